@@ -1,0 +1,47 @@
+"""airquilt's analysis on plain arrays. See docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from airquilt.analysis.aqi import sub_index
+    from airquilt.analysis.inference import infer
+    from airquilt.analysis.model import Cube, NotEnoughData, Sites
+    from airquilt.analysis.outliers import detect, unusual_hours
+    from airquilt.analysis.placement import place
+    from airquilt.formats.cube import read_cube
+
+__all__ = [
+    "Cube",
+    "NotEnoughData",
+    "Sites",
+    "detect",
+    "infer",
+    "place",
+    "read_cube",
+    "sub_index",
+    "unusual_hours",
+]
+
+# Loaded on first use, so that `airquilt --help` is quick and works without numpy.
+_HOMES = {
+    "Cube": "analysis.model",
+    "NotEnoughData": "analysis.model",
+    "Sites": "analysis.model",
+    "detect": "analysis.outliers",
+    "infer": "analysis.inference",
+    "place": "analysis.placement",
+    "read_cube": "formats.cube",
+    "sub_index": "analysis.aqi",
+    "unusual_hours": "analysis.outliers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'airquilt' has no attribute '{name}'")
+    return getattr(import_module(f"airquilt.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

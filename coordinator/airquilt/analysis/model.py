@@ -1,0 +1,128 @@
+"""The arrays that analysis takes and gives."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from airquilt_agent.protocol.errors import InputError
+
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+Times = NDArray[np.datetime64]
+Selection = slice | Sequence[int] | NDArray[Any]
+
+HOUR = np.timedelta64(3600, "s")
+
+
+class NotEnoughData(InputError):
+    """There is too little to work on. The message starts "waiting for" and says what."""
+
+
+def _per_site(name: str, values: ArrayLike, count: int) -> Floats:
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers; use NaN where one is unknown") from None
+    if array.shape != (count,):
+        raise InputError(f"{name} has shape {array.shape}; give one value for each of the {count} sites")
+    return np.where(np.isinf(array), np.nan, array)
+
+
+class Sites:
+    """Places, in degrees, with numeric features. Any coordinate or feature may be NaN."""
+
+    def __init__(
+        self,
+        ids: Sequence[str],
+        lat: ArrayLike,
+        lon: ArrayLike,
+        features: Mapping[str, ArrayLike] | None = None,
+        *,
+        reference: ArrayLike | None = None,
+        indoor: ArrayLike | None = None,
+    ) -> None:
+        self.ids = list(ids)
+        count = len(self.ids)
+        if len(set(self.ids)) != count:
+            raise InputError("two sites have the same id; give each its own")
+        self.lat = _per_site("lat", lat, count)
+        self.lon = _per_site("lon", lon, count)
+        if (np.abs(self.lat) > 90).any() or (np.abs(self.lon) > 360).any():
+            raise InputError("a position is off the globe; give degrees, and check that lat comes before lon")
+        self.features = {name: _per_site(name, column, count) for name, column in (features or {}).items()}
+        self.reference = (
+            _per_site("reference", np.zeros(count) if reference is None else reference, count) > 0
+        )
+        self.indoor = _per_site("indoor", np.zeros(count) if indoor is None else indoor, count) > 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"<Sites: {len(self)}, features {list(self.features)}>"
+
+    @property
+    def located(self) -> Bools:
+        return np.isfinite(self.lat) & np.isfinite(self.lon)
+
+    def select(self, which: Selection) -> "Sites":
+        """The sites picked by a slice, a mask or indices."""
+        rows = np.arange(len(self))[which]
+        return Sites(
+            [self.ids[row] for row in rows],
+            self.lat[rows],
+            self.lon[rows],
+            {name: column[rows] for name, column in self.features.items()},
+            reference=self.reference[rows],
+            indoor=self.indoor[rows],
+        )
+
+
+class Cube:
+    """Hourly means as (time, quantity, site), NaN where missing. Pollutants are in µg/m³.
+
+    `times` are the starts of consecutive hours, in UTC.
+    """
+
+    def __init__(self, times: ArrayLike, quantities: Sequence[str], sites: Sites, values: ArrayLike) -> None:
+        self.times: Times = np.asarray(times, dtype="datetime64[s]")
+        self.quantities = list(quantities)
+        self.sites = sites
+        self.values: Floats = np.asarray(values, dtype=np.float64)
+        shape = (len(self.times), len(self.quantities), len(sites))
+        if self.values.shape != shape:
+            raise InputError(f"values has shape {self.values.shape}; (time, quantity, site) is {shape}")
+        if (np.diff(self.times) != HOUR).any():
+            raise InputError("times must be consecutive hours; keep a missing hour as a row of NaN")
+        if np.isinf(self.values).any():
+            self.values = np.where(np.isinf(self.values), np.nan, self.values)
+
+    def __repr__(self) -> str:
+        return f"<Cube: {len(self.times)} hours x {self.quantities} x {len(self.sites)} sites>"
+
+    def series(self, quantity: str) -> Floats:
+        """One quantity as (time, site)."""
+        if quantity not in self.quantities:
+            held = ", ".join(self.quantities) or "none"
+            raise NotEnoughData(f"waiting for readings of {quantity}; the quantities so far are: {held}")
+        return self.values[:, self.quantities.index(quantity)]
+
+    def hour(self, since: np.datetime64 | str | None) -> int:
+        """The index of the first hour that starts at or after `since`; 0 for None."""
+        return 0 if since is None else int(np.searchsorted(self.times, np.datetime64(since, "s")))
+
+    def select(self, *, hours: slice = slice(None), sites: Selection = slice(None)) -> "Cube":
+        return Cube(
+            self.times[hours], self.quantities, self.sites.select(sites), self.values[hours][..., sites]
+        )
+
+
+class Estimate(NamedTuple):
+    """A best value and a 90% interval, each (time, place)."""
+
+    mean: Floats
+    low: Floats
+    high: Floats

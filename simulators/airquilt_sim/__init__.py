@@ -1,0 +1,1 @@
+"""Stand-ins for hardware: a city, boards on pseudo-terminals, fleets and replays."""
