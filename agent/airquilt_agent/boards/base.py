@@ -42,6 +42,7 @@ Event = Sample | Fault | WarmingUp | Send
 class Board(ABC):
     """One conversation with one board. The agent starts a new one whenever it opens the port."""
 
+    title: ClassVar[str] = "unnamed board"  # What its owner calls it.
     baud: ClassVar[int]
     option_names: ClassVar[tuple[str, ...]] = ()
     # After this long with no sample the agent starts a new conversation, which wakes the board again.

@@ -1,0 +1,90 @@
+"""Any board that prints one JSON object a line: `{"temperature": 21.4, "no2_ppb": 18}*2C61`."""
+
+import json
+import re
+from binascii import crc_hqx
+from collections.abc import Mapping
+from typing import Any
+
+from airquilt_agent.boards.base import Board, Event, Fault, Sample
+from airquilt_agent.boards.framing import Lines
+from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.quantities import (
+    QUANTITIES,
+    Label,
+    LabelError,
+    MissingUnit,
+    make_label,
+    parse_label,
+)
+
+MAX_LINE = 4096  # Room for MAX_KEYS long names.
+MAX_KEYS = 64  # Several times what the largest kits measure.
+MAX_MAGNITUDE = 1e15  # No sensor counts this high, and sums of such values stay finite.
+
+_CHECKED = re.compile(rb"[^{]*(\{.*\})\s*\*([0-9A-Fa-f]{4})")
+_UNPRINTABLE = bytes([*range(0x21), *range(0x7F, 0x100)])
+# What Arduino's print and C's printf make of a failed reading.
+_NOT_A_NUMBER = re.compile(r"(?<=:)\s*-?(?:nan|inf|ovf)(?=\s*[,}])", re.IGNORECASE)
+
+
+class JsonBoard(Board):
+    title = "board that prints JSON lines"
+    baud = 115200
+    option_names = ("units",)
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        units = options.get("units", {})
+        if not isinstance(units, Mapping) or not all(isinstance(unit, str) for unit in units.values()):
+            raise InputError('units must be a table of names and units, such as units = {no2 = "ppb"}')
+        stated = {name: make_label(name, unit) for name, unit in units.items()}
+        self._stated = stated | {label.quantity: label for label in stated.values()}
+        self._lines = Lines(MAX_LINE)
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        events: list[Event] = []
+        for line in self._lines.feed(chunk):
+            fields = line if isinstance(line, Fault) else _parse(line)
+            events += [fields] if isinstance(fields, Fault) else self._read(fields)
+        return events
+
+    def _read(self, fields: dict[str, Any]) -> list[Event]:
+        events: list[Event] = []
+        values: dict[Label, float] = {}
+        for key, value in fields.items():
+            if value is None:
+                continue
+            try:
+                label = self._stated.get(key) or parse_label(key)
+            except MissingUnit as error:
+                gas = error.quantity
+                label = self._stated.get(gas, Label(f"{gas}_raw", ""))
+                if gas not in self._stated:
+                    remedy = f'send it as "{gas}_ppb", or set units = {{{gas} = "ppb"}} with its true unit'
+                    events.append(Fault(f"{gas} has no unit, so it is kept as {label}; {remedy}"))
+            except LabelError as error:
+                events.append(Fault(str(error)))
+                continue
+            if isinstance(value, float) and abs(value) < MAX_MAGNITUDE:
+                values.setdefault(label, value)
+            elif label.quantity in QUANTITIES:
+                events.append(Fault(f"{label.quantity} is not a usable number; send it without quotes"))
+        return [*events, Sample(values)] if values else events
+
+
+def _parse(line: bytes) -> dict[str, Any] | Fault:
+    line = line.strip(_UNPRINTABLE)  # A board that resets often glitches just before it speaks.
+    if checked := _CHECKED.fullmatch(line):
+        line = checked[1]
+        if crc_hqx(line, 0xFFFF) != int(checked[2], 16):
+            return Fault("a line has a wrong checksum")
+    try:
+        fields = json.loads(_NOT_A_NUMBER.sub("NaN", line.decode()), parse_int=float)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        return Fault("a line is not a JSON object; if none is, check the baud rate and the driver")
+    if len(fields) > MAX_KEYS:
+        return Fault(f"a line has more than {MAX_KEYS} keys; send fewer")
+    return fields
