@@ -1,0 +1,86 @@
+"""Values where there is no sensor: the checks that every method shares, and the choice of method."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+from scipy.special import ndtr
+
+from airquilt.analysis import idw, kriging
+from airquilt.analysis.geometry import points_km
+from airquilt.analysis.model import Bools, Cube, Estimate, Floats, Sites
+from airquilt.analysis.stations import mappable, stations_of, usable, valid_range
+from airquilt_agent.protocol.errors import InputError
+
+__all__ = ["METHODS", "infer", "mappable", "probability_below", "within_reach"]
+
+Z_90 = 1.6448536269514722  # Half the width of a normal distribution's 90% interval.
+REACH_KM = (3.0, 25.0)  # The least and the most that a map reaches from a station by default.
+
+METHODS: dict[str, Callable[..., Estimate]] = {
+    "kriging": kriging.estimate,
+    "idw": idw.estimate,
+}
+
+
+def infer(
+    cube: Cube, quantity: str, at: Sites, *, method: str = "kriging", since: np.datetime64 | str | None = None
+) -> Estimate:
+    """Estimate `quantity` with a 90% interval, each as (hour from `since`, site of `at`).
+
+    The whole cube is used for fitting. An hour is finite everywhere if any outdoor, located site has a
+    reading in it, and NaN otherwise. A place without a position counts as far from every station.
+    """
+    if method not in METHODS:
+        raise InputError(f"there is no inference method '{method}'; choose from {', '.join(METHODS)}")
+    stations, first_hour = stations_of(cube, quantity), cube.hour(since)
+    silent = np.isnan(stations.series(quantity)[first_hour:]).all(axis=1)
+    if silent.all() or not len(at):
+        return Estimate(*np.full((3, silent.size, len(at)), np.nan))
+    estimate = METHODS[method](stations, quantity, _located(at, stations.sites), first_hour=first_hour)
+    for part in estimate:
+        np.clip(part, *valid_range(quantity), out=part)
+        part[silent] = np.nan
+    return estimate
+
+
+def _located(at: Sites, stations: Sites) -> Sites:
+    """`at`, with each place that lacks a position put on the far side of the globe."""
+    if at.located.all():
+        return at
+    lat = np.where(at.located, at.lat, -stations.lat[0])
+    lon = np.where(at.located, at.lon, stations.lon[0] % 360 - 180)
+    return Sites(at.ids, lat, lon, at.features)
+
+
+def within_reach(
+    cube: Cube, quantity: str, at: Sites, *, recent_hours: int = 24, reach_km: float | None = None
+) -> Bools:
+    """Which places of `at` are near a station that reported in the cube's last `recent_hours`.
+
+    By default the reach is three times the usual distance between neighbouring stations, within REACH_KM.
+    """
+    recent = np.isfinite(cube.series(quantity)[-recent_hours:]).any(axis=0)
+    sites = cube.sites.select(usable(cube, quantity) & recent)
+    near = np.zeros(len(at), dtype=bool)
+    if not len(sites):
+        return near
+    tree = KDTree(np.unique(points_km(sites.lat, sites.lon).round(2), axis=0))
+    if reach_km is None:
+        spacing = np.median(tree.query(tree.data, k=[2])[0]) if tree.n > 1 else 0.0
+        reach_km = float(np.clip(3 * spacing, *REACH_KM))
+    near[at.located] = tree.query(points_km(at.lat, at.lon)[at.located])[0] <= reach_km
+    return near
+
+
+def probability_below(estimate: Estimate, thresholds: ArrayLike) -> Floats:
+    """P(value <= threshold) as (time, place, threshold).
+
+    Each side of the best value holds half of a normal distribution, as wide as that side of the interval.
+    """
+    mean, low, high = (part[..., None] for part in estimate)
+    excess = np.asarray(thresholds, dtype=np.float64) - mean
+    spread = np.where(excess < 0, mean - low, high - mean) / Z_90
+    certain = np.where(excess < 0, -np.inf, np.inf)
+    return ndtr(np.divide(excess, spread, out=certain, where=spread != 0))
