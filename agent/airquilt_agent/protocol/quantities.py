@@ -102,7 +102,8 @@ def _squash(text: str) -> str:
     return re.sub(r"[^\w%°]|_", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def _quantity_named(name: str) -> str | None:
+def quantity_named(name: str) -> str | None:
+    """The known quantity that a name without a unit stands for."""
     if re.fullmatch(r"pm[\W_]*1[\W_]0", name.casefold()):  # PM1.0 would squash to PM10.
         return "pm1"
     return _QUANTITY_SPELLINGS.get(_squash(name))
@@ -115,9 +116,9 @@ def units_of(quantity: str) -> tuple[str, ...]:
 
 def make_label(name: str, unit: str = "") -> Label:
     """Spell a name and a unit our way. A name that we do not know is kept as it is."""
-    quantity = _quantity_named(name)
+    quantity = quantity_named(name)
     if quantity is None:
-        signal = _quantity_named(name[:-4]) if name.casefold().endswith(("_raw", " raw")) else None
+        signal = quantity_named(name[:-4]) if name.casefold().endswith(("_raw", " raw")) else None
         return Label(f"{signal}_raw" if signal else name, unit)
     if not unit:
         if quantity in GASES:
@@ -142,7 +143,7 @@ def parse_label(text: str) -> Label:
         return make_label(bracketed[1], bracketed[2].strip())
     for gap in re.finditer(r"[_\s]", text):
         name, unit = text[: gap.start()], text[gap.end() :]
-        quantity = _quantity_named(name)
+        quantity = quantity_named(name)
         if quantity and _UNIT_SPELLINGS.get(_squash(unit)) in units_of(quantity):
             return make_label(name, unit)
     return make_label(text)

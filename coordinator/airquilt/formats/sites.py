@@ -1,0 +1,251 @@
+"""Stations and candidate sites from CSV or GeoJSON, and areas from GeoJSON."""
+
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from airquilt.analysis.model import Floats, Sites
+from airquilt.formats import geojson
+from airquilt.formats.geojson import parse_area
+from airquilt.formats.numbers import Numbers, is_missing
+from airquilt.formats.table import BadCell, FilePath, Slab, Table, find_column, open_lines
+from airquilt_agent.protocol.errors import InputError
+
+__all__ = ["parse_area", "parse_sites", "read_area", "read_sites"]
+
+STATION_NAMES = (
+    *(
+        kind + suffix
+        for kind in ("station", "site", "node", "sensor", "device")
+        for suffix in ("", "id", "code", "name")
+    ),
+    *("candidate", "locationid", "location", "id", "name"),
+)
+LATITUDES = ("lat", "latitude", "latitudedeg", "latdeg", "y")
+LONGITUDES = ("lon", "lng", "long", "longitude", "longitudedeg", "londeg", "x")
+MAX_CHARACTERS = 100_000_000  # About a million sites.
+MAX_ID_LENGTH = 200
+STRAY_DEGREES = 2.0
+
+_TRUTH = dict.fromkeys(("yes", "y", "true", "t", "x"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
+_ANGLE = re.compile(
+    r"([NSEW]?) *([+-]?\d+(?:\.\d+)?) *[°º]? *"
+    r"(?:(\d+(?:\.\d+)?) *['\u2032’] *(?:(\d+(?:\.\d+)?) *(?:[\"″”]|'') *)?)?([NSEW]?)"
+)
+
+
+def read_sites(path: FilePath, *, decimal: str | None = None, notes: list[str] | None = None) -> Sites:
+    """Read stations or candidates. Columns of numbers other than the position become features."""
+    return parse_sites(_read_text(path), Path(path).name, decimal=decimal, notes=notes)
+
+
+def read_area(path: FilePath) -> geojson.Area:
+    """Read the polygons of a GeoJSON file as one shape, in longitude and latitude."""
+    return parse_area(_read_text(path), Path(path).name)
+
+
+def _read_text(path: FilePath) -> str:
+    text = io.StringIO(newline="")
+    with open_lines(path) as lines:
+        for line in lines:
+            if text.write(line) and text.tell() > MAX_CHARACTERS:
+                raise InputError(
+                    f"{Path(path).name} is over {MAX_CHARACTERS // 10**6} MB; keep only the city's part"
+                )
+    return text.getvalue()
+
+
+def clean_id(cell: str) -> str:
+    """A station's id, spelled alike in every file."""
+    name = unicodedata.normalize("NFC", " ".join(cell.split()))
+    if not 0 < len(name) <= MAX_ID_LENGTH:
+        raise BadCell(cell, f"is not a name; give every row one of 1 to {MAX_ID_LENGTH} characters")
+    return name
+
+
+def parse_sites(
+    content: str | Mapping[str, Any],
+    name: str = "the list of sites",
+    *,
+    decimal: str | None = None,
+    notes: list[str] | None = None,
+) -> Sites:
+    """Like `read_sites`, from the text of a CSV or GeoJSON file, or from loaded GeoJSON."""
+    if isinstance(content, str) and not (content := content.removeprefix("\ufeff")).lstrip().startswith("{"):
+        table = Table(io.StringIO(content, newline=""), name, _rate_headings, "'station', 'lat' and 'lon'")
+        headings, slab = table.headings, _whole(table)
+        reader = _SiteColumns(name, "line", headings, slab, Numbers(table.separator, decimal))
+        left_out = table.notes()
+    else:
+        columns = geojson.point_columns(content, name)
+        slab = Slab(list(range(1, len(columns["lat"]) + 1)), list(columns.values()))
+        reader = _SiteColumns(name, "feature", list(columns), slab, Numbers(",", decimal or "."))
+        left_out = []
+    if not slab.lines:
+        raise InputError(f"{name} lists no sites; add one for each station or candidate")
+    sites = reader.sites()
+    if notes is not None:
+        notes += reader.notes + left_out
+    return sites
+
+
+def _keys(headings: list[str]) -> list[int | None]:
+    bare = [re.sub(r"[(\[].*", "", heading) for heading in headings]
+    return [find_column(bare, names) for names in (STATION_NAMES, LATITUDES, LONGITUDES)]
+
+
+def _rate_headings(row: list[str]) -> int:
+    station, lat, lon = _keys(row)
+    return 0 if lat is None or lon is None else 1 + (station is not None)
+
+
+def _whole(table: Table) -> Slab:
+    whole = Slab([], [[] for _ in table.headings])
+    keys = [key for key in _keys(table.headings) if key is not None]
+    # A name alone is a station without a position; a remark reads like a sentence.
+    for slab in table.slabs(keys, is_remark=lambda text: bool(re.search(r"^[#*]|: |\.$|( \S+){5}", text))):
+        whole.lines.extend(slab.lines)
+        for column, cells in zip(whole.columns, slab.columns, strict=True):
+            column.extend(cells)
+    return whole
+
+
+def _degrees(cell: str, hemispheres: str) -> float:
+    """Decimal degrees, or degrees, minutes and seconds, with a sign or a hemisphere."""
+    if is_missing(cell):
+        return np.nan
+    text = cell.strip().upper().replace(",", ".").replace("−", "-").removeprefix("'")
+    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(E[+-]?\d+)?", text):
+        return float(text)
+    found = _ANGLE.fullmatch(text)
+    if not found or (side := found[1] + found[5]) not in ("", *hemispheres):
+        raise BadCell(cell, f"is not an angle; write it like 40.4168 or 40°25'00\"{hemispheres[0]}")
+    size = abs(float(found[2])) + float(found[3] or 0) / 60 + float(found[4] or 0) / 3600
+    return -size if found[2].startswith("-") or side == hemispheres[1] else size
+
+
+class _SiteColumns:
+    """Makes sites of columns of text. `row_word` is what the file calls a row."""
+
+    def __init__(self, name: str, row_word: str, headings: list[str], slab: Slab, numbers: Numbers) -> None:
+        self._name, self._row_word, self._headings = name, row_word, headings
+        self._slab, self._numbers = slab, numbers
+        self.notes: list[str] = []
+
+    def _error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self._name}, {self._row_word} {self._slab.lines[row]}: {problem}")
+
+    def sites(self) -> Sites:
+        named = [heading.casefold() for heading in self._headings if heading]
+        if twice := next((heading for heading in named if named.count(heading) > 1), None):
+            raise InputError(f"{self._name}: two columns are headed {twice!r}; remove or rename one")
+        station, lat_column, lon_column = _keys(self._headings)
+        flags = {find_column(self._headings, (flag, f"is{flag}")): flag for flag in ("reference", "indoor")}
+        ids = [f"site-{number}" for number in range(1, len(self._slab.lines) + 1)]
+        position: dict[str, Floats] = {}
+        marks: dict[str, Floats] = {}
+        features: dict[str, Floats] = {}
+        self._numbers.study(cells for column, cells in enumerate(self._slab.columns) if column != station)
+        for column, (heading, cells) in enumerate(zip(self._headings, self._slab.columns, strict=True)):
+            try:
+                if column == station:
+                    ids = [clean_id(cell) for cell in cells]
+                elif column in (lat_column, lon_column):
+                    sides = "NS" if column == lat_column else "EW"
+                    position[sides] = np.array([_degrees(cell, sides) for cell in cells])
+                elif column in flags and not (flags[column] == "reference" and self._holds_codes(cells)):
+                    marks[flags[column]] = np.array([_flag(cell) for cell in cells])
+                elif (values := self._feature(heading, cells)) is not None:
+                    features[heading] = values
+            except BadCell as bad:
+                raise self._error(cells.index(bad.cell), f"under {heading!r}, {bad}") from None
+        lat, lon = position["NS"], position["EW"]
+        self._check_positions(lat, lon)
+        lon = np.where(lon > 180, lon - 360, lon)
+        keep = self._first_rows(ids, [lat, lon, *marks.values(), *features.values()])
+        return Sites(
+            [ids[row] for row in keep],
+            lat[keep],
+            lon[keep],
+            {heading: values[keep] for heading, values in features.items()},
+            **{flag: values[keep] for flag, values in marks.items()},
+        )
+
+    @staticmethod
+    def _holds_codes(cells: list[str]) -> bool:
+        """Lists of street furniture use 'reference' for an asset number."""
+        return len(set(cells)) == len(cells) > 2 and all(re.search(r"\d", cell) for cell in cells)
+
+    def _feature(self, heading: str, cells: list[str]) -> Floats | None:
+        """A column's numbers, or None if it is no feature."""
+        filled = [cell for cell in cells if not is_missing(cell)]
+        if not filled:
+            return None
+        if (
+            not heading
+            or find_column([heading], (*STATION_NAMES, "reference", "fid", "objectid", "index", "unnamed0"))
+            == 0
+        ):
+            self.notes.append(
+                f"{self._name}: left out the column {heading!r}: it does not describe the place."
+            )
+            return None
+        if all(cell.strip().casefold() in _TRUTH for cell in filled):
+            cells = [_TRUTH.get(cell.strip().casefold(), "") for cell in cells]
+        words: set[str] = set()
+        values = self._numbers.read(cells, unit="%", words=words)
+        if 2 * sum(cell in words for cell in cells) >= len(filled):
+            self.notes.append(f"{self._name}: left out the column {heading!r}: it holds text.")
+            return None
+        return self._numbers.read(cells, unit="%") if words else values
+
+    def _check_positions(self, lat: Floats, lon: Floats) -> None:
+        order = "GeoJSON puts longitude first" if self._row_word == "feature" else "swap them"
+        swapped = f"has latitude and longitude the wrong way round; {order}"
+        problems = [
+            (np.isnan(lat) != np.isnan(lon), "is half a position; give both, or leave both empty"),
+            ((np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90), swapped),
+            (
+                (np.abs(lat) > 90) | (lon < -180) | (lon > 360),
+                "is off the globe; give degrees (WGS 84), not metres",
+            ),
+            ((lat == 0) & (lon == 0), "is what a GPS gives without a fix; correct it, or leave both empty"),
+        ]
+        if (located := np.isfinite(lat + lon)).sum() >= 3:
+            middle = np.median(lat[located]), np.median(lon[located])
+            away = np.hypot(lat - middle[0], lon - middle[1])
+            if np.median(away[located]) < STRAY_DEGREES:
+                near_if_swapped = np.hypot(lon - middle[0], lat - middle[1]) < STRAY_DEGREES / 2
+                problems.append(((away > STRAY_DEGREES) & near_if_swapped, swapped))
+        for wrong, problem in problems:
+            if wrong.any():
+                row = int(wrong.argmax())
+                raise self._error(
+                    row, f"lat {lat[row]:.9g}, lon {lon[row]:.9g} {problem}".replace("nan", "empty")
+                )
+
+    def _first_rows(self, ids: list[str], columns: Iterable[Floats]) -> list[int]:
+        """Each id's first row. A later one must say the same."""
+        table = np.column_stack(list(columns))
+        first: dict[str, int] = {}
+        for row, site in enumerate(ids):
+            if (earlier := first.setdefault(site, row)) == row:
+                continue
+            if not np.array_equal(table[row], table[earlier], equal_nan=True):
+                where = f"{self._row_word} {self._slab.lines[earlier]}"
+                raise self._error(row, f"{site!r} is also the name in {where}; give each site its own")
+        if repeats := len(ids) - len(first):
+            self.notes.append(f"{self._name}: left out rows that repeat an earlier one: {repeats:,}.")
+        return list(first.values())
+
+
+def _flag(cell: str) -> float:
+    text = "0" if is_missing(cell) else cell.strip().casefold()
+    if not re.fullmatch(r"[01]([.,]0*)?", text := _TRUTH.get(text, text)):
+        raise BadCell(cell, "is neither yes nor no; write 1 or 0")
+    return float(text[0])

@@ -1,0 +1,150 @@
+"""When each row of a file starts, in UTC, and how long it lasts."""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+
+import numpy as np
+
+from airquilt.analysis.model import Bools, Ints
+from airquilt.analysis.rollup import HOUR_MS
+from airquilt.formats.dates import Dates
+from airquilt.formats.table import BadCell
+
+DAY_MS = 24 * HOUR_MS
+YEARS = (1900, 2200)
+OWN_PERIOD_GAPS = 24  # With fewer gaps than this, a station's spacing says more about its outages.
+
+_EPOCH_UTC = datetime.fromtimestamp(0, UTC)
+_EPOCH = _EPOCH_UTC.replace(tzinfo=None)
+
+
+def factorise(cells: list[str]) -> tuple[list[str], Ints]:
+    """The distinct cells in order of appearance, and each cell's place among them."""
+    distinct = list(dict.fromkeys(cells))
+    if len(distinct) == len(cells):
+        return distinct, np.arange(len(cells))
+    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    return distinct, np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
+
+
+def _offsets_ms(zone: tzinfo, local_ms: Ints, fold: int) -> Ints:
+    moments = (_EPOCH + timedelta(milliseconds=ms) for ms in local_ms.tolist())
+    offsets = (zone.utcoffset(moment.replace(fold=fold)) or timedelta() for moment in moments)
+    return np.array([offset.total_seconds() * 1000 for offset in offsets], np.int64)
+
+
+class Clock:
+    """Turns one file's stamps into milliseconds since 1970, UTC."""
+
+    def __init__(self, zone: tzinfo | None, dates: str | None, *, allow_24: bool) -> None:
+        self._zone = zone
+        self._dates = Dates(dates)
+        self._allow_24 = allow_24
+        self._repeated_hours: dict[tuple[str, int], tuple[int, bool]] = {}
+
+    def read(self, cells: list[str], stations: list[str]) -> Ints:
+        distinct, codes = factorise(cells)
+        moments = self._dates.read(distinct)
+        seconds = [(moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)).total_seconds() for moment in moments]
+        stamps = np.rint(np.array(seconds) * 1000).astype(np.int64)
+        for extreme in (int(stamps.argmin()), int(stamps.argmax())):
+            if not YEARS[0] <= moments[extreme].year < YEARS[1]:
+                raise BadCell(distinct[extreme], f"is outside the years {YEARS[0]} to {YEARS[1]}; correct it")
+        if not self._allow_24 and (found := re.search(r"[ T]24:00.*", "\n".join(distinct))):
+            raise BadCell(
+                next(cell for cell in distinct if cell.endswith(found[0])),
+                "suggests that times mark the end of each period; pass --stamps end, or else --stamps start",
+            )
+        local = np.array([moment.tzinfo is None for moment in moments])
+        if not local.any():
+            return stamps.take(codes)
+        if self._zone is None:
+            raise BadCell(
+                distinct[int(local.argmax())],
+                "has no time zone; pass --timezone with a name like Europe/Madrid, UTC or +08:00",
+            )
+        return self._to_utc(self._zone, stamps[codes], local[codes], cells, stations)
+
+    def _to_utc(
+        self, zone: tzinfo, stamps: Ints, local: Bools, cells: list[str], stations: list[str]
+    ) -> Ints:
+        days, day = np.unique(stamps // DAY_MS * DAY_MS, return_inverse=True)
+        at_dawn = _offsets_ms(zone, days, 0)
+        offsets = np.where(local, at_dawn[day], 0)
+        # Only on the days when the clocks change does each row need a look of its own.
+        rows = np.flatnonzero(local & (at_dawn != _offsets_ms(zone, days + DAY_MS, 1))[day])
+        before, after = _offsets_ms(zone, stamps[rows], 0), _offsets_ms(zone, stamps[rows], 1)
+        if (before < after).any():
+            raise BadCell(
+                cells[rows[(before < after).argmax()]],
+                f"never happened in {zone}, as the clocks went forward; "
+                "if the logger ignores summer time, pass a fixed offset like --timezone +01:00",
+            )
+        offsets[rows] = before
+        onward = 1 if np.sign(np.diff(stamps)).sum() >= 0 else -1
+        for row, first, second in zip(*(part[before > after] for part in (rows, before, after)), strict=True):
+            # This hour comes twice. A station is in its other pass once its stamps step back.
+            key, position = (stations[row], int(stamps[row] // DAY_MS)), onward * int(stamps[row])
+            last, turned = self._repeated_hours.get(key, (position - 1, False))
+            turned = turned or position <= last
+            self._repeated_hours[key] = (position, turned)
+            offsets[row] = second if turned == (onward > 0) else first
+        return stamps - offsets
+
+
+def _spacing_ms(gaps: Ints) -> int:
+    """The step between rows when none is missing, given jitter and a few stray rows."""
+    short = np.quantile(gaps, 0.2, method="lower")
+    step = float(np.quantile(gaps[(gaps >= 0.75 * short) & (gaps < 1.5 * short)], 0.5, method="lower"))
+    on_grid = np.abs(gaps / step - np.rint(gaps / step)) < 0.11
+    grid = int(np.gcd.reduce(gaps))
+    if on_grid.mean() < 0.8 and grid % HOUR_MS == 0 and not _is_month(step):
+        return grid
+    # An hour give or take some jitter must not come out as longer than an hour.
+    for unit in (DAY_MS, HOUR_MS, 60_000, 1000):
+        if abs(step - (whole := round(step / unit) * unit)) <= min(0.03 * step, 0.05 * unit + 2000):
+            return whole
+    return round(step)
+
+
+def _is_month(step_ms: float) -> bool:
+    return 28 * DAY_MS - HOUR_MS <= step_ms <= 31 * DAY_MS + HOUR_MS
+
+
+class Periods:
+    """Each station's period, settled in the slab where it first appears."""
+
+    def __init__(self, given_ms: int | None) -> None:
+        self._given = given_ms
+        self._usual = given_ms
+        self._own: dict[str, int] = {}
+
+    def study(self, stamps: dict[str, Ints]) -> bool:
+        """Learn from stations' stamps, each sorted and distinct. False if they show no spacing."""
+        gaps = {station: np.diff(times) for station, times in stamps.items() if station not in self._own}
+        if self._usual is None:
+            pooled = np.concatenate(list(gaps.values()))
+            if not len(pooled):
+                return False
+            self._usual = _spacing_ms(pooled)
+        for station, own in gaps.items():
+            telling = self._given is None and len(own) >= OWN_PERIOD_GAPS
+            self._own[station] = self._own_spacing(own, self._usual) if telling else self._usual
+        return True
+
+    @staticmethod
+    def _own_spacing(gaps: Ints, usual: int) -> int:
+        if (gaps == usual).mean() > 0.5:
+            return usual
+        own = _spacing_ms(gaps)
+        # Longer gaps of many lengths are outages; a slower instrument keeps to one length.
+        steady = (np.abs(gaps - own) < 0.11 * own).mean() > 0.6
+        return own if own < usual or steady else usual
+
+    def of(self, station: str, stamps: Ints, *, ending: bool) -> Ints:
+        step = self._own[station]
+        if self._given is not None or not _is_month(step):
+            return np.full(len(stamps), step, np.int64)
+        # A day's margin finds the right month whatever the zone.
+        month = (stamps + (-2 if ending else 1) * DAY_MS).astype("datetime64[ms]").astype("datetime64[M]")
+        return np.asarray((month + 1).astype("datetime64[ms]") - month, dtype=np.int64)
