@@ -1,0 +1,143 @@
+"""The affinity graph of one window, its harmonic solution, and that solution's gradient.
+
+Node `hour * places + place` is unlabelled. Its edges to the stations of its hour weigh 1 together;
+with w for its other edges, it solves (1 + Σ w)·P − Σ w·P[neighbour] = the stations' weighted mean.
+"""
+
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from airquilt.analysis.aqinf.affinity import Affinity
+from airquilt.analysis.aqinf.history import History, Window
+from airquilt.analysis.aqinf.places import Places
+from airquilt.analysis.model import Floats
+
+Matrix: TypeAlias = Any  # A sparse array. The stubs for SciPy do not know that one can be sliced.
+
+FEW_PLACES = 48  # Up to here, one factorisation of the window beats one for each hour.
+_HIGHEST_COST = 200.0  # Two such factors still multiply to more than 0.
+_OWN_STATION = 1e200  # Outweighs any other station, whatever the costs.
+
+
+def _weights(costs: Floats) -> Floats:
+    """exp(−cost), scaled so that the largest in each row is 1."""
+    excess: Floats = costs - costs.min(axis=1, keepdims=True)
+    return np.exp(-np.minimum(excess, _HIGHEST_COST))
+
+
+def factorise(matrix: Matrix, *, keep_order: bool = False) -> Any:
+    """The matrix is diagonally dominant, so it needs no pivoting."""
+    return splu(matrix.tocsc(), "NATURAL" if keep_order else "MMD_AT_PLUS_A", 0.0, relax=1, panel_size=1)
+
+
+class Weights:
+    """The part of the edge weights that every window shares."""
+
+    def __init__(self, places: Places, affinity: Affinity, pi: Floats) -> None:
+        self.places, self.affinity, self.pi = places, affinity, pi
+        self.rates = affinity.weighted(pi)
+        tables = places.differences if places.held_out else places.each_difference()
+        costs = np.zeros(places.km.shape)
+        for rate, table in zip(self.rates.place_slopes, tables, strict=True):
+            costs += rate * table
+        self.to_stations = _weights(costs)
+        self.to_stations[places.coincident] *= 0.0 if places.held_out else _OWN_STATION
+        self.to_nearby = np.exp(-self.rates.place_slopes @ places.nearby_differences)
+
+
+class Graph:
+    """Arrays over nodes are (hour, place, ...); labels are (hour, station, column)."""
+
+    def __init__(self, history: History, window: Window, weights: Weights) -> None:
+        self._window, self._weights = window, weights
+        places, rates = weights.places, weights.rates
+        reporting = history.reporting[window.hours]
+        # An edge to a station weighs `to_stations[place, station] * of_readings[hour, station]`.
+        self._of_readings = reporting * _weights(
+            np.tensordot(rates.station_slopes, window.station_differences, 1)
+        )
+        total = self._of_readings @ weights.to_stations.T
+        self.informed = total > 0  # False only for a held-out station that reports alone.
+        self._total = np.where(self.informed, total, 1.0)[..., None]
+        # A place with a reporting station on it is labelled, so it listens to nothing else.
+        self.labelled = np.zeros_like(self.informed)
+        if not places.held_out:
+            place, station = np.nonzero(places.coincident)
+            np.logical_or.at(self.labelled.T, place, reporting.T[station])
+
+        nodes = np.arange(total.size).reshape(total.shape)
+        own, other = places.nearby
+        link = np.exp(-rates.link_slopes @ window.link_differences - rates.link_intercepts.sum())
+        in_space = weights.to_nearby * ~self.labelled[:, own]
+        in_time = link[:, None] * (~self.labelled[window.later] & self.informed[window.earlier])
+        self._source = np.concatenate([nodes[:, own], nodes[window.later]], axis=None)
+        self._sink = np.concatenate([nodes[:, other], nodes[window.earlier]], axis=None)
+        self._weight = np.concatenate([in_space, in_time], axis=None)
+        diagonal = 1 + np.bincount(self._source, self._weight, total.size)
+        cells = np.append(self._source, nodes), np.append(self._sink, nodes)
+        self.laplacian: Matrix = sparse.csr_array((np.append(-self._weight, diagonal), cells))
+
+    def hour_block(self, position: int) -> Matrix:
+        """The Laplacian among the places of one hour."""
+        count = len(self._weights.places)
+        nodes = slice(position * count, (position + 1) * count)
+        return self.laplacian[nodes, nodes]
+
+    @cached_property
+    def _factors(self) -> Any:
+        return factorise(self.laplacian, keep_order=True)
+
+    def _from_stations(self, labels: Floats) -> Floats:
+        pull: Floats = self._weights.to_stations @ (self._of_readings[..., None] * labels)
+        pull /= self._total
+        return pull
+
+    def solve(self, labels: Floats) -> Floats:
+        """The harmonic solution: every node holds the weighted mean of its neighbours."""
+        field = self._from_stations(labels)
+        places = self._weights.places
+        flat = field.reshape(-1, field.shape[-1])
+        if places.held_out or len(places) <= FEW_PLACES:
+            return self._factors.solve(flat).reshape(field.shape)
+        # Links point only to the past, so the hours can be solved in turn.
+        for position, hour in enumerate(field):
+            start = position * len(places)
+            hour -= self.laplacian[start : start + len(places), :start] @ flat[:start]
+            used = hour.any(axis=0)
+            hour[:, used] = factorise(self.hour_block(position)).solve(hour[:, used])
+        return field
+
+    def gradient(self, labels: Floats, field: Floats, slope: Floats) -> Floats:
+        """An objective's derivative by each π², given `slope`, its derivative by the solution `field`.
+
+        One solve with the transposed Laplacian serves all features.
+        """
+        window, weights, affinity = self._window, self._weights, self._weights.affinity
+        places, flat = weights.places, field.reshape(-1, field.shape[-1])
+        adjoint = self._factors.solve(slope.reshape(flat.shape), "T")
+
+        # Raising an edge's cost moves its node away from the far end, in proportion to its weight.
+        by_edge = self._weight * np.vecdot(adjoint[self._source], flat[self._source] - flat[self._sink])
+        in_space, in_time = np.split(by_edge, [len(field) * len(weights.to_nearby)])
+        by_nearby = in_space.reshape(len(field), len(weights.to_nearby)).sum(axis=0)
+        by_link = in_time.reshape(-1, len(places)).sum(axis=1)
+
+        scaled = adjoint.reshape(field.shape) / self._total
+        centre = np.vecdot(scaled, self._from_stations(labels))
+        weighted = self._of_readings[..., None] * labels
+        by_pair = centre.T @ self._of_readings - np.tensordot(scaled, weighted, ((0, 2), (0, 2)))
+        by_pair *= weights.to_stations
+        by_reading = self._of_readings * (centre @ weights.to_stations)
+        by_reading -= np.vecdot(weights.to_stations.T @ scaled, weighted)
+
+        by_place = np.tensordot(places.differences, by_pair) + places.nearby_differences @ by_nearby
+        by_link_feature = affinity.link_slopes * (window.link_differences @ by_link)
+        return np.concatenate([
+            affinity.place_slopes * by_place,
+            affinity.station_slopes * np.tensordot(window.station_differences, by_reading),
+            by_link_feature + affinity.link_intercepts * by_link.sum(),
+        ])  # fmt: skip

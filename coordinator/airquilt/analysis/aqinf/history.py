@@ -1,0 +1,137 @@
+"""What the stations saw: readings and weather by hour, and which hours link to which."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from airquilt.analysis.aqinf.bins import bin_edges, one_hot
+from airquilt.analysis.model import Cube, Floats, Ints, NotEnoughData
+
+RECENT_HOURS = 2
+SIMILAR_HOURS = 2
+SIMILAR_REACH_HOURS = 14 * 24
+WEATHER = ("temperature", "humidity", "pressure", "wind_speed", "wind_direction")
+_LARGEST_DIFFERENCE = 5.0  # In mean differences, so that one broken thermometer cannot steer the graph.
+
+
+class Window(NamedTuple):
+    """The hours of one graph. Each link runs from a `later` to an `earlier` position in `hours`."""
+
+    hours: Ints
+    wanted: Ints  # Positions of the hours asked for. The others only serve their links.
+    later: Ints
+    earlier: Ints
+    link_differences: Floats  # (feature, link)
+    station_differences: Floats  # (feature, hour, station)
+
+
+def evenly(items: Ints, count: int) -> Ints:
+    """Up to `count` items, in order, spread by the golden ratio so that no daily cycle is favoured."""
+    if len(items) <= count:
+        return items
+    within = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
+    starts = np.arange(count + 1) * len(items) // count
+    chosen: Ints = starts[:-1] + (within * np.diff(starts)).astype(np.int64)
+    return items[chosen]
+
+
+def known_mean(values: Floats, axis: int | None = None) -> Floats:
+    """The mean without NaN; 0 where nothing is known."""
+    return np.asarray(np.nansum(values, axis) / np.maximum(np.isfinite(values).sum(axis), 1))
+
+
+def known_median(values: Floats) -> Floats:
+    """The median of each row without NaN; NaN where nothing is known."""
+    ordered, count, rows = np.sort(values), np.isfinite(values).sum(axis=1), np.arange(len(values))
+    median: Floats = ordered[rows, (count - 1) // 2] / 2 + ordered[rows, count // 2] / 2
+    return median
+
+
+def _weather(cube: Cube, quantity: str) -> list[Floats]:
+    columns: list[Floats] = []
+    for name in WEATHER:
+        if name != quantity and name in cube.quantities and np.isfinite(series := cube.series(name)).any():
+            angle = name == "wind_direction"
+            columns += [np.sin(np.radians(series)), np.cos(np.radians(series))] if angle else [series]
+    return columns
+
+
+def _relative(differences: Floats, typical: float) -> Floats:
+    """Differences in units of the typical one, which also stands in for those unknown."""
+    return np.minimum(np.nan_to_num(np.abs(differences) / (typical or 1.0), nan=1.0), _LARGEST_DIFFERENCE)
+
+
+def _typical(differences: Floats) -> float:
+    return float(known_mean(np.abs(differences)))
+
+
+class _Weather:
+    """One weather variable. A place has no instruments, so it takes the network's median."""
+
+    def __init__(self, series: Floats) -> None:
+        self._series, self._median = series, known_median(series)
+        self._in_space = _typical(series - self._median[:, None])
+        self._in_time = _typical(self._median - known_mean(self._median))
+
+    def at_stations(self, hours: Ints) -> Floats:
+        return _relative(self._series[hours] - self._median[hours, None], self._in_space)
+
+    def between(self, later: Ints, earlier: Ints) -> Floats:
+        return _relative(self._median[later] - self._median[earlier], self._in_time)
+
+
+class History:
+    """One quantity of a cube. `values` is (hour, station); `hours` are those with any reading."""
+
+    def __init__(self, cube: Cube, quantity: str) -> None:
+        self.stations, self.values = cube.sites, cube.series(quantity)
+        self.reporting = np.isfinite(self.values)
+        self._counts = self.reporting.sum(axis=1)
+        self.hours = np.flatnonzero(self._counts)
+        if not len(self.hours):
+            raise NotEnoughData(f"waiting for readings of {quantity} from a site with a position")
+        self.edges = bin_edges(self.values[self.reporting])
+        self._weather = [_Weather(series) for series in _weather(cube, quantity)]
+
+        departure = np.abs(self.values - known_median(self.values)[:, None])
+        self._oddness = _relative(known_mean(departure, axis=0), _typical(departure))
+        centred = self.values - known_mean(self.values)
+        self._standard = np.nan_to_num(centred / (_typical(centred) or 1.0))
+        self._squares, self._known = self._standard**2, self.reporting.astype(np.float64)
+
+    def sample(self, count: int) -> Ints:
+        """Hours from the whole period in which a fair part of the network reported."""
+        fair = np.median(self._counts[self.hours]) / 2
+        return evenly(np.flatnonzero(self._counts > fair), count)
+
+    def labels(self, hours: Ints) -> Floats:
+        """(hour, station, 1 + bins): the reading itself, and then its one-hot distribution."""
+        values = self.values[hours]
+        return np.concatenate([np.nan_to_num(values)[..., None], one_hot(values, self.edges)], axis=-1)
+
+    def links(self, hour: int) -> tuple[Ints, Floats]:
+        """The recent and the most similar past hours, and the RMS change in the readings since each."""
+        past = slice(max(hour - SIMILAR_REACH_HOURS, 0), hour)
+        common = self._known[past] @ self._known[hour]
+        squares = self._squares[past] @ self._known[hour] + self._known[past] @ self._squares[hour]
+        squares -= 2 * (self._standard[past] @ self._standard[hour])
+        change = np.where(common > 0, np.sqrt(np.maximum(squares, 0) / np.maximum(common, 1)), 1.0)
+        split = max(len(change) - RECENT_HOURS, 0)
+        recent = split + np.flatnonzero(self._counts[past][split:])
+        # Hours that share few stations would look alike by chance.
+        comparable = np.flatnonzero(2 * common[:split] >= self._counts[hour])
+        similar = comparable[np.argsort(change[comparable], kind="stable")[:SIMILAR_HOURS]]
+        chosen = np.concatenate([recent, similar])
+        return past.start + chosen, change[chosen]
+
+    def window(self, wanted: Ints) -> Window:
+        """The rising hours `wanted`, each of which has a reading, and the hours that they link to."""
+        linked, changes = zip(*map(self.links, wanted.tolist()), strict=True)
+        later, earlier = np.repeat(wanted, [len(part) for part in linked]), np.concatenate(linked)
+        hours = np.union1d(wanted, earlier)
+        between = [np.log(later - earlier), np.concatenate(changes)]
+        between += [weather.between(later, earlier) for weather in self._weather]
+        at_stations = [np.tile(self._oddness, (len(hours), 1))]
+        at_stations += [weather.at_stations(hours) for weather in self._weather]
+        wanted, later, earlier = (np.searchsorted(hours, part) for part in (wanted, later, earlier))
+        return Window(hours, wanted, later, earlier, np.array(between), np.array(at_stations))

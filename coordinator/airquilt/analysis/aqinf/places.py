@@ -1,0 +1,103 @@
+"""How places differ from the stations and from each other, in what does not change with time."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from airquilt.analysis.aqinf.history import known_median
+from airquilt.analysis.geometry import distances_km, points_km
+from airquilt.analysis.model import Floats, Ints, Sites
+from airquilt_agent.protocol.errors import InputError
+
+NEARBY_PLACES = 4
+SAME_PLACE_KM = 0.01
+DISTANCE_FEATURES = 2
+MAX_PLACES = 100_000  # Forty times the usual map; one hour's graph then takes about 300 MB.
+MAX_PAIRS = 30_000_000  # Of a place and a station; each table of them takes 240 MB.
+_LARGEST_SCORE = 10.0
+
+
+def _column(sites: Sites, name: str) -> Floats:
+    """Counts of points of interest and roads are skewed, so they are compared by ratio."""
+    return np.arcsinh(sites.features[name]) if name.startswith(("poi_", "road_")) else sites.features[name]
+
+
+class Features:
+    """Distance, and the site columns that vary among the stations and that `at` has too."""
+
+    def __init__(self, stations: Sites, at: Sites) -> None:
+        if len(at) > MAX_PLACES or len(at) * len(stations) > MAX_PAIRS:
+            most = min(MAX_PLACES, MAX_PAIRS // len(stations))
+            raise InputError(
+                f"aqinf takes at most {most:,} places with {len(stations):,} stations, "
+                f"not {len(at):,}; use a coarser grid"
+            )
+        self.stations = stations
+        self._scales: dict[str, tuple[float, float]] = {}
+        for name in sorted(stations.features.keys() & at.features.keys()):
+            column = _column(stations, name)
+            known = column[np.isfinite(column)]
+            if len(known) and np.ptp(known) > 0 and np.isfinite(at.features[name]).any():
+                middle = known_median(known[None])[0]
+                self._scales[name] = middle, np.abs(known - middle).mean()
+        points = np.unique(points_km(stations.lat, stations.lon), axis=0)
+        gaps = np.asarray(KDTree(points).query(points, 2)[0])[:, 1]
+        self._spacing_km = max(float(np.median(gaps)), 10 * SAME_PLACE_KM) if len(points) > 1 else 1.0
+        self._radius_km = max(float(np.sqrt(points.var(axis=0).sum())), self._spacing_km)
+
+    def __len__(self) -> int:
+        return DISTANCE_FEATURES + len(self._scales)
+
+    def of_distance(self, km: Floats) -> list[Floats]:
+        """Weights can fall as a power of distance, exponentially, or by any product of the two."""
+        return [np.log1p(km / (0.5 * self._spacing_km)), km / self._radius_km]
+
+    def columns(self, sites: Sites) -> Floats:
+        """Standard scores as (column, site). An unknown value stands at the stations' median."""
+        scores = [(_column(sites, name) - middle) / spread for name, (middle, spread) in self._scales.items()]
+        table = np.nan_to_num(np.reshape(scores, (len(scores), len(sites))))
+        return np.clip(table, -_LARGEST_SCORE, _LARGEST_SCORE)
+
+
+def _nearby_pairs(points: Floats) -> Ints:
+    """(2, pair): both directions between each place and its nearest few."""
+    count = len(points)
+    nearest = KDTree(points).query(points, min(NEARBY_PLACES + 1, count))[1].reshape(count, -1)
+    own, other = np.repeat(np.arange(count), nearest.shape[1]), nearest.ravel()
+    pairs = np.stack(np.divmod(np.union1d(own * count + other, other * count + own), count))
+    return pairs[:, pairs[0] != pairs[1]]
+
+
+class Places:
+    """The places of a graph's unlabelled nodes.
+
+    With `held_out` they are stations, each blind to the readings at its own position. They
+    are not linked to each other, as a neighbour would hand those readings back.
+    """
+
+    def __init__(self, features: Features, at: Sites, *, held_out: bool = False) -> None:
+        self._features, self.held_out = features, held_out
+        self.km = distances_km(at, features.stations)
+        self.coincident = self.km < SAME_PLACE_KM
+        self._columns = features.columns(at)
+        points = points_km(at.lat, at.lon)
+        self.nearby = np.empty((2, 0), np.int64) if held_out else _nearby_pairs(points)
+        own, other = self.nearby
+        apart = features.of_distance(np.linalg.norm(points[own] - points[other], axis=1))
+        self.nearby_differences = np.vstack([*apart, np.abs(self._columns[:, own] - self._columns[:, other])])
+
+    def __len__(self) -> int:
+        return len(self.km)
+
+    def each_difference(self) -> Iterator[Floats]:
+        """Per feature, a (place, station) table. A whole map's would not fit in memory together."""
+        yield from self._features.of_distance(self.km)
+        for ours, theirs in zip(self._columns, self._features.columns(self._features.stations), strict=True):
+            yield np.abs(ours[:, None] - theirs)
+
+    @cached_property
+    def differences(self) -> Floats:
+        """(feature, place, station), for the few places that serve in fitting."""
+        return np.array(list(self.each_difference()))
