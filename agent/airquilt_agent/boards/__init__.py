@@ -11,6 +11,21 @@ ENTRY_POINT_GROUP = "airquilt.boards"
 
 _BUILT_IN = {
     "json": "json_lines:JsonBoard",
+    "sck2": "smart_citizen_2:Kit2",
+    "sck11": "smart_citizen_1:Kit11",
+    "pms3003": "plantower:Pms3003",
+    "pms5003": "plantower:Pms5003",
+    "pms5003t": "plantower:Pms5003T",
+    "pms5003st": "plantower:Pms5003ST",
+    "sds011": "sds011:Sds011",
+    "sps30": "sps30:Sps30",
+    "dgs": "spec:Dgs",
+    "dgs2": "spec:Dgs2",
+    "ze07-co": "winsen:Ze07",
+    "zphs01b": "winsen:Zphs01b",
+    "modbus": "modbus:Modbus",
+    "modbus-noise": "modbus:NoiseMeter",
+    "modbus-light": "modbus:LightMeter",
 }
 
 

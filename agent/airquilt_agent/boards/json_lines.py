@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from airquilt_agent.boards.base import Board, Event, Fault, Sample
-from airquilt_agent.boards.framing import Lines
+from airquilt_agent.boards.framing import Lines, decode_each
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import (
     QUANTITIES,
@@ -43,13 +43,12 @@ class JsonBoard(Board):
         self._lines = Lines(MAX_LINE)
 
     def feed(self, chunk: bytes) -> list[Event]:
-        events: list[Event] = []
-        for line in self._lines.feed(chunk):
-            fields = line if isinstance(line, Fault) else _parse(line)
-            events += [fields] if isinstance(fields, Fault) else self._read(fields)
-        return events
+        return decode_each(self._lines.feed(chunk), self._decode)
 
-    def _read(self, fields: dict[str, Any]) -> list[Event]:
+    def _decode(self, line: bytes) -> list[Event]:
+        fields = _parse(line)
+        if isinstance(fields, Fault):
+            return [fields]
         events: list[Event] = []
         values: dict[Label, float] = {}
         for key, value in fields.items():
@@ -69,7 +68,7 @@ class JsonBoard(Board):
             if isinstance(value, float) and abs(value) < MAX_MAGNITUDE:
                 values.setdefault(label, value)
             elif label.quantity in QUANTITIES:
-                events.append(Fault(f"{label.quantity} is not a usable number; send it without quotes"))
+                events.append(Fault(f"{label.quantity} is not a finite, unquoted number; check its sensor"))
         return [*events, Sample(values)] if values else events
 
 

@@ -1,6 +1,7 @@
 """What a simulated board is: its owner's bytes and its age in, messages out. It owns no port and no clock."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -13,10 +14,15 @@ def parts_per_billion(air: Air, gas: str) -> float:
     return air[gas] / conversion(Label(gas, "ppb"))[0]
 
 
+def words(*values: float) -> bytes:
+    """Big-endian 16-bit words, which stop at full scale. Negative values wrap, as signed ones do."""
+    return b"".join((min(round(value), 0xFFFF) & 0xFFFF).to_bytes(2) for value in values)
+
+
 class Device:
     """One board, from power-up. A subclass overrides `stream`, `receive` or both."""
 
-    needs: ClassVar[tuple[str, ...]] = ()
+    needs: ClassVar[tuple[str, ...]] = ()  # The quantities that it must be told.
     warm_up_s: float = 0.0
 
     def __init__(self, sense: Callable[[], Air], every_s: float, warm_up_s: float | None = None) -> None:
@@ -27,6 +33,7 @@ class Device:
         self.age_s = 0.0
         self.due_s = 0.0
         self._woke_s = 0.0
+        self._heard = b""
 
     def advance(self, age_s: float) -> list[bytes]:
         """Let time pass; return what the board says unasked."""
@@ -44,6 +51,13 @@ class Device:
         """The replies to these bytes."""
         return []
 
+    def commands(self, data: bytes, pattern: bytes) -> list[bytes]:
+        """The commands that these bytes complete. Whatever does not match `pattern` is ignored."""
+        heard = self._heard + data
+        found = list(re.finditer(pattern, heard, re.DOTALL))
+        self._heard = heard[found[-1].end() if found else 0 :][-256:]
+        return [match[0] for match in found]
+
     def start_warming(self) -> None:
         self._woke_s = self.age_s
 
@@ -54,4 +68,5 @@ class Device:
 
     def spoil(self, message: bytes) -> bytes:
         """The message as a bad wire leaves it: one bit is flipped near its end."""
-        return message[:-3] + bytes([message[-3] ^ 0x40]) + message[-2:]
+        at = max(len(message) - 3, 0)
+        return message[:at] + bytes([message[at] ^ 0x40]) + message[at + 1 :]

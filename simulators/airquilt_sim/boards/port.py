@@ -50,6 +50,11 @@ class VirtualPort:
             raise InputError(f"there is no simulator for '{driver}'; use one of {', '.join(DEVICES)}")
         if not 0 < every_s <= 86400:
             raise InputError("the time between readings must be above 0 and at most 86400 seconds")
+        needs = set(DEVICES[driver].needs)
+        if needs and (missing := needs - {label.quantity for label in measure()}):
+            raise InputError(
+                f"the {driver} simulator also needs a true value of {', '.join(sorted(missing))}"
+            )
         self.faults: set[str] = set()
         self._link = link
         self._random = Random(seed)

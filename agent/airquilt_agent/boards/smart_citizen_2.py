@@ -1,0 +1,168 @@
+"""Smart Citizen Kit 2.x: a text shell that echoes what is typed, with status messages at any time."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from airquilt_agent.boards.base import Event, Fault, Send, WarmingUp
+from airquilt_agent.boards.framing import Lines, decode_each
+from airquilt_agent.boards.instrument import Instrument, Script
+from airquilt_agent.boards.options import choice
+from airquilt_agent.protocol.quantities import QUANTITIES, Label, make_label
+
+REPLY_S = 3.0
+READY_WITHIN_S = 120.0  # The particle sensor needs 15 to 30 s.
+
+_PARTICLES = {"1.0": "pm1", "2.5": "pm25", "4.0": "pm4", "10.0": "pm10"}
+# Title -> our name and the kit's unit. Chatter can look like a reading, so no other title counts.
+_SENSORS = {
+    "Temperature": ("temperature", "C"),
+    "Humidity": ("humidity", "%"),
+    "Light": ("light", "lux"),
+    "Noise dBA": ("noise", "dBA"),
+    "Noise dBC": ("noise_dbc", "dBC"),
+    "Noise dBZ": ("noise_dbz", "dB"),
+    **{f"{chip}Barometric pressure": ("pressure", "kPa") for chip in ("", "MPL ", "LPS33 ")},
+    **{
+        f"{chip}PM {size}": (name, "ug/m3")
+        for chip in ("", "PMS ", "SEN5X ", "SPS30 ")
+        for size, name in _PARTICLES.items()
+    },
+    **{
+        f"{chip} {quantity}": (f"{chip} {quantity}".lower().replace(" ", "_"), unit)
+        for chip in ("SEN5X", "Ext SHT31", "Ext SHT35")
+        for quantity, unit in (("Temperature", "C"), ("Humidity", "%"))
+    },
+    **dict.fromkeys(("CCS811 VOC Gas", "VOC Gas CCS811"), ("voc", "ppb")),
+    **dict.fromkeys(("CCS811 eCO2 Gas", "eCO2 Gas CCS811"), ("eco2", "ppm")),
+    **{f"AS7331 {band}": (band.lower(), "uW/cm2") for band in ("UVA", "UVB", "UVC")},
+    "Carbon monoxide resistance": ("co_raw", "kOhm"),
+    "Nitrogen dioxide resistance": ("no2_raw", "kOhm"),
+    "Battery": ("battery", "%"),
+    "WiFi RSSI": ("wifi_rssi", "dBm"),
+    "SD card": ("sd_card", "Present"),
+}
+_SPELLINGS = {"C": "°C", "kOhm": "kΩ", "Present": ""}
+_NO_BATTERY = ("Battery", -1)
+
+_PROMPTS = re.compile(r"^(?:SCK > ?)+")
+_NUMBER = re.compile(r"-?\d{1,9}(?:\.\d+)?")
+_ENABLED = re.compile(r"(.+?) (?:\(\d+ sec\)|-> every ).*")
+_FAILED = re.compile(r"ERROR reading (.+) sensor!!!|(.+) sensor is disabled!!!")
+
+
+class Kit2(Instrument):
+    title = "Smart Citizen Kit 2.x"
+    baud = 115200
+    option_names = ("mode", "every_s")
+    every_s = 10.0
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        self._mode = choice(options, "mode", "poll", ("poll", "monitor", "listen"))
+        if self._mode == "listen":
+            self.patience_s = float("inf")  # We have nothing to say to it.
+        self._lines = Lines(1024)
+        self._echoed = False
+        self._enabled: list[str] = []
+        self._asked: str | None = None
+        self._unready_since_s: dict[str, float] = {}
+        self._columns: list[str] = []
+        self._owners: dict[str, str] = {}
+
+    def script(self) -> Script:
+        if self._mode == "listen":
+            return
+        # CR alone ends a command: an LF after it would stop `monitor`. The first ends an old stream.
+        yield from self.send(b"\r", b"shell -on\r", b"sensor\r", gap_s=0.3)
+        yield from self.wait(REPLY_S, until=lambda: self._enabled)
+        if self._echoed and not self._enabled:  # Its replies are turned off. The kit saves this setting.
+            yield from self.send(b"outlevel 1\r", b"sensor\r")
+            yield from self.wait(REPLY_S, until=lambda: self._enabled)
+        if not self._enabled:
+            yield Fault("the kit lists no sensors; check that it is on and is a Smart Citizen Kit 2.x")
+        elif self._mode == "monitor":
+            yield from self.wait(0.5)  # For the rest of the list.
+            # The kit cuts long rows short, so only the main quantities are asked for.
+            titles = [title for title in self._enabled if self._label(title).quantity in QUANTITIES]
+            yield Send(f"monitor {','.join(titles)}\r".encode())
+        else:
+            yield from self._poll()
+
+    def _poll(self) -> Script:
+        while True:
+            next_round_s = self.elapsed_s + self.every_s
+            for title in self._enabled:
+                self._asked = title
+                yield Send(f"read {title}\r".encode())
+                yield from self.wait(REPLY_S, until=lambda: self._asked is None)
+            self._asked = None
+            yield from self.wait(next_round_s - self.elapsed_s)
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        return decode_each(self._lines.feed(chunk), self._decode)
+
+    def _decode(self, raw: bytes) -> list[Event]:
+        line = _PROMPTS.sub("", raw.decode("ascii", "replace")).rstrip(" ")
+        title, colon, rest = line.partition(": ")
+        if colon and title in _SENSORS:
+            return self._reading(title, rest)
+        if "\t" in line:
+            return self._row([field for field in line.split("\t") if field])
+        if line.startswith("Your reading will be ready in"):
+            return self._not_ready()
+        if (failed := _FAILED.fullmatch(line)) and (title := failed[1] or failed[2]) in _SENSORS:
+            self._answered(title)
+            return [Fault(f"the kit cannot read {title}; check that sensor")]
+        enabled = _ENABLED.fullmatch(line)
+        if enabled and enabled[1] in _SENSORS and enabled[1] not in self._enabled:
+            self._enabled.append(enabled[1])
+            self._label(enabled[1])
+        self._echoed |= line == "sensor"
+        return []
+
+    def _answered(self, title: str) -> None:
+        self._unready_since_s.pop(title, None)
+        if title == self._asked:
+            self._asked = None
+
+    def _not_ready(self) -> list[Event]:
+        title, self._asked = self._asked, None
+        since_s = self._unready_since_s.setdefault(title, self.elapsed_s) if title else self.elapsed_s
+        if self.elapsed_s - since_s > max(READY_WITHIN_S, 2 * self.every_s):
+            return [Fault(f"the kit's {title} never becomes ready; check that sensor's cable")]
+        return [WarmingUp()]
+
+    def _reading(self, title: str, text: str) -> list[Event]:
+        self._answered(title)
+        value, _, unit = text.partition(" ")
+        if unit.lower() != _SENSORS[title][1].lower():
+            return [Fault(f"the kit's {title} line cannot be read; if it never can, try the driver sck11")]
+        return self._values({title: value})
+
+    def _row(self, fields: list[str]) -> list[Event]:
+        """A line of `monitor`, whose header names the columns."""
+        if any(field in _SENSORS for field in fields):
+            self._columns = fields
+            return []
+        if len(fields) != len(self._columns):
+            return [Fault("a row does not match the kit's header")] if self._columns else []
+        return self._values(dict(zip(self._columns, fields, strict=True)))
+
+    def _values(self, texts: Mapping[str, str]) -> list[Event]:
+        values = {}
+        for title, text in texts.items():
+            if title not in _SENSORS or text in ("null", "none"):
+                continue
+            if not _NUMBER.fullmatch(text):
+                return [Fault(f"the kit's {title} is not a number")]
+            if (title, float(text)) != _NO_BATTERY:
+                values[self._label(title)] = float(text)
+        return self.report(values)
+
+    def _label(self, title: str) -> Label:
+        """A second sensor of one quantity goes under its own title, so that the two are never averaged."""
+        name, unit = _SENSORS[title]
+        if self._owners.setdefault(name, title) != title:
+            name = "sck_" + re.sub(r"\W", "_", title.lower())
+        return make_label(name, _SPELLINGS.get(unit, unit))
