@@ -1,0 +1,70 @@
+"""Which readings are wrong."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from airquilt.analysis.model import Bools, Cube, Floats, NotEnoughData
+from airquilt.analysis.outliers.factors import METHODS
+from airquilt.analysis.outliers.monitor import Review, fit_monitor, require_hours
+from airquilt.analysis.outliers.scaling import median
+from airquilt_agent.protocol.errors import InputError
+
+FLAG_DEVIATIONS = 6.0
+LIVE_HISTORY_HOURS = 720
+LIVE_REFIT_HOURS = (24, 168)  # A live model serves for a quarter of its history, within these bounds.
+MEDIAN_SQUARE = 0.455  # Of a standard normal number.
+
+
+class Detection(NamedTuple):
+    """Each is (time from `since`, quantity, site). A missing reading has a NaN score and no flag."""
+
+    score: Floats  # Higher is worse.
+    flagged: Bools
+
+
+def _by_contribution(cube: Cube, first: int, live: bool, *, method: str) -> Detection:
+    """Score each cell by its part in T² and Q. What the model cannot judge yet scores 0."""
+    score = np.zeros(cube.values.shape)
+    if live:
+        start = first
+        while start < len(score):
+            past = slice(max(0, start - LIVE_HISTORY_HOURS), start)
+            ahead = slice(start, start + int(np.clip(start // 4, *LIVE_REFIT_HOURS)))
+            with suppress(NotEnoughData):
+                monitor, _, _ = fit_monitor(cube.select(hours=past), method)
+                score[ahead] = _deviations(monitor.review(cube.select(hours=ahead)))
+            start = ahead.stop
+    else:
+        _, reported, review = fit_monitor(cube, method)
+        score[reported] = _deviations(review)
+    score = np.where(np.isnan(cube.values[first:]), np.nan, score[first:])
+    return Detection(score, score > FLAG_DEVIATIONS)
+
+
+def _deviations(review: Review) -> Floats:
+    """Contributions against those of the other sites in that hour, so that fireworks blame no sensor."""
+    cells = review.t2_cells + review.q_cells
+    taking_part = cells > 0
+    others = median(np.where(taking_part, cells, np.nan), axis=2) / MEDIAN_SQUARE
+    others[taking_part.sum(axis=2) < 3] = 1  # Of two that disagree, neither is the usual one.
+    return np.asarray(np.sqrt(cells / np.maximum(others, 1)[..., None]), dtype=np.float64)
+
+
+# A detector takes the cube, the first hour to score, and whether it must not look ahead.
+DETECTORS: dict[str, Callable[[Cube, int, bool], Detection]] = {
+    method: partial(_by_contribution, method=method) for method in METHODS
+}
+
+
+def detect(
+    cube: Cube, *, since: np.datetime64 | str | None = None, live: bool = False, method: str = "hosvd"
+) -> Detection:
+    """Score every reading from `since` on. With `live`, no score depends on a later hour."""
+    if method not in DETECTORS:
+        raise InputError(f"'{method}' is not a method for finding faults; use {' or '.join(DETECTORS)}")
+    require_hours(int((~np.isnan(cube.values)).any(axis=(1, 2)).sum()), "readings")
+    return DETECTORS[method](cube, cube.hour(since), live)

@@ -1,0 +1,32 @@
+"""Control limits for a statistic that would be chi-squared if the air were Gaussian."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri, ndtri
+
+from airquilt.analysis.model import Floats, Ints
+
+FALSE_ALARMS = 0.001  # For each statistic, by the model. Real tails are heavier than any model's.
+TAIL_LEVEL = 0.8  # The tail is read off this quantile, which unusual hours have hardly moved.
+
+
+class Limit(NamedTuple):
+    """`stretch` is how far the limit lies above the chi-squared one."""
+
+    stretch: float
+
+    def at(self, freedom: Ints) -> Floats:
+        """The limit for hours with so many degrees of freedom, which is fewer for hours with gaps."""
+        distinct, position = np.unique(np.maximum(freedom, 1), return_inverse=True)
+        return np.asarray(self.stretch * chdtri(distinct, FALSE_ALARMS)[position])
+
+
+def fit_limit(statistic: Floats, freedom: Ints) -> Limit:
+    """The higher of the chi-squared limit and a log-normal one fitted to the hours' own values."""
+    usual = int(np.median(freedom))
+    # Each hour as it would be with the usual number of readings.
+    logs = np.log(np.maximum(statistic * usual / freedom, 1e-9))
+    middle, upper = np.quantile(logs, [0.5, TAIL_LEVEL])
+    fitted = np.exp(min(middle + (upper - middle) * ndtri(1 - FALSE_ALARMS) / ndtri(TAIL_LEVEL), upper + 3))
+    return Limit(max(1.0, float(fitted / chdtri(usual, FALSE_ALARMS))))

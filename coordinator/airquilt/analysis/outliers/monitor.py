@@ -1,0 +1,79 @@
+"""A model of a network's usual hours, and what it makes of any hour."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from airquilt.analysis.model import Bools, Cube, Floats, Ints, NotEnoughData, Times
+from airquilt.analysis.outliers.clusters import Clusters, fit_clusters
+from airquilt.analysis.outliers.factors import METHODS
+from airquilt.analysis.outliers.scaling import Scaling, Singles, filled, fit_scaling
+from airquilt.analysis.outliers.subspace import Noise, Projection, Subspace, fit_noise, fit_subspace
+from airquilt_agent.protocol.errors import InputError
+
+LEAST_HOURS = 48
+
+
+class Review(NamedTuple):
+    """Hours as a monitor sees them. The cells are (time, quantity, site), and 0 in gaps."""
+
+    readings: Ints  # (time,); how many cells took part.
+    factors: Floats  # (time, rank)
+    cluster: Ints  # (time,)
+    t2_cells: Singles  # Each hour's sum is its T²,
+    q_cells: Singles  # and its Q.
+
+
+@dataclass(frozen=True)
+class Monitor:
+    scaling: Scaling
+    subspace: Subspace
+    noise: Noise
+    clusters: Clusters
+
+    def review(self, cube: Cube) -> Review:
+        """Judge each hour of a cube with the same channels. No hour affects another."""
+        scaled = self.scaling.apply(cube.values)
+        return self._review(scaled, self.subspace.project(scaled), cube.times)
+
+    def _review(self, scaled: Singles, projection: Projection, times: Times) -> Review:
+        factors, error, weights, residual = projection
+        labels = self.clusters.nearest(factors)
+        t2, gradient = self.clusters.distance(factors, error, labels)
+        # The factors are linear in the cells, so T² splits into each cell's push away from the centre.
+        t2_cells = filled(scaled - self.subspace.mean - self.subspace.expand(self.clusters.centres[labels]))
+        t2_cells *= weights
+        t2_cells *= self.subspace.expand(np.einsum("tij,tj->ti", error, gradient))
+        np.maximum(t2_cells, 0, out=t2_cells)
+        pushes = t2_cells.sum(axis=(1, 2), dtype=np.float64)
+        t2_cells *= (t2 / np.maximum(pushes, 1e-12)).astype(np.float32)[:, None, None]
+        q_cells = np.square(filled(self.noise.deviations(residual, _hours(times) % 24)))
+        return Review((~np.isnan(scaled)).sum(axis=(1, 2)), factors, labels, t2_cells, q_cells)
+
+
+def fit_monitor(cube: Cube, method: str) -> tuple[Monitor, Bools, Review]:
+    """Learn from a cube. Also gives which of its hours have usable readings, and the review of those."""
+    if method not in METHODS:
+        raise InputError(f"'{method}' is not a method for unusual hours; use {' or '.join(METHODS)}")
+    require_hours(int((~np.isnan(cube.values)).any(axis=(1, 2)).sum()), "readings")
+    scaling = fit_scaling(cube.values, cube.quantities)
+    scaled = scaling.apply(cube.values)
+    reported = np.asarray(~np.isnan(scaled).all(axis=(1, 2)))
+    require_hours(int(reported.sum()), "readings that vary")
+    scaled, times = scaled[reported], cube.times[reported]
+    day, hour_of_day = np.divmod(_hours(times), 24)
+    subspace = fit_subspace(scaled, hour_of_day, METHODS[method])
+    projection = subspace.project(scaled)
+    noise = fit_noise(projection.residual, hour_of_day)
+    monitor = Monitor(scaling, subspace, noise, fit_clusters(projection.factors, projection.error, day))
+    return monitor, reported, monitor._review(scaled, projection, times)
+
+
+def require_hours(hours: int, of: str) -> None:
+    if hours < LEAST_HOURS:
+        raise NotEnoughData(f"waiting for {LEAST_HOURS} hours of {of} to learn what is usual; {hours} so far")
+
+
+def _hours(times: Times) -> Ints:
+    return times.astype("datetime64[h]").astype(np.int64)

@@ -1,0 +1,108 @@
+"""Put every channel (one quantity at one site) on the same scale, in a way that faults cannot sway."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airquilt.analysis.model import Bools, Floats
+from airquilt_agent.protocol.quantities import POLLUTANTS
+
+# Standardised values need few digits, and single precision halves the time and memory.
+Singles = NDArray[np.float32]
+
+HEAVY_TAILED = (*POLLUTANTS, "light", "wind_speed")
+LEAST_READINGS = 12  # With fewer, a channel has no usual level to depart from.
+FARTHEST = 100.0  # In spreads. Further out is no more unusual, and would overflow once squared.
+
+
+def quantiles(values: Singles, levels: Sequence[float], axis: int = 0) -> list[Singles]:
+    """Quantiles that skip NaN, and are NaN for nothing. One sort; `np.nanquantile` loops over columns."""
+    ordered = np.sort(values, axis=axis)
+    last = np.maximum((~np.isnan(values)).sum(axis=axis, keepdims=True) - 1, 0)
+    found = []
+    for level in levels:
+        below, above = (
+            np.take_along_axis(ordered, side(last * level).astype(np.intp), axis)
+            for side in (np.floor, np.ceil)
+        )
+        found.append((below + (above - below) * np.float32(last * level % 1)).squeeze(axis))
+    return found
+
+
+def median(values: Singles, axis: int = 0) -> Singles:
+    return quantiles(values, [0.5], axis)[0]
+
+
+def filled(values: Singles, filler: Singles | float = 0.0) -> Singles:
+    return np.where(np.isnan(values), filler, values)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    quantities: list[str]
+    pivots: list[float]  # By quantity; see `_straighten`.
+    centre: Singles  # (quantity, site)
+    spread: Singles  # (quantity, site); NaN for a channel that is dead, constant or too new.
+
+    @property
+    def usable(self) -> Bools:
+        return ~np.isnan(self.spread)
+
+    def apply(self, values: Floats) -> Singles:
+        """Standardise (time, quantity, site). Channels that are not usable become NaN."""
+        scaled = np.empty(values.shape, dtype=np.float32)
+        for row, (quantity, pivot) in enumerate(zip(self.quantities, self.pivots, strict=True)):
+            scaled[:, row] = (_straighten(values[:, row], quantity, pivot) - self.centre[row]) / self.spread[
+                row
+            ]
+        return np.clip(scaled, -FARTHEST, FARTHEST, out=scaled)
+
+
+def fit_scaling(values: Floats, quantities: list[str]) -> Scaling:
+    centre, spread = np.empty((2, *values.shape[1:]), dtype=np.float32)
+    pivots = [_pivot(values[:, row], quantity) for row, quantity in enumerate(quantities)]
+    for row, quantity in enumerate(quantities):
+        straight = _straighten(values[:, row], quantity, pivots[row])
+        centre[row], spread[row] = _align(straight, *_centre_and_spread(straight))
+    return Scaling(quantities, pivots, centre, spread)
+
+
+def _pivot(series: Floats, quantity: str) -> float:
+    if quantity == "wind_direction":
+        return float(np.angle(np.exp(1j * np.radians(series[~np.isnan(series)])).sum(), deg=True))
+    positive = series[series > 0] if quantity in HEAVY_TAILED else ()
+    return float(np.median(positive)) / 2 if len(positive) else 1.0
+
+
+def _straighten(series: Floats, quantity: str, pivot: float) -> Singles:
+    """Heavy tails turn logarithmic above `pivot`; a direction becomes its part along the prevailing one."""
+    single = np.clip(series, -1e15, 1e15).astype(np.float32)
+    if quantity == "wind_direction":
+        return np.asarray(np.cos(np.radians(single - pivot)), dtype=np.float32)
+    return np.arcsinh(single / pivot) if quantity in HEAVY_TAILED else single
+
+
+def _centre_and_spread(series: Singles) -> tuple[Singles, Singles]:
+    least, low, lower, upper, high, most = quantiles(series, [0, 0.05, 0.25, 0.75, 0.95, 1])
+    usable = ((~np.isnan(series)).sum(axis=0) >= LEAST_READINGS) & (most > least)
+    # Quartiles coincide where most values are tied (darkness, clean air), so the other sites set a floor.
+    usual = median(np.where(usable, high - low, np.nan))
+    spread = np.maximum((upper - lower) / 1.349, usual / 10)
+    spread = np.where(spread > 0, spread, (most - least) / 10)
+    return (lower + upper) / 2, np.where(usable, spread, np.nan)
+
+
+def _align(series: Singles, centre: Singles, spread: Singles) -> tuple[Singles, Singles]:
+    """Allow for the hours that a channel missed: one that joined in a smog has a high centre of its own."""
+    present = ~np.isnan(series)
+    network = median((series - centre) / spread, axis=1)
+    if np.isnan(network).all():
+        return centre, spread
+    whole_lower, whole_upper = quantiles(network, [0.25, 0.75])
+    lower, upper = quantiles(np.where(present, network[:, None], np.nan), [0.25, 0.75])
+    # The small constant keeps the ratio near 1 where the network itself hardly moves.
+    stretch = (whole_upper - whole_lower + 0.1) / (upper - lower + 0.1)
+    spread = (spread * stretch).astype(np.float32)
+    return (centre - spread * (lower + upper - whole_lower - whole_upper) / 2).astype(np.float32), spread
