@@ -40,9 +40,13 @@ QUANTITIES = tuple(_UNITS)
 # Other spellings, as `_squash` leaves them.
 _QUANTITY_SPELLINGS = {quantity.replace("_", ""): quantity for quantity in QUANTITIES} | {
     "temp": "temperature",
+    "airtemperature": "temperature",
+    "hum": "humidity",
     "rh": "humidity",
     "relativehumidity": "humidity",
     "illuminance": "light",
+    "airpressure": "pressure",
+    "winddir": "wind_direction",
     "ozone": "o3",
     "carbonmonoxide": "co",
     "nitrogendioxide": "no2",
@@ -52,20 +56,20 @@ _QUANTITY_SPELLINGS = {quantity.replace("_", ""): quantity for quantity in QUANT
 _UNIT_SPELLINGS = {
     spelling: unit
     for unit, spellings in {
-        "°C": "°c c degc oc celsius",
-        "°F": "°f f degf of fahrenheit",
+        "°C": "°c c degc degreesc oc celsius degreescelsius",
+        "°F": "°f f degf degreesf of fahrenheit degreesfahrenheit",
         "K": "k kelvin",
-        "%": "% %rh rh pct percent",
+        "%": "% %rh rh% rh pct percent",
         "lx": "lx lux",
         "dBA": "dba db",
         "hPa": "hpa mbar mb",
         "Pa": "pa",
         "kPa": "kpa",
         "m/s": "ms ms1 mps",
-        "km/h": "kmh kph",
+        "km/h": "kmh kmh1 kph",
         "mph": "mph",
         "kn": "kn kt knots",
-        "degrees": "degrees deg °",
+        "degrees": "degrees degree deg ° o",
         "ug/m3": "ugm3 μgm3",
         "mg/m3": "mgm3",
         "ppb": "ppb ppbv",
@@ -73,6 +77,7 @@ _UNIT_SPELLINGS = {
     }.items()
     for spelling in spellings.split()
 }
+_PARTICLE_SIZES = {1.0: "pm1", 2.5: "pm25", 10.0: "pm10"}
 _BRACKETED = re.compile(r"(.+?)\s*[(\[](.*)[)\]]")
 
 
@@ -104,8 +109,10 @@ def _squash(text: str) -> str:
 
 def quantity_named(name: str) -> str | None:
     """The known quantity that a name without a unit stands for."""
-    if re.fullmatch(r"pm[\W_]*1[\W_]0", name.casefold()):  # PM1.0 would squash to PM10.
-        return "pm1"
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    # Squashing would make PM10 of PM1.0, so a size with a decimal mark is read as a number.
+    if size := re.fullmatch(r"[\W_]*p[\W_]*m[\W_]*(\d+)[\W_p]+(\d+)[\W_]*", folded):
+        return _PARTICLE_SIZES.get(float(f"{size[1]}.{size[2]}"))
     return _QUANTITY_SPELLINGS.get(_squash(name))
 
 
@@ -139,13 +146,13 @@ def parse_label(text: str) -> Label:
     text = text.strip()
     if not 0 < len(text) <= MAX_LABEL_LENGTH or not text.replace("\xa0", " ").isprintable():
         raise LabelError(f"{text[:30]!r} is not a name; use 1 to {MAX_LABEL_LENGTH} printable characters")
-    if bracketed := _BRACKETED.fullmatch(text):
-        return make_label(bracketed[1], bracketed[2].strip())
-    for gap in re.finditer(r"[_\s]", text):
-        name, unit = text[: gap.start()], text[gap.end() :]
+    for gap in re.finditer(r"[_\s,/(\[°%℃℉-]", text):
+        name, unit = text[: gap.start()], text[gap.start() :]
         quantity = quantity_named(name)
         if quantity and _UNIT_SPELLINGS.get(_squash(unit)) in units_of(quantity):
             return make_label(name, unit)
+    if bracketed := _BRACKETED.fullmatch(text):
+        return make_label(bracketed[1], bracketed[2].strip())
     return make_label(text)
 
 

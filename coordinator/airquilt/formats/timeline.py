@@ -57,7 +57,7 @@ class Clock:
             )
         local = np.array([moment.tzinfo is None for moment in moments])
         if not local.any():
-            return stamps.take(codes)
+            return np.asarray(stamps[codes])
         if self._zone is None:
             raise BadCell(
                 distinct[int(local.argmax())],

@@ -1,0 +1,129 @@
+"""Streets and points of interest from an OpenStreetMap extract."""
+
+from array import array
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from airquilt.analysis.landuse import POI_KINDS, ROAD_CLASSES, Bounds, LandUse
+from airquilt.formats.table import FilePath
+from airquilt_agent.protocol.errors import InputError
+
+CREDIT = "© OpenStreetMap contributors"
+MAX_BYTES = 1_000_000_000  # Several times the largest city's extract.
+
+_HIGHWAYS = {
+    highway + link: ROAD_CLASSES.index(name)
+    for name, highways in {
+        "motorway": "motorway trunk",
+        "primary": "primary",
+        "secondary": "secondary tertiary",
+        "local": "residential unclassified living_street road",
+    }.items()
+    for highway in highways.split()
+    for link in ("", "_link")
+}
+# The first tag that matches decides; * is any value.
+_POIS = {
+    (key, value): POI_KINDS.index(kind)
+    for kind, key, values in (
+        ("food", "amenity", "restaurant cafe fast_food bar pub food_court"),
+        ("school", "amenity", "school kindergarten college university"),
+        ("health", "amenity", "hospital clinic doctors dentist pharmacy nursing_home"),
+        ("fuel", "amenity", "fuel"),
+        ("transport", "amenity", "bus_station ferry_terminal taxi parking"),
+        ("transport", "highway", "bus_stop"),
+        ("transport", "railway", "station halt tram_stop"),
+        ("shop", "shop", "*"),
+        ("industry", "landuse", "industrial quarry landfill port"),
+        ("industry", "man_made", "works chimney wastewater_plant"),
+        ("industry", "power", "plant"),
+        ("park", "leisure", "park garden playground nature_reserve"),
+    )
+    for value in values.split()
+}
+_KEYS = tuple(dict.fromkeys(key for key, _ in _POIS))
+
+
+def read_land_use(path: FilePath) -> LandUse:
+    """Read an `.osm.pbf` or `.osm` file. A point of interest drawn as an outline counts at its middle."""
+    try:
+        import osmium
+    except ImportError:
+        raise InputError("reading OpenStreetMap files needs osmium; install 'airquilt[osm]'") from None
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"there is no file {path}; check the path")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(
+            f"{path.name} is over {MAX_BYTES // 10**9} GB; cut the city out with 'osmium extract'"
+        )
+    found = _Found()
+    try:
+        # libosmium would take a relative name that starts "http:" for an address.
+        items = osmium.FileProcessor(path.absolute(), osmium.osm.NODE | osmium.osm.WAY)
+        box = items.header.box()
+        for item in items.with_locations().with_filter(osmium.filter.KeyFilter(*_KEYS)):
+            found.add(item)
+    except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
+        raise InputError(
+            f"cannot read {path.name} as OpenStreetMap data ({str(error)[:120]}); "
+            "give a whole .osm.pbf or .osm extract"
+        ) from None
+    if not found.ends:
+        raise InputError(f"{path.name} has no streets; give an extract of the city with its nodes and ways")
+    vertices, pois = np.array(found.vertices).reshape(-1, 2), np.array(found.pois).reshape(-1, 2)
+    lon, lat = np.r_[vertices, pois].T
+    bounds = Bounds.around(lat, lon)
+    if box.valid():
+        # Long ways trail out of an extract, so the box that it was cut to says best what is complete.
+        stated = Bounds(box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat)
+        if stated.east - stated.west < 180 and stated.contain(lat, lon).mean() > 0.5:
+            bounds = stated
+    return LandUse(
+        vertices,
+        np.array(found.ends),
+        np.array(found.road_class),
+        pois,
+        np.array(found.poi_kind),
+        bounds,
+        CREDIT,
+    )
+
+
+def _stretches(nodes: Iterable[Any]) -> list[list[tuple[float, float]]]:
+    """A way's runs of (lon, lat), split where a node lies outside the extract."""
+    runs = groupby((node.location for node in nodes), key=lambda location: location.valid())
+    return [[(location.lon, location.lat) for location in run] for valid, run in runs if valid]
+
+
+class _Found:
+    def __init__(self) -> None:
+        self.vertices, self.pois = array("d"), array("d")
+        self.ends, self.road_class, self.poi_kind = array("q"), array("q"), array("q")
+
+    def add(self, item: Any) -> None:
+        tag = item.tags.get
+        if item.is_way() and (road_class := _HIGHWAYS.get(tag("highway"))) is not None:
+            if tag("area") != "yes":
+                self._add_street(_stretches(item.nodes), road_class)
+            return
+        for key in _KEYS:
+            if (value := tag(key)) and (kind := _POIS.get((key, value), _POIS.get((key, "*")))) is not None:
+                self._add_poi(_stretches(item.nodes if item.is_way() else [item]), kind)
+                return
+
+    def _add_street(self, stretches: list[list[tuple[float, float]]], road_class: int) -> None:
+        for stretch in stretches:
+            if len(stretch) > 1:
+                self.vertices.extend(degrees for point in stretch for degrees in point)
+                self.ends.append(len(self.vertices) // 2)
+                self.road_class.append(road_class)
+
+    def _add_poi(self, stretches: list[list[tuple[float, float]]], kind: int) -> None:
+        if points := {point for stretch in stretches for point in stretch}:
+            self.pois.extend(sum(axis) / len(points) for axis in zip(*points, strict=True))
+            self.poi_kind.append(kind)
