@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.aqinf.history import History, evenly, known_mean
+from airquilt.analysis.aqinf.history import History, evenly, known_mean, mean_or_nan
 from airquilt.analysis.aqinf.places import DISTANCE_FEATURES, Features, Places
 from airquilt.analysis.model import Floats
 
@@ -12,30 +12,24 @@ _STATIONS, _HOURS = 100, 100  # Up to a million pairs, which is ample for two co
 
 
 class Affinity(NamedTuple):
-    """Coefficients for the features of places, of stations in an hour, and of links between hours.
+    """Coefficients for the features of places, and for those of links between hours.
 
-    π runs over the three groups in that order. Only links keep their b: one that every edge of a
+    π runs over the two groups in that order. Only links keep their b: one that every edge of a
     node shares cancels out of its weighted mean.
     """
 
     place_slopes: Floats
-    station_slopes: Floats
     link_slopes: Floats
     link_intercepts: Floats
 
     @property
     def slopes(self) -> Floats:
-        return np.concatenate([self.place_slopes, self.station_slopes, self.link_slopes])
+        return np.concatenate([self.place_slopes, self.link_slopes])
 
     def weighted(self, pi: Floats) -> "Affinity":
         """Every coefficient times its feature's π²."""
-        place, station, link = np.split(pi**2, np.cumsum([len(self.place_slopes), len(self.station_slopes)]))
-        return Affinity(
-            place * self.place_slopes,
-            station * self.station_slopes,
-            link * self.link_slopes,
-            link * self.link_intercepts,
-        )
+        place, link = np.split(pi**2, [len(self.place_slopes)])
+        return Affinity(place * self.place_slopes, link * self.link_slopes, link * self.link_intercepts)
 
 
 def clipped_line(differences: Floats, disagreement: Floats) -> tuple[float, float]:
@@ -48,10 +42,6 @@ def clipped_line(differences: Floats, disagreement: Floats) -> tuple[float, floa
     return slope, max(float(y.mean() - slope * x.mean()), 0.0)
 
 
-def _mean_or_nan(values: Floats, axis: int) -> Floats:
-    return np.where(np.isfinite(values).any(axis), known_mean(values, axis), np.nan)
-
-
 def regress(history: History, features: Features) -> Affinity:
     """Disagreement is the absolute difference of two readings, in units of its mean within an hour."""
     window = history.window(history.sample(_HOURS))
@@ -61,14 +51,13 @@ def regress(history: History, features: Features) -> Affinity:
     pairs = np.abs(readings[:, :, None] - readings[:, None])
     own = np.eye(len(chosen), dtype=bool)
     pairs[:, own] = np.nan
-    links = _mean_or_nan(np.abs(values[window.later] - values[window.earlier]), axis=1)
+    links = mean_or_nan(np.abs(values[window.later] - values[window.earlier]), axis=1)
     unit = float(known_mean(pairs)) or float(known_mean(links)) or 1.0
-    by_pair, by_reading = _mean_or_nan(pairs, axis=0) / unit, _mean_or_nan(pairs, axis=2) / unit
+    by_pair = mean_or_nan(pairs, axis=0) / unit
 
     tables = Places(features, history.stations.select(chosen), held_out=True).differences[:, :, chosen]
     # A station agrees with itself, which lets even two of them show that distance counts.
     place = [clipped_line(table, np.where(own, 0, by_pair)) for table in tables[:DISTANCE_FEATURES]]
     place += [clipped_line(table, by_pair) for table in tables[DISTANCE_FEATURES:]]
-    station = [clipped_line(t[window.wanted][:, chosen], by_reading) for t in window.station_differences]
     link = np.array([clipped_line(row, links / unit) for row in window.link_differences])
-    return Affinity(np.array(place)[:, 0], np.array(station)[:, 0], link[:, 0], link[:, 1])
+    return Affinity(np.array(place)[:, 0], link[:, 0], link[:, 1])

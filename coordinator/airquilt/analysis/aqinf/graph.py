@@ -19,14 +19,8 @@ from airquilt.analysis.model import Floats
 Matrix: TypeAlias = Any  # A sparse array. The stubs for SciPy do not know that one can be sliced.
 
 FEW_PLACES = 48  # Up to here, one factorisation of the window beats one for each hour.
-_HIGHEST_COST = 200.0  # Two such factors still multiply to more than 0.
+_HIGHEST_COST = 300.0  # Keeps every weight above 0, for the hour when no better station reports.
 _OWN_STATION = 1e200  # Outweighs any other station, whatever the costs.
-
-
-def _weights(costs: Floats) -> Floats:
-    """exp(−cost), scaled so that the largest in each row is 1."""
-    excess: Floats = costs - costs.min(axis=1, keepdims=True)
-    return np.exp(-np.minimum(excess, _HIGHEST_COST))
 
 
 def factorise(matrix: Matrix, *, keep_order: bool = False) -> Any:
@@ -44,23 +38,22 @@ class Weights:
         costs = np.zeros(places.km.shape)
         for rate, table in zip(self.rates.place_slopes, tables, strict=True):
             costs += rate * table
-        self.to_stations = _weights(costs)
+        # Only the ratios among a place's stations count, so its best one is scaled to 1.
+        blind = places.coincident & places.held_out
+        costs -= costs.min(axis=1, keepdims=True, where=~blind, initial=costs.max())
+        self.to_stations = np.exp(-np.clip(costs, 0, _HIGHEST_COST))
         self.to_stations[places.coincident] *= 0.0 if places.held_out else _OWN_STATION
         self.to_nearby = np.exp(-self.rates.place_slopes @ places.nearby_differences)
 
 
 class Graph:
-    """Arrays over nodes are (hour, place, ...); labels are (hour, station, column)."""
+    """Arrays over nodes are (hour, place, ...); labels are (hour, station, column), 0 if missing."""
 
     def __init__(self, history: History, window: Window, weights: Weights) -> None:
         self._window, self._weights = window, weights
         places, rates = weights.places, weights.rates
-        reporting = history.reporting[window.hours]
-        # An edge to a station weighs `to_stations[place, station] * of_readings[hour, station]`.
-        self._of_readings = reporting * _weights(
-            np.tensordot(rates.station_slopes, window.station_differences, 1)
-        )
-        total = self._of_readings @ weights.to_stations.T
+        self._reporting = reporting = history.reporting[window.hours]
+        total = reporting @ weights.to_stations.T
         self.informed = total > 0  # False only for a held-out station that reports alone.
         self._total = np.where(self.informed, total, 1.0)[..., None]
         # A place with a reporting station on it is labelled, so it listens to nothing else.
@@ -92,7 +85,7 @@ class Graph:
         return factorise(self.laplacian, keep_order=True)
 
     def _from_stations(self, labels: Floats) -> Floats:
-        pull: Floats = self._weights.to_stations @ (self._of_readings[..., None] * labels)
+        pull: Floats = self._weights.to_stations @ labels
         pull /= self._total
         return pull
 
@@ -102,7 +95,7 @@ class Graph:
         places = self._weights.places
         flat = field.reshape(-1, field.shape[-1])
         if places.held_out or len(places) <= FEW_PLACES:
-            return self._factors.solve(flat).reshape(field.shape)
+            return np.reshape(self._factors.solve(flat), field.shape)
         # Links point only to the past, so the hours can be solved in turn.
         for position, hour in enumerate(field):
             start = position * len(places)
@@ -128,16 +121,10 @@ class Graph:
 
         scaled = adjoint.reshape(field.shape) / self._total
         centre = np.vecdot(scaled, self._from_stations(labels))
-        weighted = self._of_readings[..., None] * labels
-        by_pair = centre.T @ self._of_readings - np.tensordot(scaled, weighted, ((0, 2), (0, 2)))
+        by_pair = centre.T @ self._reporting - np.tensordot(scaled, labels, ((0, 2), (0, 2)))
         by_pair *= weights.to_stations
-        by_reading = self._of_readings * (centre @ weights.to_stations)
-        by_reading -= np.vecdot(weights.to_stations.T @ scaled, weighted)
 
         by_place = np.tensordot(places.differences, by_pair) + places.nearby_differences @ by_nearby
-        by_link_feature = affinity.link_slopes * (window.link_differences @ by_link)
-        return np.concatenate([
-            affinity.place_slopes * by_place,
-            affinity.station_slopes * np.tensordot(window.station_differences, by_reading),
-            by_link_feature + affinity.link_intercepts * by_link.sum(),
-        ])  # fmt: skip
+        by_change = window.link_differences @ by_link
+        by_time = affinity.link_slopes * by_change + affinity.link_intercepts * by_link.sum()
+        return np.concatenate([affinity.place_slopes * by_place, by_time])

@@ -11,7 +11,7 @@ RECENT_HOURS = 2
 SIMILAR_HOURS = 2
 SIMILAR_REACH_HOURS = 14 * 24
 WEATHER = ("temperature", "humidity", "pressure", "wind_speed", "wind_direction")
-_LARGEST_DIFFERENCE = 5.0  # In mean differences, so that one broken thermometer cannot steer the graph.
+_LARGEST_CHANGE = 10.0  # In standard units, so that one wild reading cannot steer the regression.
 
 
 class Window(NamedTuple):
@@ -22,7 +22,6 @@ class Window(NamedTuple):
     later: Ints
     earlier: Ints
     link_differences: Floats  # (feature, link)
-    station_differences: Floats  # (feature, hour, station)
 
 
 def evenly(items: Ints, count: int) -> Ints:
@@ -38,6 +37,10 @@ def evenly(items: Ints, count: int) -> Ints:
 def known_mean(values: Floats, axis: int | None = None) -> Floats:
     """The mean without NaN; 0 where nothing is known."""
     return np.asarray(np.nansum(values, axis) / np.maximum(np.isfinite(values).sum(axis), 1))
+
+
+def mean_or_nan(values: Floats, axis: int) -> Floats:
+    return np.where(np.isfinite(values).any(axis), known_mean(values, axis), np.nan)
 
 
 def known_median(values: Floats) -> Floats:
@@ -56,28 +59,10 @@ def _weather(cube: Cube, quantity: str) -> list[Floats]:
     return columns
 
 
-def _relative(differences: Floats, typical: float) -> Floats:
-    """Differences in units of the typical one, which also stands in for those unknown."""
-    return np.minimum(np.nan_to_num(np.abs(differences) / (typical or 1.0), nan=1.0), _LARGEST_DIFFERENCE)
-
-
-def _typical(differences: Floats) -> float:
-    return float(known_mean(np.abs(differences)))
-
-
-class _Weather:
-    """One weather variable. A place has no instruments, so it takes the network's median."""
-
-    def __init__(self, series: Floats) -> None:
-        self._series, self._median = series, known_median(series)
-        self._in_space = _typical(series - self._median[:, None])
-        self._in_time = _typical(self._median - known_mean(self._median))
-
-    def at_stations(self, hours: Ints) -> Floats:
-        return _relative(self._series[hours] - self._median[hours, None], self._in_space)
-
-    def between(self, later: Ints, earlier: Ints) -> Floats:
-        return _relative(self._median[later] - self._median[earlier], self._in_time)
+def _standard(values: Floats) -> Floats:
+    """Departures from the mean, in units of the mean departure."""
+    centred = values - known_mean(values)
+    return centred / (float(known_mean(np.abs(centred))) or 1.0)
 
 
 class History:
@@ -91,13 +76,14 @@ class History:
         if not len(self.hours):
             raise NotEnoughData(f"waiting for readings of {quantity} from a site with a position")
         self.edges = bin_edges(self.values[self.reporting])
-        self._weather = [_Weather(series) for series in _weather(cube, quantity)]
-
-        departure = np.abs(self.values - known_median(self.values)[:, None])
-        self._oddness = _relative(known_mean(departure, axis=0), _typical(departure))
-        centred = self.values - known_mean(self.values)
-        self._standard = np.nan_to_num(centred / (_typical(centred) or 1.0))
+        self._standard = np.nan_to_num(_standard(self.values))
         self._squares, self._known = self._standard**2, self.reporting.astype(np.float64)
+        self._weather: list[Floats] = []  # Per variable, the network's median by hour.
+        self.microclimates: list[Floats] = []  # Per variable, each station's mean departure from that.
+        for series in _weather(cube, quantity):
+            median = known_median(series)
+            self._weather.append(_standard(median))
+            self.microclimates.append(mean_or_nan(series - median[:, None], axis=0))
 
     def sample(self, count: int) -> Ints:
         """Hours from the whole period in which a fair part of the network reported."""
@@ -130,8 +116,7 @@ class History:
         later, earlier = np.repeat(wanted, [len(part) for part in linked]), np.concatenate(linked)
         hours = np.union1d(wanted, earlier)
         between = [np.log(later - earlier), np.concatenate(changes)]
-        between += [weather.between(later, earlier) for weather in self._weather]
-        at_stations = [np.tile(self._oddness, (len(hours), 1))]
-        at_stations += [weather.at_stations(hours) for weather in self._weather]
+        between += [np.abs(median[later] - median[earlier]) for median in self._weather]
+        differences = np.minimum(np.nan_to_num(between, nan=1.0), _LARGEST_CHANGE)
         wanted, later, earlier = (np.searchsorted(hours, part) for part in (wanted, later, earlier))
-        return Window(hours, wanted, later, earlier, np.array(between), np.array(at_stations))
+        return Window(hours, wanted, later, earlier, differences)

@@ -28,7 +28,7 @@ class Model:
         if fit not in get_args(Fit):
             raise InputError(f"there is no fit called {fit!r}; use {' or '.join(get_args(Fit))}")
         self.history = history = History(cube, quantity)
-        self.features = features = Features(cube.sites, at)
+        self.features = features = Features(history, at)
         affinity = regress(history, features)
         if fit == "entropy":
             pi = fit_to_entropy(history, features, affinity, at)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from airquilt.analysis.aqinf.history import known_median
+from airquilt.analysis.aqinf.history import History, known_mean, known_median
 from airquilt.analysis.geometry import distances_km, points_km
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt_agent.protocol.errors import InputError
@@ -24,41 +24,59 @@ def _column(sites: Sites, name: str) -> Floats:
     return np.arcsinh(sites.features[name]) if name.startswith(("poi_", "road_")) else sites.features[name]
 
 
-class Features:
-    """Distance, and the site columns that vary among the stations and that `at` has too."""
+def _scale(column: Floats) -> tuple[float, float]:
+    """The median, and the mean departure from it; that is 0 if the column tells nothing."""
+    middle = float(known_median(column[None])[0])
+    return middle, float(known_mean(np.abs(column - middle)))
 
-    def __init__(self, stations: Sites, at: Sites) -> None:
+
+def _scores(column: Floats, stations: Floats) -> Floats:
+    """`column` on the scale of `stations`. An unknown value stands at their median."""
+    middle, spread = _scale(stations)
+    return np.clip(np.nan_to_num((column - middle) / spread), -_LARGEST_SCORE, _LARGEST_SCORE)
+
+
+class Features:
+    """Distance, weather, and the site columns that vary among the stations and that `at` has too."""
+
+    def __init__(self, history: History, at: Sites) -> None:
+        self.stations = stations = history.stations
         if len(at) > MAX_PLACES or len(at) * len(stations) > MAX_PAIRS:
             most = min(MAX_PLACES, MAX_PAIRS // len(stations))
             raise InputError(
                 f"aqinf takes at most {most:,} places with {len(stations):,} stations, "
                 f"not {len(at):,}; use a coarser grid"
             )
-        self.stations = stations
-        self._scales: dict[str, tuple[float, float]] = {}
-        for name in sorted(stations.features.keys() & at.features.keys()):
-            column = _column(stations, name)
-            known = column[np.isfinite(column)]
-            if len(known) and np.ptp(known) > 0 and np.isfinite(at.features[name]).any():
-                middle = known_median(known[None])[0]
-                self._scales[name] = middle, np.abs(known - middle).mean()
+        self._names = [
+            name
+            for name in sorted(stations.features.keys() & at.features.keys())
+            if _scale(_column(stations, name))[1] > 0 and np.isfinite(at.features[name]).any()
+        ]
+        self._weather = [column for column in history.microclimates if _scale(column)[1] > 0]
+        known = [_column(stations, name) for name in self._names] + self._weather
+        self.of_stations = [_scores(column, column) for column in known]
+
         points = np.unique(points_km(stations.lat, stations.lon), axis=0)
         gaps = np.asarray(KDTree(points).query(points, 2)[0])[:, 1]
         self._spacing_km = max(float(np.median(gaps)), 10 * SAME_PLACE_KM) if len(points) > 1 else 1.0
         self._radius_km = max(float(np.sqrt(points.var(axis=0).sum())), self._spacing_km)
 
     def __len__(self) -> int:
-        return DISTANCE_FEATURES + len(self._scales)
+        return DISTANCE_FEATURES + len(self.of_stations)
 
     def of_distance(self, km: Floats) -> list[Floats]:
         """Weights can fall as a power of distance, exponentially, or by any product of the two."""
         return [np.log1p(km / (0.5 * self._spacing_km)), km / self._radius_km]
 
-    def columns(self, sites: Sites) -> Floats:
-        """Standard scores as (column, site). An unknown value stands at the stations' median."""
-        scores = [(_column(sites, name) - middle) / spread for name, (middle, spread) in self._scales.items()]
-        table = np.nan_to_num(np.reshape(scores, (len(scores), len(sites))))
-        return np.clip(table, -_LARGEST_SCORE, _LARGEST_SCORE)
+    def of_places(self, at: Sites, km: Floats) -> Floats:
+        """Scores as (column, place). Weather is interpolated from the stations that lie `km` away."""
+        rows = [_scores(_column(at, name), _column(self.stations, name)) for name in self._names]
+        if self._weather:
+            weights = np.maximum(km, SAME_PLACE_KM) ** -2.0
+            for column, scores in zip(self._weather, self.of_stations[len(rows) :], strict=True):
+                total = weights @ np.isfinite(column)
+                rows.append(weights @ scores / np.where(total > 0, total, 1))
+        return np.reshape(rows, (len(rows), len(at)))
 
 
 def _nearby_pairs(points: Floats) -> Ints:
@@ -81,7 +99,7 @@ class Places:
         self._features, self.held_out = features, held_out
         self.km = distances_km(at, features.stations)
         self.coincident = self.km < SAME_PLACE_KM
-        self._columns = features.columns(at)
+        self._columns = features.of_places(at, np.where(self.coincident & held_out, np.inf, self.km))
         points = points_km(at.lat, at.lon)
         self.nearby = np.empty((2, 0), np.int64) if held_out else _nearby_pairs(points)
         own, other = self.nearby
@@ -94,7 +112,7 @@ class Places:
     def each_difference(self) -> Iterator[Floats]:
         """Per feature, a (place, station) table. A whole map's would not fit in memory together."""
         yield from self._features.of_distance(self.km)
-        for ours, theirs in zip(self._columns, self._features.columns(self._features.stations), strict=True):
+        for ours, theirs in zip(self._columns, self._features.of_stations, strict=True):
             yield np.abs(ours[:, None] - theirs)
 
     @cached_property
