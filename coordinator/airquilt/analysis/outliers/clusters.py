@@ -14,6 +14,7 @@ MAX_CLUSTERS = 6
 SAMPLE_HOURS = 1000  # For k-means and the silhouette, whose cost is quadratic.
 LEAST_SHARE = 0.05
 LEAST_DAYS = 3  # A pattern comes back. What happens once is an event, and gets no cluster to hide in.
+TRIM = 1e-4  # Hours less likely than this take no part in a cluster's shape.
 PRIOR_HOURS_PER_FACTOR = 5  # How far each cluster's covariance leans on that of all clusters.
 
 
@@ -43,7 +44,7 @@ def fit_clusters(factors: Floats, error: Floats, day: Ints) -> Clusters:
     for _ in range(4):
         clusters = _shapes(factors, labels, kept, centres)
         distance = clusters.distance(factors, error, labels)[0]
-        kept = distance <= chdtri(rank, 0.001) * max(1, np.median(distance) / chdtri(rank, 0.5))
+        kept = distance <= chdtri(rank, TRIM) * max(1, np.median(distance) / chdtri(rank, 0.5))
     return _shapes(factors, labels, kept, centres)
 
 

@@ -13,8 +13,8 @@ from tensorly.tenalg import multi_mode_dot, svd_interface
 
 from airquilt.analysis.outliers.scaling import Singles
 
-ENERGY = 0.95  # Each mode keeps the fewest components that hold this share of its energy,
-MAX_RANK = 12  # up to this many,
+ENERGY = 0.99  # Each mode keeps the fewest components that hold this share of its energy,
+MAX_RANK = 16  # up to this many,
 HOURS_PER_COMPONENT = 12  # and no more than the hours can pin down.
 EXACT_ROWS = 300  # Beyond this a randomised SVD is quicker, and needs no rows x rows matrix.
 

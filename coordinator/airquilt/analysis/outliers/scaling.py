@@ -14,6 +14,9 @@ Singles = NDArray[np.float32]
 
 HEAVY_TAILED = (*POLLUTANTS, "light", "wind_speed")
 LEAST_READINGS = 12  # With fewer, a channel has no usual level to depart from.
+SUSPECT = 4.0  # A cell this many deviations from one fit takes no part in the next.
+LEAST_NOISE = 0.05  # In spreads; rounding alone must not look like a fault.
+LARGEST = 1e15  # Beyond any reading, and well within single precision.
 FARTHEST = 100.0  # In spreads. Further out is no more unusual, and would overflow once squared.
 
 
@@ -33,6 +36,14 @@ def quantiles(values: Singles, levels: Sequence[float], axis: int = 0) -> list[S
 
 def median(values: Singles, axis: int = 0) -> Singles:
     return quantiles(values, [0.5], axis)[0]
+
+
+def level_and_size(residual: Singles) -> tuple[Singles, Singles]:
+    """The median over time, and a standard deviation that only a very long fault can move."""
+    level = median(residual)
+    # Three quarters of a normal distribution lie within 1.15 deviations.
+    size = quantiles(np.abs(residual - level), [0.75])[0] / 1.15
+    return filled(level), np.maximum(filled(size, 1.0), LEAST_NOISE)
 
 
 def filled(values: Singles, filler: Singles | float = 0.0) -> Singles:
@@ -65,7 +76,7 @@ def fit_scaling(values: Floats, quantities: list[str]) -> Scaling:
     pivots = [_pivot(values[:, row], quantity) for row, quantity in enumerate(quantities)]
     for row, quantity in enumerate(quantities):
         straight = _straighten(values[:, row], quantity, pivots[row])
-        centre[row], spread[row] = _align(straight, *_centre_and_spread(straight))
+        centre[row], spread[row] = _against_network(straight)
     return Scaling(quantities, pivots, centre, spread)
 
 
@@ -73,12 +84,12 @@ def _pivot(series: Floats, quantity: str) -> float:
     if quantity == "wind_direction":
         return float(np.angle(np.exp(1j * np.radians(series[~np.isnan(series)])).sum(), deg=True))
     positive = series[series > 0] if quantity in HEAVY_TAILED else ()
-    return float(np.median(positive)) / 2 if len(positive) else 1.0
+    return float(np.clip(np.median(positive) / 2, 1e-6, LARGEST)) if len(positive) else 1.0
 
 
 def _straighten(series: Floats, quantity: str, pivot: float) -> Singles:
     """Heavy tails turn logarithmic above `pivot`; a direction becomes its part along the prevailing one."""
-    single = np.clip(series, -1e15, 1e15).astype(np.float32)
+    single = np.clip(series, -LARGEST, LARGEST).astype(np.float32)
     if quantity == "wind_direction":
         return np.asarray(np.cos(np.radians(single - pivot)), dtype=np.float32)
     return np.arcsinh(single / pivot) if quantity in HEAVY_TAILED else single
@@ -91,18 +102,20 @@ def _centre_and_spread(series: Singles) -> tuple[Singles, Singles]:
     usual = median(np.where(usable, high - low, np.nan))
     spread = np.maximum((upper - lower) / 1.349, usual / 10)
     spread = np.where(spread > 0, spread, (most - least) / 10)
-    return (lower + upper) / 2, np.where(usable, spread, np.nan)
+    return (lower + upper) / 2, np.where(usable, np.maximum(spread, 1 / LARGEST), np.nan)
 
 
-def _align(series: Singles, centre: Singles, spread: Singles) -> tuple[Singles, Singles]:
-    """Allow for the hours that a channel missed: one that joined in a smog has a high centre of its own."""
-    present = ~np.isnan(series)
-    network = median((series - centre) / spread, axis=1)
-    if np.isnan(network).all():
-        return centre, spread
+def _against_network(series: Singles) -> tuple[Singles, Singles]:
+    """Each channel's centre and spread, as if it had reported in every hour and had never been faulty."""
+    rough_centre, rough_spread = _centre_and_spread(series)
+    scaled = (series - rough_centre) / rough_spread
+    network = median(scaled, axis=1)
+    level, size = level_and_size(scaled - network[:, None])
+    sound = np.abs(scaled - network[:, None] - level) < SUSPECT * size
+    centre, spread = _centre_and_spread(np.where(sound, series, np.nan))
+    # A channel that joined in a smog has a high centre of its own, as has the network in those hours.
     whole_lower, whole_upper = quantiles(network, [0.25, 0.75])
-    lower, upper = quantiles(np.where(present, network[:, None], np.nan), [0.25, 0.75])
-    # The small constant keeps the ratio near 1 where the network itself hardly moves.
-    stretch = (whole_upper - whole_lower + 0.1) / (upper - lower + 0.1)
-    spread = (spread * stretch).astype(np.float32)
-    return (centre - spread * (lower + upper - whole_lower - whole_upper) / 2).astype(np.float32), spread
+    lower, upper = quantiles(np.where(sound, network[:, None], np.nan), [0.25, 0.75])
+    spread *= (whole_upper - whole_lower + LEAST_NOISE) / (upper - lower + LEAST_NOISE)
+    centre -= spread * (lower + upper - whole_lower - whole_upper) / 2
+    return filled(centre, rough_centre), filled(spread, rough_spread)

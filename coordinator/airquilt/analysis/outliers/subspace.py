@@ -8,12 +8,10 @@ import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.outliers.factors import Factors
-from airquilt.analysis.outliers.scaling import Singles, filled, median, quantiles
+from airquilt.analysis.outliers.scaling import LEAST_NOISE, SUSPECT, Singles, filled, level_and_size, median
 
 ROUNDS = 2  # Of filling gaps and suspect cells from the last fit.
-SUSPECT = 4.0  # A cell this many deviations from the fit takes no part in the next one.
 FIT_BOUND = 4.0  # In spreads; keeps a short network-wide extreme from claiming components.
-LEAST_NOISE = 0.05  # In spreads; rounding alone must not look like a fault.
 PRIOR_CELLS = 20  # An hour of the day needs about this many cells to earn a noise level of its own.
 
 
@@ -106,13 +104,10 @@ def fit_subspace(scaled: Singles, hour_of_day: Ints, decompose: Callable[[Single
 
 
 def fit_noise(residual: Singles, hour_of_day: Ints) -> Noise:
-    level = median(residual)
-    size = np.abs(residual - level)
-    # The upper quartile of the size is 1.15 deviations, and only a very long fault can move it.
-    by_channel = np.maximum(filled(quantiles(size, [0.75])[0] / 1.15, 1.0), LEAST_NOISE)
-    size /= by_channel
+    level, by_channel = level_and_size(residual)
+    size = np.abs(residual - level) / by_channel
     sums, counts = np.zeros((2, 24, residual.shape[1]))
     np.add.at(sums, hour_of_day, np.square(np.minimum(filled(size), SUSPECT)).sum(axis=2))
     np.add.at(counts, hour_of_day, (~np.isnan(size)).sum(axis=2))
     by_hour = np.sqrt((sums + PRIOR_CELLS) / (counts + PRIOR_CELLS))
-    return Noise(filled(level), by_channel, np.maximum(by_hour, 0.5).astype(np.float32))
+    return Noise(level, by_channel, np.maximum(by_hour, 0.5).astype(np.float32))
