@@ -45,7 +45,7 @@ class Board(ABC):
     title: ClassVar[str] = "unnamed board"  # What its owner calls it.
     baud: ClassVar[int]
     option_names: ClassVar[tuple[str, ...]] = ()
-    # After this long with no sample the agent starts a new conversation, which wakes the board again.
+    # After this long with no `Sample` or `WarmingUp`, a new conversation wakes the board again.
     patience_s: float = math.inf
 
     def __init__(self, options: Mapping[str, Any]) -> None:

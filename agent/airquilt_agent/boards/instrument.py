@@ -37,7 +37,7 @@ class Instrument(Board):
         super().__init__(options)
         self.warm_up_s = number(options, "warm_up_s", self.warm_up_s, 0, 86400)
         self.every_s = number(options, "every_s", self.every_s, 0.1, 3600)
-        self.patience_s = self.warm_up_s + 3 * self.every_s + _GRACE_S
+        self.patience_s = 3 * self.every_s + _GRACE_S
         self.elapsed_s = 0.0
         self._woke_s = 0.0
         self._script = self.script()

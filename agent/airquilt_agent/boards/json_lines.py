@@ -4,6 +4,7 @@ import json
 import re
 from binascii import crc_hqx
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from airquilt_agent.boards.base import Board, Event, Fault, Sample
@@ -38,8 +39,7 @@ class JsonBoard(Board):
         units = options.get("units", {})
         if not isinstance(units, Mapping) or not all(isinstance(unit, str) for unit in units.values()):
             raise InputError('units must be a table of names and units, such as units = {no2 = "ppb"}')
-        stated = {name: make_label(name, unit) for name, unit in units.items()}
-        self._stated = stated | {label.quantity: label for label in stated.values()}
+        self._stated = {_name(key): parse_label(f"{key} ({unit})") for key, unit in units.items()}
         self._lines = Lines(MAX_LINE)
 
     def feed(self, chunk: bytes) -> list[Event]:
@@ -55,13 +55,12 @@ class JsonBoard(Board):
             if value is None:
                 continue
             try:
-                label = self._stated.get(key) or parse_label(key)
+                label = self._stated.get(_name(key)) or parse_label(key)
             except MissingUnit as error:
                 gas = error.quantity
-                label = self._stated.get(gas, Label(f"{gas}_raw", ""))
-                if gas not in self._stated:
-                    remedy = f'send it as "{gas}_ppb", or set units = {{{gas} = "ppb"}} with its true unit'
-                    events.append(Fault(f"{gas} has no unit, so it is kept as {label}; {remedy}"))
+                label = Label(f"{gas}_raw", "")
+                remedy = f'send it as "{gas}_ppb", or set units = {{{gas} = "ppb"}} with its true unit'
+                events.append(Fault(f"{gas} has no unit, so it is kept as {label}; {remedy}"))
             except LabelError as error:
                 events.append(Fault(str(error)))
                 continue
@@ -69,7 +68,16 @@ class JsonBoard(Board):
                 values.setdefault(label, value)
             elif label.quantity in QUANTITIES:
                 events.append(Fault(f"{label.quantity} is not a finite, unquoted number; check its sensor"))
-        return [*events, Sample(values)] if values else events
+        return [*events, Sample(values)] if values else events or [Fault("a line holds no number")]
+
+
+@lru_cache(maxsize=1024)
+def _name(key: str) -> str:
+    """One spelling for a key that is a quantity's name alone, such as `NO2` or `temp`."""
+    try:
+        return make_label(key).quantity
+    except MissingUnit as error:
+        return error.quantity
 
 
 def _parse(line: bytes) -> dict[str, Any] | Fault:

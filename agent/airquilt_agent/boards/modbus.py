@@ -19,6 +19,7 @@ _TYPES = {"u16": ">H", "s16": ">h", "u32": ">I", "s32": ">i", "f32": ">f"}
 _KEYS = ("quantity", "register", "address", "function", "type", "word_order", "scale", "offset")
 _EXAMPLE = 'registers = [{quantity = "noise", register = 0, scale = 0.1}]'
 _REFUSAL = 0x80
+_SILENCE_S = 0.04  # Frames need a gap of 3.5 characters; this is enough from 1200 baud up.
 
 
 def crc(data: bytes) -> bytes:
@@ -126,6 +127,7 @@ class Modbus(Instrument):
                     self._asked = None
                     yield Fault(f"{register} does not answer; check the address, baud rate and A/B wires")
                     yield from self.wait(REPLY_S)
+                yield from self.wait(_SILENCE_S)
             yield from self.wait(next_round_s - self.elapsed_s)
 
     def feed(self, chunk: bytes) -> list[Event]:

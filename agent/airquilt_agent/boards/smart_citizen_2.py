@@ -79,10 +79,10 @@ class Kit2(Instrument):
         if self._echoed and not self._enabled:  # Its replies are turned off. The kit saves this setting.
             yield from self.send(b"outlevel 1\r", b"sensor\r")
             yield from self.wait(REPLY_S, until=lambda: self._enabled)
+        yield from self.wait(0.5)  # For the rest of the list.
         if not self._enabled:
             yield Fault("the kit lists no sensors; check that it is on and is a Smart Citizen Kit 2.x")
         elif self._mode == "monitor":
-            yield from self.wait(0.5)  # For the rest of the list.
             # The kit cuts long rows short, so only the main quantities are asked for.
             titles = [title for title in self._enabled if self._label(title).quantity in QUANTITIES]
             yield Send(f"monitor {','.join(titles)}\r".encode())

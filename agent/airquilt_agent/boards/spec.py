@@ -32,7 +32,6 @@ class Dgs(Instrument):
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
-        self.patience_s -= self.warm_up_s  # Temperature and humidity come meanwhile.
         self._gas = choice(options, "gas", "", _GASES)
         self._lines = Lines(256)
 
@@ -65,7 +64,7 @@ class Dgs(Instrument):
         scale = 1 if uptime else 100
         values = {TEMPERATURE: temperature / scale, HUMIDITY: humidity / scale}
         if warming or (not self._gas and self.elapsed_s < _NAMING_S):
-            return [WarmingUp(), *checked(values)]
+            return [*checked(values), WarmingUp()]
         events = checked({Label(self._gas or "gas_raw", "ppb"): ppb, **values})
         if not self._gas:
             events.append(Fault('the gas is unknown, so it is kept as gas_raw; set gas = "no2" or its like'))

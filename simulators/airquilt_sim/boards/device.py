@@ -22,7 +22,7 @@ def words(*values: float) -> bytes:
 class Device:
     """One board, from power-up. A subclass overrides `stream`, `receive` or both."""
 
-    needs: ClassVar[tuple[str, ...]] = ()  # The quantities that it must be told.
+    needs: ClassVar[tuple[str, ...]] = ()  # The quantities that it always measures.
     warm_up_s: float = 0.0
 
     def __init__(self, sense: Callable[[], Air], every_s: float, warm_up_s: float | None = None) -> None:

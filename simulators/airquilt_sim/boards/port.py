@@ -30,8 +30,8 @@ FAULTS = {
 class VirtualPort:
     """Runs the board in a thread while it is plugged in. `faults` may be changed at any time.
 
-    `measure` gives the true values. A board that streams does so every `every_s` seconds.
-    `warm_up_s` replaces the real board's warm-up time.
+    `measure` gives the true values; typical ones stand in for any others that the board has.
+    A board that streams does so every `every_s` seconds. `warm_up_s` replaces its real warm-up time.
     """
 
     path: Path
@@ -50,15 +50,10 @@ class VirtualPort:
             raise InputError(f"there is no simulator for '{driver}'; use one of {', '.join(DEVICES)}")
         if not 0 < every_s <= 86400:
             raise InputError("the time between readings must be above 0 and at most 86400 seconds")
-        needs = set(DEVICES[driver].needs)
-        if needs and (missing := needs - {label.quantity for label in measure()}):
-            raise InputError(
-                f"the {driver} simulator also needs a true value of {', '.join(sorted(missing))}"
-            )
         self.faults: set[str] = set()
         self._link = link
         self._random = Random(seed)
-        sensors = Sensors(measure, self._random, lambda: self.faults)
+        sensors = Sensors(measure, DEVICES[driver].needs, self._random, lambda: self.faults)
         self._power_up = partial(DEVICES[driver], sensors.read, every_s, warm_up_s)
         self._plugged: ExitStack | None = None
 

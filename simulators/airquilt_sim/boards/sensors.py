@@ -1,7 +1,7 @@
 """Cheap sensors: the true values, with noise and the faults that are switched on."""
 
 import math
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from random import Random
 from typing import NamedTuple
 
@@ -36,11 +36,25 @@ _NOISE = {
     **dict.fromkeys(("no2", "o3", "so2"), Noise(1.0, 0.02)),
 }
 _EXACT = Noise(0.0, low=-math.inf)
+_TYPICAL = {
+    "temperature": 15.0,
+    "humidity": 60.0,
+    "light": 500.0,
+    "noise": 55.0,
+    "pressure": 1013.0,
+    "pm25": 12.0,
+    "co": 400.0,
+    "no2": 30.0,
+    "o3": 50.0,
+}
 
 
 class Sensors:
-    def __init__(self, measure: Measure, random: Random, faults: Callable[[], Container[str]]) -> None:
+    def __init__(
+        self, measure: Measure, needs: Iterable[str], random: Random, faults: Callable[[], Container[str]]
+    ) -> None:
         self._measure = measure
+        self._needs = needs
         self._random = random
         self._faults = faults
         self._last: Air = {}
@@ -54,11 +68,19 @@ class Sensors:
         spiked = "spike" in faults and self._random.random() < SPIKE_SHARE
         error = (1 + self._drift) * (SPIKE_GAIN if spiked else 1.0)
         air = {}
-        for label, true in self._measure().items():
-            gain, offset = conversion(label)
-            value = (true * gain + offset) * (error if label.quantity in POLLUTANTS else 1.0)
-            noise = _NOISE.get(label.quantity, _EXACT)
+        for quantity, true in self._truth().items():
+            value = true * error if quantity in POLLUTANTS else true
+            noise = _NOISE.get(quantity, _EXACT)
             value = self._random.gauss(value, noise.floor + noise.share * abs(value))
-            air[label.quantity] = min(max(value, noise.low), noise.high)
+            air[quantity] = min(max(value, noise.low), noise.high)
         self._last = air
         return air
+
+    def _truth(self) -> Air:
+        air = {}
+        for label, value in self._measure().items():
+            gain, offset = conversion(label)
+            air[label.quantity] = value * gain + offset
+        fine = air.get("pm25", _TYPICAL["pm25"])
+        typical = _TYPICAL | {"pm1": 0.7 * fine, "pm10": 1.6 * fine}
+        return {quantity: typical[quantity] for quantity in self._needs} | air
