@@ -1,14 +1,21 @@
 """The C core and the sketch, built for this computer."""
 
+import os
 import re
+import socket
 import subprocess
+import sys
+import time
 from binascii import crc_hqx
+from contextlib import ExitStack, closing
 from pathlib import Path
 from random import Random
 
 import pytest
 
 from airquilt_agent.boards import load_driver
+from airquilt_agent.cache.file import CACHE_NAME, CacheFile
+from airquilt_agent.status import live_status
 
 STUBS = Path(__file__).resolve().parents[2] / "firmware_stubs"
 CORE = STUBS / "airquilt_board"
@@ -44,6 +51,13 @@ def host(build):
 
 def run(binary, text=""):
     return subprocess.run([binary], input=text.encode(), capture_output=True, check=True).stdout
+
+
+def wait_until(condition):
+    deadline_s = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.1)
 
 
 def decode(lines):
@@ -109,3 +123,47 @@ def test_the_sketch_sends_only_the_sensors_that_are_filled_in(build, tmp_path):
         + "int main() { for (setup(); now_ms < 3500; now_ms++) loop(); }\n"
     )
     assert decode(run(build(source))) == [{"light (lx)": 350}] * 3
+
+
+def test_the_real_agent_caches_what_the_core_prints(host, tmp_path):
+    state, config = tmp_path / "state", tmp_path / "node.toml"
+
+    with ExitStack() as stack:
+        wire, terminal = os.openpty()
+        stack.callback(os.close, wire)
+        stack.callback(os.close, terminal)
+        no_broker = stack.enter_context(socket.socket())
+        no_broker.bind(("127.0.0.1", 0))  # Ours, and never listening: the readings stay in the cache.
+        broker = f"mqtt://127.0.0.1:{no_broker.getsockname()[1]}"
+        config.write_text(f'name = "bench"\nid = "{"a" * 16}"\nkey = "{"b" * 64}"\nbroker = "{broker}"\n')
+        command = [
+            Path(sys.executable).with_name("airquilt-agent"),
+            "run",
+            "--config",
+            config,
+            "--state",
+            state,
+        ]
+        command += ["--board", f"json:{os.ttyname(terminal)}", "--interval", "0"]
+        agent = stack.enter_context(subprocess.Popen(command))
+        stack.callback(agent.terminate)
+
+        def chatter_is_heard():  # Opening the port discards what came before.
+            os.write(wire, b"booting\r\n")
+            return board_count("errors")
+
+        def board_count(name):
+            status = live_status(state)
+            return status["boards"][0][name] if status else 0
+
+        wait_until(chatter_is_heard)
+        subprocess.run(
+            [host], input=b"21.4 48 350 55.5 0.4 18\n-3 90 0 41 nan 7.5\n", stdout=wire, check=True
+        )
+        wait_until(lambda: board_count("samples") == 2)
+
+    with closing(CacheFile(state / CACHE_NAME)) as cache:
+        (stream,) = cache.streams()
+        readings = [reading for span in stream.kept for _, reading in cache.read(stream, span)]
+    assert [reading.values for reading in readings] == [(21.4, 48, 350, 55.5, 0.4, 18), (-3, 90, 0, 41, 7.5)]
+    assert readings[0].labels == tuple(DECIMALS)

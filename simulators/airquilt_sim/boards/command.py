@@ -21,7 +21,7 @@ _LOOK_EVERY_S = 0.2
 @click.command(epilog=f"Drivers: {', '.join(DEVICES)}.\n\n{_HINT}")
 @click.argument("driver", type=click.Choice(list(DEVICES)), default="json", metavar="[DRIVER]")
 @click.option(
-    "--link", type=click.Path(path_type=Path), help="Make this link to the port; it outlives unplugging."
+    "--link", type=click.Path(path_type=Path), help="Make this link, as a stable name for the port."
 )
 @click.option("--seed", type=int, default=0, metavar="N", help="Chooses the city and the noise.")
 @click.option("--every", type=float, default=1.0, metavar="S", help="Seconds between readings. Default: 1.")
