@@ -36,6 +36,8 @@ def fit_clusters(factors: Floats, error: Floats, day: Ints) -> Clusters:
     """k-means with k by silhouette, then each cluster's shape without its outliers."""
     sample = np.sort(np.random.default_rng(0).permutation(len(factors))[:SAMPLE_HOURS])
     centres = _best_centres(factors[sample], day[sample])
+    sizes = np.bincount(vq(factors, centres)[0], minlength=len(centres))
+    centres = centres[np.argsort(-sizes, kind="stable")]
     labels = vq(factors, centres)[0].astype(np.int64)
     # Start from the nearest hours: a covariance that had seen an outlier would call it near.
     distance = np.square(factors - centres[labels]).sum(axis=1)
@@ -55,9 +57,7 @@ def _best_centres(factors: Floats, day: Ints) -> Floats:
         with suppress(ClusterError):  # A cluster ran empty, so this k is too many.
             labels = kmeans2(factors, k, iter=20, minit="++", missing="raise", rng=0)[1]
             groups = [labels == label for label in range(k)]
-            groups = sorted(
-                (group for group in groups if _recurs(group, day)), key=lambda group: -group.sum()
-            )
+            groups = [group for group in groups if _recurs(group, day)]
             if len(groups) > 1 and (silhouette := _silhouette(distances, np.array(groups))) > best_silhouette:
                 best = np.array([np.median(factors[group], axis=0) for group in groups])
                 best_silhouette = silhouette
