@@ -119,7 +119,8 @@ class LandUse:
     def _covered(self, lat: Floats, lon: Floats) -> Iterator[tuple[Ints, KDTree]]:
         rows = np.flatnonzero(self.bounds.contain(lat, lon))
         points = points_km(lat[rows], lon[rows])
-        nearest = np.min([tree.query(points, distance_upper_bound=BLANK_KM)[0] for tree in self._trees], 0)
+        street, poi = (tree.query(points, distance_upper_bound=BLANK_KM)[0] for tree in self._trees)
+        nearest = np.minimum(street, poi)
         rows, points = rows[np.isfinite(nearest)], points[np.isfinite(nearest)]
         for start in range(0, len(rows), BATCH):
             yield rows[start : start + BATCH], KDTree(points[start : start + BATCH])

@@ -1,8 +1,10 @@
 """Dates and times as people write them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from airquilt.formats.table import BadCell
@@ -30,8 +32,19 @@ _STAMP = re.compile(
     r"(?P<date>\d{8}|(?:\d{1,4}|[a-z]{3,9})(?:[-/., ]+(?:\d{1,4}|[a-z]{3,9})){2})"
     r"(?:(?:t|,? |_| at )(?P<clock>\d.*))?"
 )
+_NUMERIC_STAMP = re.compile(r"(?P<date>\d+[-/.]\d+[-/.]\d+) (?P<clock>[\d:]+)")  # Needs no tidying.
+_COMPACT = re.compile(r"\d+(?:[.,]\d+)?|\d{8}t\d{4,6}z?")
 _CLOCK = re.compile(r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)? ?(.*)")
-_NOT_A_TIME = "is not a date and time; write it like 2024-03-31T14:00:00Z"
+# Stricter than `fromisoformat`, which takes 18.30 for a moment after 18:00.
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ](?:[01]\d|2[0-3]):\d\d(?![.,]))")
+
+
+class _Stamp(NamedTuple):
+    """`days` has the day meant under each of ORDERS that fits."""
+
+    days: dict[str, datetime]
+    elapsed: timedelta
+    zone: tzinfo | None
 
 
 def fixed_offset(text: str) -> tzinfo | None:
@@ -69,7 +82,7 @@ def _days(date: str) -> dict[str, datetime]:
         if len(year) == 2:
             year = ("20" if year < "70" else "19") + year
         try:
-            if len(year) == 4 and len(day) <= 2:
+            if len(year) == 4 and year < "9999" and len(day) <= 2:
                 days[order] = datetime(int(year), named[0] if named else int(month), int(day))  # noqa: DTZ001
         except ValueError:
             continue
@@ -92,7 +105,9 @@ def _time_of_day(clock: str) -> tuple[timedelta, tzinfo | None] | None:
     return timedelta(hours=hour, minutes=minute, seconds=second), zone
 
 
-def _from_number(text: str) -> datetime | None:
+def _from_compact(text: str) -> datetime | None:
+    if "t" in text:
+        return datetime.fromisoformat(text.upper())
     whole = len(text.partition(".")[0])
     if whole in (10, 12, 14) and text.isdigit() and "1900" < text[:4] < "2100":
         return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
@@ -103,54 +118,65 @@ def _from_number(text: str) -> datetime | None:
     return None
 
 
-def meanings(cell: str) -> dict[str, datetime]:
-    """The moment that a cell means under each of `ORDERS` that fits it. It is naive if no zone is written."""
-    text = " ".join(cell.casefold().split()).removeprefix("'")
-    try:
-        if re.fullmatch(r"\d+(\.\d+)?", text) and (moment := _from_number(text)):
-            return dict.fromkeys(ORDERS, moment)
-        if re.fullmatch(r"\d{4}-\d\d", text):
-            text += "-01"
-        if re.fullmatch(r"\d{8}t\d{4,6}z?", text):
-            return dict.fromkeys(ORDERS, datetime.fromisoformat(text.upper()))
+def _parse(cell: str) -> _Stamp | None:
+    if not (found := _NUMERIC_STAMP.fullmatch(cell)):
+        text = " ".join(cell.casefold().split()).removeprefix("'")
+        with suppress(ValueError, OverflowError):
+            if _COMPACT.fullmatch(text) and (moment := _from_compact(text.replace(",", "."))):
+                return _Stamp(dict.fromkeys(ORDERS, moment), timedelta(), None)
+        text = re.sub(r"^\d{4}-\d\d$", r"\g<0>-01", text)
         found = _STAMP.fullmatch(re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
-        if found and (days := _days(found["date"])) and (clock := _time_of_day(found["clock"] or "0")):
-            return {
-                order: datetime.combine(day, day.time(), clock[1]) + clock[0] for order, day in days.items()
-            }
-    except (ValueError, OverflowError):
-        pass
-    raise BadCell(cell, _NOT_A_TIME)
+    if found and (days := _days(found["date"])) and (clock := _time_of_day(found["clock"] or "0")):
+        return _Stamp(days, *clock)
+    return None
 
 
 class Dates:
     """Reads the stamps of one file, all with the same order of day, month and year."""
 
-    def __init__(self, order: str | None = None) -> None:
+    def __init__(self, order: str | None, *, allow_24: bool) -> None:
         if order not in (None, *ORDERS):
             raise InputError(f"--dates cannot be {order!r}; use {', '.join(ORDERS)}")
         self._orders = [order] if order else list(ORDERS)
+        self._allow_24 = allow_24
 
     def read(self, cells: list[str]) -> list[datetime]:
-        try:
-            if all(cell[4:5] == "-" for cell in cells):
+        """The moments meant, naive where no zone is written."""
+        if all(map(_ISO.match, cells)):
+            with suppress(ValueError):
                 return list(map(datetime.fromisoformat, cells))
-        except ValueError:
-            pass
-        options = [meanings(cell) for cell in cells]
-        for cell, option in zip(cells, options, strict=True):
-            if not (fitting := [order for order in self._orders if order in option]):
+        stamps = list(map(self._stamp, cells))
+        order = self._settle_order(cells, stamps)
+        return [
+            (days[order].replace(tzinfo=zone) if zone else days[order]) + elapsed
+            for days, elapsed, zone in stamps
+        ]
+
+    def _stamp(self, cell: str) -> _Stamp:
+        stamp = _parse(cell)
+        if stamp is None:
+            raise BadCell(cell, "is not a date and time; write it like 2024-03-31T14:00:00Z")
+        if stamp.elapsed.days and not self._allow_24:
+            raise BadCell(
+                cell, "suggests that times mark the ends of periods; pass --stamps end or --stamps start"
+            )
+        if len(stamp.days) < len(ORDERS):
+            if not (fitting := [order for order in self._orders if order in stamp.days]):
                 raise BadCell(
                     cell, f"does not fit the order of the other dates ({self._orders[0]}); correct it"
                 )
             self._orders = fitting
+        return stamp
+
+    def _settle_order(self, cells: list[str], stamps: list[_Stamp]) -> str:
         if {"dmy", "ymd"} <= set(self._orders):
-            # With two-digit years, the field that moves least is the year.
-            years = {order: len({option[order].year for option in options}) for order in ("dmy", "ymd")}
-            self._orders = [order for order in self._orders if years.get(order, 0) <= min(years.values())]
+            # With two-digit years, a first field that moves more than the last is the day.
+            years = {order: len({stamp.days[order].year for stamp in stamps}) for order in ("dmy", "ymd")}
+            if years["ymd"] > years["dmy"]:
+                self._orders.remove("ymd")
         if len(self._orders) > 1:
-            for cell, option in zip(cells, options, strict=True):
-                if len({option[order] for order in self._orders}) > 1:
-                    choices = (f"--dates {order} for {option[order]:%d %B %Y}" for order in self._orders)
+            for cell, (days, _, _) in zip(cells, stamps, strict=True):
+                if len(set(map(days.get, self._orders))) > 1:
+                    choices = (f"--dates {order} for {days[order]:%d %B %Y}" for order in self._orders)
                     raise BadCell(cell, f"can be read in more than one way; pass {' or '.join(choices)}")
-        return [option[self._orders[0]] for option in options]
+        return self._orders[0]

@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import shapely
 from shapely.affinity import translate
 
+from airquilt.formats.names import LATITUDES, LONGITUDES
+from airquilt.formats.table import MAX_COLUMNS, bare, plain
 from airquilt_agent.protocol.errors import InputError
 
 Area = shapely.Polygon | shapely.MultiPolygon
 Json = Mapping[str, Any]
 
+_POSITION_KEYS = {*LATITUDES, *LONGITUDES}
 # What walking a document of the wrong shape raises.
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 
@@ -47,6 +51,12 @@ def _walk(item: Json, properties: Json) -> Iterator[tuple[Json, Json]]:
         yield {"type": str(item["type"]), "coordinates": list(item["coordinates"])}, properties
 
 
+@lru_cache(maxsize=MAX_COLUMNS)
+def _is_position(key: str) -> bool:
+    """Exports often repeat the geometry among the properties."""
+    return plain(bare(key)).replace(" ", "") in _POSITION_KEYS
+
+
 def point_columns(content: str | Json, name: str) -> dict[str, list[str]]:
     """Points as columns of text: `lat`, `lon` and their properties."""
     rows = []
@@ -59,13 +69,12 @@ def point_columns(content: str | Json, name: str) -> dict[str, list[str]]:
                 f"{name}, feature {number}: a site must be a Point, not a {geometry['type'][:30]}"
             )
         lon, lat, *_ = [*position, None, None]
-        own = {key: value for key, value in properties.items() if key.casefold() not in _POSITION_KEYS}
+        own = {key.casefold(): value for key, value in properties.items() if not _is_position(key)}
         rows.append({"lat": lat, "lon": lon} | own)
     keys = dict.fromkeys(["lat", "lon", *(key for row in rows for key in row)])
+    if len(keys) > MAX_COLUMNS:
+        raise InputError(f"{name} has over {MAX_COLUMNS:,} properties; keep those that you need")
     return {key: ["" if row.get(key) is None else str(row[key]) for row in rows] for key in keys}
-
-
-_POSITION_KEYS = ("lat", "latitude", "lon", "lng", "long", "longitude", "x", "y")
 
 
 def parse_area(content: str | Json, name: str = "the area") -> Area:

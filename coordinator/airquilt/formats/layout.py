@@ -6,8 +6,8 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from airquilt.formats.dates import fixed_offset
-from airquilt.formats.sites import LATITUDES, LONGITUDES, STATION_NAMES
-from airquilt.formats.table import find_column, plain
+from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES
+from airquilt.formats.table import bare, find_column, plain
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import (
     Label,
@@ -38,21 +38,21 @@ class Layout(NamedTuple):
 
 def _bare(heading: str) -> str:
     """A heading without its zone or its remark in brackets."""
-    return re.sub(r"[(\[].*|(?i:local)", "", _ZONE.sub("", heading))
+    return re.sub("(?i)local", "", bare(_ZONE.sub("", heading)))
 
 
 def _time_columns(headings: list[str]) -> tuple[int, ...]:
-    # Where a file has both local time and UTC, UTC leaves less room for doubt.
-    for names in (
-        [_bare(name) if _ZONE.search(name) else "" for name in headings],
-        list(map(_bare, headings)),
-    ):
-        if (stamp := find_column(names, _STAMPS)) is not None:
-            return (stamp,)
-        parts = (find_column(names, _DATES), find_column(names, _CLOCKS))
-        if None not in parts or (parts != (None, None) and names == list(map(_bare, headings))):
-            return tuple(part for part in parts if part is not None)
-    return ()
+    names = list(map(_bare, headings))
+    in_utc = [name if _ZONE.search(heading) else "" for name, heading in zip(names, headings, strict=True)]
+
+    def find(wanted: tuple[str, ...]) -> int | None:
+        # Where a file has both local time and UTC, UTC leaves less room for doubt.
+        column = find_column(in_utc, wanted)
+        return find_column(names, wanted) if column is None else column
+
+    if (stamp := find(_STAMPS)) is not None:
+        return (stamp,)
+    return tuple(part for part in (find(_DATES), find(_CLOCKS)) if part is not None)
 
 
 def rate_headings(row: list[str]) -> int:
@@ -90,6 +90,8 @@ def find_layout(headings: list[str], stated: Mapping[str, Label]) -> Layout:
     ):
         raise InputError("the table has a row for each value; give each quantity a column of its own")
     time = _time_columns(headings)
+    if not time:
+        raise InputError("no column is headed 'time'; add one")
     zone = _ZONE.search(" ".join(headings[column] for column in time))
     station = find_column(headings, STATION_NAMES)
     for key in (*time, *(() if station is None else (station,))):

@@ -69,10 +69,6 @@ def _readings_of(cell: str) -> dict[str, float]:
     }
 
 
-def is_number(cell: str) -> bool:
-    return bool(_readings_of(cell))
-
-
 class Numbers:
     """Reads the numbers of one file. Only those like 1,234 depend on the file's decimal mark."""
 

@@ -1,8 +1,6 @@
 """Readings from a file, a station and a slab at a time."""
 
-import re
 from collections.abc import Iterator, Mapping
-from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -10,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
-from airquilt.formats.dates import parse_zone
+from airquilt.formats.dates import Dates, parse_zone
 from airquilt.formats.layout import Layout, find_layout, rate_headings, stated_units
-from airquilt.formats.numbers import Numbers, is_missing, is_number
-from airquilt.formats.sites import clean_id
-from airquilt.formats.table import FilePath, Slab, Table, open_lines
-from airquilt.formats.timeline import DAY_MS, Clock, Periods, factorise
+from airquilt.formats.names import clean_id
+from airquilt.formats.numbers import Numbers, is_missing
+from airquilt.formats.table import Column, FilePath, Slab, Table, open_lines
+from airquilt.formats.timeline import DAY_MS, Clock, Periods
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
@@ -72,7 +70,7 @@ def read_readings(
     with open_lines(path) as lines:
         table = Table(lines, Path(path).name, rate_headings, "'time' and a quantity such as 'pm25'")
         layout, slabs = _open_layout(table, stated, station)
-        clock = Clock(layout.zone or zone, dates, allow_24=stamps is not None)
+        clock = Clock(layout.zone or zone, Dates(dates, allow_24=stamps is not None))
         parser = _Parser(table, layout, station, clock, Numbers(table.separator, decimal))
         found = False
         for slab in slabs:
@@ -89,12 +87,10 @@ def read_readings(
 def _open_layout(
     table: Table, stated: Mapping[str, Label], station: str | None
 ) -> tuple[Layout, Iterator[Slab]]:
-    headings = table.headings
-    if units := table.take_row_if(lambda row: not any(map(is_number, row)) and _are_units(row)):
-        headings = [
-            f"{heading} ({unit.strip('()[]')})" if not is_missing(unit) else heading
-            for heading, unit in zip(headings, chain(units, [""] * len(headings)), strict=False)
-        ]
+    headings = [
+        heading if is_missing(unit) or f"({unit})" in heading else f"{heading} ({unit})"
+        for heading, unit in zip(table.headings, table.take_units(), strict=True)
+    ]
     try:
         layout = find_layout(headings, stated)
     except InputError as error:
@@ -109,13 +105,11 @@ def _open_layout(
             table.heading_line, f"the column {heading!r} names the stations; leave out --station"
         )
     keys = layout.time if layout.station is None else (*layout.time, layout.station)
-    return layout, table.slabs(keys, is_remark=lambda text: not text[0].isdigit())
+    return layout, table.slabs(keys, is_data=lambda row: _has_time(row, layout.time[0]))
 
 
-def _are_units(row: list[str]) -> bool:
-    """A second row of headings has several cells or a unit's sign, and no date."""
-    text = " ".join(row)
-    return not re.search(r"\d\d(?<!8601)\b", text) and any(row[1:])
+def _has_time(row: list[str], column: int) -> bool:
+    return column < len(row) and row[column].strip()[:1].isdigit()
 
 
 class _Parser:
@@ -132,22 +126,23 @@ class _Parser:
 
     def parse(self, slab: Slab) -> _Rows:
         table, layout = self._table, self._layout
-        self._filled |= {column for column, cells in enumerate(slab.columns) if any(cells)}
-        parts = [slab.columns[column] for column in layout.time]
-        stamps = parts[0] if len(parts) == 1 else list(map(" ".join, zip(*parts, strict=True)))
-        names = (
-            [self._station or ""] * len(stamps) if layout.station is None else slab.columns[layout.station]
-        )
+        self._filled |= {at for at, column in enumerate(slab.columns) if any(column.distinct)}
+        stamps, *clock = (slab.columns[column] for column in layout.time)
+        if clock:
+            stamps = Column.of(map(" ".join, zip(stamps.cells(), clock[0].cells(), strict=True)))
+        if layout.station is None:
+            names = Column([self._station or ""], np.zeros_like(slab.lines))
+        else:
+            names = slab.columns[layout.station]
         with table.reading(slab, stamps, table.headings[layout.time[0]]):
             stamp_ms = self._clock.read(stamps, names)
         with table.reading(slab, names, "station"):
-            spellings, spelling = factorise(names)
-            stations, station = factorise([clean_id(name) for name in spellings])
-        self._numbers.study(slab.columns[column] for column in layout.labels)
+            stations, station = Column.of(map(clean_id, names.distinct))
+        self._numbers.study(slab.columns[column].distinct for column in layout.labels)
         read = {label: self._column(slab, column, label) for column, label in layout.labels.items()}
         kept = {label: values for label, values in read.items() if values is not None}
-        values = np.column_stack(list(kept.values())) if kept else np.empty((len(stamps), 0))
-        return _Rows(stations, station[spelling], stamp_ms, tuple(kept), values, np.array(slab.lines))
+        values = np.column_stack(list(kept.values())) if kept else np.empty((len(stamp_ms), 0))
+        return _Rows(stations, station[names.codes], stamp_ms, tuple(kept), values, slab.lines)
 
     def _column(self, slab: Slab, column: int, label: Label) -> Floats | None:
         """A column's values. One that we do not know may hold text, and is dropped if most of it is."""
@@ -157,9 +152,10 @@ class _Parser:
         words: set[str] = set()
         known = label.quantity in QUANTITIES
         with self._table.reading(slab, cells, heading):
-            values = self._numbers.read(cells, unit=label.unit, words=None if known else words)
+            values = self._numbers.read(cells.distinct, unit=label.unit, words=None if known else words)
+        values = values[cells.codes]
         if words:
-            rows = [row for row, cell in enumerate(cells) if cell in words]
+            rows = np.flatnonzero(np.array([cell in words for cell in cells.distinct])[cells.codes])
             if column not in self._used and len(rows) >= np.isfinite(values).sum():
                 self._wordy.add(column)
                 return None

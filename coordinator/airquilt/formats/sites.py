@@ -2,7 +2,6 @@
 
 import io
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,24 +11,14 @@ import numpy as np
 from airquilt.analysis.model import Floats, Sites
 from airquilt.formats import geojson
 from airquilt.formats.geojson import parse_area
+from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES, clean_id
 from airquilt.formats.numbers import Numbers, is_missing
-from airquilt.formats.table import BadCell, FilePath, Slab, Table, find_column, open_lines
+from airquilt.formats.table import SUMMARIES, BadCell, FilePath, Table, bare, find_column, open_lines
 from airquilt_agent.protocol.errors import InputError
 
 __all__ = ["parse_area", "parse_sites", "read_area", "read_sites"]
 
-STATION_NAMES = (
-    *(
-        kind + suffix
-        for kind in ("station", "site", "node", "sensor", "device")
-        for suffix in ("", "id", "code", "name")
-    ),
-    *("candidate", "locationid", "location", "id", "name"),
-)
-LATITUDES = ("lat", "latitude", "latitudedeg", "latdeg", "y")
-LONGITUDES = ("lon", "lng", "long", "longitude", "longitudedeg", "londeg", "x")
 MAX_CHARACTERS = 100_000_000  # About a million sites.
-MAX_ID_LENGTH = 200
 STRAY_DEGREES = 2.0
 
 _TRUTH = dict.fromkeys(("yes", "y", "true", "t", "x"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
@@ -40,7 +29,7 @@ _ANGLE = re.compile(
 
 
 def read_sites(path: FilePath, *, decimal: str | None = None, notes: list[str] | None = None) -> Sites:
-    """Read stations or candidates. Columns of numbers other than the position become features."""
+    """Read stations or candidates. Their other columns of numbers become features, named in lower case."""
     return parse_sites(_read_text(path), Path(path).name, decimal=decimal, notes=notes)
 
 
@@ -60,14 +49,6 @@ def _read_text(path: FilePath) -> str:
     return text.getvalue()
 
 
-def clean_id(cell: str) -> str:
-    """A station's id, spelled alike in every file."""
-    name = unicodedata.normalize("NFC", " ".join(cell.split()))
-    if not 0 < len(name) <= MAX_ID_LENGTH:
-        raise BadCell(cell, f"is not a name; give every row one of 1 to {MAX_ID_LENGTH} characters")
-    return name
-
-
 def parse_sites(
     content: str | Mapping[str, Any],
     name: str = "the list of sites",
@@ -78,15 +59,20 @@ def parse_sites(
     """Like `read_sites`, from the text of a CSV or GeoJSON file, or from loaded GeoJSON."""
     if isinstance(content, str) and not (content := content.removeprefix("\ufeff")).lstrip().startswith("{"):
         table = Table(io.StringIO(content, newline=""), name, _rate_headings, "'station', 'lat' and 'lon'")
-        headings, slab = table.headings, _whole(table)
-        reader = _SiteColumns(name, "line", headings, slab, Numbers(table.separator, decimal))
+        lines, columns = _whole(table)
+        reader = _SiteColumns(name, "line", lines, table.headings, columns, Numbers(table.separator, decimal))
         left_out = table.notes()
     else:
-        columns = geojson.point_columns(content, name)
-        slab = Slab(list(range(1, len(columns["lat"]) + 1)), list(columns.values()))
-        reader = _SiteColumns(name, "feature", list(columns), slab, Numbers(",", decimal or "."))
+        points = geojson.point_columns(content, name)
+        lines, headings = list(range(1, len(points["lat"]) + 1)), list(points)
+        if (station := _keys(headings)[0]) is not None:  # Map data often names only some of its points.
+            ids = points[headings[station]]
+            ids[:] = [site.strip() or f"site-{number}" for site, number in zip(ids, lines, strict=True)]
+        reader = _SiteColumns(
+            name, "feature", lines, headings, list(points.values()), Numbers(",", decimal or ".")
+        )
         left_out = []
-    if not slab.lines:
+    if not lines:
         raise InputError(f"{name} lists no sites; add one for each station or candidate")
     sites = reader.sites()
     if notes is not None:
@@ -95,8 +81,7 @@ def parse_sites(
 
 
 def _keys(headings: list[str]) -> list[int | None]:
-    bare = [re.sub(r"[(\[].*", "", heading) for heading in headings]
-    return [find_column(bare, names) for names in (STATION_NAMES, LATITUDES, LONGITUDES)]
+    return [find_column(list(map(bare, headings)), names) for names in (STATION_NAMES, LATITUDES, LONGITUDES)]
 
 
 def _rate_headings(row: list[str]) -> int:
@@ -104,22 +89,35 @@ def _rate_headings(row: list[str]) -> int:
     return 0 if lat is None or lon is None else 1 + (station is not None)
 
 
-def _whole(table: Table) -> Slab:
-    whole = Slab([], [[] for _ in table.headings])
+def _is_data(row: list[str]) -> bool:
+    """A name alone is a station without a position, but a remark reads like a sentence."""
+    filled = [cell for cell in map(str.strip, row) if cell]
+    return len(filled) > 1 or not re.search(r"^\W|: |\.$|( \S+){5}", filled[0])
+
+
+def _whole(table: Table) -> tuple[list[int], list[list[str]]]:
+    """All line numbers, and all cells by column."""
     keys = [key for key in _keys(table.headings) if key is not None]
-    # A name alone is a station without a position; a remark reads like a sentence.
-    for slab in table.slabs(keys, is_remark=lambda text: bool(re.search(r"^[#*]|: |\.$|( \S+){5}", text))):
-        whole.lines.extend(slab.lines)
-        for column, cells in zip(whole.columns, slab.columns, strict=True):
-            column.extend(cells)
-    return whole
+    table.take_units(unless_under=keys[:-2])
+    lines: list[int] = []
+    columns: list[list[str]] = [[] for _ in table.headings]
+    for slab in table.slabs(keys, _is_data):
+        lines += slab.lines.tolist()
+        for cells, column in zip(columns, slab.columns, strict=True):
+            cells += column.cells()
+    # A place may be called Total, but a row so named at the foot of the table is a sum.
+    while lines and columns[0][-1].strip() in SUMMARIES:
+        table.leave_out("rows of totals", lines.pop())
+        for cells in columns:
+            cells.pop()
+    return lines, columns
 
 
 def _degrees(cell: str, hemispheres: str) -> float:
     """Decimal degrees, or degrees, minutes and seconds, with a sign or a hemisphere."""
     if is_missing(cell):
         return np.nan
-    text = cell.strip().upper().replace(",", ".").replace("−", "-").removeprefix("'")
+    text = " ".join(cell.split()).upper().replace(",", ".").replace("−", "-").removeprefix("'")
     if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(E[+-]?\d+)?", text):
         return float(text)
     found = _ANGLE.fullmatch(text)
@@ -132,13 +130,21 @@ def _degrees(cell: str, hemispheres: str) -> float:
 class _SiteColumns:
     """Makes sites of columns of text. `row_word` is what the file calls a row."""
 
-    def __init__(self, name: str, row_word: str, headings: list[str], slab: Slab, numbers: Numbers) -> None:
-        self._name, self._row_word, self._headings = name, row_word, headings
-        self._slab, self._numbers = slab, numbers
+    def __init__(
+        self,
+        name: str,
+        row_word: str,
+        lines: list[int],
+        headings: list[str],
+        columns: list[list[str]],
+        numbers: Numbers,
+    ) -> None:
+        self._name, self._row_word, self._lines = name, row_word, lines
+        self._headings, self._columns, self._numbers = headings, columns, numbers
         self.notes: list[str] = []
 
     def _error(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self._name}, {self._row_word} {self._slab.lines[row]}: {problem}")
+        return InputError(f"{self._name}, {self._row_word} {self._lines[row]}: {problem}")
 
     def sites(self) -> Sites:
         named = [heading.casefold() for heading in self._headings if heading]
@@ -146,12 +152,12 @@ class _SiteColumns:
             raise InputError(f"{self._name}: two columns are headed {twice!r}; remove or rename one")
         station, lat_column, lon_column = _keys(self._headings)
         flags = {find_column(self._headings, (flag, f"is{flag}")): flag for flag in ("reference", "indoor")}
-        ids = [f"site-{number}" for number in range(1, len(self._slab.lines) + 1)]
+        ids = [f"site-{number}" for number in range(1, len(self._lines) + 1)]
         position: dict[str, Floats] = {}
         marks: dict[str, Floats] = {}
         features: dict[str, Floats] = {}
-        self._numbers.study(cells for column, cells in enumerate(self._slab.columns) if column != station)
-        for column, (heading, cells) in enumerate(zip(self._headings, self._slab.columns, strict=True)):
+        self._numbers.study(cells for column, cells in enumerate(self._columns) if column != station)
+        for column, (heading, cells) in enumerate(zip(self._headings, self._columns, strict=True)):
             try:
                 if column == station:
                     ids = [clean_id(cell) for cell in cells]
@@ -161,7 +167,7 @@ class _SiteColumns:
                 elif column in flags and not (flags[column] == "reference" and self._holds_codes(cells)):
                     marks[flags[column]] = np.array([_flag(cell) for cell in cells])
                 elif (values := self._feature(heading, cells)) is not None:
-                    features[heading] = values
+                    features[heading.casefold()] = values
             except BadCell as bad:
                 raise self._error(cells.index(bad.cell), f"under {heading!r}, {bad}") from None
         lat, lon = position["NS"], position["EW"]
@@ -237,7 +243,7 @@ class _SiteColumns:
             if (earlier := first.setdefault(site, row)) == row:
                 continue
             if not np.array_equal(table[row], table[earlier], equal_nan=True):
-                where = f"{self._row_word} {self._slab.lines[earlier]}"
+                where = f"{self._row_word} {self._lines[earlier]}"
                 raise self._error(row, f"{site!r} is also the name in {where}; give each site its own")
         if repeats := len(ids) - len(first):
             self.notes.append(f"{self._name}: left out rows that repeat an earlier one: {repeats:,}.")

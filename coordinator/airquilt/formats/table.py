@@ -4,14 +4,18 @@ import csv
 import gzip
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from airquilt.analysis.model import Ints
 from airquilt_agent.protocol.errors import InputError
 
 FilePath = str | PathLike[str]
@@ -19,9 +23,11 @@ FilePath = str | PathLike[str]
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 100
 MAX_LINE = 1 << 20  # Characters; room for many thousands of columns.
-SLAB_CELLS = 1 << 20
+MAX_COLUMNS = 2000
+BLOCK_CELLS = 1 << 13  # Few enough to stay in the processor's cache.
+SLAB_BLOCKS = 128
 
-_SUMMARIES = {
+SUMMARIES = {
     spell(word) + colon
     for word in ("total", "totals", "grand total", "sum", "mean", "average", "min", "max")
     for spell in (str.lower, str.upper, str.title, str.capitalize)
@@ -37,16 +43,52 @@ class BadCell(ValueError):
         self.cell = cell
 
 
-class Slab(NamedTuple):
-    """Some rows of a table, as columns of text, with each row's line number."""
+class Column(NamedTuple):
+    """A column's distinct cells, and each row's place among them. Each text then needs reading only once."""
 
-    lines: list[int]
-    columns: list[list[str]]
+    distinct: list[str]
+    codes: Ints
+
+    @classmethod
+    def of(cls, cells: Iterable[str]) -> "Column":
+        places: defaultdict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(places.__getitem__, cells), np.int64)
+        return cls(list(places), codes)
+
+    def cell(self, row: int) -> str:
+        return self.distinct[int(self.codes[row])]
+
+    def cells(self) -> list[str]:
+        return [self.distinct[code] for code in self.codes.tolist()]
+
+
+class Slab(NamedTuple):
+    """Some rows of a table, with each row's line number."""
+
+    lines: Ints
+    columns: list[Column]
+
+
+def _slab(blocks: Iterable[tuple[list[int], list[str]]], width: int) -> Slab | None:
+    places: list[defaultdict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]
+    lines, codes = [], []
+    for numbers, cells in blocks:
+        lines.append(np.array(numbers))
+        coded = (map(seen.__getitem__, cells[column::width]) for column, seen in enumerate(places))
+        codes.append(np.fromiter(chain.from_iterable(coded), np.int64, len(cells)).reshape(width, -1))
+    if not lines:
+        return None
+    return Slab(np.concatenate(lines), list(map(Column, map(list, places), np.concatenate(codes, axis=1))))
 
 
 def plain(heading: str) -> str:
     """A heading in lower-case words, as `Date_Time (UTC)` becomes `date time utc`."""
     return " ".join(re.findall(r"[^\W_]+", heading.casefold()))
+
+
+def bare(heading: str) -> str:
+    """A heading without its remark in brackets."""
+    return re.sub(r"[(\[].*", "", heading)
 
 
 def find_column(headings: Sequence[str], names: Iterable[str]) -> int | None:
@@ -91,6 +133,12 @@ class Table:
             with suppress(csv.Error):
                 for row in reader:
                     headings = [" ".join(cell.split()) for cell in row]
+                    if (
+                        best[0]
+                        and separator == self.separator
+                        and sum(cell[:1].isdigit() for cell in row) > 1
+                    ):
+                        break  # The data has begun.
                     rating = (rate(headings), sum(map(bool, headings)))
                     if rating[0] and rating > best:
                         best, self._above, self.separator = rating, reader.line_num, separator
@@ -100,49 +148,68 @@ class Table:
             found = f"it starts {first[:60]!r}" if first else "it is empty"
             raise InputError(f"{name} needs a row of headings with {wanted}; {found}")
         self.heading_line = self._above
+        if best[1] > MAX_COLUMNS:
+            raise self.error(self._above, f"there are over {MAX_COLUMNS:,} columns; keep those that you need")
+        if titles := [at for at, line in enumerate(top[: self._above - 1], 1) if re.search(r"\w", line)]:
+            self.leave_out("lines above the headings", titles[0], len(titles))
         self._lines = chain(top[self._above :], lines)
 
-    def take_row_if(self, wanted: Callable[[list[str]], bool]) -> list[str] | None:
-        """Take the line under the headings out of the data, if it is `wanted`."""
+    def take_units(self, unless_under: Sequence[int] = ()) -> list[str]:
+        """Take a row of units from under the headings, if there is one: a unit or '' for each column.
+
+        Text in one of the columns `unless_under` shows that the row is data.
+        """
         line = next(self._lines, "")
+        row: list[str] = []
         with suppress(csv.Error):
-            row = [cell.strip() for cell in next(csv.reader([line], delimiter=self.separator), [])]
-            if wanted(row):
-                self._above += 1
-                return row
-        self._lines = chain([line], self._lines)
-        return None
+            row = [cell.strip(" ()[]") for cell in next(csv.reader([line], delimiter=self.separator), [])]
+        named = any(row[column : column + 1] not in ([], [""]) for column in unless_under)
+        # Units have digits only as powers, as in m3 or s-1.
+        if any(row[1:]) and not named and not any(re.search(r"\d\d(?!\w)|^\W*\d", cell) for cell in row):
+            self._above += 1
+        else:
+            self._lines, row = chain([line], self._lines), []
+        return row[: len(self.headings)] + [""] * (len(self.headings) - len(row))
 
     def error(self, line: int, problem: object) -> InputError:
         return InputError(f"{self.name}, line {line}: {problem}")
 
     @contextmanager
-    def reading(self, slab: Slab, cells: list[str], heading: str) -> Iterator[None]:
-        """Say where a BadCell among `cells` stands."""
+    def reading(self, slab: Slab, column: Column, heading: str) -> Iterator[None]:
+        """Say where a BadCell of `column` stands."""
         try:
             yield
         except BadCell as bad:
-            raise self.error(slab.lines[cells.index(bad.cell)], f"under {heading!r}, {bad}") from None
+            line = slab.lines[column.cells().index(bad.cell)]
+            raise self.error(line, f"under {heading!r}, {bad}") from None
 
-    def leave_out(self, what: str, line: int, count: int = 1) -> None:
+    def leave_out(self, what: str, line: int, times: int = 1) -> None:
         so_far, first = self._left_out.get(what, (0, line))
-        self._left_out[what] = (so_far + count, first)
+        self._left_out[what] = (so_far + times, first)
 
     def notes(self) -> list[str]:
         return [
-            f"{self.name}: left out {what}: {count:,}, "
-            + (f"from line {line}." if count > 1 else f"on line {line}.")
-            for what, (count, line) in self._left_out.items()
+            f"{self.name}: left out {what}: {times:,}, "
+            + (f"from line {line}." if times > 1 else f"on line {line}.")
+            for what, (times, line) in self._left_out.items()
         ]
 
-    def slabs(self, keys: Sequence[int], is_remark: Callable[[str], bool]) -> Iterator[Slab]:
+    def slabs(self, keys: Sequence[int], is_data: Callable[[list[str]], bool]) -> Iterator[Slab]:
         """The rows of data. `keys` are the columns that say what a row is about.
 
-        `is_remark` judges the text of a row that has only one filled cell.
+        `is_data` judges a row that may be a remark or a total, from its cells.
         """
+        blocks = self._blocks(keys, is_data)
+        while slab := _slab(islice(blocks, SLAB_BLOCKS), len(self.headings)):
+            yield slab
+
+    def _blocks(
+        self, keys: Sequence[int], is_data: Callable[[list[str]], bool]
+    ) -> Iterator[tuple[list[int], list[str]]]:
+        """Line numbers, and the cells of those rows end to end."""
         width = len(self.headings)
         second = min(1, width - 1)
-        suspects = {"", self.headings[0], "\ufeff" + self.headings[0], *_SUMMARIES}
+        suspects = {"", self.headings[0], "\ufeff" + self.headings[0], *SUMMARIES}
         reader = csv.reader(self._lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         cells: list[str] = []
         lines: list[int] = []
@@ -151,24 +218,26 @@ class Table:
             for row in reader:
                 line = self._above + reader.line_num
                 usual = len(row) == width and row[second] and row[0] not in suspects
-                if usual or self._fit(row, line, keys, is_remark):
+                if usual or self._fit(row, line, keys, is_data):
                     cells += row
                     lines.append(line)
-                    if len(cells) >= SLAB_CELLS:
-                        yield Slab(lines, [cells[column::width] for column in range(width)])
+                    if len(cells) >= BLOCK_CELLS:
+                        yield lines, cells
                         cells, lines = [], []
         except csv.Error as error:
             raise self.error(line + 1, f"cannot split the row ({error}); look for a stray quote") from None
         if lines:
-            yield Slab(lines, [cells[column::width] for column in range(width)])
+            yield lines, cells
 
-    def _fit(self, row: list[str], line: int, keys: Sequence[int], is_remark: Callable[[str], bool]) -> bool:
+    def _fit(
+        self, row: list[str], line: int, keys: Sequence[int], is_data: Callable[[list[str]], bool]
+    ) -> bool:
         """Bring an unusual row to the table's width, and say whether it holds data."""
         width = len(self.headings)
         filled = [cell for cell in map(str.strip, row) if cell]
         if not filled:
             return False
-        if filled[0].startswith("# ") or (len(filled) == 1 and is_remark(filled[0])):
+        if filled[0].startswith("# ") or (len(filled) == 1 and not is_data(row)):
             self.leave_out("rows of remarks", line)
             return False
         if any(map(str.strip, row[width:])):
@@ -182,7 +251,7 @@ class Table:
             if [" ".join(cell.split()).lstrip("\ufeff") for cell in row] != self.headings:
                 raise self.error(line, "other headings start here; save each table as its own file")
             return False
-        if filled[0] in _SUMMARIES and not any(re.search(r"\d", row[key]) for key in keys):
+        if filled[0] in SUMMARIES and not is_data(row):
             self.leave_out("rows of totals", line)
             return False
         return True

@@ -1,6 +1,5 @@
 """When each row of a file starts, in UTC, and how long it lasts."""
 
-import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
@@ -8,23 +7,14 @@ import numpy as np
 from airquilt.analysis.model import Bools, Ints
 from airquilt.analysis.rollup import HOUR_MS
 from airquilt.formats.dates import Dates
-from airquilt.formats.table import BadCell
+from airquilt.formats.table import BadCell, Column
 
 DAY_MS = 24 * HOUR_MS
 YEARS = (1900, 2200)
-OWN_PERIOD_GAPS = 24  # With fewer gaps than this, a station's spacing says more about its outages.
+OWN_PERIOD_GAPS = 8  # With fewer gaps than this, a station's spacing says more about its outages.
 
 _EPOCH_UTC = datetime.fromtimestamp(0, UTC)
 _EPOCH = _EPOCH_UTC.replace(tzinfo=None)
-
-
-def factorise(cells: list[str]) -> tuple[list[str], Ints]:
-    """The distinct cells in order of appearance, and each cell's place among them."""
-    distinct = list(dict.fromkeys(cells))
-    if len(distinct) == len(cells):
-        return distinct, np.arange(len(cells))
-    places = dict(zip(distinct, range(len(distinct)), strict=True))
-    return distinct, np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
 
 
 def _offsets_ms(zone: tzinfo, local_ms: Ints, fold: int) -> Ints:
@@ -36,25 +26,19 @@ def _offsets_ms(zone: tzinfo, local_ms: Ints, fold: int) -> Ints:
 class Clock:
     """Turns one file's stamps into milliseconds since 1970, UTC."""
 
-    def __init__(self, zone: tzinfo | None, dates: str | None, *, allow_24: bool) -> None:
+    def __init__(self, zone: tzinfo | None, dates: Dates) -> None:
         self._zone = zone
-        self._dates = Dates(dates)
-        self._allow_24 = allow_24
+        self._dates = dates
         self._repeated_hours: dict[tuple[str, int], tuple[int, bool]] = {}
 
-    def read(self, cells: list[str], stations: list[str]) -> Ints:
-        distinct, codes = factorise(cells)
+    def read(self, cells: Column, stations: Column) -> Ints:
+        distinct, codes = cells
         moments = self._dates.read(distinct)
         seconds = [(moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)).total_seconds() for moment in moments]
         stamps = np.rint(np.array(seconds) * 1000).astype(np.int64)
         for extreme in (int(stamps.argmin()), int(stamps.argmax())):
             if not YEARS[0] <= moments[extreme].year < YEARS[1]:
                 raise BadCell(distinct[extreme], f"is outside the years {YEARS[0]} to {YEARS[1]}; correct it")
-        if not self._allow_24 and (found := re.search(r"[ T]24:00.*", "\n".join(distinct))):
-            raise BadCell(
-                next(cell for cell in distinct if cell.endswith(found[0])),
-                "suggests that times mark the end of each period; pass --stamps end, or else --stamps start",
-            )
         local = np.array([moment.tzinfo is None for moment in moments])
         if not local.any():
             return np.asarray(stamps[codes])
@@ -65,9 +49,7 @@ class Clock:
             )
         return self._to_utc(self._zone, stamps[codes], local[codes], cells, stations)
 
-    def _to_utc(
-        self, zone: tzinfo, stamps: Ints, local: Bools, cells: list[str], stations: list[str]
-    ) -> Ints:
+    def _to_utc(self, zone: tzinfo, stamps: Ints, local: Bools, cells: Column, stations: Column) -> Ints:
         days, day = np.unique(stamps // DAY_MS * DAY_MS, return_inverse=True)
         at_dawn = _offsets_ms(zone, days, 0)
         offsets = np.where(local, at_dawn[day], 0)
@@ -76,7 +58,7 @@ class Clock:
         before, after = _offsets_ms(zone, stamps[rows], 0), _offsets_ms(zone, stamps[rows], 1)
         if (before < after).any():
             raise BadCell(
-                cells[rows[(before < after).argmax()]],
+                cells.cell(rows[(before < after).argmax()]),
                 f"never happened in {zone}, as the clocks went forward; "
                 "if the logger ignores summer time, pass a fixed offset like --timezone +01:00",
             )
@@ -84,7 +66,7 @@ class Clock:
         onward = 1 if np.sign(np.diff(stamps)).sum() >= 0 else -1
         for row, first, second in zip(*(part[before > after] for part in (rows, before, after)), strict=True):
             # This hour comes twice. A station is in its other pass once its stamps step back.
-            key, position = (stations[row], int(stamps[row] // DAY_MS)), onward * int(stamps[row])
+            key, position = (stations.cell(row), int(stamps[row] // DAY_MS)), onward * int(stamps[row])
             last, turned = self._repeated_hours.get(key, (position - 1, False))
             turned = turned or position <= last
             self._repeated_hours[key] = (position, turned)
@@ -128,7 +110,7 @@ class Periods:
                 return False
             self._usual = _spacing_ms(pooled)
         for station, own in gaps.items():
-            telling = self._given is None and len(own) >= OWN_PERIOD_GAPS
+            telling = self._given is None and len(own) > 1
             self._own[station] = self._own_spacing(own, self._usual) if telling else self._usual
         return True
 
@@ -138,8 +120,8 @@ class Periods:
             return usual
         own = _spacing_ms(gaps)
         # Longer gaps of many lengths are outages; a slower instrument keeps to one length.
-        steady = (np.abs(gaps - own) < 0.11 * own).mean() > 0.6
-        return own if own < usual or steady else usual
+        steady = len(gaps) >= OWN_PERIOD_GAPS and (np.abs(gaps - own) < 0.11 * own).mean() > 0.6
+        return own if steady or np.median(gaps) < 0.75 * usual else usual
 
     def of(self, station: str, stamps: Ints, *, ending: bool) -> Ints:
         step = self._own[station]

@@ -109,7 +109,7 @@ class Air:
     def surroundings(self, km: Floats) -> Surroundings:
         cells = (km.T + _REACH_KM) / _CELL_KM
         kerbside, traffic, streets = (
-            np.asarray(map_coordinates(grid, cells, order=1)) for grid in self._maps
+            map_coordinates(grid, cells, np.float64, order=1) for grid in self._maps
         )
         urban = streets * (0.45 + 0.55 * np.exp(-np.square(km).sum(axis=1) / 8))
         stoves = np.exp(-np.square(km[:, None] - self._stove_districts).sum(axis=2) / 2.2) @ np.array(
@@ -153,7 +153,7 @@ class Air:
         )
 
         # Calm nights trap what the town gives off; wind and afternoon sun clear it.
-        trapped = np.exp(-0.42 * np.tanh(self._breeze(hours)) - 0.2 * afternoon)
+        trapped = np.exp(-0.5 * np.tanh(self._breeze(hours)) - 0.2 * afternoon)
         haze = np.exp(0.6 * np.tanh(0.7 * self._haze(hours)))
         exhaust = flow * (0.5 * at.kerbside + 0.6 * at.traffic + 0.6 * at.urban)
         burning = (
@@ -166,7 +166,7 @@ class Air:
         co = 130 * haze**0.5 + trapped * fumes * (
             420 * exhaust + 300 * burning + 160 * plumes + 70 * at.urban
         )
-        no2 = fumes * (6 * haze + trapped * (44 * exhaust + 5 * burning + 26 * plumes + 9 * at.urban))
-        pm25 = smoke * (3.2 * haze + trapped * (7 * exhaust + 18 * burning + 25 * plumes + 2 * at.urban))
+        no2 = fumes * (6 * haze + trapped * (44 * exhaust + 4 * burning + 20 * plumes + 9 * at.urban))
+        pm25 = smoke * (3.2 * haze + trapped * (10 * exhaust + 20 * burning + 27 * plumes + 2 * at.urban))
         pm10 = 1.15 * pm25 + dust * (5 * haze + trapped * (11 * exhaust + 12 * plumes))
         return np.stack([temperature, humidity, light, noise, co, no2, pm25, pm10], axis=1)

@@ -99,7 +99,7 @@ def _street_grid(rng: np.random.Generator, block: BaseGeometry) -> BaseGeometry:
     shapely.prepare(block)
     inside = shapely.contains(block, lines)
     crossing = shapely.multilinestrings(lines[~inside & shapely.intersects(block, lines)])
-    return shapely.line_merge(shapely.multilinestrings([*lines[inside], *_lines(crossing & block)]))
+    return shapely.line_merge(shapely.MultiLineString([*lines[inside], *_lines(crossing & block)]))
 
 
 def _points_of_interest(

@@ -1,0 +1,28 @@
+"""The headings and ids that readings and lists of sites have in common."""
+
+import unicodedata
+
+from airquilt.formats.table import BadCell
+
+# Headings as `find_column` compares them, the most telling first.
+STATION_NAMES = (
+    *(
+        kind + suffix
+        for kind in ("station", "site", "node", "sensor", "device")
+        for suffix in ("", "id", "code", "name")
+    ),
+    *("candidate", "locationid", "location", "id", "name"),
+)
+LATITUDES = ("lat", "latitude", "latitudedeg", "latdeg", "y")
+LONGITUDES = ("lon", "lng", "long", "longitude", "longitudedeg", "londeg", "x")
+MAX_ID_LENGTH = 200
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def clean_id(cell: str) -> str:
+    """A station's id, spelled alike in every file."""
+    name = unicodedata.normalize("NFC", " ".join(cell.translate(_INVISIBLE).split()))
+    if not 0 < len(name) <= MAX_ID_LENGTH or any(unicodedata.category(char) in ("Cc", "Cs") for char in name):
+        raise BadCell(cell, f"is not a name; give every row one of 1 to {MAX_ID_LENGTH} printable characters")
+    return name
