@@ -21,6 +21,8 @@ _HELD_OUT_STATIONS = 200
 _HELD_OUT_HOURS = 200
 _HELD_OUT_NODES = 6000
 _HIGHEST_RATE = 20.0  # Cost per typical difference: far past the point where an edge stops counting.
+_INVERSE_SQUARE = 2.0  # As the rate of the first feature, the logarithm of distance.
+_LINK_RATE = 2.0  # For hours apart and for change in the readings: a link starts at a tenth or less.
 _SHRINKAGE = 0.03
 
 
@@ -42,26 +44,29 @@ def mean_entropy(history: History, window: Window, places: Places, affinity: Aff
 def descend(objective: Objective, pi: Floats) -> Floats:
     """Gradient descent, until a step gains less than the tolerance. A step that loses is halved."""
     value, gradient = objective(pi)
-    rate = 1.0
+    length = 0.5
     for _ in range(MAX_STEPS):
-        # A first step of fixed length keeps a flat start from passing for convergence.
-        trial = pi - rate * gradient / max(float(np.linalg.norm(gradient)), 1e-9) * 0.5
+        # Steps have a set length, so that a gentle slope does not pass for convergence.
+        trial = pi - length * gradient / max(float(np.linalg.norm(gradient)), 1e-9)
         trial_value, trial_gradient = objective(trial)
         gain = value - trial_value
         if gain > 0:
             pi, value, gradient = trial, trial_value, trial_gradient
         else:
-            rate /= 2
+            length /= 2
         if abs(gain) < ENTROPY_TOLERANCE_BITS:
             break
     return np.abs(pi)
 
 
 def fit_to_entropy(history: History, features: Features, affinity: Affinity, at: Sites) -> Floats:
-    """π as published: from 1, down the mean entropy of the unlabelled nodes."""
+    """π as published: down the mean entropy of the unlabelled nodes."""
     places = Places(features, at.select(evenly(np.lexsort((at.lon, at.lat)), FEW_PLACES)))
     window = history.window(history.sample(_ENTROPY_HOURS))
-    return descend(mean_entropy(history, window, places, affinity), np.ones(len(affinity.slopes)))
+    start = np.ones(len(affinity.slopes))
+    # From weights that barely fall with distance, descent can slide to a flat map.
+    start[0] = np.sqrt(_INVERSE_SQUARE / (affinity.place_slopes[0] or _INVERSE_SQUARE))
+    return descend(mean_entropy(history, window, places, affinity), start)
 
 
 class HeldOut:
@@ -111,8 +116,9 @@ def fit_to_held_out(history: History, features: Features, affinity: Affinity) ->
     size[links] += affinity.link_intercepts
     to_pi_squared = np.divide(1, size, out=np.zeros_like(size), where=size > 1e-9)
     start, stiffness = np.zeros(len(size)), np.full(len(size), _SHRINKAGE / len(held_out))
-    start[0] = 2.0
-    start[links][:2] = 2.0
+    start[0] = _INVERSE_SQUARE
+    start[links][:2] = _LINK_RATE
+    # Site columns are many and stations few, so they overfit first; links have every hour to learn from.
     stiffness[DISTANCE_FEATURES : len(features)] *= 10
     stiffness[links] /= 10
     baseline = held_out.squared_error(start * to_pi_squared)[0]

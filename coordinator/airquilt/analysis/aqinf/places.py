@@ -14,7 +14,7 @@ from airquilt_agent.protocol.errors import InputError
 NEARBY_PLACES = 4
 SAME_PLACE_KM = 0.01
 DISTANCE_FEATURES = 2
-MAX_PLACES = 100_000  # Forty times the usual map; one hour's graph then takes about 300 MB.
+MAX_PLACES = 100_000  # Forty times the usual map; at both limits a run takes about 1.5 GB.
 MAX_PAIRS = 30_000_000  # Of a place and a station; each table of them takes 240 MB.
 _LARGEST_SCORE = 10.0
 
