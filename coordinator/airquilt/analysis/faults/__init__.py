@@ -1,0 +1,7 @@
+"""Which sensor is wrong, since when, and how. See docs/faults.md."""
+
+from airquilt.analysis.faults.examination import examine
+from airquilt.analysis.faults.findings import KINDS, Examination, Kind
+from airquilt.analysis.faults.joining import Episode, episodes
+
+__all__ = ["KINDS", "Episode", "Examination", "Kind", "episodes", "examine"]

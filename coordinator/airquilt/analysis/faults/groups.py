@@ -1,0 +1,68 @@
+"""Dividing a cube into pieces of bounded size that can be examined apart."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from airquilt.analysis.faults.window import MIN_HOURS, NEIGHBOURS
+from airquilt.analysis.geometry import points_km
+from airquilt.analysis.model import Bools, Floats, Ints, Sites
+
+GROUP_SITES = 128
+HISTORY_HOURS = 720
+HINDSIGHT_HOURS = 168
+LONGEST_PERIOD = 1500  # Beyond two months, the relations between sites change with the season.
+REFIT_HOURS = (24, 168)  # A live model serves for a quarter of its history, within these bounds.
+
+
+class Period(NamedTuple):
+    """Hours of the cube."""
+
+    judged: slice
+    seen: slice
+    learned: int  # How many of those seen, from the first on, may be learned from.
+
+
+def periods(hours: int, first: int, *, live: bool) -> Iterator[Period]:
+    """Cover the hours from `first` on."""
+    if live:
+        while first < hours:
+            start = max(0, first - HISTORY_HOURS)
+            stop = min(hours, first + int(np.clip(first // 4, *REFIT_HOURS)))
+            yield Period(slice(first, stop), slice(start, stop), first - start)
+            first = stop
+    else:
+        count = -((first - hours) // LONGEST_PERIOD)
+        for begin, end in pairwise(np.linspace(first, hours, count + 1).astype(int).tolist()):
+            start, stop = max(0, begin - HISTORY_HOURS), min(hours, end + HINDSIGHT_HOURS)
+            yield Period(slice(begin, end), slice(start, stop), stop - start)
+
+
+def groups(sites: Sites, present: Bools) -> Iterator[tuple[Ints, Ints]]:
+    """Compact groups of sites, each with the sites outside it that it needs as neighbours.
+
+    `present` is (time, quantity, site) over the hours to learn from.
+    """
+    points = points_km(sites.lat, sites.lon)
+    points[~sites.located] = np.median(points[sites.located], axis=0) if sites.located.any() else 0
+    useful = (present.sum(axis=0) >= MIN_HOURS) & ~sites.indoor
+    pools = [np.flatnonzero(measuring) for measuring in np.unique(useful, axis=0) if measuring.any()]
+    trees = [KDTree(points[pool]) for pool in pools]
+    for members in _halved(points, np.arange(len(sites))):
+        border: set[int] = set()
+        for pool, tree in zip(pools, trees, strict=True):
+            _, near = tree.query(points[members], min(NEIGHBOURS + 1, len(pool)))
+            border.update(pool[np.unique(near)].tolist())
+        yield members, np.array(sorted(border.difference(members.tolist())), dtype=np.int64)
+
+
+def _halved(points: Floats, members: Ints) -> Iterator[Ints]:
+    if len(members) > GROUP_SITES:
+        widest = np.ptp(points[members], axis=0).argmax()
+        for half in np.array_split(members[np.argsort(points[members, widest], kind="stable")], 2):
+            yield from _halved(points, half)
+    elif len(members):
+        yield members
