@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airquilt.analysis.aqi import sub_index
+    from airquilt.analysis.entity_knn import Series, compare, extrapolate, select_features, trends
+    from airquilt.analysis.forecasting import backtest, forecast
     from airquilt.analysis.inference import infer
     from airquilt.analysis.model import Cube, NotEnoughData, Sites
     from airquilt.analysis.outliers import detect, unusual_hours
@@ -14,12 +16,19 @@ if TYPE_CHECKING:
 __all__ = [
     "Cube",
     "NotEnoughData",
+    "Series",
     "Sites",
+    "backtest",
+    "compare",
     "detect",
+    "extrapolate",
+    "forecast",
     "infer",
     "place",
     "read_cube",
+    "select_features",
     "sub_index",
+    "trends",
     "unusual_hours",
 ]
 
@@ -27,12 +36,19 @@ __all__ = [
 _HOMES = {
     "Cube": "analysis.model",
     "NotEnoughData": "analysis.model",
+    "Series": "analysis.entity_knn",
     "Sites": "analysis.model",
+    "backtest": "analysis.forecasting",
+    "compare": "analysis.entity_knn",
     "detect": "analysis.outliers",
+    "extrapolate": "analysis.entity_knn",
+    "forecast": "analysis.forecasting",
     "infer": "analysis.inference",
     "place": "analysis.placement",
     "read_cube": "formats.cube",
+    "select_features": "analysis.entity_knn",
     "sub_index": "analysis.aqi",
+    "trends": "analysis.entity_knn",
     "unusual_hours": "analysis.outliers",
 }
 
