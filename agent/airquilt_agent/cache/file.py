@@ -1,0 +1,190 @@
+"""The cache's file, and all of the agent's SQL."""
+
+import json
+import math
+import sqlite3
+import struct
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from airquilt_agent.cache.migrations import migrations
+from airquilt_agent.protocol import ranges
+from airquilt_agent.protocol.database import connect, needs_upgrade, upgrade
+from airquilt_agent.protocol.ranges import Range, Ranges
+
+CACHE_NAME = "cache.db"
+SALVAGE_STEP = 50  # About a page of readings.
+
+
+class Reading(NamedTuple):
+    """Times are the reading's start, as the node saw them."""
+
+    channel: str
+    labels: tuple[str, ...]
+    values: tuple[float, ...]
+    period_ms: int
+    uptime_ms: int
+    wall_ms: int
+    clock_set: bool
+
+
+@dataclass(eq=False)
+class Stream:
+    """The readings of one start of the agent, numbered from 0."""
+
+    id: int
+    token: str
+    node: str
+    boot: str
+    kept: Ranges = field(default_factory=list)
+    held: Ranges = field(default_factory=list)
+
+    @property
+    def waiting(self) -> Ranges:
+        return ranges.difference(self.kept, self.held)
+
+
+class CacheFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._db = connect(path)
+        try:
+            if needs_upgrade(self._db, migrations, path):
+                upgrade(self._db, migrations)
+            self._sql = self._db.conn
+            self._sql.execute("PRAGMA cache_size = -256")  # In KiB. Reads and writes are all in sequence.
+        except Exception:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def streams(self) -> list[Stream]:
+        return [
+            Stream(number, token, node, boot, ranges.union(json.loads(kept)), ranges.union(json.loads(held)))
+            for number, token, node, boot, kept, held in self._sql.execute(
+                "SELECT * FROM streams ORDER BY id"
+            )
+        ]
+
+    def notes(self) -> dict[str, Any]:
+        return {name: json.loads(value) for name, value in self._sql.execute("SELECT * FROM notes")}
+
+    def spare_bytes(self) -> int:
+        """Room inside the file, left by deleted readings."""
+        return self._pragma("freelist_count") * self._pragma("page_size")
+
+    def used_bytes(self) -> int:
+        return self._pragma("page_count") * self._pragma("page_size") - self.spare_bytes()
+
+    def _pragma(self, name: str) -> int:
+        return int(self._sql.execute(f"PRAGMA {name}").fetchone()[0])
+
+    def read(self, stream: Stream, span: Range) -> Iterator[tuple[int, Reading]]:
+        """The readings in a span that can be read, with their sequence numbers."""
+        layouts: dict[int, tuple[str, tuple[str, ...], struct.Struct]] = {}
+        query = """SELECT seq, layout, period_ms, uptime_ms, wall_ms, clock_set, numbers FROM readings
+                   WHERE stream = ? AND seq >= ? AND seq < ?"""
+        for seq, layout, period_ms, uptime_ms, wall_ms, clock_set, numbers in self._sql.execute(
+            query, (stream.id, *span)
+        ).fetchall():
+            try:
+                if layout not in layouts:
+                    names = self._sql.execute("SELECT names FROM layouts WHERE id = ?", (layout,)).fetchone()
+                    channel, *labels = json.loads(names[0])
+                    layouts[layout] = channel, tuple(labels), struct.Struct(f"<{len(labels)}d")
+                channel, labels, doubles = layouts[layout]
+                values = doubles.unpack(numbers)
+                whole = isinstance(period_ms + uptime_ms + wall_ms, int)
+            except (struct.error, TypeError, ValueError):
+                continue  # A card can change bytes without SQLite noticing.
+            if whole and all(map(math.isfinite, values)):
+                yield seq, Reading(channel, labels, values, period_ms, uptime_ms, wall_ms, bool(clock_set))
+
+    def write(
+        self,
+        streams: Iterable[Stream],
+        notes: Mapping[str, Any],
+        added: Iterable[tuple[Stream, int, Reading]] = (),
+        removed: Iterable[tuple[Stream, Range]] = (),
+    ) -> None:
+        """Commit all of it or none. A note that is None, and a stream that keeps nothing, are deleted."""
+        with self._db.atomic():
+            self._sql.executemany(
+                "DELETE FROM readings WHERE stream = ? AND seq >= ? AND seq < ?",
+                [(stream.id, *span) for stream, span in removed],
+            )
+            self._sql.executemany(
+                "INSERT OR REPLACE INTO readings VALUES (?,?,?,?,?,?,?,?)", self._rows(added)
+            )
+            for stream in streams:
+                row = (
+                    stream.id,
+                    stream.token,
+                    stream.node,
+                    stream.boot,
+                    *map(json.dumps, (stream.kept, stream.held)),
+                )
+                if stream.kept:
+                    self._sql.execute(
+                        """INSERT INTO streams VALUES (?,?,?,?,?,?) ON CONFLICT (id)
+                           DO UPDATE SET kept = excluded.kept, held = excluded.held""",
+                        row,
+                    )
+                else:
+                    self._sql.execute("DELETE FROM streams WHERE id = ?", (stream.id,))
+            for name, value in notes.items():
+                if value is None:
+                    self._sql.execute("DELETE FROM notes WHERE name = ?", (name,))
+                else:
+                    self._sql.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
+
+    def _rows(self, added: Iterable[tuple[Stream, int, Reading]]) -> Iterator[tuple[object, ...]]:
+        layouts: dict[tuple[str, ...], int] = {}
+        for stream, seq, reading in added:
+            names = (reading.channel, *reading.labels)
+            if names not in layouts:
+                text = (json.dumps(names),)
+                self._sql.execute("INSERT OR IGNORE INTO layouts (names) VALUES (?)", text)
+                layouts[names] = self._sql.execute("SELECT id FROM layouts WHERE names = ?", text).fetchone()[
+                    0
+                ]
+            times = reading.uptime_ms, reading.wall_ms, reading.clock_set, reading.period_ms
+            yield (
+                stream.id,
+                seq,
+                layouts[names],
+                *times,
+                struct.pack(f"<{len(reading.values)}d", *reading.values),
+            )
+
+
+def replace_damaged(path: Path) -> Path:
+    """Set a damaged cache aside, and start a new one with the waiting readings that can still be read."""
+    aside = next(name for n in range(1, 10_000) if not (name := path.with_name(f"damaged-{n}.db")).exists())
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
+    with (
+        closing(CacheFile(path)) as new,
+        suppress(sqlite3.Error, ValueError),
+        closing(CacheFile(aside)) as old,
+    ):
+        with suppress(sqlite3.Error, ValueError):
+            new.write([], old.notes())
+        for stream in old.streams():
+            stream.kept = stream.waiting  # What turns out to be missing is counted when it is due to be sent.
+            new.write([stream], {}, _salvage(old, stream))
+    return aside
+
+
+def _salvage(old: CacheFile, stream: Stream) -> Iterator[tuple[Stream, int, Reading]]:
+    for first, stop in stream.kept:
+        for start in range(first, stop, SALVAGE_STEP):
+            with suppress(sqlite3.Error):
+                for seq, reading in old.read(stream, (start, min(start + SALVAGE_STEP, stop))):
+                    yield stream, seq, reading

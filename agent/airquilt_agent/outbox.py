@@ -1,0 +1,96 @@
+"""Which readings to send next, and what is on its way."""
+
+from collections import defaultdict
+from itertools import chain
+from typing import NamedTuple
+
+from airquilt_agent.cache import Cache, Reading, Stream
+from airquilt_agent.clock import Anchor, true_time_ms
+from airquilt_agent.protocol import ranges
+from airquilt_agent.protocol.columns import pack, steps
+from airquilt_agent.protocol.messages import Block
+from airquilt_agent.protocol.ranges import Range
+
+WINDOW = 4
+MAX_BATCH = 1000
+
+
+class Flight(NamedTuple):
+    stream: Stream
+    span: Range
+    newest: bool
+    sent_ms: int
+
+
+class Outbox:
+    """One place in the window carries the newest readings; the others work through the backlog."""
+
+    def __init__(self, cache: Cache) -> None:
+        self.flights: dict[str, Flight] = {}
+        self.batch_size = MAX_BATCH
+        self._cache = cache
+        self._missed: list[Flight] = []
+
+    def next_flight(self, now_ms: int) -> Flight | None:
+        if len(self.flights) >= WINDOW:
+            return None
+        newest = not any(flight.newest for flight in self.flights.values())
+        for stream in reversed(self._cache.streams) if newest else self._cache.streams:
+            if not (waiting := stream.waiting):
+                continue
+            busy = (
+                flight.span
+                for flight in chain(self.flights.values(), self._missed)
+                if flight.stream is stream
+            )
+            if free := ranges.difference(waiting, ranges.union(busy)):
+                first, stop = free[-1 if newest else 0]
+                size = min(self.batch_size, stop - first)
+                return Flight(
+                    stream, (stop - size, stop) if newest else (first, first + size), newest, now_ms
+                )
+        # What went missing gets its turn after all else, so that it can never hold up what is behind it.
+        if self._missed and not self.flights:
+            self._missed.clear()
+            return self.next_flight(now_ms)
+        return None
+
+    def landed(self, nonce: str) -> bool:
+        if self.flights.pop(nonce, None) is None:
+            return False
+        self.batch_size = min(MAX_BATCH, self.batch_size + 1 + self.batch_size // 4)
+        return True
+
+    def give_up(self, sent_by_ms: int) -> None:
+        """Stop waiting for the batches sent by then. Smaller ones follow, in case their size was at fault."""
+        late = [
+            self.flights.pop(nonce)
+            for nonce, flight in list(self.flights.items())
+            if flight.sent_ms <= sent_by_ms
+        ]
+        if missed := [flight for flight in late if ranges.difference([flight.span], flight.stream.held)]:
+            self._missed += missed
+            self.shrink(max(flight.span[1] - flight.span[0] for flight in missed))
+
+    def shrink(self, failed_size: int) -> None:
+        self.batch_size = max(1, failed_size // 2, self.batch_size // 8)
+
+
+def to_blocks(readings: list[tuple[int, Reading]], anchors: list[Anchor]) -> list[Block]:
+    """Date a boot's readings by its anchors or, where it has none, by a wall clock known to be set."""
+    groups: defaultdict[tuple[str, tuple[str, ...], bool], list[tuple[int, Reading]]] = defaultdict(list)
+    for pair in readings:
+        reading = pair[1]
+        groups[reading.channel, reading.labels, bool(anchors) or reading.clock_set].append(pair)
+    return [
+        Block(
+            channel,
+            list(labels),
+            dated,
+            steps([seq for seq, _ in group]),
+            steps([true_time_ms(anchors, r.uptime_ms) if anchors else r.wall_ms for _, r in group]),
+            steps([reading.period_ms for _, reading in group]),
+            [pack(column) for column in zip(*(reading.values for _, reading in group), strict=True)],
+        )
+        for (channel, labels, dated), group in groups.items()
+    ]

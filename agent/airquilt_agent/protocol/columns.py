@@ -1,0 +1,43 @@
+"""Columns of numbers as small steps, which compress well and come back exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from operator import sub
+
+MAX_DECIMALS = 9
+MAX_WHOLE = 2**52  # Below this, whole numbers and their differences are exact as floats.
+
+
+@dataclass
+class Column:
+    """Value i is sum(numbers[: i + 1]) / 10**decimals; with no `decimals`, it is numbers[i]."""
+
+    decimals: int | None
+    numbers: Sequence[float]
+
+
+def steps(wholes: Sequence[int]) -> list[int]:
+    return list(map(sub, wholes, (0, *wholes)))
+
+
+def pack(values: Sequence[float]) -> Column:
+    """Take finite values."""
+    largest = max(map(abs, values))
+    for decimals in range(MAX_DECIMALS + 1):
+        scale = 10.0**decimals
+        if largest * scale >= MAX_WHOLE:
+            break
+        # Most scales that are too coarse fail on the first few values.
+        if all(round(value * scale) / scale == value for value in values[:8]):
+            wholes = [round(value * scale) for value in values]
+            if [whole / scale for whole in wholes] == list(values):
+                return Column(decimals, steps(wholes))
+    return Column(None, values)
+
+
+def unpack(column: Column) -> Sequence[float]:
+    if column.decimals is None:
+        return column.numbers
+    scale = 10.0**column.decimals
+    return [whole / scale for whole in accumulate(column.numbers)]
