@@ -1,0 +1,1 @@
+"""Ingest, receipts, advice, and running a broker."""

@@ -1,0 +1,76 @@
+"""The ingest process: joins `Ingest` to the broker."""
+
+import logging
+import queue
+import secrets
+import threading
+import time
+from pathlib import Path
+
+from airquilt.mqtt.ingest import Ingest, Outgoing
+from airquilt.store import Store
+from airquilt.store.database import STORAGE_ERRORS
+from airquilt_agent.protocol import topics
+from airquilt_agent.protocol.connection import Broker, Connection
+from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.25
+LINGER_S = 0.02  # Lets a commit, and its wait for the disk, serve more messages.
+MAX_GROUP_BYTES = 1_000_000
+MAX_QUEUED_BYTES = 200_000_000  # Past this, messages are dropped; their nodes will send them again.
+MESSAGE_OVERHEAD_BYTES = 300
+
+
+class _Arrivals:
+    """Messages on their way from the network thread. Each counter has one writer."""
+
+    def __init__(self) -> None:
+        self._queue: queue.SimpleQueue[tuple[str, bytes]] = queue.SimpleQueue()
+        self._bytes_in = self._bytes_out = 0
+
+    def put(self, topic: str, payload: bytes) -> None:
+        if self._bytes_in - self._bytes_out < MAX_QUEUED_BYTES:
+            payload = payload[: MAX_MESSAGE_BYTES + 1]  # Enough for it to be refused as too large.
+            self._bytes_in += len(topic) + len(payload) + MESSAGE_OVERHEAD_BYTES
+            self._queue.put((topic, payload))
+
+    def take_group(self) -> list[tuple[str, bytes]]:
+        group: list[tuple[str, bytes]] = []
+        limit = self._bytes_out + MAX_GROUP_BYTES
+        try:
+            while self._bytes_out < limit:
+                topic, payload = self._queue.get(block=not group, timeout=TICK_S)
+                self._bytes_out += len(topic) + len(payload) + MESSAGE_OVERHEAD_BYTES
+                if not group and self._queue.empty():
+                    time.sleep(LINGER_S)
+                group.append((topic, payload))
+        except queue.Empty:
+            pass
+        return group
+
+
+def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool) -> None:
+    """With `shared`, the broker deals the messages out among all such workers."""
+    topic = ("$share/airquilt/" if shared else "") + topics.up("+", "+")
+    arrivals = _Arrivals()
+    client_id = f"airquilt-{secrets.token_hex(6)}"
+    connection = Connection(broker, client_id, topic, on_message=arrivals.put)
+
+    def send(messages: list[Outgoing]) -> None:
+        for message in messages:
+            connection.publish(*message)
+
+    with Store(folder) as store, connection:
+        ingest = Ingest(store)
+        while not stop.is_set():
+            group = arrivals.take_group()
+            try:
+                send(ingest.refresh())
+                if group:
+                    send(ingest.handle(group))
+            except STORAGE_ERRORS as error:
+                log.error("cannot store readings (%s); nodes keep them until this is mended", error)
+                stop.wait(1)
+            connection.revive()

@@ -1,0 +1,89 @@
+"""What is known of how each node is doing."""
+
+import json
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from airquilt.store.database import Store
+from airquilt.store.network import get_node
+from airquilt.times import FOREVER_MS
+from airquilt_agent.protocol.errors import InputError
+
+
+class Pulse(NamedTuple):
+    """A node's latest heartbeat. `health` has the fields of `messages.Health`."""
+
+    heard_ms: int
+    advice_version: int
+    command_version: int
+    growing_ms: int
+    dropped_ms: int
+    health: dict[str, Any]
+
+
+class Latest(NamedTuple):
+    """A channel's newest dated reading, by label, and when the channel last delivered anything."""
+
+    channel: str
+    heard_ms: int
+    start_ms: int | None
+    values: dict[str, float]
+
+
+class Trouble(NamedTuple):
+    node: str
+    reason: str
+    times: int
+    last_ms: int
+
+
+def pulses(store: Store) -> dict[int, Pulse]:
+    query = "SELECT node, heard_ms, advice_version, command_version, growing_ms, dropped_ms, health FROM heartbeats"
+    return {row[0]: Pulse._make((*row[1:-1], json.loads(row[-1]))) for row in store.sql.execute(query)}
+
+
+def counters(store: Store) -> dict[str, float]:
+    """`messages` and `readings` ever ingested, and `lag_s`, the age of the newest reading when it was stored."""
+    return dict(store.sql.execute("SELECT name, value FROM counters").fetchall())
+
+
+def chosen_channels(store: Store) -> dict[tuple[int, str], str]:
+    """By node and quantity."""
+    query = "SELECT c.node, quantity, name FROM chosen_channels c JOIN channels ON channels.id = channel"
+    return {(node, quantity): name for node, quantity, name in store.sql.execute(query)}
+
+
+def latest(store: Store) -> dict[int, list[Latest]]:
+    """Each node's channels, in the order of its file."""
+    found = defaultdict(list)
+    query = """SELECT node, name, heard_ms, latest_ms, latest FROM channels
+               WHERE heard_ms IS NOT NULL ORDER BY rank NULLS LAST, id"""
+    for node, name, heard_ms, start_ms, values in store.sql.execute(query):
+        found[node].append(Latest(name, heard_ms, start_ms, json.loads(values or "{}")))
+    return dict(found)
+
+
+def clone_periods(store: Store) -> list[tuple[int, int, int]]:
+    """As (node, start_ms, end_ms); one that is unresolved ends at FOREVER_MS."""
+    return store.sql.execute("SELECT node, start_ms, end_ms FROM clones").fetchall()
+
+
+def resolve_clones(store: Store, name: str, *, now_ms: int) -> None:
+    """Take the node's readings from now on as one agent's again."""
+    with store.writing() as sql:
+        query = "UPDATE clones SET end_ms = ? WHERE node = ? AND end_ms = ?"
+        if not sql.execute(query, (now_ms, get_node(store, name).id, FOREVER_MS)).rowcount:
+            raise InputError(f"{name} has no clone, so there is nothing to resolve")
+        store.revise()
+
+
+def refusals(store: Store, *, since_ms: int = 0) -> list[Trouble]:
+    return list(
+        map(Trouble._make, store.sql.execute("SELECT * FROM refusals WHERE last_ms >= ?", (since_ms,)))
+    )
+
+
+def set_aside(store: Store, *, since_ms: int = 0) -> list[Trouble]:
+    query = """SELECT name, reason, count(*), max(heard_ms) FROM set_aside JOIN nodes ON nodes.id = node
+               WHERE heard_ms >= ? GROUP BY node"""
+    return list(map(Trouble._make, store.sql.execute(query, (since_ms,))))

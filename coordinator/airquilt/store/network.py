@@ -1,0 +1,302 @@
+"""Nodes, sites, and the deployments that put one at the other."""
+
+import json
+import math
+import secrets
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any, NamedTuple
+
+from airquilt.store.database import Store
+from airquilt.times import DAY_MS, FOREVER_MS, iso
+from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.messages import MAX_INTERVAL_S
+
+MAX_NAME_LENGTH = 200
+MAX_NOTE_LENGTH = 2000
+
+
+class NotFound(InputError):
+    """No node or site has that name."""
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    lat: float | None = None
+    lon: float | None = None
+    reference: bool = False
+    indoor: bool = False
+    features: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if (self.lat is None) != (self.lon is None):
+            raise InputError("a position needs both a latitude and a longitude")
+        if (
+            self.lat is not None
+            and self.lon is not None
+            and not (abs(self.lat) <= 90 and abs(self.lon) <= 180)
+        ):
+            raise InputError(
+                f"latitude {self.lat:g}, longitude {self.lon:g} is off the globe; "
+                "give degrees, and check that the two are not swapped"
+            )
+        if not all(map(math.isfinite, self.features.values())):
+            raise InputError("a site's features must be finite numbers")
+
+
+class Node(NamedTuple):
+    """`address` is None for a station known only from files; `key` is None for that, or once revoked."""
+
+    id: int
+    name: str
+    address: str | None
+    key: bytes | None
+    added_ms: int
+    boards: list[dict[str, Any]]
+    note: str
+    command_version: int
+    interval_s: float | None
+
+
+class Deployment(NamedTuple):
+    id: int
+    node_id: int
+    node: str
+    site: Site
+    start_ms: int
+    end_ms: int
+
+
+def clean_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", " ".join(name.split()))
+    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        raise InputError(f"{name[:40]!r} cannot be a name; use 1 to {MAX_NAME_LENGTH} printable characters")
+    return name
+
+
+def _node(row: Sequence[Any]) -> Node:
+    return Node._make((*row[:5], json.loads(row[5]), *row[6:]))
+
+
+def _site(row: Sequence[Any]) -> Site:
+    name, lat, lon, reference, indoor, features = row
+    return Site(name, lat, lon, bool(reference), bool(indoor), json.loads(features))
+
+
+def directory_version(store: Store) -> int:
+    """Rises with each change of keys, commands or advice, which ingest keeps in memory."""
+    return int(store.get("directory", 0))
+
+
+def nodes(store: Store) -> list[Node]:
+    return [_node(row) for row in store.sql.execute("SELECT * FROM nodes ORDER BY name")]
+
+
+def find_node(store: Store, name: str) -> Node | None:
+    row = store.sql.execute("SELECT * FROM nodes WHERE name = ?", (clean_name(name),)).fetchone()
+    return _node(row) if row else None
+
+
+def get_node(store: Store, name: str) -> Node:
+    if node := find_node(store, name):
+        return node
+    raise NotFound(f"there is no node '{name}'; `airquilt node list` shows them all")
+
+
+def sites(store: Store) -> list[Site]:
+    return [_site(row[1:]) for row in store.sql.execute("SELECT * FROM sites ORDER BY name")]
+
+
+def find_site(store: Store, name: str) -> Site | None:
+    row = store.sql.execute("SELECT * FROM sites WHERE name = ?", (clean_name(name),)).fetchone()
+    return _site(row[1:]) if row else None
+
+
+def get_site(store: Store, name: str) -> Site:
+    if site := find_site(store, name):
+        return site
+    raise NotFound(f"there is no site '{name}'; `airquilt site list` shows them all")
+
+
+def deployments(store: Store, node_id: int | None = None) -> list[Deployment]:
+    """Oldest first; those of one node, or all."""
+    query = f"""SELECT d.id, d.node, nodes.name, d.start_ms, d.end_ms, sites.* FROM deployments d
+                JOIN nodes ON nodes.id = d.node JOIN sites ON sites.id = d.site
+                {"" if node_id is None else "WHERE d.node = :node"} ORDER BY d.start_ms, d.id"""
+    return [
+        Deployment(row[0], row[1], row[2], _site(row[6:]), row[3], row[4])
+        for row in store.sql.execute(query, {"node": node_id})
+    ]
+
+
+def save_site(store: Store, site: Site) -> int:
+    """Add a site, or correct the one of that name for all of its history."""
+    with store.writing() as sql:
+        store.revise()
+        row = sql.execute(
+            """INSERT INTO sites VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (name)
+               DO UPDATE SET lat = ?2, lon = ?3, reference = ?4, indoor = ?5, features = ?6 RETURNING id""",
+            (
+                clean_name(site.name),
+                site.lat,
+                site.lon,
+                site.reference,
+                site.indoor,
+                json.dumps(site.features),
+            ),
+        ).fetchone()
+    return int(row[0])
+
+
+def add_station(store: Store, name: str, *, now_ms: int) -> Node:
+    """A node with no key, for readings from files."""
+    with store.writing() as sql:
+        if find_node(store, name):
+            raise InputError(
+                f"there is a node '{name}' already; choose another name, or see `airquilt node file`"
+            )
+        sql.execute("INSERT INTO nodes (name, added_ms) VALUES (?, ?)", (clean_name(name), now_ms))
+        return get_node(store, name)
+
+
+def enrol(
+    store: Store,
+    name: str,
+    site: Site,
+    *,
+    since_ms: int,
+    now_ms: int,
+    boards: Sequence[Mapping[str, Any]] = (),
+) -> Node:
+    """Add a node with a new key, and deploy it."""
+    with store.writing() as sql:
+        node = add_station(store, name, now_ms=now_ms)
+        sql.execute("UPDATE nodes SET boards = ? WHERE id = ?", (json.dumps(boards), node.id))
+        deploy(store, node, site, at_ms=since_ms)
+        return rekey(store, name)
+
+
+def rekey(store: Store, name: str) -> Node:
+    """Give a node a new key. Its old one stops working."""
+    with store.writing() as sql:
+        sql.execute(
+            "UPDATE nodes SET address = coalesce(address, ?), key = ? WHERE id = ?",
+            (secrets.token_hex(8), secrets.token_bytes(32), get_node(store, name).id),
+        )
+        store.count_up("directory")
+        return get_node(store, name)
+
+
+def revoke(store: Store, name: str) -> None:
+    with store.writing() as sql:
+        sql.execute("UPDATE nodes SET key = NULL WHERE id = ?", (get_node(store, name).id,))
+        store.count_up("directory")
+
+
+def set_note(store: Store, name: str, note: str) -> None:
+    if len(note) > MAX_NOTE_LENGTH:
+        raise InputError(f"the note is too long; keep it to {MAX_NOTE_LENGTH} characters")
+    with store.writing() as sql:
+        sql.execute("UPDATE nodes SET note = ? WHERE id = ?", (note, get_node(store, name).id))
+
+
+def command_interval(store: Store, name: str, interval_s: float | None, *, now_ms: int) -> None:
+    """Versions follow the clock, so that they still rise after a backup has been restored."""
+    if interval_s is not None and not 0 <= interval_s <= MAX_INTERVAL_S:
+        raise InputError(f"the interval must be from 0 to {MAX_INTERVAL_S:.0f} seconds")
+    with store.writing() as sql:
+        sql.execute(
+            "UPDATE nodes SET interval_s = ?, command_version = max(command_version + 1, ?) WHERE id = ?",
+            (interval_s, now_ms // 1000, get_node(store, name).id),
+        )
+        store.count_up("directory")
+
+
+def deploy(store: Store, node: Node, site: Site | None, *, at_ms: int) -> None:
+    """From `at_ms` the node is at `site`, or nowhere. Its earlier readings stay with its earlier site.
+
+    A site that exists is used as it is, unless `site` puts it somewhere else, which is refused.
+    """
+    with store.writing() as sql:
+        if (earlier := deployments(store, node.id)) and at_ms <= earlier[-1].start_ms:
+            last = earlier[-1]
+            raise InputError(
+                f"{node.name} has been at {last.site.name} since {iso(last.start_ms)}; pick a later time, "
+                "or correct a wrong position with `airquilt site set`"
+            )
+        sql.execute("UPDATE deployments SET end_ms = ?1 WHERE node = ?2 AND end_ms > ?1", (at_ms, node.id))
+        if site:
+            known = find_site(store, site.name)
+            if known and site.lat is not None and (known.lat, known.lon) != (site.lat, site.lon):
+                raise InputError(f"the site '{site.name}' is somewhere else; name a new one with --site")
+            row = (node.id, save_site(store, known or site), at_ms, FOREVER_MS)
+            sql.execute("INSERT INTO deployments VALUES (NULL, ?, ?, ?, ?)", row)
+        _reassign(store, node, at_ms)
+
+
+def move(store: Store, name: str, site: Site, *, at_ms: int, named: bool) -> Site:
+    """Deploy a node anew. Unless the operator has `named` the site, it gets the first free NAME-2, NAME-3."""
+    with store.writing():
+        node = get_node(store, name)
+        if not named:
+            names = (f"{node.name[: MAX_NAME_LENGTH - 6]}-{n}" for n in count(2))
+            site = replace(site, name=next(name for name in names if not find_site(store, name)))
+        elif site.lat is None:
+            get_site(store, site.name)
+        deploy(store, node, site, at_ms=at_ms)
+        return get_site(store, site.name)
+
+
+def swap(store: Store, old_name: str, new_name: str, *, at_ms: int, now_ms: int) -> Site:
+    """Put one node in another's place, enrolling it if it is new. The old one is then at no site."""
+    with store.writing():
+        old, new = get_node(store, old_name), find_node(store, new_name)
+        current = [d for d in deployments(store, old.id) if d.end_ms == FOREVER_MS]
+        if not current:
+            raise InputError(f"{old.name} is at no site; place {new_name} with `airquilt node add` or `move`")
+        if new == old:
+            raise InputError("a node cannot take its own place; name the new node second")
+        deploy(store, old, None, at_ms=at_ms)
+        if new:
+            deploy(store, new, current[0].site, at_ms=at_ms)
+        else:
+            enrol(store, new_name, current[0].site, since_ms=at_ms, now_ms=now_ms, boards=old.boards)
+        return current[0].site
+
+
+def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None:
+    """Take a quantity from this channel alone, whatever other boards of the node measure it."""
+    with store.writing() as sql:
+        node = get_node(store, name)
+        channels = dict(sql.execute("SELECT name, id FROM channels WHERE node = ?", (node.id,)))
+        if channel not in channels:
+            raise NotFound(f"{name} has no channel '{channel}'; it has {', '.join(channels) or 'none yet'}")
+        sql.execute(
+            "INSERT OR REPLACE INTO chosen_channels VALUES (?, ?, ?)", (node.id, quantity, channels[channel])
+        )
+        store.revise()
+
+
+def backdate(store: Store, name: str, *, since_ms: int) -> None:
+    """Start the node's first deployment earlier, which takes in its unassigned readings."""
+    with store.writing() as sql:
+        node = get_node(store, name)
+        first = deployments(store, node.id)[0]
+        if since_ms > first.start_ms:
+            raise InputError(
+                f"{name} has been deployed since before then; use `airquilt node move` for a later site"
+            )
+        sql.execute("UPDATE deployments SET start_ms = ? WHERE id = ?", (since_ms, first.id))
+        _reassign(store, node, since_ms)
+
+
+def _reassign(store: Store, node: Node, from_ms: int) -> None:
+    store.sql.execute(
+        """INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM blocks
+           WHERE channel IN (SELECT id FROM channels WHERE node = ?) AND day >= ?""",
+        (node.id, from_ms // DAY_MS),
+    )
+    store.revise()

@@ -1,0 +1,123 @@
+"""The operator's verdicts and calibrations: dated records laid over readings, which never change."""
+
+from typing import NamedTuple
+
+from airquilt.store.database import Store
+from airquilt.store.flags import mark_unexamined
+from airquilt.store.network import MAX_NOTE_LENGTH, NotFound, get_node
+from airquilt.times import DAY_MS, FOREVER_MS
+from airquilt_agent.protocol.errors import InputError
+
+
+class Verdict(NamedTuple):
+    """A period that is `good` whatever detection says, or else excluded. An empty `quantity` means all."""
+
+    id: int
+    node_id: int
+    node: str
+    quantity: str
+    start_ms: int
+    end_ms: int
+    good: bool
+    note: str
+    made_ms: int
+
+
+class Calibration(NamedTuple):
+    """In force from `start_ms`, unless one made later covers that time. `correction` is JSON."""
+
+    id: int
+    node_id: int
+    node: str
+    quantity: str
+    start_ms: int
+    fitted_ms: int | None
+    correction: str
+    summary: str
+    made_ms: int
+    undone_ms: int | None
+
+
+def verdicts(store: Store) -> list[Verdict]:
+    """Those in force, oldest first."""
+    query = """SELECT v.id, node, name, quantity, start_ms, end_ms, good, v.note, made_ms FROM verdicts v
+               JOIN nodes ON nodes.id = node WHERE undone_ms IS NULL ORDER BY v.id"""
+    return [Verdict._make((*row[:6], bool(row[6]), *row[7:])) for row in store.sql.execute(query)]
+
+
+def calibrations(store: Store, *, with_undone: bool = False) -> list[Calibration]:
+    """Oldest first."""
+    query = """SELECT c.id, node, name, quantity, start_ms, fitted_ms, correction, summary, made_ms, undone_ms
+               FROM calibrations c JOIN nodes ON nodes.id = node ORDER BY c.id"""
+    return [c for c in map(Calibration._make, store.sql.execute(query)) if with_undone or c.undone_ms is None]
+
+
+def add_verdict(
+    store: Store,
+    name: str,
+    quantity: str,
+    start_ms: int,
+    end_ms: int,
+    *,
+    good: bool,
+    note: str = "",
+    now_ms: int,
+) -> int:
+    if start_ms >= end_ms:
+        raise InputError("the period ends before it starts; check its two times")
+    if len(note) > MAX_NOTE_LENGTH:
+        raise InputError(f"the note is too long; keep it to {MAX_NOTE_LENGTH} characters")
+    with store.writing() as sql:
+        node = get_node(store, name)
+        _reexamine(store, node.id, start_ms, end_ms)
+        query = """INSERT INTO verdicts (node, quantity, start_ms, end_ms, good, note, made_ms)
+                   VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id"""
+        return int(
+            sql.execute(query, (node.id, quantity, start_ms, end_ms, good, note, now_ms)).fetchone()[0]
+        )
+
+
+def add_calibration(
+    store: Store,
+    name: str,
+    quantity: str,
+    correction: str,
+    summary: str,
+    *,
+    start_ms: int,
+    fitted_ms: int | None,
+    now_ms: int,
+) -> int:
+    with store.writing() as sql:
+        node = get_node(store, name)
+        _reexamine(store, node.id, start_ms, FOREVER_MS)
+        query = """INSERT INTO calibrations (node, quantity, start_ms, fitted_ms, correction, summary, made_ms)
+                   VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id"""
+        row = (node.id, quantity, start_ms, fitted_ms, correction, summary, now_ms)
+        return int(sql.execute(query, row).fetchone()[0])
+
+
+def undo_verdict(store: Store, number: int, *, now_ms: int) -> None:
+    with store.writing() as sql:
+        if not (verdict := next((v for v in verdicts(store) if v.id == number), None)):
+            raise NotFound(f"no verdict {number} is in force; `airquilt verdicts` lists those that are")
+        sql.execute("UPDATE verdicts SET undone_ms = ? WHERE id = ?", (now_ms, number))
+        _reexamine(store, verdict.node_id, verdict.start_ms, verdict.end_ms)
+
+
+def undo_calibration(store: Store, number: int, *, now_ms: int) -> None:
+    with store.writing() as sql:
+        if not (calibration := next((c for c in calibrations(store) if c.id == number), None)):
+            raise NotFound(
+                f"no calibration {number} is in force; `airquilt calibrations` lists those that are"
+            )
+        sql.execute("UPDATE calibrations SET undone_ms = ? WHERE id = ?", (now_ms, number))
+        _reexamine(store, calibration.node_id, calibration.start_ms, FOREVER_MS)
+
+
+def _reexamine(store: Store, node: int, start_ms: int, end_ms: int) -> None:
+    query = """SELECT DISTINCT day FROM hours
+               WHERE deployment IN (SELECT id FROM deployments WHERE node = ?) AND day BETWEEN ? AND ?"""
+    days = store.sql.execute(query, (node, start_ms // DAY_MS, end_ms // DAY_MS)).fetchall()
+    mark_unexamined(store, [day for (day,) in days])
+    store.revise()

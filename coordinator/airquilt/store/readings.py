@@ -1,0 +1,73 @@
+"""Reads stored readings back, a day of one channel at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from airquilt.store import network
+from airquilt.store.blocks import START, Readings, unpack
+from airquilt.store.database import Store
+from airquilt.store.network import Deployment
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS
+
+
+class Selection(NamedTuple):
+    """From `from_ms` up to `to_ms`. No sites, or no quantities, means all."""
+
+    from_ms: int = ALWAYS_MS
+    to_ms: int = FOREVER_MS
+    sites: Collection[str] = ()
+    quantities: Collection[str] = ()
+
+
+class Run(NamedTuple):
+    """Readings of one day that share a station: their site or, where `flag` says why there is none, their node."""
+
+    station: str
+    node_id: int
+    deployment_id: int | None
+    channel_id: int
+    channel: str
+    day: int
+    flag: str
+    readings: Readings
+
+
+def runs(store: Store, selection: Selection) -> Iterator[Run]:
+    """By node, channel and day. Each day is its own short query, so that a slow reader holds nothing up."""
+    of_node: defaultdict[str, list[Deployment]] = defaultdict(list)
+    for stay in network.deployments(store):
+        of_node[stay.node].append(stay)
+    channels = "SELECT c.id, n.id, n.name, c.name FROM channels c JOIN nodes n ON n.id = c.node ORDER BY 3, 4"
+    days = "SELECT DISTINCT day FROM blocks WHERE channel = ? AND day BETWEEN ? AND ? ORDER BY day"
+    blocks = (
+        "SELECT dated, labels, count, packed FROM visible_blocks WHERE channel = ? AND day = ? ORDER BY id"
+    )
+    for channel_id, node_id, node, channel in store.sql.execute(channels).fetchall():
+        if selection.sites and not {node, *(d.site.name for d in of_node[node])} & {*selection.sites}:
+            continue
+        span = (channel_id, selection.from_ms // DAY_MS, selection.to_ms // DAY_MS)
+        for (day,) in store.sql.execute(days, span).fetchall():
+            for dated, *block in store.sql.execute(blocks, (channel_id, day)).fetchall():
+                for deployment, readings in _assign(
+                    unpack(*block), of_node[node] if dated else [], selection
+                ):
+                    station, at = (deployment.site.name, deployment.id) if deployment else (node, None)
+                    flag = "" if deployment else "unassigned" if dated else "undated"
+                    if not selection.sites or station in selection.sites:
+                        yield Run(station, node_id, at, channel_id, channel, day, flag, readings)
+
+
+def _assign(
+    readings: Readings, deployments: list[Deployment], selection: Selection
+) -> Iterator[tuple[Deployment | None, Readings]]:
+    start_ms = readings.table[:, START]
+    left = (selection.from_ms <= start_ms) & (start_ms < selection.to_ms)
+    parts = []
+    for deployment in deployments:
+        there = left & (deployment.start_ms <= start_ms) & (start_ms < deployment.end_ms)
+        parts.append((deployment, there))
+        left = left & ~there
+    for place, rows in [(None, left), *parts]:
+        if rows.any():
+            yield place, Readings(readings.labels, readings.table[rows])

@@ -1,0 +1,77 @@
+"""What the analysis cycle found, and the files that the operator gave it."""
+
+import json
+from typing import Any, NamedTuple
+
+from airquilt.store.database import Store
+
+
+class Result(NamedTuple):
+    made_ms: int
+    body: Any
+
+
+class Advice(NamedTuple):
+    version: int
+    made_ms: int
+    body: dict[str, Any]
+
+
+def save(store: Store, kind: str, body: Any, arrays: bytes | None = None, *, now_ms: int) -> None:
+    """Replace the result of this kind."""
+    row = (kind, now_ms, json.dumps(body, allow_nan=False), arrays)
+    with store.writing() as sql:
+        sql.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", row)
+
+
+def forget(store: Store, prefix: str, *, but: list[str]) -> None:
+    with store.writing() as sql:
+        sql.executemany(
+            "DELETE FROM results WHERE kind = ?", [(k,) for k in kinds(store, prefix) if k not in but]
+        )
+
+
+def kinds(store: Store, prefix: str) -> list[str]:
+    return [kind for (kind,) in store.sql.execute("SELECT kind FROM results") if kind.startswith(prefix)]
+
+
+def load(store: Store, kind: str) -> Result | None:
+    row = store.sql.execute("SELECT made_ms, body FROM results WHERE kind = ?", (kind,)).fetchone()
+    return Result(row[0], json.loads(row[1])) if row else None
+
+
+def load_arrays(store: Store, kind: str) -> bytes | None:
+    row = store.sql.execute("SELECT arrays FROM results WHERE kind = ?", (kind,)).fetchone()
+    return row[0] if row else None
+
+
+def latest_advice(store: Store) -> Advice | None:
+    row = store.sql.execute("SELECT * FROM advice ORDER BY version DESC LIMIT 1").fetchone()
+    return Advice(row[0], row[1], json.loads(row[2])) if row else None
+
+
+def add_advice(store: Store, body: dict[str, Any], *, now_ms: int) -> None:
+    """Versions follow the clock, so that they still rise after a backup has been restored."""
+    with store.writing() as sql:
+        sql.execute(
+            "INSERT INTO advice SELECT max(coalesce(max(version), 0) + 1, ?), ?, ? FROM advice",
+            (now_ms // 1000, now_ms, json.dumps(body, allow_nan=False)),
+        )
+        store.count_up("directory")
+
+
+def save_asset(store: Store, name: str, content: bytes) -> None:
+    with store.writing() as sql:
+        sql.execute("INSERT OR REPLACE INTO assets VALUES (?, ?)", (name, content))
+
+
+def load_asset(store: Store, name: str) -> bytes | None:
+    row = store.sql.execute("SELECT content FROM assets WHERE name = ?", (name,)).fetchone()
+    return row[0] if row else None
+
+
+def waiting_for(store: Store, part: str) -> str:
+    """Why a part of the cycle has no result yet."""
+    cycle = load(store, "cycle")
+    reason = cycle and cycle.body["waiting"].get(part)
+    return str(reason or "waiting for the first analysis cycle, which `airquilt serve` runs")

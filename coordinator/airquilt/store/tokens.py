@@ -1,0 +1,59 @@
+"""API tokens, login links and browser sessions. Only their hashes are stored."""
+
+import hashlib
+import secrets
+from typing import Literal, NamedTuple
+
+from airquilt.store.database import Store
+from airquilt.store.network import NotFound
+from airquilt.times import DAY_MS, FOREVER_MS
+
+Kind = Literal["api", "link", "session"]
+LIFETIME_MS: dict[Kind, int] = {"link": DAY_MS, "session": 30 * DAY_MS}
+
+
+class Token(NamedTuple):
+    id: int
+    kind: Kind
+    name: str
+    made_ms: int
+    expires_ms: int
+
+
+def _hash(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode(errors="replace")).digest()  # 256 random bits need no slow hash.
+
+
+def issue(store: Store, kind: Kind, name: str = "", *, now_ms: int) -> str:
+    secret = "aq_" + secrets.token_urlsafe(32)
+    expires_ms = now_ms + LIFETIME_MS[kind] if kind in LIFETIME_MS else FOREVER_MS
+    with store.writing() as sql:
+        sql.execute("DELETE FROM tokens WHERE expires_ms <= ?", (now_ms,))
+        sql.execute(
+            "INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?, ?)", (_hash(secret), kind, name, now_ms, expires_ms)
+        )
+    return secret
+
+
+def check(store: Store, secret: str, *, now_ms: int) -> Token | None:
+    query = "SELECT id, kind, name, made_ms, expires_ms FROM tokens WHERE hash = ? AND expires_ms > ?"
+    row = store.sql.execute(query, (_hash(secret), now_ms)).fetchone()
+    return Token._make(row) if row else None
+
+
+def listing(store: Store, *, now_ms: int) -> list[Token]:
+    query = "SELECT id, kind, name, made_ms, expires_ms FROM tokens WHERE expires_ms > ? ORDER BY id"
+    return list(map(Token._make, store.sql.execute(query, (now_ms,))))
+
+
+def revoke(store: Store, token_id: int) -> None:
+    with store.writing() as sql:
+        if (
+            not 0 < token_id < 2**63
+            or not sql.execute("DELETE FROM tokens WHERE id = ?", (token_id,)).rowcount
+        ):
+            raise NotFound(f"there is no token {token_id}; `airquilt token list` shows them all")
+
+
+def login_link(store: Store, page_url: str, *, now_ms: int) -> str:
+    return f"{page_url}/login?token={issue(store, 'link', now_ms=now_ms)}"
