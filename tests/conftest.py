@@ -40,3 +40,15 @@ def program():
         return found or pytest.skip(f"needs {name}")
 
     return find
+
+
+@pytest.fixture
+def rig(tmp_path):
+    from rig import Rig
+
+    with Rig(tmp_path) as running:
+        yield running
+        logs = {process.log.name: process.log.read_text() for process in running.processes}
+    for name, log in logs.items():
+        print(f"--- {name}\n{log}")
+    assert not [name for name, log in logs.items() if "Traceback" in log]

@@ -11,9 +11,10 @@ EARTH_RADIUS_KM = 6371.0088
 def points_km(lat: Floats, lon: Floats) -> Floats:
     """Positions in space as (place, 3). Within 500 km, chords match arcs to 0.03%."""
     phi, lam = np.radians(lat), np.radians(lon)
-    return EARTH_RADIUS_KM * np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], -1)
+    directions: Floats = np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], -1)
+    return EARTH_RADIUS_KM * directions
 
 
 def distances_km(a: Sites, b: Sites) -> Floats:
     """Chord lengths as (site of a, site of b)."""
-    return cdist(points_km(a.lat, a.lon), points_km(b.lat, b.lon))
+    return np.asarray(cdist(points_km(a.lat, a.lon), points_km(b.lat, b.lon)), np.float64)

@@ -112,7 +112,7 @@ class Cube:
 
     def hour(self, since: np.datetime64 | str | None) -> int:
         """The index of the first hour that starts at or after `since`; 0 for None."""
-        return 0 if since is None else int(np.searchsorted(self.times, np.datetime64(since, "s")))
+        return 0 if since is None else int(np.searchsorted(self.times, np.asarray(since, "datetime64[s]")))
 
     def select(self, *, hours: slice = slice(None), sites: Selection = slice(None)) -> "Cube":
         return Cube(

@@ -1,0 +1,205 @@
+"""What is wrong right now, each in a sentence with its evidence."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from airquilt.fleet import Member
+from airquilt.settings import Settings
+from airquilt.store import Store, alerts, health, overlays, results
+from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, duration, local
+
+FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
+FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
+EVENT_LINGERS_MS = 3 * HOUR_MS
+GROWING_MS = 110_000  # Three heartbeats.
+CLOCK_ERROR_S = 120
+REFUSAL_LINGERS_MS = 10 * 60_000
+CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly after four months.
+LOW_NODE_DISK_BYTES, LOW_DISK_BYTES = 50e6, 200e6
+MANY_SILENT = 4
+FAILING_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`evidence` says what to chart, where there is something. One that is not `fresh` is never sent out."""
+
+    cause: str
+    node: str
+    message: str
+    start_ms: int
+    evidence: dict[str, Any] = field(default_factory=dict)
+    fresh: bool = True
+
+
+def silences(members: list[Member], settings: Settings, already: set[str]) -> Iterator[Condition]:
+    """When most of the network falls silent together, the nodes are not at fault, and it is one alert."""
+    expected = [member for member in members if member.state in ("online", "silent")]
+    silent = {member.node.name: member.heard_ms or 0 for member in expected if member.state == "silent"}
+    newly = {name: heard_ms for name, heard_ms in silent.items() if name not in already}
+    if len(newly) >= MANY_SILENT and 2 * len(newly) >= len(expected) - len(already):
+        since_ms = max(newly.values())
+        message = (
+            f"{len(newly)} of {len(expected)} nodes have been silent since {local(since_ms, settings.timezone)} "
+            "or earlier. Check that the broker can be reached from outside."
+        )
+        yield Condition("outage", "", message, since_ms)
+        silent = {name: heard_ms for name, heard_ms in silent.items() if name in already}
+    for name, heard_ms in silent.items():
+        message = f"Silent since {local(heard_ms, settings.timezone)}. Check its power and its network."
+        yield Condition("silent", name, message, heard_ms)
+
+
+def node_troubles(members: list[Member], now_ms: int) -> Iterator[Condition]:
+    """What nodes say of themselves. A silent one says nothing new, so its troubles stand."""
+    for member in members:
+        if not member.pulse or member.state == "revoked":
+            continue
+        pulse, name, said = member.pulse, member.node.name, member.pulse.health
+        if pulse.heard_ms - pulse.growing_ms >= GROWING_MS:
+            message = f"Its backlog has grown to {said['backlog']:,} readings. Heartbeats arrive, but batches do not."
+            yield Condition("backlog", name, message, pulse.growing_ms)
+        if abs(error_s := said["clock_error_s"] or 0) > CLOCK_ERROR_S:
+            message = (
+                f"Its clock is {duration(1000 * error_s)} {'ahead' if error_s > 0 else 'behind'}. Readings are "
+                "dated by the coordinator's, but those of a boot that never connects will stay undated."
+            )
+            yield Condition("clock", name, message, pulse.heard_ms)
+        broken = [board for board in said["boards"] if board["state"] in ("closed", "silent", "unreadable")]
+        if broken:
+            message = " ".join(f"Board {board['channel']}: {board['problem']}." for board in broken)
+            yield Condition("board", name, message, pulse.heard_ms)
+        storage = [
+            said["cache_problem"],
+            f"it has dropped {said['dropped']:,} readings that had no receipt"
+            * (now_ms - pulse.dropped_ms < DAY_MS),
+            "its disk is nearly full" * (said["free_bytes"] < LOW_NODE_DISK_BYTES),
+        ]
+        if any(storage):
+            yield Condition("storage", name, f"Storage: {'; '.join(filter(None, storage))}.", pulse.heard_ms)
+
+
+def delivery_troubles(
+    store: Store, members: list[Member], settings: Settings, now_ms: int
+) -> Iterator[Condition]:
+    names = {member.node.id: member.node.name for member in members}
+    for node, start_ms, end_ms in health.clone_periods(store):
+        if end_ms == FOREVER_MS:
+            message = (
+                f"Two agents have run as this node since {local(start_ms, settings.timezone)}, as a copied card "
+                "does. Their readings are kept, but left out of analysis. Enrol the copy as a node of its own, "
+                "then run `airquilt node resolve`."
+            )
+            yield Condition("clone", names[node], message, start_ms)
+    problems: defaultdict[str, list[str]] = defaultdict(list)
+    for trouble in health.refusals(store, since_ms=now_ms - REFUSAL_LINGERS_MS):
+        problems[trouble.node].append(f"Messages are refused: {trouble.reason}.")
+    for trouble in health.set_aside(store, since_ms=now_ms - DAY_MS):
+        problems[trouble.node].append(
+            f"Part of a batch could not be read, and was set aside: {trouble.reason}."
+        )
+    for name, sentences in problems.items():
+        yield Condition("refused", name, " ".join(sentences), now_ms)
+
+
+def coordinator_troubles(store: Store, now_ms: int) -> Iterator[Condition]:
+    if (cycle := results.load(store, "cycle")) and cycle.body["error"]:
+        yield Condition("analysis", "", f"The analysis cycle failed: {cycle.body['error']}", cycle.made_ms)
+    if shutil.disk_usage(store.folder).free < LOW_DISK_BYTES:
+        message = "The coordinator's disk is nearly full. Once it is, nodes keep their readings until there is room."
+        yield Condition("storage", "", message, now_ms)
+    failing = [
+        target for target, attempts in alerts.notice_targets(store).items() if attempts >= FAILING_ATTEMPTS
+    ]
+    if services := sorted({target.partition(":")[0] for target in failing}):
+        message = f"Alerts cannot be sent by {', '.join(services)}. They are kept, and tried again."
+        yield Condition("notify", "", message, now_ms, fresh=False)
+
+
+def sensor_faults(store: Store, now_ms: int) -> Iterator[Condition]:
+    if not (found := results.load(store, "faults")):
+        return
+    of_node = defaultdict(list)
+    for episode in found.body["episodes"]:
+        if episode["ongoing"] and episode["end_ms"] - episode["start_ms"] >= FAULT_MS:
+            of_node[episode["node"]].append(episode)
+    for name, episodes in of_node.items():
+        start_ms, end_ms = min(e["start_ms"] for e in episodes), max(e["end_ms"] for e in episodes)
+        evidence = {
+            "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e["quantities"])),
+            "kinds": list(dict.fromkeys(e["kind"] for e in episodes)),
+            "end_ms": end_ms,
+        }
+        message = " ".join(episode["evidence"].rstrip(".") + "." for episode in episodes)
+        yield Condition("fault", name, message, start_ms, evidence, fresh=now_ms - end_ms < FRESH_MS)
+
+
+def old_calibrations(
+    store: Store, members: list[Member], settings: Settings, now_ms: int
+) -> Iterator[Condition]:
+    """Age counts up to a node's newest data, which for a station known only from files may be long past."""
+    live = {member.node.name for member in members if member.node.key}
+    analysed_ms = found.body["hour_ms"] if (found := results.load(store, "faults")) else 0
+    old = defaultdict(list)
+    for calibration in {(c.node, c.quantity): c for c in overlays.calibrations(store)}.values():
+        newest_ms = now_ms if calibration.node in live else analysed_ms
+        if calibration.fitted_ms is not None and newest_ms - calibration.fitted_ms > CALIBRATION_LIFE_MS:
+            old[calibration.node].append((calibration.fitted_ms, calibration.quantity))
+    for name, fits in old.items():
+        message = (
+            f"Its calibration of {', '.join(quantity for _, quantity in fits)} rests on a co-location that ended on "
+            f"{local(min(fits)[0], settings.timezone)}. Sensors drift; put it beside a reference again."
+        )
+        fresh = name in live or now_ms - analysed_ms < FRESH_MS
+        yield Condition("calibration", name, message, min(fits)[0] + CALIBRATION_LIFE_MS, fresh=fresh)
+
+
+def bad_air(store: Store, settings: Settings, now_ms: int) -> Iterator[Condition]:
+    """Smog is everywhere at once, so it is one alert."""
+    found = results.load(store, "sites")
+    if not found or found.body["standard"] != settings.standard:
+        return
+    sites = [site for site in found.body["deployments"].values() if not site["indoor"]]
+    if bad := [site for site in sites if settings.aqi.category(site["aqi"]) > settings.alert_above]:
+        worst, hour_ms = max(bad, key=lambda site: site["aqi"]), found.body["hour_ms"]
+        message = (
+            f"The air is worse than {settings.aqi.categories[settings.alert_above].name} at {len(bad)} of "
+            f"{len(sites)} sites. The worst is {worst['site']}, with AQI {worst['aqi']} ({worst['category']})"
+            f"{worst['dominant'] and ' from '}{worst['dominant']}."
+        )
+        evidence = {
+            "node": worst["node"],
+            "quantities": worst["dominant"].split("+"),
+            "end_ms": hour_ms + HOUR_MS,
+        }
+        yield Condition("aqi", "", message, hour_ms, evidence, fresh=now_ms - hour_ms < FRESH_MS)
+
+
+def unusual_events(store: Store, settings: Settings, now_ms: int) -> list[tuple[Condition, bool]]:
+    """Each run of unusual hours in the recent weeks, and whether it is still going on."""
+    if not (found := results.load(store, "patterns hosvd")):
+        return []
+    events = []
+    for event in found.body["events"]:
+        shares = [
+            ", ".join(f"{name} ({share:.0%})" for name, share in list(event[key].items())[:3])
+            for key in ("quantities", "sites")
+        ]
+        message = (
+            f"{event['hours']} unusual {'hour' if event['hours'] == 1 else 'hours'} from "
+            f"{local(event['start_ms'], settings.timezone)}, mostly in {shares[0]}, at {shares[1]}."
+        )
+        evidence = {
+            "quantities": list(event["quantities"]),
+            "sites": list(event["sites"]),
+            "end_ms": event["end_ms"],
+        }
+        fresh = now_ms - event["end_ms"] < FRESH_MS
+        ongoing = (
+            event is found.body["events"][-1] and found.body["hour_ms"] - event["end_ms"] < EVENT_LINGERS_MS
+        )
+        events.append((Condition("event", "", message, event["start_ms"], evidence, fresh), ongoing))
+    return events

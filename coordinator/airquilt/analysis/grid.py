@@ -1,0 +1,100 @@
+"""The square cells that maps are drawn on. They lie on a fixed lattice, so a cell keeps its name."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from airquilt.analysis.geometry import EARTH_RADIUS_KM, points_km
+from airquilt.analysis.model import Floats, Sites
+from airquilt_agent.protocol.errors import InputError
+
+METRES_PER_DEGREE = 1000 * EARTH_RADIUS_KM * math.pi / 180
+CELL_SIZES_M = tuple(step * 10**power for power in range(1, 6) for step in (5, 7.5, 10, 15, 20, 25, 30, 40))
+USUAL_CELLS = 4000
+MAX_CELLS = 250_000
+STRAY_KM = 50.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells run west to east, then south to north. Across the date line, edges go on past 180."""
+
+    cell_m: float
+    south: float
+    west: float
+    lat_step: float
+    lon_step: float
+    rows: int
+    columns: int
+
+    @classmethod
+    def around(cls, lat: Floats, lon: Floats, *, cell_m: float | None = None, margin: float = 0.08) -> Self:
+        """Cover these points, with a `margin` as a share of their extent, and half a kilometre at least."""
+        middle = math.degrees(np.angle(np.exp(1j * np.radians(lon)).mean()))
+        lon = lon + 360 * np.round((middle - lon) / 360)
+        narrowing = max(math.cos(math.radians(round(float(np.median(lat))))), 0.01)
+        extent = max(np.ptp(lat), np.ptp(lon) * narrowing)
+        pad = max(margin * extent, 500 / METRES_PER_DEGREE) if margin else 0
+        for size_m in CELL_SIZES_M if cell_m is None else (cell_m,):
+            lat_step = size_m / METRES_PER_DEGREE
+            lon_step = lat_step / narrowing
+            row, rows = _cover(
+                max(lat.min() - pad, lat_step - 90), min(lat.max() + pad, 90 - lat_step), lat_step
+            )
+            column, columns = _cover(lon.min() - pad / narrowing, lon.max() + pad / narrowing, lon_step)
+            if rows * columns <= USUAL_CELLS:
+                break
+        if rows * columns > MAX_CELLS:
+            raise InputError(
+                f"cells of {size_m:g} m make {rows * columns:,}; choose larger ones, for {MAX_CELLS:,} at most"
+            )
+        return cls(size_m, row * lat_step, column * lon_step, lat_step, lon_step, rows, columns)
+
+    def __len__(self) -> int:
+        return self.rows * self.columns
+
+    def corners(self) -> tuple[Floats, Floats]:
+        """Each cell's south and west edge."""
+        row, column = np.divmod(np.arange(len(self)), self.columns)
+        return self.south + row * self.lat_step, self.west + column * self.lon_step
+
+    def cells(self) -> Sites:
+        """The centres, each named by its position."""
+        south, west = self.corners()
+        lat = (south + self.lat_step / 2).round(5)
+        lon = ((west + self.lon_step / 2 + 180) % 360 - 180).round(5)
+        names = [
+            f"{abs(y):.5f}{'NS'[y < 0]} {abs(x):.5f}{'EW'[x < 0]}"
+            for y, x in zip(lat.tolist(), lon.tolist(), strict=True)
+        ]
+        return Sites(names, lat, lon)
+
+    def cell_at(self, lat: float, lon: float) -> int | None:
+        row = math.floor((lat - self.south) / self.lat_step)
+        column = math.floor((lon - self.west) % 360 / self.lon_step)
+        return row * self.columns + column if 0 <= row < self.rows and column < self.columns else None
+
+
+def _cover(low: float, high: float, step: float) -> tuple[int, int]:
+    first = math.floor(low / step)
+    return first, max(math.floor(high / step) - first + 1, 1)
+
+
+def main_body(sites: Sites) -> Sites:
+    """The located, outdoor sites, less any so far from the rest that a map of all would show nothing."""
+    sites = sites.select(sites.located & ~sites.indoor)
+    if len(sites) < 3:
+        return sites
+    points = points_km(sites.lat, sites.lon)
+    away_km = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    return sites.select(away_km <= max(STRAY_KM, 6 * np.quantile(away_km, 0.75, method="lower")))
+
+
+def snapped(lat: Floats, lon: Floats, cell_m: float) -> tuple[Floats, Floats]:
+    """The centres of the cells that hold these points, on a lattice that depends on nothing else."""
+    lat_step = cell_m / METRES_PER_DEGREE
+    centre_lat = np.clip((np.floor(lat / lat_step) + 0.5) * lat_step, -90, 90)
+    lon_step = lat_step / np.maximum(np.cos(np.radians(np.abs(centre_lat) + lat_step)), 0.01)
+    return centre_lat, (np.floor(lon / lon_step) + 0.5) * lon_step

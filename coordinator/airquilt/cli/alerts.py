@@ -1,0 +1,103 @@
+"""Commands for alerts, and for the operator's verdicts on readings."""
+
+from pathlib import Path
+
+import click
+
+from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, time_ms
+from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
+
+COLUMNS = ("id", "state", "cause", "node", "since", "opened", "updated", "closed", "snoozed_until", "message")
+MAX_CLOSED = 500
+
+
+@click.group(invoke_without_command=True)
+@click.option("--all", "everything", is_flag=True, help="Closed ones too.")
+@data_option
+@format_option
+@click.pass_context
+def alerts(context: click.Context, everything: bool, data: Path, style: str) -> None:
+    """Show what needs attention."""
+    if context.invoked_subcommand:
+        return
+    from airquilt.alerts.review import describe
+    from airquilt.store.alerts import closed_alerts, open_alerts
+
+    with opened(data) as store:
+        found = open_alerts(store) + (
+            closed_alerts(store, since_ms=ALWAYS_MS, limit=MAX_CLOSED) if everything else []
+        )
+    brief = ("id", "state", "cause", "node", "message")
+    show_rows(
+        COLUMNS, [describe(alert, now_ms()) for alert in found], style, brief=brief, empty="No open alerts."
+    )
+
+
+@alerts.command()
+@click.argument("number", type=int)
+@data_option
+def ack(number: int, data: Path) -> None:
+    """Acknowledge an alert. It stays open until its cause is gone."""
+    from airquilt.store.alerts import acknowledge
+
+    with opened(data) as store:
+        acknowledge(store, number, now_ms=now_ms())
+    say(f"Alert {number} is acknowledged.")
+
+
+@alerts.command()
+@click.argument("number", type=int)
+@click.option("--hours", type=click.FloatRange(0, 100_000), default=24, help="0 ends a snooze. Default: 24.")
+@data_option
+def snooze(number: int, hours: float, data: Path) -> None:
+    """Hear nothing of this node and cause for a while."""
+    from airquilt.store import alerts
+
+    until_ms = now_ms() + int(hours * HOUR_MS)
+    with opened(data) as store:
+        alerts.snooze(store, number, until_ms=until_ms)
+    say(f"Alert {number} is snoozed until {iso(until_ms)}.")
+
+
+def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:
+    @click.command(name, help=summary)
+    @click.argument("node")
+    @click.option("--from", "start", required=True, metavar="TIME")
+    @click.option("--to", "end", metavar="TIME", help="Default: until further notice.")
+    @click.option("--quantity", "quantities", multiple=True, callback=quantity_names, help="Default: all.")
+    @click.option("--note", default="", help="Why.")
+    @data_option
+    def command(node: str, start: str, end: str | None, quantities: list[str], note: str, data: Path) -> None:
+        from airquilt.verdicts import pass_verdict
+
+        with opened(data) as store:
+            period = time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS)
+            for number in pass_verdict(store, node, quantities, *period, good=good, note=note):
+                say(f"Verdict {number} is in force; `airquilt verdicts --undo {number}` takes it back.")
+
+    return command
+
+
+@click.command()
+@click.option("--undo", type=int, metavar="N", help="Take a verdict back.")
+@data_option
+@format_option
+def verdicts(undo: int | None, data: Path, style: str) -> None:
+    """List the periods that have been excluded or restored."""
+    from airquilt.store import overlays
+    from airquilt.verdicts import VERDICT_COLUMNS, verdict_rows
+
+    with opened(data) as store:
+        if undo is not None:
+            overlays.undo_verdict(store, undo, now_ms=now_ms())
+        show_rows(VERDICT_COLUMNS, verdict_rows(store), style, empty="No verdict is in force.")
+
+
+COMMANDS = (
+    alerts,
+    _verdict_command("exclude", good=False, summary="Leave a period of a node's readings out of analysis."),
+    _verdict_command(
+        "restore", good=True, summary="Use a period of a node's readings, whatever was flagged."
+    ),
+    verdicts,
+)

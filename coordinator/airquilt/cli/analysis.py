@@ -1,0 +1,229 @@
+"""Commands that run the cycle's own steps, and print what they find."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from airquilt.cli.common import (
+    data_option,
+    format_option,
+    opened,
+    placed_format_option,
+    quantity_names,
+    say,
+    show,
+    show_rows,
+    time_ms,
+)
+from airquilt.times import FOREVER_MS, HOUR_MS, iso, local
+
+if TYPE_CHECKING:
+    from airquilt.cycle.layers import Layer
+    from airquilt.cycle.survey import Survey
+    from airquilt.store import Store
+
+quantity_option = click.option(
+    "--quantity", "quantities", multiple=True, metavar="NAME", callback=quantity_names
+)
+at_option = click.option("--at", metavar="TIME", help="The hour to end with. Default: the newest.")
+days_option = click.option(
+    "--days", type=click.IntRange(1, 20_000), metavar="N", help="How far back. Default: 30."
+)
+
+
+def _survey(store: "Store", at: str | None, days: int | None = None) -> "Survey":
+    from airquilt.cycle.survey import take_survey
+
+    return take_survey(store, until_ms=time_ms(store, at, FOREVER_MS) + HOUR_MS, days=days)
+
+
+@click.command("map")
+@quantity_option
+@click.option(
+    "--method", type=click.Choice(["kriging", "aqinf", "aqinf-cv", "idw"]), help="Default: the network's."
+)
+@click.option(
+    "--cell", "cell_m", type=click.FloatRange(10, 1e6), metavar="M", help="A cell's side, in metres."
+)
+@at_option
+@data_option
+@placed_format_option
+def map_command(
+    quantities: list[str], method: str | None, cell_m: float | None, at: str | None, data: Path, style: str
+) -> None:
+    """Infer concentrations, the AQI and their uncertainty on a grid."""
+    from airquilt.cycle.layers import AQI
+    from airquilt.cycle.maps import make_maps
+    from airquilt.exports.results import map_table
+
+    with opened(data) as store:
+        survey = _survey(store, at)
+    layers = make_maps(survey, quantities or None, method=method, cell_m=cell_m, hours=1)
+    index = layers[0] if layers[0].name == AQI else None
+    shown = [layer for layer in layers if layer.name in quantities or (not quantities and layer is not index)]
+    if style == "table":
+        grid = layers[0].grid
+        say(
+            f"{local(survey.last * HOUR_MS, survey.settings.timezone)}, in {len(grid):,} cells of {grid.cell_m:g} m."
+        )
+        _summarise(shown if index is None or index in shown else [index, *shown])
+        say("For every cell, add --format csv or geojson.")
+    else:
+        show(map_table(shown, index, [survey.last]), style)
+
+
+def _summarise(layers: "list[Layer]") -> None:
+    import numpy as np
+
+    from airquilt.cli.picture import draw
+    from airquilt.formats.values import plain
+
+    if sys.stdout.isatty() and layers[0].name == "aqi":
+        draw(layers[0])
+    rows = []
+    for layer in layers:
+        known = np.isfinite(layer.mean[0])
+        values, widths = layer.mean[0][known], (layer.high - layer.low)[0][known]
+        figures = [*np.quantile(values, [0, 0.5, 1]), np.median(widths) / 2] if known.any() else [np.nan] * 4
+        rows.append(
+            {"quantity": layer.name, "unit": layer.unit, "known cells": int(known.sum())}
+            | {
+                name: plain(x, 4)
+                for name, x in zip(("lowest", "median", "highest", "± (90%)"), figures, strict=True)
+            }
+        )
+    show_rows(list(rows[0]), rows, "table")
+
+
+@click.command()
+@click.option("--method", type=click.Choice(["hosvd", "mpca"]), default="hosvd")
+@click.option("--patterns", is_flag=True, help="Show the daily patterns instead.")
+@days_option
+@at_option
+@data_option
+@format_option
+def outliers(method: str, patterns: bool, days: int | None, at: str | None, data: Path, style: str) -> None:
+    """List the network's unusual hours, with what contributed."""
+    from airquilt.cycle.patterns import find_patterns
+
+    with opened(data) as store:
+        survey = _survey(store, at, days)
+    found = find_patterns(survey.cube, method, survey.settings.timezone)
+    if patterns:
+        rows = [
+            {
+                **p,
+                "usual_hours": " ".join(str(hour) for hour, share in enumerate(p["by_hour"]) if share >= 0.5),
+            }
+            for p in found["patterns"]
+        ]
+        show_rows(("description", "share", "usual_hours"), rows, style)
+        return
+    rows = [
+        {**event, "from": iso(event["start_ms"]), "to": iso(event["end_ms"])}
+        | {
+            key: ", ".join(f"{name} {share:.0%}" for name, share in event[key].items())
+            for key in ("quantities", "sites")
+        }
+        for event in found["events"]
+    ]
+    columns = ("from", "to", "hours", "statistic", "severity", "quantities", "sites")
+    show_rows(columns, rows, style, empty=f"None of the {len(survey.cube.times):,} hours was unusual.")
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Also those of the last 30 days that are over.")
+@data_option
+@format_option
+def faults(everything: bool, data: Path, style: str) -> None:
+    """List the sensors to distrust, with the evidence."""
+    from airquilt.store import results
+
+    with opened(data) as store:
+        _survey(store, None, 1)
+        found = results.load(store, "faults")
+    rows = [
+        {**e, "quantities": " ".join(e["quantities"]), "from": iso(e["start_ms"]), "to": iso(e["end_ms"])}
+        for e in (found.body["episodes"] if found else ())
+        if everything or e["ongoing"]
+    ]
+    columns = ("node", "site", "quantities", "kind", "from", "to", "ongoing", "evidence")
+    show_rows(
+        columns, rows, style, brief=("node", "kind", "ongoing", "evidence"), empty="No sensor is at fault."
+    )
+
+
+@click.command()
+@quantity_option
+@click.option("--site", "--station", "sites", multiple=True, metavar="NAME")
+@click.option("--method", metavar="NAME", help="pooled (the default), entity-knn or naive.")
+@click.option("--skill", is_flag=True, help='Show how recent forecasts fared against "same as now".')
+@at_option
+@data_option
+@format_option
+def forecast(
+    quantities: list[str],
+    sites: tuple[str, ...],
+    method: str | None,
+    skill: bool,
+    at: str | None,
+    data: Path,
+    style: str,
+) -> None:
+    """Forecast each site 1 to 24 hours ahead, with 90% intervals."""
+    from airquilt.cycle.forecasts import CHECKED_HORIZONS, SKILL_COLUMNS, make_forecasts, skill_rows
+    from airquilt.exports.results import forecast_rows
+    from airquilt.store.network import get_site
+    from airquilt.store.readings import Selection
+
+    with opened(data) as store:
+        names = [get_site(store, name).name for name in sites]
+        survey = _survey(store, at)
+    if skill:
+        rows = skill_rows(survey, quantities, method=method)
+        rows = [row for row in rows if (row["site"] in names if names else row["site"] is None)]
+        show_rows(SKILL_COLUMNS, rows, style)
+        return
+    table = forecast_rows(
+        make_forecasts(survey, quantities, method=method), Selection(sites=names, quantities=quantities)
+    )
+    if style == "table" and not names:
+        rows = [row for row in table.rows() if row["horizon"] in CHECKED_HORIZONS]
+        show_rows(("station", "quantity", "time", "horizon", "value", "low", "high", "unit"), rows, style)
+        say("For every hour, and the sites borrowed from, add --site NAME or --format csv.")
+    else:
+        show(table, style)
+
+
+@click.command()
+@quantity_option
+@data_option
+@format_option
+def trends(quantities: list[str], data: Path, style: str) -> None:
+    """Show each site's long-term change per year, from similar sites too."""
+    from airquilt.cycle.history import TREND_COLUMNS, trend_rows
+    from airquilt.cycle.survey import catch_up
+
+    with opened(data) as store:
+        catch_up(store)
+        rows = [row for row in trend_rows(store) if not quantities or row["quantity"] in quantities]
+    brief = [column for column in TREND_COLUMNS if column != "neighbours"]
+    show_rows(TREND_COLUMNS, rows, style, brief=brief, empty="Waiting for whole days of readings.")
+
+
+@click.command()
+@quantity_option
+@data_option
+@format_option
+def evaluate(quantities: list[str], data: Path, style: str) -> None:
+    """Cross-validate every method on this network."""
+    from airquilt.evaluating import COLUMNS, evaluation_rows
+
+    with opened(data) as store:
+        show_rows(COLUMNS, evaluation_rows(store, quantities, say), style)
+    say("The baseline is IDW for maps, and a site's own data for trends.")
+
+
+COMMANDS = (map_command, outliers, faults, forecast, trends, evaluate)

@@ -1,0 +1,107 @@
+"""Options and output that the commands share. Results go to standard output, and all else to standard error."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from airquilt.formats.export import WRITERS, Table
+
+if TYPE_CHECKING:
+    from airquilt.store import Store
+
+PRETTY_ROWS = 300  # Rich takes about a millisecond a row.
+
+existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+data_option = click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="airquilt-data",
+    envvar="AIRQUILT_DATA",
+    metavar="DIR",
+    help="The coordinator's folder. Default: $AIRQUILT_DATA, or airquilt-data.",
+)
+format_option = click.option(
+    "--format", "style", type=click.Choice(["table", "csv", "json"]), default="table"
+)
+placed_format_option = click.option(
+    "--format", "style", type=click.Choice(["table", "csv", "json", "geojson"]), default="table"
+)
+
+
+@contextmanager
+def opened(data: Path, *, create: bool = False) -> Iterator["Store"]:
+    from airquilt.store.database import DATABASE_ERRORS, Store
+
+    try:
+        with Store(data, create=create) as store:
+            yield store
+    except DATABASE_ERRORS as error:
+        raise click.ClickException(f"the store in {data} failed ({error}); check its disk") from None
+
+
+def time_ms(store: "Store", text: str | None, default: int) -> int:
+    """A time that the operator typed, in the network's zone unless it states one."""
+    from airquilt.times import parse_time
+
+    return default if text is None else parse_time(text, store.get("settings", {}).get("timezone", "UTC"))
+
+
+def quantity_names(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> list[str]:
+    """For an option that is repeated, or lists several with commas, in any usual spelling."""
+    from airquilt_agent.protocol.quantities import quantity_named
+
+    names = [name.strip() for text in given for name in text.split(",") if name.strip()]
+    return [quantity_named(name) or ("aqi" if name.casefold() == "aqi" else name) for name in names]
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def show(
+    table: Table, style: str, *, brief: Sequence[str] | None = None, empty: str = "Nothing to show."
+) -> None:
+    """For people, only the `brief` columns are shown."""
+    if style != "table":
+        sys.stdout.writelines(WRITERS[style](table))
+        return
+    columns = brief or table.columns
+    rows = [[_for_people(row[column]) for column in columns] for row in table.rows()]
+    headings = [column.replace("_", " ") for column in columns]
+    if not rows:
+        say(empty)
+    elif sys.stdout.isatty() and len(rows) <= PRETTY_ROWS:
+        _print_wrapped(headings, rows)
+    else:
+        widths = [max(map(len, cells)) for cells in zip(headings, *rows, strict=True)]
+        sys.stdout.writelines(
+            "  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in (headings, *rows)
+        )
+
+
+def show_rows(columns: Sequence[str], rows: Sequence[Mapping[str, Any]], style: str, **options: Any) -> None:
+    show(Table.of(columns, rows), style, **options)
+
+
+def _for_people(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, float):
+        return f"{cell:.9g}"
+    return "" if cell is None else "".join(c if c.isprintable() else " " for c in str(cell))
+
+
+def _print_wrapped(headings: list[str], rows: list[list[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    table = RichTable(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))  # As Text, so that brackets in a name are not taken for markup.
+    Console().print(table)

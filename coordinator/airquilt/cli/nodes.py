@@ -1,0 +1,310 @@
+"""Commands for nodes and sites."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import click
+
+from airquilt.cli.common import data_option, existing_file, format_option, opened, say, show_rows, time_ms
+from airquilt.times import now_ms
+
+if TYPE_CHECKING:
+    from airquilt.store import Store
+
+NODE_COLUMNS = (
+    *("name", "state", "site", "lat", "lon", "last_seen", "backlog", "dropped", "clock_set", "clock_error_s"),
+    *("interval_s", "free_bytes", "version", "advice_version", "advice_confirmed", "aqi", "category", "note"),
+)
+NODE_BRIEF = ("name", "state", "site", "lat", "lon", "last_seen", "backlog", "aqi", "advice_confirmed")
+
+name_argument = click.argument("name")
+at_option = click.option("--at", "--since", "at", metavar="TIME", help="When it happened. Default: now.")
+board_option = click.option(
+    "--board", "boards", multiple=True, metavar="DRIVER:PORT", help="A board to name in the file."
+)
+
+
+def site_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--indoor/--outdoor", default=None, help="An indoor site is left out of maps."),
+        click.option("--reference/--low-cost", default=None, help="A reference instrument counts for more."),
+        click.option("--lon", type=float, metavar="X"),
+        click.option("--lat", type=float, metavar="Y"),
+    ):
+        command = option(command)
+    return command
+
+
+def _given(place: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in place.items() if value is not None}
+
+
+def _print_file(store: "Store", name: str) -> None:
+    from airquilt.enrolment import node_file
+    from airquilt.store.network import get_node
+
+    text = node_file(store, get_node(store, name))
+    with suppress(OSError):  # The shell makes a file that anyone can read, and this one holds a key.
+        if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+            os.fchmod(sys.stdout.fileno(), 0o600)
+    click.echo(text, nl=False)
+
+
+def _boards(texts: Sequence[str]) -> list[dict[str, str]]:
+    from airquilt_agent.protocol.console import board_table
+
+    return list(map(board_table, texts))
+
+
+@click.group()
+def node() -> None:
+    """Enrol, list, move, swap and revoke nodes."""
+
+
+@node.command()
+@name_argument
+@site_options
+@click.option("--site", metavar="NAME", help="A new or existing site. Default: one named like the node.")
+@click.option("--since", metavar="TIME", help="Since when it has been there. Default: now.")
+@board_option
+@data_option
+def add(
+    name: str, site: str | None, since: str | None, boards: tuple[str, ...], data: Path, **place: Any
+) -> None:
+    """Enrol a node, and print its TOML file."""
+    from airquilt.store import network
+
+    where = network.Site(site or name, **_given(place))
+    with opened(data, create=True) as store:
+        since_ms = time_ms(store, since, now_ms())
+        network.enrol(store, name, where, since_ms=since_ms, now_ms=now_ms(), boards=_boards(boards))
+        _print_file(store, name)
+        if network.get_site(store, where.name).lat is None:
+            say(
+                f"{where.name} has no position, so it stays off the map until `airquilt site set` gives it one."
+            )
+
+
+@node.command("add-many")
+@click.argument("file", type=existing_file)
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder for the files."
+)
+@click.option("--since", metavar="TIME", help="Since when they have been there. Default: now.")
+@board_option
+@data_option
+def add_many(file: Path, out: Path, since: str | None, boards: tuple[str, ...], data: Path) -> None:
+    """Enrol a node for each row of a CSV with name, lat and lon: all of them or none."""
+    from airquilt.enrolment import enrol_all, node_file
+    from airquilt.formats.private import write_private
+    from airquilt.formats.sites import read_sites
+    from airquilt.store.imports import as_site_list
+
+    notes: list[str] = []
+    sites = as_site_list(read_sites(file, notes=notes))
+    out.mkdir(mode=0o700, parents=True, exist_ok=True)
+    paths = [out / f"{quote(site.name, safe=' ')[:240]}.toml" for site in sites]
+    if len({str(path).casefold() for path in paths}) < len(paths):
+        raise click.ClickException("two names would share a file; make them differ by more than letter case")
+    if taken := next((path for path in paths if path.exists()), None):
+        raise click.ClickException(f"{taken} exists and may hold a key; choose another --out")
+    with opened(data, create=True) as store:
+        nodes = enrol_all(
+            store, sites, since_ms=time_ms(store, since, now_ms()), now_ms=now_ms(), boards=_boards(boards)
+        )
+        for enrolled, path in zip(nodes, paths, strict=True):
+            write_private(path, node_file(store, enrolled))
+    say("\n".join([*notes, f"Enrolled {len(nodes)} nodes. Their files are in {out}."]))
+
+
+@node.command("list")
+@data_option
+@format_option
+def list_nodes(data: Path, style: str) -> None:
+    """Show each node's site, state and backlog."""
+    from airquilt.fleet import node_rows
+
+    with opened(data) as store:
+        rows = node_rows(store, now_ms=now_ms())
+    columns = list(rows[0]) if rows and style == "json" else NODE_COLUMNS
+    show_rows(
+        columns, rows, style, brief=NODE_BRIEF, empty="No nodes yet. Enrol one with `airquilt node add`."
+    )
+
+
+@node.command("file")
+@name_argument
+@data_option
+def print_file(name: str, data: Path) -> None:
+    """Print a node's file again, with today's broker."""
+    with opened(data) as store:
+        _print_file(store, name)
+
+
+@node.command()
+@name_argument
+@site_options
+@click.option("--site", metavar="NAME", help="A new or existing site. Default: NAME-2, NAME-3 and so on.")
+@at_option
+@data_option
+def move(name: str, site: str | None, at: str | None, data: Path, **place: Any) -> None:
+    """Put a node at another site. Its earlier readings stay with the earlier one."""
+    from airquilt.store import network
+
+    if site is None and place["lat"] is None:
+        raise click.UsageError("say where to, with --lat and --lon or with --site")
+    with opened(data) as store:
+        where = network.Site(site or name, **_given(place))
+        where = network.move(store, name, where, at_ms=time_ms(store, at, now_ms()), named=site is not None)
+    say(f"{name} is at {where.name}.")
+
+
+@node.command()
+@click.argument("old")
+@click.argument("new")
+@at_option
+@data_option
+def swap(old: str, new: str, at: str | None, data: Path) -> None:
+    """Put NEW in OLD's place. If NEW is not enrolled yet, print its file."""
+    from airquilt.store import network
+
+    with opened(data) as store:
+        known = network.find_node(store, new)
+        site = network.swap(store, old, new, at_ms=time_ms(store, at, now_ms()), now_ms=now_ms())
+        if not known:
+            _print_file(store, new)
+    say(f"{new} is at {site.name}, and {old} is at no site.")
+
+
+@node.command()
+@name_argument
+@data_option
+def revoke(name: str, data: Path) -> None:
+    """Refuse a node's key from now on. Its readings stay."""
+    from airquilt.store import network
+
+    with opened(data) as store:
+        network.revoke(store, name)
+    say(f"{name} is revoked. `airquilt node rekey` would let it in again, with a new key.")
+
+
+@node.command()
+@name_argument
+@data_option
+def rekey(name: str, data: Path) -> None:
+    """Give a node a new key in place of its old one, and print its file."""
+    from airquilt.store import network
+
+    with opened(data) as store:
+        network.rekey(store, name)
+        _print_file(store, name)
+
+
+@node.command()
+@name_argument
+@click.argument("seconds", type=float, required=False)
+@data_option
+def interval(name: str, seconds: float | None, data: Path) -> None:
+    """Change a node's interval from here. With no SECONDS, it goes back to its own."""
+    from airquilt.store import network
+
+    with opened(data) as store:
+        network.command_interval(store, name, seconds, now_ms=now_ms())
+    say(f"{name} will take this up as soon as it is in touch.")
+
+
+@node.command()
+@name_argument
+@click.argument("time")
+@data_option
+def since(name: str, time: str, data: Path) -> None:
+    """Say that a node was at its first site from an earlier TIME."""
+    from airquilt.store import network
+
+    with opened(data) as store:
+        network.backdate(store, name, since_ms=time_ms(store, time, 0))
+    say(f"The readings of {name} since then now count.")
+
+
+@node.command()
+@name_argument
+@click.argument("quantity")
+@click.argument("channel")
+@data_option
+def use(name: str, quantity: str, channel: str, data: Path) -> None:
+    """Take QUANTITY from this CHANNEL alone, where several boards measure it."""
+    from airquilt.store import network
+
+    with opened(data) as store:
+        network.choose_channel(store, name, quantity, channel)
+    say(f"The {quantity} of {name} now comes from {channel}.")
+
+
+@node.command()
+@name_argument
+@data_option
+def resolve(name: str, data: Path) -> None:
+    """Say that a node's clone is gone, so that its new readings count again."""
+    from airquilt.store.health import resolve_clones
+
+    with opened(data) as store:
+        resolve_clones(store, name, now_ms=now_ms())
+    say(f"The readings of {name} count again from the next hour.")
+
+
+@node.command()
+@name_argument
+@click.argument("text")
+@data_option
+def note(name: str, text: str, data: Path) -> None:
+    """Keep a note on a node."""
+    from airquilt.store import network
+
+    with opened(data) as store:
+        network.set_note(store, name, text)
+
+
+@click.group()
+def site() -> None:
+    """List sites, and correct what is known of one."""
+
+
+@site.command("list")
+@data_option
+@format_option
+def list_sites(data: Path, style: str) -> None:
+    """Show each site. As CSV, this is a stations file."""
+    from airquilt.store import network
+
+    with opened(data) as store:
+        sites = network.sites(store)
+    basics = ("station", "lat", "lon", "reference", "indoor")
+    features = sorted({name for each in sites for name in each.features} - {*basics})
+    show_rows(
+        (*basics, *features),
+        [{**s.features, **vars(s), "station": s.name} for s in sites],
+        style,
+        brief=basics,
+    )
+
+
+@site.command("set")
+@name_argument
+@site_options
+@data_option
+def set_site(name: str, data: Path, **place: Any) -> None:
+    """Correct a site, for all of its history. For a node that really moved, use `node move`."""
+    from airquilt.store import network
+
+    with opened(data) as store, store.writing():
+        network.save_site(store, replace(network.get_site(store, name), **_given(place)))
+
+
+COMMANDS = (node, site)

@@ -1,0 +1,161 @@
+"""Commands that run and look after the coordinator."""
+
+import json
+from pathlib import Path
+
+import click
+
+from airquilt.cli.common import data_option, existing_file, format_option, opened, say, show_rows
+from airquilt_agent.protocol.console import start_logging, stop_on_signals
+
+DEFAULT_PORT = 8750
+port_number = click.IntRange(0, 65535)
+
+
+@click.command()
+@data_option
+@click.option(
+    "--port",
+    type=port_number,
+    default=DEFAULT_PORT,
+    metavar="N",
+    help=f"The page's. Default: {DEFAULT_PORT}.",
+)
+@click.option("--mqtt-port", type=port_number, metavar="N", help="Default: 1883, or 8883 for Mosquitto.")
+@click.option("--broker", default="embedded", metavar="embedded|mosquitto|URL", envvar="AIRQUILT_BROKER")
+@click.option(
+    "--broker-ca", type=existing_file, help="The CA of an mqtts:// broker, if the system does not know it."
+)
+@click.option("--public-host", metavar="NAME", help="The name by which field nodes reach Mosquitto.")
+@click.option("--public-url", metavar="URL", help="The page's address behind an HTTPS proxy.")
+@click.option(
+    "--role", "roles", multiple=True, type=click.Choice(["ingest", "analysis", "web"]), help="Default: all."
+)
+@click.option("--dask", metavar="ADDRESS", help="Run the cycle's tasks on this Dask cluster.")
+def serve(
+    data: Path,
+    port: int,
+    mqtt_port: int | None,
+    broker: str,
+    broker_ca: Path | None,
+    public_host: str | None,
+    public_url: str | None,
+    roles: tuple[str, ...],
+    dask: str | None,
+) -> None:
+    """Run the broker, ingest, analysis and the page."""
+    from airquilt.serve import ROLES, Coordinator, Options
+
+    start_logging()
+    stop = stop_on_signals()
+    ca = broker_ca.read_text(encoding="ascii", errors="replace") if broker_ca else None
+    options = Options(data, port, mqtt_port, broker, ca, public_host, public_url, roles or ROLES, dask)
+    with Coordinator(options) as coordinator:
+        if coordinator.broker_url:
+            say(f"The broker is at {coordinator.broker_url}, and the data in {data}.")
+        if coordinator.url:
+            click.echo(f"airquilt is running. Log in at {coordinator.login_link()}")
+        coordinator.run(stop)
+
+
+@click.group(invoke_without_command=True)
+@data_option
+@click.option("--name", default="", help="What the token is for.")
+@click.option("--login", is_flag=True, help="Print a login link for the page instead.")
+@click.pass_context
+def token(context: click.Context, data: Path, name: str, login: bool) -> None:
+    """Print a new API token."""
+    if context.invoked_subcommand:
+        return
+    from airquilt.store import tokens
+    from airquilt.times import now_ms
+
+    with opened(data, create=True) as store:
+        page = store.get("page", f"http://127.0.0.1:{DEFAULT_PORT}")
+        click.echo(
+            tokens.login_link(store, page, now_ms=now_ms())
+            if login
+            else tokens.issue(store, "api", name, now_ms=now_ms())
+        )
+
+
+@token.command("list")
+@data_option
+@format_option
+def list_tokens(data: Path, style: str) -> None:
+    """List tokens, login links and browser sessions."""
+    from airquilt.store import tokens
+    from airquilt.times import iso, iso_or_none, now_ms
+
+    with opened(data) as store:
+        found = tokens.listing(store, now_ms=now_ms())
+    rows = [{**t._asdict(), "made": iso(t.made_ms), "expires": iso_or_none(t.expires_ms)} for t in found]
+    show_rows(("id", "kind", "name", "made", "expires"), rows, style)
+
+
+@token.command("revoke")
+@click.argument("number", type=int)
+@data_option
+def revoke_token(number: int, data: Path) -> None:
+    """End a token, link or session."""
+    from airquilt.store import tokens
+
+    with opened(data) as store:
+        tokens.revoke(store, number)
+    say(f"Token {number} no longer works.")
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.argument("values", nargs=-1)
+@data_option
+@format_option
+def config(name: str | None, values: tuple[str, ...], data: Path, style: str) -> None:
+    """Show the network's settings, or set NAME to VALUES."""
+    from airquilt.settings import Settings, change_settings, load_settings
+
+    name = name and name.replace("-", "_")
+    if name and name not in Settings.model_fields:
+        raise click.UsageError(
+            f"there is no setting '{name}'; choose from {', '.join(Settings.model_fields)}"
+        )
+    with opened(data, create=True) as store:
+        if name and values:
+            change_settings(store, {name: list(values) if name == "notify" else " ".join(values)})
+        shown = load_settings(store).shown()
+    rows = [
+        {"name": key, "value": value if style == "json" or isinstance(value, str) else json.dumps(value)}
+        | {"meaning": Settings.model_fields[key].description}
+        for key, value in shown.items()
+        if name in (None, key)
+    ]
+    show_rows(("name", "value", "meaning"), rows, style)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), required=False)
+@data_option
+def backup(folder: Path | None, data: Path) -> None:
+    """Copy everything, keys included, into a new FOLDER. To restore, serve that folder."""
+    from airquilt.store.backup import back_up
+    from airquilt.times import as_datetime, now_ms
+
+    folder = folder or Path(f"airquilt-backup-{as_datetime(now_ms()):%Y%m%d-%H%M%S}")
+    with opened(data) as store:
+        back_up(store, folder)
+    click.echo(folder)
+    say(f"To restore, stop the coordinator and run: airquilt serve --data {folder}")
+
+
+@click.command()
+@data_option
+def rebuild(data: Path) -> None:
+    """Work out all hourly values again from the readings."""
+    from airquilt.store.settle import rebuild_hours
+
+    with opened(data) as store:
+        rebuild_hours(store)
+    say("The hourly values have been rebuilt.")
+
+
+COMMANDS = (serve, token, config, backup, rebuild)

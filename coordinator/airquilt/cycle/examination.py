@@ -1,0 +1,107 @@
+"""Keeps the stored fault flags up to date: the recent weeks at each change, and older days once."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from airquilt.analysis import faults
+from airquilt.hourly import Hourly, load_hourly
+from airquilt.settings import Settings
+from airquilt.store import Store, flags, results
+from airquilt.store.settle import settle
+from airquilt.times import HOUR_MS, local, now_ms, to_ms
+
+WINDOW_DAYS = 30
+CONTEXT_DAYS = 10  # Older days are judged with this much on either side.
+
+Mapper = Callable[..., Iterator[Any]]
+
+
+def first_day(last: int) -> int:
+    """Where the recent weeks begin, when they end with hour `last`."""
+    return last // 24 - WINDOW_DAYS
+
+
+def is_far_behind(store: Store) -> bool:
+    settle(store)
+    return len(flags.unexamined(store)) > WINDOW_DAYS
+
+
+def examine_recent(
+    store: Store, settings: Settings, last: int, revision: int, map_tasks: Mapper = map
+) -> None:
+    """Nothing is done if this `revision` of the store has been examined up to a finished hour `last`."""
+    with store.lock("examine"):
+        if store.get("examined") == {"revision": revision, "hour": last}:
+            return
+        days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
+        hourly, found = _examine(store, settings, days, 24 * days.start, last, map_tasks)
+        deployments = dict(zip(hourly.raw.sites.ids, hourly.deployments, strict=True))
+        episodes = [
+            {
+                "node": deployments[episode.site].node,
+                "site": deployments[episode.site].site.name,
+                "quantities": list(episode.quantities),
+                "kind": episode.kind,
+                "start_ms": to_ms(episode.first),
+                "end_ms": to_ms(episode.last) + HOUR_MS,
+                "ongoing": episode.ongoing,
+                "evidence": episode.evidence(lambda hour: local(to_ms(hour), settings.timezone)),
+            }
+            for episode in faults.episodes(hourly.clean, found)
+        ]
+        with store.writing():
+            results.save(store, "faults", {"hour_ms": last * HOUR_MS, "episodes": episodes}, now_ms=now_ms())
+            store.put("examined", {"revision": revision if finished else None, "hour": last})
+
+
+def examine_older(store: Store, settings: Settings, last: int, among: range, map_tasks: Mapper = map) -> bool:
+    """Examine one stretch of the days `among` that have changed, outside the recent weeks. Return if there was one.
+
+    Stretches lie on a fixed calendar, so that flags do not depend on the order in which data came.
+    """
+    finished = now_ms() // HOUR_MS - 1
+    recent = range(first_day(last), last // 24 + 1)
+    with store.lock("examine"):
+        due = [
+            day
+            for day in flags.unexamined(store)
+            if day in among and day not in recent and day < finished // 24
+        ]
+        if not due:
+            return False
+        start = max(due) - max(due) % WINDOW_DAYS
+        if max(due) < recent.start:
+            days = range(start, min(start + WINDOW_DAYS, recent.start))
+        else:
+            days = range(max(start, recent.stop), min(start + WINDOW_DAYS, finished // 24))
+        span = 24 * (days.start - CONTEXT_DAYS), min(24 * (days.stop + CONTEXT_DAYS) - 1, finished)
+        _examine(store, settings, days, *span, map_tasks)
+        return True
+
+
+def _examine(
+    store: Store, settings: Settings, days: range, first: int, last: int, map_tasks: Mapper
+) -> tuple[Hourly, faults.Examination]:
+    due = {day: changes for day, changes in flags.unexamined(store).items() if day in days}
+    hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c, with_faults=False)
+    found = faults.examine(hourly.clean, trusted=hourly.trusted, map_tasks=map_tasks)
+    by_day: dict[tuple[int, int, int, str], list[str]] = {}
+    times, rows, columns = np.nonzero(found.flagged)
+    cells = times, rows, columns, hourly.means.source[times, rows, columns], found.kind[times, rows, columns]
+    for time, row, column, source, kind in zip(*(part.tolist() for part in cells), strict=True):
+        day, hour = divmod(first + time, 24)
+        if day in days:
+            key = (
+                day,
+                hourly.deployments[column].id,
+                hourly.means.channels[column][source],
+                hourly.raw.quantities[row],
+            )
+            by_day.setdefault(key, [""] * 24)[hour] = faults.KINDS[kind]
+    flags.replace(
+        store, days.start, days.stop - 1, (flags.DayFlags(*key, kinds) for key, kinds in by_day.items())
+    )
+    flags.mark_examined(store, due)
+    return hourly, found

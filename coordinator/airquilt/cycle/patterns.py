@@ -1,0 +1,84 @@
+"""The network's unusual hours and daily patterns, and the AQI at each site, as plain results."""
+
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from airquilt.analysis.aqi import Standard, live_index
+from airquilt.analysis.model import Cube
+from airquilt.analysis.outliers import daily_patterns, unusual_events, unusual_hours
+from airquilt.cycle.survey import Survey
+from airquilt.formats.values import plain, plain_list
+from airquilt.times import HOUR_MS, to_ms
+
+
+def find_patterns(cube: Cube, method: str, timezone: str) -> dict[str, Any]:
+    """The control chart, the events on it with what contributed, and the clusters of hours."""
+    monitoring = unusual_hours(cube, method=method)
+    return {
+        "method": method,
+        "first_ms": to_ms(cube.times[0]),
+        "hour_ms": to_ms(cube.times[-1]),
+        "ranks": monitoring.ranks,
+        "explained": plain(monitoring.explained),
+        "chart": {
+            "t2": plain_list(monitoring.t2.value),
+            "t2_limit": plain_list(monitoring.t2.limit),
+            "q": plain_list(monitoring.q.value),
+            "q_limit": plain_list(monitoring.q.limit),
+            "unusual": monitoring.unusual.tolist(),
+            "cluster": monitoring.cluster.tolist(),
+        },
+        "events": [
+            {
+                "start_ms": to_ms(event.start),
+                "end_ms": to_ms(event.end),
+                "peak_ms": to_ms(event.peak),
+                "hours": event.hours,
+                "statistic": event.statistic,
+                "severity": plain(event.severity),
+                "sites": {name: plain(share) for name, share in event.sites.items()},
+                "quantities": {name: plain(share) for name, share in event.quantities.items()},
+            }
+            for event in unusual_events(monitoring)
+        ],
+        "patterns": [
+            {
+                "description": pattern.description,
+                "share": plain(pattern.share),
+                "by_hour": plain_list(pattern.by_hour),
+                "by_weekday": plain_list(pattern.by_weekday),
+            }
+            for pattern in daily_patterns(monitoring, ZoneInfo(timezone))
+        ],
+    }
+
+
+def site_indices(survey: Survey) -> dict[str, Any]:
+    """The AQI of the last hour, for each node at the site where it then was."""
+    cube, standard = survey.cube, survey.settings.aqi
+    recent = {
+        quantity: cube.series(quantity)[-24:]
+        for quantity in cube.quantities
+        if quantity in standard.pollutants
+    }
+    sites = {}
+    if recent:
+        air = live_index(recent, standard.name)
+        for column, deployment in enumerate(survey.deployments):
+            if np.isfinite(index := air.index[-1, column]) and deployment.end_ms > survey.last * HOUR_MS:
+                sites[str(deployment.id)] = {
+                    "node": deployment.node,
+                    "site": deployment.site.name,
+                    "indoor": deployment.site.indoor,
+                    "aqi": int(index),
+                    "category": category_name(standard, index),
+                    "dominant": str(air.dominant[-1, column]),
+                    "partial": bool(air.partial[-1, column]),
+                }
+    return {"hour_ms": survey.last * HOUR_MS, "standard": standard.name, "deployments": sites}
+
+
+def category_name(standard: Standard, index: float) -> str:
+    return standard.categories[int(standard.category(index))].name if np.isfinite(index) else ""

@@ -1,0 +1,149 @@
+"""One analysis cycle. Each part stores its result as it finishes, and none can stop the others."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from airquilt.analysis.model import NotEnoughData
+from airquilt.analysis.outliers import METHODS
+from airquilt.cycle import advice, forecasts
+from airquilt.cycle.examination import Mapper
+from airquilt.cycle.history import trend_rows
+from airquilt.cycle.layers import PUBLIC_MAP, save_forecasts, save_layers
+from airquilt.cycle.maps import make_maps
+from airquilt.cycle.patterns import find_patterns, site_indices
+from airquilt.cycle.plan import load_plan
+from airquilt.cycle.public import public_maps
+from airquilt.cycle.survey import Survey, take_survey
+from airquilt.store import Store, results
+from airquilt.store.settle import has_arrivals
+from airquilt.times import DAY_MS, HOUR_MS, now_ms
+from airquilt_agent.protocol.errors import InputError
+
+log = logging.getLogger(__name__)
+
+PARTS = ("sites", "forecasts", "maps", "advice", "patterns", "public", "skill")
+QUICK_S = 1.0  # What takes longer than this and changes slowly is done once a day.
+
+
+def is_due(store: Store) -> bool:
+    """Analysis takes finished hours, so only a new hour, or a change to earlier ones, calls for a cycle."""
+    if (last := results.load(store, "cycle")) is None:
+        return True
+    running = now_ms() // HOUR_MS
+    young = last.body["hour_ms"] in (None, running * HOUR_MS)
+    changed = (last.body["revision"], last.body["started_ms"] // HOUR_MS) != (store.revision, running)
+    return changed or (young and has_arrivals(store))
+
+
+def cycle_if_due(store: Store, announce: Callable[[], None] = lambda: None, map_tasks: Mapper = map) -> None:
+    """Only one cycle runs at a time, whichever process asks."""
+    with store.lock("cycle"):
+        if is_due(store):
+            announce()
+            Cycle(store, map_tasks).run()
+
+
+class Cycle:
+    def __init__(self, store: Store, map_tasks: Mapper = map) -> None:
+        self._store, self._map_tasks = store, map_tasks
+        before = results.load(store, "cycle")
+        self.report: dict[str, Any] = {
+            "revision": store.revision,
+            "started_ms": now_ms(),
+            "hour_ms": None,
+            "error": "",
+            "waiting": {},
+            "seconds": {},
+            "daily": before.body["daily"] if before else {},
+        }
+
+    def run(self) -> None:
+        survey = None
+        with self._part("survey"):
+            survey = take_survey(self._store, map_tasks=self._map_tasks)
+        if survey:
+            self.report["hour_ms"] = survey.last * HOUR_MS
+            self._analyse(survey)
+        elif waiting := self.report["waiting"].get("survey"):
+            self.report["waiting"] = dict.fromkeys(PARTS, waiting)
+            for prefix in ("sites", "forecasts", "map ", "public map ", "patterns ", "skill", "faults"):
+                results.forget(self._store, prefix, but=[])
+            with self._part("advice"):
+                self._advise(advice.survey_for_planning(self._store))
+        with self._part("trends"):
+            self._daily("trends", lambda: trend_rows(self._store))
+        self.report["total_s"] = (now_ms() - self.report["started_ms"]) / 1000
+        self._save("cycle", self.report)
+
+    def _analyse(self, survey: Survey) -> None:
+        store, map_tasks, ahead = self._store, self._map_tasks, None
+        with self._part("sites"):
+            self._save("sites", site_indices(survey))
+        with self._part("forecasts", stored_as="forecasts"):
+            found = forecasts.make_forecasts(survey, map_tasks=map_tasks)
+            save_forecasts(store, found, now_ms=now_ms())
+            ahead = forecasts.by_quantity(found)
+        with self._part("maps", stored_as="map "):
+            save_layers(store, make_maps(survey, ahead=ahead, map_tasks=map_tasks), now_ms=now_ms())
+        with self._part("advice"):
+            self._advise(survey)
+        with self._part("patterns", stored_as="patterns "):
+            zones = [survey.settings.timezone] * len(METHODS)
+            for patterns in map_tasks(find_patterns, [survey.cube] * len(METHODS), METHODS, zones):
+                self._save(f"patterns {patterns['method']}", patterns)
+        with self._part("public", stored_as=PUBLIC_MAP):
+            layers = public_maps(store, survey, map_tasks) if survey.settings.public_view else []
+            save_layers(store, layers, prefix=PUBLIC_MAP, now_ms=now_ms())
+        with self._part("skill", stored_as="skill"):
+            self._daily("skill", lambda: forecasts.skill_rows(survey))
+
+    def _advise(self, survey: Survey) -> None:
+        store = self._store
+        plan = load_plan(store)
+        found = advice.advise(survey, plan, advice.advice_in_force(store))
+        with store.writing():
+            if plan == load_plan(store) and advice.publish(
+                store, found
+            ):  # The operator may have saved another.
+                log.info("new advice: %d sites and %d moves", len(found["sites"]), len(found["moves"]))
+
+    def _daily(self, kind: str, work: Callable[[], object]) -> None:
+        """Done again when the analysed day changes, and at every cycle while it is quick."""
+        day, last = (self.report["hour_ms"] or 0) // DAY_MS, self.report["daily"].pop(kind, None)
+        if (
+            last is None
+            or last["day"] != day
+            or last["seconds"] < QUICK_S
+            or not results.kinds(self._store, kind)
+        ):
+            began_s = time.process_time()
+            self._save(kind, work())
+            last = {"day": day, "seconds": time.process_time() - began_s}
+        self.report["daily"][kind] = last
+
+    def _save(self, kind: str, body: object) -> None:
+        results.save(self._store, kind, body, now_ms=now_ms())
+
+    @contextmanager
+    def _part(self, name: str, stored_as: str | None = None) -> Iterator[None]:
+        """A part that is waiting drops its earlier result; one that fails keeps it, and says so."""
+        began_s = time.monotonic()
+        self.report["waiting"].pop(name, None)
+        try:
+            yield
+        except NotEnoughData as waiting:
+            self.report["waiting"][name] = str(waiting)
+            if stored_as:
+                results.forget(self._store, stored_as, but=[])
+        except Exception as error:
+            log.error(
+                "the %s of the analysis cycle failed: %s",
+                name,
+                error,
+                exc_info=not isinstance(error, InputError),
+            )
+            self.report["error"] = self.report["error"] or f"{name}: {error or type(error).__name__}"
+        self.report["seconds"][name] = round(time.monotonic() - began_s, 3)

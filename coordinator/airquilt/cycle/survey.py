@@ -1,0 +1,103 @@
+"""What every analysis starts from: the recent weeks as a clean cube, and the land that it lies on."""
+
+import gzip
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from airquilt.analysis.landuse import LandUse
+from airquilt.analysis.model import Cube, NotEnoughData, Sites
+from airquilt.cycle.examination import Mapper, examine_older, examine_recent, first_day
+from airquilt.cycle.layers import STREETS
+from airquilt.hourly import load_hourly
+from airquilt.settings import Settings, load_settings
+from airquilt.store import Store, hours, results
+from airquilt.store.network import Deployment
+from airquilt.store.settle import settle
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
+
+LAND_USE = "land use"
+
+
+@dataclass
+class Survey:
+    """`cube` ends with hour `last`, counted from 1970, and has one site for each of `deployments`."""
+
+    settings: Settings
+    cube: Cube
+    deployments: list[Deployment]
+    last: int
+    land_use: LandUse | None
+
+
+def load_land_use(store: Store) -> LandUse | None:
+    content = results.load_asset(store, LAND_USE)
+    return LandUse.from_bytes(content) if content else None
+
+
+def save_land_use(store: Store, land_use: LandUse) -> None:
+    """The page's street map is stored ready-made, compressed as browsers take it."""
+    streets = land_use.streets_geojson()
+    assets = {
+        LAND_USE: land_use.to_bytes(),
+        STREETS: gzip.compress(json.dumps(streets, separators=(",", ":")).encode()),
+    }
+    with store.writing():
+        for name, content in assets.items():
+            results.save_asset(store, name, content)
+        store.revise()
+
+
+def with_land_use(sites: Sites, land_use: LandUse | None) -> Sites:
+    """Sites and cells must be measured alike, so the extract replaces any site column of the same name."""
+    if land_use is None:
+        return sites
+    features = sites.features | land_use.features(sites.lat, sites.lon)
+    return Sites(sites.ids, sites.lat, sites.lon, features, reference=sites.reference, indoor=sites.indoor)
+
+
+def catch_up(
+    store: Store, from_ms: int = ALWAYS_MS, to_ms: int = FOREVER_MS, map_tasks: Mapper = map
+) -> int | None:
+    """Bring the hourly means, and the flags of this period, up to date. Return the hour that analysis ends at."""
+    revision, settings = store.revision, load_settings(store)
+    settle(store)
+    last = hours.last_hour(store, before_ms=now_ms())
+    if last is not None:
+        days = range(from_ms // DAY_MS, to_ms // DAY_MS + 1)
+        if days.stop > first_day(last):
+            examine_recent(store, settings, last, revision, map_tasks)
+        while examine_older(store, settings, last, days, map_tasks):
+            pass
+    return last
+
+
+def take_survey(
+    store: Store, *, until_ms: int | None = None, days: int | None = None, map_tasks: Mapper = map
+) -> Survey:
+    """Of the 30 days, or these `days`, up to the newest hour that a quorum reported before `until_ms`."""
+    settle(store)
+    last = hours.last_hour(store, before_ms=min(now_ms(), FOREVER_MS if until_ms is None else until_ms))
+    if last is None:
+        raise NotEnoughData(
+            "waiting for the first dated readings, of an hour or less, from a deployed node or a file"
+        )
+    first = (
+        24 * first_day(last)
+        if days is None
+        else max(last + 1 - 24 * days, 24 * (hours.span(store) or (0,))[0])
+    )
+    catch_up(store, first * HOUR_MS, last * HOUR_MS, map_tasks)
+    settings, land_use = load_settings(store), load_land_use(store)
+    hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c)
+    return Survey(settings, trimmed(hourly.clean, land_use), hourly.deployments, last, land_use)
+
+
+def trimmed(cube: Cube, land_use: LandUse | None) -> Cube:
+    """From its first hour with a value, without empty quantities, and with land use for its sites."""
+    present = np.asarray(np.isfinite(cube.values).any(axis=2))
+    start, rows = int(present.any(axis=1).argmax()), np.asarray(present.any(axis=0))
+    quantities = [quantity for quantity, kept in zip(cube.quantities, rows, strict=True) if kept]
+    values = cube.values[start:] if rows.all() else cube.values[start:, rows]
+    return Cube(cube.times[start:], quantities, with_land_use(cube.sites, land_use), values)

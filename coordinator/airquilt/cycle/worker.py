@@ -1,0 +1,82 @@
+"""The analysis process: a cycle whenever one is due, and housekeeping in between."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+from airquilt.cycle import run
+from airquilt.cycle.examination import examine_older
+from airquilt.cycle.executors import task_runner
+from airquilt.settings import load_settings
+from airquilt.store import Store, network, results
+from airquilt.store.database import STORAGE_ERRORS
+from airquilt.store.retention import delete_before
+from airquilt.store.settle import has_arrivals, settle
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.5
+PATIENCE_S = 20  # While data keeps changing, a cycle waits this long for it to pause.
+REST_S = 3
+RETRY_S = 120
+SETTLE_EVERY_S = (30, 600)  # Within these, settling takes a fiftieth of the time.
+NICENESS = 5
+
+
+def run_analysis(stop: threading.Event, folder: Path, dask: str | None) -> None:
+    os.nice(NICENESS)  # Ingest and the page come first.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # All its writes are transactions, so it need not finish.
+    with Store(folder) as store, store.leadership("analysis", stop):
+        worker = _Worker(store, dask)
+        while not stop.is_set():
+            try:
+                worker.step()
+            except STORAGE_ERRORS as error:
+                log.error("analysis cannot go on for now (%s)", error)
+                stop.wait(10)
+            stop.wait(TICK_S)
+
+
+class _Worker:
+    def __init__(self, store: Store, dask: str | None) -> None:
+        self._store, self._dask = store, dask
+        self._revision = store.revision
+        self._due_since_s: float | None = None
+        self._next_cycle_s = self._next_settle_s = 0.0
+
+    def step(self) -> None:
+        store, now_s = self._store, time.monotonic()
+        last = results.load(store, "cycle")
+        if (
+            last
+            and last.body["error"]
+            and now_ms() - last.made_ms > 1000 * max(RETRY_S, 10 * last.body["total_s"])
+        ):
+            store.revise()
+        if run.is_due(store):
+            self._due_since_s = self._due_since_s or now_s
+            revision, self._revision = self._revision, store.revision
+            if now_s >= self._next_cycle_s and (
+                revision == self._revision or now_s - self._due_since_s > PATIENCE_S
+            ):
+                self._cycle()
+        elif now_s >= self._next_settle_s and has_arrivals(store):
+            settle(store)
+            rest_s = 50 * (time.monotonic() - now_s)
+            self._next_settle_s = time.monotonic() + min(max(rest_s, SETTLE_EVERY_S[0]), SETTLE_EVERY_S[1])
+        elif last and last.body["hour_ms"] is not None:
+            every_day = range(ALWAYS_MS // DAY_MS, FOREVER_MS // DAY_MS)
+            examine_older(store, load_settings(store), last.body["hour_ms"] // HOUR_MS, every_day)
+
+    def _cycle(self) -> None:
+        store, began_s = self._store, time.monotonic()
+        if days := load_settings(store).retention_days:
+            delete_before(store, now_ms() // DAY_MS - days)
+        with task_runner(len(network.nodes(store)), self._dask) as map_tasks:
+            run.cycle_if_due(store, map_tasks=map_tasks)
+        self._due_since_s = None
+        self._next_cycle_s = time.monotonic() + max(REST_S, time.monotonic() - began_s)

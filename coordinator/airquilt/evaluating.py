@@ -1,0 +1,98 @@
+"""Compares every method on the operator's own network."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from airquilt.analysis import entity_knn
+from airquilt.analysis.evaluation import evaluate
+from airquilt.analysis.model import NotEnoughData
+from airquilt.cycle.advice import quantities_of
+from airquilt.cycle.history import daily_series
+from airquilt.cycle.plan import Plan
+from airquilt.cycle.survey import take_survey
+from airquilt.formats.values import plain
+from airquilt.store import Store
+from airquilt_agent.protocol.quantities import units_of
+
+COLUMNS = (
+    "task",
+    "quantity",
+    "method",
+    "rmse",
+    "unit",
+    "percent_below_baseline",
+    "coverage",
+    "near",
+    "far",
+    "cpu_seconds",
+)
+
+Row = dict[str, Any]
+
+
+def evaluation_rows(
+    store: Store, quantities: Sequence[str] = (), say: Callable[[str], None] = lambda _: None
+) -> list[Row]:
+    """The task `map` holds out stations, against IDW; `trend` holds out the future, against a site's own data.
+
+    The default quantity is the most widely measured pollutant. `say` hears progress, and what was skipped.
+    """
+    rows: list[Row] = []
+    skipped: list[NotEnoughData] = []
+    for task in (_map_rows, _trend_rows):
+        try:
+            rows += task(store, quantities or sorted({row["quantity"] for row in rows}), say)
+        except NotEnoughData as waiting:
+            skipped.append(waiting)
+    if not rows:
+        raise skipped[0]
+    for reason in skipped:
+        say(f"One comparison is {reason}.")
+    return [dict.fromkeys(COLUMNS) | row | {"unit": units_of(row["quantity"])[0]} for row in rows]
+
+
+def _map_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None]) -> list[Row]:
+    cube, rows = take_survey(store).cube, []
+    for quantity in quantities or _foremost(quantities_of(cube, Plan())):
+        say(f"Cross-validating maps of {quantity}.")
+        rows += [
+            {
+                "task": "map",
+                "quantity": quantity,
+                "method": score.method,
+                "rmse": plain(score.rmse, 4),
+                "percent_below_baseline": plain(round(score.percent_below_idw, 1)),
+                "coverage": plain(score.coverage, 3),
+                "cpu_seconds": plain(score.cpu_seconds, 2),
+            }
+            for score in evaluate(cube, quantity)
+        ]
+    return rows
+
+
+def _trend_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None]) -> list[Row]:
+    daily, rows = daily_series(store), []
+    for quantity in quantities or _foremost(list(daily)):
+        if quantity not in daily:
+            raise NotEnoughData(f"waiting for whole days of {quantity}")
+        say(f"Comparing entity-knn on the daily means of {quantity}.")
+        scores = entity_knn.compare(*daily[quantity])
+        rows += [
+            {
+                "task": "trend",
+                "quantity": quantity,
+                "method": f"{score.method}, {score.clock} clock",
+                "percent_below_baseline": plain(
+                    round(100 * (1 - score.rmse / (scores[0].rmse or float("nan"))), 1)
+                ),
+                **{name: plain(getattr(score, name), 4) for name in ("rmse", "near", "far")},
+            }
+            for score in scores
+        ]
+    if not rows:
+        raise NotEnoughData("waiting for whole days of readings")
+    return rows
+
+
+def _foremost(quantities: list[str]) -> list[str]:
+    return ["pm25"] if "pm25" in quantities else quantities[:1]

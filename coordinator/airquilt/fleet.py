@@ -1,0 +1,186 @@
+"""Each node as the operator sees it: where it is, how it is doing, and what it reads now."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from airquilt.analysis.calibration import Correction
+from airquilt.analysis.faults.traits import traits_of
+from airquilt.formats.values import plain
+from airquilt.hourly import CLONE, EXCLUDED, OUTSIDE
+from airquilt.settings import load_settings
+from airquilt.store import Store, flags, health, network, overlays, results
+from airquilt.store.health import Latest, Pulse
+from airquilt.store.network import Deployment, Node
+from airquilt.times import FOREVER_MS, HOUR_MS, iso, iso_or_none
+from airquilt_agent.protocol.quantities import QUANTITIES, analysis_unit, conversion, parse_label, units_of
+
+STALE_MS = HOUR_MS  # A channel this far behind the node's others has stopped.
+FLAG_CARRIES_HOURS = 3  # A reading too new to have been examined takes the flag of the last hour that was.
+
+HEARTBEAT_FIELDS = ("backlog", "dropped", "clock_set", "clock_error_s", "interval_s", "free_bytes", "version")
+
+# `waiting` has never been heard, `spare` is at no site, and `imported` is known only from files.
+State = Literal["online", "silent", "waiting", "spare", "revoked", "imported"]
+
+
+@dataclass(frozen=True)
+class Member:
+    node: Node
+    deployment: Deployment | None
+    pulse: Pulse | None
+    channels: list[Latest]
+    heard_ms: int | None
+    state: State
+
+
+@dataclass(frozen=True)
+class Value:
+    """Corrected, in the unit of analysis. With a `flag` other than "outside calibration" it is not to be used."""
+
+    value: float
+    unit: str
+    time_ms: int
+    flag: str
+
+    @property
+    def sound(self) -> bool:
+        return self.flag in ("", OUTSIDE)
+
+
+def members(store: Store, *, now_ms: int) -> list[Member]:
+    """By name."""
+    with store.snapshot():
+        nodes, pulses, latest = network.nodes(store), health.pulses(store), health.latest(store)
+        current = {d.node_id: d for d in network.deployments(store) if d.start_ms <= now_ms < d.end_ms}
+    patience_ms = 60_000 * load_settings(store).silent_minutes
+    found = []
+    for node in nodes:
+        pulse, channels = pulses.get(node.id), latest.get(node.id, [])
+        heard_ms = max((heard.heard_ms for heard in (pulse, *channels) if heard), default=None)
+        state: State
+        if node.key is None:
+            state = "revoked" if node.address else "imported"
+        elif heard_ms is None:
+            state = "waiting"
+        elif node.id not in current:
+            state = "spare"
+        else:
+            state = "online" if now_ms - heard_ms < patience_ms else "silent"
+        found.append(Member(node, current.get(node.id), pulse, channels, heard_ms, state))
+    return found
+
+
+class Overlay:
+    """Lays over single readings what `load_hourly` lays over hours."""
+
+    def __init__(self, store: Store) -> None:
+        self._reference_c = load_settings(store).aqi.reference_c
+        self._chosen = health.chosen_channels(store)
+        self._clones = {node for node, _, end_ms in health.clone_periods(store) if end_ms == FOREVER_MS}
+        self._verdicts: defaultdict[int, list[overlays.Verdict]] = defaultdict(list)
+        for verdict in overlays.verdicts(store):
+            self._verdicts[verdict.node_id].append(verdict)
+        self._corrections: defaultdict[int, list[tuple[int, Correction]]] = defaultdict(list)
+        for calibration in overlays.calibrations(store):
+            self._corrections[calibration.node_id].append(
+                (calibration.start_ms, Correction.from_json(calibration.correction))
+            )
+        self._examined = int(store.get("examined", {}).get("hour", -1))
+        day, hour = divmod(self._examined, 24)
+        self._faults = {
+            (f.deployment, f.quantity): f.kinds[hour] for f in flags.load(store, day, day) if f.kinds[hour]
+        }
+
+    def values(self, member: Member) -> dict[str, Value]:
+        """The node's newest value of each quantity."""
+        newest_ms = max(
+            (channel.start_ms for channel in member.channels if channel.start_ms is not None), default=0
+        )
+        raw: dict[str, Value] = {}
+        for channel, _, start_ms, numbers in member.channels:
+            if start_ms is None or newest_ms - start_ms > STALE_MS:
+                continue
+            for text, number in numbers.items():
+                label = parse_label(text)
+                if (
+                    label.quantity not in raw
+                    and self._chosen.get((member.node.id, label.quantity), channel) == channel
+                ):
+                    gain, offset = conversion(label, self._reference_c)
+                    value = number * gain + offset
+                    flag = self._flag(member, label.quantity, value, start_ms)
+                    raw[label.quantity] = Value(value, analysis_unit(label), start_ms, flag)
+        found = dict(raw)
+        for from_ms, correction in self._corrections.get(member.node.id, ()):
+            if from_ms <= newest_ms:
+                found.pop(quantity := correction.quantity, None)
+                if all(name in raw for name in correction.inputs):
+                    corrected, outside = correction.apply(
+                        {name: np.array([raw[name].value]) for name in correction.inputs}
+                    )
+                    inherited = max(raw[name].flag for name in correction.inputs)
+                    flag = self._flag(member, quantity, corrected[0], newest_ms, inherited) or OUTSIDE * bool(
+                        outside[0]
+                    )
+                    unit = units_of(quantity)[0] if quantity in QUANTITIES else raw[correction.inputs[0]].unit
+                    found[quantity] = Value(float(corrected[0]), unit, newest_ms, flag)
+        return found
+
+    def _flag(self, member: Member, quantity: str, value: float, time_ms: int, inherited: str = "") -> str:
+        for verdict in reversed(self._verdicts.get(member.node.id, ())):
+            if verdict.quantity in ("", quantity) and verdict.start_ms <= time_ms < verdict.end_ms:
+                return "" if verdict.good else EXCLUDED
+        if member.node.id in self._clones:
+            return CLONE
+        if not traits_of(quantity).lowest <= value <= traits_of(quantity).highest:
+            return "impossible"
+        if member.deployment and 0 <= time_ms // HOUR_MS - self._examined <= FLAG_CARRIES_HOURS:
+            return self._faults.get((member.deployment.id, quantity), inherited)
+        return inherited
+
+
+def node_rows(store: Store, *, now_ms: int, name: str | None = None) -> list[dict[str, Any]]:
+    """Every node, or the one of this name, as `airquilt node list` and the API give it."""
+    overlay, advice, found = Overlay(store), results.latest_advice(store), results.load(store, "sites")
+    indices = found.body["deployments"] if found else {}
+    rows = []
+    for member in members(store, now_ms=now_ms):
+        node, pulse = member.node, member.pulse
+        if name not in (None, node.name):
+            continue
+        site, said = member.deployment and member.deployment.site, pulse.health if pulse else {}
+        air = indices.get(str(member.deployment.id), {}) if member.deployment else {}
+        values = overlay.values(member)
+        rows.append(
+            {
+                "name": node.name,
+                "state": member.state,
+                "site": site.name if site else None,
+                "lat": site.lat if site else None,
+                "lon": site.lon if site else None,
+                "reference": bool(site and site.reference),
+                "indoor": bool(site and site.indoor),
+                "last_seen": iso_or_none(member.heard_ms),
+                **{key: said.get(key) for key in HEARTBEAT_FIELDS},
+                "boards": said.get("boards", []),
+                "interval_pending": node.command_version > (pulse.command_version if pulse else 0),
+                "advice_version": (pulse.advice_version or None) if pulse else None,
+                "advice_confirmed": bool(pulse and advice and pulse.advice_version >= advice.version),
+                **{key: air.get(key) for key in ("aqi", "category", "dominant")},
+                "aqi_time": iso(found.body["hour_ms"]) if found and air else None,
+                "latest": {
+                    quantity: {
+                        "value": plain(v.value, 7),
+                        "unit": v.unit,
+                        "time": iso(v.time_ms),
+                        "flag": v.flag,
+                    }
+                    for quantity, v in values.items()
+                },
+                "note": node.note,
+            }
+        )
+    return rows

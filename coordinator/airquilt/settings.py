@@ -1,0 +1,125 @@
+"""What the operator has chosen for the network."""
+
+import re
+from typing import Any, Literal, Self, TypeVar
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from airquilt.analysis.aqi import DEFAULT_STANDARD, Standard, standard_named
+from airquilt.store import Store
+from airquilt_agent.protocol.errors import InputError
+
+# Strict, because its host goes into the page's content security policy.
+TILE_URL = re.compile(r"https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})[!-~]+")
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    standard: str = Field(default=DEFAULT_STANDARD, description="The AQI standard.")
+    timezone: str = Field(default="UTC", description="The zone that times are shown and typed in.")
+    map_method: Literal["kriging", "aqinf", "aqinf-cv", "idw"] = Field(
+        default="kriging", description="How maps are inferred."
+    )
+    aqi_alert: str = Field(
+        default="",
+        description="Alert when a site's AQI is above this category. Empty: the third; off: never.",
+    )
+    silent_minutes: float = Field(
+        default=5, ge=2, le=1e6, description="Alert when a node is unheard for this long."
+    )
+    notify: list[str] = Field(default=[], max_length=20, description="Apprise URLs that alerts are sent to.")
+    home_assistant: bool = Field(
+        default=False, description="Announce nodes by Home Assistant's MQTT discovery."
+    )
+    public_view: bool = Field(default=False, description="Show a coarse map at /public, with no login.")
+    tile_url: str = Field(default="", description="Map tiles to draw on, as https://HOST/{z}/{x}/{y}.png.")
+    tile_credit: str = Field(
+        default="", max_length=300, description="The credit that the tiles' owner asks for."
+    )
+    retention_days: int = Field(
+        default=0, ge=0, le=100_000, description="Delete older readings. 0 keeps all."
+    )
+
+    @field_validator("standard")
+    @classmethod
+    def _known_standard(cls, name: str) -> str:
+        return standard_named(name).name
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise InputError(f"there is no time zone '{name}'; name it like Europe/Warsaw") from None
+
+    @field_validator("tile_url")
+    @classmethod
+    def _tile_template(cls, url: str) -> str:
+        if url and not TILE_URL.fullmatch(url):
+            raise InputError("write it like https://HOST/{z}/{x}/{y}.png")
+        return url
+
+    @field_validator("notify")
+    @classmethod
+    def _deliverable(cls, urls: list[str]) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(str.strip, urls))))
+
+    @model_validator(mode="after")
+    def _known_category(self) -> Self:
+        _ = self.alert_above
+        return self
+
+    def shown(self) -> dict[str, Any]:
+        """A notify URL holds a password or a token, so only its service is shown."""
+        return self.model_dump() | {"notify": [f"{url.partition(':')[0]}://…" for url in self.notify]}
+
+    @property
+    def aqi(self) -> Standard:
+        return standard_named(self.standard)
+
+    @property
+    def alert_above(self) -> int:
+        """The position of the worst category that raises no alert."""
+        names = [category.name for category in self.aqi.categories]
+        choices = {"": 2, "off": len(names)} | {name.casefold(): at for at, name in enumerate(names)}
+        if self.aqi_alert.casefold() not in choices:
+            raise InputError(
+                f"aqi_alert must be off, empty or a category of {self.standard}: {', '.join(names)}"
+            )
+        return choices[self.aqi_alert.casefold()]
+
+
+def checked(model: type[Model], values: dict[str, Any]) -> Model:
+    """Validate, with the first complaint as a plain sentence."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            raise InputError(
+                f"there is no setting '{name}'; choose from {', '.join(model.model_fields)}"
+            ) from None
+        raise InputError(f"{name}{name and ': '}{first['msg'].removeprefix('Value error, ')}") from None
+
+
+def load_settings(store: Store) -> Settings:
+    return checked(Settings, store.get("settings", {}))
+
+
+def change_settings(store: Store, changes: dict[str, Any]) -> Settings:
+    """Only what the operator has set is stored, so that the rest follows later defaults."""
+    if changes.get("notify"):
+        from airquilt.alerts.notify import check_urls
+
+        check_urls(checked(Settings, {"notify": changes["notify"]}).notify)
+    with store.writing():
+        settings = checked(Settings, store.get("settings", {}) | changes)
+        store.put("settings", settings.model_dump(exclude_unset=True))
+        store.revise()
+    return settings

@@ -1,0 +1,70 @@
+"""Settles a simulated city in a coordinator's store: its nodes, its streets and its past."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from airquilt import enrolment
+from airquilt.cycle.survey import save_land_use
+from airquilt.formats.readings import Chunk
+from airquilt.store import Store, network
+from airquilt.store.imports import as_site_list, import_readings
+from airquilt.times import HOUR_MS, now_ms
+from airquilt_agent.protocol.errors import InputError
+from airquilt_sim.city import City
+from airquilt_sim.fleet import LiveBoard, SimulatedNode
+
+MARK = "simulated city"
+FAULTY_INDEX, FAULT, FAULT_HOURS = 7, {"no2": 70.0}, 30
+
+
+def populate(store: Store, seed: int, count: int, *, days: int, faulty: bool) -> None:
+    """Enrol `count` nodes, and fill in their past up to the running hour. Doing it again only catches up."""
+    if store.get(MARK, None if network.nodes(store) else seed) != seed:
+        raise InputError(
+            f"{store.folder} holds another network; simulate into a folder of its own, with --data"
+        )
+    city, end_ms = City(seed), now_ms() - now_ms() % HOUR_MS
+    sites = city.sites(count)
+    with store.writing():
+        first_time = store.get(MARK) is None
+        store.put(MARK, seed)
+        new = [site for site in as_site_list(sites) if not network.find_node(store, site.name)]
+        enrolment.enrol_all(store, new, since_ms=end_ms - 24 * days * HOUR_MS, now_ms=now_ms())
+    if first_time:
+        save_land_use(store, city.land_use)
+    from_ms = max(end_ms - 24 * days * HOUR_MS, 0 if new and first_time else store.get(f"{MARK} until", 0))
+    if hours := (end_ms - from_ms) // HOUR_MS:
+        past = city.history(sites, end_ms / 1000, hours).values.round(2)
+        if faulty and count > FAULTY_INDEX:
+            for quantity, error in FAULT.items():
+                row = [label.quantity for label in city.labels].index(quantity)
+                past[-(FAULT_HOURS if first_time else hours) :, row, FAULTY_INDEX] += error
+
+        def chunks() -> Iterator[Chunk]:
+            start_ms = from_ms + HOUR_MS * np.arange(hours)
+            for column, name in enumerate(sites.ids):
+                yield Chunk(name, city.labels, start_ms, np.full(hours, HOUR_MS), past[..., column])
+
+        import_readings(store, "the simulated past", chunks(), now_ms=now_ms())
+        store.put(f"{MARK} until", end_ms)
+
+
+def live_nodes(
+    store: Store, seed: int, count: int, *, interval_s: float, faulty: bool
+) -> list[SimulatedNode]:
+    """Those of the city's nodes that still have a key."""
+    nodes = []
+    for index, name in enumerate(City(seed).sites(count).ids):
+        if (node := network.get_node(store, name)).key:
+            board = LiveBoard(
+                seed,
+                index,
+                min(max(interval_s / 2, 1), 10),
+                FAULT if faulty and index == FAULTY_INDEX else {},
+            )
+            settings = enrolment.node_settings(store, node) | {"interval": interval_s}
+            nodes.append(
+                SimulatedNode(settings, store.folder.absolute() / "simulated" / str(node.address), board)
+            )
+    return nodes
