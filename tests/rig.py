@@ -19,7 +19,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from airquilt.cli import airquilt
+from airquilt.cli.main import airquilt
 from airquilt_agent.protocol.connection import Broker, Connection
 
 PROGRAMS = Path(sys.executable).parent

@@ -1,0 +1,28 @@
+"""The `airquilt` command. Each command imports what it needs, so that all of them start quickly."""
+
+import os
+from importlib.metadata import entry_points
+
+import click
+
+from airquilt.cli import alerts, analysis, calibration, files, nodes, planning, running
+from airquilt_agent.protocol.console import PlainErrors
+from airquilt_agent.protocol.version import __version__
+
+
+@click.group(cls=PlainErrors)
+@click.version_option(__version__)
+def airquilt() -> None:
+    """Run a network of air sensors. Try `airquilt demo` first."""
+
+
+for module in (alerts, analysis, calibration, files, nodes, planning, running):
+    for command in module.COMMANDS:
+        airquilt.add_command(command)
+for point in entry_points(group="airquilt.commands"):
+    airquilt.add_command(point.load(), point.name)
+
+
+def main() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # On arrays this small, more threads only slow numpy down.
+    airquilt()
