@@ -1,0 +1,107 @@
+"""Who may ask. Every route needs a login or a bearer token, unless it is listed here as open."""
+
+import hashlib
+import hmac
+from urllib.parse import urlsplit
+
+from flask import Response, abort, current_app, g, request
+
+from airquilt.settings import load_settings
+from airquilt.store import tokens
+from airquilt.times import now_ms
+from airquilt.web.context import store
+
+LOOPBACK_NAMES = {"127.0.0.1", "localhost", "::1"}
+SAFE_METHODS = {"GET", "HEAD", "OPTIONS"}
+CSRF_HEADER = "X-CSRF-Token"
+
+OPEN_ENDPOINTS = {"health.healthz", "pages.login"}
+OPEN_FILES = {"css/base.css", "css/login.css", "icon.svg"}
+PUBLIC_FILES = {
+    *("css/map.css", "css/public.css", "vendor/leaflet/leaflet.css", "vendor/leaflet/leaflet.js"),
+    *("js/public.js", "js/dom.js", "js/format.js", "js/scales.js"),
+    *("js/map/base.js", "js/map/cells.js", "js/map/legend.js", "js/map/streets.js"),
+}
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:{tiles}; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def admit() -> None:
+    _check_host()
+    if request.method not in SAFE_METHODS:
+        _check_origin()
+    if _is_open():
+        return
+    if request.authorization and request.authorization.type == "bearer":
+        token = tokens.check(store(), request.authorization.token or "", now_ms=now_ms())
+        if token and token.kind == "api":
+            g.token = token
+            return
+        abort(401, "that token is unknown or revoked; `airquilt token` prints a new one")
+    token = tokens.check(store(), request.cookies.get(cookie_name(), ""), now_ms=now_ms())
+    if not token or token.kind != "session":
+        abort(401, "log in, or send `Authorization: Bearer TOKEN`; `airquilt token` prints a token")
+    g.token = token
+    if request.method not in SAFE_METHODS and not hmac.compare_digest(
+        request.headers.get(CSRF_HEADER, "").encode(), csrf_token().encode()
+    ):
+        abort(403, "this request did not come from airquilt's page; reload the page and try again")
+
+
+def _is_open() -> bool:
+    file = (request.view_args or {}).get("filename") if request.endpoint == "static" else None
+    if request.endpoint in OPEN_ENDPOINTS or file in OPEN_FILES:
+        return True
+    return (request.blueprint == "public" or file in PUBLIC_FILES) and load_settings(store()).public_view
+
+
+def _check_host() -> None:
+    """Another site could point a name of its own at this machine, and so read the page as its own."""
+    names = LOOPBACK_NAMES | {urlsplit(current_app.config["PUBLIC_URL"]).hostname or "localhost"}
+    if _hostname(f"//{request.host}") not in names:
+        abort(
+            400, "the page is not served under this name; give its address with `airquilt serve --public-url`"
+        )
+
+
+def _check_origin() -> None:
+    public = urlsplit(current_app.config["PUBLIC_URL"].lower())
+    ours = {None, f"http://{request.host}", f"{public.scheme}://{public.netloc.removesuffix(':443')}"}
+    if request.origin not in ours:
+        abort(403, "this request came from another site")
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None
+
+
+def cookie_name() -> str:
+    """Browsers share cookies between ports, and two coordinators on one machine must not log each other out."""
+    return f"airquilt-{request.environ['SERVER_PORT']}"
+
+
+def csrf_token() -> str:
+    """Follows from the session's secret, so every web process agrees on it."""
+    return hashlib.sha256(b"csrf " + request.cookies.get(cookie_name(), "").encode()).hexdigest()
+
+
+def is_secure() -> bool:
+    """Whether the browser is on the HTTPS side of a proxy. A proxy may or may not pass the host on."""
+    return bool(current_app.config["PUBLIC_URL"].lower().startswith("https:"))
+
+
+def harden(response: Response) -> Response:
+    tiles = urlsplit(g.get("tile_url", ""))
+    source = f" {tiles.scheme}://{tiles.netloc.replace('{s}', '*')}" if tiles.netloc else ""
+    response.headers["Content-Security-Policy"] = POLICY.format(tiles=source)
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Referrer-Policy"] = "same-origin"
+    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

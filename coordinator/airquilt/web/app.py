@@ -1,0 +1,67 @@
+"""Builds the Flask app."""
+
+from pathlib import Path
+from typing import Any
+
+from apiflask import APIFlask
+from flask.json.provider import DefaultJSONProvider
+from pydantic_core import from_json, to_json
+
+from airquilt.web import access, health, pages
+from airquilt.web.api import BLUEPRINTS
+from airquilt.web.context import MAX_JSON_BYTES, close_store
+from airquilt.web.errors import ERROR_SCHEMA, handle_errors
+from airquilt_agent.protocol.version import __version__
+
+API = "/api/v1"
+DESCRIPTION = (
+    "Send `Authorization: Bearer TOKEN`, with a token from `airquilt token`. Times come out in UTC; "
+    "one that goes in with no offset is in the network's zone. Long work answers 202 with a job to ask after."
+)
+
+
+class FastJSON(DefaultJSONProvider):
+    """Several times faster than the standard library's, and it writes NaN as null."""
+
+    def dumps(self, obj: Any, **_: Any) -> str:
+        return to_json(obj, inf_nan_mode="null").decode()
+
+    def loads(self, s: str | bytes, **_: Any) -> Any:
+        return from_json(s, allow_inf_nan=False)
+
+
+def create_app(folder: Path, public_url: str | None = None) -> APIFlask:
+    app = APIFlask(
+        __name__, title="airquilt", version=__version__, spec_path=f"{API}/openapi.json", docs_path=None
+    )
+    app.json = FastJSON(app)
+    app.config.update(
+        FOLDER=folder,
+        PUBLIC_URL=public_url or "",
+        MAX_CONTENT_LENGTH=MAX_JSON_BYTES,
+        DESCRIPTION=DESCRIPTION,
+        AUTO_SERVERS=False,
+        AUTO_OPERATION_ID=True,
+        SECURITY_SCHEMES={"token": {"type": "http", "scheme": "bearer"}},
+    )
+    app.spec_processor(_finish_spec)
+    handle_errors(app)
+    app.before_request(access.admit)
+    app.after_request(access.harden)
+    app.teardown_request(close_store)
+    for blueprint in (pages.blueprint, health.blueprint):
+        app.register_blueprint(blueprint)
+    for blueprint in BLUEPRINTS:
+        app.register_blueprint(blueprint, url_prefix=API)
+    return app
+
+
+def _finish_spec(spec: Any) -> Any:
+    refusal = {
+        "description": "Refused, with the reason",
+        "content": {"application/json": {"schema": ERROR_SCHEMA}},
+    }
+    for operations in spec["paths"].values():
+        for operation in operations.values():
+            operation["responses"]["4XX"] = refusal
+    return spec | {"security": [{"token": []}]}

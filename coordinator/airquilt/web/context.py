@@ -1,0 +1,42 @@
+"""What a view takes from its request. Nothing beneath a view uses these."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from flask import Response, current_app, g
+
+from airquilt.settings import load_settings
+from airquilt.store import Store
+from airquilt.times import parse_time
+
+MAX_JSON_BYTES = 32 * 2**20  # A plan with the most candidates and targets that it may have.
+MAX_UPLOAD_BYTES = 512 * 2**20
+
+
+def folder() -> Path:
+    return Path(current_app.config["FOLDER"])
+
+
+def store() -> Store:
+    """The request's own connection."""
+    if "store" not in g:
+        g.store = Store(folder())
+    opened: Store = g.store
+    return opened
+
+
+def close_store(_error: BaseException | None = None) -> None:
+    if opened := g.pop("store", None):
+        opened.close()
+
+
+def streamed(pieces: Iterable[str], mimetype: str) -> Response:
+    """A response that keeps the request's connection until its last piece has gone."""
+    response = Response(pieces, mimetype=mimetype)
+    response.call_on_close(g.pop("store").close)
+    return response
+
+
+def time_ms(text: str | None, default: int) -> int:
+    """In the network's zone, unless the text states one."""
+    return parse_time(text, load_settings(store()).timezone) if text else default

@@ -1,0 +1,62 @@
+"""Every refusal is `{"error": SENTENCE}`, or for a person at a browser the login page."""
+
+import logging
+
+from apiflask import APIFlask, HTTPError
+from flask import render_template, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+
+from airquilt.analysis.model import NotEnoughData
+from airquilt.store.database import STORAGE_ERRORS
+from airquilt.store.network import NotFound
+from airquilt_agent.protocol.errors import InputError
+
+log = logging.getLogger(__name__)
+
+ERROR_SCHEMA = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+
+
+def handle_errors(app: APIFlask) -> None:
+    app.config.update(
+        HTTP_ERROR_SCHEMA=ERROR_SCHEMA, VALIDATION_ERROR_SCHEMA=ERROR_SCHEMA, VALIDATION_ERROR_STATUS_CODE=400
+    )
+    app.register_error_handler(HTTPError, _invalid)
+    app.register_error_handler(HTTPException, _refused)
+    app.register_error_handler(InputError, _bad_input)
+    app.register_error_handler(RecursionError, lambda _: ({"error": "the JSON is nested too deeply"}, 400))
+    for kind in STORAGE_ERRORS:
+        app.register_error_handler(kind, _unavailable)
+
+
+def _invalid(error: HTTPError) -> ResponseReturnValue:
+    complaints = [
+        f"{'the request' if field == '_schema' else field}: {messages[0].removeprefix('Value error, ')}"
+        for fields in dict(error.detail).values()
+        for field, messages in fields.items()
+    ]
+    return {"error": "; ".join(complaints[:3]) or error.message}, error.status_code
+
+
+def _refused(error: HTTPException) -> ResponseReturnValue:
+    status = error.code or 500
+    headers = {name: value for name, value in error.get_headers() if name != "Content-Type"}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+        if request.endpoint == "pages.index":
+            return render_template("login.html"), status, headers
+    if status == 413:
+        error.description = (
+            f"that is more than {(request.max_content_length or 0) / 2**20:g} MB; use the command line"
+        )
+    return {"error": error.description}, status, headers
+
+
+def _bad_input(error: InputError) -> ResponseReturnValue:
+    status = 404 if isinstance(error, NotFound) else 409 if isinstance(error, NotEnoughData) else 400
+    return {"error": str(error)}, status
+
+
+def _unavailable(error: Exception) -> ResponseReturnValue:
+    log.error("the page cannot use the store (%s)", error)
+    return {"error": "the store cannot be used; check the coordinator's disk and its log"}, 503

@@ -1,0 +1,87 @@
+"""What monitoring asks: `/healthz` and `/metrics`."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from typing import get_args
+
+from apiflask import APIBlueprint
+from flask import Response
+from flask.typing import ResponseReturnValue
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.exposition import CONTENT_TYPE_LATEST
+from prometheus_client.registry import Collector
+
+from airquilt import fleet
+from airquilt.store import Store, alerts, health, results
+from airquilt.store.database import STORAGE_ERRORS
+from airquilt.times import now_ms
+from airquilt.web.context import folder, store
+from airquilt_agent.protocol.errors import InputError
+
+FULL_DISK_BYTES = 2**20  # Less than one ordinary commit may need.
+
+blueprint = APIBlueprint("health", __name__, enable_openapi=False)
+
+
+@blueprint.get("/healthz")
+def healthz() -> ResponseReturnValue:
+    """Anyone may ask, so the reason names no path."""
+    try:
+        if shutil.disk_usage(folder()).free < FULL_DISK_BYTES:
+            return {"status": "failing", "error": "the disk is full"}, 503
+        health.counters(store())
+    except (*STORAGE_ERRORS, InputError):
+        return {"status": "failing", "error": "the store cannot be opened or read"}, 503
+    return {"status": "ok"}
+
+
+@blueprint.get("/metrics")
+def metrics() -> Response:
+    registry = CollectorRegistry()
+    registry.register(_Network(store()))
+    return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+
+
+class _Network(Collector):
+    """All of it comes from the store, so any web process gives the same answer."""
+
+    def __init__(self, opened: Store) -> None:
+        self._store = opened
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._ingest()
+        yield from self._nodes()
+        if cycle := results.load(self._store, "cycle"):
+            yield _gauge("cycle_seconds", "How long the last analysis cycle took.", cycle.body["total_s"])
+            yield _gauge("cycle_timestamp_seconds", "When it ended.", cycle.made_ms / 1000)
+            yield _gauge("cycle_failed", "1 if a part of it failed.", bool(cycle.body["error"]))
+        yield _gauge(
+            "alerts_open", "Alerts whose cause is still there.", len(alerts.open_alerts(self._store))
+        )
+
+    def _ingest(self) -> Iterator[Metric]:
+        counters = health.counters(self._store)
+        for name in ("messages", "readings"):
+            yield CounterMetricFamily(
+                f"airquilt_ingest_{name}", f"{name.title()} stored.", counters.get(name, 0)
+            )
+        yield _gauge("ingest_lag_seconds", "The newest reading's age when stored.", counters.get("lag_s", 0))
+        refused = sum(refusal.times for refusal in health.refusals(self._store))
+        yield CounterMetricFamily("airquilt_ingest_rejects", "Messages refused.", refused)
+
+    def _nodes(self) -> Iterator[Metric]:
+        members = fleet.members(self._store, now_ms=now_ms())
+        states = Counter(member.state for member in members)
+        by_state = GaugeMetricFamily("airquilt_nodes", "Nodes in each state.", labels=["state"])
+        for state in get_args(fleet.State):
+            by_state.add_metric([state], states[state])
+        yield by_state
+        yield _gauge("nodes_up", "Deployed nodes that have been heard lately.", states["online"])
+        backlog = sum(m.pulse.health.get("backlog") or 0 for m in members if m.pulse and m.node.key)
+        yield _gauge("backlog_readings", "Readings that wait on nodes, by their last heartbeats.", backlog)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"airquilt_{name}", meaning, value)
