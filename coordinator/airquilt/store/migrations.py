@@ -118,7 +118,8 @@ CREATE TABLE imports (
     file TEXT NOT NULL,
     started_ms INTEGER NOT NULL,
     finished_ms INTEGER,
-    values_added INTEGER NOT NULL DEFAULT 0
+    values_added INTEGER NOT NULL DEFAULT 0,
+    summary TEXT NOT NULL DEFAULT '{}'  -- what it covered, and what undoing it needs
 );
 CREATE TABLE blocks (  -- readings of one channel, UTC day and set of labels
     id INTEGER PRIMARY KEY,
