@@ -1,18 +1,34 @@
 """Commands that take files in and give them out."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
-from airquilt.cli.common import data_option, existing_file, opened, quantity_names, say, show, time_ms
-from airquilt.times import ALWAYS_MS, FOREVER_MS, iso, now_ms
+from airquilt.cli.common import (
+    data_option,
+    existing_file,
+    format_option,
+    opened,
+    quantity_names,
+    say,
+    show,
+    show_rows,
+    time_ms,
+)
+from airquilt.times import ALWAYS_MS, FOREVER_MS
+
+STEPS = 1000
 
 
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=existing_file)
 @click.option("--stations", type=existing_file, help="A file of the stations' positions and features.")
-@click.option("--station", metavar="NAME", help="The station, for a file that names none.")
+@click.option("--station", metavar="NAME", help="A name for the file's one station.")
 @click.option("--timezone", metavar="TZ", help="The zone of times that state none, such as Europe/Warsaw.")
 @click.option(
     "--unit", "units", multiple=True, metavar="GAS=UNIT", help="A unit that the file leaves out: co=ppm."
@@ -23,32 +39,74 @@ from airquilt.times import ALWAYS_MS, FOREVER_MS, iso, now_ms
 @click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order of day, month and year.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @click.option("--stamps", type=click.Choice(["start", "end"]), help="Which end of its period a time marks.")
+@click.option(
+    "--preview", is_flag=True, help="Make every check and say what would be taken, but keep nothing."
+)
 @data_option
 def import_files(
-    files: tuple[Path, ...], stations: Path | None, units: tuple[str, ...], data: Path, **options: Any
+    files: tuple[Path, ...],
+    stations: Path | None,
+    units: tuple[str, ...],
+    preview: bool,
+    data: Path,
+    **options: Any,
 ) -> None:
     """Store readings from files. Each goes in whole or not at all."""
-    from airquilt.formats.readings import read_readings
     from airquilt.formats.sites import read_sites
-    from airquilt.store.imports import as_site_list, import_readings
+    from airquilt.importing import import_file
+    from airquilt.store.imports import as_site_list
 
     if wrong := next((text for text in units if "=" not in text), None):
         raise click.UsageError(f"--unit {wrong} must name its quantity, as in co=ppm")
+    options["units"] = dict(text.split("=", 1) for text in units)
     notes: list[str] = []
-    sites = as_site_list(read_sites(stations, notes=notes)) if stations else []
-    with opened(data, create=True) as store:
+    sites = as_site_list(read_sites(stations, decimal=options["decimal"], notes=notes)) if stations else []
+    for note in notes:
+        say(note)
+    with ExitStack() as stack:
+        if preview and not data.exists():
+            data = Path(stack.enter_context(TemporaryDirectory()))
+        store = stack.enter_context(opened(data, create=True))
         for file in files:
-            chunks = read_readings(
-                file, units=dict(text.split("=", 1) for text in units), notes=notes, **options
-            )
-            done = import_readings(store, file.name, chunks, sites, now_ms=now_ms())
-            click.echo(
-                f"{file.name}: {done.added:,} values added and {done.known:,} known already, from "
-                f"{len(done.stations):,} stations, {iso(int(done.first_ms))} to {iso(int(done.last_ms))}."
-            )
-            for note in notes + done.notes:
-                say(note)
-            notes.clear()
+            with _progress(file.name) as progress:
+                report = import_file(
+                    store, file, stations=sites, preview=preview, progress=progress, **options
+                )
+            _tell(report)
+
+
+@contextmanager
+def _progress(name: str) -> Iterator[Callable[[float], None]]:
+    with click.progressbar(length=STEPS, label=name, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        yield lambda share: bar.update(round(share * STEPS) - bar.pos)
+
+
+def _tell(report: dict[str, Any]) -> None:
+    click.echo(report["summary"])
+    for taken in report["quantities"]:
+        click.echo(f"{taken['values']:>14,}  {taken['quantity']} {taken['unit']}".rstrip())
+    for note in report["notes"]:
+        say(note)
+    if report["number"]:
+        say(f"`airquilt imports --undo {report['number']}` takes it back.")
+
+
+@click.command()
+@click.option("--undo", "number", type=int, metavar="N", help="Remove what import N added.")
+@format_option
+@data_option
+def imports(number: int | None, style: str, data: Path) -> None:
+    """List the imports, or undo one."""
+    from airquilt.importing import HISTORY_COLUMNS, import_rows, undo_import
+
+    with opened(data) as store:
+        if number is None:
+            show_rows(HISTORY_COLUMNS, import_rows(store), style, empty="Nothing has been imported.")
+            return
+        undone = undo_import(store, number)
+    click.echo(
+        f"{undone['file']}: removed {undone['values']:,} values and {len(undone['removed_stations']):,} stations."
+    )
 
 
 @click.command()
@@ -113,4 +171,4 @@ def landuse(file: Path, data: Path) -> None:
     )
 
 
-COMMANDS = (import_files, export, landuse)
+COMMANDS = (import_files, imports, export, landuse)

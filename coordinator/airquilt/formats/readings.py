@@ -1,6 +1,6 @@
 """Readings from a file, a station and a slab at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
+from airquilt.formats.chunks import Chunk
 from airquilt.formats.dates import Dates, parse_zone
 from airquilt.formats.layout import Layout, find_layout, rate_headings, stated_units
 from airquilt.formats.names import clean_id
@@ -17,18 +18,10 @@ from airquilt.formats.timeline import DAY_MS, Clock, Periods
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
+__all__ = ["NO_UNITS", "Chunk", "read_readings"]
+
 NO_UNITS: Mapping[str, str] = MappingProxyType({})
 MAX_PERIOD_S = 366 * DAY_MS // 1000
-
-
-class Chunk(NamedTuple):
-    """Some of one station's readings, in time order. `values` is (row, label), NaN where missing."""
-
-    station: str
-    labels: tuple[Label, ...]
-    start_ms: Ints
-    period_ms: Ints
-    values: Floats
 
 
 class _Rows(NamedTuple):
@@ -53,6 +46,7 @@ def read_readings(
     decimal: str | None = None,
     stamps: str | None = None,
     notes: list[str] | None = None,
+    progress: Callable[[float], None] = lambda _: None,
 ) -> Iterator[Chunk]:
     """Read a CSV file, or a gzipped one, in bounded memory. Values keep the file's own units.
 
@@ -78,6 +72,7 @@ def read_readings(
             for chunk in _chunks(table, rows, periods, ending=stamps == "end"):
                 found = True
                 yield chunk
+    progress(1.0)
     if not found:
         raise InputError(f"{table.name} holds no readings; it needs numbers under a heading such as 'pm25'")
     if notes is not None:

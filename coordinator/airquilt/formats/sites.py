@@ -13,19 +13,15 @@ from airquilt.formats import geojson
 from airquilt.formats.geojson import parse_area
 from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES, clean_id
 from airquilt.formats.numbers import Numbers, is_missing
+from airquilt.formats.positions import degrees, first_mistake
 from airquilt.formats.table import SUMMARIES, BadCell, FilePath, Table, bare, find_column, open_lines
 from airquilt_agent.protocol.errors import InputError
 
 __all__ = ["parse_area", "parse_sites", "read_area", "read_sites"]
 
 MAX_CHARACTERS = 100_000_000  # About a million sites.
-STRAY_DEGREES = 2.0
 
 _TRUTH = dict.fromkeys(("yes", "y", "true", "t", "x"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
-_ANGLE = re.compile(
-    r"([NSEW]?) *([+-]?\d+(?:\.\d+)?) *[°º]? *"
-    r"(?:(\d+(?:\.\d+)?) *['\u2032’] *(?:(\d+(?:\.\d+)?) *(?:[\"″”]|'') *)?)?([NSEW]?)"
-)
 
 
 def read_sites(path: FilePath, *, decimal: str | None = None, notes: list[str] | None = None) -> Sites:
@@ -113,20 +109,6 @@ def _whole(table: Table) -> tuple[list[int], list[list[str]]]:
     return lines, columns
 
 
-def _degrees(cell: str, hemispheres: str) -> float:
-    """Decimal degrees, or degrees, minutes and seconds, with a sign or a hemisphere."""
-    if is_missing(cell):
-        return np.nan
-    text = " ".join(cell.split()).upper().replace(",", ".").replace("−", "-").removeprefix("'")
-    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(E[+-]?\d+)?", text):
-        return float(text)
-    found = _ANGLE.fullmatch(text)
-    if not found or (side := found[1] + found[5]) not in ("", *hemispheres):
-        raise BadCell(cell, f"is not an angle; write it like 40.4168 or 40°25'00\"{hemispheres[0]}")
-    size = abs(float(found[2])) + float(found[3] or 0) / 60 + float(found[4] or 0) / 3600
-    return -size if found[2].startswith("-") or side == hemispheres[1] else size
-
-
 class _SiteColumns:
     """Makes sites of columns of text. `row_word` is what the file calls a row."""
 
@@ -163,7 +145,7 @@ class _SiteColumns:
                     ids = [clean_id(cell) for cell in cells]
                 elif column in (lat_column, lon_column):
                     sides = "NS" if column == lat_column else "EW"
-                    position[sides] = np.array([_degrees(cell, sides) for cell in cells])
+                    position[sides] = np.array([degrees(cell, sides) for cell in cells])
                 elif column in flags and not (flags[column] == "reference" and self._holds_codes(cells)):
                     marks[flags[column]] = np.array([_flag(cell) for cell in cells])
                 elif (values := self._feature(heading, cells)) is not None:
@@ -171,7 +153,9 @@ class _SiteColumns:
             except BadCell as bad:
                 raise self._error(cells.index(bad.cell), f"under {heading!r}, {bad}") from None
         lat, lon = position["NS"], position["EW"]
-        self._check_positions(lat, lon)
+        unswap = "GeoJSON puts longitude first" if self._row_word == "feature" else "swap them"
+        if mistake := first_mistake(lat, lon, unswap):
+            raise self._error(*mistake)
         lon = np.where(lon > 180, lon - 360, lon)
         keep = self._first_rows(ids, [lat, lon, *marks.values(), *features.values()])
         return Sites(
@@ -209,31 +193,6 @@ class _SiteColumns:
             self.notes.append(f"{self._name}: left out the column {heading!r}: it holds text.")
             return None
         return self._numbers.read(cells, unit="%") if words else values
-
-    def _check_positions(self, lat: Floats, lon: Floats) -> None:
-        order = "GeoJSON puts longitude first" if self._row_word == "feature" else "swap them"
-        swapped = f"has latitude and longitude the wrong way round; {order}"
-        problems = [
-            (np.isnan(lat) != np.isnan(lon), "is half a position; give both, or leave both empty"),
-            ((np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90), swapped),
-            (
-                (np.abs(lat) > 90) | (lon < -180) | (lon > 360),
-                "is off the globe; give degrees (WGS 84), not metres",
-            ),
-            ((lat == 0) & (lon == 0), "is what a GPS gives without a fix; correct it, or leave both empty"),
-        ]
-        if (located := np.isfinite(lat + lon)).sum() >= 3:
-            middle = np.median(lat[located]), np.median(lon[located])
-            away = np.hypot(lat - middle[0], lon - middle[1])
-            if np.median(away[located]) < STRAY_DEGREES:
-                near_if_swapped = np.hypot(lon - middle[0], lat - middle[1]) < STRAY_DEGREES / 2
-                problems.append(((away > STRAY_DEGREES) & near_if_swapped, swapped))
-        for wrong, problem in problems:
-            if wrong.any():
-                row = int(wrong.argmax())
-                raise self._error(
-                    row, f"lat {lat[row]:.9g}, lon {lon[row]:.9g} {problem}".replace("nan", "empty")
-                )
 
     def _first_rows(self, ids: list[str], columns: Iterable[Floats]) -> list[int]:
         """Each id's first row. A later one must say the same."""

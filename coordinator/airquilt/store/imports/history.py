@@ -1,0 +1,103 @@
+"""The imports that have been made, and how one is taken back."""
+
+import json
+from typing import Any, NamedTuple
+
+from airquilt.store import network
+from airquilt.store.database import Store
+from airquilt.store.network import NotFound, Site
+from airquilt.store.settle import settle
+
+BLOCKS_PER_COMMIT = 500
+
+
+class Entry(NamedTuple):
+    """`summary` has `stations`, `first_ms`, `last_ms`, `channels` and `sites`, as pairs of before and after."""
+
+    number: int
+    file: str
+    finished_ms: int
+    values: int
+    summary: dict[str, Any]
+
+
+def history(store: Store) -> list[Entry]:
+    """Newest first."""
+    query = """SELECT id, file, finished_ms, values_added, summary FROM imports
+               WHERE finished_ms IS NOT NULL ORDER BY id DESC"""
+    return [Entry._make((*row[:4], json.loads(row[4]))) for row in store.sql.execute(query).fetchall()]
+
+
+def mark_stale(store: Store, number: int) -> None:
+    query = "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM blocks WHERE import = ?"
+    store.sql.execute(query, (number,))
+    store.revise()
+
+
+def undo(store: Store, number: int) -> tuple[Entry, list[str]]:
+    """Hide an import at one stroke, then delete it. Also returns the stations that went with it."""
+    with store.lock("import"):
+        clear_hidden(store)
+        entry = next((entry for entry in history(store) if entry.number == number), None)
+        if entry is None:
+            raise NotFound(f"there is no import {number}; `airquilt imports` lists them")
+        with store.writing() as sql:
+            sql.execute("UPDATE imports SET finished_ms = NULL WHERE id = ?", (number,))
+            mark_stale(store, number)
+            query = (
+                "DELETE FROM flags WHERE (day, channel) IN (SELECT day, channel FROM blocks WHERE import = ?)"
+            )
+            sql.execute(query, (number,))
+            for before, after in entry.summary["sites"]:
+                if network.find_site(store, after["name"]) == Site(**after):  # Else it was edited since.
+                    network.save_site(store, Site(**before))
+        return entry, clear_hidden(store)
+
+
+def clear_hidden(store: Store) -> list[str]:
+    """Delete what imports that failed, were killed or were undone have left. Returns the stations removed."""
+    removed = []
+    query = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE import = ? LIMIT ?)"
+    for number, summary in store.sql.execute(
+        "SELECT id, summary FROM imports WHERE finished_ms IS NULL"
+    ).fetchall():
+        more = True
+        while more:
+            with store.writing() as sql:
+                more = bool(sql.execute(query, (number, BLOCKS_PER_COMMIT)).rowcount)
+        if channels := json.loads(summary).get("channels"):
+            settle(store)
+            for at in range(0, len(channels), BLOCKS_PER_COMMIT):
+                with store.writing():
+                    removed += [_remove_if_empty(store, one) for one in channels[at : at + BLOCKS_PER_COMMIT]]
+                    store.revise()
+        with store.writing() as sql:
+            sql.execute("DELETE FROM channels WHERE node IS NULL")
+            sql.execute("DELETE FROM imports WHERE id = ?", (number,))
+    return sorted(filter(None, removed))
+
+
+def _remove_if_empty(store: Store, channel: int) -> str:
+    """Remove a channel that only files fed, and a station that then has none. Returns that station's name."""
+    sql = store.sql
+    query = """SELECT n.id, n.name, n.address FROM channels c JOIN nodes n ON n.id = c.node
+               WHERE c.id = ? AND c.heard_ms IS NULL AND c.rank IS NULL
+               AND NOT EXISTS (SELECT 1 FROM blocks WHERE channel = c.id)"""
+    if not (found := sql.execute(query, (channel,)).fetchone()):
+        return ""
+    node, name, address = found
+    sql.execute("DELETE FROM chosen_channels WHERE channel = ?", (channel,))
+    sql.execute("DELETE FROM channels WHERE id = ?", (channel,))
+    if address is not None or sql.execute("SELECT 1 FROM channels WHERE node = ?", (node,)).fetchone():
+        return ""
+    stays = sql.execute("DELETE FROM deployments WHERE node = ? RETURNING id, site", (node,)).fetchall()
+    for deployment, site in stays:
+        sql.execute("DELETE FROM flags WHERE deployment = ?", (deployment,))
+        query = (
+            "DELETE FROM sites WHERE id = ? AND NOT EXISTS (SELECT 1 FROM deployments WHERE site = sites.id)"
+        )
+        sql.execute(query, (site,))
+    for table in ("verdicts", "calibrations"):
+        sql.execute(f"DELETE FROM {table} WHERE node = ?", (node,))
+    sql.execute("DELETE FROM nodes WHERE id = ?", (node,))
+    return str(name)

@@ -1,0 +1,218 @@
+"""Stores a file's readings under a hidden id, and shows them all at once."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from airquilt.formats.chunks import UNDATED, Chunk
+from airquilt.store import network
+from airquilt.store.blocks import START, VALUES, Readings, pack, unpack, write_labels
+from airquilt.store.database import Store
+from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark_stale
+from airquilt.store.imports.known import Clash, find_known
+from airquilt.store.imports.origins import Origins
+from airquilt.store.imports.stations import Station, changed_sites, merged
+from airquilt.store.network import Site
+from airquilt.store.settle import settle
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
+from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.quantities import Label
+
+_Source = tuple[str, str]  # A node's name and its channel's.
+
+
+@dataclass
+class Imported:
+    number: int | None = None  # None if nothing was changed.
+    added: int = 0
+    known: int = 0  # Values that were in the store already.
+    undated: int = 0
+    first_ms: int = FOREVER_MS
+    last_ms: int = ALWAYS_MS
+    stations: list[str] = field(default_factory=list)
+    new_stations: list[str] = field(default_factory=list)
+    values: Counter[Label] = field(default_factory=Counter)  # Added or known.
+    notes: list[str] = field(default_factory=list)
+
+
+def import_readings(
+    store: Store,
+    file: str,
+    chunks: Iterable[Chunk],
+    stations: Sequence[Site] = (),
+    *,
+    now_ms: int,
+    preview: bool = False,
+) -> Imported:
+    """All or nothing. A value that is stored already is passed over; a different one stops the import.
+
+    A preview makes every check, and then keeps nothing.
+    """
+    with store.lock("import"):
+        clear_hidden(store)
+        settle(store)
+        try:
+            job = _Import(store, file, now_ms)
+            for chunk in chunks:
+                job.take(chunk)
+            return job.finish({site.name: site for site in stations}, preview=preview)
+        finally:
+            clear_hidden(store)
+
+
+class _Import:
+    def __init__(self, store: Store, file: str, now_ms: int) -> None:
+        self._store, self._file, self._now_ms = store, file, now_ms
+        self._result = Imported()
+        self._origins = Origins(store)
+        self._stations: dict[str, Station] = {}
+        self._channels: dict[_Source, int] = {}  # Those that have saved blocks of this import.
+        self._blocks: list[tuple[_Source, tuple[object, ...]]] = []
+        self._unsaved: set[_Source] = set()
+        with store.writing() as sql:
+            query = "INSERT INTO imports (file, started_ms) VALUES (?, ?) RETURNING id"
+            self._id: int = sql.execute(query, (file, now_ms)).fetchone()[0]
+
+    def take(self, chunk: Chunk) -> None:
+        result, chunk = self._result, chunk._replace(station=network.clean_name(chunk.station))
+        if chunk.station not in self._stations:
+            self._stations[chunk.station] = Station(Site(chunk.station))
+        self._stations[chunk.station].see(chunk)
+        result.first_ms = min(result.first_ms, int(chunk.start_ms.min()))
+        result.last_ms = max(result.last_ms, int(chunk.start_ms.max()))
+        counts = np.isfinite(chunk.values).sum(axis=0).tolist()
+        result.values.update({label: n for label, n in zip(chunk.labels, counts, strict=True) if n})
+        table = np.column_stack([chunk.start_ms, chunk.period_ms, np.zeros(len(chunk.values)), chunk.values])
+        for node, channel, rows in self._origins.route(chunk):
+            new = self._unknown(chunk, (node, channel), Readings(chunk.labels, table[rows])).table
+            undated = (new[:, START] > self._now_ms + FUTURE_SLACK_MS) | (chunk.standing == UNDATED)
+            for dated, part in ((1, new[~undated]), (0, new[undated])):
+                if len(part):
+                    self._add((node, channel), Readings(chunk.labels, part), dated)
+
+    def _unknown(self, chunk: Chunk, source: _Source, readings: Readings) -> Readings:
+        """Without the values that are stored, or that the file has given before."""
+        if source in self._unsaved:
+            self._commit()
+        exported = bool(chunk.standing)  # What a store once held side by side may stand so again.
+        if stored := self._stored(source, readings, with_own=not exported):
+            try:
+                known = find_known(readings, stored, exact_periods=exported)
+            except Clash as clash:
+                raise InputError(
+                    f"{self._file} has {clash.args[0]} for {chunk.station}, but {clash.args[1]} is stored or "
+                    "comes earlier in the file; nothing was imported. Remove that row, undo the other import "
+                    "(`airquilt imports`), or import it under another station's name"
+                ) from None
+            self._result.known += int(known.sum())
+            readings.values[known] = np.nan
+        return Readings(readings.labels, readings.table[np.isfinite(readings.values).any(axis=1)])
+
+    def _stored(self, source: _Source, readings: Readings, *, with_own: bool) -> list[Readings]:
+        if (channel := self._channel(source)) is None:
+            return []
+        days = set((readings.start_ms // DAY_MS).tolist())
+        query = (
+            "SELECT day, import, labels, count, packed FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"
+        )
+        return [
+            unpack(*block)
+            for day, number, *block in self._store.sql.execute(query, (channel, min(days), max(days)))
+            if day in days and (with_own or number != self._id)
+        ]
+
+    def _channel(self, source: _Source) -> int | None:
+        return self._channels.get(source) or self._origins.channels.get(source)
+
+    def _add(self, source: _Source, readings: Readings, dated: int) -> None:
+        count, text = int(np.isfinite(readings.table[:, VALUES:]).sum()), write_labels(readings.labels)
+        self._result.added += count
+        self._result.undated += 0 if dated else count
+        for day, part in readings.by_day():
+            self._blocks.append((source, (day, dated, self._id, text, len(part.table), pack(part.table))))
+            self._unsaved.add(source)
+            if len(self._blocks) >= BLOCKS_PER_COMMIT:
+                self._commit()
+
+    def _commit(self) -> None:
+        with self._store.writing() as sql:
+            for source in dict.fromkeys(source for source, _ in self._blocks):
+                query = "INSERT INTO channels (name) VALUES (?) RETURNING id"
+                self._channels[source] = self._channel(source) or sql.execute(query, source[1:]).fetchone()[0]
+            sql.executemany(
+                """INSERT INTO blocks (channel, day, dated, import, labels, count, packed)
+                   VALUES (?, ?, ?, ?, ?, ?, ?)""",
+                [(self._channels[source], *block) for source, block in self._blocks],
+            )
+        self._blocks.clear()
+        self._unsaved.clear()
+
+    def finish(self, listed: Mapping[str, Site], *, preview: bool) -> Imported:
+        store, result = self._store, self._result
+        self._commit()
+        result.stations = sorted(self._stations)
+        if listed and listed.keys().isdisjoint(self._stations) and self._stations:
+            result.notes.append(
+                f"No station in {self._file} is in the list of stations; spell them alike, "
+                f"as one has {result.stations[0]!r} and the other {next(iter(listed))!r}."
+            )
+        with store.writing():
+            known = {site.name: site for site in network.sites(store)}
+            nodes = {node.name for node in network.nodes(store)}
+            result.new_stations = sorted({node for node, _ in self._channels} - nodes)
+            told = [
+                merged(listed.get(name, station.site), station.site)
+                for name, station in self._stations.items()
+                if name in known or name in result.new_stations
+            ]
+            sites = changed_sites(known, told, self._file, result.notes)
+            self._note_gaps(known | {site.name: site for site in sites})
+            if (result.added or sites) and not preview:
+                self._show(sites, known)
+        return result
+
+    def _show(self, sites: Sequence[Site], known: Mapping[str, Site]) -> None:
+        store, result = self._store, self._result
+        for site in sites:
+            network.save_site(store, site)
+        for name in result.new_stations:
+            self._stations[name].add(store, now_ms=self._now_ms)
+        store.sql.executemany(
+            "UPDATE channels SET node = (SELECT id FROM nodes WHERE name = ?) WHERE id = ?",
+            [(node, channel) for (node, _), channel in self._channels.items()],
+        )
+        summary = {
+            "stations": len(result.stations),
+            "first_ms": result.first_ms,
+            "last_ms": result.last_ms,
+            "channels": list(self._channels.values()),
+            "sites": [(vars(known[site.name]), vars(site)) for site in sites if site.name in known],
+        }
+        store.sql.execute(
+            "UPDATE imports SET finished_ms = ?, values_added = ?, summary = ? WHERE id = ?",
+            (self._now_ms, result.added, json.dumps(summary), self._id),
+        )
+        mark_stale(store, self._id)
+        result.number = self._id
+
+    def _note_gaps(self, sites: Mapping[str, Site]) -> None:
+        result = self._result
+        if unplaced := [name for name in result.stations if name in sites and sites[name].lat is None]:
+            result.notes.append(
+                f"Stations with no position, which stay off the map: {len(unplaced)}, such as {unplaced[0]}. "
+                "Import again with --stations FILE to place them."
+            )
+        fed = {node for node, _ in self._channels} & self._stations.keys()
+        since = {d.node: d.start_ms for d in reversed(network.deployments(self._store)) if d.node in fed}
+        if later := sorted(name for name, ms in since.items() if ms > self._stations[name].there[0]):
+            result.notes.append(
+                f"Nodes deployed after their readings begin: {len(later)}, such as {later[0]}. The earlier "
+                "readings are kept, unassigned; `airquilt node since NAME TIME` takes them in."
+            )
+        if result.undated:
+            result.notes.append(
+                f"Values that are undated or from the future, and so stay out of analysis: {result.undated:,}."
+            )
