@@ -52,3 +52,19 @@ def rig(tmp_path):
     for name, log in logs.items():
         print(f"--- {name}\n{log}")
     assert not [name for name, log in logs.items() if "Traceback" in log]
+
+
+@pytest.fixture
+def wire(tmp_path):
+    from wire import Wire
+
+    with Wire(tmp_path) as joined:
+        yield joined
+
+
+@pytest.fixture
+def store(tmp_path):
+    from airquilt.store import Store
+
+    with Store(tmp_path / "data", create=True) as opened:
+        yield opened

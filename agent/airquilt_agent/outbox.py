@@ -21,6 +21,10 @@ class Flight(NamedTuple):
     newest: bool
     sent_ms: int
 
+    @property
+    def size(self) -> int:
+        return self.span[1] - self.span[0]
+
 
 class Outbox:
     """One place in the window carries the newest readings; the others work through the backlog."""
@@ -30,6 +34,7 @@ class Outbox:
         self.batch_size = MAX_BATCH
         self._cache = cache
         self._missed: list[Flight] = []
+        self._largest_landed = 0  # Since a batch last went missing.
 
     def next_flight(self, now_ms: int) -> Flight | None:
         if len(self.flights) >= WINDOW:
@@ -56,13 +61,14 @@ class Outbox:
         return None
 
     def landed(self, nonce: str) -> bool:
-        if self.flights.pop(nonce, None) is None:
+        if (flight := self.flights.pop(nonce, None)) is None:
             return False
-        self.batch_size = min(MAX_BATCH, self.batch_size + 1 + self.batch_size // 4)
+        self._largest_landed = max(self._largest_landed, flight.size)
+        self.batch_size = min(MAX_BATCH, max(self.batch_size, 2 * flight.size))
         return True
 
     def give_up(self, sent_by_ms: int) -> None:
-        """Stop waiting for the batches sent by then. Smaller ones follow, in case their size was at fault."""
+        """Stop waiting for the batches sent by then. If only smaller ones got through, size may be at fault."""
         late = [
             self.flights.pop(nonce)
             for nonce, flight in list(self.flights.items())
@@ -70,7 +76,9 @@ class Outbox:
         ]
         if missed := [flight for flight in late if ranges.difference([flight.span], flight.stream.held)]:
             self._missed += missed
-            self.shrink(max(flight.span[1] - flight.span[0] for flight in missed))
+            if (size := max(flight.size for flight in missed)) > self._largest_landed:
+                self.shrink(size)
+            self._largest_landed = 0
 
     def shrink(self, failed_size: int) -> None:
         self.batch_size = max(1, failed_size // 2, self.batch_size // 8)

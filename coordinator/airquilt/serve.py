@@ -1,6 +1,7 @@
 """Runs the coordinator: each job in a process of its own, started again if it ends."""
 
 import logging
+import os
 import signal
 import socket
 import threading
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 LOOPBACK = "127.0.0.1"
 ROLES = ("ingest", "analysis", "web")
 START_PATIENCE_S = 60
+PORT_PATIENCE_S = 3  # The workers of a coordinator that was just killed take a moment to follow it.
 TICK_S = 0.25
 
 
@@ -44,13 +46,17 @@ class Options:
 
 def claim_port(port: int, option: str) -> int:
     """Check that a loopback port is free, or for 0 find one that is."""
-    try:
-        with socket.create_server((LOOPBACK, port)) as probe:
-            return int(probe.getsockname()[1])
-    except OSError as error:
-        raise InputError(
-            f"cannot listen on port {port} ({error.strerror}); choose another with {option}"
-        ) from None
+    deadline_s = time.monotonic() + PORT_PATIENCE_S
+    while True:
+        try:
+            with socket.create_server((LOOPBACK, port)) as probe:
+                return int(probe.getsockname()[1])
+        except OSError as error:
+            if time.monotonic() > deadline_s:
+                raise InputError(
+                    f"cannot listen on port {port} ({os.strerror(error.errno or 0)}); choose another with {option}"
+                ) from None
+        time.sleep(0.1)
 
 
 class Coordinator:

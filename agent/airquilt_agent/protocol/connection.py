@@ -99,29 +99,15 @@ class Connection:
         self.problem = f"connecting to {broker.url}"
         self._topic, self._on_ready, self._on_message = topic, on_ready, on_message
         self._thread: threading.Thread | None = None
-        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id)
-        client.suppress_exceptions = True  # Or a failing callback would end the network thread.
-        client.on_pre_connect = self._connecting
-        client.on_connect = self._connected
-        client.on_connect_fail = lambda *_: self._report(_explain(sys.exception(), broker))
-        client.on_subscribe = self._subscribed
-        client.on_disconnect = self._disconnected
-        client.on_message = self._received
-        # The jitter keeps a fleet from coming back all at once.
-        jitter: Any = random.uniform(0.5, 1.0)
-        client.reconnect_delay_set(jitter / 2, jitter * 16)
-        if will:
-            client.will_set(*will, retain=True)
-        if broker.username:
-            client.username_pw_set(broker.username, broker.password)
-        if broker.tls:
-            client.tls_set_context(_tls_context(broker.ca))
+        self._client_id, self._will = client_id, will
+        self._tls = _tls_context(broker.ca) if broker.tls else None
 
     def __enter__(self) -> Self:
         self._start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.ready = False
         self._client.on_disconnect = None
         self._client.disconnect()
         self._client.loop_stop()
@@ -149,8 +135,25 @@ class Connection:
             self._start()
 
     def _start(self) -> None:
-        self._client.connect_async(self.broker.host, self.broker.port, KEEPALIVE_S)
-        self._client.loop_start()
+        self._client = client = Client(CallbackAPIVersion.VERSION2, self._client_id)
+        client.suppress_exceptions = True  # Or a failing callback would end the network thread.
+        client.on_pre_connect = self._connecting
+        client.on_connect = self._connected
+        client.on_connect_fail = lambda *_: self._report(_explain(sys.exception(), self.broker))
+        client.on_subscribe = self._subscribed
+        client.on_disconnect = self._disconnected
+        client.on_message = self._received
+        # The jitter keeps a fleet from coming back all at once.
+        jitter: Any = random.uniform(0.5, 1.0)
+        client.reconnect_delay_set(jitter / 2, jitter * 16)
+        if self._will:
+            client.will_set(*self._will, retain=True)
+        if self.broker.username:
+            client.username_pw_set(self.broker.username, self.broker.password)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        client.connect_async(self.broker.host, self.broker.port, KEEPALIVE_S)
+        client.loop_start()
 
     def _report(self, problem: str) -> None:
         self.ready, self.problem = False, problem

@@ -158,4 +158,21 @@ def rebuild(data: Path) -> None:
     say("The hourly values have been rebuilt.")
 
 
-COMMANDS = (serve, token, config, backup, rebuild)
+@click.command()
+@data_option
+@format_option
+def reader(data: Path, style: str) -> None:
+    """Print the read-only account on Mosquitto, for Telegraf, Node-RED or Home Assistant."""
+    from airquilt.enrolment import broker_for_nodes
+    from airquilt.mqtt.mosquitto import READER, reader_password
+
+    with opened(data) as store:
+        if not (broker := broker_for_nodes(store))["managed"]:
+            raise click.ClickException(
+                f"only `serve --broker mosquitto` makes accounts; the broker is {broker['url']}"
+            )
+        account = {"broker": broker["url"], "username": READER, "password": reader_password(store)}
+    show_rows((*account, "ca"), [account | {"ca": str(data.absolute() / "mosquitto" / "ca.pem")}], style)
+
+
+COMMANDS = (serve, token, reader, config, backup, rebuild)

@@ -18,6 +18,7 @@ from airquilt_agent.protocol.ranges import Ranges
 from airquilt_agent.protocol.signing import Refused
 
 MAX_TEXT = 100  # Of a nonce, a stream or a channel.
+MAX_SENTENCE = 400
 MAX_NUMBER = 2**53
 MAX_LISTED = 1000  # Streams, boards or labels in one message.
 MAX_PERIOD_MS = 366 * DAY_MS
@@ -56,6 +57,15 @@ def _require(*conditions: bool) -> None:
         raise Refused("unreadable")
 
 
+def _is_name(text: str) -> bool:
+    return 0 < len(text) <= MAX_TEXT and text.isprintable()
+
+
+def _sentence(text: str) -> str:
+    """A node's words end up in alerts and terminals."""
+    return "".join(c if c.isprintable() else " " for c in text[:MAX_SENTENCE])
+
+
 def read_heartbeat(body: bytes) -> Heartbeat:
     beat = _parse(_HEARTBEAT, body)
     health = beat.health
@@ -69,9 +79,12 @@ def read_heartbeat(body: bytes) -> Heartbeat:
         health.free_bytes,
     )
     seconds = (beat.running_s, health.interval_s, health.clock_error_s or 0)
+    health.version, health.cache_problem = _sentence(health.version), _sentence(health.cache_problem)
+    for board in health.boards:
+        board.problem = _sentence(board.problem)
     _require(
         len(texts) <= MAX_LISTED,
-        all(len(text) <= MAX_TEXT for text in texts),
+        all(map(_is_name, texts)),
         all(0 <= count < MAX_NUMBER for count in counts),
         all(abs(number) < MAX_NUMBER for number in seconds),
     )
@@ -87,8 +100,8 @@ def read_batch(body: bytes) -> tuple[Batch, bool]:
         loose, whole = _parse(_LOOSE_BATCH, body), False
         batch = Batch(loose.nonce, loose.stream, loose.first, loose.stop, list(_sound_blocks(loose.blocks)))
     _require(
-        len(batch.nonce) <= MAX_TEXT,
-        len(batch.stream) <= MAX_TEXT,
+        _is_name(batch.nonce),
+        _is_name(batch.stream),
         0 <= batch.first < batch.stop < MAX_NUMBER,
     )
     return batch, whole
@@ -119,7 +132,7 @@ def arrivals(block: Block, stream_id: int, new: Ranges, *, now_ms: int) -> tuple
     sizes = {len(block.start_ms), len(block.period_ms), *(len(column.numbers) for column in block.columns)}
     if sizes != {count} or not 0 < len(block.labels) == len(block.columns) <= MAX_LISTED:
         raise BadBlock("its columns differ in length")
-    if not 0 < len(block.channel) <= MAX_TEXT:
+    if not _is_name(block.channel):
         raise BadBlock("its channel has no usable name")
     if not all(0 <= (column.decimals or 0) <= MAX_DECIMALS for column in block.columns):
         raise BadBlock("a column has too many decimals")

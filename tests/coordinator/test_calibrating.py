@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+
+from airquilt.alerts.review import BrokerState, review
+from airquilt.fleet import node_rows
+from airquilt.mqtt.publisher import latest_message
+from airquilt.store import Store, alerts
+from airquilt.times import now_ms
+from airquilt_sim.city import City
+from records import START, deliver, enrol, hourly
+
+HOURS = 24 * 21
+CO_LOCATION = "--reference", "station", "--from", "2022-01-08", "--to", "2022-01-22"
+
+
+@pytest.fixture
+def truth(rig):
+    """A node whose resistance follows NO2 and temperature, beside a reference."""
+    city = City(3)
+    cube = city.history(city.sites(1), (START + HOURS) * 3600, HOURS)
+    no2, temperature, humidity = (cube.series(name)[:, 0] for name in ("no2", "temperature", "humidity"))
+    signal = 5 + 0.3 * no2 - 0.2 * temperature + np.random.default_rng(0).normal(0, 0.3, HOURS)
+    with Store(rig.data, create=True) as store:
+        enrol(store, "station")
+        enrol(store, "cheap")
+        deliver(store, "station", {"no2 (ug/m3)": no2})
+        deliver(store, "cheap", {"no2_raw (kΩ)": signal, "temperature": temperature, "humidity": humidity})
+    return no2
+
+
+def test_a_resistance_reaches_the_aqi_only_through_a_calibration_which_can_be_undone(rig, truth):
+    stored = rig.readings()
+    rig.cli("export", "forecast")
+    assert rig.node("cheap")["aqi"] is None
+    metrics = rig.rows("calibrate", "cheap", *CO_LOCATION)
+    assert all(row["met"] for row in metrics)
+    assert rig.rows("calibrations") == []
+
+    rig.cli("calibrate", "cheap", *CO_LOCATION, "--apply")
+    rows = rig.rows("export", "hourly", "--site", "cheap", "--quantity", "no2")
+    corrected = np.array([row["corrected"] for row in rows])
+    assert np.sqrt(np.mean((corrected - truth)[24 * 14 :] ** 2)) < 3
+    rig.cli("export", "forecast")
+    assert rig.node("cheap")["aqi"] == pytest.approx(rig.node("station")["aqi"], abs=3)
+    with Store(rig.data) as store:
+        assert hourly(store, "no2", HOURS)["cheap"][-1] == pytest.approx(corrected[-1])
+        (row,) = node_rows(store, now_ms=now_ms(), name="cheap")
+        assert latest_message(row)["no2"] == pytest.approx(corrected[-1], rel=1e-5)
+        review(store, BrokerState("", 0), now_ms=now_ms())
+        assert ("calibration", "cheap") in [(alert.cause, alert.node) for alert in alerts.open_alerts(store)]
+        deliver(
+            store, "cheap", {"no2_raw (kΩ)": [15], "temperature": [45], "humidity": [50]}, start=START + HOURS
+        )
+    assert (
+        rig.rows("export", "hourly", "--site", "cheap", "--quantity", "no2")[-1]["flag"]
+        == "outside calibration"
+    )
+
+    rig.cli("calibrations", "--undo", 1)
+    assert rig.rows("export", "hourly", "--site", "cheap", "--quantity", "no2") == []
+    assert {(r["time"], r["quantity"], r["value"]) for r in stored} <= {
+        (r["time"], r["quantity"], r["value"]) for r in rig.readings()
+    }
+
+
+def test_a_short_overlap_is_refused_and_never_applied(rig, truth):
+    said = rig.cli(
+        "calibrate", "cheap", "--reference", "station", "--to", "2022-01-10", "--apply", fails=True
+    )
+    assert "no2 is refused" in said
+    assert rig.rows("calibrations") == []
+    assert "no readings lie" in rig.cli(
+        "calibrate", "cheap", "--reference", "station", "--to", "2020-01-01", fails=True
+    )
+
+
+def test_corrections_by_hand_start_from_raw_values_and_the_later_one_counts(rig):
+    with Store(rig.data, create=True) as store:
+        enrol(store, "a")
+        deliver(store, "a", {"pm25": [20, 40, 100], "humidity": [50, 50, 50]})
+        rig.cli("calibrate", "a", "--quantity", "pm25", "--gain", 2, "--offset", -1)
+        assert hourly(store, "pm25", 3) == {"a": [39, 79, 199]}
+        rig.cli("calibrate", "a", "--epa-humidity", "--since", "2022-01-08T01:00Z")
+        assert hourly(store, "pm25", 3) == {"a": pytest.approx([39, 27.64, 80.04])}
+        rig.cli("exclude", "a", "--quantity", "humidity", "--from", "2022-01-08T02:00Z")
+        assert hourly(store, "pm25", 3)["a"][2] is None
+    assert "no readings of co" in rig.cli("calibrate", "a", "--quantity", "co", "--gain", 2, fails=True)

@@ -1,0 +1,78 @@
+"""What goes out on MQTT for other tools."""
+
+import json
+
+import pytest
+from jinja2.sandbox import SandboxedEnvironment
+
+from airquilt.mqtt.publisher import Publisher
+from airquilt.settings import change_settings
+from airquilt.store import network
+from airquilt.times import HOUR_MS, now_ms
+from records import deliver, enrol
+from rig import wait_for
+
+NAME = "{{ 1 / 0 }} roof/#"
+
+
+@pytest.fixture
+def retained(store):
+    """A broker's retained messages, after each call."""
+    messages = {}
+    publisher = Publisher(store, messages.__setitem__)
+    enrol(store, NAME)
+    deliver(
+        store, NAME, {"co_ppm": [0.5], "pm25": [12], "humidity": [250]}, start=now_ms() / HOUR_MS, period_s=60
+    )
+
+    def update(after_ms=0):
+        publisher.update(now_ms() + after_ms)
+        return {topic: payload.decode() for topic, payload in messages.items() if payload}
+
+    return update
+
+
+def test_a_flagged_value_is_not_published_and_discovery_is_off_by_default(retained):
+    (topic, payload), status = (messages := retained()).popitem(), messages
+    assert status == {"airquilt/status": "online"}
+    assert (topic.count("/"), "#" in topic) == (2, False)
+    latest = json.loads(payload)
+    assert (latest["node"], latest["pm25"], latest["units"]["co"]) == (NAME, 12, "ug/m3")
+    assert ("humidity" in latest, latest["flags"]) == (False, {"humidity": "impossible"})
+
+
+def test_home_assistant_can_read_what_it_is_told_of(store, retained):
+    def states(messages):
+        found = {}
+        for config in (json.loads(text) for topic, text in messages.items() if topic.endswith("/config")):
+            latest = json.loads(messages[config["state_topic"]])
+            templates = config["value_template"], config["availability"][1]["value_template"]
+            rendered = [
+                SandboxedEnvironment().from_string(text).render(value_json=latest) for text in templates
+            ]
+            found[config["device_class"]] = (*rendered, config["unit_of_measurement"])
+        return found
+
+    change_settings(store, {"home_assistant": True})
+    assert states(retained()) == {
+        "carbon_monoxide": ("0.5", "online", "ppm"),
+        "pm25": ("12.0", "online", "µg/m³"),
+        "humidity": ("None", "online", "%"),
+    }
+    assert states(retained(HOUR_MS))["pm25"][1] == "offline"
+    network.revoke(store, NAME)
+    assert retained() == {"airquilt/status": "online"}
+
+
+def test_discovery_is_repeated_when_home_assistant_restarts_and_the_will_says_offline(rig, program):
+    rig.mosquitto(program("mosquitto"))
+    rig.cli("config", "home-assistant", "true")
+    coordinator, board = rig.serve("--broker", rig.broker_url), rig.board()
+    rig.agent(rig.enrol("a"), board)
+    board.send(pm25=1)
+    assistant, status = rig.subscribe("homeassistant/sensor/+/pm25/config"), rig.subscribe("airquilt/status")
+    wait_for(lambda: len(assistant.heard) == 1)
+    assistant.publish("homeassistant/status", b"online")
+    wait_for(lambda: len(assistant.heard) == 2)
+    coordinator.kill()
+    wait_for(lambda: status.heard[-1][1] == b"offline")

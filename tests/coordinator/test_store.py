@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from sqlite_utils import Migrations
+
+from airquilt.store import Store, database, hours, network
+from airquilt.store.blocks import pack, unpack
+from airquilt.store.network import Site
+from airquilt.store.readings import Selection, runs
+from airquilt.store.settle import rebuild_hours, settle
+from airquilt.times import ALWAYS_MS, HOUR_MS
+from airquilt_agent.protocol.errors import InputError
+from records import START, deliver, enrol, hourly
+
+values = st.floats(allow_infinity=False) | st.integers(-(10**6), 10**6).map(lambda whole: whole / 1000)
+
+
+@given(arrays(np.float64, st.tuples(st.integers(1, 70), st.just(5)), elements=values))
+def test_blocks_come_back_exactly(table):
+    np.testing.assert_array_equal(unpack('["pm25", "pm10"]', len(table), pack(table)).table, table)
+
+
+def test_late_readings_join_their_hour_and_a_rebuild_changes_nothing(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [10], "noise": [50]}, start=START + 0.5, period_s=60)
+    assert hourly(store, "pm25") == {"a": [10]}
+    deliver(store, "a", {"pm25": [40], "noise": [80]}, start=START, period_s=120)
+    assert hourly(store, "pm25") == {"a": [30]}
+    assert hourly(store, "noise") == {"a": [pytest.approx(78.24, abs=0.01)]}
+    before = store.sql.execute("SELECT * FROM hours").fetchall()
+    rebuild_hours(store)
+    assert store.sql.execute("SELECT * FROM hours").fetchall() == before
+
+
+def test_a_daily_mean_is_kept_but_poses_as_no_hour(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [10]}, period_s=86_400)
+    settle(store)
+    assert hours.span(store) is None
+    assert [run.readings.period_ms.tolist() for run in runs(store, Selection())] == [[86_400_000]]
+    assert [row[2:] for row in hours.long_means(store, 25)] == [("pm25", 10)]
+
+
+def test_units_meet_in_the_cube(store):
+    enrol(store, "a")
+    deliver(store, "a", {"no2_ppb": [10], "temperature (°F)": [50]})
+    deliver(store, "a", {"no2 (mg/m3)": [0.02]}, start=START + 1)
+    assert hourly(store, "no2", 2) == {"a": [pytest.approx(18.804, abs=1e-3), 20]}
+    assert hourly(store, "temperature") == {"a": [pytest.approx(10)]}
+
+
+def test_the_first_channel_is_used_until_another_is_chosen(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [1]}, channel="first")
+    deliver(store, "a", {"pm25": [5, 6]}, channel="second")
+    assert hourly(store, "pm25", 2) == {"a": [1, 6]}
+    network.choose_channel(store, "a", "pm25", "second")
+    assert hourly(store, "pm25", 2) == {"a": [5, 6]}
+
+
+def test_moving_and_swapping_never_rewrite_history_even_within_an_hour(store):
+    enrol(store, "a")
+    enrol(store, "b")
+    for name, scale in (("a", 1), ("b", 100)):
+        deliver(store, name, {"pm25": scale * np.arange(1, 7)}, period_s=1800)
+    settle(store)
+    network.move(store, "a", Site("a", 51, 21), at_ms=int((START + 0.5) * HOUR_MS), named=False)
+    network.swap(store, "a", "b", at_ms=(START + 2) * HOUR_MS, now_ms=0)
+    assert hourly(store, "pm25", 3) == {
+        "a": [1, None, None],
+        "a-2/a": [2, 3.5, None],
+        "a-2/b": [None, None, 550],
+        "b": [150, 350, None],
+    }
+    flags = [(run.station, run.flag, len(run.readings.table)) for run in runs(store, Selection())]
+    assert ("a", "unassigned", 2) in flags
+    with pytest.raises(InputError, match="pick a later time"):
+        network.move(store, "b", Site("b"), at_ms=START * HOUR_MS, named=True)
+
+
+def test_readings_from_before_a_deployment_are_kept_and_can_be_taken_in(store):
+    network.enrol(store, "a", Site("a"), since_ms=(START + 1) * HOUR_MS, now_ms=0)
+    deliver(store, "a", {"pm25": [1, 2]})
+    assert hourly(store, "pm25", 2) == {"a": [None, 2]}
+    network.backdate(store, "a", since_ms=ALWAYS_MS)
+    assert hourly(store, "pm25", 2) == {"a": [1, 2]}
+
+
+def last_hour(store, hours_on=100_000):
+    settle(store)
+    return hours.last_hour(store, before_ms=int((START + hours_on) * HOUR_MS)) - START
+
+
+def test_analysis_ends_at_the_newest_hour_with_a_quorum(store):
+    for number in range(10):
+        enrol(store, f"n{number}")
+        deliver(store, f"n{number}", {"pm25": [1] * (30 if number < 6 else 20)})
+    assert last_hour(store) == 29
+    assert last_hour(store, 25.5) == 24
+    deliver(store, "n0", {"pm25": [1] * 3}, start=START + 30)
+    deliver(store, "n1", {"pm25": [1] * 500}, start=START + 9000)
+    assert last_hour(store) == 29
+    for number in range(2, 5):  # The rest have long been silent, so these are the network now.
+        deliver(store, f"n{number}", {"pm25": [1]}, start=START + 20_000)
+    assert last_hour(store) == 20_000
+
+
+def test_a_network_in_its_first_hour_is_analysed_on_that(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [1]}, period_s=60)
+    assert last_hour(store, 0.5) == 0
+    deliver(store, "a", {"pm25": [1]}, start=START + 1, period_s=60)
+    assert last_hour(store, 1.5) == 0
+
+
+def test_a_later_release_migrates_the_store_and_an_earlier_one_then_refuses_it(tmp_path, monkeypatch):
+    with Store(tmp_path, create=True) as store:
+        enrol(store, "a")
+        deliver(store, "a", {"pm25": [1]})
+    later = Migrations("coordinator")
+    later._migrations += database.migrations._migrations
+    later(name="m999_more")(lambda db: db.execute("CREATE TABLE more (x)"))
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "migrations", later)
+        with Store(tmp_path) as store:
+            assert hourly(store, "pm25") == {"a": [1]}
+    with pytest.raises(InputError, match="newer airquilt"):
+        Store(tmp_path)
+
+
+def test_a_failed_transaction_leaves_nothing(store):
+    with pytest.raises(InputError, match="already"), store.writing():  # noqa: PT012
+        enrol(store, "a")
+        enrol(store, "a")
+    assert network.nodes(store) == network.sites(store) == []

@@ -1,0 +1,95 @@
+"""`serve --broker mosquitto`: TLS, passwords and access rules, with nothing for the operator to set up."""
+
+import json
+import tomllib
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+from cryptography import x509
+
+from airquilt_agent.config import load_config
+from airquilt_agent.protocol import topics
+from airquilt_agent.protocol.connection import Connection
+from rig import wait_for
+
+
+@pytest.fixture
+def field(rig, program):
+    program("mosquitto")
+    rig.serve("--broker", "mosquitto", "--public-host", "localhost")
+    return rig
+
+
+def refusal(broker):
+    with Connection(broker, "stranger", "#", on_message=print) as connection:
+        return wait_for(lambda: "connecting" not in connection.problem and (connection.problem or "let in"))
+
+
+def test_one_file_starts_a_node_and_revoking_it_shuts_it_out(field):
+    board = field.board()
+    (field.folder / "nodes.csv").write_text("name;lat;lon\n../roof;50,06;19,94\nschool;50,07;19,95\n")
+    field.cli(
+        "node",
+        "add-many",
+        field.folder / "nodes.csv",
+        "--out",
+        field.folder / "out",
+        "--board",
+        f"json:{board.path}",
+    )
+    config = field.folder / "out/..%2Froof.toml"
+    assert config.stat().st_mode & 0o777 == 0o600
+    settings = tomllib.loads(config.read_text())
+    assert settings["broker"] == f"mqtts://localhost:{field.mqtt_port}"
+    authority = x509.load_pem_x509_certificate(settings["ca"].encode())
+    assert authority.not_valid_before_utc < datetime(1970, 1, 1, tzinfo=UTC)
+
+    agent = field.agent(config)
+    board.send(pm25=1)
+    assert [row["station"] for row in wait_for(field.readings)] == ["../roof"]
+    field.cli("node", "revoke", "../roof")
+    wait_for(lambda: "refused the login" in agent.status()["problem"])
+    board.send(pm25=2)
+    wait_for(lambda: agent.status()["backlog"] == 1)
+    assert len(field.readings()) == 1
+
+
+def test_strangers_are_refused_and_nodes_keep_to_their_own_topics(field):
+    board, files = field.board(), [field.enrol("a"), field.enrol("b")]
+    a, b = map(load_config, files)
+    assert "refused the login" in refusal(replace(a.broker, username=None, password=None))
+    assert "refused the login" in refusal(replace(a.broker, password=b.broker.password))
+    assert "not trusted" in refusal(replace(a.broker, ca=None))
+
+    nosy = field.subscribe("#", b.broker)
+    (account,) = field.rows("reader")
+    reader = field.subscribe(
+        "#", replace(a.broker, username=account["username"], password=account["password"])
+    )
+    for client in (nosy, reader):
+        for topic in (
+            topics.up(a.id, "batch"),
+            topics.down(a.id, "receipt"),
+            topics.latest("a"),
+            topics.ADVICE,
+        ):
+            client.publish(topic, b"forged")
+    agent = field.agent(files[0], board)
+    board.send(pm25=1)
+    wait_for(lambda: any(b"pm25" in payload for _, payload in reader.heard))
+    assert nosy.heard == []
+    assert {topic for topic, _ in reader.heard} == {topics.STATUS, topics.latest("a")}
+    assert json.loads(reader.heard[-1][1])["pm25"] == 1
+    assert "ignored a message" not in agent.output()
+    assert field.rows("alerts") == []
+
+
+def test_the_embedded_broker_is_never_offered_to_the_field(rig):
+    assert "needs --broker mosquitto" in rig.cli("serve", "--public-host", "localhost", fails=True)
+
+
+def test_the_coordinators_login_stays_out_of_node_files_and_logs(rig, program):
+    rig.mosquitto(program("mosquitto"))
+    coordinator = rig.serve("--broker", rig.broker_url.replace("//", "//admin:secret@"))
+    assert "secret" not in rig.enrol("a").read_text() + coordinator.output()
