@@ -16,6 +16,7 @@ from airquilt.cycle.maps import make_maps
 from airquilt.cycle.patterns import find_patterns, site_indices
 from airquilt.cycle.plan import load_plan
 from airquilt.cycle.public import public_maps
+from airquilt.cycle.recent import save_recent
 from airquilt.cycle.survey import Survey, take_survey
 from airquilt.store import Store, results
 from airquilt.store.settle import has_arrivals
@@ -82,6 +83,7 @@ class Cycle:
         store, map_tasks, ahead = self._store, self._map_tasks, None
         with self._part("sites"):
             self._save("sites", site_indices(survey))
+            save_recent(store, survey, now_ms=now_ms())
         with self._part("forecasts", stored_as="forecasts"):
             found = forecasts.make_forecasts(survey, map_tasks=map_tasks)
             save_forecasts(store, found, now_ms=now_ms())
