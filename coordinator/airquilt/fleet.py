@@ -142,9 +142,15 @@ class Overlay:
         return inherited
 
 
-def node_rows(store: Store, *, now_ms: int, name: str | None = None) -> list[dict[str, Any]]:
-    """Every node, or the one of this name, as `airquilt node list` and the API give it."""
-    overlay, advice, found = Overlay(store), results.latest_advice(store), results.load(store, "sites")
+def node_rows(
+    store: Store, *, now_ms: int, name: str | None = None, latest: bool = True
+) -> list[dict[str, Any]]:
+    """Every node, or the one of this name, as `airquilt node list` and the API give it.
+
+    The `latest` values take most of the time, so a caller that shows none can leave them empty.
+    """
+    overlay = Overlay(store) if latest else None
+    advice, found = results.latest_advice(store), results.load(store, "sites")
     indices = found.body["deployments"] if found else {}
     rows = []
     for member in members(store, now_ms=now_ms):
@@ -153,7 +159,7 @@ def node_rows(store: Store, *, now_ms: int, name: str | None = None) -> list[dic
             continue
         site, said = member.deployment and member.deployment.site, pulse.health if pulse else {}
         air = indices.get(str(member.deployment.id), {}) if member.deployment else {}
-        values = overlay.values(member)
+        values = overlay.values(member) if overlay else {}
         rows.append(
             {
                 "name": node.name,
