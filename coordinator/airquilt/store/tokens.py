@@ -53,6 +53,16 @@ def revoke(store: Store, token_id: int) -> None:
             or not sql.execute("DELETE FROM tokens WHERE id = ?", (token_id,)).rowcount
         ):
             raise NotFound(f"there is no token {token_id}; `airquilt token list` shows them all")
+        sql.execute("DELETE FROM tokens WHERE kind = 'session' AND name = ?", (_session_name(token_id),))
+
+
+def open_session(store: Store, token: Token, *, now_ms: int) -> str:
+    """Revoking the link or token that opened a session ends the session too."""
+    return issue(store, "session", _session_name(token.id), now_ms=now_ms)
+
+
+def _session_name(token_id: int) -> str:
+    return f"from token {token_id}"
 
 
 def login_link(store: Store, page_url: str, *, now_ms: int) -> str:
