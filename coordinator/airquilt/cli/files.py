@@ -151,24 +151,10 @@ def export(
 @data_option
 def landuse(file: Path, data: Path) -> None:
     """Take streets and points of interest from an OpenStreetMap extract."""
-    from airquilt.cycle.survey import save_land_use
-    from airquilt.formats.osm import read_land_use
-    from airquilt.store import network
-    from airquilt.store.hours import as_sites
+    from airquilt.cycle.survey import take_land_use
 
-    land_use = read_land_use(file)
     with opened(data, create=True) as store:
-        sites = as_sites(network.sites(store))
-        covered = int(land_use.bounds.contain(sites.lat, sites.lon).sum())
-        if sites.located.any() and not covered:
-            raise click.ClickException(
-                f"{file.name} covers none of the network's sites; get an extract of this city"
-            )
-        save_land_use(store, land_use)
-    click.echo(
-        f"{file.name}: {land_use.pieces.length_km.sum():,.0f} km of streets and {len(land_use.pois):,} points of "
-        f"interest, around {covered} of {len(sites)} sites. {land_use.credit}"
-    )
+        click.echo(take_land_use(store, file))
 
 
 COMMANDS = (import_files, imports, export, landuse)

@@ -3,6 +3,7 @@
 import gzip
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from airquilt.analysis.landuse import LandUse
 from airquilt.analysis.model import Cube, NotEnoughData, Sites
 from airquilt.cycle.examination import Mapper, examine_older, examine_recent, first_day
 from airquilt.cycle.layers import STREETS
+from airquilt.formats.osm import read_land_use
 from airquilt.hourly import load_hourly
 from airquilt.settings import Settings, load_settings
-from airquilt.store import Store, hours, results
+from airquilt.store import Store, hours, network, results
 from airquilt.store.network import Deployment
 from airquilt.store.settle import settle
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
+from airquilt_agent.protocol.errors import InputError
 
 LAND_USE = "land use"
 
@@ -47,6 +50,19 @@ def save_land_use(store: Store, land_use: LandUse) -> None:
         for name, content in assets.items():
             results.save_asset(store, name, content)
         store.revise()
+
+
+def take_land_use(store: Store, file: Path) -> str:
+    """Store an OpenStreetMap extract, and say what it holds."""
+    land_use, sites = read_land_use(file), hours.as_sites(network.sites(store))
+    covered = int(land_use.bounds.contain(sites.lat, sites.lon).sum())
+    if sites.located.any() and not covered:
+        raise InputError(f"{file.name} covers none of the network's sites; get an extract of this city")
+    save_land_use(store, land_use)
+    return (
+        f"{file.name}: {land_use.pieces.length_km.sum():,.0f} km of streets and {len(land_use.pois):,} points of "
+        f"interest, around {covered} of {len(sites)} sites. {land_use.credit}"
+    )
 
 
 def with_land_use(sites: Sites, land_use: LandUse | None) -> Sites:
