@@ -53,8 +53,8 @@ def run(
     """Run until stopped."""
     from airquilt_agent.agent import Agent
     from airquilt_agent.config import load_config
+    from airquilt_agent.protocol.watchdog import Watchdog
     from airquilt_agent.status import answering
-    from airquilt_agent.watchdog import Watchdog
 
     start_logging()
     stop = stop_on_signals()

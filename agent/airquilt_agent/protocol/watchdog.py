@@ -1,4 +1,4 @@
-"""Tells systemd that the agent's loop still turns, as in sd_notify(3)."""
+"""Tells systemd that a program is ready and that its loop still turns, as in sd_notify(3)."""
 
 import os
 import socket
