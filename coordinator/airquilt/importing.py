@@ -6,7 +6,7 @@ from typing import Any
 
 from airquilt.formats.readings import read_readings
 from airquilt.formats.sites import read_sites
-from airquilt.formats.table import FilePath
+from airquilt.formats.sources import FilePath
 from airquilt.store import Store, imports
 from airquilt.store.network import Site
 from airquilt.times import iso, iso_or_none, now_ms

@@ -183,7 +183,7 @@ def test_what_is_ambiguous_stops_until_the_named_option_is_passed(read, text, me
         (CLEAN + "time,station,pm10,pm1\n", "line 5: other headings"),
         (CLEAN + "\ntime,station,pm10,pm1,pm25\n", "line 6"),
         (series(["13/01/2024 0:00Z", "01/14/2024 0:00Z"]), "line 3.*does not fit the order"),
-        ("time,station,parameter,value\n2024-01-01T00:00Z,a,pm25,1\n", "a row for each value"),
+        ("time,station,parameter,value\n2024-01-01T00:00Z,a,no2,1\n", "line 2.*--unit no2="),
     ],
 )
 def test_faults_are_named_with_their_line(read, text, message):
@@ -229,8 +229,8 @@ def test_notes_say_what_was_left_out(read):
 """
     assert [row[4] for row in read(text, notes=notes)] == [3.7, 1, 2, 3.6]
     assert notes == [
-        "air.csv: left out the column 'lat': it is not a measurement.",
-        "air.csv: left out the column 'comment': it holds no numbers.",
+        "air.csv: left out columns that are not measurements: 'lat'.",
+        "air.csv: left out columns with no numbers: 'comment'.",
         "air.csv: left out cells of text under 'battery': 1, on line 3.",
         "air.csv: left out rows with no value: 1, on line 5.",
     ]

@@ -46,6 +46,8 @@ _QUANTITY_SPELLINGS = {quantity.replace("_", ""): quantity for quantity in QUANT
     "relativehumidity": "humidity",
     "illuminance": "light",
     "airpressure": "pressure",
+    "barometricpressure": "pressure",
+    "atmosphericpressure": "pressure",
     "winddir": "wind_direction",
     "ozone": "o3",
     "carbonmonoxide": "co",

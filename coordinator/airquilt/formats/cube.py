@@ -7,9 +7,10 @@ import numpy as np
 
 from airquilt.analysis.model import Cube, Floats, Ints, Sites
 from airquilt.analysis.rollup import HOUR_MS, hourly_means
+from airquilt.formats.chunks import UNDATED, Place
 from airquilt.formats.readings import NO_UNITS, Chunk, read_readings
 from airquilt.formats.sites import read_sites
-from airquilt.formats.table import FilePath
+from airquilt.formats.sources import FilePath
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label, conversion
 
@@ -34,7 +35,8 @@ def read_cube(
 ) -> Cube:
     """Hourly means of a readings file, with pollutants in µg/m³ and gases at `reference_c`.
 
-    Sites come in the order of `stations_file`, then any others, without a position, by name.
+    Sites come in the order of `stations_file`, then any others by name, placed where the readings say.
+    Where a station has several channels for a quantity, each hour takes the first by name that has it.
     The other options are those of `read_readings`.
     """
     name = Path(readings_file).name
@@ -45,7 +47,7 @@ def read_cube(
         else read_sites(stations_file, decimal=decimal, notes=notes)
     )
     chunks: dict[str, list[Chunk]] = {}
-    labels: dict[Label, None] = {}
+    quantities: dict[str, None] = {}
     hours: set[int] = set()
     too_long = 0
     for chunk in read_readings(
@@ -59,11 +61,13 @@ def read_cube(
         stamps=stamps,
         notes=notes,
     ):
+        if chunk.standing == UNDATED:
+            continue
         short = chunk.period_ms <= HOUR_MS
         too_long += int((~short).sum())
         if short.any():
             chunks.setdefault(chunk.station, []).append(chunk)
-            labels |= dict.fromkeys(chunk.labels)
+            quantities |= dict.fromkeys(label.quantity for label in chunk.labels)
             hours.update((chunk.start_ms[short] // HOUR_MS).tolist())
     if not chunks:
         raise InputError(
@@ -72,28 +76,34 @@ def read_cube(
         )
     if too_long:
         notes.append(f"{name}: left out readings longer than an hour: {too_long:,}.")
-    sites = _with_unlisted(listed, sorted(set(chunks) - set(listed.ids)), name, notes)
+    places = {station: chunks[station][-1].place for station in sorted(set(chunks) - set(listed.ids))}
+    sites = _with_unlisted(listed, places, name, notes)
     if len(listed) and chunks.keys().isdisjoint(listed.ids):
         raise InputError(
             f"no station in {name} is in the list of stations; "
             f"spell them alike, as one has {next(iter(chunks))!r} and the other {listed.ids[0]!r}"
         )
     first, count = min(hours), max(hours) - min(hours) + 1
-    _check_size(name, hours, len(labels) * len(sites))
-    values = np.full((count, len(labels), len(sites)), np.nan)
+    _check_size(name, hours, len(quantities) * len(sites))
+    values = np.full((count, len(quantities), len(sites)), np.nan)
+    row_of = {quantity: row for row, quantity in enumerate(quantities)}
     for column, site in enumerate(sites.ids):
-        if site in chunks:
-            site_hours, means = _station_means(chunks.pop(site), tuple(labels))
-            values[site_hours - first, :, column] = means
-    for column, label in enumerate(labels):
-        gain, offset = conversion(label, reference_c)
-        if (gain, offset) != (1, 0):
-            values[:, column] = values[:, column] * gain + offset
+        parts = chunks.pop(site, [])
+        for channel in sorted({part.channel for part in parts}, reverse=True):  # The first has the last word.
+            labels = tuple(
+                {label: None for part in parts if part.channel == channel for label in part.labels}
+            )
+            site_hours, means = _channel_means([part for part in parts if part.channel == channel], labels)
+            for label, mean in zip(labels, means.T, strict=True):
+                (gain, offset), known = conversion(label, reference_c), np.isfinite(mean)
+                values[site_hours[known] - first, row_of[label.quantity], column] = (
+                    mean[known] * gain + offset
+                )
     times = np.arange(first, first + count).astype("datetime64[h]")
-    return Cube(times, [label.quantity for label in labels], sites, values)
+    return Cube(times, list(quantities), sites, values)
 
 
-def _station_means(chunks: list[Chunk], labels: tuple[Label, ...]) -> tuple[Ints, Floats]:
+def _channel_means(chunks: list[Chunk], labels: tuple[Label, ...]) -> tuple[Ints, Floats]:
     """An hour may straddle two chunks, so they are joined before averaging."""
     tables = []
     for chunk in chunks:
@@ -104,19 +114,19 @@ def _station_means(chunks: list[Chunk], labels: tuple[Label, ...]) -> tuple[Ints
     return hourly_means(start_ms, period_ms, np.concatenate(tables), labels)
 
 
-def _with_unlisted(listed: Sites, unlisted: list[str], name: str, notes: list[str]) -> Sites:
-    if unlisted and len(listed):
+def _with_unlisted(listed: Sites, unlisted: dict[str, Place], name: str, notes: list[str]) -> Sites:
+    if len(listed) and (unplaced := [station for station, place in unlisted.items() if place.lat is None]):
         notes.append(
-            f"{name}: unlisted stations have no position: {len(unlisted):,}, such as {unlisted[0]!r}."
+            f"{name}: unlisted stations have no position: {len(unplaced):,}, such as {unplaced[0]!r}."
         )
-    extra = (0, len(unlisted))
+    lat, lon, reference, indoor = np.array(list(unlisted.values()), np.float64).reshape(-1, 4).T
     return Sites(
-        listed.ids + unlisted,
-        np.pad(listed.lat, extra, constant_values=np.nan),
-        np.pad(listed.lon, extra, constant_values=np.nan),
-        {key: np.pad(column, extra, constant_values=np.nan) for key, column in listed.features.items()},
-        reference=np.pad(listed.reference, extra),
-        indoor=np.pad(listed.indoor, extra),
+        [*listed.ids, *unlisted],
+        np.r_[listed.lat, lat],
+        np.r_[listed.lon, lon],
+        {key: np.r_[column, lat * np.nan] for key, column in listed.features.items()},
+        reference=np.r_[listed.reference, reference > 0],
+        indoor=np.r_[listed.indoor, indoor > 0],
     )
 
 

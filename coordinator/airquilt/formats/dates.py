@@ -131,13 +131,19 @@ def _parse(cell: str) -> _Stamp | None:
     return None
 
 
-class Dates:
-    """Reads the stamps of one file, all with the same order of day, month and year."""
+def _span(stamps: list[_Stamp], order: str) -> timedelta:
+    days = {stamp.days[order] for stamp in stamps}
+    return max(days) - min(days)
 
-    def __init__(self, order: str | None, *, allow_24: bool) -> None:
+
+class Dates:
+    """Reads the stamps of one file, all with the same order of day, month and year. `usual` is its publisher's."""
+
+    def __init__(self, order: str | None, *, usual: str | None = None, allow_24: bool) -> None:
         if order not in (None, *ORDERS):
             raise InputError(f"--dates cannot be {order!r}; use {', '.join(ORDERS)}")
         self._orders = [order] if order else list(ORDERS)
+        self._usual = usual
         self._allow_24 = allow_24
 
     def read(self, cells: list[str]) -> list[datetime]:
@@ -174,6 +180,11 @@ class Dates:
             years = {order: len({stamp.days[order].year for stamp in stamps}) for order in ("dmy", "ymd")}
             if years["ymd"] > years["dmy"]:
                 self._orders.remove("ymd")
+        if len(self._orders) > 1 and self._usual in self._orders:
+            spans = {order: _span(stamps, order) for order in self._orders}
+            # A spreadsheet may have rewritten the dates, which shows as a month's jump from each day to the next.
+            if spans[self._usual] <= 20 * min(spans.values()):
+                self._orders = [self._usual]
         if len(self._orders) > 1:
             for cell, (days, _, _) in zip(cells, stamps, strict=True):
                 if len(set(map(days.get, self._orders))) > 1:

@@ -1,14 +1,13 @@
 """What each column of a readings file means."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import NamedTuple
 
-from airquilt.formats.dates import fixed_offset
-from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES
-from airquilt.formats.table import bare, find_column, plain
-from airquilt_agent.protocol.errors import InputError
+from airquilt.formats.chunks import FILE_CHANNEL, Place
+from airquilt.formats.table import Column, plain
 from airquilt_agent.protocol.quantities import (
     Label,
     LabelError,
@@ -19,94 +18,112 @@ from airquilt_agent.protocol.quantities import (
     units_of,
 )
 
-_STAMPS = ("datetime", "timestamp", "dateandtime", "starttime", "start", "createdat", "unixtime", "epoch")
-_DATES = ("date", "day", "month")
-_CLOCKS = ("time", "hour")
-_ZONE = re.compile(r"(?i)(?:utc|gmt)(?: ?[+-]\d[\d:]*)?")
-_NOT_MEASURED = {*_STAMPS, *_DATES, *_CLOCKS, *STATION_NAMES, *LATITUDES, *LONGITUDES}
-_NOT_MEASURED |= {"year", "minute", "index", "row", "unnamed0", ""}
+Cells = Mapping[str, str]  # A row's cells by their roles; empty for a role that has no column.
+
+_FILLER = re.compile(
+    r"(?i)(?<![a-z])(?:concentration|conc|mean|avg|average|level|hourly|daily|value|in)(?![a-z])\.?"
+)
 
 
-class Layout(NamedTuple):
-    """Column numbers by meaning. The cells under `time`, joined by spaces, make a row's stamp."""
+class Given(NamedTuple):
+    """What is known from outside the table. `units` is by quantity."""
+
+    file: str
+    units: Mapping[str, Label]
+    zone: tzinfo | None
+
+
+class Series(NamedTuple):
+    """What a row is about. `identity` tells stations of one name apart, and `label` is for a long table."""
+
+    station: str = ""
+    channel: str = FILE_CHANNEL
+    label: Label | None = None
+    identity: str = ""
+    place: Place = Place()
+    period_ms: int | None = None
+    offset_ms: int = 0  # Of its times from the layout's zone.
+    standing: str = ""
+    left_out: str = ""  # Why such rows are not taken.
+
+
+class Measure(NamedTuple):
+    """A column of a wide table. `relabel` is for one whose unit stands among the data."""
+
+    column: int
+    label: Label
+    channel: str = ""
+    station: str = ""
+    place: Place | None = None
+    missing: tuple[float, ...] = ()
+    relabel: Callable[[list[Column]], Label] | None = None
+
+
+@dataclass
+class Layout:
+    """Column numbers by meaning. A wide table has `measures`, and a long one a `value`.
+
+    `stamp` makes a row's time of its cells under `time`, and `describe` its series of those under `roles`.
+    """
 
     time: tuple[int, ...]
-    zone: tzinfo | None
-    station: int | None
-    labels: dict[int, Label]
+    zone: tzinfo | None = None
+    stamp: Callable[[Sequence[str]], str] = " ".join
+    dates: str | None = None  # The publisher's order of day, month and year.
+    ending: bool = False
+    roles: Mapping[str, int | None] = field(default_factory=dict)
+    describe: Callable[[Cells], Series] = lambda cells: Series(cells["station"])
+    position: tuple[int, int] | None = None
+    measures: list[Measure] = field(default_factory=list)
+    value: int | None = None
+    missing: tuple[float, ...] = ()
+    also_read: list[int] = field(default_factory=list)
+    station: str = ""  # For a file that names none.
+    notes: list[str] = field(default_factory=list)
 
+    def has_time(self, row: list[str]) -> bool:
+        return "".join(row[self.time[0] : self.time[0] + 1]).strip()[:1].isdigit()
 
-def _bare(heading: str) -> str:
-    """A heading without its zone or its remark in brackets."""
-    return re.sub("(?i)local", "", bare(_ZONE.sub("", heading)))
-
-
-def _time_columns(headings: list[str]) -> tuple[int, ...]:
-    names = list(map(_bare, headings))
-    in_utc = [name if _ZONE.search(heading) else "" for name, heading in zip(names, headings, strict=True)]
-
-    def find(wanted: tuple[str, ...]) -> int | None:
-        # Where a file has both local time and UTC, UTC leaves less room for doubt.
-        column = find_column(in_utc, wanted)
-        return find_column(names, wanted) if column is None else column
-
-    if (stamp := find(_STAMPS)) is not None:
-        return (stamp,)
-    return tuple(part for part in (find(_DATES), find(_CLOCKS)) if part is not None)
-
-
-def rate_headings(row: list[str]) -> int:
-    """How much a row looks like the headings of a readings file."""
-    if sum(map(bool, row)) < 2 or not _time_columns(row):
-        return 0
-    return 1 + sum(bool(quantity_named(re.split(r"[(\[ _]", cell)[0])) for cell in row)
+    def add(self, measure: Measure) -> None:
+        """A second column of one quantity gets a channel of its own."""
+        taken = {
+            other.channel
+            for other in self.measures
+            if (other.label.quantity, other.station) == (measure.label.quantity, measure.station)
+        }
+        channel, number = measure.channel, 1
+        while channel in taken:
+            channel = f"{measure.channel or FILE_CHANNEL} {(number := number + 1)}"
+        self.measures.append(measure._replace(channel=channel))
 
 
 def stated_units(units: Mapping[str, str]) -> dict[str, Label]:
     """Check what `--unit` gave."""
-    labels = {}
-    for name, unit in units.items():
-        label = make_label(name.strip(), unit.strip())
-        labels[quantity_named(name) or name.strip().casefold()] = label
-    return labels
+    return {
+        quantity_named(name) or name.strip().casefold(): parse_label(
+            str(make_label(name.strip(), unit.strip()))
+        )
+        for name, unit in units.items()
+    }
 
 
-def _label(heading: str, stated: Mapping[str, Label]) -> Label:
+def label_of(text: str, given: Given) -> Label:
+    """Read a heading such as `no2 (ppb)` or `Mean PM2.5 in µg/m³`."""
+    short = " ".join(_FILLER.sub(" ", text).split()).strip("_") or text
+    if stated := given.units.get(quantity_named(short) or text.casefold()):
+        return stated
     try:
-        return stated.get(quantity_named(heading) or heading.casefold()) or parse_label(heading)
+        label = parse_label(short)
+        return label if quantity_named(label.quantity) else parse_label(text)
     except MissingUnit as missing:
         gas = missing.quantity
         raise LabelError(
-            f"the column {heading!r} has no unit; pass --unit {gas}=UNIT "
-            f"with one of {', '.join(units_of(gas))}, or head it like '{gas} (ppb)'"
+            f"{text!r} has no unit; pass --unit {gas}=UNIT "
+            f"with one of {', '.join(units_of(gas))}, or write it like '{gas} (ppb)'"
         ) from None
 
 
-def find_layout(headings: list[str], stated: Mapping[str, Label]) -> Layout:
-    """The plain layout: a time, perhaps a station, and a column for each label."""
-    if None not in (
-        find_column(headings, ("quantity", "parameter", "pollutant", "variable")),
-        find_column(headings, ("value", "concentration")),
-    ):
-        raise InputError("the table has a row for each value; give each quantity a column of its own")
-    time = _time_columns(headings)
-    if not time:
-        raise InputError("no column is headed 'time'; add one")
-    zone = _ZONE.search(" ".join(headings[column] for column in time))
-    station = find_column(headings, STATION_NAMES)
-    for key in (*time, *(() if station is None else (station,))):
-        if list(map(plain, headings)).count(plain(headings[key])) > 1:
-            raise InputError(f"two columns are headed {headings[key]!r}; remove or rename one")
-    labels: dict[int, Label] = {}
-    for column, heading in enumerate(headings):
-        if plain(_bare(heading)).replace(" ", "") in _NOT_MEASURED:
-            continue
-        label = _label(heading, stated)
-        for other, taken in labels.items():
-            if taken.quantity == label.quantity:
-                raise InputError(
-                    f"the columns {headings[other]!r} and {heading!r} both hold {label.quantity}; "
-                    "remove or rename one"
-                )
-        labels[column] = label
-    return Layout(time, fixed_offset(zone[0]) if zone else None, station, labels)
+def published_label(name: str, unit: str, given: Given) -> Label:
+    """A publisher's name for a quantity, which is put in lower case unless it is one of ours."""
+    name = quantity_named(name) or plain(re.sub(r"(?<=\d)\.(?=\d)", "p", name)).replace(" ", "_")[:60]
+    return label_of(f"{name} ({unit})" if unit else name, given)

@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from airquilt.formats.export import unguarded
 from airquilt.formats.table import BadCell
 
 # Headings as `find_column` compares them, the most telling first.
@@ -11,10 +12,10 @@ STATION_NAMES = (
         for kind in ("station", "site", "node", "sensor", "device")
         for suffix in ("", "id", "code", "name")
     ),
-    *("candidate", "locationid", "location", "id", "name"),
+    *("candidate", "locationname", "locationid", "location", "id", "name"),
 )
-LATITUDES = ("lat", "latitude", "latitudedeg", "latdeg", "y")
-LONGITUDES = ("lon", "lng", "long", "longitude", "longitudedeg", "londeg", "x")
+LATITUDES = ("lat", "latitude", "latitudedeg", "latdeg", "sitelatitude", "y")
+LONGITUDES = ("lon", "lng", "long", "longitude", "longitudedeg", "londeg", "sitelongitude", "x")
 MAX_ID_LENGTH = 200
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u200e\u200f\u2060\ufeff"))
@@ -22,7 +23,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u200e\u200f\u2060\ufeff"))
 
 def clean_id(cell: str) -> str:
     """A station's id, spelled alike in every file."""
-    name = unicodedata.normalize("NFC", " ".join(cell.translate(_INVISIBLE).split()))
+    name = unicodedata.normalize("NFC", unguarded(" ".join(cell.translate(_INVISIBLE).split())))
     if not 0 < len(name) <= MAX_ID_LENGTH or any(unicodedata.category(char) in ("Cc", "Cs") for char in name):
         raise BadCell(cell, f"is not a name; give every row one of 1 to {MAX_ID_LENGTH} printable characters")
     return name

@@ -31,7 +31,20 @@ MISSING = frozenset(
         "none",
         "nil",
     }
-    | {"\\n", "missing", "no data", "nodata", "inf", "-inf", "#div/0!", "#value!", "#num!", "#ref!"}
+    | {
+        "\\n",
+        "missing",
+        "no data",
+        "nodata",
+        "unavailable",
+        "unknown",
+        "inf",
+        "-inf",
+        "#div/0!",
+        "#value!",
+        "#num!",
+        "#ref!",
+    }
 )
 
 _OTHER = {".": ",", ",": "."}

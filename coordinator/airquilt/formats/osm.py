@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from airquilt.analysis.landuse import POI_KINDS, ROAD_CLASSES, Bounds, LandUse
-from airquilt.formats.table import FilePath
+from airquilt.formats.sources import FilePath
 from airquilt_agent.protocol.errors import InputError
 
 CREDIT = "© OpenStreetMap contributors"

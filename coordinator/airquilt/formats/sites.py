@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +11,37 @@ import numpy as np
 
 from airquilt.analysis.model import Floats, Sites
 from airquilt.formats import geojson
+from airquilt.formats.export import unguarded
 from airquilt.formats.geojson import parse_area
 from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES, clean_id
 from airquilt.formats.numbers import Numbers, is_missing
 from airquilt.formats.positions import degrees, first_mistake
-from airquilt.formats.table import SUMMARIES, BadCell, FilePath, Table, bare, find_column, open_lines
+from airquilt.formats.sources import FilePath, is_workbook, open_sheets
+from airquilt.formats.table import SUMMARIES, BadCell, Table, bare, find_column, tables
 from airquilt_agent.protocol.errors import InputError
 
 __all__ = ["parse_area", "parse_sites", "read_area", "read_sites"]
 
 MAX_CHARACTERS = 100_000_000  # About a million sites.
+WANTED = "'station', 'lat' and 'lon'"
 
 _TRUTH = dict.fromkeys(("yes", "y", "true", "t", "x"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
 
 
 def read_sites(path: FilePath, *, decimal: str | None = None, notes: list[str] | None = None) -> Sites:
     """Read stations or candidates. Their other columns of numbers become features, named in lower case."""
-    return parse_sites(_read_text(path), Path(path).name, decimal=decimal, notes=notes)
+    if not is_workbook(path):
+        return parse_sites(_read_text(path), Path(path).name, decimal=decimal, notes=notes)
+    notes = [] if notes is None else notes
+    with open_sheets(path) as sheets:
+        found = [
+            _from_table(table, decimal, notes) for _, table in tables(sheets, _rate_headings, WANTED, notes)
+        ]
+    if len(found) > 1:
+        raise InputError(
+            f"{Path(path).name} has {len(found)} sheets of sites; save the one you mean as its own file"
+        )
+    return found[0]
 
 
 def read_area(path: FilePath) -> geojson.Area:
@@ -36,8 +51,8 @@ def read_area(path: FilePath) -> geojson.Area:
 
 def _read_text(path: FilePath) -> str:
     text = io.StringIO(newline="")
-    with open_lines(path) as lines:
-        for line in lines:
+    with open_sheets(path) as sheets:
+        for line in chain.from_iterable(sheet.lines for sheet in sheets):
             if text.write(line) and text.tell() > MAX_CHARACTERS:
                 raise InputError(
                     f"{Path(path).name} is over {MAX_CHARACTERS // 10**6} MB; keep only the city's part"
@@ -53,26 +68,25 @@ def parse_sites(
     notes: list[str] | None = None,
 ) -> Sites:
     """Like `read_sites`, from the text of a CSV or GeoJSON file, or from loaded GeoJSON."""
+    notes = [] if notes is None else notes
     if isinstance(content, str) and not (content := content.removeprefix("\ufeff")).lstrip().startswith("{"):
-        table = Table(io.StringIO(content, newline=""), name, _rate_headings, "'station', 'lat' and 'lon'")
-        lines, columns = _whole(table)
-        reader = _SiteColumns(name, "line", lines, table.headings, columns, Numbers(table.separator, decimal))
-        left_out = table.notes()
-    else:
-        points = geojson.point_columns(content, name)
-        lines, headings = list(range(1, len(points["lat"]) + 1)), list(points)
-        if (station := _keys(headings)[0]) is not None:  # Map data often names only some of its points.
-            ids = points[headings[station]]
-            ids[:] = [site.strip() or f"site-{number}" for site, number in zip(ids, lines, strict=True)]
-        reader = _SiteColumns(
-            name, "feature", lines, headings, list(points.values()), Numbers(",", decimal or ".")
+        return _from_table(
+            Table(io.StringIO(content, newline=""), name, _rate_headings, WANTED), decimal, notes
         )
-        left_out = []
-    if not lines:
-        raise InputError(f"{name} lists no sites; add one for each station or candidate")
-    sites = reader.sites()
-    if notes is not None:
-        notes += reader.notes + left_out
+    points = geojson.point_columns(content, name)
+    lines, headings = list(range(1, len(points["lat"]) + 1)), list(points)
+    if (station := _keys(headings)[0]) is not None:  # Map data often names only some of its points.
+        ids = points[headings[station]]
+        ids[:] = [site.strip() or f"site-{number}" for site, number in zip(ids, lines, strict=True)]
+    numbers = Numbers(",", decimal or ".")
+    return _SiteColumns(name, "feature", lines, headings, list(points.values()), numbers, notes).sites()
+
+
+def _from_table(table: Table, decimal: str | None, notes: list[str]) -> Sites:
+    lines, columns = _whole(table)
+    headings, numbers = list(map(unguarded, table.headings)), Numbers(table.separator, decimal)
+    sites = _SiteColumns(table.name, "line", lines, headings, columns, numbers, notes).sites()
+    notes += table.notes()
     return sites
 
 
@@ -120,15 +134,18 @@ class _SiteColumns:
         headings: list[str],
         columns: list[list[str]],
         numbers: Numbers,
+        notes: list[str],
     ) -> None:
         self._name, self._row_word, self._lines = name, row_word, lines
         self._headings, self._columns, self._numbers = headings, columns, numbers
-        self.notes: list[str] = []
+        self.notes = notes
 
     def _error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self._name}, {self._row_word} {self._lines[row]}: {problem}")
 
     def sites(self) -> Sites:
+        if not self._lines:
+            raise InputError(f"{self._name} lists no sites; add one for each station or candidate")
         named = [heading.casefold() for heading in self._headings if heading]
         if twice := next((heading for heading in named if named.count(heading) > 1), None):
             raise InputError(f"{self._name}: two columns are headed {twice!r}; remove or rename one")

@@ -1,28 +1,21 @@
 """Text tables as people save them: find the separator and the heading row, then hand out slabs of cells."""
 
 import csv
-import gzip
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import chain, count, islice
-from os import PathLike
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from airquilt.analysis.model import Ints
+from airquilt.formats.sources import Sheet
 from airquilt_agent.protocol.errors import InputError
-
-FilePath = str | PathLike[str]
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 100
-MAX_LINE = 1 << 20  # Characters; room for many thousands of columns.
 MAX_COLUMNS = 2000
 BLOCK_CELLS = 1 << 13  # Few enough to stay in the processor's cache.
 SLAB_BLOCKS = 128
@@ -86,6 +79,10 @@ def plain(heading: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", heading.casefold()))
 
 
+def squashed(heading: str) -> str:
+    return plain(heading).replace(" ", "")
+
+
 def bare(heading: str) -> str:
     """A heading without its remark in brackets."""
     return re.sub(r"[(\[].*", "", heading)
@@ -93,24 +90,17 @@ def bare(heading: str) -> str:
 
 def find_column(headings: Sequence[str], names: Iterable[str]) -> int | None:
     """The column that bears the earliest of `names`, whatever its case and spacing."""
-    squashed = [plain(heading).replace(" ", "") for heading in headings]
-    return next((squashed.index(name) for name in names if name in squashed), None)
+    found = list(map(squashed, headings))
+    return next((found.index(name) for name in names if name in found), None)
 
 
-@contextmanager
-def open_lines(path: FilePath, max_line: int = MAX_LINE) -> Iterator[Iterator[str]]:
-    """The lines of a UTF-8 file, gzipped if its name says so. Failures become InputErrors."""
-    name = Path(path).name
-    opener = gzip.open if name.lower().endswith(".gz") else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            yield iter(partial(file.readline, max_line), "")
-    except UnicodeDecodeError:
-        raise InputError(f"{name} is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{name} is not a whole gzip file; copy it again, or unpack it") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+class NoHeadings(InputError):
+    """No row looks like the table's headings."""
+
+
+def _is_below_headings(row: list[str]) -> bool:
+    """Whether a row holds data, or the units of a logger that repeats its headings in other words."""
+    return sum(cell[:1].isdigit() for cell in row) > 1 or "iso8601" in map(squashed, row)
 
 
 class Table:
@@ -133,12 +123,8 @@ class Table:
             with suppress(csv.Error):
                 for row in reader:
                     headings = [" ".join(cell.split()) for cell in row]
-                    if (
-                        best[0]
-                        and separator == self.separator
-                        and sum(cell[:1].isdigit() for cell in row) > 1
-                    ):
-                        break  # The data has begun.
+                    if best[0] and separator == self.separator and _is_below_headings(row):
+                        break
                     rating = (rate(headings), sum(map(bool, headings)))
                     if rating[0] and rating > best:
                         best, self._above, self.separator = rating, reader.line_num, separator
@@ -146,30 +132,51 @@ class Table:
         if not self.headings:
             first = next((line.strip() for line in top if line.strip()), "")
             found = f"it starts {first[:60]!r}" if first else "it is empty"
-            raise InputError(f"{name} needs a row of headings with {wanted}; {found}")
+            raise NoHeadings(f"{name} needs a row of headings with {wanted}; {found}")
         self.heading_line = self._above
         if best[1] > MAX_COLUMNS:
             raise self.error(self._above, f"there are over {MAX_COLUMNS:,} columns; keep those that you need")
         if titles := [at for at, line in enumerate(top[: self._above - 1], 1) if re.search(r"\w", line)]:
             self.leave_out("lines above the headings", titles[0], len(titles))
+        self.titles = self._split(top[: self._above - 1])
+        self._subheadings: list[list[str]] = []
         self._lines = chain(top[self._above :], lines)
+
+    def _split(self, lines: list[str]) -> list[list[str]]:
+        """Each line as a row, as wide as the headings."""
+        rows = []
+        for line in lines:
+            cells: list[str] = []
+            with suppress(csv.Error):
+                cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
+            rows.append([cell.strip() for cell in [*cells, *[""] * len(self.headings)][: len(self.headings)]])
+        return rows
+
+    def column(self, *names: str) -> int | None:
+        return find_column(self.headings, names)
+
+    def peek(self, count: int) -> list[list[str]]:
+        """The next rows that are not empty, which stay to be read."""
+        lines = list(islice(self._lines, count + MAX_TITLE_LINES))
+        self._lines = chain(lines, self._lines)
+        return list(filter(any, self._split(lines)))[:count]
+
+    def pass_over(self, count: int) -> None:
+        """The next rows belong to the headings, here and wherever those are repeated."""
+        self._subheadings += self.peek(count)
 
     def take_units(self, unless_under: Sequence[int] = ()) -> list[str]:
         """Take a row of units from under the headings, if there is one: a unit or '' for each column.
 
         Text in one of the columns `unless_under` shows that the row is data.
         """
-        line = next(self._lines, "")
-        row: list[str] = []
-        with suppress(csv.Error):
-            row = [cell.strip(" ()[]") for cell in next(csv.reader([line], delimiter=self.separator), [])]
+        row = [cell.strip(" ()[]") for cell in next(iter(self.peek(1)), [])]
         named = any(row[column : column + 1] not in ([], [""]) for column in unless_under)
         # Units have digits only as powers, as in m3 or s-1.
         if any(row[1:]) and not named and not any(re.search(r"\d\d(?!\w)|^\W*\d", cell) for cell in row):
-            self._above += 1
-        else:
-            self._lines, row = chain([line], self._lines), []
-        return row[: len(self.headings)] + [""] * (len(self.headings) - len(row))
+            self.pass_over(1)
+            return row
+        return [""] * len(self.headings)
 
     def error(self, line: int, problem: object) -> InputError:
         return InputError(f"{self.name}, line {line}: {problem}")
@@ -210,6 +217,7 @@ class Table:
         width = len(self.headings)
         second = min(1, width - 1)
         suspects = {"", self.headings[0], "\ufeff" + self.headings[0], *SUMMARIES}
+        suspects |= {row[0] for row in self._subheadings}
         reader = csv.reader(self._lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         cells: list[str] = []
         lines: list[int] = []
@@ -235,7 +243,9 @@ class Table:
         """Bring an unusual row to the table's width, and say whether it holds data."""
         width = len(self.headings)
         filled = [cell for cell in map(str.strip, row) if cell]
-        if not filled:
+        if not re.search(r"[^,;]", "".join(filled)) or any(
+            filled == [*filter(None, s)] for s in self._subheadings
+        ):
             return False
         if filled[0].startswith("# ") or (len(filled) == 1 and not is_data(row)):
             self.leave_out("rows of remarks", line)
@@ -255,3 +265,24 @@ class Table:
             self.leave_out("rows of totals", line)
             return False
         return True
+
+
+def tables(
+    sheets: Sequence[Sheet], rate: Callable[[list[str]], int], wanted: str, notes: list[str]
+) -> Iterator[tuple[Sheet, Table]]:
+    """The sheets that hold such a table, of which there must be one."""
+    refusals = []
+    for sheet in sheets:
+        try:
+            table = Table(sheet.lines, sheet.name, rate, wanted)
+        except NoHeadings as refusal:
+            refusals.append(refusal)
+            notes.append(f"{sheet.name}: left out, as it has no headings with {wanted}.")
+        else:
+            yield sheet, table
+    if len(refusals) == len(sheets):
+        raise (
+            refusals[0]
+            if refusals
+            else InputError("the workbook shows no sheet; unhide the one with the table")
+        )

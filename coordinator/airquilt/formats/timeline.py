@@ -1,15 +1,17 @@
 """When each row of a file starts, in UTC, and how long it lasts."""
 
+from collections.abc import Hashable, Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Any
 
 import numpy as np
 
 from airquilt.analysis.model import Bools, Ints
-from airquilt.analysis.rollup import HOUR_MS
 from airquilt.formats.dates import Dates
 from airquilt.formats.table import BadCell, Column
+from airquilt.times import DAY_MS, HOUR_MS
 
-DAY_MS = 24 * HOUR_MS
+MAX_PERIOD_S = 366 * DAY_MS // 1000
 YEARS = (1900, 2200)
 OWN_PERIOD_GAPS = 8  # With fewer gaps than this, a station's spacing says more about its outages.
 
@@ -94,24 +96,28 @@ def _is_month(step_ms: float) -> bool:
 
 
 class Periods:
-    """Each station's period, settled in the slab where it first appears."""
+    """Each series' period, settled in the first slab that has enough of its rows."""
 
     def __init__(self, given_ms: int | None) -> None:
         self._given = given_ms
         self._usual = given_ms
-        self._own: dict[str, int] = {}
+        self._own: dict[Hashable, int] = {}
+        self._settled: set[Hashable] = set()
 
-    def study(self, stamps: dict[str, Ints]) -> bool:
-        """Learn from stations' stamps, each sorted and distinct. False if they show no spacing."""
-        gaps = {station: np.diff(times) for station, times in stamps.items() if station not in self._own}
+    def study(self, stamps: Mapping[Any, Ints]) -> bool:
+        """Learn from series' stamps, each sorted. False if they show no spacing."""
+        steps = {series: np.diff(times) for series, times in stamps.items() if series not in self._settled}
+        gaps = {series: own[own > 0] for series, own in steps.items()}
         if self._usual is None:
-            pooled = np.concatenate(list(gaps.values()))
-            if not len(pooled):
-                return False
-            self._usual = _spacing_ms(pooled)
-        for station, own in gaps.items():
-            telling = self._given is None and len(own) > 1
-            self._own[station] = self._own_spacing(own, self._usual) if telling else self._usual
+            if not any(map(len, gaps.values())):
+                return not gaps
+            self._usual = _spacing_ms(np.concatenate(list(gaps.values())))
+        for series, own in gaps.items():
+            if self._given is None and len(own) > 1:
+                self._own[series] = self._own_spacing(own, self._usual)
+            self._own.setdefault(series, self._usual)
+            if len(own) >= OWN_PERIOD_GAPS:
+                self._settled.add(series)
         return True
 
     @staticmethod
@@ -119,12 +125,14 @@ class Periods:
         if (gaps == usual).mean() > 0.5:
             return usual
         own = _spacing_ms(gaps)
+        if usual < DAY_MS and not (gaps % DAY_MS).any():  # Daily means among hourly ones, however few.
+            return own if _is_month(own) else DAY_MS
         # Longer gaps of many lengths are outages; a slower instrument keeps to one length.
         steady = len(gaps) >= OWN_PERIOD_GAPS and (np.abs(gaps - own) < 0.11 * own).mean() > 0.6
         return own if steady or np.median(gaps) < 0.75 * usual else usual
 
-    def of(self, station: str, stamps: Ints, *, ending: bool) -> Ints:
-        step = self._own[station]
+    def of(self, series: Hashable, stamps: Ints, *, ending: bool) -> Ints:
+        step = self._own[series]
         if self._given is not None or not _is_month(step):
             return np.full(len(stamps), step, np.int64)
         # A day's margin finds the right month whatever the zone.

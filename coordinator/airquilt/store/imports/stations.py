@@ -15,6 +15,7 @@ from airquilt.times import ALWAYS_MS, FOREVER_MS
 from airquilt_agent.protocol.errors import InputError
 
 SAME_PLACE_DEGREES = 1e-4  # About ten metres, as when one file rounds a position.
+OTHER_PLACE_DEGREES = 0.05  # About five kilometres.
 
 
 def as_site_list(sites: Sites) -> list[Site]:
@@ -69,6 +70,18 @@ def merged(first: Site, second: Site) -> Site:
         marks = first.reference or second.reference, first.indoor or second.indoor
         first = Site(first.name, second.lat, second.lon, *marks, first.features)
     return replace(first, features={**second.features, **first.features})
+
+
+def check_same_place(site: Site, known: Site | None, file: str) -> None:
+    """Publishers' names are not unique, so a file's own position must agree with the site of that name."""
+    if known is None or None in (here := (site.lat, site.lon, known.lat, known.lon)):
+        return
+    if np.abs(np.subtract(*np.array(here).reshape(2, 2))).max() > OTHER_PLACE_DEGREES:
+        raise InputError(
+            f"{file} puts {site.name} at lat {site.lat}, lon {site.lon}, but the site of that name is at lat "
+            f"{known.lat}, lon {known.lon}; nothing was imported. Name another with --station, "
+            "or if they are one place, give its position with --stations"
+        )
 
 
 def changed_sites(

@@ -4,17 +4,18 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
 from airquilt.formats.chunks import UNDATED, Chunk
 from airquilt.store import network
-from airquilt.store.blocks import START, VALUES, Readings, pack, unpack, write_labels
+from airquilt.store.blocks import START, Readings, joined, pack, unpack, write_labels
 from airquilt.store.database import Store
 from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark_stale
 from airquilt.store.imports.known import Clash, find_known
 from airquilt.store.imports.origins import Origins
-from airquilt.store.imports.stations import Station, changed_sites, merged
+from airquilt.store.imports.stations import Station, changed_sites, check_same_place, merged
 from airquilt.store.network import Site
 from airquilt.store.settle import settle
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
@@ -128,7 +129,9 @@ class _Import:
         return self._channels.get(source) or self._origins.channels.get(source)
 
     def _add(self, source: _Source, readings: Readings, dated: int) -> None:
-        count, text = int(np.isfinite(readings.table[:, VALUES:]).sum()), write_labels(readings.labels)
+        counts = np.isfinite(readings.values).sum(axis=0)
+        readings = joined([readings], tuple(compress(readings.labels, counts)))
+        count, text = int(counts.sum()), write_labels(readings.labels)
         self._result.added += count
         self._result.undated += 0 if dated else count
         for day, part in readings.by_day():
@@ -169,6 +172,8 @@ class _Import:
                 if name in known or name in result.new_stations
             ]
             sites = changed_sites(known, told, self._file, result.notes)
+            for name in self._stations.keys() - listed.keys():
+                check_same_place(self._stations[name].site, known.get(name), self._file)
             self._note_gaps(known | {site.name: site for site in sites})
             if (result.added or sites) and not preview:
                 self._show(sites, known)
