@@ -95,14 +95,17 @@ def drain_baseline(python: Path, folder: Path, port: int) -> tuple[float, float,
 def commits_per_minute(program: Path, folder: Path, port: int) -> float:
     """At the default interval, with two boards that speak every second, and receipts coming back."""
     arguments = waiting_node(folder, "live", 0, port)
-    with VirtualPort("json", dict) as one, VirtualPort("json", dict) as other:
-        with started(program, *arguments, "--board", f"json:{one.path}", "--board", f"json:{other.path}"):
-            wait_for(lambda: (live_status(folder / "live") or {}).get("connected"))
-            versions, end_s = set(), time.monotonic() + WATCHED_S
-            with closing(sqlite3.connect(folder / "live/cache.db")) as card:
-                while time.monotonic() < end_s:
-                    versions.add(card.execute("PRAGMA data_version").fetchone())
-                    time.sleep(0.002)
+    with (
+        VirtualPort("json", dict) as one,
+        VirtualPort("json", dict) as other,
+        started(program, *arguments, "--board", f"json:{one.path}", "--board", f"json:{other.path}"),
+        closing(sqlite3.connect(folder / "live/cache.db")) as card,
+    ):
+        wait_for(lambda: (live_status(folder / "live") or {}).get("connected"))
+        versions, end_s = set(), time.monotonic() + WATCHED_S
+        while time.monotonic() < end_s:
+            versions.add(card.execute("PRAGMA data_version").fetchone())
+            time.sleep(0.005)
     return 60 * (len(versions) - 1) / WATCHED_S
 
 
@@ -124,7 +127,7 @@ def main() -> None:
                 drain_baseline(folder / "base/bin/python", folder, port),
             )
             print(
-                f"CPU to drain {DRAINED:,}: {ours[0]:.2f} s, baseline {theirs[0]:.2f} s, ratio {ours[0] / theirs[0]:.2f}"
+                f"CPU s to drain {DRAINED:,}: {ours[0]:.2f}, baseline {theirs[0]:.2f}, ratio {ours[0] / theirs[0]:.2f}"
             )
             print(
                 f"MQTT bytes per reading: {ours[2]:.1f}, baseline {theirs[2]:.1f}, ratio {ours[2] / theirs[2]:.2f}"
@@ -134,7 +137,7 @@ def main() -> None:
                 f"Peak memory, draining {WAITING:,}: {peak:.1f} MiB, baseline {theirs[1]:.1f} MiB", flush=True
             )
             if "--quick" not in sys.argv:
-                print(f"Commits a minute: {commits_per_minute(program, folder, port):.2f}, baseline 120")
+                print(f"Commits a minute, for 120 samples: {commits_per_minute(program, folder, port):.2f}")
         finally:
             stop_all([ingest])
 

@@ -1,6 +1,5 @@
 """The node's TOML file, with what the command line overrides."""
 
-import difflib
 import math
 import re
 import tomllib
@@ -68,7 +67,9 @@ def load_config(
 def parse_config(settings: Mapping[str, Any]) -> Config:
     for name in settings:
         if name not in SETTINGS:
-            close = difflib.get_close_matches(name.lower(), SETTINGS, 1)
+            from difflib import get_close_matches
+
+            close = get_close_matches(name.lower(), SETTINGS, 1)
             raise InputError(f"there is no setting '{name}'; use {', '.join(close or SETTINGS)}")
     node_id, key = _text(settings, "id"), _text(settings, "key")
     if not re.fullmatch("[0-9a-f]{16}", node_id) or not re.fullmatch("[0-9a-fA-F]{64}", key):

@@ -10,6 +10,7 @@ from sqlite_utils import Migrations
 
 from airquilt_agent.cache import CACHE_NAME, Cache, file
 from airquilt_agent.cache import cache as cache_module
+from airquilt_agent.cache import migrations as schema
 from airquilt_agent.protocol.console import NoRepeats
 from airquilt_agent.protocol.errors import InputError
 
@@ -118,10 +119,12 @@ def test_a_later_release_migrates_the_cache_and_an_earlier_one_then_refuses_it(w
     node = wire.node()
     node.measure(1, 2)
     later = Migrations("agent")
-    later._migrations += file.migrations._migrations
+    later._migrations += schema.migrations._migrations
+    assert len(later._migrations) == file.SCHEMA_VERSION
     later(name="m002_more")(lambda db: db.execute("CREATE TABLE more (x)"))
     with monkeypatch.context() as patch:
-        patch.setattr(file, "migrations", later)
+        patch.setattr(schema, "migrations", later)
+        patch.setattr(file, "SCHEMA_VERSION", len(later._migrations))
         node.crash()
         wire.drain()
     assert wire.values() == [1, 2]

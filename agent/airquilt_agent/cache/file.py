@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airquilt_agent.cache.migrations import migrations
 from airquilt_agent.protocol import ranges
-from airquilt_agent.protocol.database import connect, needs_upgrade, upgrade
+from airquilt_agent.protocol.database import needs_upgrade, open_file, upgrade
 from airquilt_agent.protocol.ranges import Range, Ranges
 
 CACHE_NAME = "cache.db"
+SCHEMA_VERSION = 1  # How many migrations there are.
 SALVAGE_STEP = 50  # About a page of readings.
 
 
@@ -50,18 +50,26 @@ class Stream:
 class CacheFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._db = connect(path)
+        self._sql = open_file(path)
         try:
-            if needs_upgrade(self._db, migrations, path):
-                upgrade(self._db, migrations)
-            self._sql = self._db.conn
+            if self._pragma("user_version") != SCHEMA_VERSION:
+                self._migrate()
             self._sql.execute("PRAGMA cache_size = -256")  # In KiB. Reads and writes are all in sequence.
         except Exception:
             self.close()
             raise
 
+    def _migrate(self) -> None:
+        """sqlite-utils would add a tenth to the agent's memory, so only a start that needs it loads it."""
+        from sqlite_utils import Database
+
+        from airquilt_agent.cache.migrations import migrations
+
+        if needs_upgrade(db := Database(self._sql, execute_plugins=False), migrations, self.path):
+            upgrade(db, migrations)
+
     def close(self) -> None:
-        self._db.close()
+        self._sql.close()
 
     def streams(self) -> list[Stream]:
         return [
@@ -113,7 +121,8 @@ class CacheFile:
         removed: Iterable[tuple[Stream, Range]] = (),
     ) -> None:
         """Commit all of it or none. A note that is None, and a stream that keeps nothing, are deleted."""
-        with self._db.atomic():
+        with self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
             self._sql.executemany(
                 "DELETE FROM readings WHERE stream = ? AND seq >= ? AND seq < ?",
                 [(stream.id, *span) for stream, span in removed],

@@ -1,14 +1,18 @@
 """How both ends open and upgrade their SQLite files."""
 
+from __future__ import annotations
+
 import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from sqlite_utils import Database, Migrations
+from typing import TYPE_CHECKING
 
 from airquilt_agent.protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database, Migrations
 
 DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -18,6 +22,12 @@ def is_damage(error: sqlite3.Error) -> bool:
 
 
 def connect(path: Path) -> Database:
+    from sqlite_utils import Database
+
+    return Database(open_file(path), execute_plugins=False)
+
+
+def open_file(path: Path) -> sqlite3.Connection:
     """Open a private database whose commits survive a power cut."""
     if not path.exists():  # Closing any descriptor of an open database would drop SQLite's locks on it.
         path.touch(mode=0o600)
@@ -26,7 +36,7 @@ def connect(path: Path) -> Database:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA journal_size_limit = 16000000")
-        return Database(connection, execute_plugins=False)
+        return connection
     except sqlite3.Error:
         connection.close()
         raise
