@@ -7,10 +7,11 @@ from apiflask import APIFlask
 from flask.json.provider import DefaultJSONProvider
 from pydantic_core import from_json, to_json
 
-from airquilt.web import access, health, pages
+from airquilt.web import access, health, pages, public
 from airquilt.web.api import BLUEPRINTS
 from airquilt.web.context import MAX_JSON_BYTES, close_store
 from airquilt.web.errors import ERROR_SCHEMA, handle_errors
+from airquilt.web.jobs.runner import Runner
 from airquilt_agent.protocol.version import __version__
 
 API = "/api/v1"
@@ -44,12 +45,13 @@ def create_app(folder: Path, public_url: str | None = None) -> APIFlask:
         AUTO_OPERATION_ID=True,
         SECURITY_SCHEMES={"token": {"type": "http", "scheme": "bearer"}},
     )
+    app.extensions["jobs"] = Runner(folder)
     app.spec_processor(_finish_spec)
     handle_errors(app)
     app.before_request(access.admit)
     app.after_request(access.harden)
     app.teardown_request(close_store)
-    for blueprint in (pages.blueprint, health.blueprint):
+    for blueprint in (pages.blueprint, health.blueprint, public.blueprint):
         app.register_blueprint(blueprint)
     for blueprint in BLUEPRINTS:
         app.register_blueprint(blueprint, url_prefix=API)

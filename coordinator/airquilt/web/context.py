@@ -8,6 +8,7 @@ from flask import Response, current_app, g
 from airquilt.settings import load_settings
 from airquilt.store import Store
 from airquilt.times import parse_time
+from airquilt.web.jobs.runner import Runner
 
 MAX_JSON_BYTES = 32 * 2**20  # A plan with the most candidates and targets that it may have.
 MAX_UPLOAD_BYTES = 512 * 2**20
@@ -37,6 +38,15 @@ def streamed(pieces: Iterable[str], mimetype: str) -> Response:
     return response
 
 
+def runner() -> Runner:
+    found: Runner = current_app.extensions["jobs"]
+    return found
+
+
+def zone() -> str:
+    return load_settings(store()).timezone
+
+
 def time_ms(text: str | None, default: int) -> int:
     """In the network's zone, unless the text states one."""
-    return parse_time(text, load_settings(store()).timezone) if text else default
+    return parse_time(text, zone()) if text else default

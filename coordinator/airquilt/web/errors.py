@@ -9,11 +9,13 @@ from werkzeug.exceptions import HTTPException
 
 from airquilt.analysis.model import NotEnoughData
 from airquilt.store.database import STORAGE_ERRORS
+from airquilt.store.jobs import Busy
 from airquilt.store.network import NotFound
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
+STATUSES = ((NotFound, 404), (NotEnoughData, 409), (Busy, 429))
 ERROR_SCHEMA = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 
 
@@ -53,8 +55,7 @@ def _refused(error: HTTPException) -> ResponseReturnValue:
 
 
 def _bad_input(error: InputError) -> ResponseReturnValue:
-    status = 404 if isinstance(error, NotFound) else 409 if isinstance(error, NotEnoughData) else 400
-    return {"error": str(error)}, status
+    return {"error": str(error)}, next((code for kind, code in STATUSES if isinstance(error, kind)), 400)
 
 
 def _unavailable(error: Exception) -> ResponseReturnValue:

@@ -29,7 +29,7 @@ def login() -> ResponseReturnValue:
     response = redirect("./", 303)
     response.set_cookie(
         access.cookie_name(),
-        tokens.issue(store(), "session", f"from token {token.id}", now_ms=now_ms()),
+        tokens.open_session(store(), token, now_ms=now_ms()),
         max_age=tokens.LIFETIME_MS["session"] // 1000,
         httponly=True,
         samesite="Lax",

@@ -1,5 +1,7 @@
 """The JSON API: a blueprint for each subject. A view only translates."""
 
-from airquilt.web.api import first
+from airquilt.web.api import alerts, analysis, calibration, data, jobs, maps, network, nodes, plan
 
-BLUEPRINTS = (first.blueprint,)
+BLUEPRINTS = [
+    module.blueprint for module in (network, nodes, maps, alerts, analysis, calibration, plan, data, jobs)
+]

@@ -1,0 +1,102 @@
+"""Alerts, and the operator's verdicts on readings."""
+
+from typing import Literal
+
+from apiflask import APIBlueprint
+from flask import Response, jsonify
+from pydantic import Field
+
+from airquilt.alerts.review import describe
+from airquilt.store import alerts, overlays
+from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms, parse_time
+from airquilt.verdicts import pass_verdict, verdict_rows
+from airquilt.web.api import answers
+from airquilt.web.api.asking import Ask, Name, Note, OneNode, Quantities, Time
+from airquilt.web.context import store, time_ms, zone
+
+MAX_CLOSED = 200
+
+blueprint = APIBlueprint("alerts", __name__)
+
+
+class OfNode(Ask):
+    node: Name | None = None
+
+
+class AlertQuery(OfNode):
+    state: Literal["open", "acknowledged", "snoozed", "closed"] | None = None
+
+
+class Snooze(Ask):
+    hours: float = Field(default=24, ge=0, le=100_000, description="0 ends a snooze.")
+
+
+class Judgement(OneNode):
+    start: Time = Field(alias="from")
+    end: Time | None = Field(default=None, alias="to", description="Default: until further notice.")
+    quantities: Quantities = Field(default=[], description="Default: all.")
+    note: Note = ""
+
+
+@blueprint.get("/alerts")
+@blueprint.input(AlertQuery, location="query")
+@blueprint.output(answers.many(answers.Alert))
+def list_alerts(query_data: AlertQuery) -> Response:
+    """Those whose cause is still there, newest first, and then the last 200 that closed."""
+    found = alerts.open_alerts(store()) + alerts.closed_alerts(store(), since_ms=ALWAYS_MS, limit=MAX_CLOSED)
+    rows = (describe(alert, now_ms()) for alert in found if query_data.node in (None, alert.node))
+    return jsonify([row for row in rows if query_data.state in (None, row["state"])])
+
+
+@blueprint.post("/alerts/<int:number>/acknowledge")
+@blueprint.output(answers.Alert)
+def acknowledge(number: int) -> Response:
+    """Acknowledge an alert. It stays until its cause is gone."""
+    alerts.acknowledge(store(), number, now_ms=now_ms())
+    return jsonify(describe(alerts.get_alert(store(), number), now_ms()))
+
+
+@blueprint.post("/alerts/<int:number>/snooze")
+@blueprint.input(Snooze)
+@blueprint.output(answers.Alert)
+def snooze(number: int, json_data: Snooze) -> Response:
+    """Hear nothing of this node and cause for a while."""
+    alerts.snooze(store(), number, until_ms=now_ms() + int(json_data.hours * HOUR_MS))
+    return jsonify(describe(alerts.get_alert(store(), number), now_ms()))
+
+
+@blueprint.post("/node/exclude")
+@blueprint.input(Judgement)
+@blueprint.output(answers.many(answers.Verdict))
+def exclude(json_data: Judgement) -> Response:
+    """Leave a period of a node's readings out of analysis."""
+    return _judge(json_data, good=False)
+
+
+@blueprint.post("/node/restore")
+@blueprint.input(Judgement)
+@blueprint.output(answers.many(answers.Verdict))
+def restore(json_data: Judgement) -> Response:
+    """Use a period of a node's readings, whatever was flagged."""
+    return _judge(json_data, good=True)
+
+
+def _judge(asked: Judgement, *, good: bool) -> Response:
+    period = parse_time(asked.start, zone()), time_ms(asked.end, FOREVER_MS)
+    numbers = pass_verdict(store(), asked.node, asked.quantities, *period, good=good, note=asked.note)
+    return jsonify([row for row in verdict_rows(store()) if row["id"] in numbers])
+
+
+@blueprint.get("/verdicts")
+@blueprint.input(OfNode, location="query")
+@blueprint.output(answers.many(answers.Verdict))
+def list_verdicts(query_data: OfNode) -> Response:
+    """The periods that have been excluded or restored. A later one overrides an earlier."""
+    return jsonify([row for row in verdict_rows(store()) if query_data.node in (None, row["node"])])
+
+
+@blueprint.delete("/verdicts/<int:number>")
+@blueprint.output({}, status_code=204)
+def undo_verdict(number: int) -> None:
+    """Take a verdict back."""
+    overlays.undo_verdict(store(), number, now_ms=now_ms())

@@ -1,0 +1,106 @@
+"""What the analysis cycle has found."""
+
+from typing import Any, Literal
+
+from apiflask import APIBlueprint
+from flask import Response, jsonify
+from pydantic import Field
+
+from airquilt.analysis.model import NotEnoughData
+from airquilt.cycle.layers import load_forecasts
+from airquilt.exports.results import forecast_rows
+from airquilt.formats.export import as_json
+from airquilt.store import results
+from airquilt.store.readings import Selection
+from airquilt.times import iso
+from airquilt.web.api import answers
+from airquilt.web.api.asking import Ask, Name, Quantities, Quantity
+from airquilt.web.api.jobs import started
+from airquilt.web.context import store, streamed
+
+blueprint = APIBlueprint("analysis", __name__)
+
+
+class Narrowing(Ask):
+    site: Name | None = None
+    quantity: Quantity | None = None
+
+    def keep(self, rows: list[dict[str, Any]]) -> Response:
+        return jsonify(
+            [
+                row
+                for row in rows
+                if self.site in (None, row["site"]) and self.quantity in (None, row["quantity"])
+            ]
+        )
+
+
+class Method(Ask):
+    method: Literal["hosvd", "mpca"] = "hosvd"
+
+
+class Evaluation(Ask):
+    quantities: Quantities = Field(default=[], description="Default: the most widely measured pollutant.")
+
+
+def _stored(kind: str, default: Any) -> Any:
+    found = results.load(store(), kind)
+    return found.body if found else default
+
+
+def _with_times(row: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key.removesuffix("_ms"): iso(value) if key.endswith("_ms") else value for key, value in row.items()
+    }
+
+
+@blueprint.get("/forecasts")
+@blueprint.input(Narrowing, location="query")
+@blueprint.output(answers.many(answers.Forecast))
+def list_forecasts(query_data: Narrowing) -> Response:
+    """Each site 1 to 24 hours ahead, with 90% intervals and the sites it borrowed from."""
+    try:
+        forecasts = load_forecasts(store())
+    except NotEnoughData:
+        return jsonify([])
+    sites, quantities = ([name] if name else [] for name in (query_data.site, query_data.quantity))
+    return streamed(
+        as_json(forecast_rows(forecasts, Selection(sites=sites, quantities=quantities))), "application/json"
+    )
+
+
+@blueprint.get("/forecasts/skill")
+@blueprint.input(Narrowing, location="query")
+def list_skill(query_data: Narrowing) -> Response:
+    """How recent forecasts fared against "same as now". A row with no site is for the network."""
+    return query_data.keep(_stored("skill", []))
+
+
+@blueprint.get("/trends")
+@blueprint.input(Narrowing, location="query")
+def list_trends(query_data: Narrowing) -> Response:
+    """Each site's long-term change per year."""
+    return query_data.keep(_stored("trends", []))
+
+
+@blueprint.get("/faults")
+def list_faults() -> Response:
+    """The sensor faults of the recent weeks, with their evidence."""
+    return jsonify(list(map(_with_times, _stored("faults", {"episodes": []})["episodes"])))
+
+
+@blueprint.get("/patterns")
+@blueprint.input(Method, location="query")
+def get_patterns(query_data: Method) -> Response:
+    """The control chart from the hour `first` on, its unusual `events`, and the daily `patterns`."""
+    if not (found := _stored(f"patterns {query_data.method}", None)):
+        raise NotEnoughData(results.waiting_for(store(), "patterns"))
+    return jsonify(_with_times(found) | {"events": list(map(_with_times, found["events"]))})
+
+
+@blueprint.post("/evaluations")
+@blueprint.input(Evaluation)
+@blueprint.output(answers.Job, status_code=202)
+def evaluate(json_data: Evaluation) -> Response:
+    """Cross-validate every method on this network. The job's result has `rows`."""
+    return started("evaluate", json_data.quantities)

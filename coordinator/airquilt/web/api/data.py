@@ -1,0 +1,124 @@
+"""Files in and out."""
+
+from typing import Any, Literal
+
+from apiflask import APIBlueprint
+from apiflask.fields import UploadFile
+from flask import Response, jsonify, request
+from pydantic import Field
+
+from airquilt import exports
+from airquilt.importing import import_rows
+from airquilt.store import jobs
+from airquilt.store.readings import Selection
+from airquilt.times import ALWAYS_MS, FOREVER_MS, now_ms
+from airquilt.web.api import answers
+from airquilt.web.api.asking import Ask, Name, Period, Quantity, quantity_name
+from airquilt.web.api.jobs import started
+from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
+from airquilt.web.context import MAX_UPLOAD_BYTES, runner, store, time_ms
+from airquilt_agent.protocol.errors import InputError
+
+blueprint = APIBlueprint("data", __name__)
+
+
+class Which(Ask):
+    table: Literal["readings", "hourly", "map", "forecast", "advice", "alerts"]
+
+
+class Upload(OneFile):
+    stations: UploadFile | None = Field(default=None, description="The stations' positions and features.")
+    preview: bool = Field(default=False, description="Make every check, but keep nothing.")
+    station: Name | None = Field(default=None, description="A name for the file's one station.")
+    timezone: Name | None = Field(default=None, description="The zone of times that state none.")
+    units: str = Field(
+        default="", max_length=500, description="Units that the file leaves out: co=ppm, no2=ppb."
+    )
+    period_s: float | None = Field(default=None, description="What a reading covers. Default: their spacing.")
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    stamps: Literal["start", "end"] | None = Field(
+        default=None, description="The end of its period that a time marks."
+    )
+
+    def options(self) -> dict[str, Any]:
+        pairs = [
+            [part.strip() for part in text.split("=", 1)] for text in self.units.split(",") if text.strip()
+        ]
+        if any(len(pair) != 2 for pair in pairs):
+            raise InputError("each unit must name its quantity, as in co=ppm, no2=ppb")
+        return self.model_dump(exclude={"file", "stations"}) | {"units": dict(pairs)}
+
+
+class Export(Period, Download):
+    site: Name | None = Field(default=None, description="May be repeated.")
+    quantity: Quantity | None = Field(default=None, description="May be repeated.")
+    as_is: bool = Field(
+        default=False, description="Do not wait for flags and results to be brought up to date."
+    )
+
+    def selection(self) -> Selection:
+        quantities = [quantity_name(name) for name in request.args.getlist("quantity") if name]
+        period = time_ms(self.start, ALWAYS_MS), time_ms(self.end, FOREVER_MS)
+        return Selection(*period, request.args.getlist("site"), quantities)
+
+
+@blueprint.before_request
+def allow_large_files() -> None:
+    if request.mimetype == "multipart/form-data":
+        request.max_content_length = MAX_UPLOAD_BYTES
+
+
+@blueprint.get("/export/<table>")
+@blueprint.input(Which, location="path")
+@blueprint.input(Export, location="query")
+@blueprint.doc(responses=TABLE_RESPONSES)
+def export(table: str, path_data: Which, query_data: Export) -> Response:
+    """Stream a table: readings, hourly, map, forecast, advice or alerts."""
+    selection = query_data.selection()
+    if not query_data.as_is:
+        runner().wait(number := runner().start(store(), "export", table, selection))
+        if (job := jobs.get(store(), number, now_ms=now_ms())).state != "done":
+            raise InputError(job.progress)
+    return as_download(exports.export(store(), table, selection), table, query_data.format)
+
+
+@blueprint.post("/export/<table>")
+@blueprint.input(Which, location="path")
+@blueprint.input(Export, location="query")
+@blueprint.output(answers.Job, status_code=202)
+def prepare_export(table: str, path_data: Which, query_data: Export) -> Response:
+    """Bring a table up to date as a job, so that it can then be fetched `as_is`."""
+    return started("export", table, query_data.selection())
+
+
+@blueprint.get("/imports")
+def list_imports() -> Response:
+    """The imports that stand, newest first."""
+    return jsonify(import_rows(store()))
+
+
+@blueprint.post("/imports")
+@blueprint.input(Upload, location="files")
+@blueprint.output(answers.Job, status_code=202)
+def import_file(files_data: Upload) -> Response:
+    """Store a file of readings, whole or not at all. The job's result says what was taken and what was left."""
+    options, folder = files_data.options(), upload_folder()
+    stations = saved(files_data.stations, folder.name) if files_data.stations else None
+    return started("import", saved(files_data.file, folder.name), stations, options, files=folder)
+
+
+@blueprint.delete("/imports/<int:number>")
+@blueprint.output(answers.Job, status_code=202)
+def undo_import(number: int) -> Response:
+    """Remove what an import added."""
+    return started("undo import", number)
+
+
+@blueprint.post("/landuse")
+@blueprint.input(OneFile, location="files")
+@blueprint.output(answers.Job, status_code=202)
+def take_land_use(files_data: OneFile) -> Response:
+    """Take streets and points of interest from an OpenStreetMap extract."""
+    folder = upload_folder()
+    return started("landuse", saved(files_data.file, folder.name), files=folder)

@@ -1,0 +1,84 @@
+"""Maps."""
+
+import gzip
+
+from apiflask import APIBlueprint
+from flask import Response, jsonify, request
+from pydantic import ConfigDict, Field
+
+from airquilt import exports
+from airquilt.analysis.model import NotEnoughData
+from airquilt.cycle.layers import AQI, STREETS
+from airquilt.formats.export import as_geojson
+from airquilt.map_view import map_hour, map_point
+from airquilt.store import results
+from airquilt.store.readings import Selection
+from airquilt.times import parse_time
+from airquilt.web.api import answers
+from airquilt.web.api.asking import Ask, Latitude, Longitude, Quantity, Time
+from airquilt.web.context import store, streamed, zone
+
+GEOJSON = "application/geo+json"
+
+blueprint = APIBlueprint("maps", __name__)
+gives_geojson = blueprint.doc(responses=answers.file_of(GEOJSON))
+
+
+class Layer(Ask):
+    model_config = ConfigDict(extra="ignore")  # GIS programs add parameters of their own.
+
+    quantity: Quantity = Field(default=AQI, description="A quantity, or aqi.")
+
+
+class Hour(Layer):
+    time: Time | None = Field(default=None, description="Default: the newest measured hour.")
+
+
+class Point(Layer):
+    lat: Latitude
+    lon: Longitude
+
+
+@blueprint.get("/map.geojson")
+@blueprint.input(Layer, location="query")
+@gives_geojson
+def get_geojson(query_data: Layer) -> Response:
+    """The newest hour, a polygon for each cell. While there is no map it is empty, and has `waiting`."""
+    try:
+        table = exports.export(store(), "map", Selection(quantities=[query_data.quantity or AQI]))
+    except NotEnoughData as waiting:
+        response = jsonify(type="FeatureCollection", features=[], waiting=str(waiting))
+        response.mimetype = GEOJSON
+        return response
+    return streamed(as_geojson(table), GEOJSON)
+
+
+@blueprint.get("/map")
+@blueprint.input(Hour, location="query")
+def get_hour(query_data: Hour) -> Response:
+    """One hour between `first` and `last`, as compact lists. Hours after `now` are forecast.
+
+    `mean`, `low` and `high` have an item for each cell of `grid`, west to east and then south to north.
+    `nodes` has each node's own value.
+    """
+    at_ms = parse_time(query_data.time, zone()) if query_data.time else None
+    return jsonify(map_hour(store(), query_data.quantity, at_ms))
+
+
+@blueprint.get("/map/point")
+@blueprint.input(Point, location="query")
+def get_point(query_data: Point) -> Response:
+    """The estimate and its 90% interval at one place, over the last day and the next."""
+    return jsonify(map_point(store(), query_data.quantity, query_data.lat, query_data.lon))
+
+
+@blueprint.get("/streets.geojson")
+@gives_geojson
+def get_streets() -> Response:
+    """The street map, with its `credit`. It is empty until land use has been given."""
+    content = results.load_asset(store(), STREETS)
+    if content is None:
+        return Response('{"type": "FeatureCollection", "features": []}', mimetype=GEOJSON)
+    if not request.accept_encodings.quality("gzip"):
+        return Response(gzip.decompress(content), mimetype=GEOJSON)
+    return Response(content, mimetype=GEOJSON, headers={"Content-Encoding": "gzip"})

@@ -1,0 +1,88 @@
+"""The network as a whole: how it stands, its settings, and who may use it."""
+
+from typing import Any, get_args
+
+from apiflask import APIBlueprint
+from flask import Response, g, jsonify
+
+from airquilt.analysis.aqi import STANDARDS, standard_named
+from airquilt.cycle.layers import STREETS, layer_names
+from airquilt.map_view import describe_standard
+from airquilt.settings import Settings, change_settings, load_settings
+from airquilt.store import alerts, glance, results, tokens
+from airquilt.times import iso, iso_or_none, now_ms
+from airquilt.web.api.asking import Ask, Name
+from airquilt.web.context import store
+from airquilt_agent.protocol.version import __version__
+
+blueprint = APIBlueprint("network", __name__)
+
+
+class NewToken(Ask):
+    name: Name
+
+
+@blueprint.get("/status")
+def status() -> Response:
+    """The last analysis cycle, what it is waiting for, and what the page needs to draw."""
+    settings, cycle, now = load_settings(store()), results.load(store(), "cycle"), now_ms()
+    return jsonify(
+        version=__version__,
+        time=iso(now),
+        **settings.model_dump(include={"timezone", "tile_url", "tile_credit", "public_view"}),
+        standard=describe_standard(settings.aqi),
+        nodes=glance.node_count(store()),
+        open_alerts=sum(not a.acknowledged_ms and a.snoozed_ms <= now for a in alerts.open_alerts(store())),
+        maps=layer_names(store()),
+        streets=glance.has_asset(store(), STREETS),
+        cycle=cycle
+        and {
+            "made": iso(cycle.made_ms),
+            "hour": iso_or_none(cycle.body["hour_ms"]),
+            "outdated": cycle.body["revision"] != store().revision,
+            **{key: cycle.body[key] for key in ("error", "waiting", "total_s")},
+        },
+    )
+
+
+@blueprint.get("/settings")
+def get_settings() -> Response:
+    """The settings, and the choices for them. Of a notify URL, only its service is shown."""
+    choices = {
+        "standard": [describe_standard(standard_named(name)) for name in STANDARDS],
+        "map_method": get_args(Settings.model_fields["map_method"].annotation),
+    }
+    return jsonify(values=load_settings(store()).shown(), choices=choices)
+
+
+@blueprint.patch("/settings")
+@blueprint.input(Settings)
+def patch_settings(json_data: Settings) -> dict[str, Any]:
+    """Change the settings that are given."""
+    return change_settings(store(), json_data.model_dump(exclude_unset=True)).shown()
+
+
+@blueprint.get("/tokens")
+def list_tokens() -> Response:
+    """API tokens, login links and browser sessions. `current` marks the one that is asking."""
+    return jsonify(
+        [
+            {"id": token.id, "kind": token.kind, "name": token.name, "current": token.id == g.token.id}
+            | {"made": iso(token.made_ms), "expires": iso_or_none(token.expires_ms)}
+            for token in tokens.listing(store(), now_ms=now_ms())
+        ]
+    )
+
+
+@blueprint.post("/tokens")
+@blueprint.input(NewToken)
+def add_token(json_data: NewToken) -> dict[str, str]:
+    """Make an API token. It is shown this once."""
+    return {"token": tokens.issue(store(), "api", json_data.name, now_ms=now_ms())}
+
+
+@blueprint.delete("/tokens/<int:number>")
+@blueprint.output({}, status_code=204)
+def revoke_token(number: int) -> None:
+    """End a token, link or session, and the sessions that were opened with it."""
+    tokens.revoke(store(), number)

@@ -1,0 +1,44 @@
+"""Uploaded files, and tables that go out as files."""
+
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Literal
+
+from apiflask.fields import UploadFile
+from flask import Response
+
+from airquilt.formats.export import WRITERS, Table
+from airquilt.web.api import answers
+from airquilt.web.api.asking import Ask
+from airquilt.web.context import streamed
+
+MAX_NAME_CHARACTERS = 60  # At four bytes each, within every file system's limit.
+MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "geojson": "application/geo+json"}
+TABLE_RESPONSES = answers.file_of(*MEDIA_TYPES.values())
+
+
+class OneFile(Ask):
+    file: UploadFile
+
+
+class Download(Ask):
+    format: Literal["csv", "json", "geojson"] = "csv"
+
+
+def upload_folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="airquilt-upload-")
+
+
+def saved(upload: UploadFile, folder: str) -> Path:
+    """Readers go by a file's name and quote it, so it keeps as much of the name as is safe."""
+    name = re.sub(r"[/\\\x00-\x1f]", "_", upload.filename or "")[-MAX_NAME_CHARACTERS:].lstrip(".")
+    path = Path(mkdtemp(dir=folder), name or "upload")
+    upload.save(path)
+    return path
+
+
+def as_download(table: Table, name: str, style: str) -> Response:
+    response = streamed(WRITERS[style](table), MEDIA_TYPES[style])
+    response.headers["Content-Disposition"] = f"attachment; filename=airquilt-{name}.{style}"
+    return response

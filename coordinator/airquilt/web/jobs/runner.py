@@ -1,0 +1,71 @@
+"""Starts jobs and watches over them."""
+
+import logging
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from airquilt.processes import Child
+from airquilt.store import Store, jobs
+from airquilt.store.database import STORAGE_ERRORS
+from airquilt.times import now_ms
+
+log = logging.getLogger(__name__)
+
+AT_ONCE = 2
+TICK_S = 0.1
+TOUCH_S = 10
+
+
+class Runner:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._slots = threading.Semaphore(AT_ONCE)
+        self._watchers: dict[int, threading.Thread] = {}
+
+    def start(
+        self, store: Store, kind: str, *arguments: object, files: TemporaryDirectory[str] | None = None
+    ) -> int:
+        """`kind` names a function of `work`. `files` are its uploads, which go when it ends."""
+        with ExitStack() as stack:
+            if files:
+                stack.enter_context(files)
+            number = jobs.add(store, kind, now_ms=now_ms())
+            order = number, kind, arguments, stack.pop_all()
+        watcher = self._watchers[number] = threading.Thread(target=self._watch, args=order, daemon=True)
+        watcher.start()
+        return number
+
+    def wait(self, number: int | None = None) -> None:
+        """Until this job has ended, or all that were started here."""
+        for each, watcher in list(self._watchers.items()):
+            if number in (None, each):
+                watcher.join()
+
+    def _watch(self, number: int, kind: str, arguments: tuple[object, ...], stack: ExitStack) -> None:
+        stack.callback(self._watchers.pop, number)
+        try:
+            with stack, Store(self._folder) as store:
+                child, touched_s = None, time.monotonic()
+                while jobs.get(store, number, now_ms=now_ms()).state == "running":
+                    if child is None and self._slots.acquire(blocking=False):
+                        stack.callback(self._slots.release)
+                        child = Child("airquilt.web.jobs.work:run_job", self._folder, number, kind, arguments)
+                        stack.callback(_end, child)
+                    elif child and child.process.poll() is not None:
+                        reason = "it stopped before it had finished; the coordinator's log may say why"
+                        jobs.end(store, number, "failed", reason, now_ms=now_ms())
+                    elif time.monotonic() - touched_s > TOUCH_S:
+                        jobs.touch(store, number, now_ms=now_ms())
+                        touched_s = time.monotonic()
+                    time.sleep(TICK_S)
+        except STORAGE_ERRORS as error:
+            log.error("job %d was given up (%s)", number, error)
+
+
+def _end(child: Child) -> None:
+    child.process.kill()  # All of a job's writes are transactions.
+    child.process.wait()
+    child.close()

@@ -1,0 +1,48 @@
+// Calls the JSON API. A refusal is thrown as an Error whose message is the coordinator's sentence.
+
+import { query, visitSignal } from "./visit.js";
+
+const CSRF = document.querySelector("meta[name=csrf]").content;
+
+export const afterChange = [];
+
+export const url = (path, values = {}) => `api/v1/${path}${query(values)}`;
+
+export async function call(method, address, body, signal) {
+  const json = body && !(body instanceof FormData);
+  const headers = { "X-CSRF-Token": CSRF, ...(json && { "Content-Type": "application/json" }) };
+  const response = await fetch(address, { method, headers, signal, body: json ? JSON.stringify(body) : body })
+    .catch((error) => {
+      throw signal?.aborted ? error : new Error("The coordinator does not answer.");
+    });
+  if (response.status === 401) location.reload();
+  const answer = response.headers.get("Content-Type")?.includes("json") && response.status !== 204
+    ? await response.json()
+    : null;
+  if (!response.ok) throw new Error(answer?.error ?? `The coordinator answered ${response.status}.`);
+  return answer;
+}
+
+/** A change goes through even if the user has left the page, but what would follow it on that page does not. */
+async function change(method, path, body, values) {
+  const signal = visitSignal();
+  const answer = await call(method, url(path, values), body);
+  await Promise.all(afterChange.map((work) => work()));
+  signal.throwIfAborted();
+  return answer;
+}
+
+export const get = (path, values) => call("GET", url(path, values), undefined, visitSignal());
+export const post = (path, body = {}, values = {}) => change("POST", path, body, values);
+export const patch = (path, body) => change("PATCH", path, body);
+export const remove = (path) => change("DELETE", path);
+
+export function upload(path, values) {
+  const body = new FormData();
+  for (const [name, value] of Object.entries(values)) if (value != null) body.append(name, value);
+  return change("POST", path, body);
+}
+
+export function download(path, values) {
+  Object.assign(document.createElement("a"), { href: url(path, values), download: "" }).click();
+}

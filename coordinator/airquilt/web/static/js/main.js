@@ -1,0 +1,56 @@
+// Draws the page that the address names. Each is a module of views/ whose default export fills an element.
+
+import { afterChange } from "./api.js";
+import { fill, h } from "./dom.js";
+import { capital, sentence } from "./format.js";
+import { refreshStatus, status } from "./status.js";
+import { empty, toast } from "./ui.js";
+import { beginVisit, visitSignal } from "./visit.js";
+
+const PAGES = ["overview", "nodes", "enrol", "node", "alerts", "patterns", "calibrate", "plan", "data", "settings"];
+const TAB_OF = { overview: "", enrol: "nodes", node: "nodes" };
+const STATUS_EVERY_MS = 5000;
+
+const main = document.querySelector("main");
+
+async function draw() {
+  beginVisit();
+  const signal = visitSignal();
+  const address = new URL(location.hash.slice(1), location.origin);
+  const page = PAGES.find((name) => address.pathname === `/${name}`) ?? "overview";
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab.hash === `#/${TAB_OF[page] ?? page}` ? "page" : null;
+  }
+  document.title = `${capital(page)} · airquilt`;
+  const root = h(".stack");
+  fill(main, root).ariaBusy = "true";
+  try {
+    const { default: view } = await import(`./views/${page}.js`);
+    if (!signal.aborted) await view(root, Object.fromEntries(address.searchParams));
+  } catch (error) {
+    fill(root, empty("This page cannot be shown", sentence(error.message), h("a.button", { href: "#/" }, "Overview")));
+    if (error instanceof TypeError && !signal.aborted) console.error(error);
+  }
+  if (!signal.aborted) main.ariaBusy = null;
+}
+
+addEventListener("unhandledrejection", (event) => {
+  const { name, message } = event.reason;
+  if (name !== "AbortError") toast(sentence(message), "bad");
+  if (name === "AbortError" || name === "Error") event.preventDefault(); // Anything else is a bug, for the console.
+});
+addEventListener("hashchange", () => {
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  draw();
+});
+addEventListener("redraw", async () => {
+  const from = scrollY;
+  await draw();
+  scrollTo(0, from);
+});
+afterChange.push(refreshStatus);
+setInterval(() => document.hidden || (status ? refreshStatus() : location.reload()), STATUS_EVERY_MS);
+
+await refreshStatus();
+if (status) draw();

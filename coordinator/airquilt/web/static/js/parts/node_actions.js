@@ -1,0 +1,114 @@
+// What can be done to a node, each in a dialog.
+
+import { patch, post } from "../api.js";
+import { h } from "../dom.js";
+import { inputTime, quantityName } from "../format.js";
+import { check, dialog, field, numeric, select, text, time } from "../forms.js";
+import { button, quiet, toast } from "../ui.js";
+import { go, redraw } from "../visit.js";
+import { placeFields } from "./place.js";
+import { fileButton } from "./setup.js";
+
+function done(message) {
+  toast(message);
+  redraw();
+}
+
+function placeDialog(title, about, from, extra, action, submit) {
+  const mapElement = h(".map.small");
+  const place = placeFields(mapElement, from);
+  dialog(title, [quiet(about), mapElement, place.fields, extra], action, submit);
+  return place.start();
+}
+
+const move = ({ name, reference, indoor }) => placeDialog(
+  `Move ${name}`, "Click its new place, or name a site that exists. Earlier readings stay with the earlier site.",
+  { reference, indoor },
+  h(".fields", field("Site", text("site", { placeholder: "A new one" })), field("When", time("at"), "If empty, now.")),
+  "Move",
+  async (values) => done(`${name} is at ${(await post("node/move", { node: name, ...values })).site}.`),
+);
+
+const correct = (node) => placeDialog(
+  `Correct the site ${node.site}`, "This changes all of the site's history. For a node that really moved, use Move.", node,
+  field("The node was at its first site since", time("since"), "An earlier time takes in readings from before it was enrolled."),
+  "Save",
+  async ({ since, ...values }) => {
+    if (since) await patch("node", { node: node.name, since });
+    await patch("site", { site: node.site, lat: null, lon: null, ...values });
+    done("The site is corrected.");
+  },
+);
+
+const swap = ({ name }) => dialog(`Swap ${name} for another node`, [
+  quiet(`The other takes its place, and ${name} becomes a spare. A new name is enrolled.`),
+  field("The other node", text("new", { required: true })),
+  field("When", time("at"), "If empty, now."),
+], "Swap", async (values) => go("node", { node: (await post("node/swap", { node: name, ...values })).name }));
+
+const note = ({ name, note }) => dialog(`A note on ${name}`, field("Note", h("textarea", { name: "note", rows: 4, maxLength: 2000, value: note })), "Save", async (values) => {
+  await patch("node", { node: name, note: values.note ?? "" });
+  done("The note is saved.");
+});
+
+const interval = ({ name, interval_s }) => dialog(
+  `How often ${name} reports`,
+  field("Seconds", numeric("interval_s", { value: interval_s, min: 0 }), "0 keeps every sample. If empty, the node goes by its own file."),
+  "Send",
+  async (values) => {
+    await patch("node", { node: name, interval_s: null, ...values });
+    done(`${name} will take this up as soon as it is in touch.`);
+  },
+);
+
+const useBoard = ({ name, boards, quantities }) => dialog("Take a quantity from one board alone", h(
+  ".fields",
+  field("Quantity", select("quantity", quantities.map((each) => [each, quantityName(each)]), quantities[0])),
+  field("Board", select("channel", boards.map(({ channel }) => [channel, channel]), boards[0].channel)),
+), "Use it", async ({ quantity, channel }) => {
+  await patch("node", { node: name, channels: { [quantity]: channel } });
+  done(`${quantityName(quantity)} now comes from ${channel}.`);
+});
+
+const confirmed = (verb, path, about, message) => ({ name }) => dialog(`${verb}: ${name}`, h("p", about), verb, async () => {
+  await post(path, { node: name });
+  done(message);
+});
+const revoke = confirmed("Revoke", "node/revoke", "Its key stops working at once. Its readings stay.", "The node is revoked.");
+const rekey = confirmed("Give a new key", "node/rekey", "Any old key stops working, so the node will need its new file.", "It has a new key. Download its file.");
+
+export function mainActions(node) {
+  return [button("Note", () => note(node)), button("Move", () => move(node)), node.site && button("Swap", () => swap(node))];
+}
+
+export function otherActions(node) {
+  const keyed = !["imported", "revoked"].includes(node.state);
+  return h(
+    ".row",
+    keyed && fileButton(node.name),
+    keyed && button("Interval", () => interval(node)),
+    node.site && button("Correct the site", () => correct(node)),
+    node.boards.length > 1 && node.quantities.length > 0 && button("Choose a board", () => useBoard(node)),
+    button("New key", () => rekey(node)),
+    keyed && button("Revoke", () => revoke(node), "danger"),
+  );
+}
+
+/** `action` is "exclude" or "restore". An alert's `quantities` may be several. */
+export function judge(action, { node, quantities, from, to }) {
+  const [verb, about] = action === "exclude"
+    ? ["Exclude", "These readings stay stored, but are left out of the AQI, maps, forecasts and advice."]
+    : ["Restore", "These readings are used, whatever was flagged."];
+  dialog(`${verb} a period of ${node}`, [
+    quiet(about),
+    h(".fields", field("From", time("from", from, { required: true })), field("To", time("to", to), "If empty, until further notice.")),
+    quantities.length > 0 && check(`Only ${quantities.map(quantityName).join(", ")}`, "only", true),
+    field("Why", text("note", { maxLength: 2000 })),
+  ], verb, async ({ only, ...values }) => {
+    // A local time comes twice when the clocks go back, so an end that was not edited is sent as it was.
+    const exact = (typed, given) => (given && typed === inputTime(given) ? new Date(given) : typed);
+    const period = { from: exact(values.from, from), to: exact(values.to, to) };
+    await post(`node/${action}`, { node, note: values.note, ...period, quantities: only ? quantities : [] });
+    done(`The period is ${verb.toLowerCase()}d. You can undo that on the node's page.`);
+  });
+}

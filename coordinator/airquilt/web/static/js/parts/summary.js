@@ -1,0 +1,52 @@
+// The overview's cards: the air now, what needs attention, and the network.
+
+import { h } from "../dom.js";
+import { DAY, HOUR, ago, count, median, ms, now, quantityName, when } from "../format.js";
+import { airScale } from "../scales.js";
+import { status, waitingFor } from "../status.js";
+import { card, chip, nodeLink, notice, quiet } from "../ui.js";
+import { link } from "../visit.js";
+import { alertTitle } from "./words.js";
+
+const MOST_ALERTS = 4;
+const STALE = 3 * HOUR;
+
+export function airCard(nodes) {
+  const outdoor = nodes.filter((node) => node.aqi != null && !node.indoor);
+  if (!outdoor.length) {
+    const reason = status.cycle?.hour ? "No outdoor site has enough recent hours of a pollutant for an AQI." : waitingFor("sites");
+    return h("section.card.air", h("h2", "The air now"), quiet(reason));
+  }
+  const [scale, typical] = [airScale(status.standard), median(outdoor.map(({ aqi }) => aqi))];
+  const worst = outdoor.reduce((most, node) => (node.aqi > most.aqi ? node : most));
+  const age = now() - ms(worst.aqi_time);
+  return h(
+    "section.card.air",
+    h(".row.spread", h("h2", age > STALE ? "The air when last measured" : "The air now"), quiet(when(worst.aqi_time, age > DAY ? undefined : "hour"))),
+    h(".lead", chip(typical, scale, "large"), h("div", h("strong", scale.bandOf(typical).label), quiet(`The median AQI of ${count(outdoor.length, "site")}`))),
+    h("p", `Highest: ${worst.aqi} at `, nodeLink(worst.name), worst.dominant && `, from ${quantityName(worst.dominant)}`, "."),
+    age > STALE && notice(`The newest analysed hour began ${ago(worst.aqi_time)}.`, "warn"),
+  );
+}
+
+export function attentionCard(alerts) {
+  const items = alerts.slice(0, MOST_ALERTS).map((alert) => h(
+    "li", h("h3", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle(alert))), h("p.quiet.clamped", alert.message),
+  ));
+  return card(
+    "Needs attention",
+    items.length ? h("ul.list", items) : quiet("Nothing does."),
+    alerts.length > MOST_ALERTS && h("a", { href: link("alerts") }, `All ${alerts.length} alerts`),
+  );
+}
+
+export function networkCard(nodes, advice) {
+  const states = Object.entries(Object.groupBy(nodes, ({ state }) => state));
+  const added = advice.filter(({ action }) => action === "add");
+  return card(
+    "The network",
+    h(".row", states.map(([state, { length }]) => h("a.button", { href: link("nodes", { state }) }, `${length.toLocaleString("en")} ${state}`))),
+    added.length > 0 && quiet(h("a", { href: link("plan") }, `${count(added.length, "new site")} advised`), ", numbered on the map."),
+    !status.streets && !status.tile_url && quiet("The map has no streets yet. ", h("a", { href: link("data") }, "Add them"), " from OpenStreetMap."),
+  );
+}

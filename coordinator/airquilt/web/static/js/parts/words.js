@@ -1,0 +1,23 @@
+// What the page calls states and causes.
+
+import { capital, duration } from "../format.js";
+import { badge } from "../ui.js";
+
+const CLOCK_SLACK_S = 120;
+const STATE_TONES = { online: "good", silent: "bad", waiting: "warn" };
+const CAUSES = {
+  fault: "Sensor fault", silent: "Silent", outage: "Many nodes are silent", backlog: "Growing backlog",
+  clock: "Wrong clock", board: "Board trouble", clone: "Cloned card", refused: "Refused messages",
+  analysis: "Analysis failed", notify: "Alerts cannot be sent", calibration: "Old calibration",
+  aqi: "Bad air", event: "Unusual hours", broker: "The broker is down",
+};
+
+export const stateBadge = (state) => badge(capital(state), STATE_TONES[state]);
+export const alertTitle = ({ cause, node }) => [CAUSES[cause] ?? capital(cause), node].filter(Boolean).join(" · ");
+
+export function clockState({ clock_error_s: error }) {
+  if (error == null) return "";
+  if (Math.abs(error) < 2) return "Right";
+  const words = `${duration(1000 * error)} ${error > 0 ? "ahead" : "behind"}`;
+  return Math.abs(error) > CLOCK_SLACK_S ? badge(words, "warn") : words;
+}

@@ -1,0 +1,34 @@
+// The public view: the map and the AQI.
+
+import { fill, h } from "./dom.js";
+import { median, setClock, when } from "./format.js";
+import { baseMap } from "./map/base.js";
+import { cellLayer, gridBounds } from "./map/cells.js";
+import { legend } from "./map/legend.js";
+import { airScale } from "./scales.js";
+
+const EVERY_MS = 300e3;
+
+const load = async (name) => (await fetch(`public/${name}`)).json();
+let paint;
+
+async function draw() {
+  const found = await load("map.json");
+  if (!found.grid) return fill(document.querySelector("#summary"), "There is no map at the moment.");
+  setClock(found.timezone);
+  if (!paint) {
+    const map = baseMap(document.querySelector("#map"), found, load("streets.geojson"));
+    paint = cellLayer(map.fitBounds(gridBounds(found.grid)), found.tile_url ? 0.65 : 0.85);
+  }
+  const [scale, typical] = [airScale(found.standard), median(found.aqi)];
+  paint(found.grid, found.aqi, scale);
+  fill(document.querySelector("#legend"), legend(scale, found.standard.title));
+  fill(
+    document.querySelector("#summary"),
+    typical != null && [h("strong", scale.bandOf(typical).label), `, with a typical AQI of ${Math.round(typical)}. `],
+    h("span.quiet", `For the hour from ${when(found.time)}.`),
+  );
+}
+
+draw();
+setInterval(draw, EVERY_MS);

@@ -1,0 +1,39 @@
+// How the network stands. The frame shows it, and pages redraw when a new cycle has ended.
+
+import { call, url } from "./api.js";
+import { fill, h } from "./dom.js";
+import { ago, sentence, setClock, when, zone } from "./format.js";
+import { visitSignal } from "./visit.js";
+
+export let status;
+
+export const onNewCycle = (work) => addEventListener("cycle", work, { signal: visitSignal() });
+
+export function waitingFor(part) {
+  return sentence(status.cycle?.waiting[part] ?? "waiting for the analysis, which runs by itself");
+}
+
+export async function refreshStatus() {
+  const before = status;
+  try {
+    status = await call("GET", url("status"));
+  } catch (error) {
+    return showTrouble(`${sentence(error.message)} What you see may be out of date.`);
+  }
+  setClock(status.timezone, status.time);
+  const { cycle, open_alerts: open } = status;
+  Object.assign(document.querySelector("#alert-count"), { textContent: open, hidden: !open });
+  document.querySelector("#freshness").textContent = `${freshness(cycle)} · ${zone}`;
+  showTrouble(cycle?.error && `The last analysis failed, so some results are older. ${sentence(cycle.error)}`);
+  if (before && before.cycle?.made !== cycle?.made) dispatchEvent(new Event("cycle"));
+}
+
+function freshness(cycle) {
+  if (!cycle?.hour) return "Waiting for readings";
+  return cycle.outdated ? `Results of ${when(cycle.made, "clock")}, update due` : `Analysed ${ago(cycle.made)}`;
+}
+
+function showTrouble(text) {
+  const banner = document.querySelector("#trouble");
+  if (banner.textContent !== (text || "")) fill(banner, text && h("p.notice.bad", text));
+}

@@ -1,0 +1,77 @@
+// The small parts that pages are made of.
+
+import { fill, h } from "./dom.js";
+import { percent } from "./format.js";
+import { inkOn } from "./scales.js";
+import { link } from "./visit.js";
+
+const TOAST_MS = 5000;
+
+export const card = (title, ...content) => h("section.card", title && h("h2", title), content);
+export const quiet = (...content) => h("p.quiet", content);
+export const notice = (text, tone = "") => h(`p.notice.${tone}`, { role: tone === "bad" ? "alert" : null }, text);
+export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
+export const button = (text, onclick, look = "") => h(`button.${look}`, { type: "button", onclick }, text);
+export const nodeLink = (node, values) => h("a", { href: link("node", { node, ...values }) }, node);
+export const more = (title, ...content) => h("details", h("summary", title), h(".stack", content));
+
+export function heading(title, about, ...actions) {
+  return h("header.heading", h("div", h("h1", title), about && quiet(about)), h(".row", actions));
+}
+
+export function empty(title, text, ...actions) {
+  return h("section.card.empty", h("h2", title), h("p", text), actions.length > 0 && h(".row", actions));
+}
+
+export function chip(value, scale, size = "") {
+  const background = scale.colour(value);
+  return h(`span.chip.${size}`, { title: scale.bandOf(value).label, style: { background, color: inkOn(background) } }, value);
+}
+
+/** `pairs` are [term, value]; one with no value is left out. */
+export function facts(pairs) {
+  return h("dl.facts", pairs.filter(([, value]) => value).map(([term, value]) => [h("dt", term), h("dd", value)]));
+}
+
+/** `shares` are [label, share of 1]. */
+export function bars(shares) {
+  return h(".bars", shares.map(([label, share]) => [
+    h("span", label), h("span", h("i", { style: { width: percent(share, 1) } })), h("span.number", percent(share)),
+  ]));
+}
+
+/** Buttons of which one is pressed. `choices` are [value, content]. */
+export function chooser(selector, label, choices, chosen, onchoose) {
+  const buttons = choices.map(([value, content]) => h("button", {
+    type: "button",
+    ariaPressed: String(value === chosen),
+    onclick: ({ currentTarget }) => {
+      for (const each of buttons) each.ariaPressed = String(each === currentTarget);
+      return onchoose(value);
+    },
+  }, content));
+  return h(selector, { role: "group", ariaLabel: label }, buttons);
+}
+
+export const segments = (...given) => chooser(".segments", ...given);
+
+/** `columns` are [title, cell(row), classes]. A title may be a whole `th`. */
+export function table(columns, rows) {
+  const head = columns.map(([title, , look = ""]) => (title.tagName ? title : h(`th.${look}`, title)));
+  const body = rows.map((row) => h("tr", columns.map(([, cell, look = ""]) => h(`td.${look}`, [cell(row)]))));
+  return h(".scroll", h("table", h("thead", h("tr", head)), h("tbody", body)));
+}
+
+/** Replaces an element's content, and gives the focus to what now stands where the focused control stood. */
+export function refill(element, ...content) {
+  const controls = () => [...element.querySelectorAll("a, button")];
+  const focused = controls().indexOf(document.activeElement);
+  fill(element, content);
+  controls()[focused]?.focus({ preventScroll: true });
+}
+
+export function toast(text, tone = "") {
+  const element = h(`p.${tone}`, text);
+  fill(document.querySelector("#toasts"), element);
+  setTimeout(() => element.remove(), tone ? 2 * TOAST_MS : TOAST_MS);
+}

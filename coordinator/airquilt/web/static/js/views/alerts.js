@@ -1,0 +1,123 @@
+// Triage: the list on one side, and the chosen alert with its evidence on the other.
+
+import { get, post } from "../api.js";
+import { seriesChart } from "../charts/series.js";
+import { fill, h } from "../dom.js";
+import { DAY, ago, capital, iso, ms, now, period, quantityName, unit, when } from "../format.js";
+import { judge } from "../parts/node_actions.js";
+import { alertTitle } from "../parts/words.js";
+import { badge, button, chooser, empty, heading, nodeLink, quiet, refill, segments, toast } from "../ui.js";
+import { every, latestOnly, link, remember } from "../visit.js";
+
+const REFRESH_S = 15;
+const MOST_LISTED = 300;
+const MOST_CHARTS = 3;
+const LONGEST_CHART = 60 * DAY;
+const TABS = { open: ["open"], quiet: ["acknowledged", "snoozed"], closed: ["closed"] };
+const TITLES = { open: "New", quiet: "Seen", closed: "Closed" };
+const NOTHING = {
+  open: ["Nothing needs attention", "A new alert appears here when a sensor goes wrong, a node falls silent or the air turns bad."],
+  quiet: ["None", "An alert that you acknowledge or snooze waits here until its cause is gone."],
+  closed: ["None yet", "An alert closes by itself once its cause is gone."],
+};
+
+export default async function alertsPage(root, asked) {
+  let alerts = await get("alerts");
+  let chosen = alerts.find(({ id }) => id === Number(asked.id));
+  let tab = Object.keys(TABS).find((name) => TABS[name].includes(chosen?.state)) ?? "open";
+  const [tabs, body, list, words, charts] = [h("div"), h(".stack"), h("section.card.flush"), h(".stack"), h(".stack")];
+  const both = h(".with-side.left", list, h("section.card", { ariaLabel: "The chosen alert" }, words, charts));
+  const inTab = (name) => alerts.filter(({ state }) => TABS[name].includes(state));
+  const drawEvidence = latestOnly(evidence, (found) => fill(charts, found));
+  let charted;
+
+  async function draw() {
+    const shown = inTab(tab).slice(0, MOST_LISTED);
+    chosen = inTab(tab).find(({ id }) => id === chosen?.id) ?? shown[0];
+    remember("alerts", { id: chosen?.id });
+    refill(tabs, segments("State", Object.keys(TABS).map((name) => [name, `${TITLES[name]} ${inTab(name).length}`]), tab, (name) => {
+      tab = name;
+      return draw();
+    }));
+    if (!chosen) return fill(body, empty(...NOTHING[tab]));
+    if (!both.isConnected) {
+      fill(body, both);
+      charted = null;
+    }
+    const scrolled = list.firstChild?.scrollTop ?? 0;
+    refill(list, chooser(".choices", "Alerts", shown.map((alert) => [alert, summary(alert)]), chosen, (alert) => {
+      chosen = alert;
+      return draw();
+    }));
+    list.firstChild.scrollTop = scrolled;
+    refill(words, details(chosen, refresh));
+    if (charted === `${chosen.id} ${chosen.updated}`) return null;
+    charted = `${chosen.id} ${chosen.updated}`;
+    return drawEvidence(chosen);
+  }
+
+  async function refresh() {
+    alerts = await get("alerts");
+    await draw();
+  }
+
+  fill(root, heading("Alerts", "One for each node and cause. It closes by itself on recovery.", tabs), body);
+  await draw();
+  every(REFRESH_S, refresh);
+}
+
+const summary = (alert) => [h("h3", alertTitle(alert)), h("span.quiet.clamped", `${capital(ago(alert.since))}. ${alert.message}`)];
+
+function details(alert, refresh) {
+  const { id, node, state, evidence: { quantities = [], until } } = alert;
+  const act = (label, path, body, message, look) => button(label, async () => {
+    await post(path, body);
+    toast(message);
+    await refresh();
+  }, look);
+  const snooze = (label, hours, message) => act(label, `alerts/${id}/snooze`, { hours }, message);
+  const what = { node, quantities, from: alert.since };
+  return [
+    h("div",
+      h(".row", h("h2", alertTitle(alert)), state !== "open" && badge(state === "snoozed" ? `Snoozed until ${when(alert.snoozed_until)}` : capital(state))),
+      quiet(period(alert.since, alert.closed))),
+    h("p", alert.message),
+    h(
+      ".row",
+      state === "open" && act("Acknowledge", `alerts/${id}/acknowledge`, {}, "Acknowledged.", "primary"),
+      state === "snoozed" && snooze("End the snooze", 0, "The snooze is over."),
+      ["open", "acknowledged"].includes(state) && [snooze("Snooze a day", 24, "Snoozed for a day."), snooze("Snooze a week", 168, "Snoozed for a week.")],
+      alert.cause === "fault" && [
+        button("Exclude the period", () => judge("exclude", { ...what, to: alert.closed && until })),
+        button("The readings are right", () => judge("restore", { ...what, to: until })),
+      ],
+      alert.cause === "clone" && !alert.closed && act("The clone is gone", "node/resolve", { node }, "Its readings count again from the next hour."),
+      alert.cause === "calibration" && h("a.button", { href: link("calibrate", { node }) }, "Calibrate"),
+      alert.cause === "event" && h("a.button", { href: link("patterns", { at: alert.since }) }, "See what contributed"),
+      node && h("a.button", { href: link("node", { node, quantity: quantities[0] }) }, "Open the node"),
+    ),
+  ];
+}
+
+/** Charts of the node that the alert is about, or of the site that contributed most. */
+async function evidence(alert) {
+  const { node: worst, sites = [], quantities = [], until } = alert.evidence;
+  if (!(alert.node ?? worst ?? sites[0])) return [];
+  const nodes = await get("nodes", { latest: false });
+  const about = nodes.find(({ name }) => name === (alert.node ?? worst))
+    ?? nodes.find(({ name, site }) => [site, `${site}/${name}`].includes(sites[0]));
+  if (!about) return [];
+  const record = await get("node", { node: about.name });
+  const end = Math.min(now(), ms(until ?? alert.closed ?? now()) + DAY, alert.cause === "silent" ? now() : ms(record.hours_to));
+  const start = Math.max(Math.min(ms(alert.since), end) - 3 * DAY, end - LONGEST_CHART);
+  const named = quantities.filter((quantity) => record.quantities.includes(quantity));
+  const shown = named.length ? named.slice(0, MOST_CHARTS) : record.quantities.slice(0, 1);
+  return Promise.all((record.hours_to ? shown : []).map(async (quantity) => {
+    const series = await get("node/series", { node: about.name, quantity, from: iso(start), to: iso(end) });
+    return h(
+      "figure",
+      h("h3", `${quantityName(quantity)} at `, nodeLink(about.name, { quantity }), h("span.quiet", ` ${unit(series.unit)}`)),
+      seriesChart(series, { height: shown.length > 1 ? 180 : 300 }),
+    );
+  }));
+}

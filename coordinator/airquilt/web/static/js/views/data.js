@@ -1,0 +1,57 @@
+// Files in and out, and the comparison of methods.
+
+import { download, get, post, upload } from "../api.js";
+import { fill, h } from "../dom.js";
+import { field, file, form, select, suggesting, text, time } from "../forms.js";
+import { follow } from "../jobs.js";
+import { forgetStreets } from "../map/network.js";
+import { evaluationCard } from "../parts/evaluation.js";
+import { importCard } from "../parts/importer.js";
+import { status } from "../status.js";
+import { card, heading, notice, quiet } from "../ui.js";
+
+const TABLES = [
+  ["hourly", "Hourly values, raw and corrected"], ["readings", "Readings, as stored"], ["map", "Maps"],
+  ["forecast", "Forecasts"], ["advice", "Advice"], ["alerts", "Alerts"],
+];
+
+export default async function data(root) {
+  const [importing, sites] = await Promise.all([importCard(), get("sites")]);
+  fill(
+    root,
+    heading("Data"),
+    h(".columns.halves", h(".stack", importing), h(".stack", downloadCard(sites), streetsCard())),
+    status.nodes > 0 && evaluationCard(),
+  );
+}
+
+function downloadCard(sites) {
+  const progress = h(".stack");
+  const fields = h(
+    ".fields.two",
+    field("What", select("table", TABLES, "hourly")),
+    field("Format", select("format", [["csv", "CSV"], ["json", "JSON"], ["geojson", "GeoJSON"]], "csv")),
+    field("From", time("from")),
+    field("To", time("to")),
+    field("Site", suggesting("site", sites.map(({ name }) => name), { placeholder: "All" })),
+    field("Quantity", text("quantity", { placeholder: "All" })),
+  );
+  return card("Download", form(fields, "Download", async ({ table, ...values }) => {
+    await follow(progress, post(`export/${table}`, {}, values));
+    download(`export/${table}`, { ...values, as_is: true });
+  }), progress);
+}
+
+function streetsCard() {
+  const progress = h(".stack");
+  return card(
+    "Streets and land use",
+    quiet(`An OpenStreetMap extract of your city gives the map its streets, and improves its estimates.${status.streets ? " A new one replaces the one in use." : ""}`),
+    form(field("Extract, as .osm.pbf or .osm", file("file", { required: true })), "Use it", async (values) => {
+      const { result } = await follow(progress, upload("landuse", values), "Uploading.");
+      forgetStreets();
+      fill(progress, notice(result.summary));
+    }),
+    progress,
+  );
+}

@@ -1,0 +1,100 @@
+// One node: what it reads, its charts, its health and its history.
+
+import { get } from "../api.js";
+import { fill, h } from "../dom.js";
+import { ago, capital, count, inOrder, number, period, position, quantityName, unit } from "../format.js";
+import { mainActions, otherActions } from "../parts/node_actions.js";
+import { nodeChart } from "../parts/node_chart.js";
+import { outlook } from "../parts/outlook.js";
+import { calibrationList, verdictList } from "../parts/records.js";
+import { setupCard } from "../parts/setup.js";
+import { alertTitle, clockState, stateBadge } from "../parts/words.js";
+import { onNewCycle } from "../status.js";
+import { badge, card, chooser, facts, heading, quiet, refill, toast } from "../ui.js";
+import { every, latestOnly, link, redraw } from "../visit.js";
+
+const REFRESH_S = { new: 1, old: 10 };
+
+const isNew = (node) => !node.quantities.length && !["imported", "revoked"].includes(node.state);
+const shape = (node) => [node.state === "waiting", node.quantities, Boolean(node.hours_to)].join();
+
+export default async function nodePage(root, { node: name, quantity, from, to }) {
+  const [node, alerts, verdicts, calibrations] = await Promise.all(
+    ["node", "alerts", "verdicts", "calibrations"].map((path) => get(path, { node: name })),
+  );
+  document.title = `${node.name} · airquilt`;
+  const quantities = inOrder([...(node.aqi == null ? [] : ["aqi"]), ...node.quantities]);
+  const view = { quantity: quantities.includes(quantity) ? quantity : quantities.find((each) => each !== "aqi"), from, to };
+  const [about, live, health, forecastCard] = [h("span"), h(".stack"), h("div"), h("section.card")];
+  const showOutlook = latestOnly((forecast) => outlook(node.site, view.quantity, forecast), (found) => fill(forecastCard, found));
+  const chart = node.hours_to && nodeChart(node, view, (forecast) => node.site && showOutlook(forecast));
+
+  function drawLive(now) {
+    fill(about, stateBadge(now.state), " ", [now.site ? `at ${now.site}` : "at no site", now.last_seen && `seen ${ago(now.last_seen)}`].filter(Boolean).join(" · "));
+    const tiles = quantities.map((each) => [each, tile(now, each)]);
+    refill(live, isNew(now) ? setupCard(now) : chooser(".tiles", "Quantity", tiles, view.quantity, (each) => chart?.show({ quantity: each })));
+    fill(health, healthFacts(now));
+  }
+
+  fill(
+    root,
+    heading(node.name, about, mainActions(node)),
+    node.note && h("p.notice", node.note),
+    alerts.filter(({ state }) => state !== "closed").map((alert) => h(
+      "p.notice.warn", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle({ cause: alert.cause })), ` ${alert.message}`,
+    )),
+    live,
+    chart ? chart.element : !isNew(node) && card(null, quiet("Its chart appears once its first hourly means have been worked out.")),
+    h(
+      ".columns",
+      chart && node.site && forecastCard,
+      card("Health", health, otherActions(node)),
+      card("Where it has been", h("ul.list", node.deployments.toReversed().map((stay) => h(
+        "li", h("h3", stay.site), quiet(`${position(stay)} · ${period(stay.from, stay.to)}`),
+      )))),
+    ),
+    !isNew(node) && h(
+      ".columns",
+      card("Excluded and restored periods", verdicts.length ? verdictList(verdicts) : quiet("None.")),
+      h("section.card", h(".row.spread", h("h2", "Calibrations"), h("a", { href: link("calibrate", { node: node.name }) }, "Calibrate")),
+        calibrations.length ? calibrationList(calibrations) : quiet("None.")),
+    ),
+  );
+  drawLive(node);
+  every(isNew(node) ? REFRESH_S.new : REFRESH_S.old, async () => {
+    const now = await get("node", { node: node.name });
+    if (shape(now) === shape(node)) drawLive(Object.assign(node, now));
+    else if (!document.querySelector("dialog")) {
+      if (isNew(node) && !isNew(now)) toast("Its first reading has arrived.");
+      redraw();
+    }
+  });
+  if (chart) {
+    onNewCycle(() => chart.show());
+    await chart.show();
+  }
+}
+
+function tile(node, quantity) {
+  const latest = quantity === "aqi" ? { value: node.aqi } : node.latest[quantity];
+  return [
+    h("span.quiet", quantityName(quantity)),
+    latest && h("b", number(latest.value), h("small", ` ${unit(latest.unit)}`)),
+    latest?.flag && badge(capital(latest.flag), "warn"),
+  ];
+}
+
+function healthFacts(node) {
+  if (node.state === "imported") return quiet("This station is known only from files.");
+  if (node.backlog == null) return quiet("It has sent no heartbeat yet.");
+  return facts([
+    ["Backlog", count(node.backlog, "reading")],
+    ["Dropped", node.dropped && count(node.dropped, "reading")],
+    ["Clock", clockState(node)],
+    ["Interval", `${node.interval_s ? `${number(node.interval_s)} s` : "Every sample"}${node.interval_pending ? ", with a change on its way" : ""}`],
+    ["Free disk", `${number(node.free_bytes / 1e9)} GB`],
+    ["Advice", node.advice_confirmed ? "Confirmed" : node.advice_version && "An older one"],
+    ["Agent", node.version],
+    ...node.boards.map((board) => ["Board", `${board.channel}: ${board.problem || board.state}`]),
+  ]);
+}

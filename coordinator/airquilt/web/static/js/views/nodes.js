@@ -1,0 +1,88 @@
+// Every node's health, in a table that can be searched and sorted.
+
+import { get } from "../api.js";
+import { fill, h } from "../dom.js";
+import { ago, capital, count, ms, number } from "../format.js";
+import { select, text } from "../forms.js";
+import { welcome } from "../parts/welcome.js";
+import { clockState, stateBadge } from "../parts/words.js";
+import { airScale } from "../scales.js";
+import { status } from "../status.js";
+import { badge, button, chip, heading, nodeLink, quiet, refill, table } from "../ui.js";
+import { every, link, remember } from "../visit.js";
+
+const PAGE = 50;
+const REFRESH_S = 15;
+const STATES = ["silent", "waiting", "online", "spare", "imported", "revoked"];
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+function health(node) {
+  const broken = node.state === "online" && node.boards.find(({ problem }) => problem);
+  return [stateBadge(node.state), broken && [" ", badge(`Board ${broken.state}`, "warn")]];
+}
+
+/** As [title, cell, classes, what it sorts by]. Numbers sort with the worst first. */
+function columnsFor(nodes, scale) {
+  const live = nodes.some(({ state }) => state !== "imported");
+  return [
+    ["Node", (node) => nodeLink(node.name), "", (node) => node.name],
+    ["State", health, "", (node) => STATES.indexOf(node.state)],
+    ["AQI", (node) => node.aqi != null && chip(node.aqi, scale), "", (node) => -(node.aqi ?? -1)],
+    live && ["Last seen", (node) => node.last_seen && ago(node.last_seen), "nowrap", (node) => ms(node.last_seen)],
+    live && ["Backlog", (node) => node.backlog != null && number(node.backlog), "wide-only", (node) => -node.backlog],
+    live && ["Clock", clockState, "wide-only", (node) => -Math.abs(node.clock_error_s)],
+    ["Site", (node) => [node.site, node.reference && [" ", badge("Reference")], node.indoor && [" ", badge("Indoor")]], "wide-only", (node) => node.site ?? ""],
+    ["Note", (node) => h("span.clamped", node.note), "wide-only", (node) => node.note],
+  ].filter(Boolean);
+}
+
+export default async function nodesPage(root, asked) {
+  let nodes = await get("nodes", { latest: false });
+  if (!nodes.length) return fill(root, heading("Nodes"), welcome("There are no nodes yet"));
+  const view = { search: asked.search ?? "", state: asked.state ?? "", sort: "State", reversed: false, page: 0 };
+  const results = h(".stack.tight");
+  const change = (changes) => {
+    Object.assign(view, { page: 0 }, changes);
+    remember("nodes", { search: view.search, state: view.state });
+    draw();
+  };
+
+  function draw() {
+    const columns = columnsFor(nodes, airScale(status.standard));
+    const words = view.search.toLowerCase().split(" ");
+    const matches = (node) => words.every((word) => `${node.name} ${node.site ?? ""} ${node.note}`.toLowerCase().includes(word));
+    const sortKey = columns.find(([title]) => title === view.sort)[3];
+    const order = (a, b) => (typeof a === "string" ? byName(a, b) : a - b) * (view.reversed ? -1 : 1);
+    const found = nodes.filter((node) => [node.state, ""].includes(view.state) && matches(node))
+      .sort((a, b) => order(sortKey(a), sortKey(b)) || byName(a.name, b.name));
+    const sortable = columns.map(([title, cell, look]) => [
+      h(`th.${look}`, { ariaSort: title === view.sort ? (view.reversed ? "descending" : "ascending") : null },
+        button(title, () => change({ sort: title, reversed: title === view.sort && !view.reversed }), "link")),
+      cell, look,
+    ]);
+    const [from, to] = [view.page * PAGE, Math.min((view.page + 1) * PAGE, found.length)];
+    const turn = (label, by, disabled) => h("button", { disabled, onclick: () => change({ page: view.page + by }) }, label);
+    refill(
+      results,
+      found.length ? table(sortable, found.slice(from, to)) : quiet("No node matches."),
+      found.length > PAGE && h(".row", turn("Previous", -1, !from), turn("Next", 1, to === found.length), quiet(`${from + 1} to ${to} of ${number(found.length)}`)),
+    );
+  }
+
+  fill(
+    root,
+    heading("Nodes", count(nodes.length, "node"), h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
+    h("section.card", h(
+      ".row",
+      text("search", { type: "search", value: view.search, placeholder: "Name, site or note", ariaLabel: "Search", oninput: ({ target }) => change({ search: target.value }) }),
+      select("state", [["", "Any state"], ...STATES.map((state) => [state, capital(state)])], view.state, {
+        ariaLabel: "State", onchange: ({ target }) => change({ state: target.value }),
+      }),
+    ), results),
+  );
+  draw();
+  every(REFRESH_S, async () => {
+    nodes = await get("nodes", { latest: false });
+    draw();
+  });
+}

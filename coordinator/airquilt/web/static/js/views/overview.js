@@ -1,0 +1,111 @@
+// The air now, what needs attention, and the map.
+
+import { get } from "../api.js";
+import { fill, h } from "../dom.js";
+import { amount, inOrder, iso, quantityName, unit } from "../format.js";
+import { select } from "../forms.js";
+import { cellLayer } from "../map/cells.js";
+import { key, legend } from "../map/legend.js";
+import { networkMap, nodeLayer, onPick, pin, showAll } from "../map/network.js";
+import { pointCard } from "../parts/point.js";
+import { airCard, attentionCard, networkCard } from "../parts/summary.js";
+import { timeline } from "../parts/timeline.js";
+import { welcome } from "../parts/welcome.js";
+import { doubtScale, valueScale } from "../scales.js";
+import { onNewCycle, status, waitingFor } from "../status.js";
+import { quiet, refill, segments } from "../ui.js";
+import { every, go, latestOnly, redraw, remember } from "../visit.js";
+
+const REFRESH_S = 20;
+const KEY = [["measured", "Measured"], ["inferred", "Inferred"], ["absent", "No sound value"], ["advised", "Advised site"]];
+
+export default async function overview(root, asked) {
+  if (!status.nodes) {
+    onNewCycle(redraw);
+    return fill(root, welcome());
+  }
+  const quantities = inOrder(status.maps);
+  const view = { quantity: quantities.includes(asked.quantity) ? asked.quantity : quantities[0], doubt: false, time: null };
+  const [mapElement, legendPlace, pointPlace, cards] = [h(".map"), h(".legend"), h(".stack"), h(".stack")];
+  const airPlace = h(".stack.air");
+  let [nodes, hour, place] = [[], null, null];
+
+  const loadHour = latestOnly(() => get("map", { quantity: view.quantity, time: view.time && iso(view.time) }), (found) => {
+    hour = found;
+    slider.show(hour);
+    paint();
+    if (place) loadPoint();
+  });
+  const change = (changes) => {
+    Object.assign(view, changes);
+    remember("", { quantity: view.quantity });
+    return loadHour();
+  };
+  const slider = timeline((time) => change({ time }));
+  const head = view.quantity
+    ? [
+      select("quantity", quantities.map((name) => [name, quantityName(name)]), view.quantity, {
+        ariaLabel: "Quantity", onchange: ({ target }) => change({ quantity: target.value }),
+      }),
+      segments("What to show", [[false, "Estimate"], [true, "Uncertainty"]], false, (doubt) => change({ doubt })),
+      h("p.quiet.wide-only", "Click anywhere for the estimate there."),
+    ]
+    : quiet(waitingFor("maps"));
+  fill(root, h(
+    ".with-side.overview",
+    h("section.card.flush", { ariaLabel: "Map" },
+      h(".map-head", head), mapElement,
+      view.quantity && [h(".map-foot", slider.element), h(".map-foot", legendPlace, key(KEY))]),
+    h("aside.stack", airPlace, pointPlace, cards),
+  ));
+
+  const map = networkMap(mapElement);
+  const [paintCells, drawNodes] = [cellLayer(map, status.tile_url ? 0.65 : 0.9), nodeLayer(map, openNode)];
+  const [pins, ring] = [L.layerGroup().addTo(map), L.layerGroup().addTo(map)];
+
+  function openNode({ name }) {
+    go("node", { node: name, quantity: view.quantity });
+  }
+
+  function paint() {
+    if (!hour) return drawNodes(nodes);
+    const scale = valueScale(hour.quantity, status.standard);
+    const shown = view.doubt ? doubtScale(hour.quantity, status.standard) : scale;
+    const halfWidths = () => hour.high.map((high, cell) => (high == null ? null : (high - hour.low[cell]) / 2));
+    paintCells(hour.grid, view.doubt ? halfWidths() : hour.mean, shown);
+    const name = hour.quantity === "aqi" ? status.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`;
+    fill(legendPlace, legend(shown, view.doubt ? `${name}: the 90% interval` : name));
+    const values = new Map(Object.entries(hour.nodes));
+    return drawNodes(nodes, ({ name, state }) => (values.has(name)
+      ? { colour: view.doubt ? "#fff" : scale.colour(values.get(name)), label: `${name}: ${amount(values.get(name), hour.unit)}` }
+      : { label: `${name}: ${["online", "imported"].includes(state) ? "no sound value" : state}` }));
+  }
+
+  const loadPoint = latestOnly(() => get("map/point", { quantity: view.quantity, ...place }), (point) => {
+    if (place) fill(pointPlace, pointCard(place, point, hour.time, () => choose(null)));
+  });
+
+  async function choose(chosen) {
+    place = chosen;
+    ring.clearLayers();
+    if (!place) return fill(pointPlace);
+    ring.addLayer(pin(map, place, "", "here"));
+    await loadPoint();
+    return pointPlace.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  }
+
+  async function refresh() {
+    const [found, alerts, advice] = await Promise.all([get("nodes", { latest: false }), get("alerts", { state: "open" }), get("advice")]);
+    nodes = found;
+    refill(airPlace, airCard(nodes));
+    refill(cards, attentionCard(alerts), networkCard(nodes, advice));
+    pins.clearLayers();
+    for (const site of advice.filter(({ rank }) => rank)) pins.addLayer(pin(map, site, site.rank, "", site.reason));
+    paint();
+  }
+
+  onNewCycle(() => (inOrder(status.maps).join() === quantities.join() ? Promise.all([refresh(), view.quantity && loadHour()]) : redraw()));
+  await Promise.all([refresh().then(() => showAll(map, nodes)), view.quantity && loadHour()]);
+  if (view.quantity) onPick(map, choose);
+  every(REFRESH_S, refresh);
+}

@@ -1,0 +1,104 @@
+// Where the next sensors go: set the terms, compare the methods, then save and push.
+
+import { get, post } from "../api.js";
+import { fill, h } from "../dom.js";
+import { inOrder, quantityName, unit } from "../format.js";
+import { check, field, form, numeric, select, text } from "../forms.js";
+import { follow } from "../jobs.js";
+import { cellLayer } from "../map/cells.js";
+import { legend } from "../map/legend.js";
+import { located, networkMap, nodeLayer, pin, showAll } from "../map/network.js";
+import { groundFields } from "../parts/plan_ground.js";
+import { METHODS, gainCard, inForceCard, outcomeCard } from "../parts/plan_results.js";
+import { doubtScale } from "../scales.js";
+import { status, waitingFor } from "../status.js";
+import { card, heading, more, quiet, refill, segments } from "../ui.js";
+import { every } from "../visit.js";
+
+const REFRESH_S = 5;
+
+const listOf = (typed = "") => typed.split(";").map((name) => name.trim()).filter(Boolean);
+
+export default async function planPage(root) {
+  const plan = await get("plan");
+  const [mapElement, drawing, choices, legendPlace] = [h(".map.medium"), h(".row"), h(".row"), h(".map-foot", { hidden: true })];
+  const [terms, progress, results, inForce] = [h("div"), h(".stack"), h(".stack"), h(".stack")];
+  fill(root, heading("Plan", "Find the places where new sensors would improve the map most."), h(
+    ".with-side.left",
+    card(null, terms, progress),
+    h(".stack", h("section.card.flush", h(".map-head", drawing, choices), mapElement, legendPlace), results, inForce),
+  ));
+  const map = networkMap(mapElement);
+  const [paintCells, drawNodes, pins] = [cellLayer(map), nodeLayer(map), L.layerGroup().addTo(map)];
+  let tried = false;
+  let drawn;
+
+  function drawPins(...lists) {
+    pins.clearLayers();
+    lists.forEach((sites, at) => sites.forEach((site) => {
+      pins.addLayer(pin(map, site, site.rank ?? "→", at || !site.rank ? "other" : "", site.reason).setZIndexOffset(at ? 0 : 1000));
+    }));
+  }
+
+  async function refresh() {
+    const [advice, nodes] = await Promise.all([get("advice"), get("nodes", { latest: false })]);
+    const state = JSON.stringify([advice, nodes.map((node) => node.advice_confirmed)]);
+    if (state === drawn) return [];
+    drawn = state;
+    refill(inForce, advice.length ? inForceCard(advice, nodes) : card("No advice is in force", quiet(waitingFor("advice"))));
+    drawNodes(nodes);
+    if (!tried) drawPins(advice);
+    return [...located(nodes), ...advice];
+  }
+
+  function showUncertainty(outcomes) {
+    const maps = outcomes.filter(({ uncertainty }) => uncertainty);
+    if (!maps.length) return fill(choices);
+    const { grid, before, quantity, unit: name } = maps[0].uncertainty;
+    const after = maps.map(({ method, uncertainty }) => [uncertainty.after, maps.length > 1 ? `After ${METHODS[method].split(" ").at(-1)}` : "After"]);
+    const scale = doubtScale(quantity, status.standard);
+    const show = (values) => paintCells(grid, values, scale);
+    fill(choices, h("h2", "Uncertainty"), segments("Uncertainty", [[before, "Before"], ...after], after[0][0], show));
+    fill(legendPlace, legend(scale, `${quantityName(quantity)}, ${unit(name)}: the 90% interval`)).hidden = false;
+    return show(after[0][0]);
+  }
+
+  async function submit({ compare, quantity, required, forbidden, weight = "", ...values }) {
+    const quantities = quantity ? quantity.split(",") : [];
+    const body = { ...plan, spacing_m: 0, ...values, quantities, weight: weight.toLowerCase(), required: listOf(required), forbidden: listOf(forbidden) };
+    const job = await follow(progress, post("plan/trials", body, { compare }));
+    const { outcomes } = job.result;
+    const good = outcomes.filter(({ advice }) => advice);
+    tried = true;
+    drawPins(...good.map(({ advice }) => [...advice.sites, ...advice.moves]));
+    showUncertainty(good);
+    fill(results, h(".columns", outcomes.map((outcome, at) => outcomeCard(job, outcome, at ? "other" : "", refresh))), gainCard(good));
+  }
+
+  showAll(map, [...await refresh(), ...plan.candidates]);
+  fill(choices, quiet("Circles are nodes, and numbers are advised sites."));
+  fill(terms, form(termFields(plan, groundFields(map, drawing, plan)), "Find sites", submit));
+  every(status.nodes > 1000 ? 6 * REFRESH_S : REFRESH_S, refresh);
+}
+
+function termFields(plan, ground) {
+  const saved = plan.quantities.join();
+  const quantities = new Set([...inOrder(status.maps).filter((name) => name !== "aqi"), saved].filter(Boolean));
+  const names = [...quantities].map((each) => [each, each.split(",").map(quantityName).join(", ")]);
+  return [
+    h(".fields.pair",
+      field("New sensors", numeric("count", { value: plan.count, min: 1, max: 200, step: 1, required: true })),
+      field("Spacing, metres", numeric("spacing_m", { value: plan.spacing_m, min: 0 }))),
+    field("For", select("quantity", [["", "The main pollutants"], ...names], saved)),
+    ground,
+    check("Compare both methods", "compare", true),
+    more(
+      "More terms",
+      field("Method", select("method", Object.entries(METHODS), plan.method)),
+      field("Nodes that may move", numeric("moves", { value: plan.moves, min: 0, max: 50, step: 1 })),
+      field("Weigh places by", text("weight", { value: plan.weight, placeholder: "A column, such as population" })),
+      field("Candidates to use", text("required", { value: plan.required.join("; ") }), "Names, with semicolons between."),
+      field("Candidates to avoid", text("forbidden", { value: plan.forbidden.join("; ") })),
+    ),
+  ];
+}

@@ -1,0 +1,46 @@
+// One visit to a page. What the page starts (requests, timers, maps, charts) ends when the user leaves it.
+
+let controller = new AbortController();
+
+export const visitSignal = () => controller.signal;
+export const onLeave = (end) => controller.signal.addEventListener("abort", end);
+
+export function beginVisit() {
+  controller.abort();
+  controller = new AbortController();
+}
+
+export function pause(seconds, signal = controller.signal) {
+  return new Promise((resolve, reject) => {
+    setTimeout(() => (signal.aborted ? reject(signal.reason) : resolve()), 1000 * seconds);
+  });
+}
+
+/** Repeats while the tab is in view. A failure waits for the next turn; the frame says when contact is lost. */
+export async function every(seconds, work) {
+  for (const { signal } = controller; ; ) {
+    await pause(seconds, signal);
+    if (!document.hidden) await work().catch(() => {});
+  }
+}
+
+/** Wraps `load` so that, of several calls under way, only the last is drawn. */
+export function latestOnly(load, draw) {
+  let turn = 0;
+  return async (...given) => {
+    const mine = ++turn;
+    const found = await load(...given);
+    if (mine === turn) draw(found);
+  };
+}
+
+export function query(values) {
+  const given = Object.entries(values).filter(([, value]) => value != null && value !== "");
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
+export const link = (page, values = {}) => `#/${page}${query(values)}`;
+export const go = (page, values) => location.assign(link(page, values));
+/** Keeps a choice in the address, so that a reload or a bookmark returns to it. */
+export const remember = (page, values) => history.replaceState(null, "", link(page, values));
+export const redraw = () => dispatchEvent(new Event("redraw"));
