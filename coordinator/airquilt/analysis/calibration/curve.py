@@ -68,7 +68,9 @@ class Curve:
     def __call__(self, inputs: Floats) -> Floats:
         points = (np.where(self.logged, _log(inputs), inputs) - self.centre) / self.spread
         detail = _closeness(points, np.array(self.bumps)) @ self.heights
-        return SHAPES[self.shape].back(self.intercept + points @ self.slopes + detail)
+        values = SHAPES[self.shape].back(self.intercept + points @ self.slopes + detail)
+        # A resistance of zero is a broken circuit, not an infinite concentration.
+        return np.where((inputs[:, self.logged] <= 0).any(axis=1), np.nan, values)
 
 
 def _closeness(points: Floats, bumps: Floats) -> Floats:

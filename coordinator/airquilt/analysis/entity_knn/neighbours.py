@@ -13,6 +13,8 @@ from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Floats, Ints, Sites
 from airquilt_agent.protocol.errors import InputError
 
+EXACT_SITES = 2000  # With many features an exact search is quadratic. Past this, twice as far will do.
+
 Space = Mapping[str, Floats]
 Groups = Sequence[Hashable] | None
 
@@ -50,7 +52,9 @@ def nearest(space: Space, k: int, groups: Ints, lenders: Bools) -> csr_array:
     for group in np.unique(groups[lenders]):
         members, pool = np.flatnonzero(groups == group), np.flatnonzero(lenders & (groups == group))
         ranks = list(range(1, min(k + 1, len(pool)) + 1))
-        pairs.append(_others(members, pool[KDTree(points[pool]).query(points[members], k=ranks)[1]], k))
+        slack = 0 if len(pool) <= EXACT_SITES else 1
+        _, ranked = KDTree(points[pool]).query(points[members], k=ranks, eps=slack)
+        pairs.append(_others(members, pool[ranked], k))
     return _links(pairs, len(points))
 
 
@@ -62,6 +66,10 @@ def at_random(k: int, groups: Ints, rng: np.random.Generator) -> csr_array:
         places = np.arange(len(ring))[:, None] + np.arange(min(k + 1, len(ring)))
         pairs.append(_others(ring, ring[places % len(ring)], k))
     return _links(pairs, len(groups))
+
+
+def no_links(count: int) -> csr_array:
+    return _links([], count)
 
 
 def _others(sites: Ints, ranked: Ints, k: int) -> Ints:

@@ -8,8 +8,8 @@ import numpy as np
 from airquilt.analysis.entity_knn.neighbours import lender_ids
 from airquilt.analysis.forecasting import baselines, pooled
 from airquilt.analysis.forecasting.intervals import Intervals
-from airquilt.analysis.forecasting.past import Method, Past, Rows
-from airquilt.analysis.forecasting.tables import DAY
+from airquilt.analysis.forecasting.past import Method, Past
+from airquilt.analysis.forecasting.tables import DAY, Rows
 from airquilt.analysis.model import Cube, Floats, NotEnoughData, Times
 from airquilt.analysis.stations import valid_range
 from airquilt_agent.protocol.errors import InputError
@@ -70,9 +70,11 @@ def forecast(
         origin, site = origins[first : first + SLAB_ROWS], sites[first : first + SLAB_ROWS]
         rows = Rows(first_origin + origin, site)
         mean = model.predict(rows).clip(*limits)
-        for part, table in zip(parts, (mean, *intervals.around(rows, mean).clip(*limits)), strict=True):
-            part[origin, :, site] = table.T
-    borrowed = lender_ids(model.links, cube.sites)
+        for part, table in zip(parts, (mean, *intervals.around(rows, mean)), strict=True):
+            part[origin, :, past.columns[site]] = table.T.clip(*limits)
+    measuring = cube.sites.select(past.columns)
+    lenders = dict(zip(measuring.ids, lender_ids(model.links, measuring), strict=True))
+    borrowed = [lenders.get(site, []) for site in cube.sites.ids]
     return Forecast(parts[0], parts[1], parts[2], cube.times[first_origin:], borrowed)
 
 

@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from airquilt.analysis.entity_knn.neighbours import no_links
 from airquilt.analysis.entity_knn.regression import augment_data
-from airquilt.analysis.forecasting.past import Model, Past, Rows, day_before
-from airquilt.analysis.forecasting.tables import DAY
+from airquilt.analysis.forecasting.past import Model, Past
+from airquilt.analysis.forecasting.tables import DAY, Rows, day_before
 from airquilt.analysis.model import Floats
 
 
 def naive(past: Past, horizons: Sequence[int]) -> Model:
     """The same as now."""
-    count = len(past.cube.sites)
-    nobody: csr_array = csr_array((count, count), dtype=np.float64)
-    return Model(lambda rows: np.tile(rows.of(past.latest), (len(horizons), 1)), nobody)
+    return Model(lambda rows: np.tile(rows.of(past.latest), (len(horizons), 1)), no_links(len(past.columns)))
 
 
 def entity_knn(past: Past, horizons: Sequence[int]) -> Model:
@@ -23,11 +21,11 @@ def entity_knn(past: Past, horizons: Sequence[int]) -> Model:
     fits = [_augmented(past, horizon) for horizon in horizons]
 
     def predict(rows: Rows) -> Floats:
-        changes = [
-            np.einsum("ri,ir->r", fit[rows.site], _inputs(past, rows, horizon))
-            for horizon, fit in zip(horizons, fits, strict=True)
-        ]
-        return rows.of(past.latest) + np.array(changes)
+        now = rows.of(past.latest)
+        pairs = zip(horizons, fits, strict=True)
+        return np.array(
+            [now + np.einsum("ri,ir->r", fit[rows.site], _inputs(past, rows, h)) for h, fit in pairs]
+        )
 
     return Model(predict, past.neighbours)
 

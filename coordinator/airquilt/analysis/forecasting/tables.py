@@ -1,4 +1,6 @@
-"""Summaries of (time, site) tables with gaps. No row of a result depends on a later row."""
+"""Tables as (time, site), with gaps, and summaries of them in which no row depends on a later one."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
@@ -6,7 +8,43 @@ from scipy.signal import lfilter
 from airquilt.analysis.model import Floats, Ints
 
 DAY = 24
-TRIMMED_SHARE = 0.15
+FENCE = 15  # In interquartile ranges: wide enough for a sunny site among shaded ones.
+STILL = 1e-9  # The pace of a series that has never moved.
+
+
+class Rows(NamedTuple):
+    """Cells of a (time, site) table: the origins of forecasts, and their sites."""
+
+    hour: Ints
+    site: Ints
+
+    def of(self, table: Floats, later: int = 0) -> Floats:
+        """The cells some hours `later`, or earlier if negative. A single column serves every site."""
+        width = table.shape[1]
+        cells = np.maximum(self.hour + later, 0) * width
+        taken: Floats = table.ravel().take(cells + self.site if width > 1 else cells)
+        return taken
+
+
+def sample(table: Floats, most: int) -> Rows:
+    """A fixed sample of the cells with values, from the hour that ends the table's first day."""
+    cells = np.flatnonzero(np.isfinite(table))
+    width = table.shape[1]
+    cells = cells[cells // width >= cells.min(initial=table.size) // width + DAY - 1]
+    if len(cells) > most:
+        cells = np.sort(np.random.default_rng(0).choice(cells, most, replace=False))
+    return Rows(*np.divmod(cells, width))
+
+
+def outcomes(table: Floats, rows: Rows, horizon: int) -> Floats:
+    """What followed each of `rows`, or NaN past the end of the table."""
+    inside = rows.hour + horizon < len(table)
+    return np.where(inside, Rows(np.where(inside, rows.hour + horizon, 0), rows.site).of(table), np.nan)
+
+
+def day_before(horizon: int) -> int:
+    """From an origin back to the latest hour at its target's time of day: 0 or less."""
+    return -(-horizon % DAY)
 
 
 def earlier(table: Floats, hours: int) -> Floats:
@@ -30,12 +68,17 @@ def held(table: Floats) -> Floats:
     return result
 
 
-def across_sites(table: Floats) -> Floats:
-    """The trimmed mean of each row as (time, 1), which a few wild sensors cannot move."""
-    counts = np.isfinite(table).sum(axis=1, keepdims=True)
-    trimmed, ranks = (TRIMMED_SHARE * counts).round(), np.arange(table.shape[1])
-    total = np.sort(table).sum(axis=1, keepdims=True, where=(ranks >= trimmed) & (ranks < counts - trimmed))
-    means: Floats = total / np.where(counts, counts - 2 * trimmed, np.nan)
+def across_sites(table: Floats, weights: Floats | float = 1.0) -> Floats:
+    """The mean of each row as (time, 1). Values far outside the quartiles are pulled in first."""
+    known = np.isfinite(table)
+    last = np.maximum(known.sum(axis=1, keepdims=True) - 1, 0)
+    quarter = (last + 1) // 4
+    low, high = np.take_along_axis(np.sort(table), np.hstack([quarter, last - quarter]), axis=1).T[..., None]
+    tamed = table.clip(low - FENCE * (high - low), high + FENCE * (high - low))
+    total, weight = (
+        part.sum(axis=1, keepdims=True, where=known) for part in (tamed * weights, known * weights)
+    )
+    means: Floats = total / np.where(weight > 0, weight, np.nan)
     return means
 
 
@@ -61,3 +104,18 @@ def daily_profile(table: Floats, memory_days: float, doubt: float = 1e-300) -> F
     """The fading mean of the values at the same time of day."""
     days = np.pad(table, ((0, -len(table) % DAY), (0, 0))).reshape(-1, DAY * table.shape[1])
     return fading_mean(days, memory_days, doubt).reshape(-1, table.shape[1])[: len(table)]
+
+
+def moves(table: Floats) -> Floats:
+    """The size of each change from the hour before. A site's first reading moves as the others do."""
+    sizes = np.abs(table - earlier(table, 1))
+    sizes[0] = np.nan
+    hour, site = np.isfinite(table).argmax(axis=0), np.arange(table.shape[1])
+    hours, which = np.unique(hour, return_inverse=True)
+    sizes[hour, site] = across_sites(sizes[hours])[which, 0]
+    return sizes
+
+
+def pace(moves: Floats) -> Floats:
+    """The usual move of the last days: the unit in which sites of any scale can be pooled."""
+    return fading_mean(moves, 2 * DAY) + STILL
