@@ -5,11 +5,27 @@ import shutil
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import psutil
+
+from airquilt.cycle.survey import save_land_use
+from airquilt.enrolment import enrol_all
+from airquilt.formats.readings import Chunk
+from airquilt.store import Store
+from airquilt.store.imports import as_site_list, import_readings
+from airquilt.store.network import Node
+from airquilt.store.settle import settle
+from airquilt.times import HOUR_MS, now_ms
+from airquilt_agent.cache import Reading
+from airquilt_agent.outbox import to_blocks
+from airquilt_agent.protocol import topics
+from airquilt_agent.protocol.messages import Batch, encode
+from airquilt_agent.protocol.signing import seal
+from airquilt_sim.city import City
 
 LABELS = ("temperature (°C)", "humidity (%)", "light (lx)", "noise (dBA)", "co (ppm)", "no2 (ppb)")
 # Level, slow wander, minute-to-minute noise, and the decimals that the agent keeps.
@@ -85,3 +101,44 @@ def cpu_s(process: psutil.Process) -> float:
 def peak_mib(process: psutil.Process) -> float:
     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) / 1024 for line in lines if line.startswith("VmHWM"))
+
+
+def sealed_batch(
+    node: Node, stream: str, first: int, rows: Sequence[tuple[float, ...]], start_ms: int
+) -> tuple[str, bytes]:
+    """Minute readings from `start_ms`, as an agent would send them. The nonce is the first sequence number."""
+    readings = [
+        (first + n, Reading("json", LABELS, row, 60_000, 0, start_ms + 60_000 * n, True))
+        for n, row in enumerate(rows)
+    ]
+    topic = topics.up(node.address, Batch.kind)
+    return topic, seal(
+        node.key, topic, encode(Batch(str(first), stream, first, first + len(rows), to_blocks(readings, [])))
+    )
+
+
+def city_store(folder: Path, nodes: int, *, days: int = 30, seed: int = 7) -> None:
+    """A simulated city's nodes, with six quantities for `days` up to the running hour."""
+    city, end_ms = City(seed), now_ms() // HOUR_MS * HOUR_MS
+    sites = city.sites(nodes)
+    rows = [row for row, label in enumerate(city.labels) if not label.quantity.startswith("pm")]
+    start_ms = end_ms + HOUR_MS * np.arange(-24 * days, 0)
+
+    def chunks() -> Iterator[Chunk]:
+        for first in range(0, nodes, 500):
+            some = sites.select(slice(first, first + 500))
+            values = city.history(some, end_ms / 1000, 24 * days).values[:, rows].round(2)
+            for column, name in enumerate(some.ids):
+                yield Chunk(
+                    name,
+                    tuple(city.labels[row] for row in rows),
+                    start_ms,
+                    np.full(24 * days, HOUR_MS),
+                    values[..., column],
+                )
+
+    with Store(folder, create=True) as store:
+        enrol_all(store, as_site_list(sites), since_ms=0, now_ms=now_ms())
+        save_land_use(store, city.land_use)
+        import_readings(store, "the simulated past", chunks(), now_ms=now_ms())
+        settle(store)
