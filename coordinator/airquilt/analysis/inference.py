@@ -1,13 +1,14 @@
 """Values where there is no sensor: the checks that every method shares, and the choice of method."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from scipy.special import ndtr
 
-from airquilt.analysis import idw, kriging
+from airquilt.analysis import aqinf, idw, kriging
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Cube, Estimate, Floats, Sites
 from airquilt.analysis.stations import mappable, stations_of, usable, valid_range
@@ -20,6 +21,8 @@ REACH_KM = (3.0, 25.0)  # The least and the most that a map reaches from a stati
 
 METHODS: dict[str, Callable[..., Estimate]] = {
     "kriging": kriging.estimate,
+    "aqinf": partial(aqinf.estimate, fit="entropy"),
+    "aqinf-cv": partial(aqinf.estimate, fit="cross-validation"),
     "idw": idw.estimate,
 }
 

@@ -1,21 +1,82 @@
-"""Kriging, the default map."""
+"""Kriging, the default map. docs/kriging.md describes the model."""
+
+import math
+
 
 import numpy as np
 
 from airquilt.analysis import idw
-from airquilt.analysis.geometry import distances_km
-from airquilt.analysis.model import Cube, Estimate, Sites
+from airquilt.analysis.kriging.intervals import Intervals
+from airquilt.analysis.kriging.kernel import Frame, Kernel
+from airquilt.analysis.kriging.layers import hourly_layer, lasting_layer
+from airquilt.analysis.kriging.readings import Scale, split
+from airquilt.analysis.kriging.solving import Surface
+from airquilt.analysis.kriging.tiles import Tiling
+from airquilt.analysis.model import Cube, Estimate, Floats, Ints, Sites
+
+SEASON_HOURS = 1500  # Sources change and sensors drift, so one model serves for about two months at most.
+BLOCK_VALUES = 200_000  # Hours or stations, times places, at once: small enough for the processor's cache.
+
+
+class Model:
+    """One quantity in one neighbourhood and season. Every hour and station of `series` has a reading."""
+
+    def __init__(self, quantity: str, series: Floats, sites: Sites) -> None:
+        self.scale, self.frame = Scale(quantity, series), Frame(sites)
+        self.stations = stations = self.frame.points(sites)
+        level, growth, offsets, residuals = split(self.scale.standardise(series), skewed=self.scale.skewed)
+        trusted = sites.reference & ~sites.reference.all()
+        lasting = lasting_layer(offsets, np.isfinite(series).sum(axis=0), stations, trusted)
+        hourly, doubt = hourly_layer(residuals, stations, trusted)
+
+        pairs = zip(hourly.surface, lasting.surface, strict=True)
+        near, linear, mean = (now + np.multiply.outer(growth, always[0]) for now, always in pairs)
+        self.surface = Surface(near, linear, mean + level)
+        errors = np.where(np.isnan(series), np.nan, hourly.errors + growth[:, None] * lasting.errors)
+        self.intervals = Intervals(
+            Kernel(*map(np.add, hourly.kernel, lasting.kernel)), stations, errors, doubt
+        )
+
+    def estimate(self, at: Sites, hours: slice) -> Floats:
+        """(mean / low / high, hour, place)."""
+        surface, points = Surface(*(part[hours] for part in self.surface)), self.frame.points(at)
+        bands = np.empty((3, len(surface.mean), len(at)))
+        step = BLOCK_VALUES // max(len(surface.mean), len(self.stations.position))
+        for start in range(0, len(at), step):
+            block = slice(start, start + step)
+            mean = surface.at(self.stations, points.select(block))
+            for band, values in zip(
+                bands, (mean, *self.intervals.around(mean, points.select(block), hours)), strict=True
+            ):
+                band[:, block] = self.scale.restore(values)
+        return bands
 
 
 def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Estimate:
-    """Ordinary kriging with an exponential kernel; gaps and intervals come from distance weighting."""
-    series = cube.series(quantity)[first_hour:]
-    series = np.where(
-        np.isnan(series), idw.estimate(cube, quantity, cube.sites, first_hour=first_hour).mean, series
-    )
-    apart = distances_km(cube.sites, cube.sites)
-    range_km = max(np.median(apart), 1.0)
-    kernel = np.exp(-apart / range_km) + 1e4 + np.diag(np.where(cube.sites.reference, 0.05, 0.2))
-    mean = series @ np.linalg.solve(kernel, np.exp(-distances_km(cube.sites, at) / range_km) + 1e4)
-    rough = idw.estimate(cube, quantity, at, first_hour=first_hour)
-    return Estimate(mean, mean + rough.low - rough.mean, mean + rough.high - rough.mean)
+    """The best value and a 90% interval, each (hour from `first_hour`, place). All sites must be located."""
+    series, tiling = cube.series(quantity), Tiling(cube.sites)
+    home = tiling.home_of(at)
+    bands = np.full((3, len(series) - first_hour, len(at)), np.nan)
+    for number in np.unique(home):
+        stations, places = tiling.tiles[number].stations, np.flatnonzero(home == number)
+        for season in _seasons(len(series)):
+            reported = np.isfinite(series[season[:, None], stations])
+            hours, live = season[reported.any(axis=1)], stations[reported.any(axis=0)]
+            wanted = slice(np.searchsorted(hours, first_hour), None)
+            if len(hours[wanted]):
+                model = Model(quantity, series[hours[:, None], live], cube.sites.select(live))
+                bands[:, hours[wanted, None] - first_hour, places] = model.estimate(at.select(places), wanted)
+    _fill_outages(bands, cube, quantity, at, first_hour)
+    return Estimate(*bands)
+
+
+def _seasons(hours: int) -> list[Ints]:
+    return np.array_split(np.arange(hours), math.ceil(hours / SEASON_HOURS))
+
+
+def _fill_outages(bands: Floats, cube: Cube, quantity: str, at: Sites, first_hour: int) -> None:
+    """Where a whole neighbourhood is silent for an hour, weigh the rest of the network by distance."""
+    holes = np.isnan(bands[0]) & np.isfinite(cube.series(quantity)[first_hour:]).any(axis=1, keepdims=True)
+    if (places := holes.any(axis=0)).any():
+        distant = idw.estimate(cube, quantity, at.select(places), first_hour=first_hour)
+        bands[:, holes] = np.array(distant)[:, holes[:, places]]

@@ -1,0 +1,55 @@
+"""Splits a large network into overlapping neighbourhoods, so that cost grows in step with its size."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from airquilt.analysis.geometry import points_km
+from airquilt.analysis.model import Floats, Ints, Sites
+
+MOST_STATIONS = 200  # A network up to this size is solved whole.
+CORE_STATIONS, TILE_STATIONS = 64, 128
+
+
+class Tile(NamedTuple):
+    """Indices of stations: `core` are the tile's own, and `stations` are those and the ones around."""
+
+    core: Ints
+    stations: Ints
+
+
+class Tiling:
+    def __init__(self, stations: Sites) -> None:
+        km, everyone = points_km(stations.lat, stations.lon), np.arange(len(stations))
+        self._tree, self._home = KDTree(km), np.zeros(len(stations), dtype=np.int64)
+        self.tiles = [Tile(everyone, everyone)]
+        if len(stations) > MOST_STATIONS:
+            self.tiles = [
+                Tile(core, self._around(core)) for core in compact_groups(km, everyone, CORE_STATIONS)
+            ]
+            for number, tile in enumerate(self.tiles):
+                self._home[tile.core] = number
+
+    def _around(self, core: Ints) -> Ints:
+        """The core, then everyone's nearest neighbour, then everyone's second, until the tile is full."""
+        neighbours = np.asarray(self._tree.query(self._tree.data[core], TILE_STATIONS)[1])
+        in_turn = np.append(core, neighbours.T)
+        return in_turn[np.sort(np.unique(in_turn, return_index=True)[1])[:TILE_STATIONS]]
+
+    def home_of(self, places: Sites) -> Ints:
+        """The number of the tile that holds each place's nearest station."""
+        if len(self.tiles) == 1:
+            return np.zeros(len(places), dtype=np.int64)
+        return np.asarray(self._home[self._tree.query(points_km(places.lat, places.lon))[1]])
+
+
+def compact_groups(km: Floats, rows: Ints, most: int) -> list[Ints]:
+    """Cut the points `km[rows]` across their longest side until no group has more than `most`."""
+    groups = math.ceil(len(rows) / most)
+    if groups <= 1:
+        return [rows]
+    rows = rows[np.argsort(km[rows, np.ptp(km[rows], axis=0).argmax()], kind="stable")]
+    cut = len(rows) * (groups // 2) // groups
+    return compact_groups(km, rows[:cut], most) + compact_groups(km, rows[cut:], most)
