@@ -25,11 +25,16 @@ from airquilt.store import Store, network
 from airquilt.times import now_ms
 from airquilt_agent.cache import Cache, Reading
 from airquilt_agent.protocol.connection import Broker, Connection
+from airquilt_agent.protocol.quantities import Label, parse_label
 from airquilt_agent.status import live_status
 from airquilt_sim.boards import VirtualPort
 
 DRAINED, WAITING, WATCHED_S = 100_000, 1_000_000, 185
 HERE = Path(__file__).parent
+
+
+def typical() -> dict[Label, float]:
+    return dict(zip(map(parse_label, LABELS), next(minute_values(0)), strict=True))
 
 
 def waiting_node(folder: Path, name: str, count: int, port: int) -> list[object]:
@@ -66,7 +71,7 @@ def drain(program: Path, folder: Path, port: int, name: str, count: int) -> tupl
         "airquilt/#",
         on_message=lambda t, m: sizes.append(len(t) + len(m) + 5),
     )
-    with tap, VirtualPort("json", dict) as board:
+    with tap, VirtualPort("json", typical) as board:
         wait_for(lambda: tap.ready)
         with started(program, *arguments, "--board", f"json:{board.path}") as agent:
             wait_for(lambda: (live_status(folder / name) or {}).get("backlog") == 0, every_s=0.5)
@@ -96,12 +101,18 @@ def commits_per_minute(program: Path, folder: Path, port: int) -> float:
     """At the default interval, with two boards that speak every second, and receipts coming back."""
     arguments = waiting_node(folder, "live", 0, port)
     with (
-        VirtualPort("json", dict) as one,
-        VirtualPort("json", dict) as other,
+        VirtualPort("json", typical) as one,
+        VirtualPort("json", typical) as other,
         started(program, *arguments, "--board", f"json:{one.path}", "--board", f"json:{other.path}"),
         closing(sqlite3.connect(folder / "live/cache.db")) as card,
     ):
-        wait_for(lambda: (live_status(folder / "live") or {}).get("connected"))
+        wait_for(
+            lambda: (
+                (status := live_status(folder / "live"))
+                and status["connected"]
+                and status["boards"][0]["samples"]
+            )
+        )
         versions, end_s = set(), time.monotonic() + WATCHED_S
         while time.monotonic() < end_s:
             versions.add(card.execute("PRAGMA data_version").fetchone())

@@ -14,7 +14,7 @@ from subprocess import PIPE
 import baseline
 import psutil
 from measuring import cpu_s, minute_values, mosquitto, sealed_batch, started, wait_for
-from paho.mqtt.publish import multiple
+from paho.mqtt.client import CallbackAPIVersion, Client
 
 from airquilt.enrolment import enrol_all
 from airquilt.mqtt.ingest import Ingest
@@ -34,7 +34,13 @@ def enrolled(store: Store, count: int) -> list[Node]:
 
 
 def publish(port: int, messages: list[tuple[str, bytes]], qos: int) -> None:
-    multiple([(topic, payload, qos) for topic, payload in messages], "127.0.0.1", port)
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.connect("127.0.0.1", port)
+    client.loop_start()
+    for first in range(0, len(messages), 1000):
+        [client.publish(*message, qos) for message in messages[first : first + 1000]][-1].wait_for_publish()
+    client.disconnect()
+    client.loop_stop()
 
 
 def ours(folder: Path, port: int, per_message: int, nodes: int = NODES) -> float:

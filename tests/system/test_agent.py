@@ -13,6 +13,7 @@ import serial
 from airquilt_agent import link
 from airquilt_agent.config import load_config
 from airquilt_agent.protocol.connection import Broker, Connection
+from airquilt_agent.protocol.quantities import parse_label
 from airquilt_sim.boards import VirtualPort
 from rig import PROGRAMS, agent_status, listens, wait_for
 
@@ -160,7 +161,7 @@ def test_doctor_says_what_is_wrong_and_then_that_all_is_well(rig):
 
     coordinator, quiet = rig.serve(), rig.board()
     config.write_text(rig.cli("node", "file", "a"))
-    with VirtualPort("json", dict, every_s=0.2) as port:
+    with VirtualPort("json", lambda: {parse_label("temperature"): 20}, every_s=0.2) as port:
         said = wait_for(
             lambda: (
                 "PROBLEM" not in (text := doctor("--config", config, *state, "--board", f"json:{port.path}"))

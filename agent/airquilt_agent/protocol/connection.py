@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.client import Client
 from paho.mqtt.reasoncodes import ReasonCode
 
+from airquilt_agent.protocol.bulk_client import BulkClient
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -135,14 +135,13 @@ class Connection:
             self._start()
 
     def _start(self) -> None:
-        self._client = client = Client(CallbackAPIVersion.VERSION2, self._client_id)
+        self._client = client = BulkClient(self._client_id, self._received)
         client.suppress_exceptions = True  # Or a failing callback would end the network thread.
         client.on_pre_connect = self._connecting
         client.on_connect = self._connected
         client.on_connect_fail = lambda *_: self._report(_explain(sys.exception(), self.broker))
         client.on_subscribe = self._subscribed
         client.on_disconnect = self._disconnected
-        client.on_message = self._received
         # The jitter keeps a fleet from coming back all at once.
         jitter: Any = random.uniform(0.5, 1.0)
         client.reconnect_delay_set(jitter / 2, jitter * 16)
@@ -189,5 +188,8 @@ class Connection:
         elif not self._refused:
             self._report(f"{self.broker.url} hung up; if that port needs TLS, write mqtts://")
 
-    def _received(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        self._on_message(message.topic, bytes(message.payload))
+    def _received(self, topic: str, payload: bytes) -> None:
+        try:
+            self._on_message(topic, payload)
+        except Exception as error:
+            log.warning("a message was passed over: %r", error)
