@@ -179,6 +179,25 @@ def test_a_wild_sensor_spoils_no_other():
     assert rmse(last_days(wild), values, others) < 1.15 * rmse(last_days(values), values, others)
 
 
+@given(seed=st.integers(0, 999))
+@settings(max_examples=10)
+def test_stuck_and_sporadic_sensors_spoil_no_other(seed):
+    rng, values = np.random.default_rng(seed), air(days=12)
+    faulty = values.copy()
+    faulty[: rng.integers(24, 200), 0] = 50
+    faulty[:, 1] = np.repeat(rng.uniform(20, 80, 4), 72)
+    faulty[rng.random(len(values)) < 0.9, 2] = np.nan
+    others = slice(3, None)
+    assert rmse(last_days(faulty, 3), values, others) < 1.2 * rmse(last_days(values, 3), values, others)
+
+
+def test_a_site_that_reports_every_other_hour_gets_honest_intervals():
+    values = air()
+    values[::2] = np.nan
+    skill = backtest(cube_of(values), "no2", [2, 6], hours=7 * 24).by_horizon
+    assert skill.coverage == pytest.approx(0.9, abs=0.08)
+
+
 def test_signals_of_unlike_scale_are_each_forecast_in_their_own():
     values = air() * np.logspace(-2, 3, 12)
     result = backtest(cube_of(values, "co_raw"), "co_raw", HORIZONS, hours=7 * 24)

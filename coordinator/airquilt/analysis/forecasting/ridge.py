@@ -10,6 +10,7 @@ from airquilt.analysis.model import Floats
 
 OVERLAP_POWER = 0.75  # Errors overlap for as long as they look ahead, so examples count for less.
 SHORT_HOURS = 150  # A record shorter than this holds a single spell of weather, and counts for less again.
+MAX_LEVERAGE = 15  # In paces.
 HUBER_LIMIT = 2.0  # Times the 80th percentile of the misses.
 
 
@@ -17,12 +18,14 @@ def learn(
     design: Design, track: Track, examples: Rows, horizons: Sequence[int], training_hours: int, ridge: float
 ) -> Floats:
     """Weights as (horizon, feature). Each example is measured in its own site's paces."""
-    now, unit = examples.of(track.now), examples.of(track.pace)
+    now, pace = examples.of(track.now), examples.of(track.pace)
     hours = len(np.unique(examples.hour))
     weights = []
     for horizon, (guess, features) in zip(horizons, design, strict=True):
         missed = outcomes(track.values[:training_hours], examples, horizon) - now - guess
         penalty = ridge * horizon**OVERLAP_POWER * (1 + (SHORT_HOURS / max(hours - horizon, 1)) ** 2)
+        # A stuck sensor that jumps is a great many paces from the other examples, and would decide the fit.
+        unit = np.maximum(pace, np.abs(features).max(axis=0) / MAX_LEVERAGE)
         weights.append(_robust_ridge(features / unit, missed / unit, penalty))
     return np.array(weights)
 

@@ -107,10 +107,10 @@ def daily_profile(table: Floats, memory_days: float, doubt: float = 1e-300) -> F
 
 
 def moves(table: Floats) -> Floats:
-    """The size of each change from the hour before. A site's first reading moves as the others do."""
-    sizes = np.abs(table - earlier(table, 1))
-    sizes[0] = np.nan
+    """The size of each change from the value before. A site's first reading moves as the others do."""
+    sizes = np.abs(table - earlier(held(table), 1))
     hour, site = np.isfinite(table).argmax(axis=0), np.arange(table.shape[1])
+    sizes[hour, site] = np.nan
     hours, which = np.unique(hour, return_inverse=True)
     sizes[hour, site] = across_sites(sizes[hours])[which, 0]
     return sizes
