@@ -1,26 +1,31 @@
-"""Examining a cube: every check in order, a group of sites at a time."""
+"""Examining a cube, a group of sites at a time."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from airquilt.analysis.faults import rules
-from airquilt.analysis.faults.findings import CERTAIN, Examination, Finding, Kind
-from airquilt.analysis.faults.groups import groups, periods
-from airquilt.analysis.faults.prediction import Scale, predict, strays
-from airquilt.analysis.faults.scatter import departures
-from airquilt.analysis.faults.series import Singles, blanked
-from airquilt.analysis.faults.states import weigh
+from airquilt.analysis.faults.checks import check
+from airquilt.analysis.faults.findings import CERTAIN, Examination, Kind, Kinds
+from airquilt.analysis.faults.groups import Group, Period, groups, periods
+from airquilt.analysis.faults.series import Singles
 from airquilt.analysis.faults.traits import is_examined
 from airquilt.analysis.faults.window import Window
-from airquilt.analysis.model import Bools, Cube
+from airquilt.analysis.model import Bools, Cube, Ints
 from airquilt_agent.protocol.errors import InputError
 
 LARGEST = 1e12  # Far beyond any reading, yet its square fits in single precision.
-ROUNDS = 2
-DOUBT = -1.0
+
+
+class Task(NamedTuple):
+    window: Window
+    hours: slice  # The part of the window that is asked for.
+    sites: slice
+
+
+Result = tuple[Singles, Kinds, Singles]  # Log odds, kinds and expected values.
+MapTasks = Callable[[Callable[[Task], Result], Iterable[Task]], Iterable[Result]]
 
 
 def examine(
@@ -29,7 +34,7 @@ def examine(
     since: np.datetime64 | str | None = None,
     live: bool = False,
     trusted: Bools | None = None,
-    map_tasks: Callable[..., Iterable[Any]] = map,
+    map_tasks: MapTasks = map,
 ) -> Examination:
     """Judge every value from `since` on. With `live`, no result depends on a later hour.
 
@@ -42,61 +47,39 @@ def examine(
     first = cube.hour(since)
     shape = cube.values[first:].shape
     score, kind, expected = np.zeros(shape), np.zeros(shape, np.int8), np.full(shape, np.nan)
-    rows = [row for row, quantity in enumerate(cube.quantities) if is_examined(quantity)]
+    rows = np.flatnonzero([is_examined(quantity) for quantity in cube.quantities])
 
-    for period in periods(len(cube.times), first, live=live) if rows else ():
-        values, past = cube.values[period.seen], slice(period.learned)
-        parts = list(groups(cube.sites, ~np.isnan(values[past])[:, rows]))
-        skipped = period.judged.start - period.seen.start
-        judged = slice(skipped, period.judged.stop - period.seen.start)
-
-        seen = Cube(cube.times[period.seen], cube.quantities, cube.sites, values)
-        tasks = (
-            (
-                _window(seen, trusted[period.seen], rows, np.r_[members, border], past, live),
-                judged,
-                len(members),
-            )
-            for members, border in parts
-        )
+    for period in periods(len(cube.times), first, live=live) if len(rows) else ():
+        parts = list(groups(cube.sites, ~np.isnan(cube.values[period.seen][period.past])[:, rows]))
+        tasks = (_task(cube, trusted, rows, period, group) for group in parts)
         hours = slice(period.judged.start - first, period.judged.stop - first)
-        for (members, _), (odds, kinds, guess) in zip(parts, map_tasks(_run, tasks), strict=True):
-            cells = (hours, *np.ix_(rows, members))
-            score[cells], kind[cells], expected[cells] = expit(odds.astype(float)), kinds, guess
+        for group, (odds, kinds, predicted) in zip(parts, map_tasks(_run, tasks), strict=True):
+            cells = (hours, rows[:, None], group.members)
+            score[cells], kind[cells], expected[cells] = expit(odds.astype(np.float64)), kinds, predicted
 
     score[np.isnan(cube.values[first:])] = np.nan
     return Examination(score, kind != Kind.NONE, kind, expected)
 
 
-def _window(cube: Cube, trusted: Bools, rows: list[int], columns: Any, past: slice, live: bool) -> Window:
-    return Window(
-        np.ascontiguousarray(cube.values[..., columns][:, rows].clip(-LARGEST, LARGEST), np.float32),
-        np.ascontiguousarray(trusted[..., columns][:, rows]),
-        [cube.quantities[row] for row in rows],
-        cube.sites.select(columns),
-        past,
-        live,
+def _task(cube: Cube, trusted: Bools, rows: Ints, period: Period, group: Group) -> Task:
+    columns = np.r_[group.members, group.border]
+    cells = (period.seen, rows[:, None], columns)
+    window = Window(
+        values=np.ascontiguousarray(cube.values[cells].clip(-LARGEST, LARGEST), np.float32),
+        trusted=np.ascontiguousarray(trusted[cells]),
+        quantities=[cube.quantities[row] for row in rows],
+        sites=cube.sites.select(columns),
+        past=period.past,
+        live=period.live,
     )
+    hours = slice(period.judged.start - period.seen.start, period.judged.stop - period.seen.start)
+    return Task(window, hours, slice(len(group.members)))
 
 
-def _run(task: tuple[Window, slice, int]) -> tuple[Any, ...]:
-    window, judged, count = task
-    finding, expected = _check(window)
-    odds = np.where(window.trusted | np.isnan(window.values), -CERTAIN, finding.odds)
-    kind = np.where(odds > 0, finding.kind, Kind.NONE).astype(np.int8)
-    return tuple(array[judged, :, :count] for array in (odds, kind, expected))
-
-
-def _check(window: Window) -> tuple[Finding, Singles]:
-    plain = rules.impossible(window)
-    if not window.knows(window.values).any():
-        return plain, np.full_like(window.values, np.nan)
-    plain = plain.otherwise(rules.flat_lines(window, blanked(window.values, plain.flagged)))
-    values = blanked(window.values, plain.flagged & ~window.trusted)
-    scale = Scale.of(window, values)
-    suspect = strays(window, scale.compress(values))
-    for _ in range(ROUNDS):
-        expected = predict(window, scale, values, suspect & ~window.trusted)
-        found = weigh(departures(window, scale, values, expected, suspect), live=window.live)
-        suspect = found.odds > DOUBT
-    return plain.otherwise(found), expected
+def _run(task: Task) -> Result:
+    found, expected = check(task.window)
+    excused = task.window.trusted | np.isnan(task.window.values)
+    odds = np.where(excused, -CERTAIN, found.odds.clip(-CERTAIN, CERTAIN))
+    kind = np.where(odds > 0, found.kind, Kind.NONE).astype(np.int8)
+    asked = (task.hours, slice(None), task.sites)
+    return odds[asked], kind[asked], expected[asked]

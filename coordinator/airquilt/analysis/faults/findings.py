@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from airquilt.analysis.faults.series import Singles
 from airquilt.analysis.model import Bools, Floats
 
+CERTAIN = np.float32(30)  # Log odds beyond which a double cannot tell probabilities apart.
+
+Kinds = NDArray[np.int8]
+
 
 class Kind(IntEnum):
     NONE = 0
@@ -32,26 +36,26 @@ WHOLE_NODE = (Kind.FROZEN, Kind.INDOORS, Kind.CLOCK)
 class Examination(NamedTuple):
     """Each is (time from `since`, quantity, site)."""
 
-    score: Floats  # The probability of a fault; NaN where there is no value.
+    score: Floats  # From 0 to 1, and flagged above a half; NaN where there is no value.
     flagged: Bools
-    kind: NDArray[np.int8]  # An index into KINDS; 0 where nothing is flagged.
+    kind: Kinds  # An index into KINDS; 0 where nothing is flagged.
     expected: Floats  # What the other evidence says, in the value's unit; NaN if there is none.
 
 
 class Finding(NamedTuple):
     """The result of one check. Each is (time, quantity, site), or broadcasts to it."""
 
-    odds: Singles  # The logarithm of the odds of a fault, so a value is flagged above 0.
-    kind: NDArray[np.int8] | Kind
+    odds: Singles  # The logarithm of the odds of a fault.
+    kind: Kinds | Kind
 
     @property
     def flagged(self) -> Bools:
-        return self.odds > 0
+        return np.asarray(self.odds > 0)
 
     def otherwise(self, other: "Finding") -> "Finding":
         """Both checks together. Where both flag a value, this one names the fault."""
-        kind = np.where(self.flagged, self.kind, other.kind).astype(np.int8)
+        kind = np.where(self.flagged, np.asarray(self.kind, np.int8), np.asarray(other.kind, np.int8))
         return Finding(np.maximum(self.odds, other.odds), kind)
 
 
-CERTAIN = np.float32(30)  # Log odds are kept within this, either way.
+NOTHING = Finding(np.array(-CERTAIN), Kind.NONE)

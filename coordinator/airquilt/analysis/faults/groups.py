@@ -19,11 +19,15 @@ REFIT_HOURS = (24, 168)  # A live model serves for a quarter of its history, wit
 
 
 class Period(NamedTuple):
-    """Hours of the cube."""
-
-    judged: slice
+    judged: slice  # Hours of the cube.
     seen: slice
-    learned: int  # How many of those seen, from the first on, may be learned from.
+    past: slice  # Of the hours seen, those to learn from.
+    live: bool
+
+
+class Group(NamedTuple):
+    members: Ints
+    border: Ints  # Sites outside the group that its members need as neighbours.
 
 
 def periods(hours: int, first: int, *, live: bool) -> Iterator[Period]:
@@ -32,20 +36,17 @@ def periods(hours: int, first: int, *, live: bool) -> Iterator[Period]:
         while first < hours:
             start = max(0, first - HISTORY_HOURS)
             stop = min(hours, first + int(np.clip(first // 4, *REFIT_HOURS)))
-            yield Period(slice(first, stop), slice(start, stop), first - start)
+            yield Period(slice(first, stop), slice(start, stop), slice(first - start), live)
             first = stop
     else:
         count = -((first - hours) // LONGEST_PERIOD)
         for begin, end in pairwise(np.linspace(first, hours, count + 1).astype(int).tolist()):
             start, stop = max(0, begin - HISTORY_HOURS), min(hours, end + HINDSIGHT_HOURS)
-            yield Period(slice(begin, end), slice(start, stop), stop - start)
+            yield Period(slice(begin, end), slice(start, stop), slice(None), live)
 
 
-def groups(sites: Sites, present: Bools) -> Iterator[tuple[Ints, Ints]]:
-    """Compact groups of sites, each with the sites outside it that it needs as neighbours.
-
-    `present` is (time, quantity, site) over the hours to learn from.
-    """
+def groups(sites: Sites, present: Bools) -> Iterator[Group]:
+    """Compact groups of sites. `present` is (time, quantity, site) over the hours to learn from."""
     points = points_km(sites.lat, sites.lon)
     points[~sites.located] = np.median(points[sites.located], axis=0) if sites.located.any() else 0
     useful = (present.sum(axis=0) >= MIN_HOURS) & ~sites.indoor
@@ -56,7 +57,7 @@ def groups(sites: Sites, present: Bools) -> Iterator[tuple[Ints, Ints]]:
         for pool, tree in zip(pools, trees, strict=True):
             _, near = tree.query(points[members], min(NEIGHBOURS + 1, len(pool)))
             border.update(pool[np.unique(near)].tolist())
-        yield members, np.array(sorted(border.difference(members.tolist())), dtype=np.int64)
+        yield Group(members, np.array(sorted(border.difference(members.tolist())), dtype=np.int64))
 
 
 def _halved(points: Floats, members: Ints) -> Iterator[Ints]:

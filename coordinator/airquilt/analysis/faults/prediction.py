@@ -1,77 +1,99 @@
 """What each value should have been, going by the neighbours and the site's other quantities."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.faults.series import Singles, blanked, delayed, filled, mean, median, quantiles
+from airquilt.analysis.faults.series import Singles, blanked, delayed, filled, mean, present, quantiles
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
 
-RIDGE = 0.02
-KNEE = 1.0
-STRAY = 5.0
-LAGS = 1
-MATE_RIDGE = 0.05
+NEIGHBOUR_RIDGE = 0.06
+MATE_RIDGE = 0.1
+CARRY = 0.6
+KNEE = 1.0  # Spreads above its floor at which a skewed quantity's scale turns logarithmic.
+NO_KNEE = 30.0
+FARTHEST = 1e3  # Spreads. A value further off is no more plainly wrong, and its powers would overflow.
 
 
 class Scale(NamedTuple):
-    """Each channel's own range, as (quantity, site). NaN for a channel that is too new."""
+    """Each channel's own range, as (quantity, site). The spread is NaN for a channel that is too new."""
 
-    floor: Singles
+    floor: Singles  # What a wrong gain leaves unchanged.
     spread: Singles
-    knee: Singles  # How many spreads above the floor the scale turns logarithmic.
+    knee: Singles
 
     @classmethod
     def of(cls, window: Window, values: Singles) -> "Scale":
         floor, low, high = quantiles(values[window.past], 0.01, 0.25, 0.75)
-        spread = np.maximum(
-            (high - low) / 1.349, np.maximum(window.trait("slight"), 1e-3 * np.abs(high) + 1e-6)
-        )
-        knee = np.where(window.trait("skewed"), np.float32(KNEE), np.float32(30))
-        return cls(floor, blanked(spread, ~window.knows(values)), knee)
+        least = np.maximum(window.trait("slight"), 1e-3 * np.abs(high) + 1e-6)
+        spread = np.maximum((high - low) / 1.349, least)
+        skewed = window.trait("skewed") > 0
+        knee = np.where(skewed, np.float32(KNEE), np.float32(NO_KNEE))
+        return cls(np.where(skewed, 0, floor), blanked(spread, ~window.knows(values)), knee)
 
     def reduce(self, values: Singles) -> Singles:
-        return (values - self.floor) / self.spread
+        """From the quantity's unit to spreads above the floor."""
+        return np.clip((values - self.floor) / self.spread, -FARTHEST, FARTHEST)
 
-    def compress(self, values: Singles) -> Singles:
-        return np.arcsinh(self.reduce(values) / self.knee) * self.knee
-
-    def expand(self, compressed: Singles) -> Singles:
-        return self.floor + self.spread * self.knee * np.sinh((compressed / self.knee).clip(-10, 10))
+    def restore(self, reduced: Singles) -> Singles:
+        return np.add(self.floor, self.spread * reduced)
 
 
-def strays(window: Window, levels: Singles) -> Bools:
-    anomaly = levels - median(levels[window.past])
-    gap = anomaly - filled(window.median_around(anomaly))
-    gap -= median(gap[window.past])
-    return np.abs(gap) > STRAY * 1.48 * median(np.abs(gap[window.past]))
+def predict(window: Window, scale: Scale, sound: Singles, mates: Bools) -> Singles:
+    """Predict every cell from the `sound` values of other channels. Both are in spreads above the floor.
 
-
-def predict(window: Window, scale: Scale, values: Singles, suspect: Bools) -> Singles:
-    levels = blanked(scale.compress(values), suspect)
-    usual = mean(levels[window.past])
-    usual = usual + window.daily(levels - usual, 0, 1)
+    `mates` is (quantity, quantity): which of a site's quantities may help to predict each one.
+    """
+    levels = np.arcsinh(sound / scale.knee) * scale.knee
+    usual = _daily_profile(window, levels)
+    # A channel that missed some days must not take the weather of the rest for its own habit.
+    usual -= _daily_profile(window, blanked(window.mean_around(levels - usual), np.isnan(levels)))
     anomaly = levels - usual
+    regional = _from_neighbours(window, anomaly)
+    local = _from_mates(window, anomaly - regional, mates)
+    return scale.knee * np.sinh(((usual + regional + local) / scale.knee).clip(-8, 8))
+
+
+def _daily_profile(window: Window, values: Singles) -> Singles:
+    return window.every_day(mean(window.days(values), mean(values[window.past]), weight=0.3))
+
+
+def _from_neighbours(window: Window, anomaly: Singles) -> Singles:
+    """From each neighbour now, and from their mean an hour either side, since air takes time to travel."""
     common = filled(window.mean_around(anomaly))
+    lagged = [filled(delayed(common, lag), common) for lag in ((1,) if window.live else (1, -1))]
     stand_in = filled(anomaly, common)
-    lagged = [filled(delayed(common, lag), common) for lag in ((1,) if window.live else (1, -1))][: 2 * LAGS]
-    spatial = _regress(window, anomaly, [*filled(window.around(stand_in - common * 0)), *lagged], RIDGE)
-    local = filled(anomaly - spatial)
-    count = values.shape[1]
-    mates = [np.roll(a, shift, axis=1) for shift in range(1, count) for a in (local,)]
-    return scale.expand(usual + spatial + _regress(window, anomaly - spatial, mates, MATE_RIDGE))
+    designs = (
+        np.concatenate(
+            [window.around(stand_in[:, row], row, 0), *(each[:, row].T[:, None] for each in lagged)], axis=1
+        )
+        for row in range(len(window.quantities))
+    )
+    return _regress(window, anomaly, designs, NEIGHBOUR_RIDGE)
 
 
-def _regress(window: Window, target: Singles, inputs: list[Singles], ridge: float) -> Singles:
-    """One ridge regression for each channel."""
-    if not inputs:
-        return np.zeros_like(target)
-    design = np.stack([each.transpose(1, 2, 0) for each in inputs], axis=2)  # (quantity, site, input, time)
-    wanted = target[window.past].transpose(1, 2, 0)[:, :, None]
-    known = design[..., window.past] * ~np.isnan(wanted)
-    gram = (known @ known.swapaxes(2, 3)).astype(np.float64)
-    diagonal = np.einsum("...ii->...i", gram)
-    diagonal += ridge * diagonal + 0.1
-    weights = np.linalg.solve(gram, known @ filled(wanted).swapaxes(2, 3)).astype(np.float32)
-    return np.ascontiguousarray((weights.swapaxes(2, 3) @ design)[:, :, 0].transpose(2, 0, 1))
+def _from_mates(window: Window, unexplained: Singles, mates: Bools) -> Singles:
+    """From what the neighbours leave unexplained in the site's other quantities."""
+    known = np.ascontiguousarray(filled(unexplained).transpose(2, 1, 0))
+    return _regress(window, unexplained, (known[:, rows] for rows in mates), MATE_RIDGE)
+
+
+def _regress(window: Window, target: Singles, designs: Iterable[Singles], ridge: float) -> Singles:
+    """The fit of one ridge regression for each channel. Each quantity has a design, as (site, input, time)."""
+
+    def fresh(series: Singles) -> Singles:
+        """Less what carries over from the hour before, so that a lasting error weighs little."""
+        return np.subtract(series[..., window.past][..., 1:], CARRY * series[..., window.past][..., :-1])
+
+    fitted = np.empty_like(target)
+    for row, design in enumerate(designs):
+        wanted = fresh(np.ascontiguousarray(target[:, row].T)[:, None])
+        known = fresh(design)
+        known *= present(wanted)
+        gram = (known @ known.swapaxes(1, 2)).astype(np.float64)
+        gram += np.eye(design.shape[1]) * (ridge * gram + 0.05)
+        weights = np.linalg.solve(gram, known @ filled(wanted).swapaxes(1, 2)).astype(np.float32)
+        fitted[:, row] = (weights.swapaxes(1, 2) @ design)[:, 0].T
+    return fitted

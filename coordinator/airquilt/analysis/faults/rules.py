@@ -3,13 +3,32 @@
 import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN, Finding, Kind
-from airquilt.analysis.faults.series import Singles, blanked, delayed, filled, last_marked, quantiles
+from airquilt.analysis.faults.runs import Runs
+from airquilt.analysis.faults.series import (
+    Singles,
+    blanked,
+    change,
+    delayed,
+    filled,
+    mean,
+    quantiles,
+    sustained,
+)
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
 
-FLAT_COST = 14.0
-LEVELS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)
-RAREST_REPEAT = 0.1
+# Surprise is minus the logarithm of a chance.
+STUCK_SURPRISE = 14.0
+FROZEN_SURPRISE = 20.0
+RAREST_REPEAT = 0.1  # The least chance, since a healthy sensor may have a quiet spell.
+LEVELS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)  # Quantiles that part levels; low values repeat the most.
+COUNTED_REPEATS = 4  # Of each run, so that a stuck sensor cannot make repeats look usual.
+INDOOR_WEIGHT = 0.1  # Thermostats and lamps hold values still.
+CEILING_MARGIN = 4  # Slight differences by which a sensor's ceiling lies above its lower quartile.
+
+JITTER = 0.1  # The share of a usual change that counts as none.
+LISTLESS_RATIO = 4.0  # How many times as far the neighbours must move.
+LISTLESS_COST = 10.0
 
 
 def impossible(window: Window) -> Finding:
@@ -18,45 +37,85 @@ def impossible(window: Window) -> Finding:
 
 
 def flat_lines(window: Window, values: Singles) -> Finding:
-    """Runs of one value that are too long for chance."""
-    present = ~np.isnan(values)
-    repeats = values == delayed(np.take_along_axis(values, last_marked(present), axis=0))
-    changes = present & ~repeats
-    with_neighbours = filled(window.mean_around(blanked(repeats.astype(np.float32), ~present)))
-    chance = np.maximum(_chance_of_repeat(window, values, repeats, changes), with_neighbours)
+    """Runs of one value that are too long for chance, in one channel or in all of a node's."""
+    repeats = values == _previous(values)
+    changes = ~repeats & ~np.isnan(values)
+    shared = filled(window.mean_around(blanked(repeats, np.isnan(values))))
+    chance = np.maximum(_chance_of_repeat(window, values, repeats, changes), shared)
     surprise = -np.log(chance) * (repeats & ~_at_rest(window, values))
-    odds = _over_run(surprise, changes, live=window.live) - FLAT_COST
-    return Finding(np.where(repeats, odds.clip(max=CERTAIN), -CERTAIN), Kind.STUCK)
+    surprise[..., window.sites.indoor] *= INDOOR_WEIGHT
+
+    stuck = _beyond(STUCK_SURPRISE, surprise, repeats, changes, live=window.live)
+    kind = np.where(_at_ceiling(window, values), np.int8(Kind.SATURATED), np.int8(Kind.STUCK))
+    return _frozen(window, surprise, repeats, changes).otherwise(Finding(stuck, kind))
 
 
-def _over_run(terms: Singles, starts: Bools, *, live: bool) -> Singles:
-    total = terms.cumsum(axis=0)
-    so_far = total - np.maximum.accumulate(total * starts, axis=0)
-    if live:
-        return so_far
-    at_end = np.minimum.accumulate(np.where(starts, total, total[-1])[::-1], axis=0)[::-1]
-    return so_far + at_end - total
+def listless(window: Window, values: Singles, consensus: Singles) -> Finding:
+    """A channel that only jitters while its neighbours move."""
+    own, theirs = (np.abs(change(each, 2)) for each in (values, consensus))
+    least = JITTER * np.maximum(mean(theirs[window.past]), window.trait("slight")) + 1e-6
+    evidence = np.log((theirs + least) / (LISTLESS_RATIO * own + 2 * least)).clip(-3, 1)
+    resting = (values <= 2 * window.trait("rests_below")) | (values >= window.trait("rests_above"))
+    evidence[resting | np.isinf(window.trait("apart"))] = -1  # A quiet or shaded place may change little.
+    return Finding(sustained(evidence, LISTLESS_COST, live=window.live), Kind.STUCK)
+
+
+def _frozen(window: Window, surprise: Singles, repeats: Bools, changes: Bools) -> Finding:
+    """Two or more sensors repeat themselves, and nothing at the site changes."""
+    moves = np.asarray(changes.any(axis=1, keepdims=True))
+    still = (window.count_sensors(repeats)[:, None] >= 2) & ~moves
+    odds = _beyond(FROZEN_SURPRISE, surprise.sum(axis=1, keepdims=True), still, moves, live=window.live)
+    return Finding(odds, Kind.FROZEN)
+
+
+def _beyond(limit: float, surprise: Singles, repeats: Bools, changes: Bools, *, live: bool) -> Singles:
+    """By how much the surprise of each run of repeats passes `limit`."""
+    runs = Runs(repeats, changes, live=live)
+    odds = np.full(repeats.shape, -CERTAIN)
+    odds[runs.cells] = runs.total(surprise[runs.cells]) - limit
+    return odds
+
+
+def _previous(values: Singles) -> Singles:
+    """The last earlier value, across any gap."""
+    previous = delayed(values)
+    for hour in range(1, len(values)):
+        np.copyto(previous[hour], previous[hour - 1], where=np.isnan(previous[hour]))
+    return previous
 
 
 def _chance_of_repeat(window: Window, values: Singles, repeats: Bools, changes: Bools) -> Singles:
-    """How often a value that has just repeated does so again, by quantity and level."""
-    length = _over_run(repeats.astype(np.float32), changes, live=True)
-    tried = (delayed(length) >= 1) & (delayed(length) <= 4) & ~np.isnan(values)
-    chance = np.empty_like(values)
-    for row in range(values.shape[1]):
-        edges = np.unique(quantiles(values[window.past, row].ravel(), *LEVELS))
-        level = sum((values[:, row] > edge for edge in edges), np.zeros(chance[:, row].shape, np.int8))
-        trials = tried[window.past, row]
-        levels, again = level[window.past][trials], repeats[window.past, row][trials]
-        rate = (np.bincount(levels, again, len(edges) + 1) + 0.3) / (
-            np.bincount(levels, None, len(edges) + 1) + 3
-        )
-        chance[:, row] = rate[level]
-    return np.maximum(chance, RAREST_REPEAT)
+    """How often a value that has just repeated does so again, by level, at the other sites if there are any."""
+    runs = Runs(repeats[window.past][:-1], changes[window.past][:-1], live=True)
+    hour, row, column = (index[runs.length <= COUNTED_REPEATS] for index in runs.cells)
+    again, decided = repeats[hour + 1, row, column], ~np.isnan(values[hour + 1, row, column])
+    chance = np.ones_like(values)
+    for quantity in range(len(window.quantities)):
+        edges = np.unique(quantiles(values[window.past, quantity].ravel(), *LEVELS))
+        trials = decided & (row == quantity)
+        level = np.searchsorted(edges, values[hour[trials], quantity, column[trials]])
+        counts = np.zeros((2, len(edges) + 1, len(window.sites)))  # ([changed, repeated], level, site)
+        np.add.at(counts, (again[trials].astype(int), level, column[trials]), 1)
+        changed, repeated = counts.sum(axis=2, keepdims=True) - counts * (window.nearest[0, quantity] >= 0)
+        rate = np.maximum((repeated + 3 * RAREST_REPEAT) / (changed + repeated + 3), RAREST_REPEAT)
+        when, where = np.nonzero(repeats[:, quantity])
+        chance[when, quantity, where] = rate[np.searchsorted(edges, values[when, quantity, where]), where]
+    return chance
 
 
 def _at_rest(window: Window, values: Singles) -> Bools:
     """Darkness, calm, clean air and fog, unless the neighbours are far from it."""
     low, high, slight = (window.trait(name) for name in ("rests_below", "rests_above", "slight"))
     around = window.mean_around(values)
-    return ((values <= low) & ~(around > 3 * low)) | ((values >= high) & ~(around < high - 4 * slight))
+    dark_or_clean, foggy = (
+        (values <= low) & ~(around > 3 * low),
+        (values >= high) & ~(around < high - 4 * slight),
+    )
+    return np.asarray(dark_or_clean | foggy)
+
+
+def _at_ceiling(window: Window, values: Singles) -> Bools:
+    """The top of a sensor's range: full humidity, or a high value that the channel has not passed."""
+    low, top = quantiles(values[window.past], 0.25, 1)
+    high = top > low + CEILING_MARGIN * window.trait("slight")
+    return np.asarray((values >= window.trait("rests_above")) | ((values >= top) & high))

@@ -6,92 +6,109 @@ import numpy as np
 from scipy.optimize import nnls
 
 from airquilt.analysis.faults.prediction import Scale
-from airquilt.analysis.faults.series import Singles, blanked, delayed, filled, mean, median
-from airquilt.analysis.faults.window import Window
+from airquilt.analysis.faults.series import Singles, blanked, change, delayed, filled, mean, median, present
+from airquilt.analysis.faults.window import NEIGHBOURS, Window
 from airquilt.analysis.model import Bools
 
-CAP = 6.0
-MEMORY = (0.6, 0.95)
-LEAST = 0.03
-OWN = 1
-DAILY = 8
+CAP = 6.0  # Usual sizes. Anything larger teaches no more than this.
+MEAN_TO_MEDIAN = 1.3  # Of the sizes of departures, which have heavier tails than normal numbers.
+PRIOR_DAYS = 8.0  # How firmly each hour of the day is drawn to the others.
+MEMORY = (0.6, 0.85)  # Bounds. With more memory, a lasting offset would leave no trace.
+LEAST_SPREADS = 0.05  # However well a channel is predicted, its steps are taken to be this large.
+LEAST_SLIGHTS = 0.15
+CLOSEST = 3
+NOVICE_HOURS = 48  # A fit to so few hours misses new ones by twice as much as its own.
 
 
 class Departures(NamedTuple):
-    """Each is (time, quantity, site). Sizes are in spreads, and levels start at the channel's floor."""
+    """Each is (time, quantity, site), in spreads; `actual` and `expected` start at the channel's floor."""
 
     actual: Singles
     expected: Singles
+    size: Singles  # The usual size of the departure at this level and time of day.
     memory: Singles  # The share of the last hour's departure that carries over.
-    step: Singles  # The usual size of what does not carry over.
-    reach: Singles  # The usual size of the whole departure.
+    step: Singles  # The usual size, in these conditions, of what does not carry over.
+    reach: Singles  # The same, for the whole departure.
 
 
 def departures(
-    window: Window, scale: Scale, values: Singles, expected: Singles, suspect: Bools
+    window: Window, scale: Scale, actual: Singles, expected: Singles, suspect: Bools
 ) -> Departures:
-    actual, expected = scale.reduce(values), scale.reduce(expected)
-    past = window.past
-    size = np.hypot(1, expected / scale.knee)
-    off = np.abs(blanked(actual - expected, suspect))
-    size *= filled(median(off[past] / size[past]), 1) + 0.005
-    size *= window.daily(np.minimum(off / size, CAP), 1.3, DAILY)
+    """Model `actual` minus `expected` as a first-order autoregression whose scatter follows conditions."""
+    size = _usual_size(window, scale, actual, expected, suspect)
     departure = (actual - expected) / size
-    clean = blanked(departure, suspect)[past].clip(-CAP, CAP)
-    memory = (mean(clean[1:] * clean[:-1]) / (mean(clean * clean) + 1e-6)).clip(*MEMORY)
+    sound = blanked(departure, suspect)[window.past].clip(-CAP, CAP)
+    memory = (mean(sound[1:] * sound[:-1]) / (mean(sound * sound) + 1e-6)).clip(*MEMORY)
+
     jump = np.abs(departure - memory * delayed(departure))
-    usual_jump = filled(median(blanked(jump, suspect)[past]), 1) * 1.3 + 0.01
-    jump = jump / usual_jump
-    unrest = _unrest(
-        window, jump, np.abs(departure), np.abs(expected - delayed(expected)) / size / usual_jump, suspect
-    )
-    step = np.hypot(size * usual_jump * unrest, LEAST)
+    usual_jump = MEAN_TO_MEDIAN * filled(median(blanked(jump, suspect)[window.past]), 1) + 0.01
+    calm_step = size * usual_jump
+    unrest = _unrest(window, jump / usual_jump, np.abs(change(expected)) / calm_step, suspect)
+    least = np.maximum(LEAST_SPREADS, LEAST_SLIGHTS * window.trait("slight") / scale.spread)
+    unrest *= 1 + NOVICE_HOURS / (present(sound).sum(axis=0) + 1)
+    step = np.sqrt(np.square(calm_step * unrest) + np.square(least))
     reach = step / np.sqrt(1 - memory**2)
-    carried = memory * np.minimum(size / delayed(size), 1.1)
-    follows = ~np.isnan(delayed(departure))
-    return Departures(actual, expected, np.where(follows, carried, 0), np.where(follows, step, reach), reach)
+
+    after_gap = np.isnan(jump)
+    carried = filled(blanked(memory * np.minimum(size / delayed(size), 1.1), after_gap))
+    return Departures(actual, expected, size, carried, filled(blanked(step, after_gap), reach), reach)
 
 
-def _mates(values: Singles) -> Singles:
-    present = (~np.isnan(values)).astype(np.float32)
-    values = filled(values)
-    return (values.sum(1, keepdims=True) - values + 0.1) / (present.sum(1, keepdims=True) - present + 0.1)
+def _usual_size(window: Window, scale: Scale, actual: Singles, expected: Singles, suspect: Bools) -> Singles:
+    # With no neighbour to announce a smog, the channel's own last value must.
+    level = np.fmax(expected, blanked(delayed(actual), ~window.alone))
+    size: Singles = np.sqrt(1 + np.square(level / scale.knee))
+    off = np.abs(blanked(actual - expected, suspect))
+    size *= filled(median((off / size)[window.past]), 1) + 0.005
+    size *= window.every_day(mean(window.days(np.minimum(off / size, CAP)), MEAN_TO_MEDIAN, PRIOR_DAYS))
+    return size
 
 
-def _unrest(window: Window, jump: Singles, off: Singles, change: Singles, suspect: Bools) -> Singles:
-    capped = np.minimum(jump, 3 * CAP)
-    around, mates = filled(window.mean_around(capped), 1), _mates(capped)
+def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Singles:
+    """The jump to expect, from how much all else is jumping. This is why fireworks blame no sensor.
+
+    `jump` and `pace`, the prediction's own change, are in usual jumps.
+    """
+    jump = np.minimum(jump, 3 * CAP)
+    extra = filled(jump - 1)
+    around, closest = (
+        1
+        + window.sum_around(extra, count)
+        / np.maximum((window.nearest[:count] >= 0).sum(axis=0, dtype=np.float32), 1)
+        for count in (NEIGHBOURS, CLOSEST)
+    )
+    mates = _mean_of_mates(window, jump)
     signs = [
         np.ones_like(jump),
+        filled(pace, 1),
+        closest,
         around,
         window.smoothed(around, 5),
-        filled(window.mean_around(capped, 3), around),
         mates,
         window.smoothed(mates, 5),
-        filled(change, 1),
+        filled(delayed(jump, 24), 1),  # The sun reaches a sensor at the same time each day.
     ]
-    if OWN:
-        own = np.minimum(jump, 3)
-        before = delayed(smoothed_(own, 12))
-        signs.append(filled(before, 1))
-        if not window.live:
-            signs.append(filled(delayed(before, -13), 1))
+    target = blanked(jump, suspect)
+    weight = present(target) / (1 + around + mates)
     unrest = np.empty_like(jump)
-    target = blanked(capped, suspect)[window.past]
     for row in range(jump.shape[1]):
         design = np.stack([sign[:, row] for sign in signs])
-        known = ~np.isnan(target[:, row])
-        weight = known / (1 + around[window.past, row] + mates[window.past, row])
-        sample = (design[:, window.past] * weight).reshape(len(signs), -1)
-        gram = (sample @ sample.T).astype(float) + np.eye(len(signs))
-        moment = sample @ (filled(target[:, row]) * weight).ravel() + 1 / len(signs)
-        root = np.linalg.cholesky(gram + 1e-4 * np.diag(np.diag(gram)))
-        weights, _ = nnls(root.T, np.linalg.solve(root, moment))
-        unrest[:, row] = np.tensordot(weights.astype(np.float32), design, 1)
+        shares = _blend(design[:, window.past], filled(target[window.past, row]), weight[window.past, row])
+        unrest[:, row] = np.tensordot(shares, design, 1)
     return unrest
 
 
-def smoothed_(values: Singles, hours: int) -> Singles:
-    from airquilt.analysis.faults.series import smoothed
+def _mean_of_mates(window: Window, values: Singles) -> Singles:
+    """The mean over the site's other sensors; 1 if it has none."""
+    others = (~window.same_sensor).astype(np.float32)
+    total, count = others @ filled(values), others @ present(values)
+    return (total + 0.1) / (count + 0.1)
 
-    return smoothed(values, hours, live=True)
+
+def _blend(signs: Singles, target: Singles, weight: Singles) -> Singles:
+    """Shares, none negative, of (sign, time, site) that best give `target`. Equal ones if there is no data."""
+    sample = (signs * weight).reshape(len(signs), -1)
+    gram = (sample @ sample.T).astype(np.float64)
+    root = np.linalg.cholesky(gram + np.diag(1 + 1e-3 * np.diag(gram)))
+    moments = sample @ (target * weight).ravel() + 1 / len(signs)
+    return nnls(root.T, np.linalg.solve(root, moments))[0].astype(np.float32)

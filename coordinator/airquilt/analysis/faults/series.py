@@ -1,28 +1,43 @@
 """Arithmetic along the first axis of arrays with gaps."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
-from numpy.typing import NDArray
 
 from airquilt.analysis.model import Bools
 
-Singles = NDArray[np.float32]  # Half the memory and twice the speed of doubles.
+# Arrays in single precision, for half the memory and twice the speed. numpy's stubs lose track of the
+# precision in arithmetic, so the name is for the reader.
+Singles: TypeAlias = Any
+
+MEDIAN_TO_DEVIATION = 1.48  # From the median size of a normal number to its standard deviation.
 
 
 def filled(values: Singles, fill: Singles | float = 0.0) -> Singles:
-    return np.where(np.isnan(values), fill, values).astype(np.float32, copy=False)
+    result = values.copy(order="K")
+    np.copyto(result, fill, where=np.isnan(values))
+    return result
 
 
 def blanked(values: Singles, where: Bools) -> Singles:
-    return np.where(where, np.float32(np.nan), values)
+    result = values.astype(np.float32)
+    np.copyto(result, np.nan, where=where)
+    return result
+
+
+def present(values: Singles) -> Singles:
+    """1 for a value and 0 for a gap."""
+    return np.equal(values, values).astype(np.float32)
 
 
 def quantiles(values: Singles, *shares: float) -> list[Singles]:
     """Of the values that are there, or NaN. Many times faster than numpy's, which loops over the columns."""
-    ordered = np.sort(values, axis=0)
-    last = np.maximum((~np.isnan(values)).sum(axis=0, keepdims=True) - 1, 0)
+    ordered = np.sort(values.reshape(len(values), -1), axis=0)
+    columns = np.arange(ordered.shape[1])
+    last = np.maximum(present(ordered).sum(axis=0) - 1, 0)
 
-    def at(rank: NDArray[np.float64]) -> Singles:
-        return np.asarray(np.take_along_axis(ordered, rank.astype(np.intp), axis=0)[0])
+    def at(rank: Singles) -> Singles:
+        return ordered[rank.astype(np.intp), columns].reshape(values.shape[1:])
 
     return [(at(np.floor(last * share)) + at(np.ceil(last * share))) / 2 for share in shares]
 
@@ -33,8 +48,7 @@ def median(values: Singles) -> Singles:
 
 def mean(values: Singles, prior: Singles | float = 0.0, weight: float = 1e-6) -> Singles:
     """Of the values that are there, and `weight` more that equal `prior`."""
-    count = (~np.isnan(values)).sum(axis=0, dtype=np.float32)
-    return np.asarray((filled(values).sum(axis=0) + weight * prior) / (count + weight), dtype=np.float32)
+    return (filled(values).sum(axis=0) + weight * prior) / (present(values).sum(axis=0) + weight)
 
 
 def delayed(values: Singles, hours: int = 1) -> Singles:
@@ -44,10 +58,8 @@ def delayed(values: Singles, hours: int = 1) -> Singles:
     return result
 
 
-def last_marked(marked: Bools) -> NDArray[np.int32]:
-    """The latest hour so far that is marked, or 0."""
-    hours = np.arange(len(marked), dtype=np.int32).reshape(-1, *[1] * (marked.ndim - 1))
-    return np.maximum.accumulate(hours * marked, axis=0)
+def change(values: Singles, hours: int = 1) -> Singles:
+    return np.subtract(values, delayed(values, hours))
 
 
 def smoothed(values: Singles, hours: int, *, live: bool) -> Singles:
@@ -55,14 +67,15 @@ def smoothed(values: Singles, hours: int, *, live: bool) -> Singles:
     ahead = 0 if live else hours // 2
 
     def total(terms: Singles) -> Singles:
-        padded = np.pad(terms, [(hours - 1 - ahead, ahead)] + [(0, 0)] * (terms.ndim - 1))
-        sums = padded[: len(terms)].copy()
-        for lag in range(1, hours):
-            sums += padded[lag : lag + len(terms)]
+        sums = terms.copy()
+        for lag in range(1, hours - ahead):
+            sums[lag:] += terms[:-lag]
+        for lead in range(1, ahead + 1):
+            sums[:-lead] += terms[lead:]
         return sums
 
-    count = total((~np.isnan(values)).astype(np.float32))
-    return total(filled(values)) / blanked(count, count == 0)
+    count = total(present(values))
+    return np.divide(total(filled(values)), blanked(count, count == 0))
 
 
 def by_day(values: Singles) -> Singles:
@@ -84,5 +97,7 @@ def sustained(evidence: Singles, cost: float, *, live: bool) -> Singles:
         return odds
 
     evidence = filled(evidence)
-    odds = evidence + carried(evidence, -cost)
-    return odds if live else odds + carried(evidence[::-1], 0)[::-1]
+    odds: Singles = evidence + carried(evidence, -cost)
+    if not live:
+        odds += carried(evidence[::-1], 0)[::-1]
+    return odds

@@ -1,35 +1,36 @@
 """What is known of each quantity before any data. Pollutants are in µg/m³."""
 
-from math import inf
+from math import inf, log
 from typing import NamedTuple
 
-from airquilt_agent.protocol.quantities import POLLUTANTS
+from airquilt_agent.protocol.quantities import PARTICLES, POLLUTANTS
 
 
 class Traits(NamedTuple):
     lowest: float = -inf  # Anything outside these two is impossible.
     highest: float = inf
-    slight: float = 0.0  # A difference too small to matter. No channel's spread is taken to be less.
+    slight: float = 0.0  # A difference too small to matter.
+    apart: float = inf  # More than two nearby places differ by, day and night. A log ratio if skewed.
     rests_below: float = -inf  # Darkness, calm and clean air, where a healthy sensor may repeat itself.
     rests_above: float = inf  # Fog.
     skewed: bool = False  # Whether it varies in proportion to its level.
 
 
 _TRAITS = {
-    "temperature": Traits(-60, 70, 0.5),
-    "humidity": Traits(0, 104, 3, rests_above=95),
-    "pressure": Traits(500, 1100, 2),
-    "light": Traits(0, 200_000, 10, rests_below=100, skewed=True),
-    "noise": Traits(0, 140, 1),
-    "wind_speed": Traits(0, 75, 0.5, rests_below=0.5, skewed=True),
-    "wind_direction": Traits(0, 360, 10),
-    "pm1": Traits(-10, 2000, 3, rests_below=5, skewed=True),
-    "pm25": Traits(-10, 2000, 3, rests_below=5, skewed=True),
-    "pm10": Traits(-10, 10_000, 5, rests_below=7, skewed=True),
-    "co": Traits(-600, 115_000, 60, rests_below=300, skewed=True),
-    "no2": Traits(-40, 4700, 4, rests_below=5, skewed=True),
-    "o3": Traits(-40, 1400, 4, rests_below=5, skewed=True),
-    "so2": Traits(-55, 7900, 2, rests_below=5, skewed=True),
+    "temperature": Traits(-60, 70, slight=0.5, apart=4),
+    "humidity": Traits(0, 104, slight=3, apart=18, rests_above=95),
+    "pressure": Traits(500, 1100, slight=3, apart=60),
+    "light": Traits(0, 200_000, slight=100, rests_below=100, skewed=True),
+    "noise": Traits(0, 140, slight=0.5),
+    "wind_speed": Traits(0, 75, slight=0.5, rests_below=0.5, skewed=True),
+    "wind_direction": Traits(0, 360, slight=10),
+    "pm1": Traits(-10, 2000, slight=3, apart=log(2), rests_below=5, skewed=True),
+    "pm25": Traits(-10, 2000, slight=3, apart=log(2), rests_below=5, skewed=True),
+    "pm10": Traits(-10, 10_000, slight=5, apart=log(2), rests_below=7, skewed=True),
+    "co": Traits(-600, 115_000, slight=60, apart=log(2), rests_below=300, skewed=True),
+    "no2": Traits(-40, 4700, slight=4, apart=log(2), rests_below=5, skewed=True),
+    "o3": Traits(-40, 1400, slight=4, apart=log(2), rests_below=5, skewed=True),
+    "so2": Traits(-55, 7900, slight=2, apart=log(3), rests_below=5, skewed=True),
 }
 
 
@@ -44,3 +45,9 @@ def traits_of(quantity: str) -> Traits:
 
 def is_pollutant(quantity: str) -> bool:
     return quantity.removesuffix("_raw") in POLLUTANTS
+
+
+def sensor_of(quantity: str) -> str:
+    """Quantities that come from one sensor fail together."""
+    measured = quantity.removesuffix("_raw")
+    return "particles" if measured in PARTICLES else measured

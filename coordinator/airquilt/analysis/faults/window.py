@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from airquilt.analysis.faults.series import Singles, blanked, by_day, filled, mean, median, smoothed
-from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.faults.series import Singles, blanked, by_day, filled, median, present, smoothed
+from airquilt.analysis.faults.traits import is_pollutant, sensor_of, traits_of
 from airquilt.analysis.geometry import distances_km
-from airquilt.analysis.model import Bools, Sites
+from airquilt.analysis.model import Bools, Ints, Sites
 
 NEIGHBOURS = 10
 MIN_HOURS = 48  # Two of each hour of the day: the least from which a channel's habits are learned.
+QUORUM = 3  # Fewer neighbours cannot outvote a site.
 UNKNOWN_KM = 1e5  # Sites without coordinates are neighbours of last resort.
 
 
@@ -31,20 +32,52 @@ class Window:
         """A field of Traits, as (quantity, 1)."""
         return np.array([[getattr(traits_of(quantity), name)] for quantity in self.quantities], np.float32)
 
+    def rows(self, *quantities: str) -> Bools:
+        return np.isin(self.quantities, quantities)
+
+    @property
+    def same_quantity(self) -> Bools:
+        return np.eye(len(self.quantities), dtype=bool)
+
+    @cached_property
+    def same_sensor(self) -> Bools:
+        """(quantity, quantity)."""
+        sensors = np.array([sensor_of(quantity) for quantity in self.quantities])
+        return np.asarray(sensors[:, None] == sensors)
+
+    def count_sensors(self, marked: Bools) -> Ints:
+        """How many sensors have a marked quantity: (..., quantity, site) gives (..., site)."""
+        sensors = np.unique(self.same_sensor, axis=0)
+        return np.asarray(np.sum([marked[..., rows, :].any(axis=-2) for rows in sensors], axis=0))
+
+    @cached_property
+    def related(self) -> Bools:
+        """(quantity, quantity): different pollutants, which one source can raise together."""
+        pollutant = np.array([is_pollutant(quantity) for quantity in self.quantities])
+        return np.asarray(np.outer(pollutant, pollutant) & ~self.same_quantity)
+
     def knows(self, values: Singles) -> Bools:
         """(quantity, site): whether there is enough of a channel to learn from."""
-        return np.asarray((~np.isnan(values[self.past])).sum(axis=0) >= MIN_HOURS)
+        return np.asarray(present(values[self.past]).sum(axis=0) >= MIN_HOURS)
+
+    def without(self, values: Singles, doubted: Bools) -> Singles:
+        """Gaps in place of what is doubted, unless the operator trusts it."""
+        return blanked(values, doubted & ~self.trusted)
 
     def smoothed(self, values: Singles, hours: int) -> Singles:
         return smoothed(values, hours, live=self.live)
 
-    def daily(self, values: Singles, prior: float, weight: float) -> Singles:
-        """The mean at each hour's time of day, drawn towards `prior` as if by `weight` more days."""
-        return mean(by_day(values[self.past]), prior, weight)[np.arange(len(values)) % 24]
+    def days(self, values: Singles) -> Singles:
+        """The hours to learn from, as (day, hour of that day, quantity, site)."""
+        return by_day(values[self.past])
+
+    def every_day(self, profile: Singles) -> Singles:
+        """(hour of the day, quantity, site), repeated over the window."""
+        return profile[np.arange(len(self.values)) % 24]
 
     @cached_property
     def nearest(self) -> NDArray[np.intp]:
-        """(neighbour, quantity, site): the nearest outdoor sites that measure it, -1 for each lacking."""
+        """(neighbour, quantity, site): the nearest outdoor sites that measure it; -1 for each one lacking."""
         km = np.nan_to_num(distances_km(self.sites, self.sites), nan=UNKNOWN_KM)
         np.fill_diagonal(km, np.inf)
         km[self.sites.indoor] = np.inf
@@ -53,22 +86,33 @@ class Window:
         order = np.argsort(km, axis=2, kind="stable")[..., :NEIGHBOURS]
         return np.where(np.isfinite(np.take_along_axis(km, order, axis=2)), order, -1).transpose(2, 0, 1)
 
-    def around(self, values: Singles) -> Singles:
-        """The neighbours' values, as (neighbour, time, quantity, site)."""
-        channels = np.pad(values.transpose(1, 2, 0), [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)
-        return channels[np.arange(len(channels))[:, None], self.nearest].transpose(0, 3, 1, 2)
+    def around(self, series: Singles, row: int, lacking: float = np.nan) -> Singles:
+        """The neighbours' values of one quantity: (time, site) gives (site, neighbour, time)."""
+        spare = np.full((1, len(series)), lacking, np.float32)
+        return np.ascontiguousarray(np.concatenate([series.T, spare]))[self.nearest[:, row].T]
 
-    def median_around(self, values: Singles) -> Singles:
-        return np.ascontiguousarray(median(self.around(values)))
+    def consensus(self, values: Singles) -> Singles:
+        """The neighbours' median; NaN where too few have a value to outvote one that is wrong."""
+        middle = np.empty_like(values)
+        for row in range(len(self.quantities)):
+            middle[:, row] = median(self.around(values[:, row], row).swapaxes(0, 1)).T
+        return blanked(middle, self.sum_around(present(values)) < QUORUM)
 
-    def mean_around(self, values: Singles, count: int = NEIGHBOURS) -> Singles:
-        """The mean over the nearest `count` neighbours; NaN where none has a value."""
-        links = (self.nearest[:count, :, None] == np.arange(len(self.sites))[:, None]).any(axis=0)
+    def mean_around(self, values: Singles) -> Singles:
+        """The neighbours' mean; NaN where none has a value."""
+        votes = self.sum_around(present(values))
+        return np.divide(self.sum_around(filled(values)), blanked(votes, votes == 0))
 
-        def total(terms: Singles) -> Singles:
-            sums = np.empty_like(terms)
-            np.matmul(terms.swapaxes(0, 1), links.astype(np.float32), out=sums.swapaxes(0, 1))
-            return sums
+    @cached_property
+    def alone(self) -> Bools:
+        """Where no neighbour has a value."""
+        return np.asarray(self.sum_around(present(self.values)) == 0)
 
-        present = total((~np.isnan(values)).astype(np.float32))
-        return total(filled(values)) / blanked(present, present == 0)
+    def sum_around(self, terms: Singles, count: int = NEIGHBOURS) -> Singles:
+        """Over the nearest `count` neighbours, of terms that have no gaps."""
+        sites = len(self.sites)
+        links = np.zeros((len(self.quantities), sites + 1, sites), np.float32)  # The spare row takes the -1s.
+        np.put_along_axis(links, self.nearest[:count].swapaxes(0, 1), 1, axis=1)
+        sums = np.empty(terms.shape, np.float32)
+        np.matmul(terms.swapaxes(0, 1), links[:, :-1], out=sums.swapaxes(0, 1))
+        return sums

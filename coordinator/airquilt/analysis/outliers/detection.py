@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.model import Bools, Cube, Floats, NotEnoughData
+from airquilt.analysis.faults import examine
+from airquilt.analysis.model import HOUR, Bools, Cube, Floats, NotEnoughData
 from airquilt.analysis.outliers.factors import METHODS
 from airquilt.analysis.outliers.monitor import Review, fit_monitor, require_hours
 from airquilt.analysis.outliers.scaling import median
@@ -26,8 +27,16 @@ class Detection(NamedTuple):
     flagged: Bools
 
 
+def _by_examination(cube: Cube, first: int, live: bool) -> Detection:
+    """Weigh each sensor against its neighbours over time. See docs/faults.md."""
+    since = cube.times[0] + first * HOUR if first else None
+    found = examine(cube, since=since, live=live)
+    return Detection(found.score, found.flagged)
+
+
 def _by_contribution(cube: Cube, first: int, live: bool, *, method: str) -> Detection:
     """Score each cell by its part in T² and Q. What the model cannot judge yet scores 0."""
+    require_hours(int((~np.isnan(cube.values)).any(axis=(1, 2)).sum()), "readings")
     score = np.zeros(cube.values.shape)
     if live:
         start = first
@@ -56,15 +65,15 @@ def _deviations(review: Review) -> Floats:
 
 # A detector takes the cube, the first hour to score, and whether it must not look ahead.
 DETECTORS: dict[str, Callable[[Cube, int, bool], Detection]] = {
-    method: partial(_by_contribution, method=method) for method in METHODS
+    **{method: partial(_by_contribution, method=method) for method in METHODS},
+    "neighbours": _by_examination,
 }
 
 
 def detect(
-    cube: Cube, *, since: np.datetime64 | str | None = None, live: bool = False, method: str = "hosvd"
+    cube: Cube, *, since: np.datetime64 | str | None = None, live: bool = False, method: str = "neighbours"
 ) -> Detection:
     """Score every reading from `since` on. With `live`, no score depends on a later hour."""
     if method not in DETECTORS:
         raise InputError(f"'{method}' is not a method for finding faults; use {' or '.join(DETECTORS)}")
-    require_hours(int((~np.isnan(cube.values)).any(axis=(1, 2)).sum()), "readings")
     return DETECTORS[method](cube, cube.hour(since), live)

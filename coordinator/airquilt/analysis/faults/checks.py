@@ -1,0 +1,64 @@
+"""Every check in order, on one window. What an earlier one flags is hidden from the later ones."""
+
+import numpy as np
+
+from airquilt.analysis.faults.findings import CERTAIN, Finding
+from airquilt.analysis.faults.levels import compare_levels, turned_vanes
+from airquilt.analysis.faults.nodes import node_faults
+from airquilt.analysis.faults.prediction import Scale, predict
+from airquilt.analysis.faults.rules import flat_lines, impossible, listless
+from airquilt.analysis.faults.scatter import departures
+from airquilt.analysis.faults.series import Singles, blanked, filled
+from airquilt.analysis.faults.shapes import name_shapes
+from airquilt.analysis.faults.states import FINE, ROUGH
+from airquilt.analysis.faults.weighing import weigh
+from airquilt.analysis.faults.window import Window
+from airquilt.analysis.faults.witnesses import confirmed
+from airquilt.analysis.model import Bools
+
+DOUBT = -1.0  # Log odds above which a value is neither learned from nor used to predict others.
+
+
+def check(window: Window) -> tuple[Finding, Singles]:
+    """What is wrong, and what each value was expected to be."""
+    found = impossible(window)
+    if not window.knows(window.values).any():
+        return found, np.full_like(window.values, np.nan)
+    possible = blanked(window.values, found.flagged)
+    found = found.otherwise(flat_lines(window, possible))
+    vanes, bearing = turned_vanes(window, window.without(possible, found.flagged))
+
+    possible[:, window.rows("wind_direction")] = np.nan
+    possible[..., window.sites.indoor] = np.nan  # Nothing predicts a room.
+    values = window.without(possible, found.flagged)
+    consensus = window.consensus(values)
+    found = found.otherwise(node_faults(window, values, consensus)).otherwise(vanes)
+    found = found.otherwise(listless(window, values, consensus))
+
+    sensors, expected = _sensor_faults(window, window.without(values, found.flagged), consensus)
+    return found.otherwise(sensors), filled(expected, bearing)
+
+
+def _sensor_faults(window: Window, values: Singles, consensus: Singles) -> tuple[Finding, Singles]:
+    levels = compare_levels(window, values, consensus)
+    always_wrong = levels.always_wrong > 0
+    odds, expected = _departing(window, window.without(values, always_wrong), levels.suspect)
+    odds = np.maximum(odds, levels.always_wrong)
+    expected = filled(expected, consensus).clip(window.trait("lowest"), window.trait("highest"))
+    kinds = name_shapes(values, expected, odds > 0, live=window.live)
+    return Finding(odds, kinds), expected
+
+
+def _departing(window: Window, values: Singles, suspect: Bools) -> tuple[Singles, Singles]:
+    """The log odds of a fault, and the prediction. A rough round first finds what must not be relied on."""
+    scale = Scale.of(window, values)
+    actual = scale.reduce(values)
+    # At first a sensor's channels may not predict each other, since they can be wrong together.
+    for states, mates in ((ROUGH, ~window.same_sensor), (FINE, ~window.same_quantity)):
+        suspect = suspect & ~window.trusted
+        expected = predict(window, scale, blanked(actual, suspect), mates)
+        found = departures(window, scale, actual, expected, suspect)
+        odds = weigh(found, states, live=window.live)
+        odds[confirmed(window, found, odds > DOUBT)] = 2 * DOUBT
+        suspect = odds > DOUBT
+    return odds.clip(max=CERTAIN), scale.restore(expected)

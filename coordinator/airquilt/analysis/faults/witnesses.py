@@ -1,0 +1,46 @@
+"""Telling bad air from a bad sensor: a real change shows in other channels at the same time."""
+
+import numpy as np
+
+from airquilt.analysis.faults.runs import Runs
+from airquilt.analysis.faults.scatter import Departures
+from airquilt.analysis.faults.series import Singles, filled, mean
+from airquilt.analysis.faults.window import Window
+from airquilt.analysis.model import Bools
+
+# For how many hours each witness can vouch. Two faults may begin together, but a local plume soon passes.
+SAME_SENSOR_HOURS = 12
+NEIGHBOUR_HOURS = 24
+OTHER_SENSOR_HOURS = 72
+
+CLOSEST = 5
+BEFORE_HOURS = (3, 4, 5, 6)  # Before the run, and before a plume's gradual start.
+USUAL_SIZES = 4.5  # How far a witness must move, for itself,
+SHARE = 0.2  # and against the channel that it vouches for.
+
+
+def confirmed(window: Window, departures: Departures, doubted: Bools) -> Bools:
+    """The runs of `doubted` values that neighbours or related quantities share."""
+    excess = departures.actual - departures.expected
+    runs = Runs(doubted, ~doubted & ~np.isnan(excess), live=window.live)
+    own = runs.mean(excess[runs.cells])
+    before = np.maximum(runs.first_hour - np.array(BEFORE_HOURS)[:, None], 0)
+
+    def moves_too(row: Singles | int, column: Singles) -> Bools:
+        moved = filled(excess[runs.hour, row, column] - mean(excess[before, row, column]))
+        usual = filled(departures.size[runs.hour, row, column], 1)
+        far = np.sign(own) * runs.mean(moved) > np.maximum(
+            USUAL_SIZES * runs.mean(usual), SHARE * np.abs(own)
+        )
+        return np.asarray(far & (column >= 0))
+
+    neighbours = window.nearest[:CLOSEST, runs.row, runs.column]
+    vouched = NEIGHBOUR_HOURS * np.sum([moves_too(runs.row, column) for column in neighbours], axis=0)
+    by_mates = window.related * np.where(window.same_sensor, SAME_SENSOR_HOURS, OTHER_SENSOR_HOURS)
+    for mate in np.flatnonzero(window.related.any(axis=0)):
+        vouched += by_mates[runs.row, mate] * (moves_too(int(mate), runs.column) & (own > 0))
+
+    alone = neighbours[0] < 0  # Then nothing speaks against the witnesses, however long it lasts.
+    result = np.zeros_like(doubted)
+    result[runs.cells] = vouched >= np.where(alone, 1, runs.length)
+    return result
