@@ -60,7 +60,7 @@ class Intervals:
         # A gap's doubt is its own as far as a lone gap's would be; the rest it shares with the gaps around.
         own = np.minimum(self.doubt[hours], 1 / self.solution.sharpness)
         factors = np.column_stack([own, self.doubt[hours] - own, np.ones(len(own))])
-        return factors @ np.vstack([weights**2, np.abs(weights), usual])
+        return np.asarray(factors @ np.vstack([weights**2, np.abs(weights), usual]))
 
 
 def _recent_sizes(errors: Floats) -> Floats:

@@ -89,7 +89,7 @@ def nearness(a: Points, b: Points) -> Floats:
     """Cauchy correlation at each range, as (range, place of a, place of b)."""
     half_squares = RANGES[:, None, None] ** 2 / 2
     near = cdist(a.position, b.position, "sqeuclidean") + half_squares
-    return np.divide(half_squares, near, out=near)
+    return np.asarray(np.divide(half_squares, near, out=near))
 
 
 def covariance(weights: Floats, a: Points, b: Points) -> Floats:

@@ -26,7 +26,7 @@ class Scale:
 
     def standardise(self, values: Floats) -> Floats:
         values = (values.clip(*self.limits) - self.origin) / self.unit
-        return np.cbrt(values + FLOOR) ** 2 if self.skewed else values
+        return np.asarray(np.cbrt(values + FLOOR) ** 2) if self.skewed else values
 
     def restore(self, values: Floats) -> Floats:
         """Works in place, since maps are large."""

@@ -26,12 +26,12 @@ class Solution(NamedTuple):
     @property
     def sharpness(self) -> Floats:
         """1 / the variance of each station given all others, as (..., station)."""
-        return np.maximum(np.einsum("...ii->...i", self.precision), TINY)
+        return np.linalg.diagonal(self.precision).clip(TINY)
 
 
 def solve(covariance: Floats) -> Solution:
     """Takes (..., station, station)."""
-    precision = np.linalg.inv(covariance)
+    precision: Floats = np.asarray(np.linalg.inv(covariance))
     sums = precision.sum(axis=-1)
     total = sums.sum(axis=-1, keepdims=True)
     precision -= sums[..., None] * (sums / total)[..., None, :]
@@ -87,7 +87,7 @@ def fill_gaps(values: Floats, precision: Floats) -> tuple[Floats, Floats]:
         gaps = np.nonzero(missing[hours[:, 0]])[1].reshape(-1, count)
         covariance = np.linalg.inv(precision[gaps[:, :, None], gaps[:, None, :]])
         filled[hours, gaps] = -np.matvec(covariance, pull[hours, gaps])
-        doubt[hours, gaps] = np.einsum("hii->hi", covariance)
+        doubt[hours, gaps] = np.linalg.diagonal(covariance)
     return filled, doubt
 
 
@@ -102,7 +102,7 @@ class Surface(NamedTuple):
         """(hour, place)."""
         factors = np.column_stack([self.near.reshape(len(self.mean), -1), self.linear, self.mean])
         near = nearness(stations, places).reshape(-1, len(places.position))
-        return factors @ np.vstack([near, places.linear.T, np.ones(near.shape[1])])
+        return np.asarray(factors @ np.vstack([near, places.linear.T, np.ones(near.shape[1])]))
 
 
 class Ensemble:
@@ -116,7 +116,7 @@ class Ensemble:
         contrasts = values.shape[1] - 1
         # Each hour has a scale of its own, so only the shape of its pattern counts.
         self.scale = np.abs(np.vecdot(self.pull, values)).T / max(contrasts, 1) + TINY  # (hour, kernel)
-        roots = np.einsum("kii->ki", np.linalg.cholesky(covariance))
+        roots = np.linalg.diagonal(np.linalg.cholesky(covariance))
         volume = 2 * np.log(roots).sum(axis=1) - np.log(self.solution.mean_variance)
         self.log_likelihood = -0.5 * (volume + contrasts * np.log(self.scale))
 

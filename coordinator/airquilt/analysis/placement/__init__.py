@@ -1,4 +1,4 @@
-"""Where the next sensors go, and which ones would do more elsewhere."""
+"""Where the next sensors go, and which ones would do more elsewhere. docs/kriging.md describes how."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -6,11 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from airquilt.analysis.geometry import distances_km
-from airquilt.analysis.model import Cube, Floats, Sites
+from airquilt.analysis.model import Cube, Sites
+from airquilt.analysis.placement import reasons
+from airquilt.analysis.placement.board import Board
+from airquilt.analysis.placement.choosing import Merit, best, by_aqinf, by_kriging, choose
+from airquilt.analysis.placement.ground import Targets, open_candidates, weighted
 from airquilt_agent.protocol.errors import InputError
 
-METHODS = ("gem-kriging",)
+METHODS = {"gem-kriging": by_kriging, "gem-aqinf": by_aqinf}
+
+MAX_PICKS = 500  # A larger purchase is better planned in rounds, each with the readings of the last.
+WORTH_MOVING = 3.0  # The new site must add this many times what the old one does.
+LEAST_MOVE_GAIN = 0.01  # And it must gain this much, or in a large network this over the number of stations:
+LEAST_MOVE_SHARE = 0.25
+MOVE_LOYALTY = 1.5  # A move already advised stands until it misses those marks by this factor.
 
 
 class Pick(NamedTuple):
@@ -34,37 +43,9 @@ class Move(NamedTuple):
     reason: str
 
 
-class _Field:
-    def __init__(self, cube: Cube, candidates: Sites, targets: Sites, weights: Floats) -> None:
-        self.stations = cube.sites.select(cube.sites.located & ~cube.sites.indoor)
-        step = slice(None, None, 1 + len(targets) // 1000)
-        self.targets, self.weights, self.candidates = targets.select(step), weights[step], candidates
-        self.range_km = max(np.median(distances_km(self.targets, self.targets)), 1.0)
-        places = [self.stations, candidates, self.targets]
-        lat, lon = np.hstack([s.lat for s in places]), np.hstack([s.lon for s in places])
-        self.all = Sites([str(i) for i in range(len(lat))], lat, lon)
-        self.first = len(self.stations)
-
-    def errors(self, used: list[int]) -> tuple[float, Floats]:
-        """The RMS error with the rows `used` of all places, and after adding each candidate."""
-
-        def kernel(a: Sites, b: Sites) -> Floats:
-            return np.exp(-distances_km(a, b) / self.range_km) + 1
-
-        known = self.all.select(np.array(used, dtype=int))
-        inverse = np.linalg.inv(kernel(known, known) + 0.15 * np.eye(len(known)))
-        to_targets, to_candidates = kernel(known, self.targets), kernel(known, self.candidates)
-        solved = inverse @ to_candidates
-        cross = kernel(self.targets, self.candidates) - to_targets.T @ solved
-        total = self.weights @ (2.1 - (to_targets * (inverse @ to_targets)).sum(0))
-        return np.sqrt(total), np.sqrt(
-            total - self.weights @ cross**2 / (2.15 - (to_candidates * solved).sum(0))
-        )
-
-
 def place(
     cube: Cube,
-    quantities: str | Sequence[str],
+    quantity: str | Sequence[str],
     candidates: Sites,
     k: int,
     *,
@@ -76,36 +57,51 @@ def place(
     spacing_m: float = 0,
     previous: Sequence[str] = (),
 ) -> list[Pick]:
-    """The `k` candidates that most cut the map's error over `targets`, best first."""
-    if method not in METHODS:
-        raise InputError(f"there is no placement method '{method}'; choose from {', '.join(METHODS)}")
-    targets = candidates if targets is None else targets
-    field = _Field(
-        cube, candidates, targets, np.ones(len(targets)) if weights is None else np.asarray(weights, float)
-    )
-    free = ~np.isin(candidates.ids, list(forbidden))
-    if k > free.sum():
-        raise InputError(f"{k} picks need {k} candidates, and there are {free.sum()}; ask for fewer")
-    free &= (1000 * distances_km(field.stations, candidates) >= spacing_m).all(axis=0)
-    used, picks = list(range(field.first)), []
-    today = field.errors(used)[0]
-    for must in [*required, *[""] * (k - len(required))]:
-        now, after = field.errors(used)
-        if not must and not free.any():
-            break
-        merit = (now - after) * (1 + 0.2 * np.isin(candidates.ids, list(previous)))
-        best = candidates.ids.index(must) if must else int(np.where(free, merit, -1).argmax())
-        gain = float((now - after[best]) / today)
-        position = float(candidates.lat[best]), float(candidates.lon[best])
-        picks.append(Pick(candidates.ids[best], *position, gain, f"Cuts the map's error by {gain:.1%}."))
-        used.append(field.first + best)
-        free &= 1000 * distances_km(candidates.select([best]), candidates)[0] >= max(spacing_m, 1e-6)
+    """The `k` candidates that most cut the error of the maps of one or several quantities, best first.
+
+    `targets` are the places to get right, with one of `weights` each; by default, the candidates and the
+    ground around them. `required` candidates lead the list, whatever the spacing. The others keep
+    `spacing_m` from each other and from every station, so there may be fewer than `k`. `previous` is the
+    last advice, in order, which stands unless something else is clearly better.
+    """
+    _check(method, k)
+    offered = open_candidates(candidates, required, forbidden)
+    if k > len(offered):
+        raise InputError(
+            f"{k} picks are wanted, but only {len(offered)} candidates can be used; ask for fewer"
+        )
+    if k < len(set(required)):
+        raise InputError(f"{len(set(required))} sites are required, but only {k} picks wanted; ask for more")
+    if not k:
+        return []
+    board = Board(cube, quantity, offered, _targets(candidates, targets, weights), spacing_m)
+    merit = METHODS[method](board)
+    musts, earlier = _spots(board, required), _spots(board, previous)
+    for spot in musts:
+        board.add(spot)
+    chosen = choose(board, merit, k - len(musts), earlier)
+    for spot in reversed(musts + chosen):
+        board.remove(spot)
+    return _ranked(board, merit, musts, earlier, required=True) + _ranked(board, merit, chosen, earlier)
+
+
+def _ranked(
+    board: Board, merit: Merit, spots: list[int], earlier: list[int], *, required: bool = False
+) -> list[Pick]:
+    """Add `spots` to the board best first, and note what each gains."""
+    left, picks = np.isin(np.arange(len(board.spots)), spots), []
+    while left.any():
+        spot = best(merit(None), left, earlier)
+        reason = reasons.for_pick(board, spot, required=required)
+        picks.append(Pick(*_named(board, spot), float(board.gains()[spot]), reason))
+        board.add(spot)
+        left[spot] = False
     return picks
 
 
 def relocations(
     cube: Cube,
-    quantities: str | Sequence[str],
+    quantity: str | Sequence[str],
     candidates: Sites,
     n: int,
     *,
@@ -118,27 +114,73 @@ def relocations(
     picks: Sequence[str] = (),
     previous: Mapping[str, str] | None = None,
 ) -> list[Move]:
-    """Up to `n` moves of stations that stand within 100 m of another.
+    """Up to `n` moves of the stations that add least, where a move is well worth the trouble.
 
-    `picks` are the ids of candidates already advised for new sensors. `previous` is last cycle's moves,
-    as {site: to_site}.
+    The keywords are those of `place`. `picks` are the candidates advised for new sensors, and count as
+    built. `previous` is the last advice, as {site: to_site}. Reference stations and silent ones stay.
     """
-    sites = cube.sites.select(cube.sites.located & ~cube.sites.indoor)
-    twin = np.tril(distances_km(sites, sites) < 0.1, -1).any(axis=1) & ~sites.reference
-    spare = sites.select(twin).ids[:n]
-    taken = list(dict.fromkeys([*required, *picks]))
-    k = min(len(taken) + len(spare), len(candidates) - len(forbidden))
-    found = place(
-        cube,
-        quantities,
-        candidates,
-        k,
-        targets=targets,
-        method=method,
-        weights=weights,
-        required=taken,
-        forbidden=forbidden,
-        spacing_m=spacing_m,
-        previous=list((previous or {}).values()),
-    )
-    return [Move(site, *pick) for site, pick in zip(spare, found[len(taken) :], strict=False)]
+    _check(method, n)
+    offered = open_candidates(candidates, required, forbidden)
+    if not n or not len(offered):
+        return []
+    board = Board(cube, quantity, offered, _targets(candidates, targets, weights), spacing_m)
+    stations = board.cube.sites
+    movable = ~stations.reference & np.any([each.reporting for each in board.outlooks.values()], axis=0)
+    if not movable.any():
+        return []
+    merit = METHODS[method](board)
+    for spot in _spots(board, [*required, *picks]):
+        board.add(spot)
+
+    moves: list[Move] = []
+    for site, to_site in (previous or {}).items():
+        if site in stations.ids and movable[station := stations.ids.index(site)] and len(moves) < n:
+            if move := _try_move(board, merit, station, _spots(board, [to_site]), ease=MOVE_LOYALTY):
+                moves.append(move)
+            movable[station] = False
+    while len(moves) < n and movable.any():
+        station = int(np.where(movable, board.losses()[: len(stations)], np.inf).argmin())
+        if not (move := _try_move(board, merit, station, [])):
+            break
+        moves.append(move)
+        movable[station] = False
+    return moves
+
+
+def _try_move(
+    board: Board, merit: Merit, station: int, earlier: list[int], *, ease: float = 1
+) -> Move | None:
+    """Make the best move of `station` on the board, if it is worth it."""
+    quantities = board.measured_at(station) or None
+    loss = board.losses()[station]
+    board.remove(station)
+    spot = best(merit(quantities), board.free(), earlier)
+    gain = board.gains(quantities)[spot] * board.free()[spot]
+    least = min(LEAST_MOVE_GAIN, LEAST_MOVE_SHARE / board.first_candidate)
+    if ease * gain < WORTH_MOVING * loss or ease * (gain - loss) < least:
+        board.add(station, quantities)
+        return None
+    reason = reasons.for_move(board, station, spot, times=gain / loss if loss else np.inf)
+    board.add(spot, quantities)
+    return Move(board.ids[station], *_named(board, spot), float(gain - loss), reason)
+
+
+def _check(method: str, count: int) -> None:
+    if method not in METHODS:
+        raise InputError(f"there is no placement method '{method}'; choose from {', '.join(METHODS)}")
+    if not 0 <= count <= MAX_PICKS:
+        raise InputError(f"{count} sites cannot be advised at once; ask for 0 to {MAX_PICKS}")
+
+
+def _targets(candidates: Sites, targets: Sites | None, weights: ArrayLike | None) -> Targets:
+    if targets is not None:
+        return weighted(targets, weights)
+    return weighted(candidates, weights).with_surroundings()
+
+
+def _spots(board: Board, sites: Collection[str]) -> list[int]:
+    return [board.candidate[site] for site in dict.fromkeys(sites) if site in board.candidate]
+
+
+def _named(board: Board, spot: int) -> tuple[str, float, float]:
+    return board.ids[spot], float(board.spots.lat[spot]), float(board.spots.lon[spot])

@@ -1,0 +1,102 @@
+"""What a plan works with: the stations there are, the candidates, and the places that matter."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from airquilt.analysis.geometry import EARTH_RADIUS_KM, points_km
+from airquilt.analysis.model import Floats, Selection, Sites
+from airquilt_agent.protocol.errors import InputError
+
+MAX_CANDIDATES = 50_000  # Ten times the usual map, and more lamp posts than a city needs to choose from.
+SURROUNDING_NEIGHBOUR = 8  # A candidate stands for the ground as far out as this neighbour usually is.
+SURROUNDING_SHARE = 0.5
+SURROUNDING_BEARINGS = np.radians(np.arange(0, 360, 60))
+
+
+class Targets(NamedTuple):
+    """Located places that the map should get right, with weights above 0."""
+
+    sites: Sites
+    weights: Floats
+
+    def select(self, which: Selection) -> "Targets":
+        return Targets(self.sites.select(which), self.weights[which])
+
+    def thinned(self, most: int) -> "Targets":
+        """At most `most` of them, drawn evenly over the ground in proportion to weight."""
+        if len(self.sites) <= most:
+            return self
+        order = KDTree(points_km(self.sites.lat, self.sites.lon)).indices
+        running = self.weights[order].cumsum()
+        step = running[-1] / most
+        # Golden-ratio offsets keep the draws from falling into step with a grid's rows.
+        draws = (np.arange(most) + (0.5 + 0.618034 * np.arange(most)) % 1) * step
+        rows, counts = np.unique(order[np.searchsorted(running, draws)], return_counts=True)
+        return Targets(self.sites.select(rows), counts * step)
+
+    def with_surroundings(self) -> "Targets":
+        """Each place and a ring around it. A short list is only a sample of the area that it lies in."""
+        sites = self.sites
+        km = points_km(sites.lat, sites.lon)
+        radius_km = np.median(KDTree(km).query(km, [min(SURROUNDING_NEIGHBOUR + 1, len(km))])[0])
+        east, north = points_km(np.zeros(len(km)), sites.lon + 90), points_km(sites.lat + 90, sites.lon)
+        rings = []
+        for bearing in SURROUNDING_BEARINGS:
+            x, y, z = (
+                km + radius_km / EARTH_RADIUS_KM * (np.sin(bearing) * east + np.cos(bearing) * north)
+            ).T
+            ring_lat, ring_lon = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+            rings.append(Sites(sites.ids, ring_lat, ring_lon, sites.features))
+        shares = [1 - SURROUNDING_SHARE, *[SURROUNDING_SHARE / len(rings)] * len(rings)]
+        return Targets(joined([sites, *rings]), np.outer(shares, self.weights).ravel())
+
+
+def weighted(sites: Sites, weights: ArrayLike | None) -> Targets:
+    """A weight that is unknown counts as 0."""
+    try:
+        given = np.ones(len(sites)) if weights is None else np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError("weights must be numbers, such as the people who live at each target") from None
+    if given.shape != (len(sites),):
+        raise InputError(f"weights has shape {given.shape}; give one for each of the {len(sites)} targets")
+    if (given < 0).any() or np.isinf(given).any():
+        raise InputError("a weight is negative or infinite; use 0 for a place that does not matter")
+    counted = sites.located & (given > 0)
+    if not counted.any():
+        raise InputError("no target has both a position and a weight above 0; give at least one that does")
+    return Targets(sites.select(counted), given[counted] / given[counted].max())
+
+
+def joined(groups: Sequence[Sites]) -> Sites:
+    """One after another, numbered afresh. A feature that a group lacks is unknown there."""
+    names = dict.fromkeys(name for group in groups for name in group.features)
+    return Sites(
+        [str(number) for number in range(sum(map(len, groups)))],
+        np.concatenate([group.lat for group in groups]),
+        np.concatenate([group.lon for group in groups]),
+        {
+            name: np.concatenate([group.features.get(name, np.full(len(group), np.nan)) for group in groups])
+            for name in names
+        },
+        reference=np.concatenate([group.reference for group in groups]),
+    )
+
+
+def open_candidates(candidates: Sites, required: Collection[str], forbidden: Collection[str]) -> Sites:
+    """The candidates that are outdoors, located and not forbidden."""
+    if len(candidates) > MAX_CANDIDATES:
+        raise InputError(f"there are {len(candidates):,} candidates; thin them to {MAX_CANDIDATES:,} at most")
+    if unknown := sorted({*required, *forbidden} - set(candidates.ids)):
+        raise InputError(f"'{unknown[0]}' is required or forbidden, but is no candidate; check its spelling")
+    if both := sorted(set(required) & set(forbidden)):
+        raise InputError(f"'{both[0]}' is both required and forbidden; take it off one list")
+    banned = set(forbidden)
+    allowed = np.array([site not in banned for site in candidates.ids], dtype=bool)
+    usable = candidates.select(allowed & candidates.located & ~candidates.indoor)
+    if unusable := sorted(set(required) - set(usable.ids)):
+        raise InputError(f"'{unusable[0]}' is required, but is indoors or has no position; correct the site")
+    return usable
