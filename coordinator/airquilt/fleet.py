@@ -50,11 +50,13 @@ class Value:
         return self.flag in ("", OUTSIDE)
 
 
-def members(store: Store, *, now_ms: int) -> list[Member]:
-    """By name."""
+def members(store: Store, *, now_ms: int, name: str | None = None) -> list[Member]:
+    """All by name, or the one of this `name`."""
     with store.snapshot():
-        nodes, pulses, latest = network.nodes(store), health.pulses(store), health.latest(store)
-        current = {d.node_id: d for d in network.deployments(store) if d.start_ms <= now_ms < d.end_ms}
+        nodes = [network.get_node(store, name)] if name else network.nodes(store)
+        only = nodes[0].id if name else None
+        pulses, latest = health.pulses(store, only), health.latest(store, only)
+        current = {d.node_id: d for d in network.deployments(store, only) if d.start_ms <= now_ms < d.end_ms}
     patience_ms = 60_000 * load_settings(store).silent_minutes
     found = []
     for node in nodes:
@@ -153,10 +155,8 @@ def node_rows(
     advice, found = results.latest_advice(store), results.load(store, "sites")
     indices = found.body["deployments"] if found else {}
     rows = []
-    for member in members(store, now_ms=now_ms):
+    for member in members(store, now_ms=now_ms, name=name):
         node, pulse = member.node, member.pulse
-        if name not in (None, node.name):
-            continue
         site, said = member.deployment and member.deployment.site, pulse.health if pulse else {}
         air = indices.get(str(member.deployment.id), {}) if member.deployment else {}
         values = overlay.values(member) if overlay else {}

@@ -37,9 +37,12 @@ class Trouble(NamedTuple):
     last_ms: int
 
 
-def pulses(store: Store) -> dict[int, Pulse]:
-    query = "SELECT node, heard_ms, advice_version, command_version, growing_ms, dropped_ms, health FROM heartbeats"
-    return {row[0]: Pulse._make((*row[1:-1], json.loads(row[-1]))) for row in store.sql.execute(query)}
+def pulses(store: Store, node_id: int | None = None) -> dict[int, Pulse]:
+    """That of one node, or all."""
+    query = """SELECT node, heard_ms, advice_version, command_version, growing_ms, dropped_ms, health
+               FROM heartbeats WHERE node = coalesce(?, node)"""
+    rows = store.sql.execute(query, (node_id,))
+    return {row[0]: Pulse._make((*row[1:-1], json.loads(row[-1]))) for row in rows}
 
 
 def counters(store: Store) -> dict[str, float]:
@@ -53,19 +56,19 @@ def chosen_channels(store: Store) -> dict[tuple[int, str], str]:
     return {(node, quantity): name for node, quantity, name in store.sql.execute(query)}
 
 
-def latest(store: Store) -> dict[int, list[Latest]]:
+def latest(store: Store, node_id: int | None = None) -> dict[int, list[Latest]]:
     """Each node's channels, in the order of its file."""
     found = defaultdict(list)
     query = """SELECT node, name, heard_ms, latest_ms, latest FROM channels
-               WHERE heard_ms IS NOT NULL ORDER BY rank NULLS LAST, id"""
-    for node, name, heard_ms, start_ms, values in store.sql.execute(query):
+               WHERE heard_ms IS NOT NULL AND node = coalesce(?, node) ORDER BY rank NULLS LAST, id"""
+    for node, name, heard_ms, start_ms, values in store.sql.execute(query, (node_id,)):
         found[node].append(Latest(name, heard_ms, start_ms, json.loads(values or "{}")))
     return dict(found)
 
 
 def clone_periods(store: Store) -> list[tuple[int, int, int]]:
     """As (node, start_ms, end_ms); one that is unresolved ends at FOREVER_MS."""
-    return store.sql.execute("SELECT node, start_ms, end_ms FROM clones").fetchall()
+    return store.sql.execute("SELECT node, start_ms, end_ms FROM clones ORDER BY id").fetchall()
 
 
 def resolve_clones(store: Store, name: str, *, now_ms: int) -> None:
@@ -79,11 +82,15 @@ def resolve_clones(store: Store, name: str, *, now_ms: int) -> None:
 
 def refusals(store: Store, *, since_ms: int = 0) -> list[Trouble]:
     return list(
-        map(Trouble._make, store.sql.execute("SELECT * FROM refusals WHERE last_ms >= ?", (since_ms,)))
+        map(
+            Trouble._make,
+            store.sql.execute("SELECT * FROM refusals WHERE last_ms >= ? ORDER BY 1, 2", (since_ms,)),
+        )
     )
 
 
 def set_aside(store: Store, *, since_ms: int = 0) -> list[Trouble]:
-    query = """SELECT name, reason, count(*), max(heard_ms) FROM set_aside JOIN nodes ON nodes.id = node
-               WHERE heard_ms >= ? GROUP BY node"""
+    query = """SELECT name, reason, times, heard_ms
+               FROM (SELECT max(id) AS newest, count(*) AS times FROM set_aside WHERE heard_ms >= ? GROUP BY node) n
+               JOIN set_aside s ON s.id = newest JOIN nodes ON nodes.id = node ORDER BY node"""
     return list(map(Trouble._make, store.sql.execute(query, (since_ms,))))
