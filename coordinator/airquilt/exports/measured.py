@@ -8,16 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.model import Floats, Ints
+from airquilt.formats.chunks import UNASSIGNED, UNDATED
 from airquilt.formats.export import Geometry, Row, Table, point
 from airquilt.hourly import CLONE, EXCLUDED, OUTSIDE, load_hourly
 from airquilt.settings import load_settings
 from airquilt.store import Store, flags, health, hours, network, overlays
+from airquilt.store.blocks import Readings, joined
+from airquilt.store.imports import Origins
 from airquilt.store.readings import Run, Selection, runs
 from airquilt.times import DAY_MS, HOUR_MS
+from airquilt_agent.protocol.quantities import QUANTITIES
 
 READING_COLUMNS = ("time", "station", "channel", "period", "quantity", "value", "unit", "flag")
 HOURLY_COLUMNS = ("time", "station", "node", "quantity", "raw", "corrected", "unit", "flag")
 SITE_DAYS_PER_PIECE = 1000
+VALUES_PER_PIECE = 50_000
+
+_RANKS = {quantity: rank for rank, quantity in enumerate(QUANTITIES)}
 
 
 def site_places(store: Store, column: str) -> Callable[[Row], Geometry]:
@@ -26,38 +33,76 @@ def site_places(store: Store, column: str) -> Callable[[Row], Geometry]:
     return lambda row: points.get(row[column])
 
 
+def chosen_deployments(store: Store, selection: Selection) -> list[network.Deployment]:
+    """Those at the selected sites. A name that no site has stands for a node, wherever it has been."""
+    stays, names = network.deployments(store), {*selection.sites}
+    nodes = names - {stay.site.name for stay in stays}
+    return [stay for stay in stays if not names or stay.site.name in names or stay.node in nodes]
+
+
 def readings_table(store: Store, selection: Selection) -> Table:
-    marker = _Marker(store)
-    pieces = (_reading_piece(run, marker, selection) for run in runs(store, selection))
     at_site = site_places(store, "station")
     return Table(
         READING_COLUMNS,
-        pieces,
-        lambda row: None if row["flag"] in ("unassigned", "undated") else at_site(row),
+        _reading_pieces(store, selection),
+        lambda row: None if row["flag"] in (UNASSIGNED, UNDATED) else at_site(row),
     )
 
 
-def _reading_piece(run: Run, marker: "_Marker", selection: Selection) -> Sequence[list[Any]]:
-    labels, values, start_ms = run.readings.labels, run.readings.values, run.readings.start_ms
-    wanted = np.array(
-        [not selection.quantities or label.quantity in selection.quantities for label in labels]
-    )
-    rows, columns = np.nonzero(np.isfinite(values) & wanted)
-    periods = [ms // 1000 if ms % 1000 == 0 else ms / 1000 for ms in run.readings.period_ms.tolist()]
-    return (
-        _spread(_stamps(start_ms), rows),
-        [run.station] * len(rows),
-        [run.channel] * len(rows),
-        _spread(periods, rows),
-        _spread([label.quantity for label in labels], columns),
-        values[rows, columns].tolist(),
-        _spread([label.unit for label in labels], columns),
-        marker.flags(run)[rows, columns].tolist(),
-    )
+def _reading_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list[Any]]]:
+    marker, origins = _Marker(store), Origins(store)
+    chosen = {stay.id: stay.site.name for stay in chosen_deployments(store, selection)}
+    wider = selection._replace(sites={*selection.sites, *chosen.values()} if selection.sites else ())
+    batch: list[Run] = []
+    size = 0
+    for run in runs(store, wider):
+        if selection.sites and run.deployment_id not in chosen and run.station not in selection.sites:
+            continue
+        # A day is never split, so that its rows can be put in order.
+        if batch and (
+            run.channel_id != batch[-1].channel_id or (size > VALUES_PER_PIECE and run.day != batch[-1].day)
+        ):
+            yield from _in_order(batch, marker, origins, selection)
+            batch, size = [], 0
+        batch.append(run)
+        size += run.readings.values.size
+    if batch:
+        yield from _in_order(batch, marker, origins, selection)
+
+
+def _in_order(
+    batch: list[Run], marker: "_Marker", origins: Origins, selection: Selection
+) -> Iterator[Sequence[list[Any]]]:
+    """One channel's values by time and quantity, however they are stored, so that equal stores export alike."""
+    found = {label for text in {run.readings.labels for run in batch} for label in text}
+    wanted = (label for label in found if not selection.quantities or label.quantity in selection.quantities)
+    labels = tuple(sorted(wanted, key=lambda label: (_RANKS.get(label.quantity, len(_RANKS)), label)))
+    readings = joined([run.readings for run in batch], labels)
+    run_of = np.repeat(np.arange(len(batch)), [len(run.readings.table) for run in batch])
+    start_ms, period_ms = readings.start_ms, readings.period_ms
+    stamps, marks = _stamps(start_ms), marker.flags(batch, run_of, readings)
+    periods = [ms // 1000 if ms % 1000 == 0 else ms / 1000 for ms in period_ms.tolist()]
+    channels = [
+        origins.exported_name(run.station, run.channel_id, run.channel, at_site=not run.flag) for run in batch
+    ]
+    all_rows, all_columns = np.nonzero(np.isfinite(readings.values))
+    order = np.lexsort((all_columns, period_ms[all_rows], start_ms[all_rows]))
+    for at in range(0, len(order), VALUES_PER_PIECE):
+        rows, columns = (cells[order[at : at + VALUES_PER_PIECE]] for cells in (all_rows, all_columns))
+        yield (
+            _spread(stamps, rows),
+            _spread([run.station for run in batch], run_of[rows]),
+            _spread(channels, run_of[rows]),
+            _spread(periods, rows),
+            _spread([label.quantity for label in labels], columns),
+            readings.values[rows, columns].tolist(),
+            _spread([label.unit for label in labels], columns),
+            marks[rows, columns].tolist(),
+        )
 
 
 def _spread(items: Sequence[Any], places: NDArray[Any]) -> list[Any]:
-    return list(map(items.__getitem__, places.tolist()))
+    return list(np.array(items, dtype=object)[places].tolist())
 
 
 def _stamps(ms: Ints) -> list[str]:
@@ -76,20 +121,21 @@ class _Marker:
         for v in overlays.verdicts(store):
             self._periods[v.node_id].append((v.quantity, v.start_ms, v.end_ms, "" if v.good else EXCLUDED))
 
-    def flags(self, run: Run) -> NDArray[np.object_]:
-        """As (reading, label)."""
-        marks = np.full(run.readings.values.shape, run.flag, dtype=object)
-        if run.deployment_id is None:
-            return marks
-        quantities = np.array([label.quantity for label in run.readings.labels])
-        start_ms, period_ms = run.readings.start_ms, run.readings.period_ms
-        short = period_ms <= HOUR_MS
-        for found in flags.load(self._store, run.day, run.day, [run.deployment_id]):
-            if found.channel == run.channel_id:
-                kinds = np.array(found.kinds, dtype=object)[start_ms[short] // HOUR_MS % 24]
-                marks[np.ix_(short, quantities == found.quantity)] = kinds[:, None]
-        for quantity, from_ms, to_ms, flag in self._periods.get(run.node_id, ()):
-            during = (start_ms < to_ms) & (start_ms + np.maximum(period_ms, 1) > from_ms)
+    def flags(self, batch: list[Run], run_of: Ints, readings: Readings) -> NDArray[np.object_]:
+        """As (reading, label), for runs of one channel. `run_of` gives each reading's."""
+        marks = np.array([run.flag for run in batch], dtype=object)[run_of, None].repeat(
+            len(readings.labels), axis=1
+        )
+        quantities = np.array([label.quantity for label in readings.labels], dtype=str)
+        start_ms, period_ms = readings.start_ms, readings.period_ms
+        deployment, day = np.array([(run.deployment_id or 0, run.day) for run in batch])[run_of].T
+        for found in flags.load(self._store, batch[0].day, batch[-1].day, set(deployment.tolist()) - {0}):
+            if found.channel == batch[0].channel_id:
+                rows = (day == found.day) & (deployment == found.deployment) & (period_ms <= HOUR_MS)
+                kinds = np.array(found.kinds, dtype=object)[start_ms[rows] // HOUR_MS % 24]
+                marks[np.ix_(rows, quantities == found.quantity)] = kinds[:, None]
+        for quantity, from_ms, to_ms, flag in self._periods.get(batch[0].node_id, ()):
+            during = (deployment > 0) & (start_ms < to_ms) & (start_ms + np.maximum(period_ms, 1) > from_ms)
             marks[np.ix_(during, (quantities == quantity) | (not quantity))] = flag
         return marks
 
@@ -100,7 +146,7 @@ def hourly_table(store: Store, selection: Selection) -> Table:
 
 def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list[Any]]]:
     reference_c = load_settings(store).aqi.reference_c
-    chosen = [d for d in network.deployments(store) if not selection.sites or d.site.name in selection.sites]
+    chosen = chosen_deployments(store, selection)
     first, last = -(-selection.from_ms // HOUR_MS), (selection.to_ms - 1) // HOUR_MS
     length = max(1, SITE_DAYS_PER_PIECE // max(len(chosen), 1))
     for days in hours.stretches(store, selection.from_ms // DAY_MS, last // 24, length):

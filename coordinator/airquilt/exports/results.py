@@ -10,7 +10,7 @@ from airquilt.alerts.review import describe
 from airquilt.analysis.aqi import Standard
 from airquilt.analysis.model import NotEnoughData
 from airquilt.cycle.layers import AQI, Layer, SiteForecasts, layer_names, load_forecasts, load_layer
-from airquilt.exports.measured import site_places
+from airquilt.exports.measured import chosen_deployments, site_places
 from airquilt.formats.export import Geometry, Row, Table, point
 from airquilt.formats.values import plain_list
 from airquilt.store import Store, alerts, network, results
@@ -135,6 +135,10 @@ def forecast_rows(forecasts: SiteForecasts, selection: Selection) -> Table:
 
 
 def forecast_table(store: Store, selection: Selection) -> Table:
+    if selection.sites:
+        selection = selection._replace(
+            sites={*selection.sites, *(d.site.name for d in chosen_deployments(store, selection))}
+        )
     table = forecast_rows(load_forecasts(store), selection)
     table.place = site_places(store, "station")
     return table
@@ -151,7 +155,14 @@ def advice_rows(advice: dict[str, Any]) -> list[Row]:
 def advice_table(store: Store, selection: Selection) -> Table:
     if (advice := results.latest_advice(store)) is None:
         raise NotEnoughData(results.waiting_for(store, "advice"))
-    rows = [row for row in advice_rows(advice.body) if not selection.sites or row["node"] in selection.sites]
+    if selection.quantities or (selection.from_ms, selection.to_ms) != (ALWAYS_MS, FOREVER_MS):
+        raise InputError(
+            "only the newest advice is exported, and it is one for all quantities; leave out times and quantities"
+        )
+    names = {*selection.sites, *(stay.node for stay in chosen_deployments(store, selection))}
+    rows = [
+        row for row in advice_rows(advice.body) if not selection.sites or {row["node"], row["site"]} & names
+    ]
     return Table.of(ADVICE_COLUMNS, rows, point)
 
 

@@ -1,10 +1,12 @@
 """Writes tables as CSV, JSON or GeoJSON, a piece at a time."""
 
-import csv
-import io
 import json
+import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from airquilt_agent.protocol.errors import InputError
@@ -14,6 +16,8 @@ Geometry = dict[str, Any] | None
 
 # A spreadsheet runs a cell that starts with one of these, and shows it as text behind an apostrophe.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 @dataclass
@@ -53,44 +57,70 @@ def unguarded(text: str) -> str:
 
 
 def as_csv(table: Table) -> Iterator[str]:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(guarded, table.columns))
+    yield ",".join(map(_csv_cell, table.columns)) + "\n"
     for piece in table.pieces:
-        writer.writerows(zip(*map(_guarded_column, piece), strict=True))
-        yield text.getvalue()
-        text.seek(0)
-        text.truncate()
-    yield text.getvalue()
+        if lines := "\n".join(
+            map(",".join, zip(*(_written(cells, _csv_cell) for cells in piece), strict=True))
+        ):
+            yield lines + "\n"
 
 
-def _guarded_column(cells: Sequence[Any]) -> Sequence[Any]:
-    if not isinstance(next((cell for cell in cells if cell is not None), None), str):
-        return cells
-    risky = {cell: safe for cell in set(cells) if isinstance(cell, str) and (safe := guarded(cell)) != cell}
-    return [risky.get(cell, cell) for cell in cells] if risky else cells
+def _csv_cell(cell: Any) -> str:
+    if cell is None or isinstance(cell, int | float):
+        return "" if cell is None else str(cell)
+    text = guarded(str(cell))
+    # A spreadsheet set to split at semicolons or tabs could find a formula behind one.
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[,;"\t\r\n]', text) else text
+
+
+def _written(cells: Sequence[Any], write: Callable[[Any], str]) -> Iterable[str]:
+    """Most columns repeat a few cells, and each of those is written only once."""
+    try:
+        texts = {cell: write(cell) for cell in set(cells)}
+    except TypeError:  # Cells that are lists or mappings.
+        return map(write, cells)
+    return map(texts.__getitem__, cells)
 
 
 def as_json(table: Table) -> Iterator[str]:
-    return _listed("[", table.rows(), "]")
+    return _listed("[", (_objects(table.columns, piece) for piece in table.pieces), "]")
+
+
+def _objects(columns: Sequence[str], piece: Sequence[Sequence[Any]]) -> Iterator[str]:
+    members = (
+        _written(cells, partial(_member, _json(name))) for name, cells in zip(columns, piece, strict=True)
+    )
+    return map("{{{}}}".format, map(", ".join, zip(*members, strict=True)))
+
+
+def _member(key: str, cell: Any) -> str:
+    return f"{key}: {cell!r}" if type(cell) is float and math.isfinite(cell) else f"{key}: {_json(cell)}"
 
 
 def as_geojson(table: Table) -> Iterator[str]:
     if (place := table.place) is None:
         raise InputError("these rows have no place on the map; ask for csv or json")
-    features = ({"type": "Feature", "geometry": place(row), "properties": row} for row in table.rows())
-    return _listed('{"type": "FeatureCollection", "features": [', features, "]}")
+
+    def features(piece: Sequence[Sequence[Any]]) -> Iterator[str]:
+        last, shape = None, "null"
+        for row, text in zip(
+            Table(table.columns, [piece]).rows(), _objects(table.columns, piece), strict=True
+        ):
+            if (geometry := place(row)) is not last:
+                last, shape = geometry, _json(geometry)
+            yield f'{{"type": "Feature", "geometry": {shape}, "properties": {text}}}'
+
+    return _listed('{"type": "FeatureCollection", "features": [', map(features, table.pieces), "]}")
 
 
-def _listed(opening: str, items: Iterator[Row], closing: str) -> Iterator[str]:
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
-    lines = [opening]
-    for count, item in enumerate(items):
-        lines.append((",\n" if count else "\n") + encode(item))
-        if len(lines) >= 1000:
-            yield "".join(lines)
-            lines.clear()
-    yield "".join(lines) + f"\n{closing}\n"
+def _listed(opening: str, pieces: Iterable[Iterator[str]], closing: str) -> Iterator[str]:
+    yield opening
+    gap = "\n"
+    for items in pieces:
+        while text := ",\n".join(islice(items, 10_000)):
+            yield gap + text
+            gap = ",\n"
+    yield f"\n{closing}\n"
 
 
 WRITERS = {"csv": as_csv, "json": as_json, "geojson": as_geojson}

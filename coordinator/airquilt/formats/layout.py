@@ -71,6 +71,7 @@ class Layout:
     stamp: Callable[[Sequence[str]], str] = " ".join
     dates: str | None = None  # The publisher's order of day, month and year.
     ending: bool = False
+    any_year: bool = False  # A node with a wrong clock may have given an undated reading any time.
     roles: Mapping[str, int | None] = field(default_factory=dict)
     describe: Callable[[Cells], Series] = lambda cells: Series(cells["station"])
     position: tuple[int, int] | None = None

@@ -123,7 +123,7 @@ def own_layout(table: Table, given: Given) -> Layout:
     layout.roles, layout.describe = roles, partial(_series, given, unit)
     if {*map(squashed, headings)} >= _EXPORTED:
         layout.roles = {role: find_column(headings, (role,)) for role in _EXPORTED - {"time", "value"}}
-        layout.describe = partial(_exported_series, given)
+        layout.describe, layout.any_year = partial(_exported_series, given), True
     for key in (*layout.time, *(at for at in (*roles.values(), layout.value) if at is not None)):
         if list(map(plain, headings)).count(plain(headings[key])) > 1:
             raise InputError(f"two columns are headed {headings[key]!r}; remove or rename one")

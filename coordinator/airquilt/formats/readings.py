@@ -59,9 +59,8 @@ def read_readings(
                 raise table.error(table.heading_line, error) from None
             roster.start(table, layout)
             ending = stamps == "end" if stamps else layout.ending
-            clock = Clock(
-                layout.zone or given.zone, Dates(dates, usual=layout.dates, allow_24=ending or bool(stamps))
-            )
+            calendar = Dates(dates, usual=layout.dates, allow_24=ending or bool(stamps))
+            clock = Clock(layout.zone or given.zone, calendar, any_year=layout.any_year)
             parser = Parser(table, layout, roster, clock, Numbers(table.separator, decimal))
             periods = Periods(None if period_s is None else round(period_s * 1000))
             for slab in table.slabs(layout.time, is_data=layout.has_time):

@@ -207,7 +207,8 @@ class Table:
         `is_data` judges a row that may be a remark or a total, from its cells.
         """
         blocks = self._blocks(keys, is_data)
-        while slab := _slab(islice(blocks, SLAB_BLOCKS), len(self.headings)):
+        count = SLAB_BLOCKS if len(self.headings) > 3 else SLAB_BLOCKS // 2  # Memory goes by rows, too.
+        while slab := _slab(islice(blocks, count), len(self.headings)):
             yield slab
 
     def _blocks(

@@ -1,6 +1,8 @@
 """When each row of a file starts, in UTC, and how long it lasts."""
 
+import re
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
@@ -25,23 +27,35 @@ def _offsets_ms(zone: tzinfo, local_ms: Ints, fold: int) -> Ints:
     return np.array([offset.total_seconds() * 1000 for offset in offsets], np.int64)
 
 
+def _plain_iso(cells: list[str]) -> tuple[Ints, Bools] | None:
+    """Milliseconds and which are local, for the commonest style, which numpy reads several times faster."""
+    text = "\n".join(cells) + "\n"
+    zone = "Z" if cells[0].endswith("Z") else ""
+    with suppress(ValueError):
+        if re.fullmatch(
+            rf"(?:\d{{4}}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{{1,3}})?)?{zone}\n)*+", text, re.ASCII
+        ):
+            stamps = np.array(text.split(f"{zone}\n")[:-1], "datetime64[ms]").astype(np.int64)
+            return (stamps, np.full(len(cells), not zone)) if len(stamps) == len(cells) else None
+    return None
+
+
 class Clock:
     """Turns one file's stamps into milliseconds since 1970, UTC."""
 
-    def __init__(self, zone: tzinfo | None, dates: Dates) -> None:
+    def __init__(self, zone: tzinfo | None, dates: Dates, *, any_year: bool = False) -> None:
+        self._any_year = any_year
         self._zone = zone
         self._dates = dates
         self._repeated_hours: dict[tuple[str, int], tuple[int, bool]] = {}
 
     def read(self, cells: Column, stations: Column) -> Ints:
         distinct, codes = cells
-        moments = self._dates.read(distinct)
-        seconds = [(moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)).total_seconds() for moment in moments]
-        stamps = np.rint(np.array(seconds) * 1000).astype(np.int64)
+        stamps, local = _plain_iso(distinct) or self._any_style(distinct)
         for extreme in (int(stamps.argmin()), int(stamps.argmax())):
-            if not YEARS[0] <= moments[extreme].year < YEARS[1]:
+            year = int(stamps[extreme].astype("datetime64[ms]").astype("datetime64[Y]").astype(int)) + 1970
+            if not (self._any_year or YEARS[0] <= year < YEARS[1]):
                 raise BadCell(distinct[extreme], f"is outside the years {YEARS[0]} to {YEARS[1]}; correct it")
-        local = np.array([moment.tzinfo is None for moment in moments])
         if not local.any():
             return np.asarray(stamps[codes])
         if self._zone is None:
@@ -50,6 +64,12 @@ class Clock:
                 "has no time zone; pass --timezone with a name like Europe/Madrid, UTC or +08:00",
             )
         return self._to_utc(self._zone, stamps[codes], local[codes], cells, stations)
+
+    def _any_style(self, cells: list[str]) -> tuple[Ints, Bools]:
+        moments = self._dates.read(cells)
+        seconds = [(moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)).total_seconds() for moment in moments]
+        local = np.array([moment.tzinfo is None for moment in moments])
+        return np.rint(np.array(seconds) * 1000).astype(np.int64), local
 
     def _to_utc(self, zone: tzinfo, stamps: Ints, local: Bools, cells: Column, stations: Column) -> Ints:
         days, day = np.unique(stamps // DAY_MS * DAY_MS, return_inverse=True)

@@ -145,9 +145,9 @@ class _Import:
             for source in dict.fromkeys(source for source, _ in self._blocks):
                 query = "INSERT INTO channels (name) VALUES (?) RETURNING id"
                 self._channels[source] = self._channel(source) or sql.execute(query, source[1:]).fetchone()[0]
-            sql.executemany(
-                """INSERT INTO blocks (channel, day, dated, import, labels, count, packed)
-                   VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            self._store.load(
+                "blocks",
+                "channel, day, dated, import, labels, count, packed",
                 [(self._channels[source], *block) for source, block in self._blocks],
             )
         self._blocks.clear()
