@@ -11,6 +11,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+ON_BOTH_DATABASES = {"test_alerts", "test_delivery", "test_publishing", "test_store", "test_workers"}
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
@@ -42,6 +44,33 @@ def program():
     return find
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """A private PostgreSQL server for the whole run."""
+    from postgres import Server
+
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def database(request, tmp_path):
+    """Points the test's data folder at a new PostgreSQL database, and gives its URL; on SQLite, None."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield None
+        return
+    from airquilt.store.database import remember_database
+
+    with request.getfixturevalue("postgres").database() as url:
+        remember_database(tmp_path / "data", url)
+        yield url
+
+
+def pytest_generate_tests(metafunc):
+    if "database" in metafunc.fixturenames and metafunc.definition.path.stem in ON_BOTH_DATABASES:
+        metafunc.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+
+
 @pytest.fixture
 def rig(tmp_path):
     from rig import Rig
@@ -55,7 +84,7 @@ def rig(tmp_path):
 
 
 @pytest.fixture
-def wire(tmp_path):
+def wire(tmp_path, database):
     from wire import Wire
 
     with Wire(tmp_path) as joined:
@@ -63,7 +92,7 @@ def wire(tmp_path):
 
 
 @pytest.fixture
-def store(tmp_path):
+def store(tmp_path, database):
     from airquilt.store import Store
 
     with Store(tmp_path / "data", create=True) as opened:

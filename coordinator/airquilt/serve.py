@@ -1,5 +1,6 @@
 """Runs the coordinator: each job in a process of its own, started again if it ends."""
 
+import fcntl
 import logging
 import os
 import signal
@@ -8,7 +9,7 @@ import threading
 import time
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -16,8 +17,11 @@ from airquilt import enrolment
 from airquilt.mqtt.mosquitto import Mosquitto
 from airquilt.processes import Child, stop_all
 from airquilt.store import Store, tokens
+from airquilt.store.backup import SERVING_LOCK
+from airquilt.store.database import STORAGE_ERRORS, remember_database
 from airquilt.times import now_ms
 from airquilt_agent.protocol.connection import DEFAULT_PORTS, Broker
+from airquilt_agent.protocol.database import locked
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -27,6 +31,7 @@ ROLES = ("ingest", "analysis", "web")
 START_PATIENCE_S = 60
 PORT_PATIENCE_S = 3  # The workers of a coordinator that was just killed take a moment to follow it.
 TICK_S = 0.25
+WORKERS_LOGIN = "broker for workers"
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Options:
     public_url: str | None = None
     roles: Collection[str] = ROLES
     dask: str | None = None
+    database: str | None = field(default=None, repr=False)
 
 
 def claim_port(port: int, option: str) -> int:
@@ -66,6 +72,8 @@ class Coordinator:
         self._options = options
         self._workers: list[Child] = []
         self._brokers: list[Child] = []
+        self._clients: list[Child] = []  # The workers that connect to the broker.
+        self._joined: Broker | None = None  # The Mosquitto of another `serve`.
         self._mosquitto: Mosquitto | None = None
         self.url = self.broker_url = ""
 
@@ -76,29 +84,32 @@ class Coordinator:
                 "--public-host needs --broker mosquitto; the embedded broker is for this machine only"
             )
         with ExitStack() as stack:
-            self._store = stack.enter_context(Store(folder, create=True))
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context((folder / SERVING_LOCK).open("a")), fcntl.LOCK_SH)
+            self._store = stack.enter_context(Store(folder, create=True, database=options.database))
             stack.callback(stop_all, self._brokers)
-            stack.callback(stop_all, self._workers)
+            stack.callback(lambda: stop_all([*self._workers, *self._clients]))
             if set(options.roles) == set(ROLES) or options.broker == "mosquitto":
                 busy = (
-                    f"`airquilt serve` is running on {options.data} already; stop it, or give another --data"
+                    f"`airquilt serve` is running on {options.data} already; stop it, or give another --data. "
+                    "To add workers to it, pass --role, without --broker mosquitto"
                 )
-                stack.enter_context(self._store.lock("serve", busy=busy))
+                stack.enter_context(locked(folder / "serve.lock", busy=busy))
+            if options.database:
+                remember_database(folder, options.database)
             port = claim_port(options.port, "--port") if "web" in options.roles else None
-            if set(options.roles) != {"web"}:
+            broker = None
+            if set(options.roles) != {"web"} or options.broker == "mosquitto":
                 broker = self._start_broker()
                 self.broker_url = broker.url
             if port:
                 self._workers.append(Child("airquilt.web.server:run_web", folder, port, options.public_url))
             if "analysis" in options.roles:
                 self._workers.append(Child("airquilt.cycle.worker:run_analysis", folder, options.dask))
-            for child in self._brokers:
-                _await_port(broker.port, child, "the broker")
-            if "ingest" in options.roles:
-                shared = set(options.roles) != set(ROLES)
-                self._workers.append(Child("airquilt.mqtt.worker:run_ingest", folder, broker, shared))
-            if "analysis" in options.roles:
-                self._workers.append(Child("airquilt.watch:run_watch", folder, broker))
+            if broker:
+                for child in self._brokers:
+                    _await_port(broker.port, child, "the broker")
+                self._start_clients(broker)
             if port:
                 _await_port(port, self._workers[0], "the page")
                 self.url = (options.public_url or f"http://{LOOPBACK}:{port}").rstrip("/")
@@ -117,17 +128,25 @@ class Coordinator:
             self.tend()
 
     def tend(self) -> None:
-        for child in (*self._brokers, *self._workers):
+        for child in (*self._brokers, *self._workers, *self._clients):
             child.revive()
-        if self._mosquitto and self._mosquitto.update_logins():
-            self._brokers[0].process.send_signal(signal.SIGHUP)
+        try:
+            if self._mosquitto and self._mosquitto.update_logins():
+                self._brokers[0].process.send_signal(signal.SIGHUP)
+            if self._joined and (broker := self._managed_broker()) != self._joined:
+                stop_all(self._clients)  # Mosquitto has started afresh, with a new password.
+                self._joined, self._clients = broker, []
+                self._start_clients(broker)
+        except STORAGE_ERRORS as error:
+            log.error("cannot keep the broker's logins up to date (%s)", error)
 
     def _start_broker(self) -> Broker:
         """Return how the coordinator connects, and leave in the store how nodes do."""
         options = self._options
         if options.broker == "embedded":
             if set(options.roles) != set(ROLES):
-                raise InputError("--role needs a broker that all roles share; pass --broker URL")
+                self._joined = self._managed_broker()
+                return self._joined
             for_nodes = broker = Broker(LOOPBACK, self._mqtt_port("mqtt"))
             self._brokers.append(Child("airquilt.mqtt.embedded:run_embedded", broker.port))
         elif options.broker == "mosquitto":
@@ -135,6 +154,7 @@ class Coordinator:
                 self._store, options.public_host, self._mqtt_port("mqtts")
             )
             for_nodes, broker = mosquitto.for_nodes, mosquitto.for_coordinator
+            self._store.put(WORKERS_LOGIN, asdict(broker))
             self._brokers.append(
                 Child("airquilt.mqtt.mosquitto:become_mosquitto", mosquitto.program, mosquitto.folder)
             )
@@ -143,6 +163,25 @@ class Coordinator:
             for_nodes = replace(broker, username=None, password=None)  # The coordinator's login is its own.
         enrolment.remember_broker(self._store, for_nodes, managed=self._mosquitto is not None)
         return broker
+
+    def _managed_broker(self) -> Broker:
+        """The Mosquitto that another `serve` runs on this store."""
+        for_nodes, login = enrolment.broker_for_nodes(self._store), self._store.get(WORKERS_LOGIN)
+        if not (for_nodes["managed"] and login):
+            raise InputError(
+                "--role needs a broker that all roles share, and the embedded one cannot deal out messages; "
+                "pass --broker URL, or first start one `airquilt serve --broker mosquitto`"
+            )
+        here = (self._store.folder / "mosquitto").exists()
+        return replace(Broker(**login), host=LOOPBACK if here else Broker.parse(for_nodes["url"]).host)
+
+    def _start_clients(self, broker: Broker) -> None:
+        roles, folder = set(self._options.roles), self._store.folder
+        if "ingest" in roles:
+            shared = roles != set(ROLES) or self._mosquitto is not None
+            self._clients.append(Child("airquilt.mqtt.worker:run_ingest", folder, broker, shared))
+        if "analysis" in roles:
+            self._clients.append(Child("airquilt.watch:run_watch", folder, broker))
 
     def _mqtt_port(self, scheme: str) -> int:
         port = self._options.mqtt_port

@@ -3,9 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from sqlite_utils import Migrations
 
-from airquilt.store import Store, database, hours, network
+from airquilt.store import Store, hours, migrations, network
 from airquilt.store.blocks import pack, unpack
 from airquilt.store.network import Site
 from airquilt.store.readings import Selection, runs
@@ -115,19 +114,16 @@ def test_a_network_in_its_first_hour_is_analysed_on_that(store):
     assert last_hour(store, 1.5) == 0
 
 
-def test_a_later_release_migrates_the_store_and_an_earlier_one_then_refuses_it(tmp_path, monkeypatch):
-    with Store(tmp_path, create=True) as store:
-        enrol(store, "a")
-        deliver(store, "a", {"pm25": [1]})
-    later = Migrations("coordinator")
-    later._migrations += database.migrations._migrations
-    later(name="m999_more")(lambda db: db.execute("CREATE TABLE more (x)"))
+def test_a_later_release_migrates_the_store_and_an_earlier_one_then_refuses_it(store, monkeypatch):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [1]})
     with monkeypatch.context() as patch:
-        patch.setattr(database, "migrations", later)
-        with Store(tmp_path) as store:
-            assert hourly(store, "pm25") == {"a": [1]}
+        patch.setattr(migrations, "STEPS", [*migrations.STEPS, "CREATE TABLE more (x BLOB)"])
+        with Store(store.folder) as later:
+            assert hourly(later, "pm25") == {"a": [1]}
+            assert later.sql.execute("SELECT x FROM more").fetchall() == []
     with pytest.raises(InputError, match="newer airquilt"):
-        Store(tmp_path)
+        Store(store.folder)
 
 
 def test_a_failed_transaction_leaves_nothing(store):

@@ -1,28 +1,40 @@
 """Options and output that the commands share. Results go to standard output, and all else to standard error."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from airquilt.formats.export import WRITERS, Table
+from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
     from airquilt.store import Store
 
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+DATABASE = "airquilt.database"
 PRETTY_ROWS = 300  # Rich takes about a millisecond a row.
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
-data_option = click.option(
+_folder_option = click.option(
     "--data",
     type=click.Path(file_okay=False, path_type=Path),
     default="airquilt-data",
     envvar="AIRQUILT_DATA",
     metavar="DIR",
     help="The coordinator's folder. Default: $AIRQUILT_DATA, or airquilt-data.",
+)
+_database_option = click.option(
+    "--database",
+    envvar="AIRQUILT_DATABASE",
+    metavar="URL",
+    expose_value=False,
+    callback=lambda context, _, url: url and context.meta.update({DATABASE: url}),
+    help="A postgresql:// URL. Default: $AIRQUILT_DATABASE, or the folder's own store.",
 )
 format_option = click.option(
     "--format", "style", type=click.Choice(["table", "csv", "json"]), default="table"
@@ -32,13 +44,25 @@ placed_format_option = click.option(
 )
 
 
+def data_option(command: Command) -> Command:
+    """--data, which the command receives, and --database, which `opened` looks up."""
+    return _folder_option(_database_option(command))
+
+
+def given_database() -> str | None:
+    context = click.get_current_context(silent=True)
+    return context.meta.get(DATABASE) if context else None
+
+
 @contextmanager
 def opened(data: Path, *, create: bool = False) -> Iterator["Store"]:
     from airquilt.store.database import DATABASE_ERRORS, Store
 
     try:
-        with Store(data, create=create) as store:
+        with Store(data, create=create, database=given_database()) as store:
             yield store
+    except InputError:
+        raise
     except DATABASE_ERRORS as error:
         raise click.ClickException(f"the store in {data} failed ({error}); check its disk") from None
 

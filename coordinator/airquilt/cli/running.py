@@ -5,7 +5,15 @@ from pathlib import Path
 
 import click
 
-from airquilt.cli.common import data_option, existing_file, format_option, opened, say, show_rows
+from airquilt.cli.common import (
+    data_option,
+    existing_file,
+    format_option,
+    given_database,
+    opened,
+    say,
+    show_rows,
+)
 from airquilt_agent.protocol.console import start_logging, stop_on_signals
 
 DEFAULT_PORT = 8750
@@ -49,7 +57,9 @@ def serve(
     start_logging()
     stop = stop_on_signals()
     ca = broker_ca.read_text(encoding="ascii", errors="replace") if broker_ca else None
-    options = Options(data, port, mqtt_port, broker, ca, public_host, public_url, roles or ROLES, dask)
+    options = Options(
+        data, port, mqtt_port, broker, ca, public_host, public_url, roles or ROLES, dask, given_database()
+    )
     with Coordinator(options) as coordinator:
         if coordinator.broker_url:
             say(f"The broker is at {coordinator.broker_url}, and the data in {data}.")
@@ -147,6 +157,25 @@ def backup(folder: Path | None, data: Path) -> None:
     say(f"To restore, stop the coordinator and run: airquilt serve --data {folder}")
 
 
+@click.command("move-store")
+@data_option
+def move_store(data: Path) -> None:
+    """Copy the folder's SQLite store into the empty --database, verify it, and use that from now on."""
+    from airquilt.store import backup
+    from airquilt.store.database import DATABASE_ERRORS
+
+    if not (url := given_database()):
+        raise click.UsageError("say where to, with --database postgresql://USER:PASSWORD@HOST/NAME")
+    try:
+        counts = backup.move_store(data, url)
+    except DATABASE_ERRORS as error:
+        raise click.ClickException(f"nothing was moved: {error}") from None
+    say(
+        f"Moved and verified {sum(counts.values()):,} rows in {len(counts)} tables. "
+        f"{data} now uses PostgreSQL; its SQLite file is as it was, and can be deleted."
+    )
+
+
 @click.command()
 @data_option
 def rebuild(data: Path) -> None:
@@ -175,4 +204,4 @@ def reader(data: Path, style: str) -> None:
     show_rows((*account, "ca"), [account | {"ca": str(data.absolute() / "mosquitto" / "ca.pem")}], style)
 
 
-COMMANDS = (serve, token, reader, config, backup, rebuild)
+COMMANDS = (serve, token, reader, config, backup, move_store, rebuild)

@@ -1,7 +1,7 @@
 """The coordinator's side of delivery: check, commit, and only then answer. It owns no socket."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -27,11 +27,21 @@ from airquilt_agent.protocol.signing import Refused, TooLarge, seal, unseal
 log = logging.getLogger(__name__)
 
 ONLINE_MS = 3000 * HEARTBEAT_S
+NODES_PER_COMMIT = 32  # Where workers write side by side, so that one waits only briefly for another's node.
+REMEMBERED_AGENTS = 8
 
 
 class Outgoing(NamedTuple):
     topic: str
     payload: bytes
+
+
+class _Speaker(NamedTuple):
+    """One run of an agent, as this worker last heard it."""
+
+    stream: int
+    started_ms: int
+    heard_ms: int
 
 
 @dataclass
@@ -41,6 +51,7 @@ class _Tally:
     heard_ms: int
     receipts: dict[str, Receipt] = field(default_factory=dict)
     readings: int = 0
+    found_clone: bool = False
     oldest_ms: float = FOREVER_MS
     newest_ms: float = 0
 
@@ -59,14 +70,15 @@ class Ingest:
         self._version: int | None = None
         self._nodes: dict[str, Node] = {}
         self._advice: results.Advice | None = None
+        self._speakers: dict[int, list[_Speaker]] = {}  # By node, the latest last.
 
     def refresh(self) -> list[Outgoing]:
         """Take up keys, commands and advice that other processes have stored, and push what is new."""
         if (version := network.directory_version(self._store)) == self._version:
             return []
         known, advice = self._nodes, self._advice
-        self._nodes = {node.address: node for node in network.nodes(self._store) if node.address}
-        self._advice = results.latest_advice(self._store)
+        nodes = {node.address: node for node in network.nodes(self._store) if node.address}
+        self._nodes, self._advice = nodes, results.latest_advice(self._store)
         self._version = version
         commanded = {node.id for at, node in self._nodes.items() if at in known and node != known[at]}
         if advice == self._advice and not commanded:
@@ -84,12 +96,25 @@ class Ingest:
         return outgoing
 
     def handle(self, messages: Sequence[tuple[str, bytes]]) -> list[Outgoing]:
-        """Store a group of messages in one commit, and return the answers. If it raises, nothing is receipted."""
+        """Store a group of messages, and return the answers. If it raises, nothing is receipted."""
+        if not self._store.writes_in_parallel:
+            return self._commit(messages, None)
+        of_node: defaultdict[int, list[tuple[str, bytes]]] = defaultdict(list)
+        for message in messages:
+            node = self._nodes.get(topics.node_and_kind(message[0])[0])
+            of_node[node.id if node else 0].append(message)
+        ids, outgoing = list(of_node), []
+        for at in range(0, len(ids) or 1, NODES_PER_COMMIT):
+            nodes = ids[at : at + NODES_PER_COMMIT]
+            outgoing += self._commit([message for node_id in nodes for message in of_node[node_id]], nodes)
+        return outgoing
+
+    def _commit(self, messages: Sequence[tuple[str, bytes]], nodes: list[int] | None) -> list[Outgoing]:
         refusals: Counter[tuple[str, str]] = Counter()
         heartbeats: list[tuple[Node, Heartbeat, dict[str, ranges.Ranges]]] = []
         heard_ms = now_ms()
         tally = _Tally(heard_ms)
-        with self._store.writing():
+        with self._store.writing(nodes=nodes):
             for topic, payload in messages:
                 address, kind = topics.node_and_kind(topic)
                 node = self._nodes.get(address)
@@ -101,7 +126,7 @@ class Ingest:
                         self._take_batch(node, body, tally)
                     elif kind == Heartbeat.kind:
                         heartbeat = decoding.read_heartbeat(body)
-                        heartbeats.append((node, heartbeat, self._take_heartbeat(node, heartbeat, heard_ms)))
+                        heartbeats.append((node, heartbeat, self._take_heartbeat(node, heartbeat, tally)))
                     else:
                         raise Refused("unknown kind of message")
                 except Refused as refusal:
@@ -109,9 +134,8 @@ class Ingest:
             arrivals.count_refusals(self._store, refusals, now_ms=heard_ms)
             lag_s = max(0, heard_ms - tally.newest_ms) / 1000 if tally.newest_ms else None
             arrivals.count_traffic(self._store, messages=len(messages), readings=tally.readings, lag_s=lag_s)
-            if (
-                tally.oldest_ms < heard_ms - heard_ms % HOUR_MS
-            ):  # An hour that may have been analysed has changed.
+            # An hour that may have been analysed has changed.
+            if tally.found_clone or tally.oldest_ms < heard_ms - heard_ms % HOUR_MS:
                 self._store.revise()
         for name, reason in refusals:
             log.warning("refused a message%s: %s", name and f" for {name}", reason)
@@ -149,11 +173,28 @@ class Ingest:
         receipt.nonces.append(batch.nonce)
         receipt.held[batch.stream] = held
 
-    def _take_heartbeat(self, node: Node, heartbeat: Heartbeat, heard_ms: int) -> dict[str, ranges.Ranges]:
+    def _take_heartbeat(self, node: Node, heartbeat: Heartbeat, tally: _Tally) -> dict[str, ranges.Ranges]:
         stream = arrivals.open_stream(self._store, node.id, heartbeat.stream)
         if heartbeat.beat > stream.beat:  # A replayed heartbeat must not make a dead node look alive.
-            arrivals.record_heartbeat(self._store, node.id, stream, heartbeat, now_ms=heard_ms)
+            arrivals.record_heartbeat(self._store, node.id, stream, heartbeat, now_ms=tally.heard_ms)
+            speaker = _Speaker(stream.id, arrivals.started_ms(heartbeat, tally.heard_ms), tally.heard_ms)
+            tally.found_clone |= self._is_new_clone(node.id, speaker)
         return arrivals.held(self._store, node.id, heartbeat.asks)
+
+    def _is_new_clone(self, node: int, speaker: _Speaker) -> bool:
+        """An agent that was restarted never speaks again, so one that speaks after its successor is a clone.
+
+        Only what this worker heard counts: it gets messages in their order, but another may lag behind it.
+        """
+        before = self._speakers.get(node, [])
+        others = [other for other in before if other.stream != speaker.stream]
+        self._speakers[node] = [*others, speaker][-REMEMBERED_AGENTS:]
+        if len(others) == len(before) or before[-1].stream == speaker.stream:
+            return False
+        start_ms = max(speaker.started_ms, before[-1].started_ms)
+        return arrivals.open_clone_period(
+            self._store, node, start_ms=start_ms, other_heard_ms=before[-1].heard_ms
+        )
 
     def _news(self, node: Node, advice_version: int, command_version: int) -> Iterator[Message]:
         if self._advice and self._advice.version > advice_version:

@@ -56,21 +56,30 @@ def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool
     topic = ("$share/airquilt/" if shared else "") + topics.up("+", "+")
     arrivals = _Arrivals()
     client_id = f"airquilt-{secrets.token_hex(6)}"
-    connection = Connection(broker, client_id, topic, on_message=arrivals.put)
+    connection: Connection | None = None
 
     def send(messages: list[Outgoing]) -> None:
-        for message in messages:
-            connection.publish(*message)
+        if connection:
+            for message in messages:
+                connection.publish(*message)
 
-    with Store(folder) as store, connection:
+    def take(group: list[tuple[str, bytes]], *, even_if_empty: bool = False) -> bool:
+        try:
+            send(ingest.refresh())
+            if group or even_if_empty:
+                send(ingest.handle(group))
+        except STORAGE_ERRORS as error:
+            log.error("cannot store readings (%s); nodes keep them until this is mended", error)
+            stop.wait(1)
+            return False
+        return True
+
+    with Store(folder) as store:
         ingest = Ingest(store)
         while not stop.is_set():
-            group = arrivals.take_group()
-            try:
-                send(ingest.refresh())
-                if group:
-                    send(ingest.handle(group))
-            except STORAGE_ERRORS as error:
-                log.error("cannot store readings (%s); nodes keep them until this is mended", error)
-                stop.wait(1)
-            connection.revive()
+            with Connection(broker, client_id, topic, on_message=arrivals.put) as connection:
+                # One that cannot store leaves its share to the others, or a node might draw it every time.
+                while not stop.is_set() and (take(arrivals.take_group()) or not shared):
+                    connection.revive()
+            while not stop.is_set() and not take([], even_if_empty=True):
+                pass

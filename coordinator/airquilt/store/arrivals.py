@@ -1,4 +1,8 @@
-"""What ingest writes. Each function runs inside the transaction of its group of messages."""
+"""What ingest writes. Each function runs inside the transaction of its group of messages.
+
+Workers may do this side by side, each for its own nodes. Rows that they share come last, in one order
+(`count_refusals`, `count_traffic`, the revision), so that they neither deadlock nor wait long.
+"""
 
 import json
 import struct
@@ -56,39 +60,43 @@ def add(store: Store, node: int, arrival: Arrival, *, now_ms: int) -> None:
     (channel,) = store.sql.execute(
         """INSERT INTO channels (node, name, heard_ms, latest_ms, latest) VALUES (?1, ?2, ?3, ?4, ?5)
            ON CONFLICT (node, name) DO UPDATE SET heard_ms = ?3,
-               latest = iif(?4 >= coalesce(latest_ms, ?4), ?5, latest),
-               latest_ms = iif(?4 >= coalesce(latest_ms, ?4), ?4, latest_ms)
+               latest = CASE WHEN ?4 >= coalesce(channels.latest_ms, ?4) THEN ?5 ELSE channels.latest END,
+               latest_ms = CASE WHEN ?4 >= coalesce(channels.latest_ms, ?4) THEN ?4 ELSE channels.latest_ms END
            RETURNING id""",
         (node, arrival.channel, now_ms, int(newest[0]) if arrival.dated else None, latest),
     ).fetchone()
     numbers = struct.pack(f"<{len(arrival.rows) * len(newest)}d", *chain.from_iterable(arrival.rows))
     row = (channel, arrival.dated, json.dumps(arrival.labels), numbers)
-    store.sql.execute("INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?)", row)
+    store.load("inbox", "channel, dated, labels, numbers", (row,))
 
 
 def set_aside(store: Store, node: int, reason: str, body: bytes, *, now_ms: int) -> None:
-    store.sql.execute("INSERT INTO set_aside VALUES (NULL, ?, ?, ?, ?)", (node, now_ms, reason, body))
+    store.load("set_aside", "node, heard_ms, reason, body", [(node, now_ms, reason, body)])
 
 
 def count_refusals(store: Store, counts: Mapping[tuple[str, str], int], *, now_ms: int) -> None:
     """`counts` is by the node's name and the reason."""
     store.sql.executemany(
         """INSERT INTO refusals VALUES (?1, ?2, ?3, ?4)
-           ON CONFLICT (node, reason) DO UPDATE SET count = count + ?3, last_ms = ?4""",
-        [(*key, count, now_ms) for key, count in counts.items()],
+           ON CONFLICT (node, reason) DO UPDATE SET count = refusals.count + ?3, last_ms = ?4""",
+        [(*key, count, now_ms) for key, count in sorted(counts.items())],
     )
 
 
 def count_traffic(store: Store, *, messages: int, readings: int, lag_s: float | None) -> None:
+    store.backend.flush()  # Before other workers have to wait for these rows.
     query = "INSERT INTO counters VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
     store.sql.executemany(query + " + counters.value", [("messages", messages), ("readings", readings)])
     if lag_s is not None:
         store.sql.execute(query, ("lag_s", lag_s))
 
 
+def started_ms(heartbeat: Heartbeat, now_ms: int) -> int:
+    return now_ms - round(1000 * min(max(heartbeat.running_s, 0), now_ms / 1000))
+
+
 def record_heartbeat(store: Store, node: int, stream: Stream, heartbeat: Heartbeat, *, now_ms: int) -> None:
     sql = store.sql
-    started_ms = now_ms - round(1000 * min(max(heartbeat.running_s, 0), now_ms / 1000))
     query = (
         "SELECT stream, heard_ms, started_ms, growing_ms, dropped_ms, health FROM heartbeats WHERE node = ?"
     )
@@ -102,18 +110,17 @@ def record_heartbeat(store: Store, node: int, stream: Stream, heartbeat: Heartbe
                ON CONFLICT (node, name) DO UPDATE SET rank = ?3""",
             [(node, board.channel, rank) for rank, board in enumerate(heartbeat.health.boards)],
         )
-        # An agent that was restarted never speaks again, so one that speaks after its successor is a clone.
-        if last and stream.beat:
-            _open_clone_period(store, node, start_ms=max(started_ms, last[2]), other_heard_ms=last[1])
     sql.execute("UPDATE streams SET beat = ? WHERE id = ?", (heartbeat.beat, stream.id))
     versions = heartbeat.advice_version, heartbeat.command_version
     sql.execute(
-        "INSERT OR REPLACE INTO heartbeats VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        """INSERT INTO heartbeats VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (node)
+           DO UPDATE SET stream = ?2, heard_ms = ?3, started_ms = ?4, advice_version = ?5, command_version = ?6,
+               growing_ms = ?7, dropped_ms = ?8, health = ?9""",
         (
             node,
             stream.id,
             now_ms,
-            started_ms,
+            started_ms(heartbeat, now_ms),
             *versions,
             growing_ms,
             dropped_ms,
@@ -122,11 +129,11 @@ def record_heartbeat(store: Store, node: int, stream: Stream, heartbeat: Heartbe
     )
 
 
-def _open_clone_period(store: Store, node: int, *, start_ms: int, other_heard_ms: int) -> None:
+def open_clone_period(store: Store, node: int, *, start_ms: int, other_heard_ms: int) -> bool:
+    """Returns whether that is news."""
     query = "SELECT coalesce(max(end_ms), 0) FROM clones WHERE node = ?"
     (resolved_ms,) = store.sql.execute(query, (node,)).fetchone()
-    if other_heard_ms > resolved_ms:
-        store.sql.execute(
-            "INSERT INTO clones VALUES (NULL, ?, ?, ?)", (node, max(start_ms, resolved_ms), FOREVER_MS)
-        )
-        store.revise()
+    if other_heard_ms <= resolved_ms:
+        return False
+    store.load("clones", "node, start_ms, end_ms", [(node, max(start_ms, resolved_ms), FOREVER_MS)])
+    return True

@@ -1,28 +1,92 @@
-"""A backup is a data folder of its own: the one database holds the readings, the keys and the CA."""
+"""Whole copies of the store: a backup, which is a data folder of its own, and the move to PostgreSQL."""
 
-import os
+import hashlib
 import sqlite3
-import tempfile
-from contextlib import closing
+from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from airquilt.store.database import DATABASE_NAME, Store
+from airquilt.store.backend import Backend, storable
+from airquilt.store.database import Store, open_postgres, remember_database
+from airquilt.store.migrations import tables, upgrade
+from airquilt.store.sqlite import ADDRESS_NAME, DATABASE_NAME, SQLite
+from airquilt_agent.protocol.database import connect, locked
 from airquilt_agent.protocol.errors import InputError
+
+SERVING_LOCK = "serving.lock"  # Each `airquilt serve` on a folder shares it.
+ROWS_AT_ONCE = 500
 
 
 def back_up(store: Store, folder: Path) -> None:
-    """Copy one moment of the store, while it is in use. An existing backup is never overwritten."""
-    target = folder / DATABASE_NAME
-    if target.exists():
+    """Copy one moment of the store, while it is in use, into SQLite. An existing backup is never overwritten."""
+    if (folder / DATABASE_NAME).exists() or (folder / ADDRESS_NAME).exists():
         raise InputError(f"{folder} holds airquilt data already; name a new folder")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(".partial", dir=folder)
-    os.close(handle)
-    try:
-        with closing(sqlite3.connect(name)) as copy:
-            store.sql.backup(copy)
-        Path(name).rename(target)
-    except sqlite3.Error as error:
-        raise InputError(f"the backup failed ({error}); check the space in {folder}") from None
-    finally:
-        Path(name).unlink(missing_ok=True)
+    with TemporaryDirectory(".partial", dir=folder) as name:
+        partial = Path(name)
+        try:
+            if isinstance(store.backend, SQLite):
+                with closing(connect(partial / DATABASE_NAME)) as pages:
+                    store.backend.sql.backup(pages.conn)
+            else:
+                with Store(partial, create=True) as copy, store.snapshot(), copy.writing():
+                    _copy(store.backend, copy.backend)
+        except sqlite3.Error as error:
+            raise InputError(f"the backup failed ({error}); check the space in {folder}") from None
+        (partial / DATABASE_NAME).rename(folder / DATABASE_NAME)
+
+
+def move_store(folder: Path, url: str) -> dict[str, int]:
+    """Copy a SQLite store to PostgreSQL, verify it, and point the folder there. Returns each table's rows."""
+    if (folder / ADDRESS_NAME).exists():
+        raise InputError(
+            f"{folder} uses PostgreSQL already; to change servers, make an `airquilt backup` and move that"
+        )
+    with ExitStack() as stack:
+        store = stack.enter_context(Store(folder))
+        busy = f"`airquilt serve` is running on {folder}; stop it first"
+        stack.enter_context(locked(folder / SERVING_LOCK, busy=busy))
+        stack.enter_context(store.lock("import", busy="an import is running; wait for it to finish"))
+        target = stack.enter_context(closing(open_postgres(url)))
+        upgrade(target, target.version())
+        stack.enter_context(store.writing())  # Only so that nothing else writes.
+        with target.transaction(None):
+            # A move that was cut off just after its commit has left a true copy, which need only be verified.
+            used = any(target.sql.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() for name in tables())
+            if not used:
+                _copy(store.backend, target)
+            counts = {}
+            for name in tables():
+                counts[name], _ = found = _fingerprint(store.backend, name)
+                if found != _fingerprint(target, name):
+                    raise InputError(
+                        f"{target.name} holds other airquilt data; name an empty database"
+                        if used
+                        else f"the table {name} did not arrive unchanged, so nothing was moved"
+                    )
+        remember_database(folder, url)
+    return counts
+
+
+def _copy(source: Backend, target: Backend) -> None:
+    for name, definition in tables().items():
+        names = source.sql.execute(f"SELECT * FROM {name} LIMIT 0").description
+        columns = ", ".join(column[0] for column in names)
+        rows = source.scan(f"SELECT * FROM {name}")
+        while piece := list(islice(rows, ROWS_AT_ONCE)):
+            target.load(name, columns, piece)
+            target.flush()
+        if columns.startswith("id,"):
+            (last,) = source.sql.execute(f"SELECT coalesce(max(id), 0) FROM {name}").fetchone()
+            if last := max(last, source.last_id(name) if "AUTOINCREMENT" in definition else 0):
+                target.set_last_id(name, last)
+
+
+def _fingerprint(backend: Backend, table: str) -> tuple[int, int]:
+    """How many rows there are, and the sum of their hashes, which does not depend on their order."""
+    count = total = 0
+    for row in backend.scan(f"SELECT * FROM {table}"):
+        cells = [hashlib.sha256(cell).digest() if isinstance(cell, bytes) else storable(cell) for cell in row]
+        count, total = count + 1, total + int.from_bytes(hashlib.sha256(repr(cells).encode()).digest())
+    return count, total

@@ -1,51 +1,93 @@
-"""A connection to the store, with its one rule: a single writer at a time, across processes."""
+"""A connection to the store, in SQLite or in PostgreSQL."""
 
 import json
+import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
-from airquilt.store.migrations import migrations
-from airquilt_agent.protocol.database import connect, is_damage, locked, needs_upgrade, upgrade
+from airquilt.formats.private import write_private
+from airquilt.store.backend import Backend, Row, ServerError, Sql, Unavailable
+from airquilt.store.migrations import upgrade
+from airquilt.store.sqlite import ADDRESS_NAME, DATABASE_NAME, SQLite
+from airquilt_agent.protocol.database import is_damage
 from airquilt_agent.protocol.errors import InputError
 
-DATABASE_NAME = "airquilt.db"
-DATABASE_ERRORS = (sqlite3.Error,)
+log = logging.getLogger(__name__)
+
+DATABASE_ERRORS = (sqlite3.Error, ServerError)
 STORAGE_ERRORS = (*DATABASE_ERRORS, OSError)  # As from a full disk. They may pass, so workers carry on.
 
 
-class Store:
-    """Use each Store from one thread at a time."""
+def open_postgres(url: str) -> Backend:
+    try:
+        from airquilt.store.postgres import Postgres
+    except ModuleNotFoundError:
+        raise InputError(
+            "PostgreSQL needs the cluster extra; in the airquilt folder, run: pip install '.[coordinator,cluster]'"
+        ) from None
+    return Postgres(url.strip())
 
-    def __init__(self, folder: Path, *, create: bool = False) -> None:
-        self.folder = folder
-        path = folder / DATABASE_NAME
-        if not path.exists():
+
+def remember_database(folder: Path, url: str) -> None:
+    """From now on, the folder alone leads to this PostgreSQL database."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_private(folder / ADDRESS_NAME, url.strip() + "\n")
+
+
+def _open(folder: Path, url: str | None, create: bool) -> Backend:
+    has_file, remembers = (folder / DATABASE_NAME).exists(), (folder / ADDRESS_NAME).exists()
+    unmoved = InputError(
+        f"{folder} holds a SQLite store that is not in this PostgreSQL database; "
+        "take it there with `airquilt move-store`, or name another folder with --data"
+    )
+    if url and has_file and not remembers:
+        raise unmoved
+    if url or remembers:
+        backend = open_postgres(url or (folder / ADDRESS_NAME).read_text(encoding="utf-8"))
+    elif has_file or create:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        backend = SQLite(folder)
+    else:
+        raise InputError(
+            f"waiting for data, as {folder} holds none; "
+            "run `airquilt serve` or `airquilt import` there, or name another folder with --data"
+        )
+    try:
+        if not (version := backend.version()) and (url or remembers):
+            if has_file:
+                raise unmoved
             if not create:
                 raise InputError(
-                    f"waiting for data, as {folder} holds none; "
-                    "run `airquilt serve` or `airquilt import` there, or name another folder with --data"
+                    f"waiting for data, as {backend.name} holds none; run `airquilt serve` on it"
                 )
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        upgrade(backend, version)
+    except Exception:
+        backend.close()
+        raise
+    return backend
+
+
+class Store:
+    """Use each Store from one thread at a time. `database` is a PostgreSQL URL, in place of the folder's own."""
+
+    def __init__(self, folder: Path, *, create: bool = False, database: str | None = None) -> None:
+        self.folder = folder
         try:
-            self._db = connect(path)
-            self.sql = self._db.conn
-            self._migrate(path)
+            self.backend = _open(folder, database, create)
         except sqlite3.Error as error:
             remedy = "restore a backup" if is_damage(error) else "check its owner and the disk"
-            raise InputError(f"{path} cannot be opened ({error}); {remedy}") from None
-
-    def _migrate(self, path: Path) -> None:
-        try:
-            if needs_upgrade(self._db, migrations, path):
-                with self.lock("write"):
-                    upgrade(self._db, migrations)
-        except Exception:
-            self.close()
+            raise InputError(f"{folder / DATABASE_NAME} cannot be opened ({error}); {remedy}") from None
+        except Unavailable:
             raise
+        except ServerError as error:
+            raise InputError(
+                f"the store cannot be set up in PostgreSQL ({error}); give it a database that its user owns"
+            ) from None
+        self.sql = self.backend.sql
 
     def __enter__(self) -> Self:
         return self
@@ -54,50 +96,64 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self._db.close()
+        self.backend.close()
 
     def lock(self, name: str, *, busy: str | None = None) -> AbstractContextManager[None]:
-        return locked(self.folder / f"{name}.lock", busy=busy)
+        """Hold a lock across processes. Wait for it, or with `busy` fail at once with that message."""
+        return self.backend.lock(name, busy)
 
     @contextmanager
     def leadership(self, job: str, stop: threading.Event) -> Iterator[bool]:
-        """Wait to be the one process that does a job. Gives False if told to stop first."""
+        """Wait to be the one process that does a job. Gives False if told to stop first.
+
+        Losing the job, as when PostgreSQL restarts, sets `stop`.
+        """
+
+        def step_down() -> None:
+            log.warning("lost the connection to %s, and with it the job of %s", self.backend.name, job)
+            stop.set()
+
         with ExitStack() as stack:
             while not stop.is_set():
                 try:
                     stack.enter_context(self.lock(job, busy="another process has this job"))
+                    stack.enter_context(self.backend.guarding(step_down))
                     break
                 except InputError:
                     stop.wait(1)
             yield not stop.is_set()
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction. Keep it short: ingest waits for it.
+    def writing(self, *, nodes: Collection[int] | None = None) -> Iterator[Sql]:
+        """One transaction, with no other writer. Keep it short: ingest waits for it.
 
-        SQLite checkpoints as it commits, so the lock also keeps checkpoints apart from writes.
-        Versions before 3.51.3 can corrupt the file when the two meet.
+        Ingest names the `nodes` that it writes about. On PostgreSQL it then runs beside ingest for other nodes.
         """
-        if self.sql.in_transaction:
-            yield self.sql
-            return
-        with self.lock("write"), self.sql:
-            self.sql.execute("BEGIN IMMEDIATE")
+        with nullcontext() if self.backend.in_transaction else self.backend.transaction(nodes):
             yield self.sql
 
     @contextmanager
-    def snapshot(self) -> Iterator[sqlite3.Connection]:
+    def snapshot(self) -> Iterator[Sql]:
         """Several queries that see the same moment."""
-        with self._db.atomic():
+        with nullcontext() if self.backend.in_transaction else self.backend.snapshot():
             yield self.sql
+
+    @property
+    def writes_in_parallel(self) -> bool:
+        return not isinstance(self.backend, SQLite)
+
+    def load(self, table: str, columns: str, rows: Sequence[Row]) -> None:
+        """Add rows in bulk, while writing. `columns` is like "a, b". The only way to add to `blocks`."""
+        self.backend.load(table, columns, rows)
 
     def get(self, name: str, default: Any = None) -> Any:
         row = self.sql.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
         return json.loads(row[0]) if row else default
 
     def put(self, name: str, value: Any) -> None:
+        query = "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
         with self.writing() as sql:
-            sql.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
+            sql.execute(query, (name, json.dumps(value)))
 
     @property
     def revision(self) -> int:
@@ -108,5 +164,7 @@ class Store:
         self.count_up("revision")
 
     def count_up(self, name: str) -> None:
-        with self.writing():
-            self.put(name, self.get(name, 0) + 1)
+        query = """INSERT INTO settings VALUES (?, '1') ON CONFLICT (name)
+                   DO UPDATE SET value = CAST(CAST(settings.value AS BIGINT) + 1 AS TEXT)"""
+        with self.writing() as sql:
+            sql.execute(query, (name,))

@@ -78,7 +78,8 @@ def last_hour(store: Store, *, before_ms: int) -> int | None:
 
 def _network_size(store: Store) -> int:
     """How many sites have reported at once, as far as it matters to the quorum."""
-    query = "SELECT count(*) FROM (SELECT DISTINCT d.{} FROM hours JOIN deployments d ON d.id = deployment LIMIT ?)"
+    query = """SELECT count(*) FROM (SELECT DISTINCT {} FROM deployments d
+               WHERE EXISTS (SELECT 1 FROM hours WHERE deployment = d.id) LIMIT ?) AS reporting"""
     limit = (2 * ENOUGH_TO_AGREE,)
     return int(
         min(store.sql.execute(query.format(column), limit).fetchone()[0] for column in ("node", "site"))
@@ -102,7 +103,7 @@ def stretches(store: Store, first_day: int, last_day: int, length: int) -> Itera
 def long_means(store: Store, reference_c: float) -> Iterator[tuple[int, int, str, float]]:
     """Readings longer than an hour, such as daily or monthly means, as (deployment, day, quantity, value)."""
     for day, deployment, labels, means in store.sql.execute(
-        "SELECT day, deployment, labels, means FROM long_means"
+        "SELECT day, deployment, labels, means FROM long_means ORDER BY day, channel, deployment"
     ):
         for label, mean in zip(read_labels(labels), np.frombuffer(means, "<f8").tolist(), strict=True):
             if math.isfinite(mean):

@@ -1,10 +1,9 @@
-"""The store's schema. Add a step for each change; never edit or rename one that has been released."""
+"""The store's schema, in SQLite's types. Add a step for each change; never edit one that has been released."""
 
-from sqlite_utils import Database, Migrations
+import re
 
-from airquilt_agent.protocol.database import run_script
-
-migrations = Migrations("coordinator")
+from airquilt.store.backend import Backend
+from airquilt_agent.protocol.errors import InputError
 
 NETWORK = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -240,7 +239,24 @@ CREATE TABLE assets (name TEXT PRIMARY KEY, content BLOB NOT NULL)
 """
 
 
-@migrations()
-def m001_store(db: Database) -> None:
-    for script in (NETWORK, DELIVERY, READINGS, OVERLAYS, ALERTS, RESULTS):
-        run_script(db, script)
+STEPS = [";\n".join((NETWORK, DELIVERY, READINGS, OVERLAYS, ALERTS, RESULTS))]
+
+
+def tables() -> dict[str, str]:
+    """Each table's definition, after those that it refers to."""
+    statements = ";\n".join(STEPS).split(";\n")
+    return {found[1]: text for text in statements if (found := re.search(r"CREATE TABLE (\w+)", text))}
+
+
+def upgrade(backend: Backend, version: int) -> None:
+    """Bring a store up from `version`. One from a later release, which this one could damage, is refused."""
+    if version == len(STEPS):
+        return
+    with backend.transaction(None):
+        version = backend.version()  # Another process may have been first.
+        if version > len(STEPS):
+            raise InputError(
+                f"{backend.name} was written by a newer airquilt; upgrade this installation to open it"
+            )
+        for number, step in enumerate(STEPS[version:], version + 1):
+            backend.migrate(step.split(";\n"), number)

@@ -125,10 +125,10 @@ def deployments(store: Store, node_id: int | None = None) -> list[Deployment]:
     """Oldest first; those of one node, or all."""
     query = f"""SELECT d.id, d.node, nodes.name, d.start_ms, d.end_ms, sites.* FROM deployments d
                 JOIN nodes ON nodes.id = d.node JOIN sites ON sites.id = d.site
-                {"" if node_id is None else "WHERE d.node = :node"} ORDER BY d.start_ms, d.id"""
+                {"" if node_id is None else "WHERE d.node = ?"} ORDER BY d.start_ms, d.id"""
     return [
         Deployment(row[0], row[1], row[2], _site(row[6:]), row[3], row[4])
-        for row in store.sql.execute(query, {"node": node_id})
+        for row in store.sql.execute(query, () if node_id is None else (node_id,))
     ]
 
 
@@ -137,7 +137,8 @@ def save_site(store: Store, site: Site) -> int:
     with store.writing() as sql:
         store.revise()
         row = sql.execute(
-            """INSERT INTO sites VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (name)
+            """INSERT INTO sites (name, lat, lon, reference, indoor, features)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (name)
                DO UPDATE SET lat = ?2, lon = ?3, reference = ?4, indoor = ?5, features = ?6 RETURNING id""",
             (
                 clean_name(site.name),
@@ -208,9 +209,10 @@ def command_interval(store: Store, name: str, interval_s: float | None, *, now_m
     if interval_s is not None and not 0 <= interval_s <= MAX_INTERVAL_S:
         raise InputError(f"the interval must be from 0 to {MAX_INTERVAL_S:.0f} seconds")
     with store.writing() as sql:
+        node = get_node(store, name)
         sql.execute(
-            "UPDATE nodes SET interval_s = ?, command_version = max(command_version + 1, ?) WHERE id = ?",
-            (interval_s, now_ms // 1000, get_node(store, name).id),
+            "UPDATE nodes SET interval_s = ?, command_version = ? WHERE id = ?",
+            (interval_s, max(node.command_version + 1, now_ms // 1000), node.id),
         )
         store.count_up("directory")
 
@@ -233,7 +235,7 @@ def deploy(store: Store, node: Node, site: Site | None, *, at_ms: int) -> None:
             if known and site.lat is not None and (known.lat, known.lon) != (site.lat, site.lon):
                 raise InputError(f"the site '{site.name}' is somewhere else; name a new one with --site")
             row = (node.id, save_site(store, known or site), at_ms, FOREVER_MS)
-            sql.execute("INSERT INTO deployments VALUES (NULL, ?, ?, ?, ?)", row)
+            sql.execute("INSERT INTO deployments (node, site, start_ms, end_ms) VALUES (?, ?, ?, ?)", row)
         _reassign(store, node, at_ms)
 
 
@@ -275,7 +277,8 @@ def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None
         if channel not in channels:
             raise NotFound(f"{name} has no channel '{channel}'; it has {', '.join(channels) or 'none yet'}")
         sql.execute(
-            "INSERT OR REPLACE INTO chosen_channels VALUES (?, ?, ?)", (node.id, quantity, channels[channel])
+            "INSERT INTO chosen_channels VALUES (?1, ?2, ?3) ON CONFLICT (node, quantity) DO UPDATE SET channel = ?3",
+            (node.id, quantity, channels[channel]),
         )
         store.revise()
 

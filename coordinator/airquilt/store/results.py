@@ -21,7 +21,9 @@ def save(store: Store, kind: str, body: Any, arrays: bytes | None = None, *, now
     """Replace the result of this kind."""
     row = (kind, now_ms, json.dumps(body, allow_nan=False), arrays)
     with store.writing() as sql:
-        sql.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", row)
+        query = """INSERT INTO results VALUES (?1, ?2, ?3, ?4)
+                   ON CONFLICT (kind) DO UPDATE SET made_ms = ?2, body = ?3, arrays = ?4"""
+        sql.execute(query, row)
 
 
 def forget(store: Store, prefix: str, *, but: list[str]) -> None:
@@ -32,7 +34,11 @@ def forget(store: Store, prefix: str, *, but: list[str]) -> None:
 
 
 def kinds(store: Store, prefix: str) -> list[str]:
-    return [kind for (kind,) in store.sql.execute("SELECT kind FROM results") if kind.startswith(prefix)]
+    return [
+        kind
+        for (kind,) in store.sql.execute("SELECT kind FROM results ORDER BY kind")
+        if kind.startswith(prefix)
+    ]
 
 
 def load(store: Store, kind: str) -> Result | None:
@@ -53,16 +59,20 @@ def latest_advice(store: Store) -> Advice | None:
 def add_advice(store: Store, body: dict[str, Any], *, now_ms: int) -> None:
     """Versions follow the clock, so that they still rise after a backup has been restored."""
     with store.writing() as sql:
+        (last,) = sql.execute("SELECT coalesce(max(version), 0) FROM advice").fetchone()
         sql.execute(
-            "INSERT INTO advice SELECT max(coalesce(max(version), 0) + 1, ?), ?, ? FROM advice",
-            (now_ms // 1000, now_ms, json.dumps(body, allow_nan=False)),
+            "INSERT INTO advice VALUES (?, ?, ?)",
+            (max(last + 1, now_ms // 1000), now_ms, json.dumps(body, allow_nan=False)),
         )
         store.count_up("directory")
 
 
 def save_asset(store: Store, name: str, content: bytes) -> None:
     with store.writing() as sql:
-        sql.execute("INSERT OR REPLACE INTO assets VALUES (?, ?)", (name, content))
+        sql.execute(
+            "INSERT INTO assets VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET content = ?2",
+            (name, content),
+        )
 
 
 def load_asset(store: Store, name: str) -> bytes | None:

@@ -17,6 +17,7 @@ from airquilt_agent.protocol.quantities import QUANTITIES
 
 MAX_PIECE_BYTES = 32_000_000
 MAX_PIECE_ROWS = 300_000
+PAGE_ROWS = 1000
 CHANNELS_PER_COMMIT = 200
 DAYS_PER_COMMIT = 1000
 FULL_BLOCK = 4096  # A block this long is never rewritten, which bounds the work for a fast board.
@@ -39,7 +40,7 @@ def settle(store: Store) -> None:
 def rebuild_hours(store: Store) -> None:
     with store.writing() as sql:
         sql.execute(
-            "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM visible_blocks WHERE dated"
+            "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM visible_blocks WHERE dated = 1"
         )
         store.revise()
     settle(store)
@@ -54,13 +55,16 @@ _Group = tuple[tuple[int, int, str], list[tuple[int, bytes]]]  # (channel, dated
 
 def _take_piece(store: Store, last: int) -> list[_Group]:
     groups: defaultdict[tuple[int, int, str], list[tuple[int, bytes]]] = defaultdict(list)
-    size = 0
-    rows = store.sql.execute("SELECT * FROM inbox WHERE id <= ? ORDER BY id LIMIT ?", (last, MAX_PIECE_ROWS))
-    for row_id, channel, dated, labels, numbers in rows:
-        groups[channel, dated, labels].append((row_id, numbers))
-        if (size := size + len(numbers)) > MAX_PIECE_BYTES:
+    # Each piece starts from the first row again, since ids need not become visible in their order.
+    size = after = 0
+    query = "SELECT * FROM inbox WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+    for _ in range(MAX_PIECE_ROWS // PAGE_ROWS):
+        rows = store.sql.execute(query, (after, last, PAGE_ROWS)).fetchall()
+        for after, channel, dated, labels, numbers in rows:
+            groups[channel, dated, labels].append((after, numbers))
+            size += len(numbers)
+        if len(rows) < PAGE_ROWS or size > MAX_PIECE_BYTES:
             break
-    rows.close()
     return list(groups.items())
 
 
@@ -81,7 +85,11 @@ def _file_away(store: Store, groups: list[_Group]) -> None:
                 ((_, readings),) = joined([unpack(text, count, packed), readings], labels).by_day()
             blocks.append((block_id, channel, day, dated, text, len(readings.table), pack(readings.table)))
     with store.writing() as sql:
-        sql.executemany("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, NULL, ?, ?, ?)", blocks)
+        grown = [(*b[5:], b[0], b[2]) for b in blocks if b[0]]
+        sql.executemany("UPDATE blocks SET count = ?, packed = ? WHERE id = ? AND day = ?", grown)
+        store.load(
+            "blocks", "channel, day, dated, labels, count, packed", [b[1:] for b in blocks if not b[0]]
+        )
         sql.executemany("INSERT INTO stale (channel, day) VALUES (?, ?)", [b[1:3] for b in blocks if b[3]])
         sql.executemany("DELETE FROM inbox WHERE id = ?", [(row[0],) for _, rows in groups for row in rows])
 
@@ -104,15 +112,15 @@ def _roll_up(store: Store, days: list[tuple[int, int, int]]) -> None:
     with store.writing() as sql:
         for name in ("hours", "long_means"):
             sql.executemany(f"DELETE FROM {name} WHERE channel = ? AND day = ?", [day[1:] for day in days])
-        sql.executemany("INSERT INTO hours VALUES (?, ?, ?, ?, ?, ?)", hours)
-        sql.executemany("INSERT INTO long_means VALUES (?, ?, ?, ?, ?)", long_means)
+        store.load("hours", "day, channel, deployment, present, labels, means", hours)
+        store.load("long_means", "day, channel, deployment, labels, means", long_means)
         mark_unexamined(store, {day for _, _, day in days})
         # A day that was marked again meanwhile has a new id, and so stays marked.
         sql.executemany("DELETE FROM stale WHERE id = ?", [day[:1] for day in days])
 
 
 def _by_deployment(store: Store, channel: int, day: int) -> Iterator[tuple[int, Readings]]:
-    query = "SELECT labels, count, packed FROM visible_blocks WHERE channel = ? AND day = ? AND dated"
+    query = "SELECT labels, count, packed FROM visible_blocks WHERE channel = ? AND day = ? AND dated = 1 ORDER BY id"
     parts = [unpack(*row) for row in store.sql.execute(query, (channel, day))]
     if not parts:
         return

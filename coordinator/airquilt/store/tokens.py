@@ -30,7 +30,8 @@ def issue(store: Store, kind: Kind, name: str = "", *, now_ms: int) -> str:
     with store.writing() as sql:
         sql.execute("DELETE FROM tokens WHERE expires_ms <= ?", (now_ms,))
         sql.execute(
-            "INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?, ?)", (_hash(secret), kind, name, now_ms, expires_ms)
+            "INSERT INTO tokens (hash, kind, name, made_ms, expires_ms) VALUES (?, ?, ?, ?, ?)",
+            (_hash(secret), kind, name, now_ms, expires_ms),
         )
     return secret
 

@@ -1,0 +1,86 @@
+"""What the store asks of a database. All other SQL in this package is written to run on either.
+
+Placeholders are `?` or `?1`. Truth values are stored as 0 and 1.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from airquilt_agent.protocol.errors import InputError
+
+Row = Sequence[Any]
+
+
+class ServerError(Exception):
+    """PostgreSQL could not do what it was asked."""
+
+
+class Unavailable(ServerError, InputError):
+    """PostgreSQL is away, or out of room. The message is for the operator."""
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    @property
+    def description(self) -> Any: ...
+    def fetchone(self) -> Any: ...
+    def fetchall(self) -> list[Any]: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Sql(Protocol):
+    def execute(self, query: str, values: Row = ..., /) -> Cursor: ...
+    def executemany(self, query: str, rows: Iterable[Row], /) -> object: ...
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str:
+        """Safe to print."""
+
+    @property
+    def sql(self) -> Sql: ...
+
+    @property
+    def in_transaction(self) -> bool: ...
+
+    def close(self) -> None: ...
+
+    def lock(self, name: str, busy: str | None) -> AbstractContextManager[None]:
+        """Wait for a lock or, with `busy`, fail at once with that message."""
+
+    def guarding(self, lost: Callable[[], None]) -> AbstractContextManager[None]:
+        """Call `lost`, from any thread, if the locks that are held should be lost."""
+
+    def transaction(self, nodes: Collection[int] | None) -> AbstractContextManager[None]: ...
+
+    def snapshot(self) -> AbstractContextManager[None]: ...
+
+    def load(self, table: str, columns: str, rows: Sequence[Row]) -> None:
+        """Add rows the fastest way, inside a transaction."""
+
+    def flush(self) -> None:
+        """Send now what `load` may have kept back."""
+
+    def scan(self, query: str) -> Iterator[Row]:
+        """Any number of rows in little memory, inside a transaction or snapshot."""
+
+    def version(self) -> int:
+        """How many migrations have run."""
+
+    def migrate(self, statements: Iterable[str], version: int) -> None:
+        """Inside a transaction."""
+
+    def last_id(self, table: str) -> int:
+        """The highest that an AUTOINCREMENT table has ever given out."""
+
+    def set_last_id(self, table: str, last: int) -> None: ...
+
+
+def storable(value: Any) -> Any:
+    """A value as both databases can hold it. PostgreSQL's text has no NUL."""
+    if isinstance(value, str):
+        return value.replace("\0", "\N{REPLACEMENT CHARACTER}")
+    return int(value) if isinstance(value, bool) else value

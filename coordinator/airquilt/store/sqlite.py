@@ -1,0 +1,86 @@
+"""The store in a SQLite file, with its one rule: a single writer at a time, across processes."""
+
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+
+from airquilt.store.backend import Row
+from airquilt_agent.protocol.database import connect, locked
+from airquilt_agent.protocol.errors import InputError
+
+DATABASE_NAME = "airquilt.db"
+ADDRESS_NAME = "database.url"  # Where a folder has this file, its store is in PostgreSQL.
+
+
+class SQLite:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.name = str(folder / DATABASE_NAME)
+        self._db = connect(folder / DATABASE_NAME)
+        self.sql: sqlite3.Connection = self._db.conn
+
+    @property
+    def in_transaction(self) -> bool:
+        return self.sql.in_transaction
+
+    def close(self) -> None:
+        self._db.close()
+
+    def lock(self, name: str, busy: str | None) -> AbstractContextManager[None]:
+        return locked(self._folder / f"{name}.lock", busy=busy)
+
+    def guarding(self, lost: Callable[[], None]) -> AbstractContextManager[None]:
+        return nullcontext()  # A file's lock lasts as long as its process.
+
+    @contextmanager
+    def transaction(self, nodes: Collection[int] | None) -> Iterator[None]:
+        """SQLite checkpoints as it commits, so the lock also keeps checkpoints apart from writes.
+
+        Versions before 3.51.3 can corrupt the file when the two meet.
+        """
+        with self.lock("write", None), self.sql:
+            if (self._folder / ADDRESS_NAME).exists():
+                raise InputError("the store has just moved to PostgreSQL; run this again")
+            self.sql.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self.sql:
+            self.sql.execute("BEGIN")
+            yield
+
+    def load(self, table: str, columns: str, rows: Sequence[Row]) -> None:
+        self.sql.executemany(_insert(table, columns), rows)
+
+    def flush(self) -> None:
+        pass
+
+    def scan(self, query: str) -> Iterator[Row]:
+        return self.sql.execute(query)
+
+    def version(self) -> int:
+        version: int = self.sql.execute("PRAGMA user_version").fetchone()[0]
+        if not version and not self.in_transaction:  # The journal's mode cannot change inside one.
+            with self.lock("write", None):
+                self._db.enable_wal()
+        return version
+
+    def migrate(self, statements: Iterable[str], version: int) -> None:
+        for statement in (*statements, f"PRAGMA user_version = {version}"):
+            self.sql.execute(statement)
+
+    def last_id(self, table: str) -> int:
+        query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?"
+        return int(self.sql.execute(query, (table,)).fetchone()[0])
+
+    def set_last_id(self, table: str, last: int) -> None:
+        self.sql.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+        self.sql.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, last))
+
+
+@cache
+def _insert(table: str, columns: str) -> str:
+    return f"INSERT INTO {table} ({columns}) VALUES (?{', ?' * columns.count(',')})"
