@@ -9,7 +9,7 @@ from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Cube, Floats
 from airquilt.cycle.layers import AQI
 from airquilt.fleet import node_rows
-from airquilt.formats.values import rounded
+from airquilt.formats.values import plain, rounded
 from airquilt.hourly import Hourly, load_hourly
 from airquilt.settings import load_settings
 from airquilt.store import Store, glance, hours, network, overlays
@@ -30,16 +30,32 @@ def node_record(store: Store, name: str, *, now_ms: int) -> dict[str, Any]:
     (row,) = node_rows(store, now_ms=now_ms, name=node.name)
     given = hours.quantities_of(store, node.id) | {*row["latest"]}
     given |= {c.quantity for c in overlays.calibrations(store) if c.node_id == node.id}
-    span = glance.hours_of(store, node.id)
+    span, stays = glance.hours_of(store, node.id), network.deployments(store, node.id)
     return row | {
         "quantities": [*(q for q in QUANTITIES if q in given), *sorted(given - {*QUANTITIES})],
+        "last_hour": _last_hour(store, stays, span[1]) if span and not row["latest"] else {},
         "hours_from": span and iso(span[0] * HOUR_MS),
         "hours_to": span and iso((span[1] + 1) * HOUR_MS),
         "deployments": [
             {"site": d.site.name, "lat": d.site.lat, "lon": d.site.lon}
             | {"from": iso_or_none(d.start_ms), "to": iso_or_none(d.end_ms)}
-            for d in network.deployments(store, node.id)
+            for d in stays
         ],
+    }
+
+
+def _last_hour(store: Store, stays: list[Deployment], hour: int) -> dict[str, dict[str, Any]]:
+    """Stands in for the latest values of a node whose readings all came from files."""
+    reference_c = load_settings(store).aqi.reference_c
+    hourly = load_hourly(store, hour, hour, reference_c=reference_c, deployments=stays, everything=True)
+    cube, units = hourly.corrected, hours.units(store, hour // 24, hour // 24)
+    return {
+        cube.quantities[row]: {
+            "value": plain(cube.values[0, row, column]),
+            "unit": units.get(cube.quantities[row], ""),
+            "flag": hourly.marks(row, column)[0],
+        }
+        for row, column in np.argwhere(np.isfinite(cube.values[0])).tolist()
     }
 
 

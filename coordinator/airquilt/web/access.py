@@ -92,7 +92,6 @@ def csrf_token() -> str:
 
 
 def is_secure() -> bool:
-    """Whether the browser is on the HTTPS side of a proxy. A proxy may or may not pass the host on."""
     return bool(current_app.config["PUBLIC_URL"].lower().startswith("https:"))
 
 

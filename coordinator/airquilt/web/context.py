@@ -9,6 +9,7 @@ from airquilt.settings import load_settings
 from airquilt.store import Store
 from airquilt.times import parse_time
 from airquilt.web.jobs.runner import Runner
+from airquilt_agent.protocol.errors import InputError
 
 MAX_JSON_BYTES = 32 * 2**20  # A plan with the most candidates and targets that it may have.
 MAX_UPLOAD_BYTES = 512 * 2**20
@@ -21,7 +22,10 @@ def folder() -> Path:
 def store() -> Store:
     """The request's own connection."""
     if "store" not in g:
-        g.store = Store(folder())
+        try:
+            g.store = Store(folder())
+        except InputError as error:  # No fault of the request's, and its message names a path.
+            raise OSError(str(error)) from None
     opened: Store = g.store
     return opened
 

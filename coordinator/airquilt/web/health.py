@@ -18,7 +18,6 @@ from airquilt.store import Store, alerts, health, results
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.times import now_ms
 from airquilt.web.context import folder, store
-from airquilt_agent.protocol.errors import InputError
 
 FULL_DISK_BYTES = 2**20  # Less than one ordinary commit may need.
 
@@ -32,7 +31,7 @@ def healthz() -> ResponseReturnValue:
         if shutil.disk_usage(folder()).free < FULL_DISK_BYTES:
             return {"status": "failing", "error": "the disk is full"}, 503
         health.counters(store())
-    except (*STORAGE_ERRORS, InputError):
+    except STORAGE_ERRORS:
         return {"status": "failing", "error": "the store cannot be opened or read"}, 503
     return {"status": "ok"}
 

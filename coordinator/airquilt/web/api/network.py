@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from apiflask import APIBlueprint
 from flask import Response, g, jsonify
+from pydantic import create_model
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
 from airquilt.cycle.layers import STREETS, layer_names
@@ -16,6 +17,11 @@ from airquilt.web.context import store
 from airquilt_agent.protocol.version import __version__
 
 blueprint = APIBlueprint("network", __name__)
+
+
+# Only the fields of Settings, since one may be valid only together with another that is stored.
+FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in Settings.model_fields.items()}
+SettingsChange = create_model("SettingsChange", __base__=Ask, **FIELDS)
 
 
 class NewToken(Ask):
@@ -56,8 +62,8 @@ def get_settings() -> Response:
 
 
 @blueprint.patch("/settings")
-@blueprint.input(Settings)
-def patch_settings(json_data: Settings) -> dict[str, Any]:
+@blueprint.input(SettingsChange)
+def patch_settings(json_data: Ask) -> dict[str, Any]:
     """Change the settings that are given."""
     return change_settings(store(), json_data.model_dump(exclude_unset=True)).shown()
 

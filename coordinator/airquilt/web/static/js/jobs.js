@@ -24,8 +24,8 @@ export async function follow(place, starting, first = "Starting.") {
   return job;
 }
 
-/** The newest job of a kind, if it is running or done, followed to its end. */
-export async function resume(place, kind) {
+/** Follows the newest job of a kind, if it is in one of these `states`, and gives it to `show`. */
+export async function resume(place, kind, show, states = ["running"]) {
   const last = (await get("jobs")).find((job) => job.kind === kind);
-  return ["running", "done"].includes(last?.state) ? follow(place, get(`jobs/${last.id}`)) : null;
+  if (states.includes(last?.state)) await show(await follow(place, get(`jobs/${last.id}`)));
 }

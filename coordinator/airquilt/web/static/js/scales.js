@@ -79,6 +79,8 @@ export function doubtScale(quantity, standard) {
   return smooth(ERRORS.map((error) => error * size), DOUBT, "±");
 }
 
+export const cutScale = () => smooth([0, 2, 5, 10, 20, 35, 50], AMOUNT);
+
 /** Dark or white, whichever reads on this colour. */
 export function inkOn(colour) {
   const [red, green, blue] = channels(colour);

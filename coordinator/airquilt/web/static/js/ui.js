@@ -36,7 +36,7 @@ export function facts(pairs) {
 /** `shares` are [label, share of 1]. */
 export function bars(shares) {
   return h(".bars", shares.map(([label, share]) => [
-    h("span", label), h("span", h("i", { style: { width: percent(share, 1) } })), h("span.number", percent(share)),
+    h("span", label), h("span.track", h("i", { style: { width: percent(share, 1) } })), h("span.number", percent(share)),
   ]));
 }
 

@@ -12,22 +12,23 @@ const AXIS = { stroke: "#5b6a6f", font: FONT, labelFont: FONT, ticks: { show: fa
 /**
  * `lines` have {values, label, colour} and may have `width`, `dashed`, `dots`, `keyed: false`,
  * and `low` and `high` for a band. Times in `x` are milliseconds; with `xLabel`, x is a plain number.
+ * `yWidth` is the least room for y labels, in characters, to line charts up.
  * `shades` have {from, to, colour, label}. `onselect(from, to)` lets the user drag over a period.
  */
-export function plot({ x, lines, label, height = 260, shades = [], onselect, xLabel, yRange, format = number }) {
+export function plot({ x, lines, label, height = 260, shades = [], onselect, xLabel, yWidth = 3, format = number }) {
   const [tip, canvas] = [h(".tip", { hidden: true }), h("div", { role: "img", ariaLabel: label, style: { height: `${height}px` } })];
   const element = h(".chart", canvas, tip, keyOf(lines, shades));
   const { data, series, bands } = laidOut(x, lines);
   const options = {
     height, series, bands, ms: 1, padding: [10, 12, 0, 0], legend: { show: false },
     tzDate: (time) => uPlot.tzDate(new Date(time), zone),
-    scales: { x: { time: !xLabel }, y: yRange ? { range: yRange } : {} },
+    scales: { x: { time: !xLabel } },
     cursor: { y: false, points: { show: false }, drag: { x: Boolean(onselect), setScale: false, dist: 4 } },
     axes: [
       xLabel
         ? { ...AXIS, size: 28, label: xLabel, labelSize: 18, incrs: x.every(Number.isInteger) ? [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3] : undefined }
         : { ...AXIS, size: 28, space: 64, values: timeTicks },
-      { ...AXIS, size: 52, gap: 2, values: (_, ticks) => ticks.map((tick) => format(tick)) },
+      { ...AXIS, size: (_, labels) => 10 + 7 * Math.max(yWidth, ...(labels ?? []).map(({ length }) => length)), gap: 4, values: (_, ticks) => ticks.map((tick) => format(tick)) },
     ],
     hooks: {
       drawClear: [(chart) => shade(chart, shades)],

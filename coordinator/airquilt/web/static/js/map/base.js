@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { drawStreets } from "./streets.js";
 
-const PANES = { cells: 250, streets: 300 };
+const PANES = { cells: 250, streets: 300, nodes: 450 };
 
 /** `element` must be in the document. `settings` has `tile_url` and `tile_credit`; `streets` is a promise. */
 export function baseMap(element, settings, streets) {

@@ -1,4 +1,4 @@
-// The operator's map: nodes, numbered pins, and picking a place by pointer or keyboard.
+// The operator's map: its extent, numbered pins, and picking a place by pointer or keyboard.
 
 import { call, url } from "../api.js";
 import { h } from "../dom.js";
@@ -38,29 +38,6 @@ export function showAll(map, places) {
   const away = points.map(([lat, lon]) => Math.hypot(lat - middle[0], lon - middle[1]));
   const reach = Math.max(STRAY_DEGREES, 10 * median(away));
   return map.fitBounds(points.filter((_, at) => away[at] <= reach), { padding: [28, 28], maxZoom: 15, animate: false });
-}
-
-/** Returns `draw(nodes, look)`, where `look(node)` gives {colour, label}. A node with no colour is hollow. */
-export function nodeLayer(map, onclick) {
-  const group = L.featureGroup().addTo(map);
-  group.bindTooltip((dot) => h("span", dot.options.label), { direction: "top", offset: [0, -6] });
-  if (onclick) group.on("click", ({ propagatedFrom }) => onclick(propagatedFrom.options.node));
-  let dots = new Map();
-  return (nodes, look = ({ name }) => ({ colour: "#fff", label: name })) => {
-    const radius = nodes.length > 2000 ? 2.5 : nodes.length > 200 ? 4 : 6.5;
-    const before = dots;
-    dots = new Map();
-    for (const node of located(nodes)) {
-      const { colour, label } = look(node);
-      const dot = before.get(node.name) ?? L.circleMarker(onMap(map, node), { bubblingMouseEvents: !onclick }).addTo(group);
-      dot.setLatLng(onMap(map, node)).setStyle({
-        node, label, radius: colour ? radius : 0.65 * radius, weight: radius / 4,
-        color: colour ? "#1d2a2e" : "#77858a", fillColor: colour ?? "#fff", fillOpacity: colour ? 1 : 0.3,
-      });
-      dots.set(node.name, dot);
-    }
-    for (const [name, dot] of before) if (!dots.has(name)) group.removeLayer(dot);
-  };
 }
 
 export function pin(map, place, content, look = "", label = "") {

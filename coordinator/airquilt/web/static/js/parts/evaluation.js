@@ -23,12 +23,12 @@ const TASKS = {
 
 export function evaluationCard() {
   const [progress, results] = [h(".stack"), h(".stack")];
-  const show = (job) => job && fill(results, Object.values(Object.groupBy(job.result.rows, (row) => row.task + row.quantity)).map((rows) => {
+  const show = (job) => fill(results, Object.values(Object.groupBy(job.result.rows, (row) => row.task + row.quantity)).map((rows) => {
     const [title, columns] = TASKS[rows[0].task];
-    return h("div", h("h3", `${quantityName(rows[0].quantity)} ${title}`), table(columns, rows));
+    return h(".even", h("h3", `${quantityName(rows[0].quantity)} ${title}`), table(columns, rows));
   }), quiet(`Worked out ${when(job.updated)}.`));
   const quantities = inOrder(status.maps).filter((name) => name !== "aqi").map((name) => [name, quantityName(name)]);
-  resume(progress, "evaluate").then(show);
+  resume(progress, "evaluate", show, ["running", "done"]);
   return card(
     "Evaluate",
     quiet("Hides part of your data, and measures how well each method recovers it."),

@@ -4,7 +4,7 @@ import { get, remove, upload } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, number, period, quantityName, unit, when } from "../format.js";
 import { dialog, field, file, form, numeric, select, text } from "../forms.js";
-import { follow } from "../jobs.js";
+import { follow, resume } from "../jobs.js";
 import { button, card, more, notice, quiet, table, toast } from "../ui.js";
 
 const FROM_THE_FILE = ["", "As the file says"];
@@ -56,11 +56,12 @@ export async function importCard() {
     field("A reading covers, seconds", numeric("period_s", { min: 0 }), "--period"),
   ));
   const chooser = form([
-    h(".fields", field("Readings", file("file", { required: true })), field("Stations, if the positions are apart", file("stations"))),
+    h(".fields", field("Readings", file("file", { required: true })), field("Stations' positions, if in another file", file("stations"))),
     options,
   ], "Preview", preview);
   chooser.addEventListener("input", () => fill(report));
   await drawHistory();
+  resume(progress, "import", ({ result }) => fill(report, described(result)) && drawHistory());
   return [card("Import", quiet("A CSV or Excel table of your own, or a publisher's export as it is. You see a preview before anything is stored."), chooser, progress, report), history];
 }
 

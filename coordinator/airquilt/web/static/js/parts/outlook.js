@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { amount, number, percent, sentence } from "../format.js";
-import { waitingFor } from "../status.js";
+import { status, waitingFor } from "../status.js";
 import { quiet, table } from "../ui.js";
 
 const signed = (value, unit) => `${value > 0 ? "+" : ""}${amount(value, unit)} a year`;
@@ -14,7 +14,7 @@ export async function outlook(site, quantity, forecast) {
   const lenders = forecast[0]?.borrowed_from;
   return [
     h("h2", "Forecast and trend"),
-    !forecast.length && quiet(skill.length || trend ? "There is no forecast of this quantity." : waitingFor("forecasts")),
+    !forecast.length && quiet(status.cycle?.waiting.forecasts ? waitingFor("forecasts") : "There is no forecast. It takes recent, sound readings of a quantity that can be mapped."),
     quantity === "aqi" && forecast.length > 0 && quiet("The AQI's forecast follows from those of the pollutants. Choose one to see how it has fared."),
     skill.length > 0 && table([
       ["Ahead", (row) => `${row.horizon} h`],

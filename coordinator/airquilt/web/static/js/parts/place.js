@@ -3,7 +3,8 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { check, field, numeric } from "../forms.js";
-import { networkMap, nodeLayer, positionPicker, showAll } from "../map/network.js";
+import { networkMap, positionPicker, showAll } from "../map/network.js";
+import { nodeLayer } from "../map/nodes.js";
 
 /** Call `start` once `mapElement` is in the document. */
 export function placeFields(mapElement, { lat, lon, reference = false, indoor = false } = {}) {

@@ -15,7 +15,7 @@ export function siteList(sites, moves, look = "") {
   return h(
     "ol.list",
     sites.map((site) => h(
-      "li.ranked", h(`.pin.${look}`, site.rank), h("div", h("h3", named(site)), quiet(site.reason)),
+      "li.ranked", h(`.pin.${look}`, site.rank), h("div", h("h3", named(site), h("span.quiet", ` · cuts ${percent(site.gain, 1)}`)), quiet(site.reason)),
       h("a", { href: link("enrol", { lat: site.lat, lon: site.lon }), title: "Enrol a node here" }, "Enrol"),
     )),
     moves.map((move) => h("li.ranked", h(".pin.other", "→"), h("div", h("h3", "Move ", nodeLink(move.node), ` to ${named(move)}`), quiet(move.reason)))),
@@ -55,7 +55,7 @@ export function gainCard(outcomes) {
   }));
   return card(
     "What each sensor adds",
-    quiet(`The cut in the map's error. Where the curve flattens, more sensors add little.${lines.length > 1 ? " Each method judges by its own model, so compare shapes, not heights." : ""}`),
+    quiet(`The cut in the map's error. Where the curve flattens, more sensors add little.${lines.length > 1 ? " Both are judged by the kriging model, which favours its own picks." : ""}`),
     plot({ x, lines, height: 200, xLabel: "New sensors", label: "The gain curve", format: (share) => percent(share, 1) }),
   );
 }

@@ -15,17 +15,17 @@ export function airCard(nodes) {
   const outdoor = nodes.filter((node) => node.aqi != null && !node.indoor);
   if (!outdoor.length) {
     const reason = status.cycle?.hour ? "No outdoor site has enough recent hours of a pollutant for an AQI." : waitingFor("sites");
-    return h("section.card.air", h("h2", "The air now"), quiet(reason));
+    return card("The air now", quiet(reason));
   }
   const [scale, typical] = [airScale(status.standard), median(outdoor.map(({ aqi }) => aqi))];
   const worst = outdoor.reduce((most, node) => (node.aqi > most.aqi ? node : most));
   const age = now() - ms(worst.aqi_time);
   return h(
-    "section.card.air",
-    h(".row.spread", h("h2", age > STALE ? "The air when last measured" : "The air now"), quiet(when(worst.aqi_time, age > DAY ? undefined : "hour"))),
+    "section.card",
+    h(".row.spread", h("h2", age > STALE ? "The latest air" : "The air now"), quiet(when(worst.aqi_time, age > DAY ? undefined : "hour"))),
     h(".lead", chip(typical, scale, "large"), h("div", h("strong", scale.bandOf(typical).label), quiet(`The median AQI of ${count(outdoor.length, "site")}`))),
     h("p", `Highest: ${worst.aqi} at `, nodeLink(worst.name), worst.dominant && `, from ${quantityName(worst.dominant)}`, "."),
-    age > STALE && notice(`The newest analysed hour began ${ago(worst.aqi_time)}.`, "warn"),
+    age > STALE && notice(`That was ${ago(worst.aqi_time)}.`, "warn"),
   );
 }
 

@@ -35,7 +35,7 @@ export default async function alertsPage(root, asked) {
     const shown = inTab(tab).slice(0, MOST_LISTED);
     chosen = inTab(tab).find(({ id }) => id === chosen?.id) ?? shown[0];
     remember("alerts", { id: chosen?.id });
-    refill(tabs, segments("State", Object.keys(TABS).map((name) => [name, `${TITLES[name]} ${inTab(name).length}`]), tab, (name) => {
+    refill(tabs, segments("State", Object.keys(TABS).map((name) => [name, [`${TITLES[name]} `, h("span.quiet", inTab(name).length)]]), tab, (name) => {
       tab = name;
       return draw();
     }));
@@ -66,7 +66,10 @@ export default async function alertsPage(root, asked) {
   every(REFRESH_S, refresh);
 }
 
-const summary = (alert) => [h("h3", alertTitle(alert)), h("span.quiet.clamped", `${capital(ago(alert.since))}. ${alert.message}`)];
+const summary = (alert) => [
+  h(".row.spread", h("h3", alertTitle(alert)), h("span.quiet", ago(alert.since))),
+  h("span.quiet.clamped", alert.message),
+];
 
 function details(alert, refresh) {
   const { id, node, state, evidence: { quantities = [], until } } = alert;
@@ -79,7 +82,7 @@ function details(alert, refresh) {
   const what = { node, quantities, from: alert.since };
   return [
     h("div",
-      h(".row", h("h2", alertTitle(alert)), state !== "open" && badge(state === "snoozed" ? `Snoozed until ${when(alert.snoozed_until)}` : capital(state))),
+      h(".row", h("h2", alertTitle({ cause: alert.cause }), node && [" · ", nodeLink(node, { quantity: quantities[0] })]), state !== "open" && badge(state === "snoozed" ? `Snoozed until ${when(alert.snoozed_until)}` : capital(state))),
       quiet(period(alert.since, alert.closed))),
     h("p", alert.message),
     h(
@@ -94,7 +97,6 @@ function details(alert, refresh) {
       alert.cause === "clone" && !alert.closed && act("The clone is gone", "node/resolve", { node }, "Its readings count again from the next hour."),
       alert.cause === "calibration" && h("a.button", { href: link("calibrate", { node }) }, "Calibrate"),
       alert.cause === "event" && h("a.button", { href: link("patterns", { at: alert.since }) }, "See what contributed"),
-      node && h("a.button", { href: link("node", { node, quantity: quantities[0] }) }, "Open the node"),
     ),
   ];
 }

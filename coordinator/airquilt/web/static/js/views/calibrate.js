@@ -61,8 +61,8 @@ export default async function calibrate(root, asked) {
   const colocation = form([
     field("Node", suggesting("node", names, { value: asked.node, required: true })),
     field("Reference", suggesting("reference", [...new Set([...references, ...names])], { required: true, value: references.length === 1 ? references[0] : "" })),
-    field("From", time("from")),
-    field("To", time("to"), "If empty, as long as both have readings."),
+    field("From", time("from"), "If empty, from their first common hour."),
+    field("To", time("to"), "If empty, to their last."),
     field("Quantity", select("quantity", [["", "Each pollutant that both have"], ...quantityChoices], "")),
   ], "Fit", async ({ quantity, ...values }) => fill(trials, (await fit({ ...values, quantities: quantity ? [quantity] : [] })).map(shown)));
 

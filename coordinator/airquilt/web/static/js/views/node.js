@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { ago, capital, count, inOrder, number, period, position, quantityName, unit } from "../format.js";
+import { ago, capital, count, inOrder, number, period, position, quantityName, unit, when } from "../format.js";
 import { mainActions, otherActions } from "../parts/node_actions.js";
 import { nodeChart } from "../parts/node_chart.js";
 import { outlook } from "../parts/outlook.js";
@@ -24,13 +24,14 @@ export default async function nodePage(root, { node: name, quantity, from, to })
   );
   document.title = `${node.name} · airquilt`;
   const quantities = inOrder([...(node.aqi == null ? [] : ["aqi"]), ...node.quantities]);
-  const view = { quantity: quantities.includes(quantity) ? quantity : quantities.find((each) => each !== "aqi"), from, to };
+  const flagged = quantities.find((each) => node.latest[each]?.flag);
+  const view = { quantity: quantities.includes(quantity) ? quantity : flagged ?? quantities.find((each) => each !== "aqi"), from, to };
   const [about, live, health, forecastCard] = [h("span"), h(".stack"), h("div"), h("section.card")];
   const showOutlook = latestOnly((forecast) => outlook(node.site, view.quantity, forecast), (found) => fill(forecastCard, found));
   const chart = node.hours_to && nodeChart(node, view, (forecast) => node.site && showOutlook(forecast));
 
   function drawLive(now) {
-    fill(about, stateBadge(now.state), " ", [now.site ? `at ${now.site}` : "at no site", now.last_seen && `seen ${ago(now.last_seen)}`].filter(Boolean).join(" · "));
+    fill(about, stateBadge(now.state), " ", [now.site ? `at ${now.site}` : "at no site", now.last_seen ? `seen ${ago(now.last_seen)}` : now.hours_to && `readings until ${when(now.hours_to)}`].filter(Boolean).join(" · "));
     const tiles = quantities.map((each) => [each, tile(now, each)]);
     refill(live, isNew(now) ? setupCard(now) : chooser(".tiles", "Quantity", tiles, view.quantity, (each) => chart?.show({ quantity: each })));
     fill(health, healthFacts(now));
@@ -41,7 +42,7 @@ export default async function nodePage(root, { node: name, quantity, from, to })
     heading(node.name, about, mainActions(node)),
     node.note && h("p.notice", node.note),
     alerts.filter(({ state }) => state !== "closed").map((alert) => h(
-      "p.notice.warn", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle({ cause: alert.cause })), ` ${alert.message}`,
+      "p.notice.warn", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle({ cause: alert.cause })), `: ${alert.message}`,
     )),
     live,
     chart ? chart.element : !isNew(node) && card(null, quiet("Its chart appears once its first hourly means have been worked out.")),
@@ -76,10 +77,10 @@ export default async function nodePage(root, { node: name, quantity, from, to })
 }
 
 function tile(node, quantity) {
-  const latest = quantity === "aqi" ? { value: node.aqi } : node.latest[quantity];
+  const latest = quantity === "aqi" ? { value: node.aqi } : node.latest[quantity] ?? node.last_hour[quantity];
   return [
     h("span.quiet", quantityName(quantity)),
-    latest && h("b", number(latest.value), h("small", ` ${unit(latest.unit)}`)),
+    h("b", number(latest?.value), h("small", ` ${unit(latest?.unit)}`)),
     latest?.flag && badge(capital(latest.flag), "warn"),
   ];
 }

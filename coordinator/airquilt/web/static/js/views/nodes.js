@@ -5,7 +5,7 @@ import { fill, h } from "../dom.js";
 import { ago, capital, count, ms, number } from "../format.js";
 import { select, text } from "../forms.js";
 import { welcome } from "../parts/welcome.js";
-import { clockState, stateBadge } from "../parts/words.js";
+import { alertTitle, clockState, stateBadge } from "../parts/words.js";
 import { airScale } from "../scales.js";
 import { status } from "../status.js";
 import { badge, button, chip, heading, nodeLink, quiet, refill, table } from "../ui.js";
@@ -16,17 +16,22 @@ const REFRESH_S = 15;
 const STATES = ["silent", "waiting", "online", "spare", "imported", "revoked"];
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-function health(node) {
-  const broken = node.state === "online" && node.boards.find(({ problem }) => problem);
-  return [stateBadge(node.state), broken && [" ", badge(`Board ${broken.state}`, "warn")]];
-}
+const load = async () => {
+  const [nodes, alerts] = await Promise.all([get("nodes", { latest: false }), get("alerts")]);
+  const standing = Map.groupBy(alerts.filter(({ state, cause }) => state !== "closed" && cause !== "silent"), ({ node }) => node);
+  return nodes.map((node) => ({ ...node, alerts: standing.get(node.name) ?? [] }));
+};
+
+const health = (node) => h(".row", stateBadge(node.state), node.alerts.map(({ id, cause }) => (
+  h("a.badge.warn", { href: link("alerts", { id }) }, alertTitle({ cause }))
+)));
 
 /** As [title, cell, classes, what it sorts by]. Numbers sort with the worst first. */
 function columnsFor(nodes, scale) {
   const live = nodes.some(({ state }) => state !== "imported");
   return [
-    ["Node", (node) => nodeLink(node.name), "", (node) => node.name],
-    ["State", health, "", (node) => STATES.indexOf(node.state)],
+    ["Node", (node) => nodeLink(node.name), "name", (node) => node.name],
+    ["State", health, "", (node) => STATES.indexOf(node.state) - 10 * (node.state === "silent" || node.alerts.length > 0)],
     ["AQI", (node) => node.aqi != null && chip(node.aqi, scale), "", (node) => -(node.aqi ?? -1)],
     live && ["Last seen", (node) => node.last_seen && ago(node.last_seen), "nowrap", (node) => ms(node.last_seen)],
     live && ["Backlog", (node) => node.backlog != null && number(node.backlog), "wide-only", (node) => -node.backlog],
@@ -37,7 +42,7 @@ function columnsFor(nodes, scale) {
 }
 
 export default async function nodesPage(root, asked) {
-  let nodes = await get("nodes", { latest: false });
+  let nodes = await load();
   if (!nodes.length) return fill(root, heading("Nodes"), welcome("There are no nodes yet"));
   const view = { search: asked.search ?? "", state: asked.state ?? "", sort: "State", reversed: false, page: 0 };
   const results = h(".stack.tight");
@@ -82,7 +87,7 @@ export default async function nodesPage(root, asked) {
   );
   draw();
   every(REFRESH_S, async () => {
-    nodes = await get("nodes", { latest: false });
+    nodes = await load();
     draw();
   });
 }

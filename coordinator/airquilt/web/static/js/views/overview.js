@@ -6,7 +6,8 @@ import { amount, inOrder, iso, quantityName, unit } from "../format.js";
 import { select } from "../forms.js";
 import { cellLayer } from "../map/cells.js";
 import { key, legend } from "../map/legend.js";
-import { networkMap, nodeLayer, onPick, pin, showAll } from "../map/network.js";
+import { networkMap, onPick, pin, showAll } from "../map/network.js";
+import { nodeLayer } from "../map/nodes.js";
 import { pointCard } from "../parts/point.js";
 import { airCard, attentionCard, networkCard } from "../parts/summary.js";
 import { timeline } from "../parts/timeline.js";
@@ -17,7 +18,7 @@ import { quiet, refill, segments } from "../ui.js";
 import { every, go, latestOnly, redraw, remember } from "../visit.js";
 
 const REFRESH_S = 20;
-const KEY = [["measured", "Measured"], ["inferred", "Inferred"], ["absent", "No sound value"], ["advised", "Advised site"]];
+const KEY = [["inferred", "Inferred"], ["absent", "No sound value"], ["advised", "Advised site"]];
 
 export default async function overview(root, asked) {
   if (!status.nodes) {
@@ -27,7 +28,7 @@ export default async function overview(root, asked) {
   const quantities = inOrder(status.maps);
   const view = { quantity: quantities.includes(asked.quantity) ? asked.quantity : quantities[0], doubt: false, time: null };
   const [mapElement, legendPlace, pointPlace, cards] = [h(".map"), h(".legend"), h(".stack"), h(".stack")];
-  const airPlace = h(".stack.air");
+  const [airPlace, keyPlace] = [h(".stack.air"), h("div")];
   let [nodes, hour, place] = [[], null, null];
 
   const loadHour = latestOnly(() => get("map", { quantity: view.quantity, time: view.time && iso(view.time) }), (found) => {
@@ -55,8 +56,8 @@ export default async function overview(root, asked) {
     ".with-side.overview",
     h("section.card.flush", { ariaLabel: "Map" },
       h(".map-head", head), mapElement,
-      view.quantity && [h(".map-foot", slider.element), h(".map-foot", legendPlace, key(KEY))]),
-    h("aside.stack", airPlace, pointPlace, cards),
+      view.quantity && [h(".map-foot", slider.element), h(".map-foot", legendPlace, keyPlace)]),
+    h("aside.stack", pointPlace, airPlace, cards),
   ));
 
   const map = networkMap(mapElement);
@@ -73,12 +74,16 @@ export default async function overview(root, asked) {
     const shown = view.doubt ? doubtScale(hour.quantity, status.standard) : scale;
     const halfWidths = () => hour.high.map((high, cell) => (high == null ? null : (high - hour.low[cell]) / 2));
     paintCells(hour.grid, view.doubt ? halfWidths() : hour.mean, shown);
-    const name = hour.quantity === "aqi" ? status.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`;
-    fill(legendPlace, legend(shown, view.doubt ? `${name}: the 90% interval` : name));
+    const title = hour.quantity === "aqi" ? status.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`;
+    fill(legendPlace, legend(shown, view.doubt ? `${title}: the 90% interval` : title));
+    fill(keyPlace, key([["measured", hour.time > hour.now ? "Node's forecast" : "Measured"], ...KEY]));
     const values = new Map(Object.entries(hour.nodes));
-    return drawNodes(nodes, ({ name, state }) => (values.has(name)
-      ? { colour: view.doubt ? "#fff" : scale.colour(values.get(name)), label: `${name}: ${amount(values.get(name), hour.unit)}` }
-      : { label: `${name}: ${["online", "imported"].includes(state) ? "no sound value" : state}` }));
+    return drawNodes(nodes, ({ name, state }) => {
+      const value = values.get(name);
+      if (value == null) return { label: `${name}: ${["online", "imported"].includes(state) ? "no sound value" : state}` };
+      const label = `${name}: ${amount(value, hour.unit)}`;
+      return view.doubt ? { colour: "#5b6a6f", label } : { colour: scale.colour(value), value, label };
+    });
   }
 
   const loadPoint = latestOnly(() => get("map/point", { quantity: view.quantity, ...place }), (point) => {
@@ -97,8 +102,8 @@ export default async function overview(root, asked) {
   async function refresh() {
     const [found, alerts, advice] = await Promise.all([get("nodes", { latest: false }), get("alerts", { state: "open" }), get("advice")]);
     nodes = found;
-    refill(airPlace, airCard(nodes));
-    refill(cards, attentionCard(alerts), networkCard(nodes, advice));
+    refill(airPlace, airCard(nodes), attentionCard(alerts));
+    refill(cards, networkCard(nodes, advice));
     pins.clearLayers();
     for (const site of advice.filter(({ rank }) => rank)) pins.addLayer(pin(map, site, site.rank, "", site.reason));
     paint();

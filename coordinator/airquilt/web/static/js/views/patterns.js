@@ -41,7 +41,7 @@ function controlChart({ chart, first, events }, name) {
     { label: "Limit", values: chart[`${name}_limit`], colour: INK.second, width: 1, dashed: true },
   ];
   const shades = events.map(({ start, end }) => ({ from: ms(start) - HOUR / 2, to: ms(end) - HOUR / 2, colour: WASH.flagged, label: "Unusual" }));
-  return h("figure", h("h3", title), plot({ x, lines, shades, height: 160, label: title }));
+  return h("figure", h("h3", title), plot({ x, lines, shades, height: 160, yWidth: 5, label: title }));
 }
 
 function events(found, at) {
@@ -53,14 +53,15 @@ function events(found, at) {
     h(
       ".columns",
       h(".stack.tight", h("h3", "Quantities"), bars(Object.entries(event.quantities).map(([name, share]) => [quantityName(name), share]))),
-      h(".stack.tight", h("h3", "Sites"), bars(Object.entries(event.sites))),
+      h(".stack.tight", h("h3", "Sites"), bars(Object.entries(event.sites).sort((a, b) => b[1] - a[1]))),
     ),
   );
-  const chosen = found.find(({ end }, row) => at && ms(end) > ms(at) && !(ms(found[row + 1]?.end) > ms(at))) ?? found[0];
+  const chosen = found.findLast(({ end }) => ms(end) > ms(at)) ?? found[0];
   show(chosen);
+  if (at) requestAnimationFrame(() => detail.scrollIntoView({ block: "center" }));
   const choices = found.map((event) => [event, [
     h("h3", when(event.start)),
-    h("span.quiet", `${count(event.hours, "unusual hour")}, mostly ${quantityName(Object.keys(event.quantities)[0] ?? "mixed")}`),
+    h("span.quiet", `${count(event.hours, "unusual hour")} · ${quantityName(Object.keys(event.quantities)[0] ?? "mixed")}`),
   ]]);
   return h(".with-side.left", h("section.card.flush", chooser(".choices.short", "Unusual hours", choices, chosen, show)), detail);
 }

@@ -2,17 +2,17 @@
 
 import { get, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { inOrder, quantityName, unit } from "../format.js";
+import { inOrder, quantityName } from "../format.js";
 import { check, field, form, numeric, select, text } from "../forms.js";
-import { follow } from "../jobs.js";
+import { follow, resume } from "../jobs.js";
 import { cellLayer } from "../map/cells.js";
-import { legend } from "../map/legend.js";
-import { located, networkMap, nodeLayer, pin, showAll } from "../map/network.js";
+import { located, networkMap, pin, showAll } from "../map/network.js";
+import { nodeLayer } from "../map/nodes.js";
 import { groundFields } from "../parts/plan_ground.js";
 import { METHODS, gainCard, inForceCard, outcomeCard } from "../parts/plan_results.js";
-import { doubtScale } from "../scales.js";
+import { showUncertainty } from "../parts/plan_uncertainty.js";
 import { status, waitingFor } from "../status.js";
-import { card, heading, more, quiet, refill, segments } from "../ui.js";
+import { card, heading, more, quiet, refill } from "../ui.js";
 import { every } from "../visit.js";
 
 const REFRESH_S = 5;
@@ -51,33 +51,25 @@ export default async function planPage(root) {
     return [...located(nodes), ...advice];
   }
 
-  function showUncertainty(outcomes) {
-    const maps = outcomes.filter(({ uncertainty }) => uncertainty);
-    if (!maps.length) return fill(choices);
-    const { grid, before, quantity, unit: name } = maps[0].uncertainty;
-    const after = maps.map(({ method, uncertainty }) => [uncertainty.after, maps.length > 1 ? `After ${METHODS[method].split(" ").at(-1)}` : "After"]);
-    const scale = doubtScale(quantity, status.standard);
-    const show = (values) => paintCells(grid, values, scale);
-    fill(choices, h("h2", "Uncertainty"), segments("Uncertainty", [[before, "Before"], ...after], after[0][0], show));
-    fill(legendPlace, legend(scale, `${quantityName(quantity)}, ${unit(name)}: the 90% interval`)).hidden = false;
-    return show(after[0][0]);
-  }
-
   async function submit({ compare, quantity, required, forbidden, weight = "", ...values }) {
     const quantities = quantity ? quantity.split(",") : [];
     const body = { ...plan, spacing_m: 0, ...values, quantities, weight: weight.toLowerCase(), required: listOf(required), forbidden: listOf(forbidden) };
-    const job = await follow(progress, post("plan/trials", body, { compare }));
+    showTrial(await follow(progress, post("plan/trials", body, { compare })));
+  }
+
+  function showTrial(job) {
     const { outcomes } = job.result;
     const good = outcomes.filter(({ advice }) => advice);
     tried = true;
     drawPins(...good.map(({ advice }) => [...advice.sites, ...advice.moves]));
-    showUncertainty(good);
+    showUncertainty(good, paintCells, choices, legendPlace);
     fill(results, h(".columns", outcomes.map((outcome, at) => outcomeCard(job, outcome, at ? "other" : "", refresh))), gainCard(good));
   }
 
   showAll(map, [...await refresh(), ...plan.candidates]);
   fill(choices, quiet("Circles are nodes, and numbers are advised sites."));
   fill(terms, form(termFields(plan, groundFields(map, drawing, plan)), "Find sites", submit));
+  resume(progress, "plan", showTrial);
   every(status.nodes > 1000 ? 6 * REFRESH_S : REFRESH_S, refresh);
 }
 

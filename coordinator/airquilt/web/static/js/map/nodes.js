@@ -1,0 +1,49 @@
+// Nodes on the map, drawn on a canvas so that ten thousand stay quick.
+
+import { h } from "../dom.js";
+import { inkOn } from "../scales.js";
+import { located, onMap } from "./network.js";
+
+const PIXELS_FOR_A_NUMBER = 7000; // With less of the map than this to each node in view, numbers would collide.
+const FONT = `600 10.5px ${getComputedStyle(document.body).fontFamily}`;
+
+const Dot = L.CircleMarker.extend({
+  _updatePath() {
+    L.CircleMarker.prototype._updatePath.call(this);
+    const [{ text, fillColor }, { _ctx: pen, _drawing: drawing }] = [this.options, this._renderer];
+    if (!text || !drawing) return;
+    Object.assign(pen, { font: FONT, fillStyle: inkOn(fillColor), textAlign: "center", textBaseline: "middle" });
+    pen.fillText(text, this._point.x, this._point.y + 0.5, 20);
+  },
+});
+
+const plain = ({ name }) => ({ colour: "#5b6a6f", label: name });
+
+/** Returns `draw(nodes, look)`, where `look(node)` gives {colour, value, label}. With no colour, it is hollow. */
+export function nodeLayer(map, onclick) {
+  const [group, renderer] = [L.featureGroup().addTo(map), L.canvas({ pane: "nodes", tolerance: 3 })];
+  group.bindTooltip((dot) => h("span", dot.options.label), { direction: "top", offset: [0, -8] });
+  if (onclick) group.on("click", ({ propagatedFrom }) => onclick(propagatedFrom.options.node));
+  let [dots, shown] = [new Map(), [[], plain]];
+
+  function draw(nodes, look = plain) {
+    shown = [nodes, look];
+    const [before, view, { x, y }] = [dots, map.getBounds(), map.getSize()];
+    const room = (x * y) / located(nodes).filter((node) => view.contains(onMap(map, node))).length;
+    const size = room > 2000 ? 6.5 : room > 200 ? 4 : 2;
+    dots = new Map();
+    for (const node of located(nodes)) {
+      const { colour, value, label } = look(node);
+      const text = room > PIXELS_FOR_A_NUMBER && Math.abs(value) < 999.5 ? String(Math.round(value)) : "";
+      const dot = before.get(node.name) ?? new Dot(onMap(map, node), { renderer, bubblingMouseEvents: !onclick }).addTo(group);
+      dots.set(node.name, dot.setLatLng(onMap(map, node)).setStyle({
+        node, label, text, radius: text ? 12 : colour ? size : 0.7 * size, weight: size / 3.5,
+        color: colour ? "#fff" : "#8b979a", fillColor: colour ?? "#fff", fillOpacity: 1,
+      }));
+    }
+    for (const [name, dot] of before) if (!dots.has(name)) group.removeLayer(dot);
+  }
+
+  map.on("zoomend resize", () => draw(...shown));
+  return draw;
+}

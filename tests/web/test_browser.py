@@ -1,0 +1,195 @@
+"""The operator's week in Chromium."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from airquilt.cycle.run import cycle_if_due
+from airquilt.settings import change_settings
+from airquilt.store import alerts, network, overlays, results
+from airquilt.times import HOUR_MS, now_ms
+from rig import csv_rows
+
+MARKUP = '<img src=x onerror="document.title=1">'
+PAGES = ("", "nodes", "enrol", "alerts", "patterns", "calibrate", "plan", "data", "settings")
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).first.click()
+
+
+def show(page, address):
+    page.evaluate(
+        "hash => new Promise(done => { addEventListener('hashchange', done); location.hash = hash })",
+        f"#/{address}",
+    )
+    page.locator("main:not([aria-busy]) > *").wait_for()
+    assert "cannot be shown" not in page.locator("main").inner_text()
+
+
+def test_from_an_empty_install_to_a_first_reading_and_confirmed_advice(rig, visit, tmp_path):
+    rig.serve()
+    page = visit(rig.link)
+    page.get_by_role("link", name="Enrol a node").click()
+    page.get_by_label("Name", exact=True).fill("gate")
+    page.locator(".map.pointing").click(position={"x": 450, "y": 200})
+    lat = float(page.get_by_label("Latitude").input_value())
+    press(page, "Enrol")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download its file").first.click()
+    download.value.save_as(config := tmp_path / "node.toml")
+    assert tomllib.loads(config.read_text())["name"] == "gate"
+    assert rig.node("gate")["lat"] == lat
+    expect(page.get_by_text("Waiting for its first reading")).to_be_visible()
+    rig.agent(config, board := rig.board())
+    board.send(temperature=21.4)
+    expect(page.get_by_role("button", name="Temperature")).to_contain_text("21.4")
+
+    show(page, "plan")
+    page.get_by_label("New sensors").fill("2")
+    page.get_by_label("Compare both methods").uncheck()
+    press(page, "Draw")
+    for x, y in ((200, 100), (600, 100), (600, 380), (200, 380)):
+        page.locator(".map").click(position={"x": x, "y": y})
+    press(page, "Finish")
+    press(page, "Find sites")
+    press(page, "Save and push")
+    in_force = page.get_by_label("The advice in force")
+    expect(in_force).to_contain_text("Confirmed by 1 of 1 node")
+    expect(in_force.get_by_role("listitem")).to_have_count(2)
+
+
+def test_the_map_runs_into_the_forecast_and_answers_by_keyboard(page):
+    expect(page.get_by_text("The median AQI of")).to_be_visible()
+    page.get_by_label("Quantity").select_option("no2")
+    expect(page.get_by_label("Legend")).to_contain_text("NO₂, µg/m³")
+    page.get_by_label("Hour").press("End")
+    expect(page.locator("output")).to_contain_text("Forecast")
+    page.get_by_role("application").press("Enter")
+    expect(page.get_by_text("Nine times in ten between")).to_be_visible()
+    press(page, "Uncertainty")
+    expect(page.get_by_label("Legend")).to_contain_text("±")
+
+
+def test_triage(page, store, names):
+    page.get_by_role("link", name=f"Sensor fault · {names['faulty']}").click()
+    expect(page.get_by_text("Flagged, and left out").first).to_be_visible()
+    press(page, "Exclude the period")
+    press(page.get_by_role("dialog"), "Exclude")
+    expect(page.locator(".key").get_by_text("Excluded").first).to_be_visible()
+    (alert,) = [a for a in alerts.open_alerts(store) if (a.cause, a.node) == ("fault", names["faulty"])]
+    assert {verdict.start_ms for verdict in overlays.verdicts(store)} == {alert.start_ms}
+    press(page, "Acknowledge")
+    expect(page.get_by_text("Acknowledged.")).to_be_visible()
+    assert alerts.get_alert(store, alert.id).acknowledged_ms
+
+
+def test_dragging_over_a_chart_excludes_those_hours_in_the_networks_zone(store, login_link, visit, names):
+    change_settings(store, {"timezone": "Asia/Kathmandu"})
+    page = visit(login_link, timezone_id="America/Denver")
+    show(page, f"node?node={names['first']}&quantity=pm25")
+    chart = page.locator(".u-over")
+    chart.hover(position={"x": 200, "y": 50})
+    page.mouse.down()
+    chart.hover(position={"x": 300, "y": 50})
+    page.mouse.up()
+    press(page, "Exclude")
+    assert page.get_by_label("From").input_value().endswith(":45")
+    press(page.get_by_role("dialog"), "Exclude")
+    expect(page.get_by_text("Excluded: PM2.5")).to_be_visible()
+    (verdict,) = overlays.verdicts(store)
+    assert verdict.start_ms % HOUR_MS == 0
+    assert 14 <= (verdict.end_ms - verdict.start_ms) / HOUR_MS <= 20
+    press(page, "Undo")
+    expect(page.get_by_text("Excluded: PM2.5")).to_have_count(0)
+
+
+def test_calibrate(page, api, names):
+    show(page, "calibrate?node=twin")
+    page.get_by_label("Reference", exact=True).fill(names["first"])
+    press(page, "Fit")
+    expect(page.get_by_text("The fit can be used")).to_be_visible()
+    expect(page.locator(".uplot")).to_have_count(2)
+    assert api.get("calibrations") == []
+    press(page, "Apply")
+    expect(page.get_by_role("button", name="Undo")).to_be_visible()
+    twin, truth = (api.get("node/series", node=node, quantity="pm25") for node in ("twin", names["first"]))
+    assert twin["corrected"] == pytest.approx(truth["raw"], rel=0.1, abs=1)
+    press(page, "Undo")
+    expect(page.get_by_text("Undone", exact=True)).to_be_visible()
+
+
+def test_plan_with_candidates_by_both_methods(page, store, tmp_path):
+    home = network.sites(store)[0]
+    rows = [f"{MARKUP[:9]}{n},{home.lat + n / 200},{home.lon - n / 300}" for n in range(1, 7)]
+    (file := tmp_path / "posts.csv").write_text("\n".join(["name,lat,lon", *rows]))
+    show(page, "plan")
+    page.get_by_label("Candidates file").set_input_files(file)
+    expect(page.get_by_text("6 places")).to_be_visible()
+    page.get_by_label("New sensors").fill("3")
+    page.get_by_role("combobox", name="For").select_option("pm25")
+    press(page, "Find sites")
+    kriging = page.get_by_role("region", name="GEM on kriging")
+    expect(kriging.get_by_role("heading", name=MARKUP[:9]).nth(2)).to_be_visible()
+    expect(page.get_by_role("heading", name="GEM on AQInf")).to_be_visible()
+    expect(page.get_by_label("The gain curve")).to_be_visible()
+    press(page, "Before")
+    with page.expect_download() as download:
+        press(kriging, "CSV")
+    press(kriging, "Save and push")
+    expect(page.get_by_label("The advice in force")).to_contain_text(MARKUP[:9])
+    pushed = [site["site"] for site in results.latest_advice(store).body["sites"]]
+    assert [row["site"] for row in csv_rows(Path(download.value.path()).read_text())][:3] == pushed
+
+
+def test_import_with_a_preview_then_download(page, store, tmp_path):
+    (file := tmp_path / "mine.csv").write_text("Time;NO2\n2020-01-01 01:00;3,5\n2020-01-01 02:00;4,5\n")
+    show(page, "data")
+    page.get_by_label("Readings", exact=True).set_input_files(file)
+    page.get_by_text("If the file leaves something out").click()
+    for label, text in (("Time zone", "Europe/Warsaw"), ("Units", "no2=ppb"), ("The station's name", "roof")):
+        page.get_by_label(label).fill(text)
+    press(page, "Preview")
+    expect(page.get_by_text("2 values would be added")).to_be_visible()
+    assert not network.find_node(store, "roof")
+    press(page, "Import 2 values")
+    expect(page.get_by_role("heading", name="mine.csv")).to_be_visible()
+    page.get_by_role("combobox", name="What").select_option("readings")
+    page.get_by_role("combobox", name="Site").fill("roof")
+    with page.expect_download() as download:
+        press(page, "Download")
+    first = csv_rows(Path(download.value.path()).read_text())[0]
+    assert (first["time"], first["value"], first["unit"]) == ("2020-01-01T00:00:00Z", "3.5", "ppb")
+
+
+def test_markup_stays_text_and_every_page_fits_a_phone(store, login_link, visit, names):
+    for table in ("nodes", "sites"):
+        store.sql.execute(f"UPDATE {table} SET name = ? || name", (MARKUP,))
+    name = MARKUP + names["faulty"]
+    network.set_note(store, name, MARKUP)
+    store.sql.execute("UPDATE alerts SET node = ? || node, message = ? WHERE node <> ''", (MARKUP, MARKUP))
+    cycle_if_due(store)
+    page = visit(login_link, width=360)
+    for address in (*PAGES, f"node?node={name}"):
+        show(page, address)
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address
+        assert not page.locator("img[src=x]").count()
+    expect(page.get_by_role("heading", level=1)).to_have_text(name)
+    press(page, "Move")
+    box = page.locator("dialog .map.pointing").bounding_box()
+    for step in range(400):  # Until the pointer finds a node.
+        page.mouse.move(box["x"] + box["width"] / 2 - 60 + step % 20 * 6, box["y"] + 60 + step // 20 * 6)
+        if page.locator(".leaflet-tooltip").count():
+            break
+    expect(page.locator(".leaflet-tooltip")).to_contain_text(MARKUP)
+
+
+def test_a_failed_cycle_says_so(store, login_link, visit):
+    report = results.load(store, "cycle").body | {"error": "maps: out of memory"}
+    results.save(store, "cycle", report, now_ms=now_ms() - 5 * HOUR_MS)
+    page = visit(login_link)
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("analysis failed.*out of memory"))
+    expect(page.get_by_text("Analysed 5 h ago")).to_be_visible()

@@ -1,0 +1,58 @@
+import io
+import tempfile
+
+import pytest
+
+from airquilt.store import jobs
+from airquilt.times import now_ms
+from airquilt.web.app import create_app
+from rig import wait_for
+
+
+def test_another_web_process_sees_a_job_and_can_cancel_it(api, store, folder):
+    other = type(api)(create_app(folder), api.token)
+    with store.lock("settle"):  # The job waits for this, so it cannot finish by itself.
+        job = api.post("evaluations", status=202)
+        wait_for(lambda: other.get(f"jobs/{job['id']}")["progress"] == "Reading the recent weeks.")
+        assert api.get("nodes")
+        other("DELETE", f"jobs/{job['id']}")
+        assert api.finished(job)["state"] == "cancelled"
+
+
+def test_a_job_whose_process_has_gone_says_so_and_frees_its_place(api, store):
+    lost = [jobs.add(store, "plan", now_ms=now_ms() - jobs.LOST_AFTER_MS) for _ in range(jobs.MAX_RUNNING)]
+    assert api.get(f"jobs/{lost[0]}")["state"] == "failed"
+    for _ in range(jobs.MAX_RUNNING):
+        jobs.add(store, "plan", now_ms=now_ms())
+    assert "running already" in api.post("evaluations", status=429)["error"]
+
+
+def test_old_jobs_are_forgotten(store):
+    for _ in range(3 * jobs.KEPT_OF_A_KIND):
+        jobs.end(store, jobs.add(store, "plan", now_ms=0), "done", "", now_ms=0)
+    assert len(jobs.listing(store, now_ms=0)) == jobs.KEPT_OF_A_KIND + 1
+
+
+def test_a_refused_import_gives_its_reason_and_leaves_no_upload(api, tmp_path, monkeypatch):
+    (uploads := tmp_path / "uploads").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(uploads))
+    file = io.BytesIO(b"time,station,no2\n2020-01-01T00:00Z,a,3\n"), "mine.csv"
+    job = api.finished(api.post("imports", data={"file": file}))
+    assert job["state"] == "failed"
+    assert "mine.csv" in job["progress"]
+    assert "unit" in job["progress"]
+    assert not list(uploads.iterdir())
+
+
+def test_a_plan_maps_less_uncertainty_where_its_sensors_go(api):
+    job = api.finished(api.post("plan/trials", {"count": 2, "quantities": ["PM2.5"]}))
+    (outcome,) = job["result"]["outcomes"]
+    found = outcome["uncertainty"]
+    shares = [after / before for before, after in zip(found["before"], found["after"], strict=True) if before]
+    assert min(shares) < 0.97
+    assert max(shares) == pytest.approx(1, abs=0.03)
+    assert api.get("plan")["count"] == 5
+    adopted = api.post(f"plan/trials/{job['id']}/adopt")
+    assert [row["site"] for row in adopted[:2]] == [site["site"] for site in outcome["advice"]["sites"]]
+    assert api.get("plan")["count"] == 2
+    api.post(f"plan/trials/{job['id']}/adopt", {"method": "gem-aqinf"}, status=404)
