@@ -55,6 +55,7 @@ def test_one_file_starts_a_node_and_revoking_it_shuts_it_out(field):
     assert len(field.readings()) == 1
 
 
+@pytest.mark.filterwarnings("ignore:unclosed <ssl:ResourceWarning")  # paho's, after a failed handshake.
 def test_strangers_are_refused_and_nodes_keep_to_their_own_topics(field):
     board, files = field.board(), [field.enrol("a"), field.enrol("b")]
     a, b = map(load_config, files)
