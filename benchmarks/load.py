@@ -65,7 +65,10 @@ class LightNode:
         reader, self.writer = await asyncio.open_connection("127.0.0.1", port)
         self.writer.write(packet(0x10, text("MQTT"), b"\x04\x02\x00\x00", text(self.node.address)))
         self.writer.write(packet(0x82, b"\x00\x01", text(topics.down(self.node.address, "+")), b"\x00"))
-        self.advice, self.listener = 0, asyncio.create_task(self.listen(reader))
+        self.advice, self.tasks = (
+            0,
+            [asyncio.create_task(work) for work in (self.listen(reader), self.beat())],
+        )
 
     async def listen(self, reader: asyncio.StreamReader) -> None:
         while True:
@@ -76,7 +79,9 @@ class LightNode:
             if kind >> 4 == 3:
                 end = 2 + int.from_bytes(body[:2])
                 message = json.loads(unseal(self.node.key, body[2:end].decode(), body[end:]))
-                self.advice = max(self.advice, message.get("version", 0))
+                if message.get("version", 0) > self.advice:
+                    self.advice = message["version"]
+                    self.heartbeat()
                 for nonce in message.get("nonces", ()):
                     self.waiting.get(nonce, asyncio.Event()).set()
 
@@ -101,14 +106,19 @@ class LightNode:
         del self.waiting[nonce]
         return time.monotonic() - began_s
 
-    async def live(self, every_s: float, seconds: float, count: int = 1) -> list[float]:
-        began_s, delays = time.monotonic() + random.uniform(0, every_s), []
-        for turn in range(max(1, round(seconds / every_s))):
+    async def live(self, every_s: float, turns: int, *, count: int = 1, spread_s: float = 1) -> list[float]:
+        """Agents end their intervals on the minute, so a whole fleet sends within about a second."""
+        began_s, delays = time.monotonic() + random.uniform(0, spread_s), []
+        for turn in range(turns):
             await asyncio.sleep(began_s + turn * every_s - time.monotonic())
-            if turn * every_s % 60 == 0:
-                self.heartbeat()
             delays.append(await self.deliver(count))
         return delays
+
+    async def beat(self) -> None:
+        await asyncio.sleep(random.uniform(0, 60))
+        while True:
+            self.heartbeat()
+            await asyncio.sleep(60)
 
 
 class Observer:
@@ -148,11 +158,12 @@ async def run(store: Store, observer: Observer, mqtt_port: int, soak_s: float) -
     nodes = [LightNode(node) for node in network.nodes(store)]
     for node in nodes:
         await node.connect(mqtt_port)
-    await observer.watch("Steady", asyncio.gather(*(node.live(60, 180) for node in nodes)))
+    await observer.watch("Steady", asyncio.gather(*(node.live(60, 4) for node in nodes)))
     await observer.watch(
-        "Catching up", asyncio.gather(*(node.live(RECONNECT_SPREAD_S, 0, 60) for node in nodes))
+        "Catching up",
+        asyncio.gather(*(node.live(0, 1, count=60, spread_s=RECONNECT_SPREAD_S) for node in nodes)),
     )
-    await observer.watch("Soak", asyncio.gather(*(node.live(12, soak_s) for node in nodes)))
+    await observer.watch("Soak", asyncio.gather(*(node.live(12, round(soak_s / 12)) for node in nodes)))
     print(
         f"Sent {sum(node.sent for node in nodes):,} readings; stored {health.counters(store)['readings']:,.0f}"
     )

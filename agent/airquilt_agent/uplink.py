@@ -187,7 +187,9 @@ class Uplink:
             self.in_touch, self._retry_ms = True, FIRST_RETRY_MS
             if not self._heartbeats:
                 more_to_say = self._unasked or anchors != before
-                self._next_heartbeat_ms = now_ms if more_to_say else now_ms + HEARTBEAT_MS
+                # New advice makes all nodes speak at once; the jitter lets them drift apart again.
+                rest_ms = HEARTBEAT_MS - secrets.randbelow(HEARTBEAT_MS // 10)
+                self._next_heartbeat_ms = now_ms if more_to_say else now_ms + rest_ms
 
     def _keep(self, message: Advice | Command) -> None:
         if message.version > self._version(type(message)):

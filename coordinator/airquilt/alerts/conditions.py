@@ -14,7 +14,7 @@ from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, duration, local
 FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
 FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
 EVENT_LINGERS_MS = 3 * HOUR_MS
-GROWING_MS = 110_000  # Three heartbeats.
+GROWING_MS = 100_000  # Three heartbeats.
 CLOCK_ERROR_S = 120
 REFUSAL_LINGERS_MS = 10 * 60_000
 CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly after four months.

@@ -8,6 +8,7 @@ import ipaddress
 import os
 import pwd
 import re
+import resource
 import secrets
 import shutil
 import signal
@@ -158,5 +159,7 @@ def become_mosquitto(_stop: threading.Event, program: str, folder: Path) -> None
     """Turn this process into Mosquitto, which on Linux then ends with `serve`, however that ends."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+    with suppress(ValueError, OSError):  # Each node takes a descriptor, and the usual limit is 1,024.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     os.chdir(folder)
     os.execv(program, [program, "-c", "mosquitto.conf"])
