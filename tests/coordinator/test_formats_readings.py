@@ -70,6 +70,7 @@ SAME_AS_CLEAN = {
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ",").replace("1014", "1.014"),
     "thousands": CLEAN.replace("1014", '"1,014"'),
+    "exponents": CLEAN.replace(",", ";").replace(".", ",").replace("1014", "1.014e3"),
     "spaces": CLEAN.replace(",", " , "),
     "titles": "Air quality, March\nDate,2024-04-01\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),

@@ -17,6 +17,8 @@ Geometry = dict[str, Any] | None
 # A spreadsheet runs a cell that starts with one of these, and shows it as text behind an apostrophe.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
+# A spreadsheet that splits at semicolons or tabs could find a formula behind one.
+_NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 _json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
@@ -69,8 +71,7 @@ def _csv_cell(cell: Any) -> str:
     if cell is None or isinstance(cell, int | float):
         return "" if cell is None else str(cell)
     text = guarded(str(cell))
-    # A spreadsheet set to split at semicolons or tabs could find a formula behind one.
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[,;"\t\r\n]', text) else text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _written(cells: Sequence[Any], write: Callable[[Any], str]) -> Iterable[str]:

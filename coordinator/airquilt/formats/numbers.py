@@ -51,7 +51,7 @@ _OTHER = {".": ",", ",": "."}
 _PLAIN = {mark: re.compile(rf"[0-9eE+\-{mark}\n]*") for mark in _OTHER}
 _NUMBER = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+(?!.*[eE]))(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][+-]?\d+)?",
         re.ASCII,
     )

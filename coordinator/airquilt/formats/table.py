@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, count, islice
+from itertools import chain, count, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -62,16 +62,25 @@ class Slab(NamedTuple):
     columns: list[Column]
 
 
-def _slab(blocks: Iterable[tuple[list[int], list[str]]], width: int) -> Slab | None:
+def _slab(blocks: Iterable[tuple[Sequence[int], list[str]]], width: int) -> Slab | None:
     places: list[defaultdict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]
     lines, codes = [], []
     for numbers, cells in blocks:
-        lines.append(np.array(numbers))
+        lines.append(np.fromiter(numbers, np.int64))
         coded = (map(seen.__getitem__, cells[column::width]) for column, seen in enumerate(places))
         codes.append(np.fromiter(chain.from_iterable(coded), np.int64, len(cells)).reshape(width, -1))
     if not lines:
         return None
     return Slab(np.concatenate(lines), list(map(Column, map(list, places), np.concatenate(codes, axis=1))))
+
+
+def _plain_cells(lines: list[str], separator: str, width: int) -> list[str]:
+    """The cells of lines that are all whole and have no quotes, which is quick to find. Otherwise none."""
+    text = "".join(lines).replace("\r\n", "\n")
+    if '"' in text or "\r" in text or set(map(str.count, lines, repeat(separator))) != {width - 1}:
+        return []
+    cells = text.replace("\n", separator).split(separator)[:-1]
+    return cells if len(cells) == width * len(lines) else []
 
 
 def plain(heading: str) -> str:
@@ -207,36 +216,44 @@ class Table:
         `is_data` judges a row that may be a remark or a total, from its cells.
         """
         blocks = self._blocks(keys, is_data)
-        count = SLAB_BLOCKS if len(self.headings) > 3 else SLAB_BLOCKS // 2  # Memory goes by rows, too.
+        count = SLAB_BLOCKS if len(self.headings) > 3 else (SLAB_BLOCKS + 1) // 2  # Memory goes by rows, too.
         while slab := _slab(islice(blocks, count), len(self.headings)):
             yield slab
 
     def _blocks(
         self, keys: Sequence[int], is_data: Callable[[list[str]], bool]
-    ) -> Iterator[tuple[list[int], list[str]]]:
+    ) -> Iterator[tuple[Sequence[int], list[str]]]:
         """Line numbers, and the cells of those rows end to end."""
-        width = len(self.headings)
+        width, separator = len(self.headings), self.separator
         second = min(1, width - 1)
         suspects = {"", self.headings[0], "\ufeff" + self.headings[0], *SUMMARIES}
         suspects |= {row[0] for row in self._subheadings}
-        reader = csv.reader(self._lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        cells: list[str] = []
-        lines: list[int] = []
         line = self._above
-        try:
-            for row in reader:
-                line = self._above + reader.line_num
-                usual = len(row) == width and row[second] and row[0] not in suspects
-                if usual or self._fit(row, line, keys, is_data):
-                    cells += row
-                    lines.append(line)
-                    if len(cells) >= BLOCK_CELLS:
-                        yield lines, cells
-                        cells, lines = [], []
-        except csv.Error as error:
-            raise self.error(line + 1, f"cannot split the row ({error}); look for a stray quote") from None
-        if lines:
-            yield lines, cells
+        while block := list(islice(self._lines, max(BLOCK_CELLS // width, 1))):
+            cells = _plain_cells(block, separator, width)
+            if cells and suspects.isdisjoint(cells[::width]) and all(cells[second::width]):
+                yield range(line + 1, (line := line + len(block)) + 1), cells
+                continue
+            # A quoted cell may run on past the block's last line.
+            reader = csv.reader(
+                chain(block, self._lines), delimiter=separator, skipinitialspace=True, strict=True
+            )
+            above, lines, cells = line, [], []
+            try:
+                for row in reader:
+                    line = above + reader.line_num
+                    usual = len(row) == width and row[second] and row[0] not in suspects
+                    if usual or self._fit(row, line, keys, is_data):
+                        cells += row
+                        lines.append(line)
+                    if line >= above + len(block):
+                        break
+            except csv.Error as error:
+                raise self.error(
+                    line + 1, f"cannot split the row ({error}); look for a stray quote"
+                ) from None
+            if lines:
+                yield lines, cells
 
     def _fit(
         self, row: list[str], line: int, keys: Sequence[int], is_data: Callable[[list[str]], bool]

@@ -5,6 +5,7 @@ from datetime import UTC, timedelta, timezone
 
 from airquilt.formats.chunks import FILE_CHANNEL, Place
 from airquilt.formats.layout import Cells, Given, Layout, Measure, Series, published_label
+from airquilt.formats.names import clean_id
 from airquilt.formats.own import timed
 from airquilt.formats.table import Table, squashed
 from airquilt_agent.protocol.quantities import Label, LabelError
@@ -58,9 +59,7 @@ def sensor_community(table: Table, given: Given) -> Layout | None:
         return None
     layout = timed(table.headings, UTC)
     layout.roles = roles
-    layout.describe = lambda cells: Series(
-        cells["station"], f"{cells['type']} {cells['id']}".strip() or FILE_CHANNEL
-    )
+    layout.describe = lambda cells: Series(cells["station"], clean_id(f"{cells['type']} {cells['id']}"))
     for column, heading in enumerate(table.headings):
         name = squashed(heading)
         if name and column not in (*roles.values(), *layout.time, *(layout.position or ())):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -50,6 +51,16 @@ class Station:
             self.nowhere = min(self.nowhere[0], first), max(self.nowhere[1], last)
         elif chunk.standing != UNDATED:
             self.there = min(self.there[0], first), max(self.there[1], last)
+
+    def add_with_stray(self, store: Store, *, now_ms: int) -> str:
+        """For an export in which the node of this name has left its site to another. Returns a name for that one."""
+        stray, site = network.add_station(store, self.site.name, now_ms=now_ms), Site(self.site.name)
+        network.deploy(store, stray, site, at_ms=ALWAYS_MS)
+        network.deploy(store, stray, None, at_ms=ALWAYS_MS + 1)
+        names = (f"{site.name[: network.MAX_NAME_LENGTH - 6]} {number}" for number in count(2))
+        name = next(name for name in names if not network.find_node(store, name))
+        network.deploy(store, network.add_station(store, name, now_ms=now_ms), site, at_ms=ALWAYS_MS + 1)
+        return name
 
     def add(self, store: Store, *, now_ms: int) -> None:
         """Deploy it for all time, short of the readings that were exported as unassigned."""

@@ -183,12 +183,18 @@ class _Import:
         store, result = self._store, self._result
         for site in sites:
             network.save_site(store, site)
-        for name in result.new_stations:
+        strays = self._strays()
+        for name in sorted({*result.new_stations} - strays):
             self._stations[name].add(store, now_ms=self._now_ms)
-        store.sql.executemany(
-            "UPDATE channels SET node = (SELECT id FROM nodes WHERE name = ?) WHERE id = ?",
-            [(node, channel) for (node, _), channel in self._channels.items()],
-        )
+        holders = {
+            name: self._stations[name].add_with_stray(store, now_ms=self._now_ms) for name in sorted(strays)
+        }
+        for (node, name), channel in self._channels.items():
+            own = name.removeprefix(f"{node}/") if node in holders else name
+            store.sql.execute(
+                "UPDATE channels SET node = (SELECT id FROM nodes WHERE name = ?), name = ? WHERE id = ?",
+                (holders.get(node, node) if own == name else node, own, channel),
+            )
         summary = {
             "stations": len(result.stations),
             "first_ms": result.first_ms,
@@ -202,6 +208,16 @@ class _Import:
         )
         mark_stale(store, self._id)
         result.number = self._id
+
+    def _strays(self) -> set[str]:
+        """New stations with readings both from their site and, as `node/channel`, from their namesake elsewhere."""
+        away = {node for node, channel in self._channels if channel.startswith(f"{node}/")}
+        there = {node for node, channel in self._channels if not channel.startswith(f"{node}/")}
+        return {
+            name
+            for name in away & there & {*self._result.new_stations}
+            if self._stations[name].nowhere[1] > ALWAYS_MS
+        }
 
     def _note_gaps(self, sites: Mapping[str, Site]) -> None:
         result = self._result
