@@ -11,8 +11,9 @@ from airquilt.analysis.faults.window import MIN_HOURS, NEIGHBOURS
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Floats, Ints, Sites
 
-GROUP_SITES = 128
+GROUP_SITES = 256  # Smaller groups spend more on their borders, and larger ones on memory.
 HISTORY_HOURS = 720
+LIVE_HISTORY_HOURS = 360  # Less, since a live update learns it all again each hour.
 HINDSIGHT_HOURS = 168
 LONGEST_PERIOD = 1500  # Beyond two months, the relations between sites change with the season.
 REFIT_HOURS = (24, 168)  # A live model serves for a quarter of its history, within these bounds.
@@ -34,7 +35,7 @@ def periods(hours: int, first: int, *, live: bool) -> Iterator[Period]:
     """Cover the hours from `first` on."""
     if live:
         while first < hours:
-            start = max(0, first - HISTORY_HOURS)
+            start = max(0, first - LIVE_HISTORY_HOURS)
             stop = min(hours, first + int(np.clip(first // 4, *REFIT_HOURS)))
             yield Period(slice(first, stop), slice(start, stop), slice(first - start), live)
             first = stop

@@ -20,7 +20,7 @@ from airquilt.analysis.model import Bools
 
 STRAY_DEVIATIONS = 5.0
 SHIFT_DEVIATIONS = 4.0
-SHIFT_COST = 30.0  # A shift must last twice this many hours, which is longer than a weekend.
+SHIFT_COST = 50.0  # A shift must last twice this many hours, which is longer than a long weekend.
 APART_DEVIATIONS = 3.0
 CLEANER = 1.6  # A park can lie further below its neighbours than any street lies above them.
 BELIEVABLE = 0.7  # The share of a plainly wrong gap at which a level is half as believable.

@@ -9,11 +9,11 @@ from airquilt.analysis.faults.series import Singles, blanked, delayed, filled, m
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
 
-NEIGHBOUR_RIDGE = 0.06
+NEIGHBOUR_RIDGE = 0.06  # As shares of each input's own variance.
 MATE_RIDGE = 0.1
-CARRY = 0.6
+CARRY = 0.4  # The share of the last hour that is taken off before fitting.
 KNEE = 1.0  # Spreads above its floor at which a skewed quantity's scale turns logarithmic.
-NO_KNEE = 30.0
+NO_KNEE = 30.0  # For the other quantities, which stay linear.
 FARTHEST = 1e3  # Spreads. A value further off is no more plainly wrong, and its powers would overflow.
 
 

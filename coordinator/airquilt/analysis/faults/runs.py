@@ -14,10 +14,13 @@ class Runs:
     """
 
     def __init__(self, marked: Bools, breaks: Bools, *, live: bool) -> None:
-        self.row, self.column, self.hour = np.nonzero(marked.transpose(1, 2, 0))
+        channels = np.flatnonzero(marked.any(axis=0))  # Usually few.
+        marks, ends = (each.reshape(len(each), -1)[:, channels].T for each in (marked, breaks))
+        channel, self.hour = np.nonzero(marks)
+        self.row, self.column = np.divmod(channels[channel], marked.shape[2])
         self.cells = (self.hour, self.row, self.column)
-        stretch = breaks.cumsum(axis=0, dtype=np.int32)[self.cells]
-        starts = np.diff([self.row, self.column, stretch], prepend=-1).any(axis=0)
+        stretch = ends.cumsum(axis=1, dtype=np.int32)[channel, self.hour]
+        starts = np.diff([channel, stretch], prepend=-1).any(axis=0)
         run, firsts = starts.cumsum() - 1, np.flatnonzero(starts)
         self._first = firsts[run]
         self._stop = np.arange(len(run)) + 1 if live else np.r_[firsts[1:], len(run)][run]

@@ -49,7 +49,7 @@ def describe(kind: str, reading: Reading, *, lasting: bool) -> str:
     excess, side = value - expected, "above" if value > expected else "below"
     if quantity == "wind_direction":
         excess, side = (excess + 180) % 360 - 180, "away from"
-    distance = _amount(abs(excess), quantity)
+    distance = _amount(abs(excess), quantity).replace("%", "percentage points")
     difference = f"far from {other}" if isnan(excess) else f"{distance} {side} {other}"
     proportional = traits_of(quantity).skewed and expected > 0
     ratio = f"{_number(value / expected, 2)} times as much as {other}" if proportional else difference

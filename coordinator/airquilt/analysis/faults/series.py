@@ -32,12 +32,13 @@ def present(values: Singles) -> Singles:
 
 def quantiles(values: Singles, *shares: float) -> list[Singles]:
     """Of the values that are there, or NaN. Many times faster than numpy's, which loops over the columns."""
-    ordered = np.sort(values.reshape(len(values), -1), axis=0)
-    columns = np.arange(ordered.shape[1])
-    last = np.maximum(present(ordered).sum(axis=0) - 1, 0)
+    ordered = np.moveaxis(values, 0, -1).copy().reshape(-1, len(values))
+    ordered.sort()
+    last = np.maximum(present(ordered) @ np.ones(len(values), np.float32) - 1, 0)
+    starts = np.arange(0, ordered.size, len(values))
 
     def at(rank: Singles) -> Singles:
-        return ordered[rank.astype(np.intp), columns].reshape(values.shape[1:])
+        return ordered.take(starts + rank.astype(np.intp)).reshape(values.shape[1:])
 
     return [(at(np.floor(last * share)) + at(np.ceil(last * share))) / 2 for share in shares]
 

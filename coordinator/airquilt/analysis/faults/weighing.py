@@ -23,10 +23,10 @@ TINY = 1e-15  # Keeps every state within reach, and products clear of slow subno
 LEAST_FIT = 1e-20
 BATCH = 200  # Channels at once: few enough that an hour's work stays in the processor's cache.
 
-USUAL_MISFIT = 0.35  # Minus the log likelihood of an hour, which a healthy sensor stays under on average.
+USUAL_MISFIT = 0.3  # Minus the log likelihood of an hour, which a healthy sensor stays under on average.
 UNEASE_COST = 3.0  # How much more must add up before the model is asked.
 HOURS_BEFORE, HOURS_AFTER = 48, 8  # A drift begins long before it shows.
-QUIET_ODDS = -9.0  # About what the model gives an hour that only just fails to cause unease.
+QUIET_ODDS = -11.0  # About what the model gives an hour that only just fails to cause unease.
 
 
 class _Hours(NamedTuple):
