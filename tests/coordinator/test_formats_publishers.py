@@ -221,3 +221,17 @@ def test_a_workbook_reads_as_it_shows(tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match="not a whole workbook"):
         cells(path)
+
+
+@pytest.mark.parametrize(
+    ("headings", "row", "labels"),
+    [
+        ("id,time,pm25,pm25_avg", "{n},{time},1,2", {PM25, "pm25_avg"}),
+        ("time,Temp in,Temp out", "{time},20,5", {"Temp in", "Temp out"}),
+        ("time,temperature,unit,NO2,unit", "{time},70,F,3,ppb", {F, "no2 (ppb)"}),
+        ("created_at,entry_id,PM2.5 ATM,Temperature", "{time},{n},3,20", {PM25, C}),
+    ],
+)
+def test_own_tables_that_are_easily_misread(write, headings, row, labels):
+    rows = "".join(row.format(n=n, time=f"2024-01-01T0{n}:00Z") + "\n" for n in range(3))
+    assert {key[4] for key in cells(write(f"{headings}\n{rows}"), station="a")} == labels

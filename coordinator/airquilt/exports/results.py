@@ -155,10 +155,6 @@ def advice_rows(advice: dict[str, Any]) -> list[Row]:
 def advice_table(store: Store, selection: Selection) -> Table:
     if (advice := results.latest_advice(store)) is None:
         raise NotEnoughData(results.waiting_for(store, "advice"))
-    if selection.quantities or (selection.from_ms, selection.to_ms) != (ALWAYS_MS, FOREVER_MS):
-        raise InputError(
-            "only the newest advice is exported, and it is one for all quantities; leave out times and quantities"
-        )
     names = {*selection.sites, *(stay.node for stay in chosen_deployments(store, selection))}
     rows = [
         row for row in advice_rows(advice.body) if not selection.sites or {row["node"], row["site"]} & names

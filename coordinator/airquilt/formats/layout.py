@@ -1,7 +1,7 @@
 """What each column of a readings file means."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import NamedTuple
@@ -20,8 +20,8 @@ from airquilt_agent.protocol.quantities import (
 
 Cells = Mapping[str, str]  # A row's cells by their roles; empty for a role that has no column.
 
-_FILLER = re.compile(
-    r"(?i)(?<![a-z])(?:concentration|conc|mean|avg|average|level|hourly|daily|value|in)(?![a-z])\.?"
+FILLER = re.compile(
+    r"(?i)(?<![a-z])(?:concentration|conc|mean|avg|average|level|hourly|daily|value|in(?= \S))(?![a-z])\.?"
 )
 
 
@@ -110,7 +110,7 @@ def stated_units(units: Mapping[str, str]) -> dict[str, Label]:
 
 def label_of(text: str, given: Given) -> Label:
     """Read a heading such as `no2 (ppb)` or `Mean PM2.5 in µg/m³`."""
-    short = " ".join(_FILLER.sub(" ", text).split()).strip("_") or text
+    short = " ".join(FILLER.sub(" ", text).split()).strip("_") or text
     if stated := given.units.get(quantity_named(short) or text.casefold()):
         return stated
     try:
@@ -122,6 +122,15 @@ def label_of(text: str, given: Given) -> Label:
             f"{text!r} has no unit; pass --unit {gas}=UNIT "
             f"with one of {', '.join(units_of(gas))}, or write it like '{gas} (ppb)'"
         ) from None
+
+
+def one_label(name: str, spellings: Iterable[str], given: Given) -> Label:
+    """The label of a column whose rows each state their unit."""
+    labels = {label_of(text, given) for text in spellings} or {label_of(name, given)}
+    if len(labels) > 1:
+        units = " and ".join(sorted(label.unit for label in labels))
+        raise LabelError(f"{name} comes in {units}; split the file where its unit changes")
+    return labels.pop()
 
 
 def published_label(name: str, unit: str, given: Given) -> Label:

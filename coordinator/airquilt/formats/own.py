@@ -9,13 +9,13 @@ from functools import partial
 from airquilt.formats.chunks import AT_SITE, FILE_CHANNEL, UNASSIGNED, UNDATED
 from airquilt.formats.dates import fixed_offset
 from airquilt.formats.export import unguarded
-from airquilt.formats.layout import Cells, Given, Layout, Measure, Series, label_of
+from airquilt.formats.layout import FILLER, Cells, Given, Layout, Measure, Series, label_of, one_label
 from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES, clean_id
 from airquilt.formats.numbers import is_missing
-from airquilt.formats.table import BadCell, Table, bare, find_column, plain, squashed
+from airquilt.formats.table import BadCell, Column, Table, bare, find_column, plain, squashed
 from airquilt.formats.timeline import MAX_PERIOD_S
 from airquilt_agent.protocol.errors import InputError
-from airquilt_agent.protocol.quantities import parse_label, quantity_named
+from airquilt_agent.protocol.quantities import Label, parse_label, quantity_named
 
 _STAMPS: tuple[str, ...] = (
     "datetime",
@@ -34,6 +34,7 @@ _CLOCKS = ("time", "hour")
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 _QUANTITIES = ("quantity", "parameter", "pollutant", "variable", "param", "species", "metric", "measurement")
 _VALUES = ("value", "concentration", "measurement", "reading", "result", "raw")
+_UNITS = ("unit", "units", "unitofmeasurement")
 _CHANNELS = ("channel", "instrument")
 
 _ZONE = re.compile(r"(?i)(?:utc|gmt)(?: ?[+-]\d[\d:]*)?")
@@ -109,14 +110,14 @@ def own_layout(table: Table, given: Given) -> Layout:
         for heading, unit in zip(table.headings, table.take_units(), strict=True)
     ]
     layout, names = timed(headings), list(map(bare, headings))
-    roles = {"station": find_column(names, STATION_NAMES), "channel": find_column(names, _CHANNELS)}
+    roles = {"station": _station_column(table, names), "channel": find_column(names, _CHANNELS)}
     if layout.zone is None and (offset := find_column(headings, ("utcoffset",))) is not None:
         layout.zone, roles["offset"] = UTC, offset
     quantity = find_column(names, _QUANTITIES)
     value = find_column(["" if at == quantity else name for at, name in enumerate(names)], _VALUES)
     unit = ""
     if quantity is not None and value is not None:
-        roles |= {"quantity": quantity, "unit": find_column(names, ("unit", "units", "unitofmeasurement"))}
+        roles |= {"quantity": quantity, "unit": find_column(names, _UNITS)}
         layout.value, unit = value, headings[value].removeprefix(names[value])[1:-1]
     else:
         _add_measures(layout, headings, given, skip=roles.get("offset"))
@@ -134,17 +135,41 @@ def _add_measures(layout: Layout, headings: list[str], given: Given, skip: int |
     if sum(bool(re.fullmatch(r"\d\d?(:00)*", heading)) for heading in headings) >= 24:
         raise InputError("the table has a column for each hour; give each hour a row of its own")
     first: dict[str, str] = {}
+    names = [*(squashed(_bare(heading)) for heading in headings), ""]
+    outright = {quantity_named(bare(heading)) for heading in headings}
     for column, heading in enumerate(headings):
-        if squashed(_bare(heading)) in _NOT_MEASURED or column == skip:
+        if names[column] in _NOT_MEASURED or column == skip or column in layout.also_read:
             continue
-        label = label_of(heading, given)
+        relabel = None
+        if names[column + 1] in _UNITS and (quantity := quantity_named(heading)):
+            label, relabel = Label(quantity, ""), partial(_label_beside, heading, column + 1, given)
+            layout.also_read.append(column + 1)
+        elif (label := label_of(heading, given)).quantity in outright and FILLER.search(bare(heading)):
+            label = parse_label(heading)  # As `pm25 avg` beside `pm25`.
         if label.quantity in first and quantity_named(label.quantity):
             raise InputError(
                 f"the columns {first[label.quantity]!r} and {heading!r} both hold {label.quantity}; "
                 "remove or rename one"
             )
         first[label.quantity] = heading
-        layout.add(Measure(column, label))
+        layout.add(Measure(column, label, relabel=relabel))
+
+
+def _label_beside(name: str, units: int, given: Given, columns: list[Column]) -> Label:
+    return one_label(
+        name, (f"{name} ({unit.strip()})" for unit in columns[units].distinct if not is_missing(unit)), given
+    )
+
+
+def _station_column(table: Table, names: list[str]) -> int | None:
+    """An `id` that counts up from row to row is no station's."""
+    column = find_column(names, STATION_NAMES)
+    if column is not None and squashed(names[column]) == "id":
+        ids = [row[column] for row in table.peek(100)]
+        times = {tuple(row[at] for at in time_columns(table.headings)) for row in table.peek(100)}
+        if all(map(str.isdigit, ids)) and len(set(ids)) == len(ids) > 1 and len(times) > 1:
+            return find_column(names, (name for name in STATION_NAMES if name != "id"))
+    return column
 
 
 def _series(given: Given, usual_unit: str, cells: Cells) -> Series:

@@ -46,7 +46,9 @@ def purpleair(table: Table, given: Given) -> Layout | None:
                 "pass --unit temperature=F or --unit temperature=C"
             )
         return None
-    layout = timed(table.headings, given.zone or UTC)
+    # Others log to ThingSpeak too, so there only what a heading or a time states is known.
+    thingspeak = "created at" in names
+    layout = timed(table.headings, given.zone or (None if thingspeak else UTC))
     layout.roles = {"station": station}
     place, side = None, ""
     if old := _OLD_NAME.match(given.file):
@@ -62,7 +64,9 @@ def purpleair(table: Table, given: Given) -> Layout | None:
             channel = _KINDS[squashed(mass[2] or "")], mass[3] or side
         elif weather := _WEATHER.fullmatch(name):
             label = _WEATHER_LABELS[weather[1][0]]
-            stated = published_label(weather[1], weather[2], given) if weather[2] else None
+            stated = (
+                published_label(weather[1], weather[2] or "", given) if weather[2] or thingspeak else None
+            )
             label, channel = (
                 stated or given.units.get(label.quantity, label),
                 (FILE_CHANNEL, weather[3] or side),

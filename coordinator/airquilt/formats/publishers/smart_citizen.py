@@ -4,6 +4,7 @@ import re
 from datetime import UTC
 
 from airquilt.formats.layout import Given, Layout, Measure, published_label
+from airquilt.formats.names import STATION_NAMES
 from airquilt.formats.own import timed
 from airquilt.formats.table import Table, squashed
 
@@ -52,7 +53,9 @@ def smart_citizen_platform(table: Table, given: Given) -> Layout | None:
     }
     if table.column("timestamp") is None or 2 * len(found) < sum(map(bool, table.headings)):
         return None
-    layout = timed(table.headings, given.zone or UTC)
+    if table.column(*STATION_NAMES) is not None:
+        return None
+    layout = timed(table.headings)
     for column, parts in found.items():
         layout.add(_measure(column, parts[1], parts[2], given))
     return layout

@@ -6,12 +6,11 @@ from datetime import UTC
 from functools import partial
 
 from airquilt.formats.chunks import Place
-from airquilt.formats.layout import Given, Layout, Measure, Series, published_label
+from airquilt.formats.layout import Given, Layout, Measure, Series, one_label, published_label
 from airquilt.formats.own import timed
 from airquilt.formats.positions import degrees
 from airquilt.formats.table import Column, Table, squashed
 from airquilt.times import DAY_MS
-from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label, quantity_named
 
 _NAMES = {"nitricoxide": "no", "nitrogenoxidesasnitrogendioxide": "nox", "ambienttemperature": "temperature"}
@@ -19,7 +18,6 @@ _HEADING = re.compile(
     r"(?i)(modelled )?(.+?)(?: particulate matter)?(?: ?\((?:(hourly)|(daily)) measured\))?"
 )
 _STATUS = re.compile(r"(?:[A-Z]\*?(?: |$))?(\S*).*")  # As in `P ugm-3 (FIDAS)`.
-_OURS = re.compile(r"(?i)nitrogen|nitric|ozone|dioxide|monoxide|particulate matter|modelled")
 
 
 def uk_air(table: Table, given: Given) -> Layout | None:
@@ -28,10 +26,9 @@ def uk_air(table: Table, given: Given) -> Layout | None:
     columns = [at for at in range(len(table.headings)) if names[at + 1] == "status" and names[at] != "time"]
     if not columns or table.column("date", "enddate") is None:
         return None
-    titled = any(re.search("(?i)uk-air|hour ending", " ".join(row)) for row in table.titles)
+    titled = any(re.search("(?i)uk-air|gmt hour ending", " ".join(row)) for row in table.titles)
     coded = any(re.match(r"[VPNSR] \S", row[at + 1]) for row in table.peek(100) for at in columns)
-    worded = names.count("status") > 1 and any(_OURS.search(table.headings[at]) for at in columns)
-    if not (titled or coded or worded):
+    if not (titled or coded):
         return None
     layout = timed([re.sub("(?i)^end ?", "", heading) for heading in table.headings], UTC)
     layout.dates, layout.ending = "dmy", len(layout.time) > 1
@@ -72,9 +69,7 @@ def _label(name: str, units: int, given: Given, columns: list[Column]) -> Label:
     stated = {
         found[1] for cell in columns[units].distinct if (found := _STATUS.match(cell.strip())) and found[1]
     }
-    labels = {published_label(name, "ug/m3" if unit == "ugm-3" else unit, given) for unit in stated or [""]}
-    if len(labels) > 1:
-        raise InputError(
-            f"{name} comes in {' and '.join(sorted(stated))}; split the file where its unit changes"
-        )
-    return labels.pop()
+    spellings = (
+        str(published_label(name, "ug/m3" if unit == "ugm-3" else unit, given)) for unit in stated or [""]
+    )
+    return one_label(name, spellings, given)
