@@ -57,13 +57,11 @@ def postgres():
 def database(request, tmp_path):
     """Points the test's data folder at a new PostgreSQL database, and gives its URL; on SQLite, None."""
     if getattr(request, "param", "sqlite") == "sqlite":
-        yield None
-        return
+        return None
     from airquilt.store.database import remember_database
 
-    with request.getfixturevalue("postgres").database() as url:
-        remember_database(tmp_path / "data", url)
-        yield url
+    remember_database(tmp_path / "data", url := request.getfixturevalue("postgres").empty())
+    return url
 
 
 def pytest_generate_tests(metafunc):

@@ -1,17 +1,18 @@
-"""A private PostgreSQL server on loopback, with a new database for each test that asks."""
+"""A private PostgreSQL server on loopback, with an empty schema for each test that asks."""
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from rig import free_port
+from rig import free_port, wait_for
 
 PASSWORD = "hush-7f3a"
 
@@ -28,32 +29,38 @@ class Server(ExitStack):
         if self._user:
             shutil.chown(self._folder, self._user)
         (self._folder / "password").write_text(PASSWORD)
-        self._run("initdb", "-U", "airquilt", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "-N")
+        login = "-U", "airquilt", "-A", "scram-sha-256", "--pwfile=password"
+        assert self._run("initdb", *login, "-E", "UTF8", "--no-sync").wait() == 0
+        self.url = f"postgresql://airquilt:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         self.start()
         self.callback(self.stop)
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "-D", "data", *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+        with (self._folder / "log").open("a") as log:
+            return subprocess.Popen(command, cwd=self._folder, user=self._user, stdout=log, stderr=log)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off"
-        self._run("pg_ctl", "start", "-l", "log", "-o", options)
+        def answers():
+            assert self._process.poll() is None, (self._folder / "log").read_text()
+            with suppress(psycopg.OperationalError):
+                self.execute("SELECT 1")
+                return True
+
+        self._process = self._run("postgres", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F")
+        wait_for(answers)
 
     def stop(self):
         """As a crash would."""
-        self._run("pg_ctl", "stop", "-m", "immediate")
-
-    def url(self, name):
-        return f"postgresql://airquilt:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait()
 
     def execute(self, query):
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+        with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(query)
 
-    @contextmanager
-    def database(self):
+    def empty(self):
+        """The URL of a new schema, which is much quicker to make than a database."""
         name = f"test_{next(self._numbers)}"
-        self.execute(f"CREATE DATABASE {name}")
-        yield self.url(name)
-        self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        self.execute(f"CREATE SCHEMA {name}")
+        return f"{self.url}?options=-csearch_path%3D{name}"

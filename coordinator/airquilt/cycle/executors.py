@@ -56,11 +56,9 @@ class _Cluster(ExitStack):
             yield self._result(futures.pop())
 
     def _result(self, future: Any) -> Any:
-        from distributed import wait
-
         while not future.done():  # Dask itself would wait for ever for a worker to come back.
             try:
-                wait(future, timeout=CONNECT_PATIENCE_S)
+                future.exception(timeout=CONNECT_PATIENCE_S)
             except (TimeoutError, CancelledError):
                 self._ready()
         if future.cancelled():

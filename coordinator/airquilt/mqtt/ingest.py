@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from airquilt.mqtt import decoding
 from airquilt.store import Store, arrivals, health, network, results
+from airquilt.store.arrivals import Speaker
 from airquilt.store.network import Node
 from airquilt.times import FOREVER_MS, HOUR_MS, now_ms
 from airquilt_agent.protocol import ranges, topics
@@ -29,19 +30,12 @@ log = logging.getLogger(__name__)
 ONLINE_MS = 3000 * HEARTBEAT_S
 NODES_PER_COMMIT = 32  # Where workers write side by side, so that one waits only briefly for another's node.
 REMEMBERED_AGENTS = 8
+MAX_LAG_MS = 600_000  # No worker is taken to be further behind another than this.
 
 
 class Outgoing(NamedTuple):
     topic: str
     payload: bytes
-
-
-class _Speaker(NamedTuple):
-    """One run of an agent, as this worker last heard it."""
-
-    stream: int
-    started_ms: int
-    heard_ms: int
 
 
 @dataclass
@@ -70,7 +64,7 @@ class Ingest:
         self._version: int | None = None
         self._nodes: dict[str, Node] = {}
         self._advice: results.Advice | None = None
-        self._speakers: dict[int, list[_Speaker]] = {}  # By node, the latest last.
+        self._speakers: dict[int, list[Speaker]] = {}  # By node, the latest last.
 
     def refresh(self) -> list[Outgoing]:
         """Take up keys, commands and advice that other processes have stored, and push what is new."""
@@ -176,25 +170,29 @@ class Ingest:
     def _take_heartbeat(self, node: Node, heartbeat: Heartbeat, tally: _Tally) -> dict[str, ranges.Ranges]:
         stream = arrivals.open_stream(self._store, node.id, heartbeat.stream)
         if heartbeat.beat > stream.beat:  # A replayed heartbeat must not make a dead node look alive.
-            arrivals.record_heartbeat(self._store, node.id, stream, heartbeat, now_ms=tally.heard_ms)
-            speaker = _Speaker(stream.id, arrivals.started_ms(heartbeat, tally.heard_ms), tally.heard_ms)
-            tally.found_clone |= self._is_new_clone(node.id, speaker)
+            last = arrivals.record_heartbeat(self._store, node.id, stream, heartbeat, now_ms=tally.heard_ms)
+            speaker = Speaker(stream.id, tally.heard_ms, arrivals.started_ms(heartbeat, tally.heard_ms))
+            if other := self._clone_of(node.id, speaker, last if stream.beat else None):
+                start_ms = max(speaker.started_ms, other.started_ms)
+                tally.found_clone |= arrivals.open_clone_period(
+                    self._store, node.id, start_ms=start_ms, other_heard_ms=other.heard_ms
+                )
         return arrivals.held(self._store, node.id, heartbeat.asks)
 
-    def _is_new_clone(self, node: int, speaker: _Speaker) -> bool:
+    def _clone_of(self, node: int, speaker: Speaker, last: Speaker | None) -> Speaker | None:
         """An agent that was restarted never speaks again, so one that speaks after its successor is a clone.
 
-        Only what this worker heard counts: it gets messages in their order, but another may lag behind it.
+        A worker hears its own messages in their order. Another may lag, so `last`, which any worker may
+        have heard, counts only if the two agents have run together for longer than a lag explains.
         """
         before = self._speakers.get(node, [])
         others = [other for other in before if other.stream != speaker.stream]
         self._speakers[node] = [*others, speaker][-REMEMBERED_AGENTS:]
-        if len(others) == len(before) or before[-1].stream == speaker.stream:
-            return False
-        start_ms = max(speaker.started_ms, before[-1].started_ms)
-        return arrivals.open_clone_period(
-            self._store, node, start_ms=start_ms, other_heard_ms=before[-1].heard_ms
-        )
+        if len(others) < len(before) and before[-1].stream != speaker.stream:
+            return before[-1]
+        if last and last.stream != speaker.stream:
+            return last if last.heard_ms - max(speaker.started_ms, last.started_ms) > MAX_LAG_MS else None
+        return None
 
     def _news(self, node: Node, advice_version: int, command_version: int) -> Iterator[Message]:
         if self._advice and self._advice.version > advice_version:

@@ -54,7 +54,6 @@ class _Arrivals:
 def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool) -> None:
     """With `shared`, the broker deals the messages out among all such workers."""
     topic = ("$share/airquilt/" if shared else "") + topics.up("+", "+")
-    arrivals = _Arrivals()
     client_id = f"airquilt-{secrets.token_hex(6)}"
     connection: Connection | None = None
 
@@ -77,6 +76,7 @@ def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool
     with Store(folder) as store:
         ingest = Ingest(store)
         while not stop.is_set():
+            arrivals = _Arrivals()  # What waited through a failure is stale, and will be sent again.
             with Connection(broker, client_id, topic, on_message=arrivals.put) as connection:
                 # One that cannot store leaves its share to the others, or a node might draw it every time.
                 while not stop.is_set() and (take(arrivals.take_group()) or not shared):

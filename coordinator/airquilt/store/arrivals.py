@@ -25,6 +25,14 @@ class Stream(NamedTuple):
     beat: int
 
 
+class Speaker(NamedTuple):
+    """One run of an agent, as it was last heard."""
+
+    stream: int
+    heard_ms: int
+    started_ms: int
+
+
 class Arrival(NamedTuple):
     """Readings of one channel. Each row is start_ms, period_ms, the stream's id, then a value for each label."""
 
@@ -95,7 +103,10 @@ def started_ms(heartbeat: Heartbeat, now_ms: int) -> int:
     return now_ms - round(1000 * min(max(heartbeat.running_s, 0), now_ms / 1000))
 
 
-def record_heartbeat(store: Store, node: int, stream: Stream, heartbeat: Heartbeat, *, now_ms: int) -> None:
+def record_heartbeat(
+    store: Store, node: int, stream: Stream, heartbeat: Heartbeat, *, now_ms: int
+) -> Speaker | None:
+    """Returns who spoke for the node before."""
     sql = store.sql
     query = (
         "SELECT stream, heard_ms, started_ms, growing_ms, dropped_ms, health FROM heartbeats WHERE node = ?"
@@ -127,6 +138,7 @@ def record_heartbeat(store: Store, node: int, stream: Stream, heartbeat: Heartbe
             json.dumps(health, default=vars),
         ),
     )
+    return Speaker(*last[:3]) if last else None
 
 
 def open_clone_period(store: Store, node: int, *, start_ms: int, other_heard_ms: int) -> bool:
