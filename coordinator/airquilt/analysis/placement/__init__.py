@@ -10,7 +10,7 @@ from airquilt.analysis.model import Cube, Sites
 from airquilt.analysis.placement import reasons
 from airquilt.analysis.placement.board import Board
 from airquilt.analysis.placement.choosing import Merit, best, by_aqinf, by_kriging, choose
-from airquilt.analysis.placement.ground import Targets, open_candidates, weighted
+from airquilt.analysis.placement.ground import open_candidates, targets_of
 from airquilt_agent.protocol.errors import InputError
 
 METHODS = {"gem-kriging": by_kriging, "gem-aqinf": by_aqinf}
@@ -74,7 +74,7 @@ def place(
         raise InputError(f"{len(set(required))} sites are required, but only {k} picks wanted; ask for more")
     if not k:
         return []
-    board = Board(cube, quantity, offered, _targets(candidates, targets, weights), spacing_m)
+    board = Board(cube, quantity, offered, targets_of(candidates, targets, weights), spacing_m)
     merit = METHODS[method](board)
     musts, earlier = _spots(board, required), _spots(board, previous)
     for spot in musts:
@@ -123,7 +123,7 @@ def relocations(
     offered = open_candidates(candidates, required, forbidden)
     if not n or not len(offered):
         return []
-    board = Board(cube, quantity, offered, _targets(candidates, targets, weights), spacing_m)
+    board = Board(cube, quantity, offered, targets_of(candidates, targets, weights), spacing_m)
     stations = board.cube.sites
     movable = ~stations.reference & np.any([each.reporting for each in board.outlooks.values()], axis=0)
     if not movable.any():
@@ -170,12 +170,6 @@ def _check(method: str, count: int) -> None:
         raise InputError(f"there is no placement method '{method}'; choose from {', '.join(METHODS)}")
     if not 0 <= count <= MAX_PICKS:
         raise InputError(f"{count} sites cannot be advised at once; ask for 0 to {MAX_PICKS}")
-
-
-def _targets(candidates: Sites, targets: Sites | None, weights: ArrayLike | None) -> Targets:
-    if targets is not None:
-        return weighted(targets, weights)
-    return weighted(candidates, weights).with_surroundings()
 
 
 def _spots(board: Board, sites: Collection[str]) -> list[int]:

@@ -40,7 +40,8 @@ class Board:
         self.spots, self.ids = joined([self.cube.sites, candidates]), self.cube.sites.ids + candidates.ids
         self.first_candidate = len(self.cube.sites)
         self.candidate = {site: spot for spot, site in enumerate(candidates.ids, self.first_candidate)}
-        self.outlooks = {name: Outlook(self.cube, name, self.spots, targets) for name in names}
+        area = targets.with_surroundings() if targets.sample else targets
+        self.outlooks = {name: Outlook(self.cube, name, self.spots, area) for name in names}
 
         self.km = points_km(self.spots.lat, self.spots.lon)
         self.taken = np.arange(len(self.spots)) < self.first_candidate

@@ -12,16 +12,21 @@ from airquilt.analysis.model import Floats, Selection, Sites
 from airquilt_agent.protocol.errors import InputError
 
 MAX_CANDIDATES = 50_000  # Ten times the usual map, and more lamp posts than a city needs to choose from.
-SURROUNDING_NEIGHBOUR = 8  # A candidate stands for the ground as far out as this neighbour usually is.
-SURROUNDING_SHARE = 0.5
+# A candidate stands for the ground as far out as its 30th neighbour usually is, or 60% of a short list.
+SURROUNDING_NEIGHBOURS, SURROUNDING_LIST = 30, 0.6
+SURROUNDING_SHARE = 0.42  # Of its weight.
 SURROUNDING_BEARINGS = np.radians(np.arange(0, 360, 60))
 
 
 class Targets(NamedTuple):
-    """Located places that the map should get right, with weights above 0."""
+    """Located places that the map should get right, with weights above 0.
+
+    `sample` says that they only stand for the area that they lie in, since nobody named any.
+    """
 
     sites: Sites
     weights: Floats
+    sample: bool = False
 
     def select(self, which: Selection) -> "Targets":
         return Targets(self.sites.select(which), self.weights[which])
@@ -39,10 +44,11 @@ class Targets(NamedTuple):
         return Targets(self.sites.select(rows), counts * step)
 
     def with_surroundings(self) -> "Targets":
-        """Each place and a ring around it. A short list is only a sample of the area that it lies in."""
+        """Each place and a ring around it."""
         sites = self.sites
         km = points_km(sites.lat, sites.lon)
-        radius_km = np.median(KDTree(km).query(km, [min(SURROUNDING_NEIGHBOUR + 1, len(km))])[0])
+        neighbours = min(SURROUNDING_NEIGHBOURS, int(SURROUNDING_LIST * len(km)))
+        radius_km = np.median(KDTree(km).query(km, [neighbours + 1])[0])
         east, north = points_km(np.zeros(len(km)), sites.lon + 90), points_km(sites.lat + 90, sites.lon)
         rings = []
         for bearing in SURROUNDING_BEARINGS:
@@ -55,8 +61,9 @@ class Targets(NamedTuple):
         return Targets(joined([sites, *rings]), np.outer(shares, self.weights).ravel())
 
 
-def weighted(sites: Sites, weights: ArrayLike | None) -> Targets:
+def targets_of(candidates: Sites, targets: Sites | None, weights: ArrayLike | None) -> Targets:
     """A weight that is unknown counts as 0."""
+    sites = candidates if targets is None else targets
     try:
         given = np.ones(len(sites)) if weights is None else np.asarray(weights, dtype=np.float64)
     except (TypeError, ValueError):
@@ -68,7 +75,7 @@ def weighted(sites: Sites, weights: ArrayLike | None) -> Targets:
     counted = sites.located & (given > 0)
     if not counted.any():
         raise InputError("no target has both a position and a weight above 0; give at least one that does")
-    return Targets(sites.select(counted), given[counted] / given[counted].max())
+    return Targets(sites.select(counted), given[counted] / given[counted].max(), sample=targets is None)
 
 
 def joined(groups: Sequence[Sites]) -> Sites:

@@ -43,7 +43,7 @@ class Outlook:
             if not len(own) or not touched.any():
                 continue
             nearby = targets.select(touched).thinned(min(MOST_TARGETS, MOST_PAIRS // len(own)))
-            patch = Patch(spots, sensors, contrasts[:, sensors], own, nearby)
+            patch = Patch(quantity, spots, sensors, contrasts[:, sensors], own, nearby)
             self._patches.append((patch, spot_reach.touches(spot_reach.km[own])))
             self._today += patch.squared_errors()[tiling.home_of(nearby.sites) == number].sum()
         self._left = 1.0  # The squared error now, as a share of today's.

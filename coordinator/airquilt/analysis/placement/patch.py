@@ -9,8 +9,11 @@ from airquilt.analysis.placement.ground import Targets, joined
 
 # The kernel of a town with no readings, in units of the variance between places.
 USUAL_RANGES = np.array([0.03, 0.15, 0.4, 1.0])
-USUAL_SLOPES, USUAL_FEATURES, USUAL_NOISE = 0.5, 0.2, 0.08
-USUAL_WORTH = 8  # It counts for as much as the kernel fitted to this many stations.
+USUAL_SLOPES, USUAL_NOISE = 1.0, 0.04
+# What traffic makes or destroys depends on the kind of street. Particles and weather drift over all alike.
+STREET_BOUND = ("no2", "co", "o3", "noise", "light")
+STREET_BOUND_FEATURES, DRIFTING_FEATURES = 0.5, 0.03
+USUAL_WORTH = 16  # It counts for as much as the kernel fitted to this many stations.
 FEWEST_TO_FIT = 3
 FIT_PRIOR = 0.2  # Firmer than the map's, since a plan leans on the kernel far from any station.
 
@@ -28,11 +31,13 @@ class Patch:
     Cost is targets × own spots, for the set-up and for each change.
     """
 
-    def __init__(self, spots: Sites, sensors: Ints, contrasts: Floats, own: Ints, targets: Targets) -> None:
+    def __init__(
+        self, quantity: str, spots: Sites, sensors: Ints, contrasts: Floats, own: Ints, targets: Targets
+    ) -> None:
         everything = joined([spots.select(np.union1d(sensors, own)), targets.sites])
         self._frame = Frame(everything.select(slice(None, None, 1 + len(everything) // FRAME_SITES)))
         self._spots, self.own, self.sensors = spots, own, sensors.tolist()
-        self._weights, self._new_noise, noise = self._fit(spots.select(sensors), contrasts)
+        self._weights, self._new_noise, noise = self._fit(quantity, spots.select(sensors), contrasts)
         self._noise = dict(zip(self.sensors, noise, strict=True))
 
         # Targets come first in every row of covariances, scaled so that squares sum with their weights.
@@ -51,10 +56,11 @@ class Patch:
         posterior = self._between - self._cross[:, : self._split].T @ pull[:, self._split :]
         self._reach = np.einsum("to,to->o", posterior, posterior)
 
-    def _fit(self, sites: Sites, contrasts: Floats) -> tuple[Floats, float, Floats]:
+    def _fit(self, quantity: str, sites: Sites, contrasts: Floats) -> tuple[Floats, float, Floats]:
         """The kernel's weights, a new sensor's noise, and each present sensor's."""
         points, read = self._frame.points(sites), np.flatnonzero(np.isfinite(contrasts).any(axis=0))
-        weights = part_weights(points, ranges=USUAL_RANGES, slopes=USUAL_SLOPES, features=USUAL_FEATURES)
+        features = STREET_BOUND_FEATURES if quantity in STREET_BOUND else DRIFTING_FEATURES
+        weights = part_weights(points, ranges=USUAL_RANGES, slopes=USUAL_SLOPES, features=features)
         trusted = sites.reference & ~sites.reference.all()
         noise = USUAL_NOISE * np.where(trusted, REFERENCE_NOISE, 1)
         if len(read) < FEWEST_TO_FIT:
@@ -62,7 +68,7 @@ class Patch:
         fitted = fit_kernel(
             scatter_of(contrasts[:, read]), points.select(read), trusted[read], weights, prior=FIT_PRIOR
         )
-        share = len(read) / (len(read) + USUAL_WORTH)
+        share = len(read) ** 2 / (len(read) ** 2 + USUAL_WORTH**2)
         typical = USUAL_NOISE + share * (float(np.median(fitted.noise)) - USUAL_NOISE)
         own_noise = noise[read] + share * (fitted.noise - noise[read])
         noise *= typical / USUAL_NOISE

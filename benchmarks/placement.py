@@ -1,0 +1,119 @@
+"""The figures on placement in docs/accuracy.md.
+
+    OMP_NUM_THREADS=1 uv run python benchmarks/placement.py NETWORKS [NETWORK:QUANTITY...]
+
+NETWORKS has a folder for each network, with stations.csv and readings.csv.gz.
+"""
+
+from functools import partial
+
+import numpy as np
+import shapely
+from inference import END, cpu_seconds, grid_over, networks
+
+from airquilt import Cube, Sites, infer, place
+from airquilt.analysis.geometry import distances_km
+from airquilt.analysis.model import Floats
+from airquilt.analysis.placement import METHODS
+from airquilt.analysis.placement.ground import joined
+from airquilt_sim.city import City
+
+PICKS, TRIALS, MOST_CANDIDATES = 5, 40, 60
+PICKERS = (*METHODS, "farthest", "random")
+
+
+def busiest_week(cube: Cube, quantity: str) -> Cube:
+    """With the stations that reported in most of it."""
+    read = np.isfinite(cube.series(quantity))
+    start = int(np.convolve(read.sum(axis=1), np.ones(168), "valid").argmax())
+    hours = slice(start, start + 168)
+    return cube.select(hours=hours, sites=read[hours].mean(axis=0) > 0.7)
+
+
+def pick(picker: str, start: Cube, quantity: str, offered: Sites) -> list[int]:
+    """Indices into `offered`, which is in random order."""
+    if picker in METHODS:
+        return [
+            offered.ids.index(each.site) for each in place(start, quantity, offered, PICKS, method=picker)
+        ]
+    if picker == "random":
+        return list(range(PICKS))
+    gap, chosen = distances_km(start.sites, offered).min(axis=0), []
+    for _ in range(PICKS):
+        chosen.append(int(gap.argmax()))
+        gap = np.minimum(gap, distances_km(offered.select(chosen[-1:]), offered)[0])
+    return chosen
+
+
+def map_error(cube: Cube, quantity: str, at: Sites, truth: Floats) -> float:
+    return float(np.sqrt(np.nanmean((infer(cube, quantity, at).mean - truth) ** 2)))
+
+
+def trial(week: Cube, quantity: str, seed: int) -> list[float]:
+    """The share of the default map's error at hidden stations that each picker's sites remove."""
+    count = len(week.sites)
+    size = 10 if count >= 24 and seed % 2 else 5
+    start, hidden, offered = np.split(
+        np.random.default_rng(seed).permutation(count), [size, size + count * 3 // 10]
+    )
+    offered = offered[:MOST_CANDIDATES]
+    error = partial(
+        map_error, quantity=quantity, at=week.sites.select(hidden), truth=week.series(quantity)[:, hidden]
+    )
+    before = week.select(sites=start)
+    added = (offered[pick(picker, before, quantity, week.sites.select(offered))] for picker in PICKERS)
+    return list(
+        1 - np.array([error(week.select(sites=np.append(start, new))) for new in added]) / error(before)
+    )
+
+
+def cells_of(city: City, side: int) -> Sites:
+    lon, lat = shapely.get_coordinates(city.area).T
+    grid = grid_over(Sites([str(corner) for corner in range(len(lat))], lat, lon), side)
+    inside = shapely.contains_xy(city.area, grid.lon, grid.lat)
+    return city.places(grid.lat[inside], grid.lon[inside])
+
+
+def stated_and_real(city: City, stations: int, picks: int, quantity: str) -> tuple[float, float]:
+    """The gain that advice states, and the one that follows against the city's true air."""
+    cube, cells = city.history(city.sites(stations), END, 240), cells_of(city, 30)
+    truth = city.truth(cube.times + np.timedelta64(30, "m"), cells)[:, cube.quantities.index(quantity)]
+    advice = place(cube, quantity, cells, picks, targets=cells)
+    new = city.history(cells.select([cells.ids.index(each.site) for each in advice]), END, 240)
+    grown = Cube(
+        cube.times, cube.quantities, joined([cube.sites, new.sites]), np.dstack([cube.values, new.values])
+    )
+    before, after = (map_error(each, quantity, cells, truth) for each in (cube, grown))
+    return sum(each.gain for each in advice), 1 - after / before
+
+
+def main() -> None:
+    print("| Error removed |", " | ".join(PICKERS), "|")
+    rows = []
+    for task, cube, quantity in networks(__doc__):
+        if len((week := busiest_week(cube, quantity)).sites) >= 20:
+            rows.append(np.mean([trial(week, quantity, seed) for seed in range(TRIALS)], axis=0))
+            print(f"| {task} |", " | ".join(f"{gain:.1%}" for gain in rows[-1]), "|", flush=True)
+    print("| mean |", " | ".join(f"{gain:.1%}" for gain in np.mean(rows, axis=0)), "|")
+
+    print("\n| Quantity | Stations + picks | Stated | Real | Stated / real, by city |")
+    cities = [City(seed) for seed in range(6)]
+    for quantity in ("pm25", "no2"):
+        for stations, picks in (10, 5), (30, 10), (80, 10):
+            stated, real = np.transpose([stated_and_real(city, stations, picks, quantity) for city in cities])
+            span = f"{min(stated / real):.1f} to {max(stated / real):.1f}"
+            print(f"| {quantity} | {stations} + {picks} | {stated.mean():.0%} | {real.mean():.0%} | {span} |")
+
+    print("\n| Simulated sites | CPU seconds for 20 picks among 10,000 cells |")
+    for count in (100, 1000, 10_000):
+        cube = cities[0].history(cities[0].sites(count), END, 720)
+        grid = grid_over(cube.sites, 100)
+        cells = cities[0].places(grid.lat, grid.lon)
+        print(
+            f"| {count:,} | {cpu_seconds(partial(place, cube, 'pm25', cells, 20, targets=cells)):.1f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
