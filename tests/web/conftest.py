@@ -77,6 +77,7 @@ class Api:
     def __call__(self, method, path, body=None, *, status=None, data=None, **query):
         options = {"json": body} if data is None else {"data": data, "content_type": "multipart/form-data"}
         with self.client.open(f"/api/v1/{path}", method=method, query_string=query, **options) as response:
+            response.request.input_stream.close()  # The test client leaves a large upload's file open.
             assert response.status_code == status if status else response.status_code < 300, response.text
             return response.json if response.is_json and response.data else response.text
 

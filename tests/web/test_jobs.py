@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from airquilt.store import jobs
+from airquilt.store import Store, jobs, tokens
 from airquilt.times import now_ms
 from airquilt.web.app import create_app
 from rig import wait_for
@@ -56,3 +56,14 @@ def test_a_plan_maps_less_uncertainty_where_its_sensors_go(api):
     assert [row["site"] for row in adopted[:2]] == [site["site"] for site in outcome["advice"]["sites"]]
     assert api.get("plan")["count"] == 2
     api.post(f"plan/trials/{job['id']}/adopt", {"method": "gem-aqinf"}, status=404)
+
+
+def test_an_uploaded_extract_becomes_the_street_map(tmp_path, api, shared):
+    with Store(tmp_path / "empty", create=True) as empty:
+        fresh = type(api)(create_app(empty.folder), tokens.issue(empty, "api", now_ms=now_ms()))
+    extract = min((shared / "data/osm").glob("*.pbf"), key=lambda file: file.stat().st_size)
+    job = fresh.finished(
+        fresh.post("landuse", data={"file": (io.BytesIO(extract.read_bytes()), extract.name)})
+    )
+    assert "km of streets" in job["result"]["summary"]
+    assert "OpenStreetMap" in fresh.get("streets.geojson")["credit"]

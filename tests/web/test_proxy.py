@@ -29,7 +29,7 @@ def test_the_page_works_behind_the_manuals_https_proxy(rig, program, visit, tmp_
     (config := tmp_path / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {tmp_path}/nginx.pid; events {{}} http {{ {temporary} {server} }}"
     )
-    rig.serve("--public-url", f"https://localhost:{port}")
+    rig.serve("--role", "web", "--public-url", f"https://localhost:{port}")
     rig.run(nginx, "-e", "stderr", "-c", config)
     wait_for(lambda: listens(port))
 

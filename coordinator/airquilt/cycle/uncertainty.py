@@ -9,7 +9,7 @@ from airquilt.analysis.inference import infer
 from airquilt.analysis.kriging.tiles import Tiling
 from airquilt.analysis.model import Cube, Floats, Sites
 from airquilt.analysis.placement.ground import Targets, joined
-from airquilt.analysis.placement.outlook import _contrasts
+from airquilt.analysis.placement.outlook import UNSEEN, _contrasts
 from airquilt.analysis.placement.patch import Patch
 from airquilt.analysis.stations import usable
 from airquilt.cycle.advice import Advice, ground_of
@@ -56,11 +56,10 @@ def _share_left(cube: Cube, quantity: str, picks: Sites, cells: Sites) -> Floats
     new, home = np.arange(len(stations), len(spots)), tiling.home_of(cells)
     for number in np.unique(home):
         sensors, here = tiling.tiles[number].stations, home == number
-        patch = Patch(
-            spots, sensors, contrasts[:, sensors], new, Targets(cells.select(here), np.ones(here.sum()))
-        )
+        targets = Targets(cells.select(here), np.ones(here.sum()))
+        patch = Patch(quantity, spots, sensors, contrasts[:, sensors], new, targets)
         today = patch.squared_errors()
         for spot in new.tolist():
             patch.add(spot)
-        left[here] = np.sqrt(patch.squared_errors() / today)
+        left[here] = np.sqrt((patch.squared_errors() / today + UNSEEN) / (1 + UNSEEN))
     return left

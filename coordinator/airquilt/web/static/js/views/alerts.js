@@ -3,7 +3,7 @@
 import { get, post } from "../api.js";
 import { seriesChart } from "../charts/series.js";
 import { fill, h } from "../dom.js";
-import { DAY, ago, capital, iso, ms, now, period, quantityName, unit, when } from "../format.js";
+import { DAY, ago, capital, iso, ms, now, period, quantityName, sentence, unit, when } from "../format.js";
 import { judge } from "../parts/node_actions.js";
 import { alertTitle } from "../parts/words.js";
 import { badge, button, chooser, empty, heading, nodeLink, quiet, refill, segments, toast } from "../ui.js";
@@ -28,7 +28,7 @@ export default async function alertsPage(root, asked) {
   const [tabs, body, list, words, charts] = [h("div"), h(".stack"), h("section.card.flush"), h(".stack"), h(".stack")];
   const both = h(".with-side.left", list, h("section.card", { ariaLabel: "The chosen alert" }, words, charts));
   const inTab = (name) => alerts.filter(({ state }) => TABS[name].includes(state));
-  const drawEvidence = latestOnly(evidence, (found) => fill(charts, found));
+  const drawEvidence = latestOnly((alert) => evidence(alert).catch(({ message }) => quiet(sentence(message))), (found) => fill(charts, found));
   let charted;
 
   async function draw() {
@@ -104,22 +104,25 @@ function details(alert, refresh) {
 /** Charts of the node that the alert is about, or of the site that contributed most. */
 async function evidence(alert) {
   const { node: worst, sites = [], quantities = [], until } = alert.evidence;
-  if (!(alert.node ?? worst ?? sites[0])) return [];
-  const nodes = await get("nodes", { latest: false });
-  const about = nodes.find(({ name }) => name === (alert.node ?? worst))
-    ?? nodes.find(({ name, site }) => [site, `${site}/${name}`].includes(sites[0]));
-  if (!about) return [];
-  const record = await get("node", { node: about.name });
+  const node = alert.node ?? worst ?? (sites[0] && await nodeAt(sites[0]));
+  if (!node) return [];
+  const record = await get("node", { node });
   const end = Math.min(now(), ms(until ?? alert.closed ?? now()) + DAY, alert.cause === "silent" ? now() : ms(record.hours_to));
   const start = Math.max(Math.min(ms(alert.since), end) - 3 * DAY, end - LONGEST_CHART);
   const named = quantities.filter((quantity) => record.quantities.includes(quantity));
   const shown = named.length ? named.slice(0, MOST_CHARTS) : record.quantities.slice(0, 1);
   return Promise.all((record.hours_to ? shown : []).map(async (quantity) => {
-    const series = await get("node/series", { node: about.name, quantity, from: iso(start), to: iso(end) });
+    const series = await get("node/series", { node, quantity, from: iso(start), to: iso(end) });
     return h(
       "figure",
-      h("h3", `${quantityName(quantity)} at `, nodeLink(about.name, { quantity }), h("span.quiet", ` ${unit(series.unit)}`)),
+      h("h3", `${quantityName(quantity)} at `, nodeLink(node, { quantity }), h("span.quiet", ` ${unit(series.unit)}`)),
       seriesChart(series, { height: shown.length > 1 ? 180 : 300 }),
     );
   }));
+}
+
+/** Analysis calls a site that has had several nodes SITE/NODE. */
+async function nodeAt(column) {
+  const nodes = await get("nodes", { latest: false });
+  return nodes.find(({ name, site }) => [site, `${site}/${name}`].includes(column))?.name;
 }
