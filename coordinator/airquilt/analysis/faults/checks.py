@@ -17,6 +17,7 @@ from airquilt.analysis.faults.witnesses import confirmed
 from airquilt.analysis.model import Bools
 
 DOUBT = -1.0  # Log odds above which a value is neither learned from nor used to predict others.
+CONFIRMED = -2.0  # The log odds left to a departure that other channels share.
 
 
 def check(window: Window) -> tuple[Finding, Singles]:
@@ -40,6 +41,7 @@ def check(window: Window) -> tuple[Finding, Singles]:
 
 
 def _sensor_faults(window: Window, values: Singles, consensus: Singles) -> tuple[Finding, Singles]:
+    """Channels that depart from what is expected of them, now or ever since their first value."""
     levels = compare_levels(window, values, consensus)
     always_wrong = levels.always_wrong > 0
     odds, expected = _departing(window, window.without(values, always_wrong), levels.suspect)
@@ -59,6 +61,6 @@ def _departing(window: Window, values: Singles, suspect: Bools) -> tuple[Singles
         expected = predict(window, scale, blanked(actual, suspect), mates)
         found = departures(window, scale, actual, expected, suspect)
         odds = weigh(found, states, live=window.live)
-        odds[confirmed(window, found, odds > DOUBT)] = 2 * DOUBT
+        odds[confirmed(window, found, odds > DOUBT)] = CONFIRMED
         suspect = odds > DOUBT
     return odds.clip(max=CERTAIN), scale.restore(expected)

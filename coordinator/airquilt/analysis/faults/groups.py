@@ -13,10 +13,10 @@ from airquilt.analysis.model import Bools, Floats, Ints, Sites
 
 GROUP_SITES = 256  # Smaller groups spend more on their borders, and larger ones on memory.
 HISTORY_HOURS = 720
-LIVE_HISTORY_HOURS = 360  # Less, since a live update learns it all again each hour.
+LIVE_HISTORY_HOURS = 432  # Less, since a live update learns it all again each hour.
 HINDSIGHT_HOURS = 168
 LONGEST_PERIOD = 1500  # Beyond two months, the relations between sites change with the season.
-REFIT_HOURS = (24, 168)  # A live model serves for a quarter of its history, within these bounds.
+REFIT_HOURS = (24, 72)  # A live model serves for a quarter of its history, within these bounds.
 
 
 class Period(NamedTuple):

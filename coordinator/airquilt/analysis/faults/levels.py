@@ -38,6 +38,7 @@ class Levels(NamedTuple):
 
 
 def compare_levels(window: Window, values: Singles, consensus: Singles) -> Levels:
+    """Work from the *gap* between each value and its neighbours' median."""
     gap = _comparable(window, values) - _comparable(window, consensus)
     shifted = _shifted(window, gap)
     profile = median(window.days(window.without(gap, shifted)))

@@ -9,7 +9,8 @@ from airquilt.analysis.faults.window import Window
 SPAN_HOURS = 2  # Changes are taken over this long, to lift them above a sensor's noise.
 TOLERANCE = 0.4  # A healthy site's changes match its neighbours' to this share of their usual size.
 
-LAGS = [lag for lag in range(-12, 13) if abs(lag) > 1]  # Shade alone can shift a site's day by an hour.
+SHADE_LAGS = (-1, 1)  # Shade alone can shift a site's day by an hour.
+LAGS = (*range(-12, -1), *range(2, 13))
 CLOCK_MARGIN = 0.35  # By how much a lag must fit better, hour after hour.
 CLOCK_COST = 6.0
 WORST_MISFIT = 2.0  # So that a lag must fit well, and not merely better.
@@ -23,6 +24,7 @@ INDOOR_COST = 10.0
 
 
 def node_faults(window: Window, values: Singles, consensus: Singles) -> Finding:
+    """One result for each site, as (time, 1, site), from its changes and its neighbours', in tolerances."""
     own, theirs = change(values, SPAN_HOURS), change(consensus, SPAN_HOURS)
     tolerance = TOLERANCE * np.maximum(mean(np.abs(theirs[window.past])), window.trait("slight") / 2) + 1e-6
     own, theirs = own / tolerance, theirs / tolerance
@@ -48,9 +50,9 @@ def _wrong_clock(window: Window, own: Singles, theirs: Singles) -> Finding:
         lagged = _misfit(delayed(own, wait), delayed(theirs, lag + wait))
         return mean((delayed(on_time, wait) - lagged - CLOCK_MARGIN).swapaxes(0, 1))
 
-    by_lag = np.stack([evidence(lag) for lag in (-1, 1, *LAGS)], axis=1)
-    spells = sustained(by_lag[:, 2:], CLOCK_COST, live=window.live).max(axis=1)
-    beats_shade = window.smoothed(by_lag, 24).argmax(axis=1) >= 2
+    by_lag = np.stack([evidence(lag) for lag in (*SHADE_LAGS, *LAGS)], axis=1)  # (time, lag, site)
+    spells = sustained(by_lag[:, len(SHADE_LAGS) :], CLOCK_COST, live=window.live).max(axis=1)
+    beats_shade = window.smoothed(by_lag, 24).argmax(axis=1) >= len(SHADE_LAGS)
     seen = np.logical_or.accumulate(out_of_step[:, columns]) if window.live else True
     odds = np.full(window.values[:, :1].shape, -CERTAIN)
     odds[:, 0, columns] = np.where((spells > 0) & beats_shade & seen, spells, -CERTAIN)

@@ -18,10 +18,10 @@ FARTHEST = 1e3  # Spreads. A value further off is no more plainly wrong, and its
 
 
 class Scale(NamedTuple):
-    """Each channel's own range, as (quantity, site). The spread is NaN for a channel that is too new."""
+    """Each channel's own range, as (quantity, site)."""
 
     floor: Singles  # What a wrong gain leaves unchanged.
-    spread: Singles
+    spread: Singles  # A standard deviation, from the quartiles; NaN for a channel that is too new.
     knee: Singles
 
     @classmethod

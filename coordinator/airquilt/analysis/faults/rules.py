@@ -11,6 +11,7 @@ from airquilt.analysis.faults.series import (
     delayed,
     filled,
     mean,
+    present,
     quantiles,
     sustained,
 )
@@ -24,6 +25,7 @@ RAREST_REPEAT = 0.1  # The least chance, since a healthy sensor may have a quiet
 LEVELS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75)  # Quantiles that part levels; low values repeat the most.
 COUNTED_REPEATS = 4  # Of each run, so that a stuck sensor cannot make repeats look usual.
 INDOOR_WEIGHT = 0.1  # Thermostats and lamps hold values still.
+FLOOR_VISITS = 3  # Fewer may be one fault that came back.
 CEILING_MARGIN = 4  # Slight differences by which a sensor's ceiling lies above its lower quartile.
 
 JITTER = 0.1  # The share of a usual change that counts as none.
@@ -56,7 +58,8 @@ def listless(window: Window, values: Singles, consensus: Singles) -> Finding:
     least = JITTER * np.maximum(mean(theirs[window.past]), window.trait("slight")) + 1e-6
     evidence = np.log((theirs + least) / (LISTLESS_RATIO * own + 2 * least)).clip(-3, 1)
     resting = (values <= 2 * window.trait("rests_below")) | (values >= window.trait("rests_above"))
-    evidence[resting | np.isinf(window.trait("apart"))] = -1  # A quiet or shaded place may change little.
+    local = np.isinf(window.trait("apart"))  # A quiet or shaded place may change little.
+    evidence[resting | local | _on_floor(window, values)] = -1
     return Finding(sustained(evidence, LISTLESS_COST, live=window.live), Kind.STUCK)
 
 
@@ -85,7 +88,7 @@ def _previous(values: Singles) -> Singles:
 
 
 def _chance_of_repeat(window: Window, values: Singles, repeats: Bools, changes: Bools) -> Singles:
-    """How often a value that has just repeated does so again, by level, at the other sites if there are any."""
+    """How often a value that has just repeated does so again, by level, at the other sites if any."""
     runs = Runs(repeats[window.past][:-1], changes[window.past][:-1], live=True)
     hour, row, column = (index[runs.length <= COUNTED_REPEATS] for index in runs.cells)
     again, decided = repeats[hour + 1, row, column], ~np.isnan(values[hour + 1, row, column])
@@ -104,14 +107,19 @@ def _chance_of_repeat(window: Window, values: Singles, repeats: Bools, changes: 
 
 
 def _at_rest(window: Window, values: Singles) -> Bools:
-    """Darkness, calm, clean air and fog, unless the neighbours are far from it."""
+    """Darkness, calm, clean air and fog, unless most neighbours are far from it."""
     low, high, slight = (window.trait(name) for name in ("rests_below", "rests_above", "slight"))
-    around = window.mean_around(values)
-    dark_or_clean, foggy = (
-        (values <= low) & ~(around > 3 * low),
-        (values >= high) & ~(around < high - 4 * slight),
-    )
-    return np.asarray(dark_or_clean | foggy)
+    near_rest = (values <= 3 * low) | (values >= high - 4 * slight)
+    outvoted = window.sum_around(present(values) * (1 - 2 * near_rest.astype(np.float32))) > 0
+    return np.asarray((((values <= low) | (values >= high)) & ~outvoted) | _on_floor(window, values))
+
+
+def _on_floor(window: Window, values: Singles) -> Bools:
+    """A lowest value that the channel keeps coming back to, such as the least sound that it can hear."""
+    (floor,) = quantiles(values[window.past], 0.01)
+    there = (values <= floor + window.trait("slight") / 4) & np.isinf(window.trait("rests_below"))
+    arrivals = there[1:] & ~there[:-1] & ~np.isnan(values[:-1])
+    return np.asarray(there & (arrivals[window.past][:-1].sum(axis=0) >= FLOOR_VISITS))
 
 
 def _at_ceiling(window: Window, values: Singles) -> Bools:

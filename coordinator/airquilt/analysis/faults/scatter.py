@@ -44,20 +44,22 @@ def departures(
     usual_jump = MEAN_TO_MEDIAN * filled(median(blanked(jump, suspect)[window.past]), 1) + 0.01
     calm_step = size * usual_jump
     unrest = _unrest(window, jump / usual_jump, np.abs(change(expected)) / calm_step, suspect)
-    least = np.maximum(LEAST_SPREADS, LEAST_SLIGHTS * window.trait("slight") / scale.spread)
     unrest *= 1 + NOVICE_HOURS / (present(sound).sum(axis=0) + 1)
+    least = np.maximum(LEAST_SPREADS, LEAST_SLIGHTS * window.trait("slight") / scale.spread)
     step = np.sqrt(np.square(calm_step * unrest) + np.square(least))
     reach = step / np.sqrt(1 - memory**2)
 
     after_gap = np.isnan(jump)
+    # As the usual size shrinks, at dusk for instance, so does what carries over.
     carried = filled(blanked(memory * np.minimum(size / delayed(size), 1.1), after_gap))
     return Departures(actual, expected, size, carried, filled(blanked(step, after_gap), reach), reach)
 
 
 def _usual_size(window: Window, scale: Scale, actual: Singles, expected: Singles, suspect: Bools) -> Singles:
+    """It grows with the level, for skewed quantities, and differs by channel and time of day."""
     # With no neighbour to announce a smog, the channel's own last value must.
     level = np.fmax(expected, blanked(delayed(actual), ~window.alone))
-    size: Singles = np.sqrt(1 + np.square(level / scale.knee))
+    size = np.sqrt(1 + np.square(level / scale.knee))
     off = np.abs(blanked(actual - expected, suspect))
     size *= filled(median((off / size)[window.past]), 1) + 0.005
     size *= window.every_day(mean(window.days(np.minimum(off / size, CAP)), MEAN_TO_MEDIAN, PRIOR_DAYS))
@@ -70,18 +72,11 @@ def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Sin
     `jump` and `pace`, the prediction's own change, are in usual jumps.
     """
     jump = np.minimum(jump, 3 * CAP)
-    extra = filled(jump - 1)
-    around, closest = (
-        1
-        + window.sum_around(extra, count)
-        / np.maximum((window.nearest[:count] >= 0).sum(axis=0, dtype=np.float32), 1)
-        for count in (NEIGHBOURS, CLOSEST)
-    )
-    mates = _mean_of_mates(window, jump)
+    around, mates = _mean_of_nearest(window, jump, NEIGHBOURS), _mean_of_mates(window, jump)
     signs = [
         np.ones_like(jump),
         filled(pace, 1),
-        closest,
+        _mean_of_nearest(window, jump, CLOSEST),
         around,
         window.smoothed(around, 5),
         mates,
@@ -96,6 +91,12 @@ def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Sin
         shares = _blend(design[:, window.past], filled(target[window.past, row]), weight[window.past, row])
         unrest[:, row] = np.tensordot(shares, design, 1)
     return unrest
+
+
+def _mean_of_nearest(window: Window, values: Singles, count: int) -> Singles:
+    """The mean over so many neighbours, with 1 for a gap."""
+    there = (window.nearest[:count] >= 0).sum(axis=0, dtype=np.float32)
+    return 1 + window.sum_around(filled(values - 1), count) / np.maximum(there, 1)
 
 
 def _mean_of_mates(window: Window, values: Singles) -> Singles:

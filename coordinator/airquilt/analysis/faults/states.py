@@ -76,5 +76,6 @@ def _drift(sizes: Singles) -> Singles:
     return np.asarray(moves - np.diag(moves.sum(axis=0)))
 
 
+# Offsets up to 6 and 10 spreads.
 ROUGH = build_states([0.6 * 1.8**rung for rung in range(5)], [2.5])
 FINE = build_states([0.35 * 1.45**rung for rung in range(10)], [1.8, 2.6, 4.0])
