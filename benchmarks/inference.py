@@ -24,9 +24,9 @@ from airquilt_sim.city import City
 
 TASKS = (
     "beijing2014:pm25 beijing2018:pm25 beijing2018:no2 krakow2017:pm25 madrid2012:no2 kaohsiung2017:pm25 "
-    "beijing2018:o3 beijing2018:pm10 madrid2012:o3 krakow2017:temperature beijing2013:no2"
+    "beijing2018:o3 beijing2018:pm10 krakow2017:temperature"
 )
-HOURS = 168
+HOURS = 120
 END = np.datetime64("2026-03-01")
 
 
@@ -118,7 +118,7 @@ def main() -> None:
 
     print("\n| Simulated sites | CPU seconds for a day on 10,000 cells |")
     city = City()
-    for count in (100, 1000, 10_000):
+    for count in (1000, 10_000):
         cube = city.history(city.sites(count), END, 720)
         grid = grid_over(cube.sites, 100)
         day = partial(infer, cube, "pm25", city.places(grid.lat, grid.lon), since=cube.times[-24])

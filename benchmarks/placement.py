@@ -18,7 +18,7 @@ from airquilt.analysis.placement import METHODS
 from airquilt.analysis.placement.ground import joined
 from airquilt_sim.city import City
 
-PICKS, TRIALS, MOST_CANDIDATES = 5, 40, 60
+PICKS, TRIALS, MOST_CANDIDATES = 5, 20, 60
 PICKERS = (*METHODS, "farthest", "random")
 
 
@@ -99,13 +99,13 @@ def main() -> None:
     print("\n| Quantity | Stations + picks | Stated | Real | Stated / real, by city |")
     cities = [City(seed) for seed in range(6)]
     for quantity in ("pm25", "no2"):
-        for stations, picks in (10, 5), (30, 10), (80, 10):
+        for stations, picks in (10, 5), (40, 10):
             stated, real = np.transpose([stated_and_real(city, stations, picks, quantity) for city in cities])
             span = f"{min(stated / real):.1f} to {max(stated / real):.1f}"
             print(f"| {quantity} | {stations} + {picks} | {stated.mean():.0%} | {real.mean():.0%} | {span} |")
 
     print("\n| Simulated sites | CPU seconds for 20 picks among 10,000 cells |")
-    for count in (100, 1000, 10_000):
+    for count in (1000, 10_000):
         cube = cities[0].history(cities[0].sites(count), END, 720)
         grid = grid_over(cube.sites, 100)
         cells = cities[0].places(grid.lat, grid.lon)

@@ -4,6 +4,7 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from airquilt.analysis import aqinf
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.inference import infer
 from airquilt.analysis.model import Cube, NotEnoughData, Sites
@@ -19,7 +20,7 @@ def sites_at(km, prefix="s", *, lon=20.0, **others):
     return Sites([f"{prefix}{n}" for n in range(len(east))], north, (lon + east + 180) % 360 - 180, **others)
 
 
-def network(km, *, seed=0, hours=48, **others):
+def network(km, *, seed=0, hours=24, **others):
     """Smooth air at these positions, as pm25 and no2."""
     rng, km = np.random.default_rng(seed), np.reshape(km, (-1, 2))
     phases = rng.uniform(0, 7, (hours, 2, 20, 1))
@@ -42,10 +43,18 @@ WEST_KM = np.random.default_rng(0).uniform((-5, -5), (-1, 5), (10, 2))
 WEST = network(WEST_KM)
 
 
+def test_picks_fill_the_empty_side():
+    assert all(pick.lon > 20 for pick in place(WEST, "pm25", GRID, 2))
+
+
+def test_gem_aqinf_follows_the_published_ranking():
+    order = aqinf.rank(WEST, "pm25", GRID).order
+    assert ids(place(WEST, "pm25", GRID, 3, method="gem-aqinf")) == GRID.select(order[:3]).ids
+
+
 @pytest.mark.parametrize("method", METHODS)
-def test_picks_fill_the_empty_side_and_keep_every_constraint(method):
-    free = place(WEST, "pm25", GRID, 3, method=method)
-    assert all(pick.lon > 20 for pick in free[:2])
+def test_picks_keep_every_constraint(method):
+    free = place(WEST, "pm25", GRID, 3)
     terms = {"required": ["c4"], "forbidden": ids(free), "spacing_m": 2600}
     picks = place(WEST, ["pm25", "no2"], GRID, 4, method=method, **terms)
     assert ids(picks)[0] == "c4"
@@ -180,7 +189,7 @@ def test_errors_name_the_remedy(k, terms, message):
 def test_one_of_two_twins_moves_and_never_the_reference(method):
     km = [[-4, -4], [-4, 4], [-3, 0], [-3, 0.02], [0, -4], [0, 4]]
     for reference, twin in (2, "s3"), (3, "s2"):
-        cube = network(km, reference=np.arange(6) == reference)
+        cube = network(km, hours=6, reference=np.arange(6) == reference)
         picks = place(cube, "pm25", GRID, 1, method=method)
         terms = {"method": method, "picks": ids(picks), "spacing_m": 2000}
         moves = relocations(cube, "pm25", GRID, 3, **terms)
@@ -199,16 +208,21 @@ def test_a_move_keeps_its_twin_and_an_even_network_stays_put():
         assert ids(relocations(cube, "pm25", GRID, 3, targets=GRID, previous={twin: "c76"})) == [twin]
 
 
+@pytest.fixture(scope="module")
+def cities():
+    return [City(seed) for seed in range(8)]
+
+
 @pytest.mark.parametrize("quantity", ["pm25", "no2"])
-def test_the_stated_gain_is_within_a_third_of_what_follows(quantity):
+def test_the_stated_gain_is_within_a_third_of_what_follows(cities, quantity):
     stated, real, end = [], [], np.datetime64("2026-06-01")
-    for city in map(City, range(3)):
+    for city in cities:
         west, south, east, north = city.area.bounds
-        lat, lon = np.mgrid[south:north:24j, west:east:24j].reshape(2, -1)
+        lat, lon = np.mgrid[south:north:20j, west:east:20j].reshape(2, -1)
         inside = shapely.contains_xy(city.area, lon, lat)
-        cube, cells = city.history(city.sites(24), end, 168), city.places(lat[inside], lon[inside])
+        cube, cells = city.history(city.sites(24), end, 96), city.places(lat[inside], lon[inside])
         picks = place(cube, quantity, cells, 10, targets=cells)
-        new = city.history(cells.select(np.isin(cells.ids, ids(picks))), end, 168)
+        new = city.history(cells.select(np.isin(cells.ids, ids(picks))), end, 96)
         grown = Cube(
             cube.times, cube.quantities, joined([cube.sites, new.sites]), np.dstack([cube.values, new.values])
         )

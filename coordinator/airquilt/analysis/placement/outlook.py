@@ -15,14 +15,14 @@ from airquilt.analysis.stations import usable
 MOST_TARGETS = 1200  # For each patch. More change the gains by little.
 MOST_PAIRS = 20_000_000
 SAMPLED_HOURS = 720
-REACH_NEIGHBOUR, REACH = (
-    4,
-    1.5,
-)  # A place's map rests on sensors up to 1.5 times as far as its fourth nearest.
+# A place's map rests on sensors up to 1.5 times as far as its fourth nearest.
+REACH_NEIGHBOUR, REACH = 4, 1.5
+# A real map also errs by what no station has shown, such as plumes. As a share of the kernel's squared error.
+UNSEEN = 0.2
 
 
 class Outlook:
-    """`spots` are the sites of `cube` and then the candidates. Gains and losses are shares of today's RMS error."""
+    """`spots` are the sites of `cube`, then the candidates. Gains are shares of today's RMS error."""
 
     def __init__(self, cube: Cube, quantity: str, spots: Sites, targets: Targets) -> None:
         reporting = usable(cube, quantity) if quantity in cube.quantities else np.zeros(len(cube.sites), bool)
@@ -34,18 +34,17 @@ class Outlook:
         tiling = Tiling(spots.select(stations))
         spot_home, target_home = tiling.home_of(spots), tiling.home_of(targets.sites)
         spot_reach, target_reach = (_Reach(sites, spots.select(stations)) for sites in (spots, targets.sites))
-        self._patches: list[tuple[Patch, Bools]] = []
+        self._patches: list[tuple[Patch, Bools]] = []  # Each with the spots where a sensor would affect it.
         self._today = 0.0
         for number, tile in enumerate(tiling.tiles):
             own, sensors = np.flatnonzero(spot_home == number), stations[tile.stations]
-            at_home = target_home == number
-            touched = at_home | target_reach.touches(spot_reach.km[own])
+            touched = (target_home == number) | target_reach.touches(spot_reach.km[own])
             if not len(own) or not touched.any():
                 continue
             nearby = targets.select(touched).thinned(min(MOST_TARGETS, MOST_PAIRS // len(own)))
             patch = Patch(quantity, spots, sensors, contrasts[:, sensors], own, nearby)
             self._patches.append((patch, spot_reach.touches(spot_reach.km[own])))
-            self._today += patch.squared_errors()[tiling.home_of(nearby.sites) == number].sum()
+            self._today += (1 + UNSEEN) * patch.squared_errors()[tiling.home_of(nearby.sites) == number].sum()
         self._left = 1.0  # The squared error now, as a share of today's.
 
     def uses(self, spot: int) -> bool:
