@@ -2,6 +2,7 @@ import os
 
 import numpy as np
 
+from airquilt.analysis.model import Cube
 from airquilt.cycle import executors
 from airquilt.cycle.run import cycle_if_due
 from airquilt.store import Store, results
@@ -14,7 +15,8 @@ CITY = City(2)
 
 def cycle(folder, *runner):
     with Store(folder, create=True) as store, executors.task_runner(*runner) as map_tasks:
-        store_cube(store, CITY.history(CITY.sites(6), np.datetime64("2022-03-01T00"), 24 * 4))
+        cube = CITY.history(CITY.sites(6), np.datetime64("2022-03-01T00"), 24 * 3)
+        store_cube(store, Cube(cube.times, ["pm25"], cube.sites, cube.series("pm25")[:, None]))
         cycle_if_due(store, map_tasks=map_tasks)
         return map_tasks, results.load(store, "cycle").body["error"]
 
