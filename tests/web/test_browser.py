@@ -134,7 +134,7 @@ def test_plan_with_candidates_by_both_methods(page, store, tmp_path):
     press(page, "Find sites")
     kriging = page.get_by_role("region", name="GEM on kriging")
     expect(kriging.get_by_role("heading", name=MARKUP[:9]).nth(2)).to_be_visible()
-    expect(page.get_by_role("heading", name="GEM on AQInf")).to_be_visible()
+    expect(page.get_by_role("region", name="GEM on AQInf")).to_contain_text("3 sensors would cut")
     expect(page.get_by_label("The gain curve")).to_be_visible()
     press(page, "Before")
     with page.expect_download() as download:

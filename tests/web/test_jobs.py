@@ -44,9 +44,9 @@ def test_a_refused_import_gives_its_reason_and_leaves_no_upload(api, tmp_path, m
     assert not list(uploads.iterdir())
 
 
-def test_a_plan_maps_less_uncertainty_where_its_sensors_go(api):
+def test_a_plan_maps_less_uncertainty_where_its_sensors_go(api, store):
     job = api.finished(api.post("plan/trials", {"count": 2, "quantities": ["PM2.5"]}))
-    (outcome,) = job["result"]["outcomes"]
+    outcome = job["result"]
     found = outcome["uncertainty"]
     shares = [after / before for before, after in zip(found["before"], found["after"], strict=True) if before]
     assert min(shares) < 0.97
@@ -55,7 +55,7 @@ def test_a_plan_maps_less_uncertainty_where_its_sensors_go(api):
     adopted = api.post(f"plan/trials/{job['id']}/adopt")
     assert [row["site"] for row in adopted[:2]] == [site["site"] for site in outcome["advice"]["sites"]]
     assert api.get("plan")["count"] == 2
-    api.post(f"plan/trials/{job['id']}/adopt", {"method": "gem-aqinf"}, status=404)
+    api.post(f"plan/trials/{jobs.add(store, 'plan', now_ms=now_ms())}/adopt", status=404)
 
 
 def test_an_uploaded_extract_becomes_the_street_map(tmp_path, api, shared):

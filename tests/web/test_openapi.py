@@ -46,6 +46,7 @@ def test_no_request_ends_in_a_server_error(app, store, names, monkeypatch):
         "quantity": ["aqi", "no2", "pm25", "no2_raw"],
     }
     real |= dict.fromkeys(("from", "to", "at", "since", "time"), times)
+    answered = set()
     for operation in (found.ok() for found in schema.get_all_operations()):
         headers = {"Authorization": f"Bearer {tokens.issue(store, 'api', now_ms=now_ms())}"}
         modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
@@ -57,6 +58,8 @@ def test_no_request_ends_in_a_server_error(app, store, names, monkeypatch):
                 for name in sorted(real.keys() & values.keys()) if isinstance(values, dict) else ():
                     if chance.random() < 0.8:
                         values[name] = chance.choice(real[name])
-            case.call_and_validate(headers=headers, checks=CHECKS)
+            if case.call_and_validate(headers=headers, checks=CHECKS).status_code < 300:
+                answered.add(case.operation.label)
 
         ask()
+    assert len(answered) > 25  # Were all refused at the door, nothing would have been tested.

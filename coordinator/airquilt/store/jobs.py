@@ -40,7 +40,7 @@ def add(store: Store, kind: str, *, now_ms: int) -> int:
             (kind, now_ms - LOST_AFTER_MS, kind, KEPT_OF_A_KIND),
         )
         query = """INSERT INTO jobs (kind, state, progress, updated_ms)
-                   VALUES (?, 'running', 'Waiting for its turn.', ?) RETURNING id"""
+                   VALUES (?, 'running', 'Waiting to start.', ?) RETURNING id"""
         return int(sql.execute(query, (kind, now_ms)).fetchone()[0])
 
 

@@ -1,10 +1,9 @@
 """Where the next sensors go."""
 
-from typing import Any, get_args
+from typing import Any
 
 from apiflask import APIBlueprint
 from flask import Response, jsonify
-from pydantic import Field
 from shapely.geometry import mapping
 
 from airquilt.cycle.advice import adopt
@@ -17,26 +16,12 @@ from airquilt.store import jobs, results
 from airquilt.store.network import NotFound
 from airquilt.times import now_ms
 from airquilt.web.api import answers
-from airquilt.web.api.asking import Ask, quantity_name
+from airquilt.web.api.asking import quantity_name
 from airquilt.web.api.jobs import started
 from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
 from airquilt.web.context import store
 
-METHODS = get_args(Plan.model_fields["method"].annotation)
-
 blueprint = APIBlueprint("plan", __name__)
-
-
-class Comparison(Ask):
-    compare: bool = Field(default=False, description="Run the other method too.")
-
-
-class Choice(Ask):
-    method: str | None = Field(default=None, max_length=40, description="Default: the plan's own.")
-
-
-class ChosenDownload(Choice, Download):
-    pass
 
 
 @blueprint.get("/advice")
@@ -56,39 +41,36 @@ def get_plan() -> Response:
 
 @blueprint.post("/plan/trials")
 @blueprint.input(Plan)
-@blueprint.input(Comparison, location="query")
 @blueprint.output(answers.Job, status_code=202)
-def try_plan(json_data: Plan, query_data: Comparison) -> Response:
-    """Rank sites by a plan, without saving it. The job's result has an item of `outcomes` for each method."""
-    plan = json_data.model_copy(update={"quantities": list(map(quantity_name, json_data.quantities))})
-    return started("plan", plan, list(dict.fromkeys([plan.method, *METHODS * query_data.compare])))
+def try_plan(json_data: Plan) -> Response:
+    """Rank sites by a plan, without saving it. The job's result has `advice` and `uncertainty`."""
+    quantities = list(map(quantity_name, json_data.quantities))
+    return started("plan", json_data.model_copy(update={"quantities": quantities}))
 
 
 @blueprint.post("/plan/trials/<int:number>/adopt")
-@blueprint.input(Choice)
 @blueprint.output(answers.many(answers.Advice))
-def adopt_trial(number: int, json_data: Choice) -> Response:
+def adopt_trial(number: int) -> Response:
     """Save a finished trial's plan, and push its advice to the nodes."""
-    adopt(store(), *_outcome(number, json_data.method))
+    trial = _trial(number)
+    adopt(store(), checked(Plan, trial["plan"]), trial["advice"])
     return list_advice()
 
 
 @blueprint.get("/plan/trials/<int:number>/advice")
-@blueprint.input(ChosenDownload, location="query")
+@blueprint.input(Download, location="query")
 @blueprint.doc(responses=TABLE_RESPONSES)
-def export_trial(number: int, query_data: ChosenDownload) -> Response:
+def export_trial(number: int, query_data: Download) -> Response:
     """A finished trial's advice, as a file."""
-    table = Table.of(ADVICE_COLUMNS, advice_rows(_outcome(number, query_data.method)[1]), point)
+    table = Table.of(ADVICE_COLUMNS, advice_rows(_trial(number)["advice"]), point)
     return as_download(table, "advice", query_data.format)
 
 
-def _outcome(number: int, method: str | None) -> tuple[Plan, dict[str, Any]]:
+def _trial(number: int) -> dict[str, Any]:
     job = jobs.get(store(), number, now_ms=now_ms())
-    result = jobs.result(store(), job) or {}
-    for outcome in result.get("outcomes", ()):
-        if method in (None, outcome["method"]) and "advice" in outcome:
-            return checked(Plan, result["plan"] | {"method": outcome["method"]}), outcome["advice"]
-    raise NotFound(f"job {number} has no such advice; try the plan again, and wait until it is done")
+    if (job.kind, job.state) != ("plan", "done"):
+        raise NotFound(f"job {number} is no finished plan; try the plan again, and wait until it is done")
+    return dict(jobs.result(store(), job))
 
 
 @blueprint.post("/plan/places")

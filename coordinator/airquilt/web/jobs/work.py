@@ -40,29 +40,17 @@ def run_job(_stop: threading.Event, folder: Path, number: int, kind: str, argume
             jobs.end(store, number, "done", "Done.", result, now_ms=now_ms())
 
 
-def try_plan(store: Store, say: Say, plan: "Plan", methods: list[str]) -> Result:
-    """One method's refusal does not spoil the other's answer."""
+def try_plan(store: Store, say: Say, plan: "Plan") -> Result:
     from airquilt.cycle import advice
     from airquilt.cycle.uncertainty import before_and_after
 
     say("Reading the recent weeks.")
-    survey, outcomes = advice.survey_for_planning(store), list[Result]()
-    for method in methods:
-        say(f"Ranking sites by {method}.")
-        try:
-            found = advice.advise(
-                survey, plan.model_copy(update={"method": method}), advice.advice_in_force(store)
-            )
-        except InputError as error:
-            if method == plan.method:
-                raise
-            outcomes.append({"method": method, "error": str(error)})
-        else:
-            say(f"Mapping the uncertainty that the sites of {method} would leave.")
-            outcomes.append(
-                {"method": method, "advice": found, "uncertainty": before_and_after(survey, plan, found)}
-            )
-    return {"plan": plan.model_dump(exclude_defaults=True), "outcomes": outcomes}
+    survey = advice.survey_for_planning(store)
+    say(f"Ranking sites by {plan.method}.")
+    found = advice.advise(survey, plan, advice.advice_in_force(store))
+    say("Mapping the uncertainty that they would leave.")
+    uncertainty = before_and_after(survey, plan, found)
+    return {"plan": plan.model_dump(exclude_defaults=True), "advice": found, "uncertainty": uncertainty}
 
 
 def calibrate(
@@ -99,6 +87,7 @@ def _described(trial: "Trial") -> Result:
         "to": iso(trial.to_ms),
         "refusal": trial.refusal,
         "metrics": trial.metric_rows(),
+        "averaging_hours": fit and fit.averaging_hours,
         "hours": fit
         and {
             "times": [iso(to_ms(time)) for time in fit.times],

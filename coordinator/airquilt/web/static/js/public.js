@@ -26,7 +26,7 @@ async function draw() {
   fill(
     document.querySelector("#summary"),
     typical != null && [h("strong", scale.bandOf(typical).label), `, with a typical AQI of ${Math.round(typical)}. `],
-    h("span.quiet", `For the hour from ${when(found.time)}.`),
+    h("span.quiet", `For the hour from ${when(found.time)}, ${found.timezone}.`),
   );
 }
 

@@ -20,7 +20,7 @@ export function plot({ x, lines, label, height = 260, shades = [], onselect, xLa
   const element = h(".chart", canvas, tip, keyOf(lines, shades));
   const { data, series, bands } = laidOut(x, lines);
   const options = {
-    height, series, bands, ms: 1, padding: [10, 12, 0, 0], legend: { show: false },
+    height, series, bands, ms: 1, padding: [10, 20, 0, 0], legend: { show: false },
     tzDate: (time) => uPlot.tzDate(new Date(time), zone),
     scales: { x: { time: !xLabel } },
     cursor: { y: false, points: { show: false }, drag: { x: Boolean(onselect), setScale: false, dist: 4 } },

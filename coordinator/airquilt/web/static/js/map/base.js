@@ -18,6 +18,9 @@ export function baseMap(element, settings, streets) {
   if (settings.tile_url) {
     L.tileLayer(settings.tile_url, { maxZoom: 19, referrerPolicy: "strict-origin" }).addTo(map);
   }
+  // Leaflet focuses the map on a click too, which browsers take for the keyboard.
+  element.addEventListener("keyup", () => element.classList.add("by-keys"));
+  element.addEventListener("pointerdown", () => element.classList.remove("by-keys"));
   const resizing = new ResizeObserver(() => map.invalidateSize());
   resizing.observe(element);
   let removed = false;

@@ -31,6 +31,7 @@ export function nodeLayer(map, onclick) {
     const [before, view, { x, y }] = [dots, map.getBounds(), map.getSize()];
     const room = (x * y) / located(nodes).filter((node) => view.contains(onMap(map, node))).length;
     const size = room > 2000 ? 6.5 : room > 200 ? 4 : 2;
+    map.getContainer().classList.toggle("crowded", size === 2);
     dots = new Map();
     for (const node of located(nodes)) {
       const { colour, value, label } = look(node);

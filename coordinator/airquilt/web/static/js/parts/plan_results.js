@@ -27,11 +27,11 @@ function downloads(path, values) {
 }
 
 /** `look` is that of its pins. */
-export function outcomeCard(job, { method, advice, error }, look, onadopt) {
+export function outcomeCard({ id, plan, method, advice, error }, look, onadopt) {
   if (error) return card(METHODS[method], notice(sentence(error), "warn"));
-  const asked = job.result.plan.count ?? advice.sites.length;
+  const asked = plan.count ?? advice.sites.length;
   const adopt = async () => {
-    await post(`plan/trials/${job.id}/adopt`, { method });
+    await post(`plan/trials/${id}/adopt`);
     toast("The plan is saved, and its advice goes to the nodes.");
     await onadopt();
   };
@@ -43,7 +43,7 @@ export function outcomeCard(job, { method, advice, error }, look, onadopt) {
     )),
     advice.sites.length < asked && notice(`The spacing leaves room for only ${advice.sites.length} of the ${asked}.`, "warn"),
     siteList(advice.sites, advice.moves, look),
-    h(".row", button("Save and push", adopt, look ? "" : "primary"), downloads(`plan/trials/${job.id}/advice`, { method })),
+    h(".row", button("Save and push", adopt, look ? "" : "primary"), downloads(`plan/trials/${id}/advice`)),
   );
 }
 

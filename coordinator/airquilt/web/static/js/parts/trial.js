@@ -43,8 +43,8 @@ function scatter({ hours: { reference, held_out: heldOut }, unit: name }) {
   return plot({ x, lines, height: 250, xLabel: `Reference, ${unit(name)}`, label: "The calibrated node against the reference" });
 }
 
-const figures = ({ metrics }) => table([
-  ["Figure", (row) => row.metric],
+const figures = ({ metrics, averaging_hours: hours }) => table([
+  [hours === 24 ? "On daily means" : "On hourly means", (row) => row.metric],
   ["Value", (row) => (Math.abs(row.value) < 10 ? `${row.value ?? number(null)} ${unit(row.unit)}` : amount(row.value, row.unit)), "number"],
   ["Target", (row) => row.target, "number"],
   ["Met", ({ met }) => met != null && (met ? badge("Yes", "good") : badge("No", "warn")), "number"],

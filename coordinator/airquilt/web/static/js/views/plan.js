@@ -17,6 +17,7 @@ import { every } from "../visit.js";
 
 const REFRESH_S = 5;
 
+const outcomeOf = ({ id, result }) => ({ id, method: result.advice.method, ...result });
 const listOf = (typed = "") => typed.split(";").map((name) => name.trim()).filter(Boolean);
 
 export default async function planPage(root) {
@@ -54,22 +55,31 @@ export default async function planPage(root) {
   async function submit({ compare, quantity, required, forbidden, weight = "", ...values }) {
     const quantities = quantity ? quantity.split(",") : [];
     const body = { ...plan, spacing_m: 0, ...values, quantities, weight: weight.toLowerCase(), required: listOf(required), forbidden: listOf(forbidden) };
-    showTrial(await follow(progress, post("plan/trials", body, { compare })));
+    const outcomeBy = async (method) => outcomeOf(await follow(progress, post("plan/trials", { ...body, method })));
+    const first = await outcomeBy(body.method);
+    showOutcomes([first]);
+    if (!compare) return;
+    // The other method may take far longer, so it is a job of its own, and the first can be used meanwhile.
+    const method = Object.keys(METHODS).find((each) => each !== body.method);
+    const second = await outcomeBy(method).catch((error) => {
+      if (error.name !== "Error") throw error;
+      return { method, error: error.message };
+    });
+    showOutcomes([first, second]);
   }
 
-  function showTrial(job) {
-    const { outcomes } = job.result;
+  function showOutcomes(outcomes) {
     const good = outcomes.filter(({ advice }) => advice);
     tried = true;
     drawPins(...good.map(({ advice }) => [...advice.sites, ...advice.moves]));
     showUncertainty(good, paintCells, choices, legendPlace);
-    fill(results, h(".columns", outcomes.map((outcome, at) => outcomeCard(job, outcome, at ? "other" : "", refresh))), gainCard(good));
+    fill(results, h(".columns", outcomes.map((outcome, at) => outcomeCard(outcome, at ? "other" : "", refresh))), gainCard(good));
   }
 
   showAll(map, [...await refresh(), ...plan.candidates]);
   fill(choices, quiet("Circles are nodes, and numbers are advised sites."));
   fill(terms, form(termFields(plan, groundFields(map, drawing, plan)), "Find sites", submit));
-  resume(progress, "plan", showTrial);
+  resume(progress, "plan", (job) => showOutcomes([outcomeOf(job)]));
   every(status.nodes > 1000 ? 6 * REFRESH_S : REFRESH_S, refresh);
 }
 
