@@ -113,10 +113,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, mosquitto(folder := Path(name)) as port:
         baseline_s, baseline_bytes = theirs(folder, port)
         print(f"Baseline: {baseline_s:.2f} CPU s for {READINGS:,} readings, {baseline_bytes:.0f} bytes each")
-        for per_message, nodes in ((1, NODES), (100, NODES), (1000, 100)):
-            seconds = ours(folder / f"by-{per_message}", port, per_message, nodes)
+        for per_message, nodes in ((1, NODES), (1, 10_000), (100, NODES), (1000, 100)):
+            seconds = ours(folder / f"{per_message}-{nodes}", port, per_message, nodes)
             print(
-                f"{per_message} a message: {seconds:.2f} CPU s, ratio {seconds / baseline_s:.3f}", flush=True
+                f"{per_message} a message, {nodes} nodes: {seconds:.2f} s, ratio {seconds / baseline_s:.3f}",
+                flush=True,
             )
         size = disk_bytes(folder / "disk")
         print(f"Disk, with roll-ups: {size:.1f} bytes a reading, ratio {size / baseline_bytes:.2f}")

@@ -23,6 +23,7 @@ from airquilt.times import now_ms
 from airquilt_agent.protocol.connection import DEFAULT_PORTS, Broker
 from airquilt_agent.protocol.database import locked
 from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
@@ -124,8 +125,10 @@ class Coordinator:
         return tokens.login_link(self._store, self.url, now_ms=now_ms())
 
     def run(self, stop: threading.Event) -> None:
+        watchdog = Watchdog()
         while not stop.wait(TICK_S):
             self.tend()
+            watchdog.feed()
 
     def tend(self) -> None:
         for child in (*self._brokers, *self._workers, *self._clients):

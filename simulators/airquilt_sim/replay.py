@@ -10,10 +10,11 @@ from typing import Any
 
 from airquilt import enrolment
 from airquilt.cycle.run import is_due
+from airquilt.formats.chunks import UNDATED
 from airquilt.formats.readings import Chunk, read_readings
 from airquilt.formats.sites import read_sites
 from airquilt.store import Store, arrivals, health, network, results
-from airquilt.store.imports import FILE_CHANNEL, as_site_list
+from airquilt.store.imports import as_site_list
 from airquilt.store.network import Site
 from airquilt.times import ALWAYS_MS, now_ms
 from airquilt_agent.cache import Cache, Reading
@@ -41,19 +42,23 @@ class Replay:
     def load(self, **options: Any) -> None:
         """Enrol a node for each station, and fill its cache. The file is checked whole before that."""
         store = self._store
-        names = {chunk.station for chunk in read_readings(self._path, **options)}
+        places = {chunk.station: chunk.place for chunk in read_readings(self._path, **options)}
         with store.writing():
             replayed = store.get(MARK, {})
-            for name in sorted(names):
+            for name, place in places.items():
                 if replayed.get(name) != self._stream:
                     if network.find_node(store, name):
                         raise InputError(
                             f"{store.folder} has a node '{name}' already; replay into a new --data folder"
                         )
                     network.enrol(
-                        store, name, self._sites.get(name, Site(name)), since_ms=ALWAYS_MS, now_ms=now_ms()
+                        store,
+                        name,
+                        self._sites.get(name, Site(name, *place)),
+                        since_ms=ALWAYS_MS,
+                        now_ms=now_ms(),
                     )
-            store.put(MARK, replayed | dict.fromkeys(names, self._stream))
+            store.put(MARK, replayed | dict.fromkeys(places, self._stream))
         for chunk in read_readings(self._path, **options):
             node, first = network.get_node(store, chunk.station), self._counts.get(chunk.station, 0)
             self._state(node).mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -124,4 +129,6 @@ def _readings(chunk: Chunk) -> Iterator[Reading]:
         names, values = zip(
             *((label, v) for label, v in zip(labels, row, strict=True) if v == v), strict=True
         )
-        yield Reading(FILE_CHANNEL, names, values, period_ms, 0, start_ms, clock_set=True)
+        yield Reading(
+            chunk.channel, names, values, period_ms, 0, start_ms, clock_set=chunk.standing != UNDATED
+        )

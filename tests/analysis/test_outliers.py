@@ -1,4 +1,5 @@
 from datetime import timedelta, timezone
+from functools import partial
 
 import numpy as np
 import pytest
@@ -255,7 +256,7 @@ def test_live_scores_never_look_ahead(first):
     assert whole.flagged[200 - first : 206 - first, 0, 7].all()
 
 
-@pytest.mark.parametrize("analyse", [unusual_hours, detect])
+@pytest.mark.parametrize("analyse", [unusual_hours, partial(detect, method="hosvd")])
 def test_says_what_it_waits_for(analyse):
     values = city()
     values[47:] = np.nan

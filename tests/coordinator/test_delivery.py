@@ -308,3 +308,14 @@ def test_a_card_that_becomes_another_node_sends_only_what_was_never_delivered(wi
     wire.node("b", folder=node.folder)
     wire.drain()
     assert wire.values() == [1, 2]
+
+
+def test_a_flood_of_large_batches_is_committed_in_bounded_parts(wire, monkeypatch):
+    monkeypatch.setattr("airquilt.mqtt.ingest.MAX_COMMIT_BYTES", 100)
+    node = wire.node()
+    wire.drain()
+    node.measure(*range(4000))
+    node.uplink.pump()
+    receipts = wire.ingest.handle(wire.up * 2)
+    assert [len(json.loads(unseal(node.record.key, *receipt))["nonces"]) for receipt in receipts] == [1] * 8
+    assert wire.values() == list(range(4000))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from airquilt_agent.protocol import ranges
-from airquilt_agent.protocol.database import needs_upgrade, open_file, upgrade
+from airquilt_agent.protocol.database import open_file
 from airquilt_agent.protocol.ranges import Range, Ranges
 
 CACHE_NAME = "cache.db"
@@ -53,20 +53,14 @@ class CacheFile:
         self._sql = open_file(path)
         try:
             if self._pragma("user_version") != SCHEMA_VERSION:
-                self._migrate()
+                # sqlite-utils would add a tenth to the agent's memory, so only a start that needs it loads it.
+                from airquilt_agent.cache.migrations import upgrade
+
+                upgrade(self._sql, path, SCHEMA_VERSION)
             self._sql.execute("PRAGMA cache_size = -256")  # In KiB. Reads and writes are all in sequence.
         except Exception:
             self.close()
             raise
-
-    def _migrate(self) -> None:
-        """sqlite-utils would add a tenth to the agent's memory, so only a start that needs it loads it."""
-        from sqlite_utils import Database
-
-        from airquilt_agent.cache.migrations import migrations
-
-        if needs_upgrade(db := Database(self._sql, execute_plugins=False), migrations, self.path):
-            upgrade(db, migrations)
 
     def close(self) -> None:
         self._sql.close()

@@ -7,6 +7,7 @@ from operator import sub
 
 MAX_DECIMALS = 9
 MAX_WHOLE = 2**52  # Below this, whole numbers and their differences are exact as floats.
+_SCALES = {decimals: 10.0**decimals for decimals in range(MAX_DECIMALS + 1)}
 
 
 @dataclass
@@ -14,7 +15,7 @@ class Column:
     """Value i is sum(numbers[: i + 1]) / 10**decimals; with no `decimals`, it is numbers[i]."""
 
     decimals: int | None
-    numbers: Sequence[float]
+    numbers: list[float]
 
 
 def steps(wholes: Sequence[int]) -> list[int]:
@@ -24,20 +25,20 @@ def steps(wholes: Sequence[int]) -> list[int]:
 def pack(values: Sequence[float]) -> Column:
     """Take finite values."""
     largest = max(map(abs, values))
-    for decimals in range(MAX_DECIMALS + 1):
-        scale = 10.0**decimals
+    for decimals, scale in _SCALES.items():
         if largest * scale >= MAX_WHOLE:
             break
         # Most scales that are too coarse fail on the first few values.
         if all(round(value * scale) / scale == value for value in values[:8]):
             wholes = [round(value * scale) for value in values]
             if [whole / scale for whole in wholes] == list(values):
-                return Column(decimals, steps(wholes))
-    return Column(None, values)
+                return Column(decimals, [*steps(wholes)])
+    return Column(None, list(values))
 
 
-def unpack(column: Column) -> Sequence[float]:
+def unpack(column: Column) -> list[float]:
+    """Raises KeyError for an impossible count of decimals."""
     if column.decimals is None:
         return column.numbers
-    scale = 10.0**column.decimals
+    scale = _SCALES[column.decimals]
     return [whole / scale for whole in accumulate(column.numbers)]

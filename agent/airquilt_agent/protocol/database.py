@@ -1,30 +1,18 @@
-"""How both ends open and upgrade their SQLite files."""
-
-from __future__ import annotations
+"""How both ends open and lock their SQLite files."""
 
 import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from airquilt_agent.protocol.errors import InputError
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database, Migrations
 
 DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def is_damage(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE
-
-
-def connect(path: Path) -> Database:
-    from sqlite_utils import Database
-
-    return Database(open_file(path), execute_plugins=False)
 
 
 def open_file(path: Path) -> sqlite3.Connection:
@@ -40,33 +28,6 @@ def open_file(path: Path) -> sqlite3.Connection:
     except sqlite3.Error:
         connection.close()
         raise
-
-
-def needs_upgrade(db: Database, migrations: Migrations, path: Path) -> bool:
-    """Also refuses a file from a later release, which this one could damage."""
-    version: int = db.conn.execute("PRAGMA user_version").fetchone()[0]
-    if version == len(_names(migrations)):
-        return False
-    if {step.name for step in migrations.applied(db)} - _names(migrations):
-        raise InputError(f"{path} was written by a newer airquilt; upgrade this installation to open it")
-    return True
-
-
-def upgrade(db: Database, migrations: Migrations) -> None:
-    """The caller makes sure that no other process writes meanwhile."""
-    db.enable_wal()
-    migrations.apply(db)
-    db.conn.execute(f"PRAGMA user_version = {len(_names(migrations))}")
-
-
-def _names(migrations: Migrations) -> set[str]:
-    return {step.name for step in migrations._migrations}
-
-
-def run_script(db: Database, script: str) -> None:
-    """Unlike `executescript`, this stays inside the migration's transaction."""
-    for statement in script.split(";\n"):
-        db.conn.execute(statement)
 
 
 @contextmanager

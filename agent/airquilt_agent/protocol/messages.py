@@ -124,11 +124,12 @@ class Command(Message):
     interval_s: float | None
 
 
+_ENCODER = json.JSONEncoder(default=vars, separators=(",", ":"), allow_nan=False, check_circular=False)
 Down = TypeVar("Down", Receipt, Reply, Advice, Command)
 
 
 def encode(message: Message) -> bytes:
-    return json.dumps(message, default=vars, separators=(",", ":"), allow_nan=False).encode()
+    return _ENCODER.encode(vars(message)).encode()
 
 
 def decode(kind: type[Down], body: bytes | str) -> Down:

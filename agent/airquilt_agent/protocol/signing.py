@@ -23,7 +23,9 @@ def _signature(key: bytes, topic: str, packed: bytes) -> bytes:
 
 
 def seal(key: bytes, topic: str, body: bytes) -> bytes:
-    packed = zlib.compress(body, 4)  # Higher levels double the work and save a few percent.
+    # Higher levels double the work to save a few percent, and full-size tables cost more than a small body does.
+    packer = zlib.compressobj(4, wbits=9, memLevel=1) if len(body) < 512 else zlib.compressobj(4)
+    packed = packer.compress(body) + packer.flush()
     payload = VERSION + _signature(key, topic, packed) + packed
     if len(payload) > MAX_MESSAGE_BYTES or len(body) > MAX_BODY_BYTES:
         raise TooLarge(f"{len(body)} bytes for {topic}")

@@ -1,6 +1,5 @@
 """Commands that take files in and give them out."""
 
-import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -136,8 +135,6 @@ def export(
     from airquilt.store.readings import Selection
     from airquilt.store.settle import settle
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Files are UTF-8, whatever the locale.
     with opened(data) as store:
         selection = Selection(
             time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS), sites, quantities

@@ -1,6 +1,8 @@
 """The `airquilt` command. Each command imports what it needs, so that all of them start quickly."""
 
+import io
 import os
+import sys
 from importlib.metadata import entry_points
 
 import click
@@ -25,4 +27,6 @@ for point in entry_points(group="airquilt.commands"):
 
 def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # On arrays this small, more threads only slow numpy down.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Node files and exports are UTF-8, whatever the locale.
     airquilt()

@@ -4,17 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, repeat
-from typing import Any, TypeVar
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from airquilt.store.arrivals import Arrival
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
-from airquilt_agent.protocol.columns import MAX_DECIMALS, unpack
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS
+from airquilt_agent.protocol.columns import unpack
 from airquilt_agent.protocol.messages import Batch, Block, Heartbeat
 from airquilt_agent.protocol.quantities import LabelError, parse_label
-from airquilt_agent.protocol.ranges import Ranges
+from airquilt_agent.protocol.ranges import Range
 from airquilt_agent.protocol.signing import Refused
 
 MAX_TEXT = 100  # Of a nonce, a stream or a channel.
@@ -28,6 +27,26 @@ T = TypeVar("T")
 
 class BadBlock(Exception):
     """Readings that cannot be made sense of. Their batch is set aside whole, and still receipted."""
+
+
+class Run(NamedTuple):
+    """A block's readings. Each row is its sequence number, start_ms, period_ms, then a value for each label."""
+
+    channel: str
+    labels: tuple[str, ...]
+    dated: bool
+    rows: list[tuple[float, ...]]
+
+
+class Parcel(NamedTuple):
+    """What could be read of a batch. With a `problem`, its `body` is kept to be set aside."""
+
+    nonce: str
+    stream: str
+    span: Range
+    runs: list[Run]
+    problem: str
+    body: bytes
 
 
 @dataclass
@@ -91,20 +110,24 @@ def read_heartbeat(body: bytes) -> Heartbeat:
     return beat
 
 
-def read_batch(body: bytes) -> tuple[Batch, bool]:
-    """The batch with the blocks that have the right form, and whether all had."""
-    whole = True
+def read_batch(body: bytes) -> Parcel:
+    problem, runs = "", []
     try:
         batch = _parse(_BATCH, body)
     except Refused:
-        loose, whole = _parse(_LOOSE_BATCH, body), False
+        loose, problem = _parse(_LOOSE_BATCH, body), "a block has the wrong form"
         batch = Batch(loose.nonce, loose.stream, loose.first, loose.stop, list(_sound_blocks(loose.blocks)))
-    _require(
-        _is_name(batch.nonce),
-        _is_name(batch.stream),
-        0 <= batch.first < batch.stop < MAX_NUMBER,
+    _require(_is_name(batch.nonce), _is_name(batch.stream), 0 <= batch.first < batch.stop < MAX_NUMBER)
+    for block in batch.blocks:
+        try:
+            runs.append(run := _read_block(block))
+            if len(run.rows) < len(block.seq):
+                problem = "a reading has an impossible time or value"
+        except BadBlock as error:
+            problem = str(error)
+    return Parcel(
+        batch.nonce, batch.stream, (batch.first, batch.stop), runs, problem, body if problem else b""
     )
-    return batch, whole
 
 
 def _sound_blocks(blocks: object) -> Iterator[Block]:
@@ -116,7 +139,9 @@ def _sound_blocks(blocks: object) -> Iterator[Block]:
 
 
 @lru_cache(maxsize=1024)
-def _spelled(labels: tuple[str, ...]) -> tuple[str, ...]:
+def _spelled(channel: str, labels: tuple[str, ...]) -> tuple[str, ...]:
+    if not _is_name(channel) or not 0 < len(labels) <= MAX_LISTED:
+        raise BadBlock("its channel or its labels are unusable")
     try:
         spelled = tuple(str(parse_label(label)) for label in labels)
     except LabelError as error:
@@ -126,41 +151,20 @@ def _spelled(labels: tuple[str, ...]) -> tuple[str, ...]:
     return spelled
 
 
-def arrivals(block: Block, stream_id: int, new: Ranges, *, now_ms: int) -> tuple[list[Arrival], int]:
-    """The block's readings whose numbers are in `new`, dated apart from undated; and how many were unsound."""
-    count = len(block.seq)
-    sizes = {len(block.start_ms), len(block.period_ms), *(len(column.numbers) for column in block.columns)}
-    if sizes != {count} or not 0 < len(block.labels) == len(block.columns) <= MAX_LISTED:
-        raise BadBlock("its columns differ in length")
-    if not _is_name(block.channel):
-        raise BadBlock("its channel has no usable name")
-    if not all(0 <= (column.decimals or 0) <= MAX_DECIMALS for column in block.columns):
-        raise BadBlock("a column has too many decimals")
-    labels = _spelled(tuple(block.labels))
-    rows = zip(
-        accumulate(block.start_ms),
-        accumulate(block.period_ms),
-        repeat(stream_id),
-        *map(unpack, block.columns),
-    )
-    wanted = [row for seq, row in zip(accumulate(block.seq), rows, strict=True) if _among(seq, new)]
-    sound = [
-        row
-        for row in wanted
-        if ALWAYS_MS < row[0] < FOREVER_MS and 0 <= row[1] <= MAX_PERIOD_MS and all(map(math.isfinite, row))
-    ]
-    horizon_ms = now_ms + FUTURE_SLACK_MS if block.dated else ALWAYS_MS
-    parts = (
-        (True, [row for row in sound if row[0] <= horizon_ms]),
-        (False, [row for row in sound if row[0] > horizon_ms]),
-    )
-    return [Arrival(block.channel, labels, dated, part) for dated, part in parts if part], len(wanted) - len(
-        sound
-    )
-
-
-def _among(seq: int, spans: Ranges) -> bool:
-    for first, stop in spans:  # noqa: SIM110 - a generator would double the cost of ingest's hottest line.
-        if first <= seq < stop:
-            return True
-    return False
+def _read_block(block: Block) -> Run:
+    """Without the readings that are unsound."""
+    labels = _spelled(block.channel, tuple(block.labels))
+    if len(labels) != len(block.columns):
+        raise BadBlock("its labels and columns differ in number")
+    whole_columns = map(accumulate, (block.seq, block.start_ms, block.period_ms))
+    try:
+        rows = [
+            row
+            for row in zip(*whole_columns, *map(unpack, block.columns), strict=True)
+            if ALWAYS_MS < row[1] < FOREVER_MS
+            and 0 <= row[2] <= MAX_PERIOD_MS
+            and all(map(math.isfinite, row[3:]))
+        ]
+    except (ValueError, KeyError):
+        raise BadBlock("its columns differ in length, or have too many decimals") from None
+    return Run(block.channel, labels, block.dated, rows)

@@ -10,7 +10,7 @@ from airquilt.mqtt import decoding
 from airquilt.store import Store, arrivals, health, network, results
 from airquilt.store.arrivals import Speaker
 from airquilt.store.network import Node
-from airquilt.times import FOREVER_MS, HOUR_MS, now_ms
+from airquilt.times import FOREVER_MS, FUTURE_SLACK_MS, HOUR_MS, now_ms
 from airquilt_agent.protocol import ranges, topics
 from airquilt_agent.protocol.messages import (
     HEARTBEAT_S,
@@ -29,8 +29,11 @@ log = logging.getLogger(__name__)
 
 ONLINE_MS = 3000 * HEARTBEAT_S
 NODES_PER_COMMIT = 32  # Where workers write side by side, so that one waits only briefly for another's node.
+MAX_COMMIT_BYTES = 5_000_000  # Once expanded. It bounds memory, and how long other writers wait.
 REMEMBERED_AGENTS = 8
 MAX_LAG_MS = 600_000  # No worker is taken to be further behind another than this.
+
+Messages = Sequence[tuple[str, bytes]]  # Topics and payloads.
 
 
 class Outgoing(NamedTuple):
@@ -39,11 +42,23 @@ class Outgoing(NamedTuple):
 
 
 @dataclass
+class _Mail:
+    """Messages that are opened and checked. Batches are by node and stream, to share their writes."""
+
+    parcels: defaultdict[tuple[str, str], list[decoding.Parcel]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    heartbeats: list[tuple[Node, Heartbeat]] = field(default_factory=list)
+    refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
+    messages: int = 0
+    size: int = 0
+
+
+@dataclass
 class _Tally:
     """What a group of messages has brought so far."""
 
     heard_ms: int
-    receipts: dict[str, Receipt] = field(default_factory=dict)
     readings: int = 0
     found_clone: bool = False
     oldest_ms: float = FOREVER_MS
@@ -89,83 +104,108 @@ class Ingest:
                 outgoing += self._sealed(node, self._news(node, pulse.advice_version, pulse.command_version))
         return outgoing
 
-    def handle(self, messages: Sequence[tuple[str, bytes]]) -> list[Outgoing]:
+    def handle(self, messages: Messages) -> list[Outgoing]:
         """Store a group of messages, and return the answers. If it raises, nothing is receipted."""
+        outgoing: list[Outgoing] = []
+        for share, nodes in self._shares(messages):
+            for mail in self._open(share):
+                outgoing += self._commit(mail, nodes)
+        return outgoing
+
+    def _shares(self, messages: Messages) -> Iterator[tuple[Messages, list[int] | None]]:
+        """Where workers write side by side, a few nodes at a time, with their ids."""
         if not self._store.writes_in_parallel:
-            return self._commit(messages, None)
+            yield messages, None
+            return
         of_node: defaultdict[int, list[tuple[str, bytes]]] = defaultdict(list)
         for message in messages:
             node = self._nodes.get(topics.node_and_kind(message[0])[0])
             of_node[node.id if node else 0].append(message)
-        ids, outgoing = list(of_node), []
+        ids = list(of_node)
         for at in range(0, len(ids) or 1, NODES_PER_COMMIT):
             nodes = ids[at : at + NODES_PER_COMMIT]
-            outgoing += self._commit([message for node_id in nodes for message in of_node[node_id]], nodes)
-        return outgoing
+            yield [message for node_id in nodes for message in of_node[node_id]], nodes
 
-    def _commit(self, messages: Sequence[tuple[str, bytes]], nodes: list[int] | None) -> list[Outgoing]:
-        refusals: Counter[tuple[str, str]] = Counter()
-        heartbeats: list[tuple[Node, Heartbeat, dict[str, ranges.Ranges]]] = []
-        heard_ms = now_ms()
-        tally = _Tally(heard_ms)
+    def _commit(self, mail: _Mail, nodes: list[int] | None) -> list[Outgoing]:
+        tally = _Tally(heard_ms := now_ms())
+        receipts: defaultdict[str, Receipt] = defaultdict(lambda: Receipt([], {}))
         with self._store.writing(nodes=nodes):
-            for topic, payload in messages:
-                address, kind = topics.node_and_kind(topic)
-                node = self._nodes.get(address)
-                try:
-                    if node is None or node.key is None:
-                        raise Refused("revoked key" if node else "unknown node")
-                    body = unseal(node.key, topic, payload)
-                    if kind == Batch.kind:
-                        self._take_batch(node, body, tally)
-                    elif kind == Heartbeat.kind:
-                        heartbeat = decoding.read_heartbeat(body)
-                        heartbeats.append((node, heartbeat, self._take_heartbeat(node, heartbeat, tally)))
-                    else:
-                        raise Refused("unknown kind of message")
-                except Refused as refusal:
-                    refusals[node.name if node else "", str(refusal)] += 1
-            arrivals.count_refusals(self._store, refusals, now_ms=heard_ms)
+            for (address, token), parcels in mail.parcels.items():
+                receipts[address].nonces += [parcel.nonce for parcel in parcels]
+                receipts[address].held[token] = self._take_parcels(
+                    self._nodes[address], token, parcels, tally
+                )
+            helds = [self._take_heartbeat(node, heartbeat, tally) for node, heartbeat in mail.heartbeats]
+            arrivals.count_refusals(self._store, mail.refusals, now_ms=heard_ms)
             lag_s = max(0, heard_ms - tally.newest_ms) / 1000 if tally.newest_ms else None
-            arrivals.count_traffic(self._store, messages=len(messages), readings=tally.readings, lag_s=lag_s)
+            arrivals.count_traffic(self._store, messages=mail.messages, readings=tally.readings, lag_s=lag_s)
             # An hour that may have been analysed has changed.
             if tally.found_clone or tally.oldest_ms < heard_ms - heard_ms % HOUR_MS:
                 self._store.revise()
-        for name, reason in refusals:
+        for name, reason in mail.refusals:
             log.warning("refused a message%s: %s", name and f" for {name}", reason)
         outgoing: list[Outgoing] = []
-        # Replies go first: each tells of the moment at which its heartbeat was read, and a receipt of a later one.
-        for node, heartbeat, held in heartbeats:
+        for address, receipt in receipts.items():
+            outgoing += self._sealed(self._nodes[address], [receipt])
+        for (node, heartbeat), held in zip(mail.heartbeats, helds, strict=True):
             news = self._news(node, heartbeat.advice_version, heartbeat.command_version)
             outgoing += self._sealed(node, [Reply(heartbeat.nonce, now_ms(), held), *news])
-        for address, receipt in tally.receipts.items():
-            outgoing += self._sealed(self._nodes[address], [receipt])
         return outgoing
 
-    def _take_batch(self, node: Node, body: bytes, tally: _Tally) -> None:
-        heard_ms = tally.heard_ms
-        batch, whole = decoding.read_batch(body)
-        stream = arrivals.open_stream(self._store, node.id, batch.stream)
+    def _open(self, messages: Messages) -> Iterator[_Mail]:
+        mail = _Mail()
+        for topic, payload in messages:
+            if mail.size > MAX_COMMIT_BYTES:
+                yield mail
+                mail = _Mail()
+            mail.messages += 1
+            address, kind = topics.node_and_kind(topic)
+            node = self._nodes.get(address)
+            try:
+                if node is None or node.key is None:
+                    raise Refused("revoked key" if node else "unknown node")
+                body = unseal(node.key, topic, payload)
+                mail.size += len(body)
+                if kind == Batch.kind:
+                    parcel = decoding.read_batch(body)
+                    mail.parcels[address, parcel.stream].append(parcel)
+                elif kind == Heartbeat.kind:
+                    mail.heartbeats.append((node, decoding.read_heartbeat(body)))
+                else:
+                    raise Refused("unknown kind of message")
+            except Refused as refusal:
+                mail.refusals[node.name if node else "", str(refusal)] += 1
+        yield mail
+
+    def _take_parcels(
+        self, node: Node, token: str, parcels: list[decoding.Parcel], tally: _Tally
+    ) -> ranges.Ranges:
+        """Store what is new of one stream's batches, and return the ranges now held."""
+        stream, horizon_ms = (
+            arrivals.open_stream(self._store, node.id, token),
+            tally.heard_ms + FUTURE_SLACK_MS,
+        )
         held = stream.held
-        if new := ranges.difference([(batch.first, batch.stop)], held):
-            problem = "" if whole else "a block has the wrong form"
-            for block in batch.blocks:
-                try:
-                    found, unsound = decoding.arrivals(block, stream.id, new, now_ms=heard_ms)
-                except decoding.BadBlock as error:
-                    problem = str(error)
-                    continue
-                problem = "a reading has an impossible time or value" if unsound else problem
-                for arrival in found:
-                    arrivals.add(self._store, node.id, arrival, now_ms=heard_ms)
-                    tally.count(arrival)
-            if problem:
-                arrivals.set_aside(self._store, node.id, problem, body, now_ms=heard_ms)
-            held = ranges.union(held, new)
+        found: defaultdict[tuple[str, tuple[str, ...], bool], list[tuple[float, ...]]] = defaultdict(list)
+        for parcel in parcels:
+            if new := ranges.difference([parcel.span], held):
+                held = ranges.union(held, new)
+                if parcel.problem:
+                    arrivals.set_aside(
+                        self._store, node.id, parcel.problem, parcel.body, now_ms=tally.heard_ms
+                    )
+                for channel, labels, dated, rows in parcel.runs:
+                    for first, stop in new:
+                        for row in rows:
+                            if first <= row[0] < stop:
+                                key = channel, labels, dated and row[1] <= horizon_ms
+                                found[key].append((row[1], row[2], stream.id, *row[3:]))
+        for key, rows in found.items():
+            arrivals.add(self._store, node.id, arrival := arrivals.Arrival(*key, rows), now_ms=tally.heard_ms)
+            tally.count(arrival)
+        if held != stream.held:
             arrivals.hold(self._store, stream, held)
-        receipt = tally.receipts.setdefault(node.address or "", Receipt([], {}))
-        receipt.nonces.append(batch.nonce)
-        receipt.held[batch.stream] = held
+        return held
 
     def _take_heartbeat(self, node: Node, heartbeat: Heartbeat, tally: _Tally) -> dict[str, ranges.Ranges]:
         stream = arrivals.open_stream(self._store, node.id, heartbeat.stream)

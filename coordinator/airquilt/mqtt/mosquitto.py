@@ -99,13 +99,13 @@ class Mosquitto:
         """Return whether they changed, in which case Mosquitto needs a SIGHUP."""
         if (version := network.directory_version(self._store)) == self._keys_version:
             return False
-        self._keys_version = version
         logins = {
             node.address: node_password(node.key)
             for node in network.nodes(self._store)
             if node.address and node.key
         }
         logins |= {COORDINATOR: self.for_coordinator.password or "", READER: self._reader_password}
+        self._keys_version = version
         if logins == self._logins:
             return False
         write_private(

@@ -1,10 +1,12 @@
 """The ingest process: joins `Ingest` to the broker."""
 
+import gc
 import logging
 import queue
 import secrets
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from airquilt.mqtt.ingest import Ingest, Outgoing
@@ -17,8 +19,10 @@ from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 log = logging.getLogger(__name__)
 
 TICK_S = 0.25
-LINGER_S = 0.02  # Lets a commit, and its wait for the disk, serve more messages.
-MAX_GROUP_BYTES = 1_000_000
+LINGER_S = 0.02
+FLOOD = 20  # While this many messages come in each LINGER_S, a group goes on gathering.
+MAX_GATHER_S = 1.0
+MAX_GROUP_BYTES = 6_000_000
 MAX_QUEUED_BYTES = 200_000_000  # Past this, messages are dropped; their nodes will send them again.
 MESSAGE_OVERHEAD_BYTES = 300
 
@@ -37,18 +41,25 @@ class _Arrivals:
             self._queue.put((topic, payload))
 
     def take_group(self) -> list[tuple[str, bytes]]:
+        """Messages in a group share one commit, and those of a node its writes and its receipt."""
         group: list[tuple[str, bytes]] = []
-        limit = self._bytes_out + MAX_GROUP_BYTES
-        try:
-            while self._bytes_out < limit:
-                topic, payload = self._queue.get(block=not group, timeout=TICK_S)
-                self._bytes_out += len(topic) + len(payload) + MESSAGE_OVERHEAD_BYTES
-                if not group and self._queue.empty():
-                    time.sleep(LINGER_S)
-                group.append((topic, payload))
-        except queue.Empty:
-            pass
+        limit, deadline_s = self._bytes_out + MAX_GROUP_BYTES, time.monotonic() + MAX_GATHER_S
+        with suppress(queue.Empty):
+            self._take(self._queue.get(timeout=TICK_S), group)
+            flooding = True
+            while flooding and self._bytes_out < limit:
+                time.sleep(LINGER_S)
+                waiting = self._queue.qsize()
+                flooding = waiting >= FLOOD and time.monotonic() < deadline_s
+                for _ in range(waiting):
+                    self._take(self._queue.get_nowait(), group)
+                    if self._bytes_out >= limit:
+                        break
         return group
+
+    def _take(self, message: tuple[str, bytes], group: list[tuple[str, bytes]]) -> None:
+        self._bytes_out += len(message[0]) + len(message[1]) + MESSAGE_OVERHEAD_BYTES
+        group.append(message)
 
 
 def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool) -> None:
@@ -73,6 +84,7 @@ def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool
             return False
         return True
 
+    gc.set_threshold(100_000)  # A group is many small objects with no cycles, and short-lived.
     with Store(folder) as store:
         ingest = Ingest(store)
         while not stop.is_set():

@@ -7,6 +7,7 @@ Workers may do this side by side, each for its own nodes. Rows that they share c
 import json
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class Arrival(NamedTuple):
     """Readings of one channel. Each row is start_ms, period_ms, the stream's id, then a value for each label."""
 
     channel: str
-    labels: Sequence[str]
+    labels: tuple[str, ...]
     dated: bool
     rows: Sequence[tuple[float, ...]]
 
@@ -62,6 +63,11 @@ def hold(store: Store, stream: Stream, now_held: Ranges) -> None:
     store.sql.execute("UPDATE streams SET held = ? WHERE id = ?", (json.dumps(now_held), stream.id))
 
 
+@lru_cache(maxsize=1024)
+def _listed(labels: tuple[str, ...]) -> str:
+    return json.dumps(labels)
+
+
 def add(store: Store, node: int, arrival: Arrival, *, now_ms: int) -> None:
     newest = max(arrival.rows)
     latest = json.dumps(dict(zip(arrival.labels, newest[3:], strict=True))) if arrival.dated else None
@@ -74,7 +80,7 @@ def add(store: Store, node: int, arrival: Arrival, *, now_ms: int) -> None:
         (node, arrival.channel, now_ms, int(newest[0]) if arrival.dated else None, latest),
     ).fetchone()
     numbers = struct.pack(f"<{len(arrival.rows) * len(newest)}d", *chain.from_iterable(arrival.rows))
-    row = (channel, arrival.dated, json.dumps(arrival.labels), numbers)
+    row = (channel, arrival.dated, _listed(arrival.labels), numbers)
     store.load("inbox", "channel, dated, labels, numbers", (row,))
 
 

@@ -11,7 +11,7 @@ from airquilt.store.backend import Backend, storable
 from airquilt.store.database import Store, open_postgres, remember_database
 from airquilt.store.migrations import tables, upgrade
 from airquilt.store.sqlite import ADDRESS_NAME, DATABASE_NAME, SQLite
-from airquilt_agent.protocol.database import connect, locked
+from airquilt_agent.protocol.database import locked, open_file
 from airquilt_agent.protocol.errors import InputError
 
 SERVING_LOCK = "serving.lock"  # Each `airquilt serve` on a folder shares it.
@@ -27,8 +27,8 @@ def back_up(store: Store, folder: Path) -> None:
         partial = Path(name)
         try:
             if isinstance(store.backend, SQLite):
-                with closing(connect(partial / DATABASE_NAME)) as pages:
-                    store.backend.sql.backup(pages.conn)
+                with closing(open_file(partial / DATABASE_NAME)) as pages:
+                    store.backend.sql.backup(pages)
             else:
                 with Store(partial, create=True) as copy, store.snapshot(), copy.writing():
                     _copy(store.backend, copy.backend)

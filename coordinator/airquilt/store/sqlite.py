@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from airquilt.store.backend import Row
-from airquilt_agent.protocol.database import connect, locked
+from airquilt_agent.protocol.database import locked, open_file
 from airquilt_agent.protocol.errors import InputError
 
 DATABASE_NAME = "airquilt.db"
@@ -18,15 +18,14 @@ class SQLite:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.name = str(folder / DATABASE_NAME)
-        self._db = connect(folder / DATABASE_NAME)
-        self.sql: sqlite3.Connection = self._db.conn
+        self.sql: sqlite3.Connection = open_file(folder / DATABASE_NAME)
 
     @property
     def in_transaction(self) -> bool:
         return self.sql.in_transaction
 
     def close(self) -> None:
-        self._db.close()
+        self.sql.close()
 
     def lock(self, name: str, busy: str | None) -> AbstractContextManager[None]:
         return locked(self._folder / f"{name}.lock", busy=busy)
@@ -65,7 +64,7 @@ class SQLite:
         version: int = self.sql.execute("PRAGMA user_version").fetchone()[0]
         if not version and not self.in_transaction:  # The journal's mode cannot change inside one.
             with self.lock("write", None):
-                self._db.enable_wal()
+                self.sql.execute("PRAGMA journal_mode = WAL")
         return version
 
     def migrate(self, statements: Iterable[str], version: int) -> None:

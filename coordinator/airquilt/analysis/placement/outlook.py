@@ -18,7 +18,7 @@ SAMPLED_HOURS = 720
 # A place's map rests on sensors up to 1.5 times as far as its fourth nearest.
 REACH_NEIGHBOUR, REACH = 4, 1.5
 # A real map also errs by what no station has shown, such as plumes. As a share of the kernel's squared error.
-UNSEEN = 0.2
+UNSEEN = 0.15
 
 
 class Outlook:

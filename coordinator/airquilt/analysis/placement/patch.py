@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from airquilt.analysis.kriging.kernel import Frame, Kernel, Points, covariance, part_weights, variance
+from airquilt.analysis.kriging.kernel import (
+    BY_FEATURE,
+    Frame,
+    Kernel,
+    Points,
+    covariance,
+    part_weights,
+    variance,
+)
 from airquilt.analysis.kriging.solving import REFERENCE_NOISE, fit_kernel, scatter_of
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt.analysis.placement.ground import Targets, joined
@@ -73,7 +81,10 @@ class Patch:
         own_noise = noise[read] + share * (fitted.noise - noise[read])
         noise *= typical / USUAL_NOISE
         noise[read] = own_noise
-        return weights + share * (fitted.weights - weights), typical, noise
+        blend = weights + share * (fitted.weights - weights)
+        # Stations tend to stand in like surroundings, and then cannot show that a feature does not matter.
+        blend[BY_FEATURE] = np.maximum(blend[BY_FEATURE], weights[BY_FEATURE])
+        return blend, typical, noise
 
     def _prior(self, points: Points, start: int = 0) -> Floats:
         """Covariances with the targets and the own spots, from place `start` on."""
