@@ -68,10 +68,8 @@ class _Scale:
         self.knee = known.mean() if known.min() >= 0 else np.abs(known).max()
         drawn_in = np.arcsinh(known / self.knee)
         self.mean, self.spread = drawn_in.mean(), max(drawn_in.std(), 1e-9)
-        self.limits = (
-            drawn_in.min() - FEATURE_MARGIN * self.spread,
-            drawn_in.max() + FEATURE_MARGIN * self.spread,
-        )
+        margin = FEATURE_MARGIN * self.spread
+        self.limits = drawn_in.min() - margin, drawn_in.max() + margin
 
     def __call__(self, values: Floats) -> Floats:
         return np.asarray((np.arcsinh(values / self.knee).clip(*self.limits) - self.mean) / self.spread)

@@ -52,9 +52,8 @@ class Targets(NamedTuple):
         east, north = points_km(np.zeros(len(km)), sites.lon + 90), points_km(sites.lat + 90, sites.lon)
         rings = []
         for bearing in SURROUNDING_BEARINGS:
-            x, y, z = (
-                km + radius_km / EARTH_RADIUS_KM * (np.sin(bearing) * east + np.cos(bearing) * north)
-            ).T
+            heading = np.sin(bearing) * east + np.cos(bearing) * north
+            x, y, z = (km + radius_km / EARTH_RADIUS_KM * heading).T
             ring_lat, ring_lon = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
             rings.append(Sites(sites.ids, ring_lat, ring_lon, sites.features))
         shares = [1 - SURROUNDING_SHARE, *[SURROUNDING_SHARE / len(rings)] * len(rings)]

@@ -47,10 +47,8 @@ def _new_kind(board: Board, spot: int) -> str:
                 ("lower", covered.min() - column[spot]),
             ):
                 if beyond / spread > furthest:
-                    furthest, clause = (
-                        beyond / spread,
-                        f"with {' '.join(name.split())} {word} than at any sensor",
-                    )
+                    furthest = beyond / spread
+                    clause = f"with {' '.join(name.split())} {word} than at any sensor"
     return clause
 
 
