@@ -2,6 +2,7 @@
 
 import logging
 import math
+import resource
 import sqlite3
 from contextlib import closing
 
@@ -54,6 +55,24 @@ def test_readings_are_still_sent_when_the_card_cannot_be_written(wire, pragma):
     node.crash()
     wire.drain()
     assert wire.values() == list(range(2001))
+
+
+def test_a_node_that_starts_on_a_full_card_sends_its_backlog_and_its_new_readings(wire):
+    node = wire.node()
+    node.measure(1)
+    node.cache.close()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    logging.disable()  # Nor could a log grow.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        node.start()
+        node.measure(2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        logging.disable(logging.NOTSET)
+    assert "stay in memory" in node.cache.problem
+    wire.drain()
+    assert wire.values() == [1, 2]
 
 
 def test_memory_is_bounded_while_the_card_stays_away(wire, monkeypatch):

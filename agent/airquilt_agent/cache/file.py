@@ -50,7 +50,14 @@ class Stream:
 class CacheFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._sql = open_file(path)
+        try:
+            self._sql = open_file(path)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE):
+                raise
+            self._sql = open_file(
+                path, alone=True
+            )  # A full disk has no room for the file that sharing needs.
         try:
             if self._pragma("user_version") != SCHEMA_VERSION:
                 # sqlite-utils would add a tenth to the agent's memory, so only a start that needs it loads it.

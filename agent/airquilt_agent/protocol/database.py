@@ -15,12 +15,14 @@ def is_damage(error: sqlite3.Error) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGE
 
 
-def open_file(path: Path) -> sqlite3.Connection:
-    """Open a private database whose commits survive a power cut."""
+def open_file(path: Path, *, alone: bool = False) -> sqlite3.Connection:
+    """Open a private database whose commits survive a power cut. `alone` shuts other connections out."""
     if not path.exists():  # Closing any descriptor of an open database would drop SQLite's locks on it.
         path.touch(mode=0o600)
     connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     try:
+        if alone:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA journal_size_limit = 16000000")
