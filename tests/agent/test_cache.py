@@ -75,6 +75,19 @@ def test_a_node_that_starts_on_a_full_card_sends_its_backlog_and_its_new_reading
     assert wire.values() == [1, 2]
 
 
+def test_a_commit_that_reports_failure_but_reached_the_card_doubles_nothing(wire, monkeypatch):
+    def write_then_fail(*arguments, write=file.CacheFile.write):
+        write(*arguments)
+        raise sqlite3.OperationalError("disk I/O error")
+
+    node = wire.node()
+    node.measure(1)
+    monkeypatch.setattr(file.CacheFile, "write", write_then_fail)
+    node.measure(2)
+    wire.drain()
+    assert wire.values() == [1, 2]
+
+
 def test_memory_is_bounded_while_the_card_stays_away(wire, monkeypatch):
     def fail(*_):
         raise sqlite3.OperationalError("disk I/O error")

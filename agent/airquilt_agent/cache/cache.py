@@ -118,17 +118,18 @@ class Cache:
     def read(self, stream: Stream, span: Range) -> list[tuple[int, Reading]]:
         """The readings in a span that the stream keeps. Any that prove unreadable are counted as dropped."""
         in_memory = self._unsaved if stream is self.stream else {}
-        found = [(seq, in_memory[seq]) for seq in range(*span) if seq in in_memory]
+        found = {seq: in_memory[seq] for seq in range(*span) if seq in in_memory} if in_memory else {}
         try:
             if len(found) < span[1] - span[0]:
-                found[:0] = self._file.read(stream, span)
+                # A commit that failed may have reached the card even so, and then a reading is in both.
+                found = dict(self._file.read(stream, span)) | found
         except sqlite3.Error as error:
             self._recover(error)
             return []
         if len(found) < span[1] - span[0]:
-            missing = ranges.difference([span], ranges.union((seq, seq + 1) for seq, _ in found))
+            missing = ranges.difference([span], ranges.union((seq, seq + 1) for seq in found))
             self._forget(stream, missing, "they could not be read from the card")
-        return found
+        return list(found.items())
 
     def commit(self) -> None:
         """Never raises for a failing card; `problem` then says what is wrong."""
