@@ -13,6 +13,7 @@ from airquilt_agent.protocol.ranges import Range
 
 WINDOW = 4
 MAX_BATCH = 1000
+MINUTE_MS, HOUR_MS = 60_000, 3_600_000
 
 
 class Flight(NamedTuple):
@@ -96,9 +97,22 @@ def to_blocks(readings: list[tuple[int, Reading]], anchors: list[Anchor]) -> lis
             list(labels),
             dated,
             steps([seq for seq, _ in group]),
-            steps([true_time_ms(anchors, r.uptime_ms) if anchors else r.wall_ms for _, r in group]),
-            steps([reading.period_ms for _, reading in group]),
+            *_times([reading for _, reading in group], anchors),
             [pack(column) for column in zip(*(reading.values for _, reading in group), strict=True)],
         )
         for (channel, labels, dated), group in groups.items()
     ]
+
+
+def _times(readings: list[Reading], anchors: list[Anchor]) -> tuple[list[int], list[int]]:
+    """Starts and periods, as steps."""
+    periods = [reading.period_ms for reading in readings]
+    if not anchors:
+        return steps([reading.wall_ms for reading in readings]), steps(periods)
+    starts = [true_time_ms(anchors, reading.uptime_ms) for reading in readings]
+    # A reading counts in the hour of its start, so a correction of one second could move an hour's mean.
+    for at, period_ms in enumerate(periods):
+        if period_ms > MINUTE_MS and (early_ms := -starts[at] % HOUR_MS) < period_ms / 2:
+            starts[at] += early_ms
+            periods[at] -= early_ms
+    return steps(starts), steps(periods)

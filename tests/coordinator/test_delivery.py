@@ -10,7 +10,8 @@ import pytest
 from airquilt.store import health, network, results
 from airquilt.store.backup import back_up
 from airquilt.store.retention import delete_before
-from airquilt.times import DAY_MS, FOREVER_MS, now_ms
+from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, now_ms
+from airquilt_agent.cache import Reading
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.messages import Advice, Command, Receipt, encode
 from airquilt_agent.protocol.signing import seal, unseal
@@ -132,6 +133,16 @@ def test_the_coordinators_time_dates_a_boots_readings_even_the_earlier_ones(wire
     wire.drain()
     ((_, start_ms, flag),) = wire.stored()
     assert (start_ms, flag) == (pytest.approx(taken_ms, abs=1500), "")
+
+
+@pytest.mark.parametrize("error_ms", [3000, -3000, 1_200_000])
+def test_a_corrected_clock_leaves_an_hourly_mean_in_its_hour(wire, error_ms):
+    node = wire.node(clock=FakeClock(error_ms=error_ms))
+    hour_ms = (now_ms() // HOUR_MS - 2) * HOUR_MS
+    uptime_ms = hour_ms - node.clock.wall_offset_ms()
+    node.cache.add([Reading("json", ("pm25",), (1,), HOUR_MS, uptime_ms, hour_ms, clock_set=True)])
+    wire.drain()
+    assert [start_ms // HOUR_MS for _, start_ms, _ in wire.stored()] == [hour_ms // HOUR_MS]
 
 
 def test_a_boot_that_once_had_the_time_keeps_it_after_a_power_cut(wire):
