@@ -37,9 +37,14 @@ class Child:
         command = [sys.executable, "-P", "-m", __name__, self.target]
         # The arrays are small, and the cores are shared out by process.
         environment = {"OMP_NUM_THREADS": "1", **os.environ}
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment
-        )
+        # Ctrl-C is for the parent, which stops its children in order. They inherit the mask, from their first line.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         assert self.process.stdin
         self._pipe = self.process.stdin
         with suppress(BrokenPipeError):
@@ -74,9 +79,6 @@ def stop_all(children: Iterable[Child]) -> None:
 
 def _run(target: str) -> None:
     stop = stop_on_signals()
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C is for the parent, which stops its children in order.
     log_level, arguments = pickle.load(sys.stdin.buffer)
     start_logging(log_level)
 

@@ -110,6 +110,8 @@ def demo(data: Path | None, port: int, mqtt_port: int, no_browser: bool, seed: i
         say(f"Building a city of {DEMO_NODES} nodes with {DEMO_DAYS} days of history, in {data}.")
         town.populate(store, seed, DEMO_NODES, days=DEMO_DAYS, faulty=True)
         coordinator = stack.enter_context(Coordinator(Options(data, port, mqtt_port)))
+        if stop.is_set():
+            return
         nodes = town.live_nodes(store, seed, DEMO_NODES, interval_s=DEMO_INTERVAL_S, faulty=True)
         stack.enter_context(running(nodes))
         link = coordinator.login_link()

@@ -4,11 +4,13 @@ import itertools
 import os
 import random
 import shutil
+import signal
 import sqlite3
 import struct
 import threading
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -124,11 +126,23 @@ def test_two_live_clones_lose_nothing_raise_an_alert_and_stay_out_of_analysis(ri
     wait_for(lambda: not rig.rows("alerts"))
 
 
+def children(process):
+    pid = process.popen.pid
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 def test_a_worker_that_dies_is_started_again(rig):
     coordinator, board = rig.serve(), rig.board()
     rig.agent(rig.enrol("a"), board)
-    with open(f"/proc/{coordinator.popen.pid}/task/{coordinator.popen.pid}/children") as listing:  # noqa: PTH123
-        for child in listing.read().split():
-            os.kill(int(child), 9)
+    for child in children(coordinator):
+        os.kill(child, signal.SIGKILL)
     board.send(count=1)
     wait_for(lambda: stored(rig) == [1])
+
+
+def test_ctrl_c_while_the_workers_start_is_a_clean_stop(rig):
+    coordinator = rig.run("airquilt", "serve", "--data", rig.data, "--port", 0, "--mqtt-port", 0)
+    wait_for(lambda: children(coordinator), every=0.01)
+    os.killpg(coordinator.popen.pid, signal.SIGINT)
+    assert coordinator.popen.wait(60) == 0
+    assert not coordinator.group_is_alive()
