@@ -14,9 +14,20 @@ from typing import Any
 from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.errors import InputError
 
-SOCKET_NAME = "status.sock"  # Used relative to the state folder, since a socket's path is short.
+SOCKET_NAME = "status.sock"
+MAX_SOCKET_PATH = 100  # In bytes.
 
 Status = dict[str, Any]
+
+
+@contextmanager
+def _address(state: Path) -> Iterator[str]:
+    """Enter the folder only if its path is too long: under `sudo -u`, there may be no way back."""
+    if len(bytes(state / SOCKET_NAME)) <= MAX_SOCKET_PATH:
+        yield str(state / SOCKET_NAME)
+    else:
+        with chdir(state):
+            yield SOCKET_NAME
 
 
 @contextmanager
@@ -29,8 +40,8 @@ def answering(state: Path, status: Callable[[], Status]) -> Iterator[None]:
     path = state / SOCKET_NAME
     try:
         path.unlink(missing_ok=True)
-        with chdir(state):
-            server = socketserver.UnixStreamServer(SOCKET_NAME, Answer)
+        with _address(state) as address:
+            server = socketserver.UnixStreamServer(address, Answer)
     except OSError:  # A full disk must not stop the agent; `status` then reads the cache.
         yield
         return
@@ -49,8 +60,8 @@ def live_status(state: Path) -> Status | None:
     try:
         with socket.socket(socket.AF_UNIX) as link:
             link.settimeout(15)
-            with chdir(state):
-                link.connect(SOCKET_NAME)
+            with _address(state) as address:
+                link.connect(address)
             with link.makefile("rb") as answer:
                 return dict(json.load(answer))
     except (FileNotFoundError, ConnectionError, TimeoutError, ValueError):

@@ -4,8 +4,10 @@ import os
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import serial
@@ -14,6 +16,7 @@ from airquilt_agent import link
 from airquilt_agent.config import load_config
 from airquilt_agent.protocol.connection import Broker, Connection
 from airquilt_agent.protocol.quantities import parse_label
+from airquilt_agent.status import answering, live_status
 from airquilt_sim.boards import VirtualPort
 from rig import PROGRAMS, agent_status, listens, wait_for
 
@@ -186,3 +189,14 @@ def test_listening_to_an_unknown_port_writes_nothing_to_it(rig):
     assert "says nothing unasked" in listen(str(board.path), 0.4).text
     with pytest.raises(BlockingIOError):
         os.read(board.master, 1)
+
+
+def test_status_answers_from_a_folder_that_cannot_be_entered_and_for_a_long_path(tmp_path, monkeypatch):
+    (deep := tmp_path / ("long" * 30)).mkdir()
+    with answering(deep, lambda: {"node": "a"}):
+        assert live_status(deep) == {"node": "a"}
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    with tempfile.TemporaryDirectory() as state, answering(Path(state), lambda: {"node": "a"}):
+        assert live_status(Path(state)) == {"node": "a"}
