@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 KEEPALIVE_S = 45
+STOP_PATIENCE_S = 2
 
 
 @dataclass(frozen=True)
@@ -108,9 +109,12 @@ class Connection:
 
     def __exit__(self, *_: object) -> None:
         self.ready = False
-        self._client.on_disconnect = None
+        self._client.on_connect = self._client.on_connect_fail = self._client.on_disconnect = None
         self._client.disconnect()
-        self._client.loop_stop()
+        # On a dead link the network thread may be stuck in a look-up or a handshake for a minute.
+        stopping = threading.Thread(target=self._client.loop_stop, daemon=True)
+        stopping.start()
+        stopping.join(STOP_PATIENCE_S)
         del self._client  # paho closes its sockets only as it is freed, and its callbacks form a cycle.
 
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
