@@ -212,3 +212,10 @@ def test_a_broker_that_takes_the_call_and_says_nothing_does_not_hold_up_a_stop(r
         mute.settimeout(30)
         with mute.accept()[0]:
             assert agent.stop() == 0
+
+
+def test_a_connection_that_keeps_being_thrown_off_says_so(rig, program, caplog):
+    rig.mosquitto(program("mosquitto"))
+    twins = [Connection(Broker.parse(rig.broker_url), "twin", "topic", on_message=print) for _ in range(2)]
+    with twins[0], twins[1]:
+        wait_for(lambda: "keeps dropping" in caplog.text)

@@ -6,6 +6,8 @@ import socket
 import ssl
 import sys
 import threading
+import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 KEEPALIVE_S = 45
 STOP_PATIENCE_S = 2
+RAPID_LOSSES, RAPID_WITHIN_S = 4, 120
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class Connection:
         self.problem = f"connecting to {broker.url}"
         self._topic, self._on_ready, self._on_message = topic, on_ready, on_message
         self._thread: threading.Thread | None = None
+        self._lost_s: deque[float] = deque(maxlen=RAPID_LOSSES)
         self._client_id, self._will = client_id, will
         self._tls = _tls_context(broker.ca) if broker.tls else None
 
@@ -188,7 +192,14 @@ class Connection:
 
     def _disconnected(self, *_: object) -> None:
         if self.ready:
-            self._report(f"lost the connection to {self.broker.url}; trying again")
+            self._lost_s.append(time.monotonic())
+            if len(self._lost_s) == RAPID_LOSSES and self._lost_s[-1] - self._lost_s[0] < RAPID_WITHIN_S:
+                self._report(
+                    f"the connection to {self.broker.url} keeps dropping; check the network, the broker's "
+                    "limits, and that no other client uses this login"
+                )
+            else:
+                self._report(f"lost the connection to {self.broker.url}; trying again")
         elif not self._refused:
             self._report(f"{self.broker.url} hung up; if that port needs TLS, write mqtts://")
 
