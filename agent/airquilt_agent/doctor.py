@@ -105,12 +105,12 @@ def _check_coordinator(config: Config) -> Iterator[Finding]:
     with Connection(
         config.broker, f"doctor-{nonce}", down, on_message=lambda _, payload: answers.put(payload)
     ) as link:
-        connecting, deadline_s = link.problem, time.monotonic() + BROKER_PATIENCE_S
-        while link.problem == connecting and time.monotonic() < deadline_s:
+        deadline_s = time.monotonic() + BROKER_PATIENCE_S
+        while link.untried and time.monotonic() < deadline_s:
             time.sleep(0.05)
         if not link.ready:
             silent = f"{config.broker.url} does not answer; check the address and any firewall"
-            yield Finding("PROBLEM", "broker", silent if link.problem == connecting else link.problem)
+            yield Finding("PROBLEM", "broker", silent if link.untried else link.problem)
             return
         yield Finding("ok", "broker", f"connected to {config.broker.url}")
         # Beat 0 is answered, but does not count as a sign of life.

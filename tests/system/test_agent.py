@@ -14,6 +14,7 @@ import serial
 
 from airquilt_agent import link
 from airquilt_agent.config import load_config
+from airquilt_agent.doctor import examine, listen
 from airquilt_agent.protocol.connection import Broker, Connection
 from airquilt_agent.protocol.quantities import parse_label
 from airquilt_agent.status import answering, live_status
@@ -182,9 +183,19 @@ def test_doctor_says_what_is_wrong_and_then_that_all_is_well(rig):
     coordinator.stop(signal.SIGINT)
 
 
-def test_listening_to_an_unknown_port_writes_nothing_to_it(rig):
-    from airquilt_agent.doctor import listen
+def test_doctor_names_a_refusal_that_came_before_it_looked(rig, monkeypatch):
+    class Quick(Connection):
+        def __enter__(self):
+            super().__enter__()
+            wait_for(lambda: not self.untried, every=0.01)
+            return self
 
+    monkeypatch.setattr("airquilt_agent.doctor.Connection", Quick)
+    findings = examine(rig.enrol("a"), rig.folder, [], rig.broker_url, 0)
+    assert "nothing listens" in next(found.text for found in findings if found.subject == "broker")
+
+
+def test_listening_to_an_unknown_port_writes_nothing_to_it(rig):
     board = rig.board()
     assert "says nothing unasked" in listen(str(board.path), 0.4).text
     with pytest.raises(BlockingIOError):

@@ -121,6 +121,11 @@ class Connection:
         stopping.join(STOP_PATIENCE_S)
         del self._client  # paho closes its sockets only as it is freed, and its callbacks form a cycle.
 
+    @property
+    def untried(self) -> bool:
+        """Whether the first attempt has yet to succeed or fail."""
+        return self.problem.startswith("connecting")
+
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         if self.ready:
             self._client.publish(topic, payload, retain=retain)
