@@ -1,7 +1,7 @@
 """Distances on the globe, right at any latitude and across the date line."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from airquilt.analysis.model import Floats, Sites
 
@@ -17,4 +17,6 @@ def points_km(lat: Floats, lon: Floats) -> Floats:
 
 def distances_km(a: Sites, b: Sites) -> Floats:
     """Chord lengths as (site of a, site of b)."""
-    return np.asarray(cdist(points_km(a.lat, a.lon), points_km(b.lat, b.lon)), np.float64)
+    return np.asarray(
+        scipy.spatial.distance.cdist(points_km(a.lat, a.lon), points_km(b.lat, b.lon)), np.float64
+    )

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
-from scipy.special import ndtr
 
 from airquilt.analysis import aqinf, idw, kriging
 from airquilt.analysis.geometry import points_km
@@ -69,7 +68,7 @@ def within_reach(
     near = np.zeros(len(at), dtype=bool)
     if not len(sites):
         return near
-    tree = KDTree(np.unique(points_km(sites.lat, sites.lon).round(2), axis=0))
+    tree = scipy.spatial.KDTree(np.unique(points_km(sites.lat, sites.lon).round(2), axis=0))
     if reach_km is None:
         spacing = np.median(tree.query(tree.data, k=[2])[0]) if tree.n > 1 else 0.0
         reach_km = float(np.clip(3 * spacing, *REACH_KM))
@@ -86,4 +85,4 @@ def probability_below(estimate: Estimate, thresholds: ArrayLike) -> Floats:
     excess = np.asarray(thresholds, dtype=np.float64) - mean
     spread = np.where(excess < 0, mean - low, high - mean) / Z_90
     certain = np.where(excess < 0, -np.inf, np.inf)
-    return ndtr(np.divide(excess, spread, out=certain, where=spread != 0))
+    return scipy.special.ndtr(np.divide(excess, spread, out=certain, where=spread != 0))

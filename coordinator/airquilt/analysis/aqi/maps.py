@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.aqi.live import Names, live_means, overall, pollutant_index, pollutant_series
@@ -13,7 +14,7 @@ from airquilt.analysis.aqi.scale import Scale
 from airquilt.analysis.aqi.standards import DEFAULT_STANDARD, standard_named
 from airquilt.analysis.model import Bools, Estimate, Floats, NotEnoughData
 
-INTERVAL_Z = float(ndtri(0.95))  # Each end of a 90% interval, in standard deviations.
+INTERVAL_Z = NormalDist().inv_cdf(0.95)  # Each end of a 90% interval, in standard deviations.
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def map_index(estimates: Mapping[str, Estimate], standard: str = DEFAULT_STANDAR
             np.minimum(row, _pollutant_exceeds(means, pollutant, rules, category.upper)[0], out=row)
     air = overall(central, series, rules, (1, places))
     unknown = np.isnan(air.index[0])
-    probability = np.diff(ndtr(leaves), axis=0, prepend=0, append=1).T
+    probability = np.diff(scipy.special.ndtr(leaves), axis=0, prepend=0, append=1).T
     # A low end can fall below a table that starts part-way up, and then nothing bounds it.
     low = np.nan_to_num(low, nan=0.0)
     low[0, unknown] = high[0, unknown] = probability[unknown] = np.nan

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from airquilt.analysis.model import Bools, Floats
 
@@ -74,7 +74,9 @@ class Curve:
 
 
 def _closeness(points: Floats, bumps: Floats) -> Floats:
-    closeness: Floats = np.exp(cdist(points, bumps, "sqeuclidean") / (-2 * BUMP_WIDTH**2))
+    closeness: Floats = np.exp(
+        scipy.spatial.distance.cdist(points, bumps, "sqeuclidean") / (-2 * BUMP_WIDTH**2)
+    )
     return closeness
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from airquilt.analysis.faults.checks import check
 from airquilt.analysis.faults.findings import CERTAIN, Examination, Kind, Kinds
@@ -55,7 +55,11 @@ def examine(
         hours = slice(period.judged.start - first, period.judged.stop - first)
         for group, (odds, kinds, predicted) in zip(parts, map_tasks(_run, tasks), strict=True):
             cells = (hours, rows[:, None], group.members)
-            score[cells], kind[cells], expected[cells] = expit(odds.astype(np.float64)), kinds, predicted
+            score[cells], kind[cells], expected[cells] = (
+                scipy.special.expit(odds.astype(np.float64)),
+                kinds,
+                predicted,
+            )
 
     score[np.isnan(cube.values[first:])] = np.nan
     return Examination(score, kind != Kind.NONE, kind, expected)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from airquilt.analysis.faults.window import MIN_HOURS, NEIGHBOURS
 from airquilt.analysis.geometry import points_km
@@ -52,7 +52,7 @@ def groups(sites: Sites, present: Bools) -> Iterator[Group]:
     points[~sites.located] = np.median(points[sites.located], axis=0) if sites.located.any() else 0
     useful = (present.sum(axis=0) >= MIN_HOURS) & ~sites.indoor
     pools = [np.flatnonzero(measuring) for measuring in np.unique(useful, axis=0) if measuring.any()]
-    trees = [KDTree(points[pool]) for pool in pools]
+    trees = [scipy.spatial.KDTree(points[pool]) for pool in pools]
     for members in _halved(points, np.arange(len(sites))):
         border: set[int] = set()
         for pool, tree in zip(pools, trees, strict=True):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from airquilt.analysis.faults.prediction import Scale
 from airquilt.analysis.faults.series import Singles, blanked, change, delayed, filled, mean, median, present
@@ -112,4 +112,4 @@ def _blend(signs: Singles, target: Singles, weight: Singles) -> Singles:
     gram = (sample @ sample.T).astype(np.float64)
     root = np.linalg.cholesky(gram + np.diag(1 + 1e-3 * np.diag(gram)))
     moments = sample @ (target * weight).ravel() + 1 / len(signs)
-    return nnls(root.T, np.linalg.solve(root, moments))[0].astype(np.float32)
+    return scipy.optimize.nnls(root.T, np.linalg.solve(root, moments))[0].astype(np.float32)
