@@ -3,8 +3,8 @@
 Usage: uv run python benchmarks/scale.py [NODES...]
 
 Each city has six quantities for 30 days. Growth is the power of the node count that time follows between
-the last two sizes, so 1 is linear. Memory is a command's peak; the server's for HTTP and MQTT; and for
-Python, the most that the benchmark's process has held so far.
+the last two sizes, so 1 is linear. Memory is the summed peaks of a command's processes; the server's for HTTP
+and MQTT; and for Python, the most that the benchmark's process has held so far.
 """
 
 import os
@@ -53,10 +53,13 @@ Measure = tuple[str, str, float, float]  # Interface, feature, seconds, MiB.
 CYCLE = """
 import sys, pathlib
 from airquilt.cycle.run import cycle_if_due
+from airquilt.cycle.executors import task_runner
 from airquilt.store import Store
+from airquilt.store.network import nodes
 with Store(pathlib.Path(sys.argv[1])) as store:
     store.revise()
-    cycle_if_due(store)
+    with task_runner(len(nodes(store))) as map_tasks:
+        cycle_if_due(store, map_tasks=map_tasks)
 """
 
 
@@ -67,10 +70,10 @@ def timed_command(*command: object, output: Path | str = os.devnull) -> tuple[fl
             peak = 0.0
             while process.poll() is None:
                 try:
-                    peak = peak_mib(process)
-                except (StopIteration, OSError):  # It has just ended.
+                    peak = max(peak, sum(map(peak_mib, (process, *process.children()))))
+                except (StopIteration, OSError, psutil.Error):  # It has just ended.
                     time.sleep(0.001)
-                time.sleep(0.005)
+                time.sleep(min(0.005 + (time.perf_counter() - began_s) / 200, 0.5))
             seconds = time.perf_counter() - began_s
             assert process.returncode == 0, process.stderr.read()
     return seconds, peak
@@ -156,7 +159,7 @@ def served(store: Store, mqtt_port: int, site: str) -> Iterator[Measure]:
             yield "MQTT", "a reading from every node, receipted", timed(round_trip), memory("run_ingest")
         for path in (
             "nodes",
-            f"nodes/{site}",
+            f"node/series?node={site}",
             "alerts",
             "advice",
             "map.geojson?quantity=no2",

@@ -24,8 +24,9 @@ CONNECT_PATIENCE_S = 20.0
 @contextmanager
 def task_runner(nodes: int, dask: str | None = None) -> Iterator[Mapper]:
     """A function like `map`."""
-    # One core is left to ingest and the page.
-    workers = min((os.cpu_count() or 1) - 1, MAX_WORKERS)
+    workers = min(
+        os.cpu_count() or 1, MAX_WORKERS
+    )  # They inherit a niceness that lets ingest and the page go first.
     if dask:
         with _Cluster(dask) as cluster:
             yield cluster.map

@@ -8,7 +8,7 @@ import numpy as np
 from airquilt.analysis.aqi import live_index, map_index
 from airquilt.analysis.grid import Grid, main_body
 from airquilt.analysis.inference import infer, mappable, within_reach
-from airquilt.analysis.model import HOUR, Cube, Estimate, NotEnoughData, Sites
+from airquilt.analysis.model import HOUR, Cube, Estimate, Floats, NotEnoughData, Sites
 from airquilt.analysis.stations import require_mappable, usable, valid_range
 from airquilt.cycle.examination import Mapper
 from airquilt.cycle.layers import AQI, Layer
@@ -17,6 +17,8 @@ from airquilt_agent.protocol.quantities import units_of
 
 FEWEST_STATIONS = 2
 INDEX_HOURS = 24  # The longest mean that an index takes.
+# With many stations to each neighbourhood, a week fits a map about as well as a month.
+LARGE_NETWORK, LARGE_FIT_HOURS = 300, 168
 
 
 def mapped_quantities(cube: Cube) -> list[str]:
@@ -43,7 +45,7 @@ def make_maps(
     `ahead` has forecasts by quantity as (horizon, site), which carry the layers on into the future.
     """
     cube, standard = survey.cube, survey.settings.aqi
-    possible = mapped_quantities(cube)
+    method, possible = method or survey.settings.map_method, mapped_quantities(cube)
     for quantity in quantities or ():
         if quantity != AQI:
             require_mappable(quantity)
@@ -57,9 +59,12 @@ def make_maps(
     grid = grid_for(cube, cell_m)
     cells = with_land_use(grid.cells(), survey.land_use)
     past = min(hours + INDEX_HOURS, len(cube.times))
-    task = partial(_estimate, cells=cells, method=method or survey.settings.map_method, past=past)
+    task = partial(_estimate, cells=cells, method=method, past=past)
+    recent = cube.select(hours=slice(-LARGE_FIT_HOURS, None)) if len(cube.sites) > LARGE_NETWORK else cube
+    # A quantity that stopped before those days has to be fitted on the earlier ones.
+    fitted = [recent if usable(recent, q).any() else cube for q in wanted]
     inputs = [
-        cube if (method or survey.settings.map_method).startswith("aqinf") else _only(cube, q) for q in wanted
+        each if method.startswith("aqinf") else _only(each, q) for each, q in zip(fitted, wanted, strict=True)
     ]
     futures = [(ahead or {}).get(quantity) for quantity in wanted]
     estimates = dict(zip(wanted, map_tasks(task, inputs, wanted, futures), strict=True))
@@ -103,25 +108,33 @@ def _estimate(
 ) -> Estimate:
     """(hour, cell) for the last `past` hours and then the forecast ones; NaN out of the stations' reach."""
     near = within_reach(cube, quantity, cells)
-    reached = cells.select(near)
-    parts = [infer(cube, quantity, reached, method=method, since=cube.times[-past])]
-    if ahead is not None and near.any():
-        parts.append(_estimate_ahead(_only(cube, quantity), quantity, ahead, reached, method))
-    bands = np.full((3, sum(len(part.mean) for part in parts), len(cells)), np.nan)
-    bands[..., near] = np.concatenate([np.array(part) for part in parts], axis=1)
+    estimate = partial(
+        infer, quantity=quantity, at=cells.select(near), method=method, since=cube.times[-past]
+    )
+    if ahead is None:
+        found = np.array(estimate(cube))
+    else:
+        found = np.array(estimate(_continued(cube, quantity, ahead)))
+        found[1:, past:] = _widened(Estimate(*found[:, past:]), ahead, quantity)
+        # Forecasts barely touch the fit, but where it is quick the measured hours get one that is theirs alone.
+        if len(cube.sites) <= LARGE_NETWORK:
+            found[:, :past] = estimate(cube)
+    bands = np.full((*found.shape[:2], len(cells)), np.nan)
+    bands[..., near] = found
     return Estimate(*bands)
 
 
-def _estimate_ahead(cube: Cube, quantity: str, ahead: Estimate, cells: Sites, method: str) -> Estimate:
-    """Map the sites' forecasts as if they were readings, and add their usual error to the map's own."""
+def _continued(cube: Cube, quantity: str, ahead: Estimate) -> Cube:
+    """With the sites' forecasts as if they were readings."""
     times = np.concatenate([cube.times, cube.times[-1] + HOUR * np.arange(1, len(ahead.mean) + 1)])
-    extended = Cube(times, [quantity], cube.sites, np.concatenate([cube.values, ahead.mean[:, None]]))
-    mean, low, high = infer(extended, quantity, cells, method=method, since=times[len(cube.times)])
-    known = np.isfinite(ahead.mean).all(axis=0)
-    if not known.any():
-        return Estimate(mean, low, high)
-    below, above = (
-        np.median(np.abs(end - ahead.mean)[:, known], axis=1)[:, None] for end in (ahead.low, ahead.high)
-    )
-    ends = mean - np.hypot(mean - low, below), mean + np.hypot(high - mean, above)
-    return Estimate(mean, *(np.clip(end, *valid_range(quantity)) for end in ends))
+    series = np.concatenate([cube.series(quantity), ahead.mean])
+    return Cube(times, [quantity], cube.sites, series[:, None])
+
+
+def _widened(mapped: Estimate, ahead: Estimate, quantity: str) -> Floats:
+    """The ends of a forecast map's intervals, once the forecasts' usual error is added to the map's own."""
+    mean, low, high = mapped
+    if (known := np.isfinite(ahead.mean).all(axis=0)).any():
+        below, above = (np.median(np.abs(end - ahead.mean)[:, known], axis=1)[:, None] for end in ahead[1:])
+        low, high = mean - np.hypot(mean - low, below), mean + np.hypot(high - mean, above)
+    return np.clip([low, high], *valid_range(quantity))

@@ -26,6 +26,7 @@ from airquilt_agent.protocol.errors import InputError
 log = logging.getLogger(__name__)
 
 PARTS = ("sites", "forecasts", "maps", "advice", "patterns", "public", "skill")
+MAX_COPIED_BYTES = 120e6  # Tasks that each need all of a larger cube run here, one by one, to bound memory.
 QUICK_S = 1.0  # What takes longer than this and changes slowly is done once a day.
 
 
@@ -81,11 +82,12 @@ class Cycle:
 
     def _analyse(self, survey: Survey) -> None:
         store, map_tasks, ahead = self._store, self._map_tasks, None
+        map_whole_cube = map_tasks if survey.cube.values.nbytes <= MAX_COPIED_BYTES else map
         with self._part("sites"):
             self._save("sites", site_indices(survey))
             save_recent(store, survey, now_ms=now_ms())
         with self._part("forecasts", stored_as="forecasts"):
-            found = forecasts.make_forecasts(survey, map_tasks=map_tasks)
+            found = forecasts.make_forecasts(survey, map_tasks=map_whole_cube)
             save_forecasts(store, found, now_ms=now_ms())
             ahead = forecasts.by_quantity(found)
         with self._part("maps", stored_as="map "):
@@ -94,7 +96,7 @@ class Cycle:
             self._advise(survey)
         with self._part("patterns", stored_as="patterns "):
             zones = [survey.settings.timezone] * len(METHODS)
-            for patterns in map_tasks(find_patterns, [survey.cube] * len(METHODS), METHODS, zones):
+            for patterns in map_whole_cube(find_patterns, [survey.cube] * len(METHODS), METHODS, zones):
                 self._save(f"patterns {patterns['method']}", patterns)
         with self._part("public", stored_as=PUBLIC_MAP):
             layers = public_maps(store, survey, map_tasks) if survey.settings.public_view else []

@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +41,10 @@ class Readings(NamedTuple):
     def by_day(self) -> Iterator[tuple[int, "Readings"]]:
         """Split by UTC day, each in time order."""
         table = self.table[np.argsort(self.table[:, START], kind="stable")]
-        days, firsts = np.unique(table[:, START] // DAY_MS, return_index=True)
-        for day, part in zip(days.tolist(), np.split(table, firsts[1:]), strict=False):
-            yield int(day), Readings(self.labels, part)
+        days = table[:, START] // DAY_MS
+        edges = [0, *((days[1:] != days[:-1]).nonzero()[0] + 1).tolist(), len(days)]
+        for first, stop in pairwise(edges if len(days) else ()):
+            yield int(days[first]), Readings(self.labels, table[first:stop])
 
 
 @lru_cache(maxsize=1024)
@@ -57,8 +59,10 @@ def write_labels(labels: tuple[Label, ...]) -> str:
 
 def joined(parts: Sequence[Readings], labels: tuple[Label, ...]) -> Readings:
     """The parts one after another, under these labels; other columns are left out."""
-    if len(parts) == 1 and parts[0].labels == labels:
-        return parts[0]
+    if all(part.labels == labels for part in parts):
+        return (
+            parts[0] if len(parts) == 1 else Readings(labels, np.concatenate([part.table for part in parts]))
+        )
     column = {label: at for at, label in enumerate(labels, VALUES)}
     table = np.full((sum(len(part.table) for part in parts), VALUES + len(labels)), np.nan)
     row = 0
