@@ -146,6 +146,19 @@ def test_fireworks_get_no_cluster_and_blame_no_sensor(method):
     assert detect(cube_of(values), method=method).flagged[210:230].mean() < 0.01
 
 
+@each_method
+@pytest.mark.parametrize(("quantity", "scatter"), [("temperature", 6), ("noise", 15)])
+def test_sites_that_disagree_at_every_dawn_and_dusk_are_usual(method, quantity, scatter):
+    values, row = city(), QUANTITIES.index(quantity)
+    twilight = np.isin(np.arange(336) % 24, (6, 18))
+    values[twilight, row] += np.random.default_rng(0).normal(0, scatter, (28, 30))
+    values[204, row] += np.random.default_rng(1).normal(0, scatter, 30)  # The same, but once, at noon.
+    values[246, row, 7] += 30 * scatter  # One sensor, at one dawn.
+    unusual = unusual_hours(cube_of(values), method=method).unusual
+    assert unusual[[204, 246]].all()
+    assert unusual[twilight].sum() <= 3
+
+
 def test_a_site_that_joins_in_a_smog_is_not_unusual():
     values = city(hours=720)
     values[500:, 4:8] *= 4

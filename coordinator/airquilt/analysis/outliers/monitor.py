@@ -34,10 +34,10 @@ class Monitor:
 
     def review(self, cube: Cube) -> Review:
         """Judge each hour of a cube with the same channels. No hour affects another."""
-        scaled = self.scaling.apply(cube.values)
-        return self._review(scaled, self.subspace.project(scaled), cube.times)
+        scaled, hour_of_day = self.scaling.apply(cube.values), _hours(cube.times) % 24
+        return self._review(scaled, self.subspace.project(scaled, hour_of_day), hour_of_day)
 
-    def _review(self, scaled: Singles, projection: Projection, times: Times) -> Review:
+    def _review(self, scaled: Singles, projection: Projection, hour_of_day: Ints) -> Review:
         factors, error, weights, residual = projection
         labels = self.clusters.nearest(factors)
         t2, gradient = self.clusters.distance(factors, error, labels)
@@ -48,7 +48,7 @@ class Monitor:
         np.maximum(t2_cells, 0, out=t2_cells)
         pushes = t2_cells.sum(axis=(1, 2), dtype=np.float64)
         t2_cells *= (t2 / np.maximum(pushes, 1e-12)).astype(np.float32)[:, None, None]
-        q_cells = np.square(filled(self.noise.deviations(residual, _hours(times) % 24)))
+        q_cells = np.square(filled(self.noise.deviations(residual, hour_of_day)))
         return Review((~np.isnan(scaled)).sum(axis=(1, 2)), factors, labels, t2_cells, q_cells)
 
 
@@ -64,10 +64,10 @@ def fit_monitor(cube: Cube, method: str) -> tuple[Monitor, Bools, Review]:
     scaled, times = scaled[reported], cube.times[reported]
     day, hour_of_day = np.divmod(_hours(times), 24)
     subspace = fit_subspace(scaled, hour_of_day, METHODS[method])
-    projection = subspace.project(scaled)
+    projection = subspace.project(scaled, hour_of_day)
     noise = fit_noise(projection.residual, hour_of_day)
     monitor = Monitor(scaling, subspace, noise, fit_clusters(projection.factors, projection.error, day))
-    return monitor, reported, monitor._review(scaled, projection, times)
+    return monitor, reported, monitor._review(scaled, projection, hour_of_day)
 
 
 def require_hours(hours: int, of: str) -> None:

@@ -38,11 +38,15 @@ def median(values: Singles, axis: int = 0) -> Singles:
     return quantiles(values, [0.5], axis)[0]
 
 
+def normal_size(distances: Singles, axis: int = 0) -> Singles:
+    """A standard deviation: three quarters of a normal distribution lie within 1.15 of them."""
+    return quantiles(distances, [0.75], axis)[0] / 1.15
+
+
 def level_and_size(residual: Singles) -> tuple[Singles, Singles]:
     """The median over time, and a standard deviation that only a very long fault can move."""
     level = median(residual)
-    # Three quarters of a normal distribution lie within 1.15 deviations.
-    size = quantiles(np.abs(residual - level), [0.75])[0] / 1.15
+    size = normal_size(np.abs(residual - level))
     return filled(level), np.maximum(filled(size, 1.0), LEAST_NOISE)
 
 

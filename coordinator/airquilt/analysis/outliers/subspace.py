@@ -8,11 +8,20 @@ import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.outliers.factors import Factors
-from airquilt.analysis.outliers.scaling import LEAST_NOISE, SUSPECT, Singles, filled, level_and_size, median
+from airquilt.analysis.outliers.scaling import (
+    LEAST_NOISE,
+    SUSPECT,
+    Singles,
+    filled,
+    level_and_size,
+    median,
+    normal_size,
+)
 
 ROUNDS = 2  # Of filling gaps and suspect cells from the last fit.
 FIT_BOUND = 4.0  # In spreads; keeps a short network-wide extreme from claiming components.
 PRIOR_CELLS = 20  # An hour of the day needs about this many cells to earn a noise level of its own.
+CALM_DAYS = 2  # Counted beside the real ones, so that one event in a short record is no daily habit.
 
 
 class Noise(NamedTuple):
@@ -49,12 +58,13 @@ class Subspace:
         """From (time, rank) to (time, quantity, site), without the mean."""
         return (factors.astype(np.float32) @ self.basis.T).reshape(-1, *self.mean.shape)
 
-    def project(self, scaled: Singles) -> Projection:
+    def project(self, scaled: Singles, hour_of_day: Ints) -> Projection:
         """Each hour's time factors from the cells that it has; those that disagree count for less."""
         present = ~np.isnan(scaled)
         centred = filled(scaled - self.mean)
         # No channel counts for more than the usual one, or it would come to explain only itself.
         size = np.maximum(self.noise.by_channel, np.median(self.noise.by_channel, axis=1, keepdims=True))
+        size = size * np.maximum(self.noise.by_hour, 1)[hour_of_day, :, None]
         weights = present / size**2
         factors, error = self._solve(np.clip(centred, -FIT_BOUND, FIT_BOUND), weights)
         count = np.maximum(present.sum(axis=(1, 2), keepdims=True, dtype=np.float32), 1)
@@ -98,7 +108,7 @@ def fit_subspace(scaled: Singles, hour_of_day: Ints, decompose: Callable[[Single
         explained = float(variance.sum() / energy) if energy else 0.0
         subspace = Subspace(mean, basis, variance + LEAST_NOISE**2, noise, ranks, min(explained, 1.0))
         if remaining:
-            projection = subspace.project(scaled)
+            projection = subspace.project(scaled, hour_of_day)
             residual, expected = projection.residual, mean + subspace.expand(projection.factors)
     return subspace
 
@@ -106,8 +116,19 @@ def fit_subspace(scaled: Singles, hour_of_day: Ints, decompose: Callable[[Single
 def fit_noise(residual: Singles, hour_of_day: Ints) -> Noise:
     level, by_channel = level_and_size(residual)
     size = np.abs(residual - level) / by_channel
+    # Sizes are capped to keep faults out, so the cap must rise for an hour that is always far noisier.
+    daily = _daily_size(size, hour_of_day)
+    size /= daily[hour_of_day, :, None]
     sums, counts = np.zeros((2, 24, residual.shape[1]))
     np.add.at(sums, hour_of_day, np.square(np.minimum(filled(size), SUSPECT)).sum(axis=2))
     np.add.at(counts, hour_of_day, (~np.isnan(size)).sum(axis=2))
-    by_hour = np.sqrt((sums + PRIOR_CELLS) / (counts + PRIOR_CELLS))
+    by_hour = daily * np.sqrt((sums + PRIOR_CELLS) / (counts + PRIOR_CELLS))
     return Noise(level, by_channel, np.maximum(by_hour, 0.5).astype(np.float32))
+
+
+def _daily_size(size: Singles, hour_of_day: Ints) -> Singles:
+    """(24, quantity): how far the sites scatter at that hour on most days, and at least 1."""
+    across_sites = normal_size(size, axis=2)
+    calm = np.ones((CALM_DAYS, size.shape[1]), dtype=np.float32)
+    daily = [median(np.vstack([across_sites[hour_of_day == hour], calm])) for hour in range(24)]
+    return np.maximum(np.stack(daily), 1)
