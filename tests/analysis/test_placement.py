@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import shapely
@@ -7,9 +9,11 @@ from hypothesis import strategies as st
 from airquilt.analysis import aqinf
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.inference import infer
+from airquilt.analysis.landuse import FEATURES
 from airquilt.analysis.model import Cube, NotEnoughData, Sites
 from airquilt.analysis.placement import METHODS, place, relocations
 from airquilt.analysis.placement.ground import joined, targets_of
+from airquilt.analysis.placement.outlook import error_left
 from airquilt.analysis.placement.patch import Patch
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
@@ -106,7 +110,26 @@ def test_a_kind_of_place_that_no_station_covers_is_sought_out():
     )
     (pick,) = place(cube, "no2", grid, 1, targets=grid)
     assert kerb[grid.ids.index(pick.site)]
-    assert "kerb higher than at any sensor" in pick.reason
+    assert "with a higher value for 'kerb' than at any sensor" in pick.reason
+
+
+def reason_for(feature, at_stations, at_candidates):
+    cube = network(WEST_KM, features={feature: [at_stations] * 10})
+    candidates = sites_at(GRID_KM[-3:], "c", features={feature: [at_candidates] * 3})
+    return place(cube, "no2", candidates, 1)[0].reason
+
+
+def test_reasons_are_in_plain_words():
+    assert "with less side street nearby than at any sensor" in reason_for("road_local", 3, 0)
+    assert "with fewer shops nearby than" in reason_for("poi_shop", 3, 0)
+    assert "with a higher value for 'tree cover' than" in reason_for("tree_cover", 0, 3)
+    assert all(re.search(r"with more [a-z ]+ nearby", reason_for(name, 0, 3)) for name in FEATURES)
+
+
+def test_a_pick_leaves_least_error_around_itself():
+    left = error_left(WEST, "pm25", GRID.select([76]), GRID)
+    assert left.argmin() == 76
+    assert 0 < left[76] < 0.6 < 0.95 < left[4] <= 1
 
 
 def test_a_new_site_holds_its_place_but_one_without_the_quantity_does_not():

@@ -6,12 +6,7 @@ from typing import Any
 import numpy as np
 
 from airquilt.analysis.inference import infer
-from airquilt.analysis.kriging.tiles import Tiling
-from airquilt.analysis.model import Cube, Floats, Sites
-from airquilt.analysis.placement.ground import Targets, joined
-from airquilt.analysis.placement.outlook import UNSEEN, _contrasts
-from airquilt.analysis.placement.patch import Patch
-from airquilt.analysis.stations import usable
+from airquilt.analysis.placement.outlook import error_left
 from airquilt.cycle.advice import Advice, ground_of
 from airquilt.cycle.maps import mapped_quantities
 from airquilt.cycle.plan import Plan
@@ -44,22 +39,5 @@ def before_and_after(survey: Survey, plan: Plan, advice: Advice) -> dict[str, An
         "unit": units_of(quantity)[0],
         "grid": asdict(ground.grid),
         "before": rounded(before),
-        "after": rounded(before * _share_left(cube, quantity, picks, cells)),
+        "after": rounded(before * error_left(cube, quantity, picks, cells)),
     }
-
-
-def _share_left(cube: Cube, quantity: str, picks: Sites, cells: Sites) -> Floats:
-    """Of each cell's RMS error, by the model that placement judges gains with."""
-    reporting = usable(cube, quantity)
-    stations, contrasts = cube.sites.select(reporting), _contrasts(cube, quantity, reporting)[:, reporting]
-    spots, tiling, left = joined([stations, picks]), Tiling(stations), np.ones(len(cells))
-    new, home = np.arange(len(stations), len(spots)), tiling.home_of(cells)
-    for number in np.unique(home):
-        sensors, here = tiling.tiles[number].stations, home == number
-        targets = Targets(cells.select(here), np.ones(here.sum()))
-        patch = Patch(quantity, spots, sensors, contrasts[:, sensors], new, targets)
-        today = patch.squared_errors()
-        for spot in new.tolist():
-            patch.add(spot)
-        left[here] = np.sqrt((patch.squared_errors() / today + UNSEEN) / (1 + UNSEEN))
-    return left

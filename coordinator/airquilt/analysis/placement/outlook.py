@@ -8,7 +8,7 @@ from airquilt.analysis.kriging.readings import Scale, split
 from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.kriging.tiles import Tiling
 from airquilt.analysis.model import Bools, Cube, Floats, Sites
-from airquilt.analysis.placement.ground import Targets
+from airquilt.analysis.placement.ground import Targets, joined
 from airquilt.analysis.placement.patch import Patch
 from airquilt.analysis.stations import usable
 
@@ -83,6 +83,23 @@ class Outlook:
                 own = np.isin(patch.sensors, patch.own)
                 squared[np.array(patch.sensors, dtype=np.int64)[own]] = patch.losses()[own]
         return squared / self._today
+
+
+def error_left(cube: Cube, quantity: str, picks: Sites, cells: Sites) -> Floats:
+    """By cell, the share of today's RMS error that would be left with sensors at `picks`."""
+    reporting = usable(cube, quantity)
+    stations, contrasts = cube.sites.select(reporting), _contrasts(cube, quantity, reporting)[:, reporting]
+    spots, tiling, left = joined([stations, picks]), Tiling(stations), np.ones(len(cells))
+    new, home = np.arange(len(stations), len(spots)), tiling.home_of(cells)
+    for number in np.unique(home):
+        sensors, here = tiling.tiles[number].stations, home == number
+        targets = Targets(cells.select(here), np.ones(here.sum()))
+        patch = Patch(quantity, spots, sensors, contrasts[:, sensors], new, targets)
+        today = patch.squared_errors()
+        for spot in new.tolist():
+            patch.add(spot)
+        left[here] = np.sqrt((patch.squared_errors() / today + UNSEEN) / (1 + UNSEEN))
+    return left
 
 
 class _Reach:
