@@ -34,8 +34,9 @@ def told(store):
 
 
 def age(store, name, minutes):
-    query = "UPDATE heartbeats SET heard_ms = heard_ms - ? WHERE node = (SELECT id FROM nodes WHERE name = ?)"
-    store.sql.execute(query, (minutes * MINUTE_MS, name))
+    query = """UPDATE heartbeats SET heard_ms = heard_ms - ?1, growing_ms = growing_ms - ?1
+               WHERE node = (SELECT id FROM nodes WHERE name = ?2)"""
+    store.sql.execute(query, (round(minutes * MINUTE_MS), name))
 
 
 @pytest.fixture
@@ -65,6 +66,20 @@ def test_a_broker_that_is_down_is_one_alert_and_blames_no_node(fleet):
     back = BrokerState("", now_ms() + HOUR_MS)
     assert look(fleet.store, HOUR_MS + MINUTE_MS, back) == [("silent", "a")]
     assert look(fleet.store, 2 * HOUR_MS, back) == [("outage", ""), ("silent", "a")]
+
+
+def test_an_outage_is_one_alert_though_nodes_turn_silent_and_come_back_one_by_one(fleet):
+    for at, name in enumerate("abcdef"):
+        age(fleet.store, name, at / 6)
+    for seconds in range(240, 320, 5):
+        look(fleet.store, 1000 * seconds)
+    for name in "abcde":
+        age(fleet.store, name, -10)
+        look(fleet.store, 10 * MINUTE_MS)
+    assert told(fleet.store) == [("opened", "outage", None), ("closed", "outage", None)]
+    for name in "abcde":
+        age(fleet.store, name, -6)
+    assert look(fleet.store, 16 * MINUTE_MS) == [("silent", "f")]
 
 
 def test_a_snooze_outlasts_a_trouble_that_comes_and_goes(fleet):

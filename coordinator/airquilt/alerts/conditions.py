@@ -35,15 +35,20 @@ class Condition:
     fresh: bool = True
 
 
-def silences(members: list[Member], settings: Settings, already: set[str]) -> Iterator[Condition]:
+def silences(
+    members: list[Member], settings: Settings, already: set[str], now_ms: int
+) -> Iterator[Condition]:
     """When most of the network falls silent together, the nodes are not at fault, and it is one alert."""
     expected = [member for member in members if member.state in ("online", "silent")]
     silent = {member.node.name: member.heard_ms or 0 for member in expected if member.state == "silent"}
-    newly = {name: heard_ms for name, heard_ms in silent.items() if name not in already}
-    if len(newly) >= MANY_SILENT and 2 * len(newly) >= len(expected) - len(already):
-        since_ms = max(newly.values())
+    # Heartbeats are out of step, so nodes that were cut off together turn silent over a minute.
+    quiet_ms = now_ms - 30_000 * settings.silent_minutes
+    others = [member.heard_ms or 0 for member in expected if member.node.name not in already]
+    quiet = [heard_ms for heard_ms in others if heard_ms <= quiet_ms]
+    if silent.keys() - already and len(quiet) >= max(MANY_SILENT, len(others) / 2):
+        since_ms = max(quiet)
         message = (
-            f"{len(newly)} of {len(expected)} nodes have been silent since {local(since_ms, settings.timezone)} "
+            f"{len(quiet)} of {len(expected)} nodes have been silent since {local(since_ms, settings.timezone)} "
             "or earlier. Check that the broker can be reached from outside."
         )
         yield Condition("outage", "", message, since_ms)

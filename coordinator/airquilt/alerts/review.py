@@ -38,10 +38,16 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         *(event for event, ongoing in events if ongoing),
     ]
     silent = list(
-        conditions.silences(fleet, settings, {node for cause, node in standing if cause == "silent"})
+        conditions.silences(fleet, settings, {node for cause, node in standing if cause == "silent"}, now_ms)
     )
-    # Nodes cannot be blamed for silence until the broker has been there for long enough to hear them.
-    if broker.problem or now_ms - broker.since_ms < 60_000 * settings.silent_minutes:
+    # After a broker's failure or an outage nodes come back one by one, so none is blamed until all have had time.
+    lately_ms = now_ms - round(60_000 * settings.silent_minutes)
+    if (
+        broker.problem
+        or broker.since_ms > lately_ms
+        or ("outage", "") in standing
+        or alerts.closed_alerts(store, since_ms=lately_ms, limit=1, cause="outage")
+    ):
         silent = [condition for condition in silent if (condition.cause, condition.node) in standing]
     if broker.problem and (now_ms - broker.since_ms >= BROKER_PATIENCE_MS or ("broker", "") in standing):
         message = f"The broker is down: {broker.problem}. Nodes keep their readings until it is back."
