@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from airquilt.processes import Child
 from rig import wait_for
 
 KILLS = int(os.environ.get("AIRQUILT_KILLS", "7"))
@@ -140,9 +141,8 @@ def test_a_worker_that_dies_is_started_again(rig):
     wait_for(lambda: stored(rig) == [1])
 
 
-def test_ctrl_c_while_the_workers_start_is_a_clean_stop(rig):
-    coordinator = rig.run("airquilt", "serve", "--data", rig.data, "--port", 0, "--mqtt-port", 0)
-    wait_for(lambda: children(coordinator), every=0.01)
-    os.killpg(coordinator.popen.pid, signal.SIGINT)
-    assert coordinator.popen.wait(60) == 0
-    assert not coordinator.group_is_alive()
+def test_a_worker_that_is_still_starting_leaves_ctrl_c_to_its_parent():
+    worker = Child("threading:Event.is_set")
+    worker.process.send_signal(signal.SIGINT)
+    assert worker.process.wait(30) == 0
+    worker.close()
