@@ -35,6 +35,10 @@ class Member:
     heard_ms: int | None
     state: State
 
+    @property
+    def in_service(self) -> bool:
+        return self.deployment is not None and self.state != "revoked"
+
 
 @dataclass(frozen=True)
 class Value:

@@ -10,7 +10,7 @@ from airquilt.alerts import notify
 from airquilt.alerts.review import MQTT, BrokerState, review
 from airquilt.cycle.run import cycle_if_due
 from airquilt.settings import change_settings
-from airquilt.store import alerts
+from airquilt.store import alerts, health, network, results
 from airquilt.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.verdicts import pass_verdict
 from airquilt_agent.protocol.errors import InputError
@@ -111,6 +111,29 @@ def test_what_a_node_says_of_itself_becomes_alerts(wire):
     assert "14 days behind" in said["clock"]
     assert "grown to 60 readings" in said["backlog"]
     assert "dropped 12 readings" in said["storage"]
+    network.swap(wire.store, network.nodes(wire.store)[0].name, "new", at_ms=now_ms(), now_ms=now_ms())
+    assert look(wire.store) == []
+
+
+def test_a_clock_that_hovers_at_its_limit_is_told_once(wire):
+    wire.node("a")
+    wire.drain()
+    (pulse,) = health.pulses(wire.store).values()
+    for error_s in (119, 121, 119, 121, 1):
+        wire.store.sql.execute(
+            "UPDATE heartbeats SET health = ?", (json.dumps(pulse.health | {"clock_error_s": error_s}),)
+        )
+        look(wire.store)
+    assert told(wire.store) == [("opened", "clock", "a"), ("closed", "clock", "a")]
+
+
+def test_air_that_hovers_at_its_limit_is_told_once(store):
+    site = {"node": "a", "site": "a", "indoor": False, "category": "Unhealthy", "dominant": "pm25"}
+    for hour, aqi in enumerate((151, 149, 149, 152, 149, 149, 149)):
+        body = {"hour_ms": (now_ms() // HOUR_MS + hour) * HOUR_MS, "standard": "us-epa-2024"}
+        results.save(store, "sites", body | {"deployments": {"1": site | {"aqi": aqi}}}, now_ms=0)
+        look(store)
+    assert told(store) == [("opened", "aqi", None), ("closed", "aqi", None)]
 
 
 def faulty_city(store, *, days_ago=0):

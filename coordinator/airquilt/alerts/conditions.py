@@ -13,7 +13,7 @@ from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, duration, local
 
 FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
 FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
-EVENT_LINGERS_MS = 3 * HOUR_MS
+LINGERS_MS = 3 * HOUR_MS  # Bad air or unusual hours that come back sooner than this are the same alert.
 GROWING_MS = 100_000  # Three heartbeats.
 CLOCK_ERROR_S = 120
 REFUSAL_LINGERS_MS = 10 * 60_000
@@ -21,6 +21,8 @@ CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly aft
 LOW_NODE_DISK_BYTES, LOW_DISK_BYTES = 50e6, 200e6
 MANY_SILENT = 4
 FAILING_ATTEMPTS = 5
+
+Standing = dict[tuple[str, str], alerts.Alert]  # The open alerts, by cause and node.
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,16 @@ class Condition:
     fresh: bool = True
 
 
+def _margin(standing: Standing, cause: str, node: str) -> int:
+    """An open alert closes only well clear of its limit, so that a figure that hovers there is told once."""
+    return 2 if (cause, node) in standing else 1
+
+
 def silences(
-    members: list[Member], settings: Settings, already: set[str], now_ms: int
+    members: list[Member], settings: Settings, standing: Standing, now_ms: int
 ) -> Iterator[Condition]:
     """When most of the network falls silent together, the nodes are not at fault, and it is one alert."""
+    already = {node for cause, node in standing if cause == "silent"}
     expected = [member for member in members if member.state in ("online", "silent")]
     silent = {member.node.name: member.heard_ms or 0 for member in expected if member.state == "silent"}
     # Heartbeats are out of step, so nodes that were cut off together turn silent over a minute.
@@ -58,16 +66,16 @@ def silences(
         yield Condition("silent", name, message, heard_ms)
 
 
-def node_troubles(members: list[Member], now_ms: int) -> Iterator[Condition]:
-    """What nodes say of themselves. A silent one says nothing new, so its troubles stand."""
+def node_troubles(members: list[Member], standing: Standing, now_ms: int) -> Iterator[Condition]:
+    """What nodes in service say of themselves. A silent one says nothing new, so its troubles stand."""
     for member in members:
-        if not member.pulse or member.state == "revoked":
+        if not member.pulse or not member.in_service:
             continue
         pulse, name, said = member.pulse, member.node.name, member.pulse.health
         if pulse.heard_ms - pulse.growing_ms >= GROWING_MS:
             message = f"Its backlog has grown to {said['backlog']:,} readings. Heartbeats arrive, but batches do not."
             yield Condition("backlog", name, message, pulse.growing_ms)
-        if abs(error_s := said["clock_error_s"] or 0) > CLOCK_ERROR_S:
+        if abs(error_s := said["clock_error_s"] or 0) > CLOCK_ERROR_S / _margin(standing, "clock", name):
             message = (
                 f"Its clock is {duration(1000 * error_s)} {'ahead' if error_s > 0 else 'behind'}. Readings are "
                 "dated by the coordinator's, but those of a boot that never connects will stay undated."
@@ -81,7 +89,8 @@ def node_troubles(members: list[Member], now_ms: int) -> Iterator[Condition]:
             said["cache_problem"],
             f"it has dropped {said['dropped']:,} readings that had no receipt"
             * (now_ms - pulse.dropped_ms < DAY_MS),
-            "its disk is nearly full" * (said["free_bytes"] < LOW_NODE_DISK_BYTES),
+            "its disk is nearly full"
+            * (said["free_bytes"] < LOW_NODE_DISK_BYTES * _margin(standing, "storage", name)),
         ]
         if any(storage):
             yield Condition("storage", name, f"Storage: {'; '.join(filter(None, storage))}.", pulse.heard_ms)
@@ -110,10 +119,10 @@ def delivery_troubles(
         yield Condition("refused", name, " ".join(sentences), now_ms)
 
 
-def coordinator_troubles(store: Store, now_ms: int) -> Iterator[Condition]:
+def coordinator_troubles(store: Store, standing: Standing, now_ms: int) -> Iterator[Condition]:
     if (cycle := results.load(store, "cycle")) and cycle.body["error"]:
         yield Condition("analysis", "", f"The analysis cycle failed: {cycle.body['error']}", cycle.made_ms)
-    if shutil.disk_usage(store.folder).free < LOW_DISK_BYTES:
+    if shutil.disk_usage(store.folder).free < LOW_DISK_BYTES * _margin(standing, "storage", ""):
         message = "The coordinator's disk is nearly full. Once it is, nodes keep their readings until there is room."
         yield Condition("storage", "", message, now_ms)
     failing = [
@@ -147,13 +156,15 @@ def old_calibrations(
 ) -> Iterator[Condition]:
     """Age counts up to a node's newest data, which for a station known only from files may be long past."""
     live = {member.node.name for member in members if member.node.key}
+    retired = {member.node.name for member in members if not member.in_service}
     analysed_ms = found.body["hour_ms"] if (found := results.load(store, "faults")) else 0
     old = defaultdict(list)
     for calibration in {(c.node, c.quantity): c for c in overlays.calibrations(store)}.values():
         newest_ms = now_ms if calibration.node in live else analysed_ms
         if calibration.fitted_ms is not None and newest_ms - calibration.fitted_ms > CALIBRATION_LIFE_MS:
             old[calibration.node].append((calibration.fitted_ms, calibration.quantity))
-    for name, fits in old.items():
+    for name in sorted(old.keys() - retired):
+        fits = old[name]
         message = (
             f"Its calibration of {', '.join(quantity for _, quantity in fits)} rests on a co-location that ended on "
             f"{local(min(fits)[0], settings.timezone)}. Sensors drift; put it beside a reference again."
@@ -162,10 +173,10 @@ def old_calibrations(
         yield Condition("calibration", name, message, min(fits)[0] + CALIBRATION_LIFE_MS, fresh=fresh)
 
 
-def bad_air(store: Store, settings: Settings, now_ms: int) -> Iterator[Condition]:
+def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -> Iterator[Condition]:
     """Smog is everywhere at once, so it is one alert."""
     found = results.load(store, "sites")
-    if not found or found.body["standard"] != settings.standard:
+    if not found or found.body["standard"] != settings.standard or settings.aqi_alert.casefold() == "off":
         return
     sites = [site for site in found.body["deployments"].values() if not site["indoor"]]
     if bad := [site for site in sites if settings.aqi.category(site["aqi"]) > settings.alert_above]:
@@ -181,6 +192,10 @@ def bad_air(store: Store, settings: Settings, now_ms: int) -> Iterator[Condition
             "end_ms": hour_ms + HOUR_MS,
         }
         yield Condition("aqi", "", message, hour_ms, evidence, fresh=now_ms - hour_ms < FRESH_MS)
+    elif (alert := standing.get(("aqi", ""))) and 0 < (
+        found.body["hour_ms"] + HOUR_MS - alert.evidence["end_ms"]
+    ) < LINGERS_MS:
+        yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
 
 
 def unusual_events(store: Store, settings: Settings, now_ms: int) -> list[tuple[Condition, bool]]:
@@ -203,8 +218,6 @@ def unusual_events(store: Store, settings: Settings, now_ms: int) -> list[tuple[
             "end_ms": event["end_ms"],
         }
         fresh = now_ms - event["end_ms"] < FRESH_MS
-        ongoing = (
-            event is found.body["events"][-1] and found.body["hour_ms"] - event["end_ms"] < EVENT_LINGERS_MS
-        )
+        ongoing = event is found.body["events"][-1] and found.body["hour_ms"] - event["end_ms"] < LINGERS_MS
         events.append((Condition("event", "", message, event["start_ms"], evidence, fresh), ongoing))
     return events

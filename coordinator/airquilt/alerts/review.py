@@ -29,17 +29,15 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
     standing = {(alert.cause, alert.node): alert for alert in alerts.open_alerts(store)}
     events = conditions.unusual_events(store, settings, now_ms)
     found = [
-        *conditions.node_troubles(fleet, now_ms),
+        *conditions.node_troubles(fleet, standing, now_ms),
         *conditions.delivery_troubles(store, fleet, settings, now_ms),
-        *conditions.coordinator_troubles(store, now_ms),
+        *conditions.coordinator_troubles(store, standing, now_ms),
         *conditions.sensor_faults(store, now_ms),
         *conditions.old_calibrations(store, fleet, settings, now_ms),
-        *conditions.bad_air(store, settings, now_ms),
+        *conditions.bad_air(store, settings, standing, now_ms),
         *(event for event, ongoing in events if ongoing),
     ]
-    silent = list(
-        conditions.silences(fleet, settings, {node for cause, node in standing if cause == "silent"}, now_ms)
-    )
+    silent = list(conditions.silences(fleet, settings, standing, now_ms))
     # After a broker's failure or an outage nodes come back one by one, so none is blamed until all have had time.
     lately_ms = now_ms - round(60_000 * settings.silent_minutes)
     if (
