@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 import pytest
 from cryptography import x509
 
+from airquilt.mqtt.certificates import new_authority
 from airquilt_agent.config import load_config
 from airquilt_agent.protocol import topics
-from airquilt_agent.protocol.connection import Connection
+from airquilt_agent.protocol.connection import Broker, Connection
 from rig import wait_for
 
 
@@ -94,3 +95,14 @@ def test_the_coordinators_login_stays_out_of_node_files_and_logs(rig, program):
     rig.mosquitto(program("mosquitto"))
     coordinator = rig.serve("--broker", rig.broker_url.replace("//", "//admin:secret@"))
     assert "secret" not in rig.enrol("a").read_text() + coordinator.output()
+
+
+def test_a_ca_file_is_checked_at_once_and_only_its_certificates_go_to_nodes(rig):
+    authority, url = new_authority(), f"mqtts://127.0.0.1:{rig.mqtt_port}"
+    bundle = f"# Kraków\n{authority.key}{authority.certificate}"
+    assert Broker.parse(url, ca=bundle).ca == authority.certificate
+    (wrong := rig.folder / "ca.pem").write_text(authority.key)
+    options = "--role", "ingest", "--broker", url, "--broker-ca", wrong
+    coordinator = rig.run("airquilt", "serve", "--data", rig.data, *options)
+    assert coordinator.popen.wait(30) == 1
+    assert "not a PEM certificate" in coordinator.output()

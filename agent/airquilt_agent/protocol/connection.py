@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 import socket
 import ssl
 import sys
@@ -22,6 +23,7 @@ from airquilt_agent.protocol.errors import InputError
 log = logging.getLogger(__name__)
 
 DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
+CERTIFICATE = "-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----"
 KEEPALIVE_S = 45
 STOP_PATIENCE_S = 2
 RAPID_LOSSES, RAPID_WITHIN_S = 4, 120
@@ -53,6 +55,7 @@ class Broker:
             raise InputError("the broker's address must look like mqtt://HOST:1883 or mqtts://HOST:8883")
         if parts.username:
             username, password = unquote(parts.username), parts.password and unquote(parts.password)
+        ca = None if ca is None else _certificates(ca)
         return cls(host, port, parts.scheme == "mqtts", username, password, ca)
 
     @property
@@ -62,11 +65,14 @@ class Broker:
         return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
 
 
-def _tls_context(ca: str | None) -> ssl.SSLContext:
+def _certificates(pem: str) -> str:
+    """Nothing else, since a CA is copied into node files, and a PEM file may hold a private key too."""
+    certificates = "".join(f"{found}\n" for found in re.findall(CERTIFICATE, pem))
     try:
-        return ssl.create_default_context(cadata=ca)
-    except (ssl.SSLError, TypeError):
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificates)
+    except (ssl.SSLError, TypeError, ValueError):
         raise InputError("the broker's CA is not a PEM certificate; copy it again, whole") from None
+    return certificates
 
 
 def _explain(error: BaseException | None, broker: Broker) -> str:
@@ -105,7 +111,7 @@ class Connection:
         self._thread: threading.Thread | None = None
         self._lost_s: deque[float] = deque(maxlen=RAPID_LOSSES)
         self._client_id, self._will = client_id, will
-        self._tls = _tls_context(broker.ca) if broker.tls else None
+        self._tls = ssl.create_default_context(cadata=broker.ca) if broker.tls else None
 
     def __enter__(self) -> Self:
         self._start()
