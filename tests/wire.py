@@ -40,6 +40,7 @@ class Node:
 
     def start(self):
         self.cache = Cache(self.folder, self.record.address, self.clock.boot, self.limit_mb)
+        self.cache.belong_to(self.record.name)
         self.health = Health("test", 0, 0, "", 10**9, True, 0, 60, [])
         self.uplink = Uplink(
             self.record.address, self.record.key, self.cache, self.clock, self._send, self._health

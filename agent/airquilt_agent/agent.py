@@ -55,8 +55,7 @@ class Agent:
             self._cache = stack.enter_context(
                 closing(Cache(self._state, config.id, clock.boot, config.cache_mb))
             )
-            self._cache.note("node", {"name": config.name, "id": config.id})
-            self._cache.commit()
+            self._cache.belong_to(config.name)
             self._connection = Connection(
                 config.broker,
                 f"{config.id}-{self._cache.stream.token}",  # So that clones do not throw each other off.

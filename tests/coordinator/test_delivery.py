@@ -113,6 +113,20 @@ def test_a_restored_coordinator_is_refilled(wire):
     assert wire.values() == [1, 2, 3, 4]
 
 
+def test_a_node_enrolled_after_the_backup_refills_it_once_it_is_enrolled_again(wire):
+    back_up(wire.store, wire.folder / "backup")
+    node = wire.node("late")
+    node.measure(1, 2)
+    wire.drain()
+    node.cache.close()
+    wire.nodes.remove(node)
+
+    wire.open(wire.folder / "backup")
+    wire.node("late").crash()
+    wire.drain()
+    assert wire.values() == [1, 2]
+
+
 def test_what_retention_deleted_is_not_sent_again(wire):
     node = wire.node()
     node.measure(1, ago_ms=3 * DAY_MS)

@@ -49,6 +49,17 @@ class Cache:
         self.stream = Stream(number, secrets.token_hex(8), node, boot)
         self.streams.append(self.stream)
 
+    def belong_to(self, name: str) -> None:
+        """The same name with a new id was enrolled again, as after a restore, and keeps its streams."""
+        former = self.notes.get("node", {})
+        if former.get("name") == name and former.get("id") != self.stream.node:
+            for stream in self.streams:
+                if stream.node == former.get("id"):
+                    stream.node = self.stream.node
+                    self._changed_streams.add(stream)
+        self.note("node", {"name": name, "id": self.stream.node})
+        self.commit()
+
     def resume(self, token: str, seq: int) -> None:
         """Number what follows from `seq` of this stream. Only for a replay, whose numbers always mean the same."""
         self.stream.token, self._next_seq = token, seq

@@ -142,7 +142,7 @@ class CacheFile:
                 if stream.kept:
                     self._sql.execute(
                         """INSERT INTO streams VALUES (?,?,?,?,?,?) ON CONFLICT (id)
-                           DO UPDATE SET kept = excluded.kept, held = excluded.held""",
+                           DO UPDATE SET node = excluded.node, kept = excluded.kept, held = excluded.held""",
                         row,
                     )
                 else:
