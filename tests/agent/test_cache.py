@@ -132,6 +132,44 @@ def test_what_can_be_read_of_a_damaged_cache_is_delivered_and_the_rest_counted(w
     assert len(set(wire.values())) == len(wire.values()) == 5000 - node.cache.dropped
 
 
+@pytest.mark.parametrize(
+    "rot",
+    [
+        "UPDATE streams SET token = token || x'07' WHERE id = 1",
+        "UPDATE streams SET boot = CAST(x'ff' AS TEXT), kept = 1 WHERE id = 1",
+        "UPDATE notes SET value = CAST(x'ff' AS TEXT)",
+        "ALTER TABLE streams RENAME COLUMN held TO hemd",
+    ],
+)
+def test_bytes_that_change_unseen_by_sqlite_never_stop_the_node(wire, rot):
+    node = wire.node()
+    node.measure(1)
+    node.crash()
+    node.measure(2)
+    node.cache._file._sql.execute(rot)
+    node.crash()
+    node.measure(3)
+    wire.drain()
+    assert wire.values()[-2:] == [2, 3]
+    assert "set aside" in node.cache.problem
+
+
+def test_a_power_cut_while_salvaging_loses_nothing(wire, monkeypatch):
+    def cut(*_):
+        raise SystemExit
+
+    node = wire.node()
+    node.measure(1, 2)
+    node.cache._file._sql.execute("UPDATE notes SET value = '{'")
+    with monkeypatch.context() as patch:
+        patch.setattr(file, "_salvage", cut)
+        with pytest.raises(SystemExit):
+            node.crash()
+    node.start()
+    wire.drain()
+    assert wire.values() == [1, 2]
+
+
 def test_one_spoilt_reading_does_not_hold_up_its_neighbours(wire):
     node = wire.node()
     node.measure(*range(10))

@@ -10,9 +10,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from airquilt_agent.cache.file import CACHE_NAME, CacheFile, Reading, Stream, replace_damaged
+from airquilt_agent.cache.file import (
+    CACHE_NAME,
+    UNREADABLE,
+    CacheFile,
+    Reading,
+    Stream,
+    is_spoilt,
+    replace_damaged,
+)
 from airquilt_agent.protocol import ranges
-from airquilt_agent.protocol.database import is_damage
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.ranges import Range, Ranges
 
@@ -70,8 +77,8 @@ class Cache:
     def _open(self) -> None:
         try:
             self._load()
-        except (sqlite3.DatabaseError, ValueError, TypeError) as error:
-            if isinstance(error, InputError) or (isinstance(error, sqlite3.Error) and not is_damage(error)):
+        except UNREADABLE as error:
+            if not is_spoilt(error):
                 raise
             self._replace_file(error)
             self._load()
@@ -210,7 +217,7 @@ class Cache:
         log.warning("%s", self._write_problem)
         self._file.close()
         with suppress(sqlite3.Error, OSError):  # A closed file fails again, which leads back here.
-            if is_damage(error):
+            if is_spoilt(error):
                 self._replace_file(error)
                 for stream in self.streams:
                     stream.kept = stream.waiting  # Receipted readings are not salvaged.

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sqlite3
 import struct
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,12 +12,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from airquilt_agent.protocol import ranges
-from airquilt_agent.protocol.database import open_file
+from airquilt_agent.protocol.database import is_damage, open_file
+from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.ranges import Range, Ranges
 
 CACHE_NAME = "cache.db"
+SUFFIXES = ("-wal", "-shm", "")  # Of a database's files.
 SCHEMA_VERSION = 1  # How many migrations there are.
 SALVAGE_STEP = 50  # About a page of readings.
+# The SQL here is fixed, so a missing column or a broken constraint means that bytes have changed.
+ROT = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH)
+UNREADABLE = (sqlite3.Error, ValueError, TypeError)
 
 
 class Reading(NamedTuple):
@@ -47,6 +53,19 @@ class Stream:
         return ranges.difference(self.kept, self.held)
 
 
+def is_spoilt(error: Exception) -> bool:
+    """Whether one of UNREADABLE blames the file's content, and not the card's state or a later release."""
+    if isinstance(error, sqlite3.Error):
+        return is_damage(error) or getattr(error, "sqlite_errorcode", 0) & 0xFF in ROT
+    return not isinstance(error, InputError)
+
+
+def _stream(number: int, token: str, node: str, boot: str, kept: str, held: str) -> Stream:
+    if not (isinstance(number, int) and re.fullmatch("[0-9a-f]+", token) and isinstance(boot, str)):
+        raise ValueError("a stream's name is spoilt")
+    return Stream(number, token, node, boot, ranges.union(json.loads(kept)), ranges.union(json.loads(held)))
+
+
 class CacheFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -58,6 +77,7 @@ class CacheFile:
             self._sql = open_file(
                 path, alone=True
             )  # A full disk has no room for the file that sharing needs.
+        self._sql.text_factory = lambda text: text.decode(errors="replace")
         try:
             if self._pragma("user_version") != SCHEMA_VERSION:
                 # sqlite-utils would add a tenth to the agent's memory, so only a start that needs it loads it.
@@ -72,16 +92,16 @@ class CacheFile:
     def close(self) -> None:
         self._sql.close()
 
-    def streams(self) -> list[Stream]:
-        return [
-            Stream(number, token, node, boot, ranges.union(json.loads(kept)), ranges.union(json.loads(held)))
-            for number, token, node, boot, kept, held in self._sql.execute(
-                "SELECT * FROM streams ORDER BY id"
-            )
-        ]
+    def streams(self, *, passing_over: tuple[type[Exception], ...] = ()) -> list[Stream]:
+        streams = []
+        with suppress(*passing_over):
+            for row in self._sql.execute("SELECT * FROM streams ORDER BY id"):
+                with suppress(*passing_over):
+                    streams.append(_stream(*row))
+        return streams
 
     def notes(self) -> dict[str, Any]:
-        return {name: json.loads(value) for name, value in self._sql.execute("SELECT * FROM notes")}
+        return {str(name): json.loads(value) for name, value in self._sql.execute("SELECT * FROM notes")}
 
     def spare_bytes(self) -> int:
         """Room inside the file, left by deleted readings."""
@@ -176,19 +196,22 @@ class CacheFile:
 def replace_damaged(path: Path) -> Path:
     """Set a damaged cache aside, and start a new one with the waiting readings that can still be read."""
     aside = next(name for n in range(1, 10_000) if not (name := path.with_name(f"damaged-{n}.db")).exists())
-    for suffix in ("-wal", "-shm", ""):
-        with suppress(FileNotFoundError):
-            Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
-    with (
-        closing(CacheFile(path)) as new,
-        suppress(sqlite3.Error, ValueError),
-        closing(CacheFile(aside)) as old,
-    ):
-        with suppress(sqlite3.Error, ValueError):
+    fresh = path.with_name("salvaged.db")  # Until it is whole, so that a power cut only means starting again.
+    for suffix in SUFFIXES:
+        Path(f"{fresh}{suffix}").unlink(missing_ok=True)
+    with closing(CacheFile(fresh)) as new, suppress(*UNREADABLE), closing(CacheFile(path)) as old:
+        with suppress(*UNREADABLE):
             new.write([], old.notes())
-        for stream in old.streams():
+        streams = old.streams(passing_over=UNREADABLE)
+        for stream in streams:
             stream.kept = stream.waiting  # What turns out to be missing is counted when it is due to be sent.
-            new.write([stream], {}, _salvage(old, stream))
+        new.write(streams, {})
+        for stream in streams:
+            new.write([], {}, _salvage(old, stream))
+    for source, target in ((path, aside), (fresh, path)):
+        for suffix in SUFFIXES:
+            with suppress(FileNotFoundError):
+                Path(f"{source}{suffix}").rename(f"{target}{suffix}")
     return aside
 
 
