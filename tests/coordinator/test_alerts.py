@@ -9,14 +9,15 @@ import pytest
 from airquilt.alerts import notify
 from airquilt.alerts.review import MQTT, BrokerState, review
 from airquilt.cycle.run import cycle_if_due
+from airquilt.cycle.survey import catch_up
 from airquilt.settings import change_settings
 from airquilt.store import alerts, health, network, results
-from airquilt.times import DAY_MS, HOUR_MS, now_ms
+from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt.verdicts import pass_verdict
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import BoardHealth
 from airquilt_sim.city import City
-from records import store_cube
+from records import deliver, enrol, store_cube
 from rig import wait_for
 from wire import FakeClock
 
@@ -166,6 +167,19 @@ def test_a_fault_is_one_alert_with_its_evidence_until_the_operator_has_ruled(sto
         ("opened", "fault", name),
         ("closed", "fault", name),
     ]
+
+
+def test_a_fault_ends_when_its_sensor_is_moved_excluded_or_long_silent(store):
+    start = now_ms() // HOUR_MS - 100
+    for name in ("broken", "too", "moved", "excluded", "gone", "resting"):
+        enrol(store, name)
+        hours = {"gone": 20, "moved": 90, "resting": 60}.get(name, 100)
+        deliver(store, name, {"humidity": [250] * hours}, start=start)
+    network.move(store, "moved", network.Site("new", 51, 20), at_ms=now_ms() - 9 * HOUR_MS, named=True)
+    pass_verdict(store, "excluded", [], now_ms() - 2 * HOUR_MS, FOREVER_MS, good=False)
+    catch_up(store)
+    episodes = results.load(store, "faults").body["episodes"]
+    assert {episode["node"] for episode in episodes if episode["ongoing"]} == {"broken", "too", "resting"}
 
 
 def test_old_data_is_shown_but_sends_nothing(store):

@@ -133,12 +133,17 @@ def coordinator_troubles(store: Store, standing: Standing, now_ms: int) -> Itera
         yield Condition("notify", "", message, now_ms, fresh=False)
 
 
-def sensor_faults(store: Store, now_ms: int) -> Iterator[Condition]:
+def sensor_faults(store: Store, members: list[Member], now_ms: int) -> Iterator[Condition]:
     if not (found := results.load(store, "faults")):
         return
+    serving = {member.node.name for member in members if member.in_service}
     of_node = defaultdict(list)
     for episode in found.body["episodes"]:
-        if episode["ongoing"] and episode["end_ms"] - episode["start_ms"] >= FAULT_MS:
+        if (
+            episode["node"] in serving
+            and episode["ongoing"]
+            and episode["end_ms"] - episode["start_ms"] >= FAULT_MS
+        ):
             of_node[episode["node"]].append(episode)
     for name, episodes in of_node.items():
         start_ms, end_ms = min(e["start_ms"] for e in episodes), max(e["end_ms"] for e in episodes)

@@ -62,7 +62,7 @@ def send_by_apprise(store: Store) -> None:
 def _compose(notices: list[dict[str, Any]]) -> tuple[str, str]:
     """The title holds none of the users' text, since it may become a mail header."""
     lines = [
-        f"{'Recovered: ' * (notice['change'] == 'closed')}{notice['node'] or 'Network'}: {notice['message']}"
+        f"{'Closed: ' * (notice['change'] == 'closed')}{notice['node'] or 'Network'}: {notice['message']}"
         for notice in notices
     ]
     first = notices[0]

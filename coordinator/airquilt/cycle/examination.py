@@ -1,6 +1,7 @@
 """Keeps the stored fault flags up to date: the recent weeks at each change, and older days once."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from airquilt.analysis import faults
 from airquilt.hourly import Hourly, load_hourly
 from airquilt.settings import Settings
 from airquilt.store import Store, flags, results
+from airquilt.store.hours import ACTIVE_HOURS
 from airquilt.store.settle import settle
 from airquilt.times import HOUR_MS, local, now_ms, to_ms
 
@@ -38,6 +40,11 @@ def examine_recent(
         days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
         hourly, found = _examine(store, settings, days, 24 * days.start, last, map_tasks)
         deployments = dict(zip(hourly.raw.sites.ids, hourly.deployments, strict=True))
+        in_use = _in_use(hourly, last)
+        every = [
+            replace(e, ongoing=e.ongoing and any((e.site, quantity) in in_use for quantity in e.quantities))
+            for e in faults.episodes(hourly.clean, found)
+        ]
         episodes = [
             {
                 "node": deployments[episode.site].node,
@@ -49,11 +56,22 @@ def examine_recent(
                 "ongoing": episode.ongoing,
                 "evidence": episode.evidence(lambda hour: local(to_ms(hour), settings.timezone)),
             }
-            for episode in faults.episodes(hourly.clean, found)
+            for episode in every
         ]
         with store.writing():
             results.save(store, "faults", {"hour_ms": last * HOUR_MS, "episodes": episodes}, now_ms=now_ms())
             store.put("examined", {"revision": revision if finished else None, "hour": last})
+
+
+def _in_use(hourly: Hourly, last: int) -> set[tuple[str, str]]:
+    """As (site, quantity). A sensor that has been moved, excluded or long silent can show no recovery there."""
+    cube = hourly.corrected
+    present = np.isfinite(cube.values[-ACTIVE_HOURS:])
+    newest = -1 - present[::-1].argmax(axis=0)
+    ruled_out = np.take_along_axis(hourly.flag, newest[None], axis=0)[0] > 0
+    there = np.array([d.end_ms > (last + 1) * HOUR_MS for d in hourly.deployments], dtype=np.bool_)
+    cells = np.argwhere(present.any(axis=0) & ~ruled_out & there).tolist()
+    return {(cube.sites.ids[column], cube.quantities[row]) for row, column in cells}
 
 
 def examine_older(store: Store, settings: Settings, last: int, among: range, map_tasks: Mapper = map) -> bool:
