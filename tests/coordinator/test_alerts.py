@@ -182,6 +182,15 @@ def test_a_fault_ends_when_its_sensor_is_moved_excluded_or_long_silent(store):
     assert {episode["node"] for episode in episodes if episode["ongoing"]} == {"broken", "too", "resting"}
 
 
+def test_impossible_values_that_begin_at_many_nodes_together_are_one_alert(store):
+    for name, bad_hours in zip("abcde", (5, 6, 6, 7, 20), strict=True):
+        enrol(store, name)
+        humidity = [60 + hour % 7 for hour in range(24 - bad_hours)] + [130] * bad_hours
+        deliver(store, name, {"humidity": humidity}, start=now_ms() // HOUR_MS - 24)
+    catch_up(store)
+    assert look(store) == look(store) == [("fault", "e"), ("widespread", "")]
+
+
 def test_old_data_is_shown_but_sends_nothing(store):
     name = faulty_city(store, days_ago=100)
     change_settings(store, {"aqi_alert": "good"})

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,9 +19,10 @@ CLOCK_ERROR_S = 120
 REFUSAL_LINGERS_MS = 10 * 60_000
 CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly after four months.
 LOW_NODE_DISK_BYTES, LOW_DISK_BYTES = 50e6, 200e6
-MANY_SILENT = 4
+MANY_NODES = 4
 FAILING_ATTEMPTS = 5
 
+Episode = dict[str, Any]
 Standing = dict[tuple[str, str], alerts.Alert]  # The open alerts, by cause and node.
 
 
@@ -53,7 +54,7 @@ def silences(
     quiet_ms = now_ms - 30_000 * settings.silent_minutes
     others = [member.heard_ms or 0 for member in expected if member.node.name not in already]
     quiet = [heard_ms for heard_ms in others if heard_ms <= quiet_ms]
-    if silent.keys() - already and len(quiet) >= max(MANY_SILENT, len(others) / 2):
+    if silent.keys() - already and len(quiet) >= max(MANY_NODES, len(others) / 2):
         since_ms = max(quiet)
         message = (
             f"{len(quiet)} of {len(expected)} nodes have been silent since {local(since_ms, settings.timezone)} "
@@ -133,18 +134,17 @@ def coordinator_troubles(store: Store, standing: Standing, now_ms: int) -> Itera
         yield Condition("notify", "", message, now_ms, fresh=False)
 
 
-def sensor_faults(store: Store, members: list[Member], now_ms: int) -> Iterator[Condition]:
+def sensor_faults(
+    store: Store, members: list[Member], standing: Standing, now_ms: int
+) -> Iterator[Condition]:
     if not (found := results.load(store, "faults")):
         return
     serving = {member.node.name for member in members if member.in_service}
+    is_shared = _shared_among(found.body["episodes"])
     of_node = defaultdict(list)
-    for episode in found.body["episodes"]:
-        if (
-            episode["node"] in serving
-            and episode["ongoing"]
-            and episode["end_ms"] - episode["start_ms"] >= FAULT_MS
-        ):
-            of_node[episode["node"]].append(episode)
+    for e in found.body["episodes"]:
+        if e["node"] in serving and e["ongoing"] and e["end_ms"] - e["start_ms"] >= FAULT_MS:
+            of_node["" if is_shared(e) and ("fault", e["node"]) not in standing else e["node"]].append(e)
     for name, episodes in of_node.items():
         start_ms, end_ms = min(e["start_ms"] for e in episodes), max(e["end_ms"] for e in episodes)
         evidence = {
@@ -152,8 +152,27 @@ def sensor_faults(store: Store, members: list[Member], now_ms: int) -> Iterator[
             "kinds": list(dict.fromkeys(e["kind"] for e in episodes)),
             "end_ms": end_ms,
         }
-        message = " ".join(episode["evidence"].rstrip(".") + "." for episode in episodes)
-        yield Condition("fault", name, message, start_ms, evidence, fresh=now_ms - end_ms < FRESH_MS)
+        if name:
+            message = " ".join(episode["evidence"].rstrip(".") + "." for episode in episodes)
+        else:
+            evidence["node"] = episodes[0]["node"]
+            message = (
+                f"Impossible {' and '.join(evidence['quantities'])} began at several nodes together, and goes on "
+                f"at {len({e['node'] for e in episodes})}; `airquilt faults` lists them. "
+                f"At {episodes[0]['node']}: {episodes[0]['evidence']}."
+            )
+        cause = "fault" if name else "widespread"
+        yield Condition(cause, name, message, start_ms, evidence, fresh=now_ms - end_ms < FRESH_MS)
+
+
+def _shared_among(episodes: list[Episode]) -> Callable[[Episode], bool]:
+    """Impossible values that begin at many nodes together have one cause, as when fog wets humidity sensors."""
+    began = defaultdict(set)
+    for e in episodes:
+        if e["kind"] == "impossible":
+            for start_ms in range(e["start_ms"] - FAULT_MS, e["start_ms"] + FAULT_MS + 1, HOUR_MS):
+                began[e["kind"], e["quantities"][0], start_ms].add(e["node"])
+    return lambda e: len(began[e["kind"], e["quantities"][0], e["start_ms"]]) >= MANY_NODES
 
 
 def old_calibrations(

@@ -32,7 +32,7 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         *conditions.node_troubles(fleet, standing, now_ms),
         *conditions.delivery_troubles(store, fleet, settings, now_ms),
         *conditions.coordinator_troubles(store, standing, now_ms),
-        *conditions.sensor_faults(store, fleet, now_ms),
+        *conditions.sensor_faults(store, fleet, standing, now_ms),
         *conditions.old_calibrations(store, fleet, settings, now_ms),
         *conditions.bad_air(store, settings, standing, now_ms),
         *(event for event, ongoing in events if ongoing),
