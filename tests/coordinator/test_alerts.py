@@ -198,6 +198,20 @@ def test_old_data_is_shown_but_sends_nothing(store):
     assert told(store) == []
 
 
+def test_past_events_are_unlisted_when_analysis_no_longer_finds_them(store):
+    event = {"start_ms": DAY_MS, "end_ms": DAY_MS + HOUR_MS, "hours": 1, "quantities": {}, "sites": {}}
+
+    def listed(events):
+        results.forget(store, "patterns ", but=[])
+        if events is not None:
+            body = {"first_ms": 0, "hour_ms": 2 * DAY_MS, "events": events}
+            results.save(store, "patterns hosvd", body, now_ms=0)
+        look(store)
+        return len(alerts.closed_alerts(store, since_ms=0, limit=9))
+
+    assert [listed(events) for events in ([event], [event], [], [event], None)] == [1, 1, 0, 1, 0]
+
+
 @pytest.fixture
 def webhook():
     class Hook(http.server.BaseHTTPRequestHandler):

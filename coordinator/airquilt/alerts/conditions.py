@@ -8,8 +8,8 @@ from typing import Any
 
 from airquilt.fleet import Member
 from airquilt.settings import Settings
-from airquilt.store import Store, alerts, health, overlays, results
-from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, duration, local
+from airquilt.store import Store, alerts, health, hours, overlays, results
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, duration, local
 
 FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
 FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
@@ -222,10 +222,10 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
         yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
 
 
-def unusual_events(store: Store, settings: Settings, now_ms: int) -> list[tuple[Condition, bool]]:
-    """Each run of unusual hours in the recent weeks, and whether it is still going on."""
+def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, list[tuple[Condition, bool]]]:
+    """When the recent weeks begin, and each run of unusual hours in them with whether it is still going on."""
     if not (found := results.load(store, "patterns hosvd")):
-        return []
+        return FOREVER_MS if hours.span(store) else ALWAYS_MS, []
     events = []
     for event in found.body["events"]:
         shares = [
@@ -244,4 +244,4 @@ def unusual_events(store: Store, settings: Settings, now_ms: int) -> list[tuple[
         fresh = now_ms - event["end_ms"] < FRESH_MS
         ongoing = event is found.body["events"][-1] and found.body["hour_ms"] - event["end_ms"] < LINGERS_MS
         events.append((Condition("event", "", message, event["start_ms"], evidence, fresh), ongoing))
-    return events
+    return found.body["first_ms"], events

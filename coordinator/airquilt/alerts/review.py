@@ -27,7 +27,7 @@ class BrokerState:
 def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
     settings, fleet = load_settings(store), members(store, now_ms=now_ms)
     standing = {(alert.cause, alert.node): alert for alert in alerts.open_alerts(store)}
-    events = conditions.unusual_events(store, settings, now_ms)
+    events_since_ms, events = conditions.unusual_events(store, settings, now_ms)
     found = [
         *conditions.node_troubles(fleet, standing, now_ms),
         *conditions.delivery_troubles(store, fleet, settings, now_ms),
@@ -52,7 +52,9 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         found.append(Condition("broker", "", message, broker.since_ms))
     with store.writing():
         _reconcile(store, settings, found + silent, now_ms)
-        _record_past_events(store, [event for event, ongoing in events if not ongoing], now_ms)
+        _record_past_events(
+            store, [event for event, ongoing in events if not ongoing], events_since_ms, now_ms
+        )
 
 
 def _reconcile(store: Store, settings: Settings, found: list[Condition], now_ms: int) -> None:
@@ -82,17 +84,14 @@ def _reconcile(store: Store, settings: Settings, found: list[Condition], now_ms:
             tell("closed", alert)
 
 
-def _record_past_events(store: Store, events: list[Condition], now_ms: int) -> None:
-    """Events that were over before anyone could be told are listed as closed alerts."""
-    if not events:
-        return
-    since_ms = events[0].start_ms
+def _record_past_events(store: Store, events: list[Condition], since_ms: int, now_ms: int) -> None:
+    """Events that were over before anyone could be told are listed as closed alerts. `events` are all since then."""
     listed = alerts.closed_alerts(store, since_ms=since_ms, limit=MAX_EVENTS, cause="event")
 
     def same(alert: Alert, event: Condition) -> bool:
         return bool(alert.start_ms < event.evidence["end_ms"] and event.start_ms < alert.evidence["end_ms"])
 
-    for alert in listed:  # More data may have shown that it was nothing.
+    for alert in listed:  # More data may have shown that it was nothing, or its import was undone.
         if not alert.told and alert.start_ms >= since_ms and not any(same(alert, event) for event in events):
             alerts.delete(store, alert)
     for event in events:
