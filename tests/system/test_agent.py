@@ -7,12 +7,14 @@ import subprocess
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import serial
 
 from airquilt_agent import link
+from airquilt_agent.boards.plantower import WAKE
 from airquilt_agent.config import load_config
 from airquilt_agent.doctor import examine, listen
 from airquilt_agent.protocol.connection import Broker, Connection
@@ -75,6 +77,24 @@ def test_an_adapter_that_comes_back_under_another_number_is_followed(rig, monkey
     assert str(board.path.resolve()) != first_name
     reader.stopping.set()
     reader.join()
+
+
+def test_a_board_is_woken_on_opening_and_again_after_a_silence(rig, monkeypatch):
+    monkeypatch.setattr("airquilt_agent.boards.instrument._GRACE_S", -2.7)  # Which leaves 0.3 s of patience.
+    board, heard = rig.board(), bytearray()
+    config = load_config(rig.enrol("a"), boards=[f"pms5003:{board.path}"])
+    reader = link.Link(config.boards[0], print)
+    reader.start()
+
+    def woken_thrice():  # One conversation wakes it twice at most.
+        with suppress(BlockingIOError):
+            heard.extend(os.read(board.master, 100))
+        return heard.count(WAKE) >= 3
+
+    wait_for(woken_thrice)
+    reader.stopping.set()
+    reader.join()
+    assert (reader.health.state, reader.health.errors) == ("silent", 0)
 
 
 def test_a_second_reader_is_named_and_a_second_agent_refused(rig):

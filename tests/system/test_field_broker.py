@@ -57,7 +57,7 @@ def test_one_file_starts_a_node_and_revoking_it_shuts_it_out(field):
 
 
 @pytest.mark.filterwarnings("ignore:unclosed <ssl:ResourceWarning")  # paho's, after a failed handshake.
-def test_strangers_are_refused_and_nodes_keep_to_their_own_topics(field):
+def test_strangers_are_refused_and_nodes_keep_to_their_own_topics(field, caplog):
     board, files = field.board(), [field.enrol("a"), field.enrol("b")]
     a, b = map(load_config, files)
     assert "refused the login" in refusal(replace(a.broker, username=None, password=None))
@@ -86,15 +86,25 @@ def test_strangers_are_refused_and_nodes_keep_to_their_own_topics(field):
     assert "ignored a message" not in agent.output()
     assert field.rows("alerts") == []
 
+    nosy.publish(topics.up(b.id, "batch"), bytes(200_000))  # Mosquitto hangs up, and passes nothing on.
+    wait_for(lambda: "lost the connection" in caplog.text)
+
 
 def test_the_embedded_broker_is_never_offered_to_the_field(rig):
     assert "needs --broker mosquitto" in rig.cli("serve", "--public-host", "localhost", fails=True)
 
 
-def test_the_coordinators_login_stays_out_of_node_files_and_logs(rig, program):
+def test_on_the_operators_broker_the_login_stays_private_and_a_huge_message_blocks_nothing(rig, program):
     rig.mosquitto(program("mosquitto"))
-    coordinator = rig.serve("--broker", rig.broker_url.replace("//", "//admin:secret@"))
-    assert "secret" not in rig.enrol("a").read_text() + coordinator.output()
+    url = rig.broker_url.replace("//", "//admin:secret@")
+    coordinator = rig.run("airquilt", "serve", "--data", rig.data, "--role", "ingest", "--broker", url)
+    coordinator.await_output("connected to")
+    config = rig.enrol("a")
+    topic, sender = topics.up(load_config(config).id, "batch"), rig.subscribe("nothing")
+    sender.publish(topic, bytes(5_000_000))
+    sender.publish(topic, b"\x01 the next one")
+    coordinator.await_output("(?s)for a: too large.*for a: wrong key")
+    assert "secret" not in config.read_text() + coordinator.output()
 
 
 def test_a_ca_file_is_checked_at_once_and_only_its_certificates_go_to_nodes(rig):
