@@ -33,7 +33,7 @@ def populate(store: Store, seed: int, count: int, *, days: int, faulty: bool) ->
         enrolment.enrol_all(store, new, since_ms=end_ms - 24 * days * HOUR_MS, now_ms=now_ms())
     if first_time:
         save_land_use(store, city.land_use)
-    from_ms = max(end_ms - 24 * days * HOUR_MS, 0 if new and first_time else store.get(f"{MARK} until", 0))
+    from_ms = max(end_ms - 24 * days * HOUR_MS, store.get(f"{MARK} until", 0))
     if hours := (end_ms - from_ms) // HOUR_MS:
         past = city.history(sites, end_ms / 1000, hours).values.round(2)
         if faulty and count > FAULTY_INDEX:
