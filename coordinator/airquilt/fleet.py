@@ -1,7 +1,7 @@
 """Each node as the operator sees it: where it is, how it is doing, and what it reads now."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,16 +9,15 @@ import numpy as np
 from airquilt.analysis.calibration import Correction
 from airquilt.analysis.faults.traits import traits_of
 from airquilt.formats.values import plain
-from airquilt.hourly import CLONE, EXCLUDED, OUTSIDE
+from airquilt.hourly import CLONE, EXCLUDED, OUTSIDE, corrected_by
 from airquilt.settings import load_settings
 from airquilt.store import Store, flags, health, network, overlays, results
 from airquilt.store.health import Latest, Pulse
 from airquilt.store.network import Deployment, Node
-from airquilt.times import FOREVER_MS, HOUR_MS, iso, iso_or_none
-from airquilt_agent.protocol.quantities import QUANTITIES, analysis_unit, conversion, parse_label, units_of
+from airquilt.times import HOUR_MS, iso, iso_or_none
+from airquilt_agent.protocol.quantities import analysis_unit, conversion, parse_label, units_of
 
-STALE_MS = HOUR_MS  # A channel this far behind the node's others has stopped.
-FLAG_CARRIES_HOURS = 3  # A reading too new to have been examined takes the flag of the last hour that was.
+STALE_MS = 2 * HOUR_MS  # A channel this far behind its node has stopped: twice the longest interval.
 
 HEARTBEAT_FIELDS = ("backlog", "dropped", "clock_set", "clock_error_s", "interval_s", "free_bytes", "version")
 
@@ -85,7 +84,9 @@ class Overlay:
     def __init__(self, store: Store) -> None:
         self._reference_c = load_settings(store).aqi.reference_c
         self._chosen = health.chosen_channels(store)
-        self._clones = {node for node, _, end_ms in health.clone_periods(store) if end_ms == FOREVER_MS}
+        self._clones: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        for node, start_ms, end_ms in health.clone_periods(store):
+            self._clones[node].append((start_ms, end_ms))
         self._verdicts: defaultdict[int, list[overlays.Verdict]] = defaultdict(list)
         for verdict in overlays.verdicts(store):
             self._verdicts[verdict.node_id].append(verdict)
@@ -94,11 +95,8 @@ class Overlay:
             self._corrections[calibration.node_id].append(
                 (calibration.start_ms, Correction.from_json(calibration.correction))
             )
-        self._examined = int(store.get("examined", {}).get("hour", -1))
-        day, hour = divmod(self._examined, 24)
-        self._faults = {
-            (f.deployment, f.quantity): f.kinds[hour] for f in flags.load(store, day, day) if f.kinds[hour]
-        }
+        self._store, self._examined = store, int(store.get("examined", {}).get("hour", -1))
+        self._faults: dict[int, dict[tuple[int, str], list[str]]] = {}
 
     def values(self, member: Member) -> dict[str, Value]:
         """The node's newest value of each quantity."""
@@ -106,8 +104,8 @@ class Overlay:
             (channel.start_ms for channel in member.channels if channel.start_ms is not None), default=0
         )
         raw: dict[str, Value] = {}
-        for channel, _, start_ms, numbers in member.channels:
-            if start_ms is None or newest_ms - start_ms > STALE_MS:
+        for channel, heard_ms, start_ms, numbers in member.channels:
+            if start_ms is None or max(newest_ms - start_ms, (member.heard_ms or 0) - heard_ms) > STALE_MS:
                 continue
             for text, number in numbers.items():
                 label = parse_label(text)
@@ -116,36 +114,52 @@ class Overlay:
                     and self._chosen.get((member.node.id, label.quantity), channel) == channel
                 ):
                     gain, offset = conversion(label, self._reference_c)
-                    value = number * gain + offset
-                    flag = self._flag(member, label.quantity, value, start_ms)
-                    raw[label.quantity] = Value(value, analysis_unit(label), start_ms, flag)
-        found = dict(raw)
-        for from_ms, correction in self._corrections.get(member.node.id, ()):
-            if from_ms <= newest_ms:
-                found.pop(quantity := correction.quantity, None)
-                if all(name in raw for name in correction.inputs):
-                    corrected, outside = correction.apply(
-                        {name: np.array([raw[name].value]) for name in correction.inputs}
-                    )
-                    inherited = max(raw[name].flag for name in correction.inputs)
-                    flag = self._flag(member, quantity, corrected[0], newest_ms, inherited) or OUTSIDE * bool(
-                        outside[0]
-                    )
-                    unit = units_of(quantity)[0] if quantity in QUANTITIES else raw[correction.inputs[0]].unit
-                    found[quantity] = Value(float(corrected[0]), unit, newest_ms, flag)
+                    raw[label.quantity] = Value(number * gain + offset, analysis_unit(label), start_ms, "")
+        return self.lay(member.node.id, raw, member.deployment)
+
+    def lay(
+        self, node: int, raw: dict[str, Value], examined_at: Deployment | None = None
+    ) -> dict[str, Value]:
+        """Correct and flag values that a node gave together. Faults are those found at `examined_at`."""
+        newest_ms = max((value.time_ms for value in raw.values()), default=0)
+        corrections = {
+            c.quantity: c for from_ms, c in self._corrections.get(node, ()) if from_ms <= newest_ms
+        }
+        found = {quantity: value for quantity, value in raw.items() if quantity not in corrections}
+        for quantity, correction in corrections.items():
+            if all(name in raw for name in correction.inputs):
+                signals = {name: np.array([raw[name].value]) for name in correction.inputs}
+                corrected, outside = corrected_by(correction, signals)
+                unit = units_of(quantity)[0]
+                found[quantity] = Value(float(corrected[0]), unit, newest_ms, OUTSIDE * bool(outside[0]))
+        own = {quantity: self._flag(node, examined_at, quantity, value) for quantity, value in found.items()}
+        for quantity, value in found.items():
+            flag = own[quantity]
+            if flag is None and quantity in corrections:
+                flag = max(own.get(name) or "" for name in corrections[quantity].inputs)
+            if flag:
+                found[quantity] = replace(value, flag=flag)
         return found
 
-    def _flag(self, member: Member, quantity: str, value: float, time_ms: int, inherited: str = "") -> str:
-        for verdict in reversed(self._verdicts.get(member.node.id, ())):
-            if verdict.quantity in ("", quantity) and verdict.start_ms <= time_ms < verdict.end_ms:
+    def _flag(self, node: int, deployment: Deployment | None, quantity: str, value: Value) -> str | None:
+        """Empty where the operator vouches for it, and None where nothing speaks against it."""
+        for verdict in reversed(self._verdicts.get(node, ())):
+            if verdict.quantity in ("", quantity) and verdict.start_ms <= value.time_ms < verdict.end_ms:
                 return "" if verdict.good else EXCLUDED
-        if member.node.id in self._clones:
+        if any(start_ms <= value.time_ms < end_ms for start_ms, end_ms in self._clones.get(node, ())):
             return CLONE
-        if not traits_of(quantity).lowest <= value <= traits_of(quantity).highest:
+        if not traits_of(quantity).lowest <= value.value <= traits_of(quantity).highest:
             return "impossible"
-        if member.deployment and 0 <= time_ms // HOUR_MS - self._examined <= FLAG_CARRIES_HOURS:
-            return self._faults.get((member.deployment.id, quantity), inherited)
-        return inherited
+        if deployment is None:
+            return None
+        # A reading too new to have been examined takes the flag of the last hour that was.
+        day, hour = divmod(min(value.time_ms // HOUR_MS, self._examined), 24)
+        if day not in self._faults:
+            self._faults[day] = {
+                (f.deployment, f.quantity): f.kinds for f in flags.load(self._store, day, day)
+            }
+        kinds = self._faults[day].get((deployment.id, quantity))
+        return (kinds[hour] or None) if kinds else None
 
 
 def node_rows(

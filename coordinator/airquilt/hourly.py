@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.calibration import Correction
-from airquilt.analysis.model import Bools, Cube
+from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.model import Bools, Cube, Floats
+from airquilt.analysis.stations import valid_range
 from airquilt.store import Store, flags, health, hours, overlays
 from airquilt.store.network import Deployment
 from airquilt.times import HOUR_MS
@@ -17,6 +19,8 @@ from airquilt.times import HOUR_MS
 EXCLUDED, CLONE, OUTSIDE = "excluded", "clone", "outside calibration"
 
 Codes = NDArray[np.int8]
+# By a calibrated series' row and column: the hours and the input rows of each calibration, oldest first.
+Sources = dict[tuple[int, int], list[tuple[slice, list[int]]]]
 
 
 @dataclass
@@ -29,6 +33,7 @@ class Hourly:
     words: list[str]
     trusted: Bools  # Declared good by the operator.
     outside: Bools  # Corrected from inputs beyond those of its calibration. Marked, but still used.
+    sources: Sources
 
     @property
     def raw(self) -> Cube:
@@ -85,9 +90,10 @@ def load_hourly(
     for calibration, correction in zip(calibrations, corrections, strict=True):
         layers.lay_calibration(calibration, correction)
     raw = means.cube
-    layers.flag[np.isnan(layers.values) & np.isnan(raw.values)] = 0
+    flag = inherited(layers.flag, layers.trusted, layers.sources)
+    flag[np.isnan(layers.values) & np.isnan(raw.values)] = 0
     corrected = Cube(raw.times, raw.quantities, raw.sites, layers.values) if calibrations else raw
-    return Hourly(means, corrected, layers.flag, layers.words, layers.trusted, layers.outside)
+    return Hourly(means, corrected, flag, layers.words, layers.trusted, layers.outside, layers.sources)
 
 
 class _Layers:
@@ -100,6 +106,7 @@ class _Layers:
             self._columns_of[deployment.node_id].append(column)
         self.values = means.cube.values
         self.words = [""]
+        self.sources: Sources = {}
         self.flag: Codes = np.zeros(self.values.shape, np.int8)
         self.trusted = np.zeros(self.values.shape, np.bool_)
         self.outside = np.zeros(self.values.shape, np.bool_)
@@ -142,10 +149,28 @@ class _Layers:
         row, inputs = self._row_of[correction.quantity], [self._row_of[name] for name in correction.inputs]
         for column in self._columns_of.get(calibration.node_id, ()):
             signals = dict(zip(correction.inputs, self._raw.values[times, inputs, column].T, strict=True))
-            self.values[times, row, column], self.outside[times, row, column] = correction.apply(signals)
-            # What is worked out from a faulty signal is faulty too, unless the operator vouches for it.
-            cells = times, row, column
-            inherits = (self.flag[cells] == 0) & ~self.trusted[cells]
-            self.flag[cells] = np.where(
-                inherits, self.flag[times, inputs, column].max(axis=1), self.flag[cells]
+            self.values[times, row, column], self.outside[times, row, column] = corrected_by(
+                correction, signals
             )
+            self.sources.setdefault((row, column), []).append((times, inputs))
+
+
+def corrected_by(correction: Correction, signals: dict[str, Floats]) -> tuple[Floats, Bools]:
+    """A correction cuts its result to what is possible, which must not turn an error code into clean air."""
+    values, outside = correction.apply(signals)
+    if (own := signals.get(correction.quantity)) is not None:
+        traits = traits_of(correction.quantity)
+        cut = np.isin(values, valid_range(correction.quantity))
+        values = np.where(cut & ((own < traits.lowest) | (own > traits.highest)), own, values)
+    return values, outside
+
+
+def inherited(flag: Codes, trusted: Bools, sources: Sources) -> Codes:
+    """What is worked out from a faulty signal is faulty too, unless the operator vouches for it."""
+    passed_on = flag.copy() if sources else flag
+    for (row, column), spells in sources.items():
+        for times, inputs in spells:
+            cells = times, row, column
+            inherits = (flag[cells] == 0) & ~trusted[cells]
+            passed_on[cells] = np.where(inherits, flag[times, inputs, column].max(axis=1), flag[cells])
+    return passed_on

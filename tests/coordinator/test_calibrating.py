@@ -2,6 +2,10 @@ import numpy as np
 import pytest
 
 from airquilt.alerts.review import BrokerState, review
+from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
+from airquilt.calibrating import apply_correction
+from airquilt.cycle.public import public_maps
+from airquilt.cycle.survey import catch_up, take_survey
 from airquilt.fleet import node_rows
 from airquilt.mqtt.publisher import latest_message
 from airquilt.store import Store, alerts
@@ -85,3 +89,44 @@ def test_corrections_by_hand_start_from_raw_values_and_the_later_one_counts(rig)
         rig.cli("exclude", "a", "--quantity", "humidity", "--from", "2022-01-08T02:00Z")
         assert hourly(store, "pm25", 3)["a"][2] is None
     assert "no readings of co" in rig.cli("calibrate", "a", "--quantity", "co", "--gain", 2, fails=True)
+
+
+def analysed_and_published(store, quantity):
+    """Of node a's first hour."""
+    catch_up(store)
+    (row,) = node_rows(store, now_ms=now_ms(), name="a")
+    return hourly(store, quantity)["a"][0], latest_message(row).get(quantity)
+
+
+@pytest.mark.parametrize(
+    ("correction", "reading", "expected"),
+    [
+        (GainOffset("pm25", 0.8), -999, None),
+        (GainOffset("humidity", offset=3), 250, None),
+        (GainOffset("pm25", offset=-5), 2, 0),
+        (GainOffset("pressure", 0.01), 100_000, 1000),
+    ],
+)
+def test_a_correction_can_mend_a_scale_but_not_hide_an_error_code(store, correction, reading, expected):
+    enrol(store, "a")
+    deliver(store, "a", {correction.quantity: [reading]})
+    apply_correction(store, "a", correction)
+    assert analysed_and_published(store, correction.quantity) == (expected, expected)
+
+
+def test_only_the_calibration_in_force_passes_on_the_flags_of_its_inputs(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [20], "humidity": [250]})
+    apply_correction(store, "a", PlantowerHumidity())
+    assert analysed_and_published(store, "pm25") == (None, None)
+    apply_correction(store, "a", GainOffset("pm25", 2))
+    assert analysed_and_published(store, "pm25") == (40, 40)
+
+
+def test_the_public_map_leaves_out_what_was_corrected_by_a_faulty_input(store):
+    for at, (name, pm25, humidity) in enumerate([("a", 90, 250), ("b", 20, 50), ("c", 20, 50)]):
+        enrol(store, name, lat=50 + at / 100)
+        deliver(store, name, {"pm25": [pm25, pm25 + 1, pm25], "humidity": [humidity] * 3})
+    apply_correction(store, "a", PlantowerHumidity())
+    (layer,) = public_maps(store, take_survey(store))
+    assert np.nanmax(layer.mean) < 75  # The index of 20 µg/m³ is 71.

@@ -5,11 +5,12 @@ import json
 import pytest
 from jinja2.sandbox import SandboxedEnvironment
 
-from airquilt.mqtt.publisher import Publisher
+from airquilt.fleet import node_rows
+from airquilt.mqtt.publisher import Publisher, latest_message
 from airquilt.settings import change_settings
-from airquilt.store import network
+from airquilt.store import flags, network
 from airquilt.times import HOUR_MS, now_ms
-from records import deliver, enrol
+from records import START, deliver, enrol
 from rig import wait_for
 
 NAME = "{{ 1 / 0 }} roof/#"
@@ -39,6 +40,25 @@ def test_a_flagged_value_is_not_published_and_discovery_is_off_by_default(retain
     latest = json.loads(payload)
     assert (latest["node"], latest["pm25"], latest["units"]["co"]) == (NAME, 12, "ug/m3")
     assert ("humidity" in latest, latest["flags"]) == (False, {"humidity": "impossible"})
+
+
+@pytest.mark.parametrize(("reading", "examined"), [(0, 0), (0, 30), (9, 0)])
+def test_a_value_keeps_its_flag_when_its_node_or_the_analysis_falls_behind(store, reading, examined):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [17]}, start=START + reading)
+    stuck = flags.DayFlags(START // 24, network.deployments(store)[0].id, 0, "pm25", ["stuck"] + [""] * 23)
+    flags.replace(store, stuck.day, stuck.day, [stuck])
+    store.put("examined", {"revision": 0, "hour": START + examined})
+    assert latest_message(node_rows(store, now_ms=now_ms())[0])["flags"] == {"pm25": "stuck"}
+
+
+def test_an_unplugged_board_leaves_no_value_standing(wire):
+    wire.node("a")
+    wire.drain()
+    deliver(wire.store, "a", {"pm25": [17]})
+    assert "pm25" in node_rows(wire.store, now_ms=now_ms())[0]["latest"]
+    wire.store.sql.execute("UPDATE channels SET heard_ms = heard_ms - ?", (3 * HOUR_MS,))
+    assert node_rows(wire.store, now_ms=now_ms())[0]["latest"] == {}
 
 
 def test_home_assistant_can_read_what_it_is_told_of(store, retained):

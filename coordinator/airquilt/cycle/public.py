@@ -12,7 +12,7 @@ from airquilt.cycle.examination import Mapper, first_day
 from airquilt.cycle.layers import Layer
 from airquilt.cycle.maps import grid_for, make_maps
 from airquilt.cycle.survey import Survey, trimmed
-from airquilt.hourly import load_hourly
+from airquilt.hourly import inherited, load_hourly
 from airquilt.store import Store
 
 PUBLIC_CELL_M = 500.0
@@ -40,7 +40,15 @@ def public_maps(store: Store, survey: Survey, map_tasks: Mapper = map) -> list[L
     lat, lon, _, reference = np.array(keys, dtype=np.float64).reshape(-1, 4).T
     coarse = Sites([str(at) for at in range(len(keys))], lat, lon, reference=reference)
     cube = Cube(hourly.clean.times, hourly.clean.quantities, coarse, values)
-    values[faults.examine(cube, trusted=trusted, map_tasks=map_tasks).flagged] = np.nan
+    flagged, flag = (
+        faults.examine(cube, trusted=trusted, map_tasks=map_tasks).flagged,
+        np.zeros_like(hourly.flag),
+    )
+    for at, key in enumerate(keys):
+        flag[..., columns[key]] = flagged[..., at, None]
+    flag = inherited(flag, hourly.trusted, hourly.sources)
+    for at, key in enumerate(keys):
+        values[flag[..., columns[key]].any(axis=2), at] = np.nan
     blurred = Survey(survey.settings, trimmed(cube, survey.land_use), [], survey.last, survey.land_use)
     cell_m = max(PUBLIC_CELL_M, grid_for(blurred.cube).cell_m) if keys else PUBLIC_CELL_M
     layers = make_maps(blurred, ["aqi"], cell_m=cell_m, hours=1, map_tasks=map_tasks)
