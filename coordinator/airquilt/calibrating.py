@@ -1,6 +1,7 @@
 """Calibrating a node: beside a reference, by hand, or by a published correction."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,9 @@ def try_colocation(
 ) -> list[Trial]:
     """Fit these quantities, or each pollutant that the reference measures and the node has a signal for."""
     node, everyone = network.get_node(store, name), network.deployments(store)
-    reference = (network.find_node(store, reference) or network.get_site(store, reference)).name
     own = [d for d in everyone if d.node_id == node.id]
-    theirs = [d for d in everyone if reference in (d.node, d.site.name) and d.node_id != node.id]
-    if not theirs:
-        raise InputError(
-            f"{reference} has no node other than {node.name}; name another station as the reference"
-        )
+    others = [d for d in everyone if d.node_id != node.id and d.start_ms < to_ms and d.end_ms > from_ms]
+    reference, theirs = _reference(store, reference, others)
     catch_up(store, from_ms, to_ms)
     first_day, last_day = hours.span(store) or (0, 0)
     from_ms, to_ms = max(from_ms, first_day * DAY_MS), min(to_ms, (last_day + 1) * DAY_MS)
@@ -94,6 +91,21 @@ def try_colocation(
             Trial(node.name, reference, quantity, first * HOUR_MS, (last + 1) * HOUR_MS, fit, refusal)
         )
     return trials
+
+
+def _reference(store: Store, name: str, others: list[Deployment]) -> tuple[str, list[Deployment]]:
+    """A node, or else a site's one instrument. Other nodes that stand there to be calibrated are no part of it."""
+    node = network.find_node(store, name)
+    name = (node or network.get_site(store, name)).name
+    theirs = [d for d in others if name == (d.node if node else d.site.name)]
+    if not theirs:
+        raise InputError(
+            f"{name} had no other node deployed then; check the times, or name another reference"
+        )
+    if any(later.start_ms < earlier.end_ms for earlier, later in pairwise(theirs)):
+        nodes = ", ".join(sorted({d.node for d in theirs}))
+        raise InputError(f"several nodes stood at {name} ({nodes}); name the one that is the reference")
+    return name, theirs
 
 
 def _series(

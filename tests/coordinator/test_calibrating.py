@@ -3,13 +3,14 @@ import pytest
 
 from airquilt.alerts.review import BrokerState, review
 from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
-from airquilt.calibrating import apply_correction
+from airquilt.calibrating import apply_correction, try_colocation
 from airquilt.cycle.public import public_maps
 from airquilt.cycle.survey import catch_up, take_survey
 from airquilt.fleet import node_rows
 from airquilt.mqtt.publisher import latest_message
-from airquilt.store import Store, alerts
-from airquilt.times import now_ms
+from airquilt.store import Store, alerts, network
+from airquilt.times import ALWAYS_MS, FOREVER_MS, now_ms
+from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 from records import START, deliver, enrol, hourly
 
@@ -65,6 +66,20 @@ def test_a_resistance_reaches_the_aqi_only_through_a_calibration_which_can_be_un
     assert {(r["time"], r["quantity"], r["value"]) for r in stored} <= {
         (r["time"], r["quantity"], r["value"]) for r in rig.readings()
     }
+
+
+def test_other_nodes_beside_the_reference_are_no_part_of_it(rig, truth):
+    def rmse(reference):
+        return try_colocation(store, "cheap", reference, ALWAYS_MS, FOREVER_MS)[0].fit.metrics[0].value
+
+    with Store(rig.data) as store:
+        alone = rmse("station")
+        network.enrol(store, "guest", network.Site("station"), since_ms=ALWAYS_MS, now_ms=0)
+        deliver(store, "guest", {"no2 (ug/m3)": 1.3 * truth})
+        assert rmse("station") == pytest.approx(alone)
+        store.sql.execute("UPDATE nodes SET name = 'analyser' WHERE name = 'station'")
+        with pytest.raises(InputError, match=r"\(analyser, guest\); name the one"):
+            rmse("station")
 
 
 def test_a_short_overlap_is_refused_and_never_applied(rig, truth):
