@@ -4,12 +4,14 @@ import pytest
 from airquilt.alerts.review import BrokerState, review
 from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
 from airquilt.calibrating import apply_correction, try_colocation
+from airquilt.cycle.history import daily_series
 from airquilt.cycle.public import public_maps
 from airquilt.cycle.survey import catch_up, take_survey
 from airquilt.fleet import node_rows
 from airquilt.mqtt.publisher import latest_message
 from airquilt.store import Store, alerts, network
-from airquilt.times import ALWAYS_MS, FOREVER_MS, now_ms
+from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms
+from airquilt.verdicts import pass_verdict
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 from records import START, deliver, enrol, hourly
@@ -145,3 +147,13 @@ def test_the_public_map_leaves_out_what_was_corrected_by_a_faulty_input(store):
     apply_correction(store, "a", PlantowerHumidity())
     (layer,) = public_maps(store, take_survey(store))
     assert np.nanmax(layer.mean) < 75  # The index of 20 µg/m³ is 71.
+
+
+def test_daily_means_are_calibrated_and_excluded_too(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [10, 20, -999, 40]}, period_s=86_400)
+    apply_correction(store, "a", GainOffset("pm25", 2))
+    pass_verdict(store, "a", [], (START + 24) * HOUR_MS, (START + 48) * HOUR_MS, good=False)
+    catch_up(store)
+    (series,), _ = daily_series(store)["pm25"]
+    assert series.values.tolist() == [20, 80]

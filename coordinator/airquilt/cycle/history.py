@@ -10,6 +10,7 @@ from airquilt.analysis.entity_knn import Series
 from airquilt.analysis.inference import mappable
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt.cycle.survey import load_land_use, with_land_use
+from airquilt.fleet import Overlay, Value
 from airquilt.formats.values import plain
 from airquilt.hourly import load_hourly
 from airquilt.settings import load_settings
@@ -24,15 +25,12 @@ TREND_COLUMNS = ("site", "quantity", "per_year", "own_per_year", "unit", "years"
 
 
 def daily_series(store: Store) -> dict[str, tuple[list[Series], Sites]]:
-    """By quantity, one series for each site that has it. Readings of a day or a month come in as they are."""
-    reference_c, sites = (
-        load_settings(store).aqi.reference_c,
-        {d.id: d.site for d in network.deployments(store)},
-    )
+    """By quantity, one series for each site that has it. A reading of a day or a month is one point."""
+    reference_c, stays = load_settings(store).aqi.reference_c, {d.id: d for d in network.deployments(store)}
     parts: defaultdict[str, defaultdict[str, list[tuple[Ints, Floats]]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    length = min(max(SITE_DAYS_AT_ONCE // max(len(sites), 1), 3), 366)
+    length = min(max(SITE_DAYS_AT_ONCE // max(len(stays), 1), 3), 366)
     for first, last in hours.stretches(store, ALWAYS_MS // DAY_MS, now_ms() // DAY_MS, length):
         hourly = load_hourly(store, 24 * first, 24 * last + 23, reference_c=reference_c)
         days = np.arange(first, last + 1)
@@ -47,10 +45,15 @@ def daily_series(store: Store) -> dict[str, tuple[list[Series], Sites]]:
                         10 * np.log10(means[whole, column]) if quantity == "noise" else means[whole, column]
                     )
                     parts[quantity][deployment.site.name].append((days[whole], values))
-    for deployment_id, day, quantity, value in hours.long_means(store, reference_c):
-        if mappable(quantity):
-            parts[quantity][sites[deployment_id].name].append((np.array([day]), np.array([value])))
-    by_name, land_use = {site.name: site for site in sites.values()}, load_land_use(store)
+    overlay = Overlay(store)
+    for deployment_id, day, means in hours.long_means(store, reference_c):
+        # A daily mean that starts at any zone's midnight covers the last moment of its UTC day.
+        raw = {quantity: Value(mean, "", (day + 1) * DAY_MS - 1, "") for quantity, mean in means.items()}
+        stay = stays[deployment_id]
+        for quantity, value in overlay.lay(stay.node_id, raw).items():
+            if value.sound and mappable(quantity):
+                parts[quantity][stay.site.name].append((np.array([day]), np.array([value.value])))
+    by_name, land_use = {d.site.name: d.site for d in stays.values()}, load_land_use(store)
     return {
         quantity: (
             [_joined(of_site[name]) for name in sorted(of_site)],

@@ -100,15 +100,17 @@ def stretches(store: Store, first_day: int, last_day: int, length: int) -> Itera
         yield start, min(first_day - 1, last_day)
 
 
-def long_means(store: Store, reference_c: float) -> Iterator[tuple[int, int, str, float]]:
-    """Readings longer than an hour, such as daily or monthly means, as (deployment, day, quantity, value)."""
+def long_means(store: Store, reference_c: float) -> Iterator[tuple[int, int, dict[str, float]]]:
+    """Readings longer than an hour, such as daily or monthly means, as (deployment, day, values by quantity)."""
     for day, deployment, labels, means in store.sql.execute(
         "SELECT day, deployment, labels, means FROM long_means ORDER BY day, channel, deployment"
     ):
+        values: dict[str, float] = {}
         for label, mean in zip(read_labels(labels), np.frombuffer(means, "<f8").tolist(), strict=True):
             if math.isfinite(mean):
                 gain, offset = conversion(label, reference_c)
-                yield deployment, day, label.quantity, mean * gain + offset
+                values.setdefault(label.quantity, mean * gain + offset)
+        yield deployment, day, values
 
 
 def units(store: Store, first_day: int, last_day: int) -> dict[str, str]:
