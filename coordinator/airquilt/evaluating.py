@@ -6,13 +6,13 @@ from typing import Any
 from airquilt.analysis import entity_knn
 from airquilt.analysis.evaluation import evaluate
 from airquilt.analysis.model import NotEnoughData
-from airquilt.cycle.advice import quantities_of
+from airquilt.analysis.stations import usable
 from airquilt.cycle.history import daily_series
-from airquilt.cycle.plan import Plan
-from airquilt.cycle.survey import take_survey
+from airquilt.cycle.maps import mapped_quantities
+from airquilt.cycle.survey import catch_up, take_survey
 from airquilt.formats.values import plain
 from airquilt.store import Store
-from airquilt_agent.protocol.quantities import units_of
+from airquilt_agent.protocol.quantities import POLLUTANTS, units_of
 
 COLUMNS = (
     "task",
@@ -53,7 +53,8 @@ def evaluation_rows(
 
 def _map_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None]) -> list[Row]:
     cube, rows = take_survey(store).cube, []
-    for quantity in quantities or _foremost(quantities_of(cube, Plan())):
+    stations = {quantity: int(usable(cube, quantity).sum()) for quantity in mapped_quantities(cube)}
+    for quantity in quantities or _foremost(stations, "readings from several outdoor sites with a position"):
         say(f"Cross-validating maps of {quantity}.")
         rows += [
             {
@@ -71,8 +72,10 @@ def _map_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None
 
 
 def _trend_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None]) -> list[Row]:
+    catch_up(store)
     daily, rows = daily_series(store), []
-    for quantity in quantities or _foremost(list(daily)):
+    stations = {quantity: len(series) for quantity, (series, _) in daily.items()}
+    for quantity in quantities or _foremost(stations, "whole days of readings"):
         if quantity not in daily:
             raise NotEnoughData(f"waiting for whole days of {quantity}")
         say(f"Comparing entity-knn on the daily means of {quantity}.")
@@ -89,10 +92,12 @@ def _trend_rows(store: Store, quantities: Sequence[str], say: Callable[[str], No
             }
             for score in scores
         ]
-    if not rows:
-        raise NotEnoughData("waiting for whole days of readings")
     return rows
 
 
-def _foremost(quantities: list[str]) -> list[str]:
-    return ["pm25"] if "pm25" in quantities else quantities[:1]
+def _foremost(stations: dict[str, int], awaited: str) -> list[str]:
+    if not stations:
+        raise NotEnoughData(f"waiting for {awaited}")
+    return [
+        max(stations, key=lambda quantity: (quantity in POLLUTANTS, stations[quantity], quantity == "pm25"))
+    ]

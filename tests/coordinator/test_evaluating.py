@@ -1,0 +1,19 @@
+import numpy as np
+
+from airquilt.evaluating import evaluation_rows
+from airquilt.store import flags, network
+from airquilt.times import ALWAYS_MS
+from records import deliver
+
+
+def test_a_network_with_no_positions_is_compared_on_the_examined_history_of_its_own_pollutant(store):
+    random, hours = np.random.default_rng(0), 24 * 40
+    for name in "ab":
+        network.enrol(store, name, network.Site(name), since_ms=ALWAYS_MS, now_ms=0)
+        deliver(store, name, {"no2 (ug/m3)": random.normal(30, 3, hours)})
+    deliver(store, "a", {"temperature": random.normal(10, 1, hours)}, channel="weather")
+    said = []
+    rows = evaluation_rows(store, say=said.append)
+    assert {(row["task"], row["quantity"]) for row in rows} == {("trend", "no2")}
+    assert "sites with a position" in said[-1]
+    assert flags.unexamined(store) == {}
