@@ -20,6 +20,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from airquilt.cli.main import airquilt
+from airquilt.enrolment import DEFAULT_BROKER
 from airquilt_agent.protocol.connection import Broker, Connection
 
 PROGRAMS = Path(sys.executable).parent
@@ -180,7 +181,8 @@ class Rig(ExitStack):
     def enrol(self, name, *arguments, lat=50.06, lon=19.94):
         """Return the path of the node's file."""
         path = self.folder / f"node-{len(list(self.folder.glob('node-*.toml')))}.toml"
-        path.write_text(self.cli("node", "add", name, "--lat", lat, "--lon", lon, *arguments))
+        text = self.cli("node", "add", name, "--lat", lat, "--lon", lon, *arguments)
+        path.write_text(text.replace(DEFAULT_BROKER["url"], self.broker_url))  # That port is not ours.
         return path
 
     def board(self, name="board"):

@@ -236,9 +236,7 @@ def test_status_answers_from_a_folder_that_cannot_be_entered_and_for_a_long_path
 def test_a_broker_that_takes_the_call_and_says_nothing_does_not_hold_up_a_stop(rig):
     config = rig.enrol("a")
     with socket.create_server(("127.0.0.1", rig.mqtt_port)) as mute:
-        config.write_text(
-            config.read_text().replace("mqtt://127.0.0.1:1883", f"mqtts://127.0.0.1:{rig.mqtt_port}")
-        )
+        config.write_text(config.read_text().replace("mqtt://", "mqtts://"))
         agent = rig.agent(config)
         mute.settimeout(30)
         with mute.accept()[0]:
