@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from airquilt.alerts.review import BrokerState, review
 from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
 from airquilt.calibrating import apply_correction, try_colocation
+from airquilt.cli.main import airquilt
 from airquilt.cycle.history import daily_series
 from airquilt.cycle.public import public_maps
 from airquilt.cycle.survey import catch_up, take_survey
@@ -106,6 +108,21 @@ def test_corrections_by_hand_start_from_raw_values_and_the_later_one_counts(rig)
         rig.cli("exclude", "a", "--quantity", "humidity", "--from", "2022-01-08T02:00Z")
         assert hourly(store, "pm25", 3)["a"][2] is None
     assert "no readings of co" in rig.cli("calibrate", "a", "--quantity", "co", "--gain", 2, fails=True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "calibrate a --quantity pm25 --gain 2 --from 2022-01-08",
+        "calibrate a --epa-humidity --quantity pm10",
+        "calibrate a --reference b --signal no2_raw",
+        "alerts snooze 1 --hours nan",
+        "map --cell nan",
+    ],
+)
+def test_an_option_that_cannot_be_honoured_is_refused(command, tmp_path):
+    result = CliRunner().invoke(airquilt, [*command.split(), "--data", str(tmp_path)])
+    assert (result.exit_code, "Usage:" in result.output) == (2, True)
 
 
 def analysed_and_published(store, quantity):

@@ -29,7 +29,11 @@ def alerts(context: click.Context, everything: bool, data: Path, style: str) -> 
         )
     brief = ("id", "state", "cause", "node", "message")
     show_rows(
-        COLUMNS, [describe(alert, now_ms()) for alert in found], style, brief=brief, empty="No open alerts."
+        COLUMNS,
+        [describe(alert, now_ms()) for alert in found],
+        style,
+        brief=brief,
+        empty="No open alerts. `airquilt serve` raises them; `airquilt faults` needs no server.",
     )
 
 
@@ -47,13 +51,13 @@ def ack(number: int, data: Path) -> None:
 
 @alerts.command()
 @click.argument("number", type=int)
-@click.option("--hours", type=click.FloatRange(0, 100_000), default=24, help="0 ends a snooze. Default: 24.")
+@click.option("--hours", type=click.IntRange(0, 100_000), default=24, help="0 ends a snooze. Default: 24.")
 @data_option
-def snooze(number: int, hours: float, data: Path) -> None:
+def snooze(number: int, hours: int, data: Path) -> None:
     """Hear nothing of this node and cause for a while."""
     from airquilt.store import alerts
 
-    until_ms = now_ms() + int(hours * HOUR_MS)
+    until_ms = now_ms() + hours * HOUR_MS
     with opened(data) as store:
         alerts.snooze(store, number, until_ms=until_ms)
     say(f"Alert {number} is snoozed until {iso(until_ms)}.")

@@ -45,13 +45,13 @@ def _survey(store: "Store", at: str | None, days: int | None = None) -> "Survey"
     "--method", type=click.Choice(["kriging", "aqinf", "aqinf-cv", "idw"]), help="Default: the network's."
 )
 @click.option(
-    "--cell", "cell_m", type=click.FloatRange(10, 1e6), metavar="M", help="A cell's side, in metres."
+    "--cell", "cell_m", type=click.IntRange(10, 1_000_000), metavar="M", help="A cell's side, in metres."
 )
 @at_option
 @data_option
 @placed_format_option
 def map_command(
-    quantities: list[str], method: str | None, cell_m: float | None, at: str | None, data: Path, style: str
+    quantities: list[str], method: str | None, cell_m: int | None, at: str | None, data: Path, style: str
 ) -> None:
     """Infer concentrations, the AQI and their uncertainty on a grid."""
     from airquilt.cycle.layers import AQI
@@ -210,7 +210,8 @@ def trends(quantities: list[str], data: Path, style: str) -> None:
         catch_up(store)
         rows = [row for row in trend_rows(store) if not quantities or row["quantity"] in quantities]
     brief = [column for column in TREND_COLUMNS if column != "neighbours"]
-    show_rows(TREND_COLUMNS, rows, style, brief=brief, empty="Waiting for whole days of readings.")
+    empty = f"Waiting for whole days of {', '.join(quantities) or 'readings'}."
+    show_rows(TREND_COLUMNS, rows, style, brief=brief, empty=empty)
 
 
 @click.command()

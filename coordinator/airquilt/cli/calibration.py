@@ -56,6 +56,10 @@ def calibrate(
     by_hand = gain is not None or offset is not None
     if bool(reference) + by_hand + epa_humidity != 1:
         raise click.UsageError("give one of --reference, --gain or --offset, and --epa-humidity")
+    if not reference and (start or end):
+        raise click.UsageError("--from and --to are a co-location's; start this correction with --since")
+    if (signal and not by_hand) or (epa_humidity and set(quantities) - {"pm25"}):
+        raise click.UsageError("--signal goes with --gain or --offset, and --epa-humidity is for pm25 alone")
     if by_hand and len(quantities) != 1:
         raise click.UsageError("name the one --quantity that the gain and offset are for")
     with opened(data) as store:
