@@ -6,8 +6,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
+from click.testing import CliRunner
 from cryptography import x509
 
+from airquilt.cli.main import airquilt
 from airquilt.mqtt.certificates import new_authority
 from airquilt_agent.config import load_config
 from airquilt_agent.protocol import topics
@@ -116,3 +118,9 @@ def test_a_ca_file_is_checked_at_once_and_only_its_certificates_go_to_nodes(rig)
     coordinator = rig.run("airquilt", "serve", "--data", rig.data, *options)
     assert coordinator.popen.wait(30) == 1
     assert "not a PEM certificate" in coordinator.output()
+
+
+def test_enrolling_in_a_folder_that_was_never_served_says_so(tmp_path):
+    result = CliRunner().invoke(airquilt, ["node", "add", "a", "--data", str(tmp_path)])
+    assert f"has not run in {tmp_path}" in result.stderr
+    assert tomllib.loads(result.stdout)["name"] == "a"

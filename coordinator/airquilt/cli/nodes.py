@@ -55,6 +55,16 @@ def _print_file(store: "Store", name: str) -> None:
         if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
             os.fchmod(sys.stdout.fileno(), 0o600)
     click.echo(text, nl=False)
+    _mind_the_broker(store)
+
+
+def _mind_the_broker(store: "Store") -> None:
+    """A forgotten --data makes a new store, whose keys the running coordinator would refuse."""
+    if not store.get("broker"):
+        say(
+            f"`airquilt serve` has not run in {store.folder}, so node files name the broker on this machine. "
+            "Check --data; once it runs, `airquilt node file NAME` prints a file with its broker."
+        )
 
 
 def _boards(texts: Sequence[str]) -> list[dict[str, str]]:
@@ -121,6 +131,7 @@ def add_many(file: Path, out: Path, since: str | None, boards: tuple[str, ...], 
         )
         for enrolled, path in zip(nodes, paths, strict=True):
             write_private(path, node_file(store, enrolled))
+        _mind_the_broker(store)
     say("\n".join([*notes, f"Enrolled {len(nodes)} nodes. Their files are in {out}."]))
 
 
