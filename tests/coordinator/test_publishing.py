@@ -80,6 +80,8 @@ def test_home_assistant_can_read_what_it_is_told_of(store, retained):
         "humidity": ("None", "online", "%"),
     }
     assert states(retained(HOUR_MS))["pm25"][1] == "offline"
+    network.deploy(store, network.get_node(store, NAME), None, at_ms=now_ms())
+    assert states(retained())["pm25"][1] == "offline"
     network.revoke(store, NAME)
     assert retained() == {"airquilt/status": "online"}
 

@@ -73,7 +73,7 @@ def latest_message(row: dict[str, Any]) -> dict[str, Any]:
         "node": row["name"],
         "site": row["site"],
         "time": max((v["time"] for v in latest.values()), default=None),
-        "online": row["state"] != "silent",
+        "online": row["state"] == "online",
         **{key: row[key] for key in ("aqi", "category", "dominant", "aqi_time")},
         "units": {quantity: v["unit"] for quantity, v in latest.items()},
         "flags": {quantity: v["flag"] for quantity, v in latest.items() if v["flag"]},
