@@ -11,7 +11,7 @@ from airquilt.analysis.model import Bools, Cube, Floats, NotEnoughData, Sites
 from airquilt.analysis.placement import place, relocations
 from airquilt.analysis.stations import require_mappable, usable
 from airquilt.cycle.maps import grid_for, mapped_quantities
-from airquilt.cycle.plan import Plan, save_plan
+from airquilt.cycle.plan import Plan, load_plan, save_plan
 from airquilt.cycle.survey import Survey, load_land_use, take_survey, with_land_use
 from airquilt.formats.geojson import parse_area
 from airquilt.settings import load_settings
@@ -120,6 +120,23 @@ def publish(store: Store, advice: Advice) -> bool:
                 return False
         results.add_advice(store, advice, now_ms=now_ms())
         return True
+
+
+def renew(store: Store, survey: Survey) -> Advice | None:
+    """Advise by the saved plan, and return the advice if it is new. Advice whose evidence is gone is withdrawn."""
+    plan, old = load_plan(store), advice_in_force(store)
+
+    def put(advice: Advice) -> bool:
+        with store.writing():  # The operator may have saved another plan meanwhile.
+            return plan == load_plan(store) and publish(store, advice)
+
+    try:
+        found = advise(survey, plan, old)
+    except NotEnoughData:
+        if old:  # Nodes keep advice until they get a newer one.
+            put(old | {"sites": [], "moves": []})
+        raise
+    return found if put(found) else None
 
 
 def adopt(store: Store, plan: Plan, advice: Advice) -> None:
