@@ -96,7 +96,7 @@ class Overlay:
                 (calibration.start_ms, Correction.from_json(calibration.correction))
             )
         self._store, self._examined = store, int(store.get("examined", {}).get("hour", -1))
-        self._faults: dict[int, dict[tuple[int, str], list[str]]] = {}
+        self._faults: dict[tuple[int, tuple[int] | None], dict[tuple[int, str], list[str]]] = {}
 
     def values(self, member: Member) -> dict[str, Value]:
         """The node's newest value of each quantity."""
@@ -154,11 +154,11 @@ class Overlay:
             return None
         # A reading too new to have been examined takes the flag of the last hour that was.
         day, hour = divmod(min(value.time_ms // HOUR_MS, self._examined), 24)
-        if day not in self._faults:
-            self._faults[day] = {
-                (f.deployment, f.quantity): f.kinds for f in flags.load(self._store, day, day)
-            }
-        kinds = self._faults[day].get((deployment.id, quantity))
+        only = None if day == self._examined // 24 else (deployment.id,)  # Few nodes stopped on earlier days.
+        if (day, only) not in self._faults:
+            found = flags.load(self._store, day, day, only)
+            self._faults[day, only] = {(f.deployment, f.quantity): f.kinds for f in found}
+        kinds = self._faults[day, only].get((deployment.id, quantity))
         return (kinds[hour] or None) if kinds else None
 
 
