@@ -19,7 +19,7 @@ from airquilt_agent.link import Link
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Connection
 from airquilt_agent.protocol.database import locked
-from airquilt_agent.protocol.messages import Advice, Command, Health
+from airquilt_agent.protocol.messages import BROKEN_STATES, Advice, Command, Health
 from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 from airquilt_agent.protocol.version import __version__
 from airquilt_agent.sampler import Mean, Sampler
@@ -43,6 +43,7 @@ class Agent:
         self._config, self._state, self._clock = config, state, clock or Clock()
         self._work: queue.Queue[Callable[[], None]] = queue.Queue(MAX_QUEUED)
         self._links = [Link(board, self._on_sample) for board in config.boards]
+        self._broken = [False] * len(self._links)
         self._committed_ms = 0
         self._fresh: list[Mean] = []
 
@@ -103,6 +104,9 @@ class Agent:
         lazy_ms = max(LAZY_COMMIT_MS, 1.5 * self._sampler.interval_ms)
         if now_ms - self._committed_ms >= (COMMIT_GAP_MS if self._fresh else lazy_ms):
             self._commit()
+        if (broken := [link.health.state in BROKEN_STATES for link in self._links]) != self._broken:
+            self._broken = broken
+            self._uplink.has_news()
         self._connection.revive()
         if self._connection.ready:
             self._uplink.pump()

@@ -1,6 +1,7 @@
 """The node's side of delivery. It owns no socket: the agent hands it messages and the time."""
 
 import logging
+import math
 import secrets
 from collections.abc import Callable
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 ANCHORS = "anchors of "
 HEARTBEAT_MS = int(HEARTBEAT_S * 1000)
 RECEIPT_PATIENCE_MS = 3000
+NEWS_DELAY_MS = 5000
 FIRST_RETRY_MS, LAST_RETRY_MS = 1000, 16_000
 MAX_OPEN_HEARTBEATS = 8
 MAX_ASKS = 200  # Streams per heartbeat; a card with more is asked about in several.
@@ -56,6 +58,7 @@ class Uplink:
         self._beat = 0
         self._started_ms = clock.uptime_ms()
         self._next_protest_ms = 0
+        self._news_ms: int | None = None
         self._unasked: list[str] = []
         self.in_touch = False
         self._next_heartbeat_ms, self._retry_ms = 0, FIRST_RETRY_MS
@@ -79,11 +82,17 @@ class Uplink:
         self.in_touch = False
         self._next_heartbeat_ms, self._retry_ms = 0, FIRST_RETRY_MS
 
+    def has_news(self) -> None:
+        """Bring the next heartbeat forward, but not so far that a loose plug makes a flood of them."""
+        self._news_ms = self._news_ms or self._clock.uptime_ms() + NEWS_DELAY_MS
+
     def pump(self) -> None:
         """Send what is due. Call this while the broker is connected."""
         now_ms = self._clock.uptime_ms()
         late = any(now_ms - flight.sent_ms > RECEIPT_PATIENCE_MS for flight in self._outbox.flights.values())
-        if now_ms >= self._next_heartbeat_ms or (late and not self._heartbeats):
+        if now_ms >= min(self._next_heartbeat_ms, self._news_ms or math.inf) or (
+            late and not self._heartbeats
+        ):
             self._send_heartbeat(now_ms)
         while self.in_touch and (flight := self._outbox.next_flight(now_ms)):
             self._send_batch(flight)
@@ -121,6 +130,7 @@ class Uplink:
         self._next_heartbeat_ms = now_ms + self._retry_ms
         self._retry_ms = min(2 * self._retry_ms, LAST_RETRY_MS)
         self._beat += 1
+        self._news_ms = None
         self._unasked = self._unasked or [
             stream.token for stream in reversed(self._cache.streams) if stream.kept
         ]

@@ -21,7 +21,7 @@ def send(store, node, minutes, value, *, period=MINUTE, dated=True, labels=LABEL
         arrivals.add(
             store,
             network.get_node(store, node).id,
-            arrivals.Arrival("=json", labels, dated, rows),
+            arrivals.Arrival("=json", tuple(labels), dated, rows),
             now_ms=START,
         )
 

@@ -54,7 +54,7 @@ def test_ingest_runs_side_by_side_and_an_earlier_id_that_commits_later_is_settle
     first, second = enrol(store, "a"), enrol(store, "b")
 
     def arrive(on, node):
-        arrival = arrivals.Arrival("json", ["pm25"], True, [(START * HOUR_MS, 0, 1, node.id)])
+        arrival = arrivals.Arrival("json", ("pm25",), True, [(START * HOUR_MS, 0, 1, node.id)])
         arrivals.add(on, node.id, arrival, now_ms=0)
         on.backend.flush()
 
