@@ -11,12 +11,12 @@ from airquilt.cycle.public import public_maps
 from airquilt.cycle.survey import catch_up, take_survey
 from airquilt.fleet import node_rows
 from airquilt.mqtt.publisher import latest_message
-from airquilt.store import Store, alerts, network
+from airquilt.store import Store, alerts, network, results
 from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt.verdicts import pass_verdict
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
-from records import START, deliver, enrol, hourly
+from records import START, deliver, enrol, hourly, store_cube
 
 HOURS = 24 * 21
 CO_LOCATION = "--reference", "station", "--from", "2022-01-08", "--to", "2022-01-22"
@@ -174,3 +174,17 @@ def test_daily_means_are_calibrated_and_excluded_too(store):
     catch_up(store)
     (series,), _ = daily_series(store)["pm25"]
     assert series.values.tolist() == [20, 80]
+
+
+def test_a_humidity_correction_does_not_hide_a_stuck_sensor(store):
+    city = City(1)
+    cube = city.history(city.sites(6), 3600 * (START + 240), 240)
+    cube.series("pm25")[-24:, 3] = 17
+    store_cube(store, cube)
+    for name in cube.sites.ids:
+        apply_correction(store, name, PlantowerHumidity())
+    catch_up(store)
+    (episode,) = results.load(store, "faults").body["episodes"]
+    assert (episode["node"], episode["kind"]) == (cube.sites.ids[3], "stuck")
+    assert "stuck at 17 µg/m³" in episode["evidence"]
+    assert hourly(store, "pm25", 240)[episode["node"]][-20:] == [None] * 20

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from airquilt.analysis import faults
+from airquilt.analysis.faults.findings import Kind
+from airquilt.analysis.model import Bools, Cube, Sites
 from airquilt.hourly import Hourly, load_hourly
 from airquilt.settings import Settings
 from airquilt.store import Store, flags, results
@@ -99,12 +101,41 @@ def examine_older(store: Store, settings: Settings, last: int, among: range, map
         return True
 
 
+def stuck_beneath(hourly: Hourly, map_tasks: Mapper = map) -> Bools:
+    """A stuck reading still moves once it is corrected for the weather, so it is also judged as it came.
+
+    No position is used, so the public map can take the result too.
+    """
+    mixed = np.zeros(hourly.flag.shape, np.bool_)
+    for (row, column), spells in hourly.sources.items():
+        for times, inputs in spells:
+            mixed[times, row, column] = row in inputs and len(inputs) > 1
+    if not mixed.any():
+        return mixed
+    rows, columns = np.flatnonzero(mixed.any(axis=(0, 2))), np.flatnonzero(mixed.any(axis=(0, 1)))
+    cells, nowhere = (slice(None), rows[:, None], columns), np.full(len(columns), np.nan)
+    cube = Cube(
+        hourly.raw.times,
+        [hourly.raw.quantities[row] for row in rows],
+        Sites([str(column) for column in columns], nowhere, nowhere),
+        np.where(np.isnan(hourly.clean.values[cells]), np.nan, hourly.raw.values[cells]),
+    )
+    kind = faults.examine(cube, trusted=hourly.trusted[cells], map_tasks=map_tasks).kind
+    mixed[cells] &= np.isin(kind, (Kind.STUCK, Kind.SATURATED, Kind.FROZEN))
+    return mixed
+
+
 def _examine(
     store: Store, settings: Settings, days: range, first: int, last: int, map_tasks: Mapper
 ) -> tuple[Hourly, faults.Examination]:
     due = {day: changes for day, changes in flags.unexamined(store).items() if day in days}
     hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c, with_faults=False)
     found = faults.examine(hourly.clean, trusted=hourly.trusted, map_tasks=map_tasks)
+    stuck = stuck_beneath(hourly, map_tasks) & ~found.flagged
+    found.flagged[stuck], found.kind[stuck] = True, Kind.STUCK
+    hourly.clean.values[stuck] = hourly.raw.values[
+        stuck
+    ]  # The evidence names the number that it is stuck at.
     by_day: dict[tuple[int, int, int, str], list[str]] = {}
     times, rows, columns = np.nonzero(found.flagged)
     cells = times, rows, columns, hourly.means.source[times, rows, columns], found.kind[times, rows, columns]

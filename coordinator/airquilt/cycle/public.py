@@ -8,7 +8,7 @@ import numpy as np
 from airquilt.analysis import faults
 from airquilt.analysis.grid import snapped
 from airquilt.analysis.model import Cube, Sites
-from airquilt.cycle.examination import Mapper, first_day
+from airquilt.cycle.examination import Mapper, first_day, stuck_beneath
 from airquilt.cycle.layers import Layer
 from airquilt.cycle.maps import grid_for, make_maps
 from airquilt.cycle.survey import Survey, trimmed
@@ -46,7 +46,7 @@ def public_maps(store: Store, survey: Survey, map_tasks: Mapper = map) -> list[L
     )
     for at, key in enumerate(keys):
         flag[..., columns[key]] = flagged[..., at, None]
-    flag = inherited(flag, hourly.trusted, hourly.sources)
+    flag = inherited(flag | stuck_beneath(hourly, map_tasks), hourly.trusted, hourly.sources)
     for at, key in enumerate(keys):
         values[flag[..., columns[key]].any(axis=2), at] = np.nan
     blurred = Survey(survey.settings, trimmed(cube, survey.land_use), [], survey.last, survey.land_use)
