@@ -159,7 +159,7 @@ def served(store: Store, mqtt_port: int, site: str) -> Iterator[Measure]:
             yield "MQTT", "a reading from every node, receipted", timed(round_trip), memory("run_ingest")
         for path in (
             "nodes",
-            f"node/series?node={site}",
+            f"node/series?node={site}&quantity=no2",
             "alerts",
             "advice",
             "map.geojson?quantity=no2",

@@ -10,6 +10,7 @@ from airquilt.fleet import Member
 from airquilt.settings import Settings
 from airquilt.store import Store, alerts, health, hours, overlays, results
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, duration, local
+from airquilt_agent.protocol.messages import BROKEN_STATES
 
 FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
 FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
@@ -82,7 +83,7 @@ def node_troubles(members: list[Member], standing: Standing, now_ms: int) -> Ite
                 "dated by the coordinator's, but those of a boot that never connects will stay undated."
             )
             yield Condition("clock", name, message, pulse.heard_ms)
-        broken = [board for board in said["boards"] if board["state"] in ("closed", "silent", "unreadable")]
+        broken = [board for board in said["boards"] if board["state"] in BROKEN_STATES]
         if broken:
             message = " ".join(f"Board {board['channel']}: {board['problem']}." for board in broken)
             yield Condition("board", name, message, pulse.heard_ms)

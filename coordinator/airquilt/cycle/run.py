@@ -14,7 +14,6 @@ from airquilt.cycle.history import trend_rows
 from airquilt.cycle.layers import PUBLIC_MAP, save_forecasts, save_layers
 from airquilt.cycle.maps import make_maps
 from airquilt.cycle.patterns import find_patterns, site_indices
-from airquilt.cycle.plan import load_plan
 from airquilt.cycle.public import public_maps
 from airquilt.cycle.recent import save_recent
 from airquilt.cycle.survey import Survey, take_survey
@@ -27,7 +26,8 @@ log = logging.getLogger(__name__)
 
 PARTS = ("sites", "forecasts", "maps", "advice", "patterns", "public", "skill")
 MAX_COPIED_BYTES = 120e6  # Tasks that each need all of a larger cube run here, one by one, to bound memory.
-QUICK_S = 1.0  # What takes longer than this and changes slowly is done once a day.
+# What changes slowly is done in every cycle while it takes a second, and beyond that rests in proportion.
+QUICK_S, REST_RATIO = 1.0, 500
 
 
 def is_due(store: Store) -> bool:
@@ -105,27 +105,20 @@ class Cycle:
             self._daily("skill", lambda: forecasts.skill_rows(survey))
 
     def _advise(self, survey: Survey) -> None:
-        store = self._store
-        plan = load_plan(store)
-        found = advice.advise(survey, plan, advice.advice_in_force(store))
-        with store.writing():
-            if plan == load_plan(store) and advice.publish(
-                store, found
-            ):  # The operator may have saved another.
-                log.info("new advice: %d sites and %d moves", len(found["sites"]), len(found["moves"]))
+        if found := advice.renew(self._store, survey):
+            log.info("new advice: %d sites and %d moves", len(found["sites"]), len(found["moves"]))
 
     def _daily(self, kind: str, work: Callable[[], object]) -> None:
-        """Done again when the analysed day changes, and at every cycle while it is quick."""
+        """Done again when the analysed day changes, and in between as often as its cost allows."""
         day, last = (self.report["hour_ms"] or 0) // DAY_MS, self.report["daily"].pop(kind, None)
-        if (
-            last is None
-            or last["day"] != day
-            or last["seconds"] < QUICK_S
-            or not results.kinds(self._store, kind)
-        ):
+        stands = (
+            last and last["day"] == day and now_ms() < last["again_ms"] and results.kinds(self._store, kind)
+        )
+        if not stands:
             began_s = time.process_time()
             self._save(kind, work())
-            last = {"day": day, "seconds": time.process_time() - began_s}
+            rest_s = REST_RATIO * max(time.process_time() - began_s - QUICK_S, 0)
+            last = {"day": day, "again_ms": now_ms() + round(1000 * rest_s)}
         self.report["daily"][kind] = last
 
     def _save(self, kind: str, body: object) -> None:

@@ -7,6 +7,7 @@ const CLOCK_SLACK_S = 120;
 const STATE_TONES = { online: "good", silent: "bad", waiting: "warn" };
 const CAUSES = {
   fault: "Sensor fault", silent: "Silent", outage: "Many nodes are silent", backlog: "Growing backlog",
+  widespread: "Many sensors at once",
   clock: "Wrong clock", board: "Board trouble", clone: "Cloned card", refused: "Refused messages",
   analysis: "Analysis failed", notify: "Alerts cannot be sent", calibration: "Old calibration",
   aqi: "Bad air", event: "Unusual hours", broker: "The broker is down",
