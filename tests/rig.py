@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import os
 import pty
@@ -14,7 +15,7 @@ import time
 import tty
 import urllib.error
 import urllib.request
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -24,12 +25,16 @@ from airquilt.enrolment import DEFAULT_BROKER
 from airquilt_agent.protocol.connection import Broker, Connection
 
 PROGRAMS = Path(sys.executable).parent
+FIRST_PORT = 12_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20)
+PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 1000))
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below the range of outgoing connections, one of which could take it while its server restarts."""
+    for port in PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wait_for(check, seconds=60, every=0.1):

@@ -91,7 +91,7 @@ def _run(target: str) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         resolve_name(target)(stop, *arguments)
-    except InputError as error:
+    except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
 
 
