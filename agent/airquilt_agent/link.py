@@ -79,15 +79,15 @@ class Link(threading.Thread):
         """Talk until the board has given no sample for as long as its driver will wait."""
         driver = self._board.driver(self._board.options)
         began_s = fed_s = time.monotonic()
-        self._handle(driver.tick(0.0), port)
+        self._act_on(driver.tick(0.0), port)
         while not self.stopping.is_set():
             chunk = port.read(port.in_waiting or 1)
             now_s = time.monotonic()
             if chunk:
                 self._heard_bytes = True
-                if self._handle(driver.feed(chunk), port):
+                if self._act_on(driver.feed(chunk), port):
                     fed_s = now_s
-            if self._handle(driver.tick(now_s - began_s), port):
+            if self._act_on(driver.tick(now_s - began_s), port):
                 fed_s = now_s
             if now_s - fed_s > (driver.patience_s if math.isfinite(driver.patience_s) else QUIET_AFTER_S):
                 self.diagnose()
@@ -106,7 +106,7 @@ class Link(threading.Thread):
             self.health.problem = "no bytes arrive; check the board's power, and that TX goes to RX"
         log.warning("%s: %s", self._board.channel, self.health.problem)
 
-    def _handle(self, events: list[Event], port: serial.Serial) -> bool:
+    def _act_on(self, events: list[Event], port: serial.Serial) -> bool:
         """Return whether the board showed that it works."""
         works = False
         for event in events:
