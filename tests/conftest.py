@@ -11,7 +11,14 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-ON_BOTH_DATABASES = {"test_alerts", "test_delivery", "test_publishing", "test_store", "test_workers"}
+ON_BOTH_DATABASES = {
+    "test_alerts",
+    "test_delivery",
+    "test_import_undo",
+    "test_publishing",
+    "test_store",
+    "test_workers",
+}
 
 
 @pytest.hookimpl(wrapper=True)

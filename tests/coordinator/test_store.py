@@ -39,7 +39,7 @@ def test_a_daily_mean_is_kept_but_poses_as_no_hour(store):
     settle(store)
     assert hours.span(store) is None
     assert [run.readings.period_ms.tolist() for run in runs(store, Selection())] == [[86_400_000]]
-    assert [row[2:] for row in hours.long_means(store, 25)] == [("pm25", 10)]
+    assert [row[2:] for row in hours.long_means(store, 25)] == [({"pm25": 10},)]
 
 
 def test_units_meet_in_the_cube(store):

@@ -7,12 +7,13 @@ from airquilt.store import network
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound, Site
 from airquilt.store.settle import settle
+from airquilt_agent.protocol.errors import InputError
 
 BLOCKS_PER_COMMIT = 500
 
 
 class Entry(NamedTuple):
-    """`summary` has `stations`, `first_ms`, `last_ms`, `channels` and `sites`, as pairs of before and after."""
+    """`summary` has `stations`, `first_ms`, `last_ms`, `repeats`, `channels`, and `sites` as before and after."""
 
     number: int
     file: str
@@ -41,6 +42,11 @@ def undo(store: Store, number: int) -> tuple[Entry, list[str]]:
         entry = next((entry for entry in history(store) if entry.number == number), None)
         if entry is None:
             raise NotFound(f"there is no import {number}; `airquilt imports` lists them")
+        if later := next((other for other in history(store) if number in other.summary["repeats"]), None):
+            raise InputError(
+                f"import {later.number} ({later.file}) repeats values of import {number}, and would lose them; "
+                "undo that one first"
+            )
         with store.writing() as sql:
             sql.execute("UPDATE imports SET finished_ms = NULL WHERE id = ?", (number,))
             mark_stale(store, number)
@@ -89,6 +95,11 @@ def _remove_if_empty(store: Store, channel: int) -> str:
     sql.execute("DELETE FROM chosen_channels WHERE channel = ?", (channel,))
     sql.execute("DELETE FROM channels WHERE id = ?", (channel,))
     if address is not None or sql.execute("SELECT 1 FROM channels WHERE node = ?", (node,)).fetchone():
+        return ""
+    query = """SELECT 1 FROM nodes WHERE id = ?1 AND note <> ''
+               UNION ALL SELECT 1 FROM verdicts WHERE node = ?1 AND undone_ms IS NULL
+               UNION ALL SELECT 1 FROM calibrations WHERE node = ?1 AND undone_ms IS NULL"""
+    if sql.execute(query, (node,)).fetchall():  # The operator's own work waits for the next import.
         return ""
     stays = sql.execute("DELETE FROM deployments WHERE node = ? RETURNING id, site", (node,)).fetchall()
     for deployment, site in stays:

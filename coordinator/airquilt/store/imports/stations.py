@@ -114,4 +114,7 @@ def changed_sites(
         old = known.get(site.name, site)
         if old.lat is not None and np.abs(point - np.array([old.lat, old.lon])).max() > SAME_PLACE_DEGREES:
             notes.append(f"{site.name} keeps its stored position; `airquilt site set` changes it.")
+        if old.lat is not None and (site.indoor > old.indoor or site.reference > old.reference):
+            mark = "indoor" if site.indoor > old.indoor else "reference"
+            notes.append(f"{site.name} is not stored as {mark}; `airquilt site set --{mark}` makes it so.")
     return changed

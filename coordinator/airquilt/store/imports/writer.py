@@ -73,6 +73,7 @@ class _Import:
         self._channels: dict[_Source, int] = {}  # Those that have saved blocks of this import.
         self._blocks: list[tuple[_Source, tuple[object, ...]]] = []
         self._unsaved: set[_Source] = set()
+        self._repeats: set[int] = set()  # Earlier imports that hold values of this file too.
         with store.writing() as sql:
             query = "INSERT INTO imports (file, started_ms) VALUES (?, ?) RETURNING id"
             self._id: int = sql.execute(query, (file, now_ms)).fetchone()[0]
@@ -101,7 +102,7 @@ class _Import:
         exported = bool(chunk.standing)  # What a store once held side by side may stand so again.
         if stored := self._stored(source, readings, with_own=not exported):
             try:
-                known = find_known(readings, stored, exact_periods=exported)
+                known = find_known(readings, [block for _, _, block in stored], exact_periods=exported)
             except Clash as clash:
                 raise InputError(
                     f"{self._file} has {clash.args[0]} for {chunk.station}, but {clash.args[1]} is stored or "
@@ -109,10 +110,15 @@ class _Import:
                     "(`airquilt imports`), or import it under another station's name"
                 ) from None
             self._result.known += int(known.sum())
+            days = set((readings.start_ms[known.any(axis=1)] // DAY_MS).tolist())
+            self._repeats |= {number for day, number, _ in stored if number and day in days}
             readings.values[known] = np.nan
         return Readings(readings.labels, readings.table[np.isfinite(readings.values).any(axis=1)])
 
-    def _stored(self, source: _Source, readings: Readings, *, with_own: bool) -> list[Readings]:
+    def _stored(
+        self, source: _Source, readings: Readings, *, with_own: bool
+    ) -> list[tuple[int, int | None, Readings]]:
+        """The blocks of these days, each with its day and its import."""
         if (channel := self._channel(source)) is None:
             return []
         days = set((readings.start_ms // DAY_MS).tolist())
@@ -120,7 +126,7 @@ class _Import:
             "SELECT day, import, labels, count, packed FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"
         )
         return [
-            unpack(*block)
+            (day, number, unpack(*block))
             for day, number, *block in self._store.sql.execute(query, (channel, min(days), max(days)))
             if day in days and (with_own or number != self._id)
         ]
@@ -199,6 +205,7 @@ class _Import:
             "stations": len(result.stations),
             "first_ms": result.first_ms,
             "last_ms": result.last_ms,
+            "repeats": sorted(self._repeats - {self._id}),
             "channels": list(self._channels.values()),
             "sites": [(vars(known[site.name]), vars(site)) for site in sites if site.name in known],
         }
