@@ -187,4 +187,5 @@ def test_imports_a_cycle_exports_and_the_page_work_as_on_sqlite(store, tmp_path)
 
     cli("exclude", site, "--from", "2022-04-01", *data)
     cli("imports", "--undo", 1, *data)
-    assert (network.nodes(store), health.latest(store)) == ([], {})
+    # The one station with the operator's own work on it stays.
+    assert ([node.name for node in network.nodes(store)], health.latest(store)) == (["market-1"], {})
