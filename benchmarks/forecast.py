@@ -17,10 +17,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from airquilt import Cube, NotEnoughData, Series, Sites, compare, forecast, read_cube
 from airquilt.analysis.forecasting.tables import held
 from airquilt.analysis.model import Floats
-from airquilt.analysis.rollup import HOUR_MS
 from airquilt.analysis.stations import mappable, valid_range
 from airquilt.formats.readings import read_readings
 from airquilt.formats.sites import read_sites
+from airquilt.times import HOUR_MS
 
 HORIZONS = [1, 6, 24]
 WINDOWS = 6

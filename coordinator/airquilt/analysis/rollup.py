@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from airquilt.analysis.model import Bools, Floats, Ints
+from airquilt.times import HOUR_MS
 from airquilt_agent.protocol.quantities import Label
 
-HOUR_MS = 3_600_000
 CANCELLED = 1e-9  # Winds whose sum is this small a share of their sizes have no direction.
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from airquilt.analysis.model import Cube, Floats, Ints, Sites
-from airquilt.analysis.rollup import HOUR_MS, hourly_means
+from airquilt.analysis.rollup import hourly_means
 from airquilt.formats.chunks import UNDATED, Place
 from airquilt.formats.readings import NO_UNITS, Chunk, read_readings
 from airquilt.formats.sites import read_sites
 from airquilt.formats.sources import FilePath
+from airquilt.times import HOUR_MS
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label, conversion
 
