@@ -21,13 +21,12 @@ from airquilt_agent.link import Link, explain, open_port
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Connection
 from airquilt_agent.protocol.errors import InputError
-from airquilt_agent.protocol.messages import Health, Heartbeat, Reply, decode, encode
+from airquilt_agent.protocol.messages import CLOCK_ERROR_S, Health, Heartbeat, Reply, decode, encode
 from airquilt_agent.protocol.signing import Refused, seal, unseal
 from airquilt_agent.protocol.version import __version__
 from airquilt_agent.status import Status, live_status, stored_status
 
 LOW_DISK_BYTES = 100e6
-CLOCK_ERROR_S = 120
 BROKER_PATIENCE_S, COORDINATOR_PATIENCE_S = 6, 5
 BY_ID = Path("/dev/serial/by-id")
 

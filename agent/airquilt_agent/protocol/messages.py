@@ -13,6 +13,7 @@ from airquilt_agent.protocol.signing import Refused
 
 HEARTBEAT_S = 60.0
 MAX_INTERVAL_S = 3600.0  # A longer mean could not enter an hourly value.
+CLOCK_ERROR_S = 120  # A node whose own clock is further off than this is reported.
 BROKEN_STATES = ("silent", "unreadable", "closed")  # Of a board.
 
 

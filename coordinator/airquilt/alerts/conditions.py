@@ -10,13 +10,12 @@ from airquilt.fleet import Member
 from airquilt.settings import Settings
 from airquilt.store import Store, alerts, health, hours, overlays, results
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, duration, local
-from airquilt_agent.protocol.messages import BROKEN_STATES
+from airquilt_agent.protocol.messages import BROKEN_STATES, CLOCK_ERROR_S
 
 FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
 FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
 LINGERS_MS = 3 * HOUR_MS  # Bad air or unusual hours that come back sooner than this are the same alert.
 GROWING_MS = 100_000  # Three heartbeats.
-CLOCK_ERROR_S = 120
 REFUSAL_LINGERS_MS = 10 * 60_000
 CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly after four months.
 LOW_NODE_DISK_BYTES, LOW_DISK_BYTES = 50e6, 200e6
