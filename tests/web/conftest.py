@@ -5,7 +5,6 @@ import threading
 from contextlib import ExitStack
 
 import pytest
-from waitress.server import create_server
 
 from airquilt.alerts.review import BrokerState, review
 from airquilt.analysis.model import Cube, Sites
@@ -15,6 +14,7 @@ from airquilt.store import Store, network, tokens
 from airquilt.store.settle import settle
 from airquilt.times import HOUR_MS, now_ms
 from airquilt.web.app import create_app
+from airquilt.web.server import make_server
 from airquilt_sim import town
 from records import store_cube
 
@@ -100,7 +100,7 @@ def api(app, store):
 @pytest.fixture
 def served(app):
     """The app's address on waitress, with no analysis running behind it."""
-    server = create_server(app, host="127.0.0.1", port=0)
+    server = make_server(app, 0)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     yield f"http://127.0.0.1:{server.effective_port}"

@@ -1,7 +1,10 @@
 """The manual's own nginx example, on loopback."""
 
 import re
+import ssl
 import subprocess
+from contextlib import closing
+from http.client import HTTPSConnection
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -32,6 +35,11 @@ def test_the_page_works_behind_the_manuals_https_proxy(rig, program, visit, tmp_
     rig.serve("--role", "web", "--public-url", f"https://localhost:{port}")
     rig.run(nginx, "-e", "stderr", "-c", config)
     wait_for(lambda: listens(port))
+
+    trusting = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
+    with closing(HTTPSConnection("localhost", port, context=trusting, timeout=30)) as stranger:
+        stranger.request("POST", "/api/v1/imports", b"the start", {"Content-Length": str(2**28)})
+        assert stranger.getresponse().status == 401
 
     page = visit(rig.link, ignore_https_errors=True)
     page.get_by_role("link", name="Enrol a node").click()

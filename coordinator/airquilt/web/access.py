@@ -33,8 +33,12 @@ def admit() -> None:
     _check_host()
     if request.method not in SAFE_METHODS:
         _check_origin()
-    if _is_open():
-        return
+    if not _is_open():
+        identify()
+
+
+def identify() -> None:
+    """Sets `g.token` from the headers alone, or refuses."""
     if request.authorization and request.authorization.type == "bearer":
         token = tokens.check(store(), request.authorization.token or "", now_ms=now_ms())
         if token and token.kind == "api":
