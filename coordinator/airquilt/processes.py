@@ -20,6 +20,7 @@ from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
+LOOPBACK = "127.0.0.1"  # Where they listen, and reach each other.
 GRACE_S = 4.0
 RESTART_AFTER_S = 1.0
 

@@ -15,7 +15,7 @@ from typing import Self
 
 from airquilt import enrolment
 from airquilt.mqtt.mosquitto import Mosquitto
-from airquilt.processes import Child, stop_all
+from airquilt.processes import LOOPBACK, Child, stop_all
 from airquilt.store import Store, tokens
 from airquilt.store.backup import SERVING_LOCK
 from airquilt.store.database import STORAGE_ERRORS, remember_database
@@ -27,7 +27,6 @@ from airquilt_agent.protocol.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
-LOOPBACK = "127.0.0.1"
 ROLES = ("ingest", "analysis", "web")
 START_PATIENCE_S = 60
 PORT_PATIENCE_S = 3  # The workers of a coordinator that was just killed take a moment to follow it.

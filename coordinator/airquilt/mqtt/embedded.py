@@ -6,7 +6,7 @@ import threading
 
 from amqtt.broker import Broker
 
-LOOPBACK = "127.0.0.1"
+from airquilt.processes import LOOPBACK
 
 
 def run_embedded(stop: threading.Event, port: int) -> None:
