@@ -14,10 +14,11 @@ from airquilt.settings import Settings
 from airquilt.store import Store, flags, results
 from airquilt.store.hours import ACTIVE_HOURS
 from airquilt.store.settle import settle
-from airquilt.times import HOUR_MS, local, now_ms, to_ms
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local, now_ms, to_ms
 
 WINDOW_DAYS = 30
 CONTEXT_DAYS = 10  # Older days are judged with this much on either side.
+EVERY_DAY = range(ALWAYS_MS // DAY_MS, FOREVER_MS // DAY_MS)
 
 Mapper = Callable[..., Iterator[Any]]
 
@@ -34,11 +35,11 @@ def is_far_behind(store: Store) -> bool:
 
 def examine_recent(
     store: Store, settings: Settings, last: int, revision: int, map_tasks: Mapper = map
-) -> None:
-    """Nothing is done if this `revision` of the store has been examined up to a finished hour `last`."""
+) -> Hourly | None:
+    """Return what was examined: nothing, if this `revision` already has been, up to a finished hour `last`."""
     with store.lock("examine"):
         if store.get("examined") == {"revision": revision, "hour": last}:
-            return
+            return None
         days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
         hourly, found = _examine(store, settings, days, 24 * days.start, last, map_tasks)
         deployments = dict(zip(hourly.raw.sites.ids, hourly.deployments, strict=True))
@@ -63,6 +64,7 @@ def examine_recent(
         with store.writing():
             results.save(store, "faults", {"hour_ms": last * HOUR_MS, "episodes": episodes}, now_ms=now_ms())
             store.put("examined", {"revision": revision if finished else None, "hour": last})
+        return hourly
 
 
 def _in_use(hourly: Hourly, last: int) -> set[tuple[str, str]]:
@@ -76,19 +78,22 @@ def _in_use(hourly: Hourly, last: int) -> set[tuple[str, str]]:
     return {(cube.sites.ids[column], cube.quantities[row]) for row, column in cells}
 
 
-def examine_older(store: Store, settings: Settings, last: int, among: range, map_tasks: Mapper = map) -> bool:
-    """Examine one stretch of the days `among` that have changed, outside the recent weeks. Return if there was one.
+def older_days_due(store: Store, last: int) -> list[int]:
+    """The finished days, outside the recent weeks, that have changed since they were examined."""
+    recent, today = range(first_day(last), last // 24 + 1), (now_ms() // HOUR_MS - 1) // 24
+    return [day for day in flags.unexamined(store) if day not in recent and day < today]
+
+
+def examine_older(
+    store: Store, settings: Settings, last: int, among: range = EVERY_DAY, map_tasks: Mapper = map
+) -> bool:
+    """Examine one stretch of the `older_days_due` that are `among` these. Return if there was one.
 
     Stretches lie on a fixed calendar, so that flags do not depend on the order in which data came.
     """
-    finished = now_ms() // HOUR_MS - 1
-    recent = range(first_day(last), last // 24 + 1)
     with store.lock("examine"):
-        due = [
-            day
-            for day in flags.unexamined(store)
-            if day in among and day not in recent and day < finished // 24
-        ]
+        due = [day for day in older_days_due(store, last) if day in among]
+        recent, finished = range(first_day(last), last // 24 + 1), now_ms() // HOUR_MS - 1
         if not due:
             return False
         start = max(due) - max(due) % WINDOW_DAYS
@@ -133,9 +138,8 @@ def _examine(
     found = faults.examine(hourly.clean, trusted=hourly.trusted, map_tasks=map_tasks)
     stuck = stuck_beneath(hourly, map_tasks) & ~found.flagged
     found.flagged[stuck], found.kind[stuck] = True, Kind.STUCK
-    hourly.clean.values[stuck] = hourly.raw.values[
-        stuck
-    ]  # The evidence names the number that it is stuck at.
+    # The evidence names the number that it is stuck at.
+    hourly.clean.values[stuck] = hourly.raw.values[stuck]
     by_day: dict[tuple[int, int, int, str], list[str]] = {}
     times, rows, columns = np.nonzero(found.flagged)
     cells = times, rows, columns, hourly.means.source[times, rows, columns], found.kind[times, rows, columns]
@@ -152,5 +156,5 @@ def _examine(
     flags.replace(
         store, days.start, days.stop - 1, (flags.DayFlags(*key, kinds) for key, kinds in by_day.items())
     )
-    flags.mark_examined(store, due)
+    flags.mark_examined(store, due, last)
     return hourly, found

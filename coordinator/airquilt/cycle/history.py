@@ -1,6 +1,8 @@
 """The whole record as daily means, for each site's long-term trend and the comparison of entity-knn."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,12 @@ from airquilt.analysis.entity_knn import Series
 from airquilt.analysis.inference import mappable
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt.cycle.survey import load_land_use, with_land_use
-from airquilt.fleet import Overlay, Value
 from airquilt.formats.values import plain
 from airquilt.hourly import load_hourly
+from airquilt.overlay import Cells, Overlay
 from airquilt.settings import load_settings
 from airquilt.store import Store, hours, network
+from airquilt.store.network import Deployment
 from airquilt.times import ALWAYS_MS, DAY_MS, now_ms
 from airquilt_agent.protocol.quantities import units_of
 
@@ -24,36 +27,23 @@ SITE_DAYS_AT_ONCE = 30_000
 TREND_COLUMNS = ("site", "quantity", "per_year", "own_per_year", "unit", "years", "neighbours", "note")
 
 
+Days = tuple[str, Deployment, Ints, Floats]  # A quantity at one place: days since 1970, and their means.
+
+
 def daily_series(store: Store) -> dict[str, tuple[list[Series], Sites]]:
     """By quantity, one series for each site that has it. A reading of a day or a month is one point."""
     reference_c, stays = load_settings(store).aqi.reference_c, {d.id: d for d in network.deployments(store)}
     parts: defaultdict[str, defaultdict[str, list[tuple[Ints, Floats]]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    length = min(max(SITE_DAYS_AT_ONCE // max(len(stays), 1), 3), 366)
-    for first, last in hours.stretches(store, ALWAYS_MS // DAY_MS, now_ms() // DAY_MS, length):
-        hourly = load_hourly(store, 24 * first, 24 * last + 23, reference_c=reference_c)
-        days = np.arange(first, last + 1)
-        for quantity in filter(mappable, hourly.clean.quantities):
-            by_day = hourly.clean.series(quantity).reshape(len(days), 24, -1)
-            counts = np.isfinite(by_day).sum(axis=1)
-            means = np.nansum(10 ** (np.minimum(by_day, 300) / 10) if quantity == "noise" else by_day, axis=1)
-            means = means / np.maximum(counts, 1)
-            for column, deployment in enumerate(hourly.deployments):
-                if (whole := counts[:, column] >= HOURS_FOR_A_DAY).any():
-                    values = (
-                        10 * np.log10(means[whole, column]) if quantity == "noise" else means[whole, column]
-                    )
-                    parts[quantity][deployment.site.name].append((days[whole], values))
-    overlay = Overlay(store)
-    for deployment_id, day, means in hours.long_means(store, reference_c):
-        # A daily mean that starts at any zone's midnight covers the last moment of its UTC day.
-        raw = {quantity: Value(mean, "", (day + 1) * DAY_MS - 1, "") for quantity, mean in means.items()}
-        stay = stays[deployment_id]
-        for quantity, value in overlay.lay(stay.node_id, raw).items():
-            if value.sound and mappable(quantity):
-                parts[quantity][stay.site.name].append((np.array([day]), np.array([value.value])))
-    by_name, land_use = {d.site.name: d.site for d in stays.values()}, load_land_use(store)
+    by_name = {}
+    for quantity, stay, days, means in chain(
+        _from_hours(store, reference_c, len(stays)), _from_long_readings(store, reference_c, stays)
+    ):
+        if len(days):
+            parts[quantity][stay.site.name].append((days, means))
+            by_name[stay.site.name] = stay.site
+    land_use = load_land_use(store)
     return {
         quantity: (
             [_joined(of_site[name]) for name in sorted(of_site)],
@@ -61,6 +51,42 @@ def daily_series(store: Store) -> dict[str, tuple[list[Series], Sites]]:
         )
         for quantity, of_site in parts.items()
     }
+
+
+def _from_hours(store: Store, reference_c: float, sites: int) -> Iterator[Days]:
+    """Days that have yet to be examined for faults are left out."""
+    length = min(max(SITE_DAYS_AT_ONCE // max(sites, 1), 3), 366)
+    for first, last in hours.stretches(store, ALWAYS_MS // DAY_MS, now_ms() // DAY_MS, length):
+        hourly = load_hourly(store, 24 * first, 24 * last + 23, reference_c=reference_c)
+        days, examined = np.arange(first, last + 1), ~hourly.unexamined[::24]
+        for quantity in filter(mappable, hourly.clean.quantities):
+            by_day = hourly.clean.series(quantity).reshape(len(days), 24, -1)
+            counts = np.isfinite(by_day).sum(axis=1)
+            means = np.nansum(10 ** (np.minimum(by_day, 300) / 10) if quantity == "noise" else by_day, axis=1)
+            means = means / np.maximum(counts, 1)
+            for column, stay in enumerate(hourly.deployments):
+                whole = examined & (counts[:, column] >= HOURS_FOR_A_DAY)
+                values = means[whole, column]
+                yield quantity, stay, days[whole], 10 * np.log10(values) if quantity == "noise" else values
+
+
+def _from_long_readings(store: Store, reference_c: float, stays: dict[int, Deployment]) -> Iterator[Days]:
+    """These are never examined, so of all faults only impossible values are found."""
+    overlay = Overlay(store)
+    of_stay: defaultdict[int, list[tuple[int, dict[str, float]]]] = defaultdict(list)
+    for stay_id, day, means in hours.long_means(store, reference_c):
+        of_stay[stay_id].append((day, means))
+    for stay_id, rows in of_stay.items():
+        stay, days = stays[stay_id], np.array([day for day, _ in rows])
+        quantities = sorted(overlay.needs(stay.node_id).union(*(means for _, means in rows)))
+        raw = np.array([[means.get(name, np.nan) for name in quantities] for _, means in rows])[..., None]
+        # A daily mean that starts at any zone's midnight covers the last moment of its UTC day.
+        cells = Cells((days[:, None, None] + 1) * DAY_MS - 1, 0, quantities, [stay.node_id])
+        laid = overlay.lay(cells, raw, np.zeros(raw.shape, np.int8), unexamined=slice(None))
+        sound = np.isfinite(laid.values) & (laid.flag == 0)
+        for row, quantity in enumerate(quantities):
+            if mappable(quantity):
+                yield quantity, stay, days[sound[:, row, 0]], laid.values[sound[:, row, 0], row, 0]
 
 
 def _joined(parts: list[tuple[Ints, Floats]]) -> Series:

@@ -12,7 +12,8 @@ from airquilt.cycle.examination import Mapper, first_day, stuck_beneath
 from airquilt.cycle.layers import Layer
 from airquilt.cycle.maps import grid_for, make_maps
 from airquilt.cycle.survey import Survey, trimmed
-from airquilt.hourly import inherited, load_hourly
+from airquilt.hourly import load_hourly
+from airquilt.overlay import inherited
 from airquilt.store import Store
 
 PUBLIC_CELL_M = 500.0

@@ -9,7 +9,7 @@ from typing import Any
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.outliers import METHODS
 from airquilt.cycle import advice, forecasts
-from airquilt.cycle.examination import Mapper
+from airquilt.cycle.examination import Mapper, older_days_due
 from airquilt.cycle.history import trend_rows
 from airquilt.cycle.layers import PUBLIC_MAP, save_forecasts, save_layers
 from airquilt.cycle.maps import make_maps
@@ -37,7 +37,12 @@ def is_due(store: Store) -> bool:
     running = now_ms() // HOUR_MS
     young = last.body["hour_ms"] in (None, running * HOUR_MS)
     changed = (last.body["revision"], last.body["started_ms"] // HOUR_MS) != (store.revision, running)
-    return changed or (young and has_arrivals(store))
+    trends_can_follow = last.body.get("days_to_examine") and not _days_to_examine(store, last.body)
+    return changed or bool(trends_can_follow) or (young and has_arrivals(store))
+
+
+def _days_to_examine(store: Store, report: dict[str, Any]) -> int:
+    return 0 if report["hour_ms"] is None else len(older_days_due(store, report["hour_ms"] // HOUR_MS))
 
 
 def cycle_if_due(store: Store, announce: Callable[[], None] = lambda: None, map_tasks: Mapper = map) -> None:
@@ -76,7 +81,7 @@ class Cycle:
             with self._part("advice"):
                 self._advise(advice.survey_for_planning(self._store))
         with self._part("trends"):
-            self._daily("trends", lambda: trend_rows(self._store))
+            self._trends()
         self.report["total_s"] = (now_ms() - self.report["started_ms"]) / 1000
         self._save("cycle", self.report)
 
@@ -107,6 +112,17 @@ class Cycle:
     def _advise(self, survey: Survey) -> None:
         if found := advice.renew(self._store, survey):
             log.info("new advice: %d sites and %d moves", len(found["sites"]), len(found["moves"]))
+
+    def _trends(self) -> None:
+        """Examining years of imported days here would hold up the next hour, so that is done between cycles."""
+        if days := _days_to_examine(self._store, self.report):
+            self.report["days_to_examine"] = days
+            self.report["daily"].pop("trends", None)
+            self.report["waiting"]["trends"] = (
+                f"waiting for older days to be examined for faults ({days} to go)"
+            )
+        else:
+            self._daily("trends", lambda: trend_rows(self._store))
 
     def _daily(self, kind: str, work: Callable[[], object]) -> None:
         """Done again when the analysed day changes, and in between as often as its cost allows."""

@@ -12,12 +12,12 @@ from airquilt.analysis.model import Cube, NotEnoughData, Sites
 from airquilt.cycle.examination import Mapper, examine_older, examine_recent, first_day
 from airquilt.cycle.layers import STREETS
 from airquilt.formats.osm import read_land_use
-from airquilt.hourly import load_hourly
+from airquilt.hourly import Hourly, load_hourly, with_new_faults
 from airquilt.settings import Settings, load_settings
 from airquilt.store import Store, hours, network, results
 from airquilt.store.network import Deployment
 from airquilt.store.settle import settle
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
 from airquilt_agent.protocol.errors import InputError
 
 LAND_USE = "land use"
@@ -73,20 +73,20 @@ def with_land_use(sites: Sites, land_use: LandUse | None) -> Sites:
     return Sites(sites.ids, sites.lat, sites.lon, features, reference=sites.reference, indoor=sites.indoor)
 
 
-def catch_up(
-    store: Store, from_ms: int = ALWAYS_MS, to_ms: int = FOREVER_MS, map_tasks: Mapper = map
-) -> int | None:
-    """Bring the hourly means, and the flags of this period, up to date. Return the hour that analysis ends at."""
+def catch_up(store: Store, from_ms: int = ALWAYS_MS, to_ms: int = FOREVER_MS) -> None:
+    """Bring the hourly means, and the flags of this period, up to date."""
+    _catch_up(store, range(from_ms // DAY_MS, to_ms // DAY_MS + 1), map)
+
+
+def _catch_up(store: Store, days: range, map_tasks: Mapper) -> Hourly | None:
+    """Return the recent weeks, if they were examined just now."""
     revision, settings = store.revision, load_settings(store)
     settle(store)
-    last = hours.last_hour(store, before_ms=now_ms())
-    if last is not None:
-        days = range(from_ms // DAY_MS, to_ms // DAY_MS + 1)
-        if days.stop > first_day(last):
-            examine_recent(store, settings, last, revision, map_tasks)
-        while examine_older(store, settings, last, days, map_tasks):
-            pass
-    return last
+    if (last := hours.last_hour(store, before_ms=now_ms())) is None:
+        return None
+    while examine_older(store, settings, last, days, map_tasks):
+        pass
+    return examine_recent(store, settings, last, revision, map_tasks) if days.stop > first_day(last) else None
 
 
 def take_survey(
@@ -104,9 +104,13 @@ def take_survey(
         if days is None
         else max(last + 1 - 24 * days, 24 * (hours.span(store) or (0,))[0])
     )
-    catch_up(store, first * HOUR_MS, last * HOUR_MS, map_tasks)
+    examined = _catch_up(store, range(first // 24, last // 24 + 1), map_tasks)
     settings, land_use = load_settings(store), load_land_use(store)
-    hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c)
+    if examined and examined.span == (first, last):
+        hourly = with_new_faults(store, examined)
+    else:
+        hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c)
+    del examined  # It holds a copy of the cube.
     return Survey(settings, trimmed(hourly.clean, land_use), hourly.deployments, last, land_use)
 
 

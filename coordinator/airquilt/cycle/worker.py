@@ -15,7 +15,7 @@ from airquilt.store import Store, network, results
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.retention import delete_before
 from airquilt.store.settle import has_arrivals, settle
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
+from airquilt.times import DAY_MS, HOUR_MS, now_ms
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +69,7 @@ class _Worker:
             rest_s = 50 * (time.monotonic() - now_s)
             self._next_settle_s = time.monotonic() + min(max(rest_s, SETTLE_EVERY_S[0]), SETTLE_EVERY_S[1])
         elif last and last.body["hour_ms"] is not None:
-            every_day = range(ALWAYS_MS // DAY_MS, FOREVER_MS // DAY_MS)
-            examine_older(store, load_settings(store), last.body["hour_ms"] // HOUR_MS, every_day)
+            examine_older(store, load_settings(store), last.body["hour_ms"] // HOUR_MS)
 
     def _cycle(self) -> None:
         store, began_s = self._store, time.monotonic()

@@ -1,6 +1,5 @@
 """Readings as they were stored, and hourly values with everything laid over them."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,9 +9,10 @@ from numpy.typing import NDArray
 from airquilt.analysis.model import Floats, Ints
 from airquilt.formats.chunks import UNASSIGNED, UNDATED
 from airquilt.formats.export import Geometry, Row, Table, point
-from airquilt.hourly import CLONE, EXCLUDED, OUTSIDE, load_hourly
+from airquilt.hourly import load_hourly
+from airquilt.overlay import Cells, Overlay, found_faults, in_words
 from airquilt.settings import load_settings
-from airquilt.store import Store, flags, health, hours, network, overlays
+from airquilt.store import Store, hours, network
 from airquilt.store.blocks import Readings, joined
 from airquilt.store.imports import Origins
 from airquilt.store.readings import Run, Selection, runs
@@ -50,7 +50,7 @@ def readings_table(store: Store, selection: Selection) -> Table:
 
 
 def _reading_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list[Any]]]:
-    marker, origins = _Marker(store), Origins(store)
+    overlay, origins = Overlay(store), Origins(store)
     chosen = {stay.id: stay.site.name for stay in chosen_deployments(store, selection)}
     wider = selection._replace(sites={*selection.sites, *chosen.values()} if selection.sites else ())
     batch: list[Run] = []
@@ -62,16 +62,16 @@ def _reading_pieces(store: Store, selection: Selection) -> Iterator[Sequence[lis
         if batch and (
             run.channel_id != batch[-1].channel_id or (size > VALUES_PER_PIECE and run.day != batch[-1].day)
         ):
-            yield from _in_order(batch, marker, origins, selection)
+            yield from _in_order(store, batch, overlay, origins, selection)
             batch, size = [], 0
         batch.append(run)
         size += run.readings.values.size
     if batch:
-        yield from _in_order(batch, marker, origins, selection)
+        yield from _in_order(store, batch, overlay, origins, selection)
 
 
 def _in_order(
-    batch: list[Run], marker: "_Marker", origins: Origins, selection: Selection
+    store: Store, batch: list[Run], overlay: Overlay, origins: Origins, selection: Selection
 ) -> Iterator[Sequence[list[Any]]]:
     """One channel's values by time and quantity, however they are stored, so that equal stores export alike."""
     found = {label for text in {run.readings.labels for run in batch} for label in text}
@@ -80,7 +80,7 @@ def _in_order(
     readings = joined([run.readings for run in batch], labels)
     run_of = np.repeat(np.arange(len(batch)), [len(run.readings.table) for run in batch])
     start_ms, period_ms = readings.start_ms, readings.period_ms
-    stamps, marks = _stamps(start_ms), marker.flags(batch, run_of, readings)
+    stamps, marks = _stamps(start_ms), _flags(store, overlay, batch, run_of, readings)
     periods = [ms // 1000 if ms % 1000 == 0 else ms / 1000 for ms in period_ms.tolist()]
     channels = [
         origins.exported_name(run.station, run.channel_id, run.channel, at_site=not run.flag) for run in batch
@@ -110,34 +110,25 @@ def _stamps(ms: Ints) -> list[str]:
     return [stamp.replace(".000Z", "Z") for stamp in text]
 
 
-class _Marker:
-    """A reading has the flag of the hour that it went into, under the same verdicts."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._periods: defaultdict[int, list[tuple[str, int, int, str]]] = defaultdict(list)
-        for node, start_ms, end_ms in health.clone_periods(store):
-            self._periods[node].append(("", start_ms, end_ms, CLONE))
-        for v in overlays.verdicts(store):
-            self._periods[v.node_id].append((v.quantity, v.start_ms, v.end_ms, "" if v.good else EXCLUDED))
-
-    def flags(self, batch: list[Run], run_of: Ints, readings: Readings) -> NDArray[np.object_]:
-        """As (reading, label), for runs of one channel. `run_of` gives each reading's."""
-        marks = np.array([run.flag for run in batch], dtype=object)[run_of, None].repeat(
-            len(readings.labels), axis=1
-        )
-        quantities = np.array([label.quantity for label in readings.labels], dtype=str)
-        start_ms, period_ms = readings.start_ms, readings.period_ms
-        deployment, day = np.array([(run.deployment_id or 0, run.day) for run in batch])[run_of].T
-        for found in flags.load(self._store, batch[0].day, batch[-1].day, set(deployment.tolist()) - {0}):
-            if found.channel == batch[0].channel_id:
-                rows = (day == found.day) & (deployment == found.deployment) & (period_ms <= HOUR_MS)
-                kinds = np.array(found.kinds, dtype=object)[start_ms[rows] // HOUR_MS % 24]
-                marks[np.ix_(rows, quantities == found.quantity)] = kinds[:, None]
-        for quantity, from_ms, to_ms, flag in self._periods.get(batch[0].node_id, ()):
-            during = (deployment > 0) & (start_ms < to_ms) & (start_ms + np.maximum(period_ms, 1) > from_ms)
-            marks[np.ix_(during, (quantities == quantity) | (not quantity))] = flag
-        return marks
+def _flags(
+    store: Store, overlay: Overlay, batch: list[Run], run_of: Ints, readings: Readings
+) -> NDArray[np.object_]:
+    """As (reading, label), for runs of one channel: the flag of the hour that each went into, before calibration."""
+    quantities = list(dict.fromkeys(label.quantity for label in readings.labels))
+    start_ms, period_ms = readings.start_ms, readings.period_ms
+    flag = np.zeros((len(start_ms), len(quantities), 1), np.int8)
+    unplaced = np.array([run.flag for run in batch], dtype=object)[run_of]
+    if (in_hours := (unplaced == "") & (period_ms <= HOUR_MS)).any():
+        hour = start_ms[in_hours] // HOUR_MS
+        first, last = int(hour.min()), int(hour.max())
+        stays, stay_of = np.unique([run.deployment_id or 0 for run in batch], return_inverse=True)
+        found = found_faults(store, first, last, quantities, stays.tolist(), channel=batch[0].channel_id)
+        flag[in_hours, :, 0] = found[hour - first, :, stay_of[run_of[in_hours]]]
+    cells = Cells(start_ms[:, None, None], period_ms[:, None, None], quantities, [batch[0].node_id])
+    overlay.overrule(cells, flag)
+    marks = in_words(flag[:, [quantities.index(label.quantity) for label in readings.labels], 0])
+    marks[unplaced != ""] = unplaced[unplaced != "", None]
+    return marks
 
 
 def hourly_table(store: Store, selection: Selection) -> Table:
@@ -162,9 +153,6 @@ def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list
         present = (np.isfinite(cube.values) | np.isfinite(hourly.raw.values)) & wanted[:, None]
         times, columns, rows = np.nonzero(present.transpose(0, 2, 1))
         cells = times, rows, columns
-        codes = np.where(
-            hourly.outside[cells] & (hourly.flag[cells] == 0), len(hourly.words), hourly.flag[cells]
-        )
         yield (
             _spread(_stamps(cube.times.astype("datetime64[ms]").astype(np.int64)), times),
             _spread([d.site.name for d in hourly.deployments], columns),
@@ -173,7 +161,7 @@ def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list
             _numbers(hourly.raw.values[cells]),
             _numbers(cube.values[cells]),
             _spread([units.get(quantity, "") for quantity in cube.quantities], rows),
-            _spread([*hourly.words, OUTSIDE], codes),
+            in_words(hourly.flag[cells], hourly.outside[cells]).tolist(),
         )
 
 

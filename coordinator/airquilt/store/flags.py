@@ -1,9 +1,12 @@
 """What fault detection found, by day, and which days it has yet to look at."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from airquilt.store.database import Store
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS
+
+FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
 
 class DayFlags(NamedTuple):
@@ -17,11 +20,12 @@ class DayFlags(NamedTuple):
 
 
 def load(
-    store: Store, first_day: int, last_day: int, deployments: Iterable[int] | None = None
+    store: Store, first_day: int, last_day: int, deployments: Collection[int] | None = None
 ) -> list[DayFlags]:
     query = "SELECT * FROM flags WHERE day BETWEEN ? AND ?"
-    if deployments is None:
-        rows = store.sql.execute(query, (first_day, last_day)).fetchall()
+    if deployments is None or len(deployments) > FEW_DEPLOYMENTS:
+        every = store.sql.execute(query, (first_day, last_day))
+        rows = [row for row in every if deployments is None or row[1] in deployments]
     else:
         query += " AND deployment = ?"
         rows = [row for one in deployments for row in store.sql.execute(query, (first_day, last_day, one))]
@@ -48,12 +52,34 @@ def mark_unexamined(store: Store, days: Iterable[int]) -> None:
     )
 
 
+def reexamine(store: Store, node: int, start_ms: int = ALWAYS_MS, end_ms: int = FOREVER_MS) -> None:
+    """Call this, while writing, whenever what analysis takes from a node's stored hours changes."""
+    query = """SELECT DISTINCT day FROM hours
+               WHERE deployment IN (SELECT id FROM deployments WHERE node = ?) AND day BETWEEN ? AND ?"""
+    days = store.sql.execute(query, (node, start_ms // DAY_MS, end_ms // DAY_MS)).fetchall()
+    mark_unexamined(store, [day for (day,) in days])
+    store.revise()
+
+
 def unexamined(store: Store) -> dict[int, int]:
     """Each such day, with a count that rises whenever it changes."""
     return dict(store.sql.execute("SELECT day, changes FROM unexamined").fetchall())
 
 
-def mark_examined(store: Store, days: dict[int, int]) -> None:
-    """A day that has changed again since `unexamined` gave it stays marked."""
+def mark_examined(store: Store, days: dict[int, int], last: int) -> None:
+    """These days have been examined up to hour `last`. One that goes on after it stays marked.
+
+    So does one that has changed again since `unexamined` gave it.
+    """
+    day, hour = divmod(last, 24)
     with store.writing() as sql:
         sql.executemany("DELETE FROM unexamined WHERE day = ? AND changes = ?", days.items())
+        if sql.execute(
+            "SELECT 1 FROM hours WHERE day = ? AND present >= ? LIMIT 1", (day, 2 << hour)
+        ).fetchone():
+            mark_unexamined(store, [day])
+
+
+def examined_hour(store: Store) -> int:
+    """The hour, counted from 1970, that the recent weeks ended with when they were last examined."""
+    return int(store.get("examined", {}).get("hour", -1))

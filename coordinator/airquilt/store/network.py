@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from airquilt.store.database import Store
+from airquilt.store.flags import reexamine
 from airquilt.times import DAY_MS, FOREVER_MS, iso
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import MAX_INTERVAL_S
@@ -280,7 +281,7 @@ def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None
             "INSERT INTO chosen_channels VALUES (?1, ?2, ?3) ON CONFLICT (node, quantity) DO UPDATE SET channel = ?3",
             (node.id, quantity, channels[channel]),
         )
-        store.revise()
+        reexamine(store, node.id)
 
 
 def backdate(store: Store, name: str, *, since_ms: int) -> None:

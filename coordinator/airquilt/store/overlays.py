@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from airquilt.store.database import Store
-from airquilt.store.flags import mark_unexamined
+from airquilt.store.flags import reexamine
 from airquilt.store.network import MAX_NOTE_LENGTH, NotFound, get_node
-from airquilt.times import DAY_MS, FOREVER_MS
 from airquilt_agent.protocol.errors import InputError
 
 
@@ -69,7 +68,7 @@ def add_verdict(
         raise InputError(f"the note is too long; keep it to {MAX_NOTE_LENGTH} characters")
     with store.writing() as sql:
         node = get_node(store, name)
-        _reexamine(store, node.id, start_ms, end_ms)
+        reexamine(store, node.id, start_ms, end_ms)
         query = """INSERT INTO verdicts (node, quantity, start_ms, end_ms, good, note, made_ms)
                    VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id"""
         return int(
@@ -90,7 +89,7 @@ def add_calibration(
 ) -> int:
     with store.writing() as sql:
         node = get_node(store, name)
-        _reexamine(store, node.id, start_ms, FOREVER_MS)
+        reexamine(store, node.id, start_ms)
         query = """INSERT INTO calibrations (node, quantity, start_ms, fitted_ms, correction, summary, made_ms)
                    VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id"""
         row = (node.id, quantity, start_ms, fitted_ms, correction, summary, now_ms)
@@ -102,7 +101,7 @@ def undo_verdict(store: Store, number: int, *, now_ms: int) -> None:
         if not (verdict := next((v for v in verdicts(store) if v.id == number), None)):
             raise NotFound(f"no verdict {number} is in force; `airquilt verdicts` lists those that are")
         sql.execute("UPDATE verdicts SET undone_ms = ? WHERE id = ?", (now_ms, number))
-        _reexamine(store, verdict.node_id, verdict.start_ms, verdict.end_ms)
+        reexamine(store, verdict.node_id, verdict.start_ms, verdict.end_ms)
 
 
 def undo_calibration(store: Store, number: int, *, now_ms: int) -> None:
@@ -112,12 +111,4 @@ def undo_calibration(store: Store, number: int, *, now_ms: int) -> None:
                 f"no calibration {number} is in force; `airquilt calibrations` lists those that are"
             )
         sql.execute("UPDATE calibrations SET undone_ms = ? WHERE id = ?", (now_ms, number))
-        _reexamine(store, calibration.node_id, calibration.start_ms, FOREVER_MS)
-
-
-def _reexamine(store: Store, node: int, start_ms: int, end_ms: int) -> None:
-    query = """SELECT DISTINCT day FROM hours
-               WHERE deployment IN (SELECT id FROM deployments WHERE node = ?) AND day BETWEEN ? AND ?"""
-    days = store.sql.execute(query, (node, start_ms // DAY_MS, end_ms // DAY_MS)).fetchall()
-    mark_unexamined(store, [day for (day,) in days])
-    store.revise()
+        reexamine(store, calibration.node_id, calibration.start_ms)

@@ -1,0 +1,176 @@
+"""The rules that lay calibrations, flags and verdicts over values, whether hourly means or single readings.
+
+From the weakest: what examination found, an impossible value, a clone, and the operator's verdicts in their order.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airquilt.analysis.calibration import Correction
+from airquilt.analysis.faults.findings import KINDS, Kind
+from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.model import Bools, Floats, Ints
+from airquilt.analysis.stations import valid_range
+from airquilt.store import Store, flags, health, overlays
+from airquilt.times import HOUR_MS
+
+CLONE, EXCLUDED, OUTSIDE = "clone", "excluded", "outside calibration"
+WORDS = (*KINDS, CLONE, EXCLUDED)  # A flag is a place in these, and 0 means that the value is sound.
+_CODES = {word: code for code, word in enumerate(WORDS)}
+
+Codes = NDArray[np.int8]
+# By a calibrated series' row and column: the times and the input rows of each calibration, oldest first.
+Sources = dict[tuple[int, int], list[tuple[Bools, list[int]]]]
+
+
+class Cells(NamedTuple):
+    """Says what an array of (time, quantity, node) holds. The times broadcast to its shape."""
+
+    start_ms: Ints
+    length_ms: Ints | int
+    quantities: Sequence[str]
+    nodes: Sequence[int]
+
+
+class Laid(NamedTuple):
+    """Arrays are (time, quantity, node)."""
+
+    values: Floats  # Corrected. The very array that was given, if no calibration applies.
+    flag: Codes
+    trusted: Bools  # Declared good by the operator.
+    outside: Bools  # Corrected from inputs beyond those of its calibration. Marked, but still used.
+    sources: Sources
+
+
+class _Period(NamedTuple):
+    quantity: str  # Empty for all.
+    start_ms: int
+    end_ms: int
+    code: int
+
+
+class Overlay:
+    """The dated records of these nodes, or of all."""
+
+    def __init__(self, store: Store, nodes: set[int] | None = None) -> None:
+        self._periods: defaultdict[int, list[_Period]] = defaultdict(list)
+        for node, start_ms, end_ms in health.clone_periods(store):
+            self._periods[node].append(_Period("", start_ms, end_ms, _CODES[CLONE]))
+        # Verdicts and calibrations count in whole hours, so that a reading fares as its hour does.
+        for v in overlays.verdicts(store):
+            whole = v.start_ms - v.start_ms % HOUR_MS, v.end_ms + -v.end_ms % HOUR_MS
+            self._periods[v.node_id].append(_Period(v.quantity, *whole, 0 if v.good else _CODES[EXCLUDED]))
+        self._corrections: defaultdict[int, list[tuple[int, Correction]]] = defaultdict(list)
+        for c in overlays.calibrations(store):
+            if nodes is None or c.node_id in nodes:
+                from_ms = c.start_ms - c.start_ms % HOUR_MS
+                self._corrections[c.node_id].append((from_ms, Correction.from_json(c.correction)))
+
+    def needs(self, node: int | None = None) -> set[str]:
+        """The quantities that the calibrations of this node, or of all, take and give. `lay` needs their rows."""
+        dated = self._corrections.values() if node is None else [self._corrections.get(node, [])]
+        return {name for each in dated for _, c in each for name in (c.quantity, *c.inputs)}
+
+    def lay(self, cells: Cells, raw: Floats, found: Codes, *, unexamined: slice | Bools) -> Laid:
+        """Correct and flag `raw`. Where times are `unexamined`, impossible values are flagged all the same."""
+        values, outside, sources = self._corrected(cells, raw)
+        flag = found.copy()
+        flag[unexamined] = np.where(
+            _impossible(values[unexamined], cells.quantities), Kind.IMPOSSIBLE, flag[unexamined]
+        )
+        trusted = self.overrule(cells, flag)
+        flag = inherited(flag, trusted, sources)
+        marked = np.flatnonzero(flag != 0)
+        flag.flat[marked[np.isnan(values.flat[marked]) & np.isnan(raw.flat[marked])]] = 0
+        return Laid(values, flag, trusted, outside, sources)
+
+    def overrule(self, cells: Cells, flag: Codes) -> Bools:
+        """Put clones and verdicts into `flag`, wherever they touch a value. Return what is declared good."""
+        trusted = np.zeros(flag.shape, np.bool_)
+        start_ms = np.broadcast_to(cells.start_ms, flag.shape)
+        length_ms = np.broadcast_to(np.maximum(cells.length_ms, 1), flag.shape)
+        quantities = np.array(cells.quantities, dtype=str)
+        for column, node in enumerate(cells.nodes):
+            for period in self._periods.get(node, ()):
+                starts, lengths = start_ms[..., column], length_ms[..., column]
+                touched = (starts < period.end_ms) & (starts + lengths > period.start_ms)
+                if period.quantity:
+                    touched &= quantities == period.quantity
+                flag[..., column][touched], trusted[..., column][touched] = period.code, not period.code
+        return trusted
+
+    def _corrected(self, cells: Cells, raw: Floats) -> tuple[Floats, Bools, Sources]:
+        """Each calibration starts from raw values, and a later one replaces an earlier one from its own start."""
+        values, outside = raw, np.zeros(raw.shape, np.bool_)
+        start_ms = np.broadcast_to(cells.start_ms, raw.shape)
+        sources: Sources = {}
+        for column, node in enumerate(cells.nodes):
+            for from_ms, correction in self._corrections.get(node, ()):
+                row, *inputs = map(cells.quantities.index, (correction.quantity, *correction.inputs))
+                times = start_ms[:, row, column] >= from_ms
+                signals = {cells.quantities[at]: raw[:, at, column][times] for at in inputs}
+                values = raw.copy() if values is raw else values
+                values[times, row, column], outside[times, row, column] = _corrected_by(correction, signals)
+                sources.setdefault((row, column), []).append((times, inputs))
+        return values, outside, sources
+
+
+def found_faults(
+    store: Store,
+    first: int,
+    last: int,
+    quantities: Sequence[str],
+    deployments: Sequence[int],
+    *,
+    channel: int | None = None,
+) -> Codes:
+    """What examination found in hours `first` to `last`, as (hour, quantity, deployment); or only in one channel."""
+    first_day, last_day = first // 24, last // 24
+    row_of = {quantity: row for row, quantity in enumerate(quantities)}
+    column_of = {deployment: column for column, deployment in enumerate(deployments)}
+    found = np.zeros((24 * (last_day + 1 - first_day), len(quantities), len(deployments)), np.int8)
+    for day, deployment, source, quantity, kinds in flags.load(store, first_day, last_day, column_of):
+        if quantity in row_of and channel in (None, source):
+            series = found[:, row_of[quantity], column_of[deployment]]
+            for at, kind in enumerate(kinds, 24 * (day - first_day)):
+                if kind:
+                    series[at] = _CODES[kind]
+    return found[first % 24 :][: last + 1 - first]
+
+
+def inherited(flag: Codes, trusted: Bools, sources: Sources) -> Codes:
+    """What is worked out from a faulty signal is faulty too, unless the operator vouches for it."""
+    passed_on = flag.copy() if sources else flag
+    for (row, column), spells in sources.items():
+        own = flag[:, row, column]
+        inherits = (own == 0) & ~trusted[:, row, column]
+        for times, inputs in spells:
+            passed_on[times, row, column] = np.where(inherits, flag[:, inputs, column].max(axis=1), own)[
+                times
+            ]
+    return passed_on
+
+
+def in_words(flag: Codes, outside: Bools | bool = False) -> NDArray[np.object_]:
+    """Empty for a sound value, unless it lies outside its calibration."""
+    return np.array((*WORDS, OUTSIDE), dtype=object)[np.where((flag == 0) & outside, len(WORDS), flag)]
+
+
+def _impossible(values: Floats, quantities: Sequence[str]) -> Bools:
+    traits = [traits_of(quantity) for quantity in quantities]
+    lowest, highest = np.array([(each.lowest, each.highest) for each in traits]).reshape(-1, 2).T[..., None]
+    return np.asarray((values < lowest) | (values > highest))
+
+
+def _corrected_by(correction: Correction, signals: dict[str, Floats]) -> tuple[Floats, Bools]:
+    """A correction cuts its result to what is possible, which must not turn an error code into clean air."""
+    values, outside = correction.apply(signals)
+    if (own := signals.get(correction.quantity)) is not None:
+        traits = traits_of(correction.quantity)
+        cut = np.isin(values, valid_range(correction.quantity))
+        values = np.where(cut & ((own < traits.lowest) | (own > traits.highest)), own, values)
+    return values, outside
