@@ -52,7 +52,7 @@ class Intervals:
 
     def _variance(self, places: Points, hours: slice) -> Floats:
         """Kriging's variance as (hour, place), raised near stations that are silent in that hour."""
-        precision, mean_weights, mean_variance = self.solution
+        precision, mean_weights, mean_variance, _ = self.solution
         cross = covariance(self.kernel.weights, self.stations, places)
         weights = precision @ cross + mean_weights[:, None]
         explained = (weights * cross).sum(axis=0) + mean_weights @ cross - mean_variance

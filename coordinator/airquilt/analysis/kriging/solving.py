@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from airquilt.analysis.kriging.kernel import BY_RANGE, LINEAR, Kernel, Points, nearness
 from airquilt.analysis.model import Bools, Floats
@@ -17,11 +18,15 @@ CHANCE_OVERLAP = 10  # Two stations' covariance is halved if they share only thi
 
 
 class Solution(NamedTuple):
-    """For readings y, `y @ mean_weights` is the mean, and `y @ precision` weighs each station's covariance."""
+    """For readings y, `y @ mean_weights` is the mean, and `y @ precision` weighs each station's covariance.
+
+    `log_determinant` is that of the covariance.
+    """
 
     precision: Floats
     mean_weights: Floats
     mean_variance: Floats
+    log_determinant: Floats
 
     @property
     def sharpness(self) -> Floats:
@@ -31,11 +36,25 @@ class Solution(NamedTuple):
 
 def solve(covariance: Floats) -> Solution:
     """Takes (..., station, station)."""
-    precision: Floats = np.asarray(np.linalg.inv(covariance))
+    precision, log_determinant = _inverted(covariance)
     sums = precision.sum(axis=-1)
     total = sums.sum(axis=-1, keepdims=True)
     precision -= sums[..., None] * (sums / total)[..., None, :]
-    return Solution(precision, sums / total, 1 / total[..., 0])
+    return Solution(precision, sums / total, 1 / total[..., 0], log_determinant)
+
+
+def _inverted(covariance: Floats) -> tuple[Floats, Floats]:
+    """The inverses and log determinants. Most of a map's time goes here, so one Cholesky factor serves both."""
+    inverse, roots = np.empty(covariance.shape), np.empty(covariance.shape[:-1])
+    for index in np.ndindex(covariance.shape[:-2]):
+        factor, failed = lapack.dpotrf(covariance[index].T, lower=True)
+        if failed:
+            raise np.linalg.LinAlgError("a kernel's covariance is not positive definite")
+        roots[index] = factor.diagonal()
+        half = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        np.add(half, half.T, out=inverse[index])
+    np.einsum("...ii->...i", inverse)[...] /= 2
+    return inverse, 2 * np.log(roots).sum(axis=-1)
 
 
 def scatter_of(residuals: Floats) -> Floats:
@@ -110,14 +129,12 @@ class Ensemble:
 
     def __init__(self, kernels: Kernel, stations: Points, values: Floats) -> None:
         self.kernels, self.stations, self.values = kernels, stations, values
-        covariance = kernels.among(stations)
-        self.solution = solve(covariance)
+        self.solution = solve(kernels.among(stations))
         self.pull = values @ self.solution.precision  # (kernel, hour, station)
         contrasts = values.shape[1] - 1
         # Each hour has a scale of its own, so only the shape of its pattern counts.
         self.scale = np.abs(np.vecdot(self.pull, values)).T / max(contrasts, 1) + TINY  # (hour, kernel)
-        roots = np.linalg.diagonal(np.linalg.cholesky(covariance))
-        volume = 2 * np.log(roots).sum(axis=1) - np.log(self.solution.mean_variance)
+        volume = self.solution.log_determinant - np.log(self.solution.mean_variance)
         self.log_likelihood = -0.5 * (volume + contrasts * np.log(self.scale))
 
     def left_out_errors(self, shares: Floats) -> Floats:
