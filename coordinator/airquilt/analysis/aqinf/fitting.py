@@ -33,10 +33,11 @@ def mean_entropy(history: History, window: Window, places: Places, affinity: Aff
 
     def objective(pi: Floats) -> tuple[float, Floats]:
         graph = Graph(history, window, Weights(places, affinity, pi))
-        field = graph.solve(labels)
+        pull = graph.from_stations(labels)
+        field = graph.spread(pull)
         bits, slope = entropy_bits(field[window.wanted]), np.zeros_like(field)
         slope[window.wanted] = entropy_slope(field[window.wanted]) / bits.size
-        return float(bits.mean()), 2 * pi * graph.gradient(labels, field, slope)
+        return float(bits.mean()), 2 * pi * graph.gradient(labels, pull, field, slope)
 
     return objective
 
@@ -91,9 +92,10 @@ class HeldOut:
     def squared_error(self, pi_squared: Floats) -> tuple[float, Floats]:
         """The summed squared error, and its gradient by π²."""
         graph = self._graph(np.sqrt(pi_squared))
-        field = graph.solve(self._readings)
+        pull = graph.from_stations(self._readings)
+        field = graph.spread(pull)
         errors = np.nan_to_num(field[..., 0] - self._truth) * graph.informed
-        return float(np.sum(errors**2)), graph.gradient(self._readings, field, 2 * errors[..., None])
+        return float(np.sum(errors**2)), graph.gradient(self._readings, pull, field, 2 * errors[..., None])
 
     def widening(self, pi: Floats) -> float:
         """The factor on `margins` with which they hold 90% of the held-out readings."""

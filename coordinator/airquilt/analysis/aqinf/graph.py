@@ -18,7 +18,7 @@ from airquilt.analysis.model import Floats
 
 Matrix: TypeAlias = Any  # A sparse array. The stubs for SciPy do not know that one can be sliced.
 
-FEW_PLACES = 48  # Up to here, one factorisation of the window beats one for each hour.
+FEW_PLACES = 48  # Up to here, a dense inverse for each hour beats a sparse factorisation.
 _HIGHEST_COST = 300.0  # Keeps every weight above 0, for the hour when no better station reports.
 _OWN_STATION = 1e200  # Outweighs any other station, whatever the costs.
 
@@ -70,9 +70,14 @@ class Graph:
         self._source = np.concatenate([nodes[:, own], nodes[window.later]], axis=None)
         self._sink = np.concatenate([nodes[:, other], nodes[window.earlier]], axis=None)
         self._weight = np.concatenate([in_space, in_time], axis=None)
-        diagonal = 1 + np.bincount(self._source, self._weight, total.size)
+        self._diagonal = 1 + np.bincount(self._source, self._weight, total.size)
+        self._in_space, self._in_time = in_space, in_time[..., None]
+
+    @cached_property
+    def laplacian(self) -> Matrix:
+        nodes = np.arange(len(self._diagonal))
         cells = np.append(self._source, nodes), np.append(self._sink, nodes)
-        self.laplacian: Matrix = sparse.csr_array((np.append(-self._weight, diagonal), cells))
+        return sparse.csr_array((np.append(-self._weight, self._diagonal), cells))
 
     def hour_block(self, position: int) -> Matrix:
         """The Laplacian among the places of one hour."""
@@ -84,34 +89,62 @@ class Graph:
     def _factors(self) -> Any:
         return factorise(self.laplacian, keep_order=True)
 
-    def _from_stations(self, labels: Floats) -> Floats:
+    @cached_property
+    def _inverses(self) -> Floats:
+        """Of each `hour_block`, as (hour, place, place)."""
+        count, (own, other) = len(self._weights.places), self._weights.places.nearby
+        blocks = np.eye(count) * self._diagonal.reshape(-1, count, 1)
+        blocks[:, own, other] = -self._in_space
+        return np.asarray(np.linalg.inv(blocks))
+
+    def from_stations(self, labels: Floats) -> Floats:
+        """The stations' weighted mean at every node."""
         pull: Floats = self._weights.to_stations @ labels
         pull /= self._total
         return pull
 
     def solve(self, labels: Floats) -> Floats:
         """The harmonic solution: every node holds the weighted mean of its neighbours."""
-        field = self._from_stations(labels)
-        places = self._weights.places
-        flat = field.reshape(-1, field.shape[-1])
-        if places.held_out or len(places) <= FEW_PLACES:
-            return np.reshape(self._factors.solve(flat), field.shape)
+        return self.spread(self.from_stations(labels))
+
+    def spread(self, pull: Floats) -> Floats:
+        """`solve`, given `from_stations`."""
+        window, places = self._window, self._weights.places
+        if places.held_out:
+            return np.reshape(self._factors.solve(pull.reshape(-1, pull.shape[-1])), pull.shape)
         # Links point only to the past, so the hours can be solved in turn.
-        for position, hour in enumerate(field):
-            start = position * len(places)
-            hour -= self.laplacian[start : start + len(places), :start] @ flat[:start]
-            used = hour.any(axis=0)
-            hour[:, used] = factorise(self.hour_block(position)).solve(hour[:, used])
+        field = np.empty_like(pull)
+        for position, own in enumerate(pull):
+            links = np.flatnonzero(window.later == position)
+            hour = own + sum(self._in_time[link] * field[window.earlier[link]] for link in links)
+            if len(places) <= FEW_PLACES:
+                field[position] = self._inverses[position] @ hour
+            else:
+                used = hour.any(axis=0)
+                hour[:, used] = factorise(self.hour_block(position)).solve(hour[:, used])
+                field[position] = hour
         return field
 
-    def gradient(self, labels: Floats, field: Floats, slope: Floats) -> Floats:
+    def _adjoint(self, slope: Floats) -> Floats:
+        """The solution for `slope` with the transposed Laplacian, whose links point to the future."""
+        window = self._window
+        if self._weights.places.held_out:
+            return np.reshape(self._factors.solve(slope.reshape(-1, slope.shape[-1]), "T"), slope.shape)
+        adjoint = np.empty_like(slope)
+        for position in reversed(range(len(slope))):
+            links = np.flatnonzero(window.earlier == position)
+            hour = slope[position] + sum(self._in_time[link] * adjoint[window.later[link]] for link in links)
+            adjoint[position] = self._inverses[position].T @ hour
+        return adjoint
+
+    def gradient(self, labels: Floats, pull: Floats, field: Floats, slope: Floats) -> Floats:
         """An objective's derivative by each π², given `slope`, its derivative by the solution `field`.
 
-        One solve with the transposed Laplacian serves all features.
+        `pull` is `from_stations(labels)`. One solve with the transposed Laplacian serves all features.
         """
         window, weights, affinity = self._window, self._weights, self._weights.affinity
         places, flat = weights.places, field.reshape(-1, field.shape[-1])
-        adjoint = self._factors.solve(slope.reshape(flat.shape), "T")
+        adjoint = self._adjoint(slope).reshape(flat.shape)
 
         # Raising an edge's cost moves its node away from the far end, in proportion to its weight.
         by_edge = self._weight * np.vecdot(adjoint[self._source], flat[self._source] - flat[self._sink])
@@ -120,7 +153,7 @@ class Graph:
         by_link = in_time.reshape(-1, len(places)).sum(axis=1)
 
         scaled = adjoint.reshape(field.shape) / self._total
-        centre = np.vecdot(scaled, self._from_stations(labels))
+        centre = np.vecdot(scaled, pull)
         by_pair = centre.T @ self._reporting - np.tensordot(scaled, labels, ((0, 2), (0, 2)))
         by_pair *= weights.to_stations
 
