@@ -17,8 +17,8 @@ import numpy as np
 from airquilt import Cube, Sites, infer, read_cube
 from airquilt.analysis.evaluation import Score, evaluate
 from airquilt.analysis.geometry import EARTH_RADIUS_KM
-from airquilt.analysis.inference import METHODS, Z_90
-from airquilt.analysis.model import Estimate, Floats
+from airquilt.analysis.inference import METHODS
+from airquilt.analysis.model import Z_90, Estimate, Floats
 from airquilt.analysis.stations import stations_of
 from airquilt_sim.city import City
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airquilt.analysis.evaluation import evaluate
-from airquilt.analysis.inference import METHODS, infer, mappable, probability_below, within_reach
+from airquilt.analysis.inference import METHODS, infer, mappable, within_reach
 from airquilt.analysis.kriging import solving
 from airquilt.analysis.model import Cube, Estimate, NotEnoughData, Sites
 from airquilt_agent.protocol.errors import InputError
@@ -211,14 +211,6 @@ def test_reach_follows_the_stations_that_reported_lately():
     )
     assert within_reach(cube, "pm25", at).tolist() == [True, False, False, False]
     assert within_reach(cube, "pm25", at, recent_hours=48, reach_km=1).tolist() == [False, False, True, False]
-
-
-def test_probabilities_agree_with_the_interval():
-    estimate = Estimate(*np.array([[[10, 5, np.nan]], [[8, 5, np.nan]], [[20, 5, np.nan]]]))
-    skewed, certain, unknown = probability_below(estimate, [-np.inf, 8, 10, 20, np.inf])[0]
-    np.testing.assert_allclose(skewed, [0, 0.05, 0.5, 0.95, 1])
-    assert certain.tolist() == [0, 1, 1, 1, 1]
-    assert np.isnan(unknown).all()
 
 
 def test_evaluate_ranks_methods_on_stations_that_they_never_saw():

@@ -5,17 +5,15 @@ from functools import partial
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
 
 from airquilt.analysis import aqinf, idw, kriging
 from airquilt.analysis.geometry import points_km
-from airquilt.analysis.model import Bools, Cube, Estimate, Floats, Sites
+from airquilt.analysis.model import Bools, Cube, Estimate, Sites
 from airquilt.analysis.stations import mappable, stations_of, usable, valid_range
 from airquilt_agent.protocol.errors import InputError
 
-__all__ = ["METHODS", "infer", "mappable", "probability_below", "within_reach"]
+__all__ = ["METHODS", "infer", "mappable", "within_reach"]
 
-Z_90 = 1.6448536269514722  # Half the width of a normal distribution's 90% interval.
 REACH_KM = (3.0, 25.0)  # The least and the most that a map reaches from a station by default.
 
 METHODS: dict[str, Callable[..., Estimate]] = {
@@ -74,15 +72,3 @@ def within_reach(
         reach_km = float(np.clip(3 * spacing, *REACH_KM))
     near[at.located] = tree.query(points_km(at.lat, at.lon)[at.located])[0] <= reach_km
     return near
-
-
-def probability_below(estimate: Estimate, thresholds: ArrayLike) -> Floats:
-    """P(value <= threshold) as (time, place, threshold).
-
-    Each side of the best value holds half of a normal distribution, as wide as that side of the interval.
-    """
-    mean, low, high = (part[..., None] for part in estimate)
-    excess = np.asarray(thresholds, dtype=np.float64) - mean
-    spread = np.where(excess < 0, mean - low, high - mean) / Z_90
-    certain = np.where(excess < 0, -np.inf, np.inf)
-    return scipy.special.ndtr(np.divide(excess, spread, out=certain, where=spread != 0))

@@ -1,6 +1,7 @@
 """The arrays that analysis takes and gives."""
 
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ Times = NDArray[np.datetime64]
 Selection = slice | Sequence[int] | NDArray[Any]
 
 HOUR = np.timedelta64(3600, "s")
+Z_90 = NormalDist().inv_cdf(0.95)  # Each end of a 90% interval, in standard deviations.
 
 
 class NotEnoughData(InputError):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 import scipy
@@ -12,9 +11,7 @@ from airquilt.analysis.aqi.live import Names, live_means, overall, pollutant_ind
 from airquilt.analysis.aqi.rules import Standard
 from airquilt.analysis.aqi.scale import Scale
 from airquilt.analysis.aqi.standards import DEFAULT_STANDARD, standard_named
-from airquilt.analysis.model import Bools, Estimate, Floats, NotEnoughData
-
-INTERVAL_Z = NormalDist().inv_cdf(0.95)  # Each end of a 90% interval, in standard deviations.
+from airquilt.analysis.model import Z_90, Bools, Estimate, Floats, NotEnoughData
 
 
 @dataclass(frozen=True)
@@ -96,6 +93,6 @@ def _exceeds(estimate: Estimate, scale: Scale, index: int) -> Floats:
     # The side comes from the exact rounding, so that a certain value on an edge keeps its category.
     past = scale.steps(mean) > last
     distance = np.abs(scale.edge(last) - mean)
-    spread = np.where(past, mean - low, high - mean) / INTERVAL_Z
+    spread = np.where(past, mean - low, high - mean) / Z_90
     deviations = np.divide(distance, spread, out=np.full_like(distance, np.inf), where=spread > 0)
     return np.where(past, -deviations, deviations)
