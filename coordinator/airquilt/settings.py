@@ -20,7 +20,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     standard: str = Field(default=DEFAULT_STANDARD, description="The AQI standard.")
-    timezone: str = Field(default="UTC", description="The zone that times are shown and typed in.")
+    timezone: str = Field(
+        default="UTC", description="The zone that times are typed in, and shown in on the page."
+    )
     map_method: Literal["kriging", "aqinf", "aqinf-cv", "idw"] = Field(
         default="kriging", description="How maps are inferred."
     )

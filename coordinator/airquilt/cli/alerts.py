@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, time_ms
+from airquilt.cli.groups import defers_to_subcommand
 from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
 
 COLUMNS = ("id", "state", "cause", "node", "since", "opened", "updated", "closed", "snoozed_until", "message")
@@ -15,10 +16,9 @@ MAX_CLOSED = 500
 @click.option("--all", "everything", is_flag=True, help="Closed ones too.")
 @data_option
 @format_option
-@click.pass_context
-def alerts(context: click.Context, everything: bool, data: Path, style: str) -> None:
+def alerts(everything: bool, data: Path, style: str) -> None:
     """Show what needs attention."""
-    if context.invoked_subcommand:
+    if defers_to_subcommand():
         return
     from airquilt.alerts.review import describe
     from airquilt.store.alerts import closed_alerts, open_alerts

@@ -1,11 +1,10 @@
-"""Commands for nodes and sites."""
+"""Commands for nodes."""
 
 import os
 import stat
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -13,6 +12,7 @@ from urllib.parse import quote
 import click
 
 from airquilt.cli.common import data_option, existing_file, format_option, opened, say, show_rows, time_ms
+from airquilt.cli.sites import given, site_options
 from airquilt.times import now_ms
 
 if TYPE_CHECKING:
@@ -31,31 +31,27 @@ board_option = click.option(
 )
 
 
-def site_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option("--indoor/--outdoor", default=None, help="An indoor site is left out of maps."),
-        click.option("--reference/--low-cost", default=None, help="A reference instrument counts for more."),
-        click.option("--lon", type=float, metavar="X"),
-        click.option("--lat", type=float, metavar="Y"),
-    ):
-        command = option(command)
-    return command
-
-
-def _given(place: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in place.items() if value is not None}
-
-
 def _print_file(store: "Store", name: str) -> None:
     from airquilt.enrolment import node_file
     from airquilt.store.network import get_node
 
     text = node_file(store, get_node(store, name))
-    with suppress(OSError):  # The shell makes a file that anyone can read, and this one holds a key.
-        if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
-            os.fchmod(sys.stdout.fileno(), 0o600)
+    with suppress(OSError):  # Standard output need not be a file at all.
+        _make_private(sys.stdout.fileno())
     click.echo(text, nl=False)
     _mind_the_broker(store)
+
+
+def _make_private(descriptor: int) -> None:
+    """The shell makes a file that anyone can read, and this one holds a key."""
+    mode = os.fstat(descriptor).st_mode
+    if stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):
+        try:
+            os.fchmod(descriptor, 0o600)
+        except PermissionError:  # Under `sudo -u`, the file is another user's.
+            say(
+                "Others can read this file, which holds a key. Only its owner can change that: run chmod 600 on it."
+            )
 
 
 def _mind_the_broker(store: "Store") -> None:
@@ -91,7 +87,7 @@ def add(
     """Enrol a node, and print its TOML file."""
     from airquilt.store import network
 
-    where = network.Site(site or name, **_given(place))
+    where = network.Site(site or name, **given(place))
     with opened(data, create=True) as store:
         since_ms = time_ms(store, since, now_ms())
         network.enrol(store, name, where, since_ms=since_ms, now_ms=now_ms(), boards=_boards(boards))
@@ -172,7 +168,7 @@ def move(name: str, site: str | None, at: str | None, data: Path, **place: Any) 
     if site is None and place["lat"] is None:
         raise click.UsageError("say where to, with --lat and --lon or with --site")
     with opened(data) as store:
-        where = network.Site(site or name, **_given(place))
+        where = network.Site(site or name, **given(place))
         where = network.move(store, name, where, at_ms=time_ms(store, at, now_ms()), named=site is not None)
     say(f"{name} is at {where.name}.")
 
@@ -282,40 +278,4 @@ def note(name: str, text: str, data: Path) -> None:
         network.set_note(store, name, text)
 
 
-@click.group()
-def site() -> None:
-    """List sites, and correct what is known of one."""
-
-
-@site.command("list")
-@data_option
-@format_option
-def list_sites(data: Path, style: str) -> None:
-    """Show each site. As CSV, this is a stations file."""
-    from airquilt.store import network
-
-    with opened(data) as store:
-        sites = network.sites(store)
-    basics = ("station", "lat", "lon", "reference", "indoor")
-    features = sorted({name for each in sites for name in each.features} - {*basics})
-    show_rows(
-        (*basics, *features),
-        [{**s.features, **vars(s), "station": s.name} for s in sites],
-        style,
-        brief=basics,
-    )
-
-
-@site.command("set")
-@name_argument
-@site_options
-@data_option
-def set_site(name: str, data: Path, **place: Any) -> None:
-    """Correct a site, for all of its history. For a node that really moved, use `node move`."""
-    from airquilt.store import network
-
-    with opened(data) as store, store.writing():
-        network.save_site(store, replace(network.get_site(store, name), **_given(place)))
-
-
-COMMANDS = (node, site)
+COMMANDS = (node,)

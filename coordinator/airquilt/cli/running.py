@@ -14,6 +14,7 @@ from airquilt.cli.common import (
     say,
     show_rows,
 )
+from airquilt.cli.groups import defers_to_subcommand
 from airquilt_agent.protocol.console import start_logging, stop_on_signals
 
 DEFAULT_PORT = 8750
@@ -68,18 +69,24 @@ def serve(
         coordinator.run(stop)
 
 
+def _mind_a_new_folder(data: Path) -> None:
+    """A forgotten --data makes a new store, whose tokens and settings the running coordinator never sees."""
+    if not data.exists():
+        say(f"{data} is a new folder. If `airquilt serve` uses another, name that with --data.")
+
+
 @click.group(invoke_without_command=True)
 @data_option
 @click.option("--name", default="", help="What the token is for.")
 @click.option("--login", is_flag=True, help="Print a login link for the page instead.")
-@click.pass_context
-def token(context: click.Context, data: Path, name: str, login: bool) -> None:
+def token(data: Path, name: str, login: bool) -> None:
     """Print a new API token."""
-    if context.invoked_subcommand:
+    if defers_to_subcommand():
         return
     from airquilt.store import tokens
     from airquilt.times import now_ms
 
+    _mind_a_new_folder(data)
     with opened(data, create=True) as store:
         page = store.get("page", f"http://127.0.0.1:{DEFAULT_PORT}")
         click.echo(
@@ -129,13 +136,15 @@ def config(name: str | None, values: tuple[str, ...], data: Path, style: str) ->
         raise click.UsageError(
             f"there is no setting '{name}'; choose from {', '.join(Settings.model_fields)}"
         )
+    _mind_a_new_folder(data)
     with opened(data, create=True) as store:
         if name and values:
             change_settings(store, {name: list(values) if name == "notify" else " ".join(values)})
         shown = load_settings(store).shown()
+    if style != "json":
+        shown = {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in shown.items()}
     rows = [
-        {"name": key, "value": value if style == "json" or isinstance(value, str) else json.dumps(value)}
-        | {"meaning": Settings.model_fields[key].description}
+        {"name": key, "value": value, "meaning": Settings.model_fields[key].description}
         for key, value in shown.items()
         if name in (None, key)
     ]
@@ -154,7 +163,7 @@ def backup(folder: Path | None, data: Path) -> None:
     with opened(data) as store:
         back_up(store, folder)
     click.echo(folder)
-    say(f"To restore, stop the coordinator and run: airquilt serve --data {folder}")
+    say(f"To restore, stop `airquilt serve`, and start it with the same options and --data {folder}")
 
 
 @click.command("move-store")
