@@ -109,6 +109,14 @@ def test_a_misspelt_field_is_refused_rather_than_widening_the_request(api, names
     assert api.get("verdicts") == []
 
 
+def test_a_body_may_be_left_out_and_a_broken_one_is_explained(api):
+    path = f"/api/v1/alerts/{api.get('alerts')[0]['id']}/snooze"
+    assert "is not JSON" in api.client.post(path, data="{hours: 1}").json["error"]
+    assert "hour: there is no such field" in api.client.post(path, json={"hour": 1}).json["error"]
+    assert api.client.post(path).json["state"] == "snoozed"
+    assert "node: Field required" in api.client.post("/api/v1/node/revoke").json["error"]
+
+
 def test_alerts_are_acknowledged_and_snoozed(api, names):
     (alert,) = [alert for alert in api.get("alerts", node=names["faulty"]) if alert["cause"] == "fault"]
     assert api.post(f"alerts/{alert['id']}/acknowledge")["state"] == "acknowledged"

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from apiflask import APIFlask
+from flask import Request, abort
 from flask.json.provider import DefaultJSONProvider
 from pydantic_core import from_json, to_json
 
@@ -31,11 +32,19 @@ class FastJSON(DefaultJSONProvider):
         return from_json(s, allow_inf_nan=False)
 
 
+class PlainRequest(Request):
+    def on_json_loading_failed(self, e: ValueError | None) -> Any:
+        """No body asks for the defaults."""
+        if self.get_data():
+            abort(400, f"the body is not JSON ({e}); check its quotes and brackets")
+        return {}
+
+
 def create_app(folder: Path, public_url: str | None = None) -> APIFlask:
     app = APIFlask(
         __name__, title="airquilt", version=__version__, spec_path=f"{API}/openapi.json", docs_path=None
     )
-    app.json = FastJSON(app)
+    app.json, app.request_class = FastJSON(app), PlainRequest
     app.config.update(
         FOLDER=folder,
         PUBLIC_URL=public_url or "",

@@ -33,11 +33,17 @@ def handle_errors(app: APIFlask) -> None:
 
 def _invalid(error: HTTPError) -> ResponseReturnValue:
     complaints = [
-        f"{'the request' if field == '_schema' else field}: {messages[0].removeprefix('Value error, ')}"
+        f"{'the request' if field == '_schema' else field}: {_reworded(messages[0])}"
         for fields in dict(error.detail).values()
         for field, messages in fields.items()
     ]
     return {"error": "; ".join(complaints[:3]) or error.message}, error.status_code
+
+
+def _reworded(complaint: str) -> str:
+    if complaint == "Extra inputs are not permitted":
+        return "there is no such field, and openapi.json lists those that there are"
+    return complaint.removeprefix("Value error, ")
 
 
 def _refused(error: HTTPException) -> ResponseReturnValue:
