@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from airquilt.alerts.review import BrokerState, review
 from airquilt.cycle.run import cycle_if_due
 from airquilt.settings import change_settings
 from airquilt.store import alerts, network, overlays, results
 from airquilt.times import HOUR_MS, now_ms
+from records import deliver, enrol
 from rig import csv_rows
 
 MARKUP = '<img src=x onerror="document.title=1">'
@@ -85,6 +87,19 @@ def test_triage(page, store, names):
     press(page, "Acknowledge")
     expect(page.get_by_text("Acknowledged.")).to_be_visible()
     assert alerts.get_alert(store, alert.id).acknowledged_ms
+
+
+def test_a_widespread_fault_names_its_nodes(store, login_link, visit):
+    for name in "abcd":
+        enrol(store, name)
+        deliver(store, name, {"humidity": [60, 61, 63, *[130] * 5]}, start=now_ms() // HOUR_MS - 8)
+    cycle_if_due(store)
+    review(store, BrokerState("", 0), now_ms=now_ms())
+    page = visit(login_link)
+    show(page, "alerts")
+    page.get_by_role("button", name="Impossible values at many nodes").click()
+    expect(page.get_by_label("The nodes").get_by_role("link")).to_have_text(list("abcd"))
+    expect(page.get_by_label("The chosen alert")).not_to_contain_text("`")
 
 
 def test_dragging_over_a_chart_excludes_those_hours_in_the_networks_zone(store, login_link, visit, names):

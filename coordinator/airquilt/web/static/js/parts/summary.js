@@ -6,7 +6,7 @@ import { airScale } from "../scales.js";
 import { status, waitingFor } from "../status.js";
 import { card, chip, nodeLink, notice, quiet } from "../ui.js";
 import { link } from "../visit.js";
-import { alertTitle } from "./words.js";
+import { alertText, alertTitle } from "./words.js";
 
 const MOST_ALERTS = 4;
 const STALE = 3 * HOUR;
@@ -31,7 +31,7 @@ export function airCard(nodes) {
 
 export function attentionCard(alerts) {
   const items = alerts.slice(0, MOST_ALERTS).map((alert) => h(
-    "li", h("h3", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle(alert))), h("p.quiet.clamped", alert.message),
+    "li", h("h3", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle(alert))), h("p.quiet.clamped", alertText(alert)),
   ));
   return card(
     "Needs attention",

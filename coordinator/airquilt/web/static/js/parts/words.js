@@ -1,5 +1,6 @@
 // What the page calls states and causes.
 
+import { h } from "../dom.js";
 import { capital, duration } from "../format.js";
 import { badge } from "../ui.js";
 
@@ -7,7 +8,7 @@ const CLOCK_SLACK_S = 120;
 const STATE_TONES = { online: "good", silent: "bad", waiting: "warn" };
 const CAUSES = {
   fault: "Sensor fault", silent: "Silent", outage: "Many nodes are silent", backlog: "Growing backlog",
-  widespread: "Many sensors at once",
+  widespread: "Impossible values at many nodes", storage: "Storage trouble",
   clock: "Wrong clock", board: "Board trouble", clone: "Cloned card", refused: "Refused messages",
   analysis: "Analysis failed", notify: "Alerts cannot be sent", calibration: "Old calibration",
   aqi: "Bad air", event: "Unusual hours", broker: "The broker is down",
@@ -15,6 +16,12 @@ const CAUSES = {
 
 export const stateBadge = (state) => badge(capital(state), STATE_TONES[state]);
 export const alertTitle = ({ cause, node }) => [CAUSES[cause] ?? capital(cause), node].filter(Boolean).join(" · ");
+
+/** A message is written for the command line too. The page lists faults itself, and sets other commands as code. */
+export function alertText({ message }) {
+  const pieces = message.replace("; `airquilt faults` lists them", "").split(/`(airquilt[^`]*)`/);
+  return pieces.map((piece, at) => (at % 2 ? h("code", piece) : piece));
+}
 
 export function clockState({ clock_error_s: error }) {
   if (error == null) return "";

@@ -5,7 +5,7 @@ import { seriesChart } from "../charts/series.js";
 import { fill, h } from "../dom.js";
 import { DAY, ago, capital, iso, ms, now, period, quantityName, sentence, unit, when } from "../format.js";
 import { judge } from "../parts/node_actions.js";
-import { alertTitle } from "../parts/words.js";
+import { alertText, alertTitle } from "../parts/words.js";
 import { badge, button, chooser, empty, heading, nodeLink, quiet, refill, segments, toast } from "../ui.js";
 import { every, latestOnly, link, remember } from "../visit.js";
 
@@ -28,7 +28,10 @@ export default async function alertsPage(root, asked) {
   const [tabs, body, list, words, charts] = [h("div"), h(".stack"), h("section.card.flush"), h(".stack"), h(".stack")];
   const both = h(".with-side.left", list, h("section.card", { ariaLabel: "The chosen alert" }, words, charts));
   const inTab = (name) => alerts.filter(({ state }) => TABS[name].includes(state));
-  const drawEvidence = latestOnly((alert) => evidence(alert).catch(({ message }) => quiet(sentence(message))), (found) => fill(charts, found));
+  const drawEvidence = latestOnly(
+    (alert) => Promise.all([affected(alert), evidence(alert)]).catch(({ message }) => quiet(sentence(message))),
+    (found) => fill(charts, found),
+  );
   let charted;
 
   async function draw() {
@@ -68,7 +71,7 @@ export default async function alertsPage(root, asked) {
 
 const summary = (alert) => [
   h(".row.spread", h("h3", alertTitle(alert)), h("span.quiet", ago(alert.since))),
-  h("span.quiet.clamped", alert.message),
+  h("span.quiet.clamped", alertText(alert)),
 ];
 
 function details(alert, refresh) {
@@ -84,7 +87,7 @@ function details(alert, refresh) {
     h("div",
       h(".row", h("h2", alertTitle({ cause: alert.cause }), node && [" · ", nodeLink(node, { quantity: quantities[0] })]), state !== "open" && badge(state === "snoozed" ? `Snoozed until ${when(alert.snoozed_until)}` : capital(state))),
       quiet(period(alert.since, alert.closed))),
-    h("p", alert.message),
+    h("p", alertText(alert)),
     h(
       ".row",
       state === "open" && act("Acknowledge", `alerts/${id}/acknowledge`, {}, "Acknowledged.", "primary"),
@@ -99,6 +102,14 @@ function details(alert, refresh) {
       alert.cause === "event" && h("a.button", { href: link("patterns", { at: alert.since }) }, "See what contributed"),
     ),
   ];
+}
+
+/** The nodes that a widespread fault stands for. */
+async function affected({ cause, closed, evidence: { quantities } }) {
+  if (cause !== "widespread" || closed) return null;
+  const faults = (await get("faults")).filter((fault) => fault.ongoing && fault.kind === "impossible" && quantities.includes(fault.quantities[0]));
+  const links = [...new Map(faults.map(({ node, quantities: [quantity] }) => [node, nodeLink(node, { quantity })])).values()];
+  return h(".row", { role: "group", ariaLabel: "The nodes" }, links.slice(0, MOST_LISTED));
 }
 
 /** Charts of the node that the alert is about, or of the site that contributed most. */

@@ -8,7 +8,7 @@ import { nodeChart } from "../parts/node_chart.js";
 import { outlook } from "../parts/outlook.js";
 import { calibrationList, verdictList } from "../parts/records.js";
 import { setupCard } from "../parts/setup.js";
-import { alertTitle, clockState, stateBadge } from "../parts/words.js";
+import { alertText, alertTitle, clockState, stateBadge } from "../parts/words.js";
 import { onNewCycle } from "../status.js";
 import { badge, card, chooser, facts, heading, quiet, refill, toast } from "../ui.js";
 import { every, latestOnly, link, redraw } from "../visit.js";
@@ -42,7 +42,7 @@ export default async function nodePage(root, { node: name, quantity, from, to })
     heading(node.name, about, mainActions(node)),
     node.note && h("p.notice", node.note),
     alerts.filter(({ state }) => state !== "closed").map((alert) => h(
-      "p.notice.warn", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle({ cause: alert.cause })), `: ${alert.message}`,
+      "p.notice.warn", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle({ cause: alert.cause })), ": ", alertText(alert),
     )),
     live,
     chart ? chart.element : !isNew(node) && card(null, quiet("Its chart appears once its first hourly means have been worked out.")),
