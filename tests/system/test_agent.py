@@ -29,7 +29,9 @@ def board_state(agent):
 
 
 def doctor(*arguments):
-    command = [PROGRAMS / "airquilt-agent", "doctor", "--listen", "2", *arguments]
+    """With the machine's own serial ports hidden, since opening one can reset the board on it."""
+    program = "from airquilt_agent import cli, doctor; doctor.comports = list; cli.main()"
+    command = [PROGRAMS / "python", "-c", program, "doctor", "--listen", "2", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == ("PROBLEM" in done.stdout), done.stderr
     return done.stdout
