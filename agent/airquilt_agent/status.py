@@ -98,13 +98,13 @@ def describe(status: Status) -> list[tuple[str, str]]:
         rows.append(("Coordinator", "in touch" if status["connected"] else status["problem"]))
         rows.append(("Interval", f"{status['interval_s']:g} s"))
         rows.append(("Clock", _describe_clock(status["clock_error_s"], status["clock_set"])))
-    rows.append(("Backlog", f"{status['backlog']} readings waiting"))
+    rows.append(("Backlog", f"{_count(status['backlog'], 'reading')} waiting"))
     if status["dropped"]:
-        rows.append(("Dropped", f"{status['dropped']} readings that had no receipt"))
+        rows.append(("Dropped", f"{_count(status['dropped'], 'reading')} that had no receipt"))
     if status.get("cache_problem"):
         rows.append(("Cache", status["cache_problem"]))
     for board in status.get("boards", []):
-        counts = f"{board['state']}, {board['samples']} samples, {board['errors']} errors"
+        counts = f"{board['state']}, {_count(board['samples'], 'sample')}, {_count(board['errors'], 'error')}"
         rows.append((f"Board {board['channel']}", "; ".join(filter(None, (counts, board["problem"])))))
     advice = status["advice"]
     rows.append(("Advice", f"version {advice['version']}" if advice else "none yet"))
@@ -113,6 +113,10 @@ def describe(status: Status) -> list[tuple[str, str]]:
             rows.append(("  Move to", _describe_place(advice["move"])))
         rows += [(f"  Site {rank}", _describe_place(site)) for rank, site in enumerate(advice["sites"], 1)]
     return rows
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _describe_clock(error_s: float | None, is_set: bool) -> str:
