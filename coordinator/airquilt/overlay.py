@@ -21,6 +21,7 @@ from airquilt.times import HOUR_MS
 CLONE, EXCLUDED, OUTSIDE = "clone", "excluded", "outside calibration"
 WORDS = (*KINDS, CLONE, EXCLUDED)  # A flag is a place in these, and 0 means that the value is sound.
 _CODES = {word: code for code, word in enumerate(WORDS)}
+_MARKS = np.array((*WORDS, OUTSIDE), dtype=object)
 
 Codes = NDArray[np.int8]
 # By a calibrated series' row and column: the times and the input rows of each calibration, oldest first.
@@ -91,6 +92,8 @@ class Overlay:
     def overrule(self, cells: Cells, flag: Codes) -> Bools:
         """Put clones and verdicts into `flag`, wherever they touch a value. Return what is declared good."""
         trusted = np.zeros(flag.shape, np.bool_)
+        if self._periods.keys().isdisjoint(cells.nodes):
+            return trusted
         start_ms = np.broadcast_to(cells.start_ms, flag.shape)
         length_ms = np.broadcast_to(np.maximum(cells.length_ms, 1), flag.shape)
         quantities = np.array(cells.quantities, dtype=str)
@@ -155,9 +158,9 @@ def inherited(flag: Codes, trusted: Bools, sources: Sources) -> Codes:
     return passed_on
 
 
-def in_words(flag: Codes, outside: Bools | bool = False) -> NDArray[np.object_]:
+def in_words(flag: Codes, outside: Bools | None = None) -> NDArray[np.object_]:
     """Empty for a sound value, unless it lies outside its calibration."""
-    return np.array((*WORDS, OUTSIDE), dtype=object)[np.where((flag == 0) & outside, len(WORDS), flag)]
+    return _MARKS[flag if outside is None else np.where((flag == 0) & outside, len(WORDS), flag)]
 
 
 def _impossible(values: Floats, quantities: Sequence[str]) -> Bools:
@@ -171,6 +174,7 @@ def _corrected_by(correction: Correction, signals: dict[str, Floats]) -> tuple[F
     values, outside = correction.apply(signals)
     if (own := signals.get(correction.quantity)) is not None:
         traits = traits_of(correction.quantity)
-        cut = np.isin(values, valid_range(correction.quantity))
+        least, most = valid_range(correction.quantity)
+        cut = (values == least) | (values == most)
         values = np.where(cut & ((own < traits.lowest) | (own > traits.highest)), own, values)
     return values, outside

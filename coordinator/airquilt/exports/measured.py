@@ -117,17 +117,25 @@ def _flags(
     quantities = list(dict.fromkeys(label.quantity for label in readings.labels))
     start_ms, period_ms = readings.start_ms, readings.period_ms
     flag = np.zeros((len(start_ms), len(quantities), 1), np.int8)
-    unplaced = np.array([run.flag for run in batch], dtype=object)[run_of]
-    if (in_hours := (unplaced == "") & (period_ms <= HOUR_MS)).any():
-        hour = start_ms[in_hours] // HOUR_MS
-        first, last = int(hour.min()), int(hour.max())
-        stays, stay_of = np.unique([run.deployment_id or 0 for run in batch], return_inverse=True)
-        found = found_faults(store, first, last, quantities, stays.tolist(), channel=batch[0].channel_id)
-        flag[in_hours, :, 0] = found[hour - first, :, stay_of[run_of[in_hours]]]
-    cells = Cells(start_ms[:, None, None], period_ms[:, None, None], quantities, [batch[0].node_id])
-    overlay.overrule(cells, flag)
-    marks = in_words(flag[:, [quantities.index(label.quantity) for label in readings.labels], 0])
-    marks[unplaced != ""] = unplaced[unplaced != "", None]
+    if placed := [run for run in batch if not run.flag]:
+        first, last = 24 * placed[0].day, 24 * placed[-1].day + 23
+        stays = list({run.deployment_id or 0 for run in placed})
+        found = found_faults(store, first, last, quantities, stays, channel=batch[0].channel_id)
+        if found.any():
+            column = np.array([-1 if run.flag else stays.index(run.deployment_id or 0) for run in batch])[
+                run_of
+            ]
+            in_hours = (column >= 0) & (period_ms <= HOUR_MS)
+            flag[in_hours, :, 0] = found[start_ms[in_hours] // HOUR_MS - first, :, column[in_hours]]
+    overlay.overrule(
+        Cells(start_ms[:, None, None], period_ms[:, None, None], quantities, [batch[0].node_id]), flag
+    )
+    marks = in_words(
+        flag[..., 0].take([quantities.index(label.quantity) for label in readings.labels], axis=1)
+    )
+    for at, run in enumerate(batch):
+        if run.flag:
+            marks[run_of == at] = run.flag
     return marks
 
 
