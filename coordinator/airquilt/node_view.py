@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from airquilt.analysis.aqi import Standard, live_index
+from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Cube, Floats
 from airquilt.cycle.layers import AQI
@@ -22,7 +23,6 @@ NEIGHBOURS = 4
 NEIGHBOURS_TRIED = 10  # Some of the nearest may not measure the quantity.
 USUAL_HOURS = 7 * 24
 MAX_HOURS = 2 * 366 * 24
-INDEX_HOURS = 24  # The longest mean that an index takes.
 
 
 def node_record(store: Store, name: str, *, now_ms: int) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def node_series(
     ]
     own = [d for d in stays if d.node_id == node.id]
     nearby = _nearest(own[-1], [d for d in stays if d.node_id != node.id]) if own else {}
-    lead = INDEX_HOURS if quantity == AQI else 0
+    lead = HISTORY_HOURS if quantity == AQI else 0
     hourly = load_hourly(
         store,
         first - lead,

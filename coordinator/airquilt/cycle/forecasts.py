@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from airquilt.analysis.aqi import live_index
+from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.forecasting import Forecast, backtest, forecast
 from airquilt.analysis.inference import mappable
 from airquilt.analysis.model import Cube, Estimate, NotEnoughData
@@ -50,7 +51,8 @@ def make_forecasts(
         not quantities or AQI in quantities
     ):
         series = (
-            {q: np.concatenate([cube.series(q)[-24:], bands[q][at]]) for q in pollutants} for at in range(3)
+            {q: np.concatenate([cube.series(q)[-HISTORY_HOURS:], bands[q][at]]) for q in pollutants}
+            for at in range(3)
         )
         bands[AQI] = np.array([live_index(each, standard.name).index[-len(HORIZONS) :] for each in series])
         units.append("")

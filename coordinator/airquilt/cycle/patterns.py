@@ -1,16 +1,12 @@
-"""The network's unusual hours and daily patterns, and the AQI at each site, as plain results."""
+"""The network's unusual hours and daily patterns, as plain results."""
 
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import numpy as np
-
-from airquilt.analysis.aqi import Standard, live_index
 from airquilt.analysis.model import Cube
 from airquilt.analysis.outliers import daily_patterns, unusual_events, unusual_hours
-from airquilt.cycle.survey import Survey
 from airquilt.formats.values import plain, plain_list
-from airquilt.times import HOUR_MS, to_ms
+from airquilt.times import to_ms
 
 
 def find_patterns(cube: Cube, method: str, timezone: str) -> dict[str, Any]:
@@ -53,32 +49,3 @@ def find_patterns(cube: Cube, method: str, timezone: str) -> dict[str, Any]:
             for pattern in daily_patterns(monitoring, ZoneInfo(timezone))
         ],
     }
-
-
-def site_indices(survey: Survey) -> dict[str, Any]:
-    """The AQI of the last hour, for each node at the site where it then was."""
-    cube, standard = survey.cube, survey.settings.aqi
-    recent = {
-        quantity: cube.series(quantity)[-24:]
-        for quantity in cube.quantities
-        if quantity in standard.pollutants
-    }
-    sites = {}
-    if recent:
-        air = live_index(recent, standard.name)
-        for column, deployment in enumerate(survey.deployments):
-            if np.isfinite(index := air.index[-1, column]) and deployment.end_ms > survey.last * HOUR_MS:
-                sites[str(deployment.id)] = {
-                    "node": deployment.node,
-                    "site": deployment.site.name,
-                    "indoor": deployment.site.indoor,
-                    "aqi": int(index),
-                    "category": category_name(standard, index),
-                    "dominant": str(air.dominant[-1, column]),
-                    "partial": bool(air.partial[-1, column]),
-                }
-    return {"hour_ms": survey.last * HOUR_MS, "standard": standard.name, "deployments": sites}
-
-
-def category_name(standard: Standard, index: float) -> str:
-    return standard.categories[int(standard.category(index))].name if np.isfinite(index) else ""

@@ -13,9 +13,9 @@ from airquilt.cycle.examination import Mapper, older_days_due
 from airquilt.cycle.history import trend_rows
 from airquilt.cycle.layers import PUBLIC_MAP, save_forecasts, save_layers
 from airquilt.cycle.maps import make_maps
-from airquilt.cycle.patterns import find_patterns, site_indices
+from airquilt.cycle.patterns import find_patterns
 from airquilt.cycle.public import public_maps
-from airquilt.cycle.recent import save_recent
+from airquilt.cycle.recent import save_recent, site_indices
 from airquilt.cycle.survey import Survey, take_survey
 from airquilt.store import Store, results
 from airquilt.store.settle import has_arrivals
