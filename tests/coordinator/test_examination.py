@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from airquilt.analysis.calibration import PlantowerHumidity
+from airquilt.calibrating import apply_correction
 from airquilt.cycle import run, survey
 from airquilt.cycle.examination import examine_older
 from airquilt.cycle.history import daily_series
@@ -88,3 +90,21 @@ def test_readings_that_arrive_during_an_examination_wait_for_the_next(store, mon
     examine_recent = survey.examine_recent
     monkeypatch.setattr(survey, "examine_recent", examine_while_more_arrives)
     assert np.nanmax(take_survey(store).cube.values) < 40
+
+
+def test_a_survey_is_the_same_whether_or_not_it_had_to_examine(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": np.r_[pm25(200), [500] * 48], "humidity": np.r_[250, 30 + pm25(247)]})
+    apply_correction(store, "a", PlantowerHumidity())
+    first, second = (take_survey(store).cube.series("pm25") for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    assert np.isnan(first[-40:]).all()
+    assert 190 < np.isfinite(first).sum() < 205
+
+
+def test_a_channel_can_be_chosen_by_any_spelling_of_its_quantity(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [10]}, channel="first")
+    deliver(store, "a", {"pm25": [20]}, channel="second")
+    network.choose_channel(store, "a", "PM2.5", "second")
+    assert hourly(store, "pm25") == {"a": [20]}

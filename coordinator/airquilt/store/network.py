@@ -14,6 +14,7 @@ from airquilt.store.flags import reexamine
 from airquilt.times import DAY_MS, FOREVER_MS, iso
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import MAX_INTERVAL_S
+from airquilt_agent.protocol.quantities import quantity_named
 
 MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 2000
@@ -279,7 +280,7 @@ def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None
             raise NotFound(f"{name} has no channel '{channel}'; it has {', '.join(channels) or 'none yet'}")
         sql.execute(
             "INSERT INTO chosen_channels VALUES (?1, ?2, ?3) ON CONFLICT (node, quantity) DO UPDATE SET channel = ?3",
-            (node.id, quantity, channels[channel]),
+            (node.id, quantity_named(quantity) or quantity, channels[channel]),
         )
         reexamine(store, node.id)
 
