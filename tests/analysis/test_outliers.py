@@ -214,6 +214,9 @@ def test_patterns_tell_day_from_night_in_local_time():
     assert_allclose(sum(pattern.by_weekday for pattern in patterns), 1)
     eastern = daily_patterns(monitoring, timezone(timedelta(hours=8)))
     assert_array_equal(eastern[0].by_hour, np.roll(patterns[0].by_hour, 8))
+    assert_array_equal(daily_patterns(monitoring, "Asia/Shanghai")[0].by_hour, eastern[0].by_hour)
+    with pytest.raises(ValueError, match="not a time zone"):
+        daily_patterns(monitoring, "Shanghai")
 
 
 def test_wind_that_crosses_north_is_not_unusual():

@@ -1,6 +1,9 @@
 """The arrays that analysis takes and gives."""
 
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -17,6 +20,7 @@ Selection = slice | Sequence[int] | NDArray[Any]
 
 HOUR = np.timedelta64(3600, "s")
 Z_90 = NormalDist().inv_cdf(0.95)  # Each end of a 90% interval, in standard deviations.
+_ZONED = re.compile(r"[T ]\d.*[Z+-]")
 
 
 class NotEnoughData(InputError):
@@ -31,6 +35,20 @@ def _per_site(name: str, values: ArrayLike, count: int) -> Floats:
     if array.shape != (count,):
         raise InputError(f"{name} has shape {array.shape}; give one value for each of the {count} sites")
     return np.where(np.isinf(array), np.nan, array)
+
+
+def _in_utc(time: Any) -> Times:
+    """numpy knows no zones, and would take a number for seconds since 1970."""
+    with suppress(ValueError):
+        if isinstance(time, str) and _ZONED.search(time):
+            time = datetime.fromisoformat(time)
+        if isinstance(time, datetime) and time.tzinfo:
+            time = time.astimezone(UTC).replace(tzinfo=None)
+        if isinstance(time, str | date | np.datetime64):
+            found: Times = np.asarray(time, "datetime64[s]")
+            if not np.isnat(found):
+                return found
+    raise InputError(f"{time!r} is not a time; give one such as '2026-03-01T14:00Z' or cube.times[-24]")
 
 
 class Sites:
@@ -114,7 +132,7 @@ class Cube:
 
     def hour(self, since: np.datetime64 | str | None) -> int:
         """The index of the first hour that starts at or after `since`; 0 for None."""
-        return 0 if since is None else int(np.searchsorted(self.times, np.asarray(since, "datetime64[s]")))
+        return 0 if since is None else int(np.searchsorted(self.times, _in_utc(since)))
 
     def select(self, *, hours: slice = slice(None), sites: Selection = slice(None)) -> "Cube":
         return Cube(

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from airquilt.analysis.model import HOUR, Floats, Ints
 from airquilt.analysis.outliers.monitoring import NO_CLUSTER, Monitoring
+from airquilt_agent.protocol.errors import InputError
 
 MOST_NAMED = 3
 LEAST_MARK = 0.3  # In spreads; a quantity nearer to its mean does not set a pattern apart.
@@ -70,12 +72,14 @@ def _main_shares(names: Sequence[str], contributions: Floats) -> dict[str, float
     return {names[row]: float(shares[row]) for row in largest if shares[row] >= shares.max() / 4}
 
 
-def daily_patterns(monitoring: Monitoring, timezone: tzinfo = UTC) -> list[Pattern]:
+def daily_patterns(monitoring: Monitoring, timezone: tzinfo | str = UTC) -> list[Pattern]:
     """When each cluster occurs in local time, and what marks it; in the order of the cluster numbers."""
+    try:
+        zone = ZoneInfo(timezone) if isinstance(timezone, str) else timezone
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"{timezone!r} is not a time zone; give a name like Europe/Madrid") from None
     reported = monitoring.cluster != NO_CLUSTER
-    local = [
-        datetime.fromtimestamp(s, timezone) for s in monitoring.times[reported].astype(np.int64).tolist()
-    ]
+    local = [datetime.fromtimestamp(s, zone) for s in monitoring.times[reported].astype(np.int64).tolist()]
     hour, weekday = np.array([(time.hour, time.weekday()) for time in local]).T
     patterns = []
     for cluster, profile in enumerate(monitoring.profiles):
