@@ -1,12 +1,14 @@
 """Compares every method on the operator's own network."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from airquilt.analysis import entity_knn
 from airquilt.analysis.evaluation import evaluate
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.stations import usable
+from airquilt.cycle.examination import Mapper
 from airquilt.cycle.history import daily_series
 from airquilt.cycle.maps import mapped_quantities
 from airquilt.cycle.survey import catch_up, take_survey
@@ -31,7 +33,10 @@ Row = dict[str, Any]
 
 
 def evaluation_rows(
-    store: Store, quantities: Sequence[str] = (), say: Callable[[str], None] = lambda _: None
+    store: Store,
+    quantities: Sequence[str] = (),
+    say: Callable[[str], None] = lambda _: None,
+    map_tasks: Mapper = map,
 ) -> list[Row]:
     """The task `map` holds out stations, against IDW; `trend` holds out the future, against a site's own data.
 
@@ -39,20 +44,22 @@ def evaluation_rows(
     """
     rows: list[Row] = []
     skipped: list[NotEnoughData] = []
-    for task in (_map_rows, _trend_rows):
+    for task in (partial(_map_rows, map_tasks=map_tasks), _trend_rows):
         try:
             rows += task(store, quantities or sorted({row["quantity"] for row in rows}), say)
         except NotEnoughData as waiting:
             skipped.append(waiting)
     if not rows:
-        raise skipped[0]
+        raise NotEnoughData("; and ".join(dict.fromkeys(map(str, skipped))))
     for reason in skipped:
         say(f"One comparison is {reason}.")
     return [dict.fromkeys(COLUMNS) | row | {"unit": units_of(row["quantity"])[0]} for row in rows]
 
 
-def _map_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None]) -> list[Row]:
-    cube, rows = take_survey(store).cube, []
+def _map_rows(
+    store: Store, quantities: Sequence[str], say: Callable[[str], None], map_tasks: Mapper
+) -> list[Row]:
+    cube, rows = take_survey(store, map_tasks=map_tasks).cube, []
     stations = {quantity: int(usable(cube, quantity).sum()) for quantity in mapped_quantities(cube)}
     for quantity in quantities or _foremost(stations, "readings from several outdoor sites with a position"):
         say(f"Cross-validating maps of {quantity}.")
@@ -66,7 +73,7 @@ def _map_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None
                 "coverage": plain(score.coverage, 3),
                 "cpu_seconds": plain(score.cpu_seconds, 2),
             }
-            for score in evaluate(cube, quantity)
+            for score in evaluate(cube, quantity, map_tasks=map_tasks)
         ]
     return rows
 

@@ -50,11 +50,15 @@ def import_file(
     return report | {"summary": _summary(report)}
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def _summary(report: dict[str, Any]) -> str:
     names = report["stations"]
     stations = names[0] if len(names) == 1 else f"{len(names):,} stations"
     return (
-        f"{report['file']}: {report['added']:,} values {'would be added' if report['preview'] else 'added'} and "
+        f"{report['file']}: {counted(report['added'], 'value')} {'would be ' * report['preview']}added and "
         f"{report['known']:,} known already, from {stations}, "
         f"{report['first']} to {report['last']}."
     )

@@ -10,10 +10,12 @@ from pathlib import Path
 import click
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from shapely.geometry import Point, mapping
 
 import airquilt
 from airquilt.cli.main import airquilt as commands
+from airquilt.cycle import executors
 from airquilt.cycle.layers import load_layer
 from airquilt.cycle.run import cycle_if_due, is_due
 from airquilt.cycle.survey import take_survey
@@ -124,6 +126,19 @@ def test_every_method_maps(city, method):
     )
     assert {row["time"] for row in rows} == {"2022-02-25T12:00:00Z"}
     assert np.mean([row["value"] is not None for row in rows]) > 0.5
+
+
+def test_a_time_outside_the_record_is_told_so(city):
+    assert "they start on 2022-02-17" in city.cli("map", "--at", "2010-01-01", fails=True)
+    for start, empty in (("2030-01-01", True), ("2022-02-28T23:00Z", False)):
+        result = CliRunner().invoke(commands, ["export", "hourly", "--from", start, "--data", str(city.data)])
+        assert ("No rows match" in result.stderr, len(result.stdout.splitlines()) == 1) == (empty, empty)
+
+
+def test_a_pool_of_processes_prints_the_same_map(city, monkeypatch):
+    alone = city.rows("map", "--cell", 1000)
+    monkeypatch.setattr(executors, "POOL_FROM_NODES", 1)
+    assert city.rows("map", "--cell", 1000) == alone
 
 
 def test_the_standard_is_the_networks_choice(city):

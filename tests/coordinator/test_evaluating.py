@@ -1,5 +1,7 @@
 import numpy as np
+import pytest
 
+from airquilt import NotEnoughData
 from airquilt.evaluating import evaluation_rows
 from airquilt.store import flags, network
 from airquilt.times import ALWAYS_MS
@@ -17,3 +19,10 @@ def test_a_network_with_no_positions_is_compared_on_the_examined_history_of_its_
     assert {(row["task"], row["quantity"]) for row in rows} == {("trend", "no2")}
     assert "sites with a position" in said[-1]
     assert flags.unexamined(store) == {}
+
+
+def test_when_nothing_can_be_compared_both_reasons_are_given(store):
+    network.enrol(store, "a", network.Site("a"), since_ms=ALWAYS_MS, now_ms=0)
+    deliver(store, "a", {"pm25": [1, 2, 3]})
+    with pytest.raises(NotEnoughData, match="with a position; and waiting for whole days"):
+        evaluation_rows(store)

@@ -1,7 +1,7 @@
 """How well each method maps this network: hide some stations, and estimate them from the rest."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -20,7 +20,7 @@ MOST_STATIONS = 250  # Of a larger network the middle is scored, which keeps its
 HISTORY_HOURS = 720  # What a method may learn from, as in the analysis cycle.
 MISS_PENALTY = 20  # Winkler's, for a 90% interval.
 
-Mapper = Callable[..., Estimate]
+Estimator = Callable[..., Estimate]
 
 
 class Score(NamedTuple):
@@ -45,31 +45,36 @@ def evaluate(
     *,
     methods: Sequence[str] = tuple(METHODS),
     hours: int = 96,
-    peers: Mapping[str, Mapper] | None = None,
+    peers: Mapping[str, Estimator] | None = None,
+    map_tasks: Callable[..., Iterable[tuple[Floats, float]]] = map,
 ) -> list[Score]:
     """Cross-validate `methods` by folds of stations, on about `hours` hours in whole days. Best first.
 
     `peers` are further estimators, each called as `infer` is, with `since` but no `method`.
+    `map_tasks` is a `map`, such as a process pool's, to run each method on each day.
     """
     if hours < 1:
         raise InputError(f"hours is {hours}; sample at least 1")
     stations = _middle(stations_of(cube, quantity))
     days = _days(stations.series(quantity), hours)
     truth = np.vstack([stations.series(quantity)[day] for day in days]).clip(*valid_range(quantity))
-    mappers = {name: partial(infer, method=name) for name in methods} | dict(peers or {})
+    estimators = {name: partial(infer, method=name) for name in methods} | dict(peers or {})
 
-    def errors_of(mapper: Mapper) -> Floats:
-        return np.asarray(np.hstack([_held_out(mapper, stations, quantity, day) for day in days]) - truth)
+    def errors_of(estimator: Estimator) -> tuple[Floats, float]:
+        estimates, seconds = zip(
+            *map_tasks(partial(_held_out, estimator, stations, quantity), days), strict=True
+        )
+        return np.hstack(estimates) - truth, sum(seconds)
 
-    by_idw = errors_of(partial(infer, method="idw"))[0]
+    baseline = errors_of(partial(infer, method="idw"))
+    by_idw = baseline[0][0]
     scored = np.isfinite(by_idw)
     if not scored.any():
         raise NotEnoughData(f"waiting for more sites to report {quantity} in the same hours")
     scores = []
-    for name, mapper in mappers.items():
-        start = time.process_time()
-        errors = Estimate(*errors_of(mapper)[:, scored])
-        scores.append(_score(name, errors, _rms(by_idw[scored]), time.process_time() - start))
+    for name, estimator in estimators.items():
+        errors, seconds = baseline if name == "idw" else errors_of(estimator)
+        scores.append(_score(name, Estimate(*errors[:, scored]), _rms(by_idw[scored]), seconds))
     return sorted(scores, key=lambda score: score.rmse)
 
 
@@ -112,13 +117,14 @@ def _days(series: Floats, hours: int) -> list[slice]:
     ]
 
 
-def _held_out(mapper: Mapper, stations: Cube, quantity: str, day: slice) -> Floats:
-    """Each station as estimated from the other folds: (mean / low / high, hour of `day`, station)."""
+def _held_out(estimator: Estimator, stations: Cube, quantity: str, day: slice) -> tuple[Floats, float]:
+    """Each station as estimated from the other folds, as (mean / low / high, hour, station); and the CPU seconds."""
+    start = time.process_time()
     history = stations.select(hours=slice(max(day.stop - HISTORY_HOURS, 0), day.stop))
     fold = np.arange(len(stations.sites)) % FOLDS
     estimates = np.full((3, day.stop - day.start, len(fold)), np.nan)
     for hidden in np.unique(fold)[:, None] == fold:
         seen, at = history.select(sites=~hidden), history.sites.select(hidden)
         with suppress(NotEnoughData):  # Every station that reported then is in this fold.
-            estimates[..., hidden] = mapper(seen, quantity, at, since=stations.times[day.start])
-    return estimates
+            estimates[..., hidden] = estimator(seen, quantity, at, since=stations.times[day.start])
+    return estimates, time.process_time() - start

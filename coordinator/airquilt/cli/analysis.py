@@ -1,6 +1,8 @@
 """Commands that run the cycle's own steps, and print what they find."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,9 +19,11 @@ from airquilt.cli.common import (
     show_rows,
     time_ms,
 )
-from airquilt.times import FOREVER_MS, HOUR_MS, iso, local
+from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, iso, local
+from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
+    from airquilt.cycle.examination import Mapper
     from airquilt.cycle.layers import Layer
     from airquilt.cycle.survey import Survey
     from airquilt.store import Store
@@ -33,10 +37,36 @@ days_option = click.option(
 )
 
 
-def _survey(store: "Store", at: str | None, days: int | None = None) -> "Survey":
-    from airquilt.cycle.survey import take_survey
+@contextmanager
+def _on_all_cores(store: "Store") -> "Iterator[Mapper]":
+    """The `map` that a cycle would run its tasks with."""
+    from multiprocessing import active_children
 
-    return take_survey(store, until_ms=time_ms(store, at, FOREVER_MS) + HOUR_MS, days=days)
+    from airquilt.cycle.executors import task_runner
+    from airquilt.store.network import nodes
+
+    with task_runner(len(nodes(store))) as map_tasks:
+        try:
+            yield map_tasks
+        except KeyboardInterrupt:  # The pool would finish its tasks first.
+            for worker in active_children():
+                worker.terminate()
+            raise
+
+
+def _survey(store: "Store", at: str | None, days: int | None = None, map_tasks: "Mapper" = map) -> "Survey":
+    from airquilt.analysis.model import NotEnoughData
+    from airquilt.cycle.survey import take_survey
+    from airquilt.store import hours
+
+    until_ms = time_ms(store, at, FOREVER_MS) + HOUR_MS
+    try:
+        return take_survey(store, until_ms=until_ms, days=days, map_tasks=map_tasks)
+    except NotEnoughData:
+        if at is None or (span := hours.span(store)) is None:
+            raise
+        first_day = iso(span[0] * DAY_MS)[:10]
+        raise InputError(f"no readings are as early as {at}; they start on {first_day}") from None
 
 
 @click.command("map")
@@ -58,9 +88,11 @@ def map_command(
     from airquilt.cycle.maps import make_maps
     from airquilt.exports.results import map_table
 
-    with opened(data) as store:
-        survey = _survey(store, at)
-    layers = make_maps(survey, quantities or None, method=method, cell_m=cell_m, hours=1)
+    with opened(data) as store, _on_all_cores(store) as map_tasks:
+        survey = _survey(store, at, map_tasks=map_tasks)
+        layers = make_maps(
+            survey, quantities or None, method=method, cell_m=cell_m, hours=1, map_tasks=map_tasks
+        )
     index = layers[0] if layers[0].name == AQI else None
     shown = [layer for layer in layers if layer.name in quantities or (not quantities and layer is not index)]
     if style == "table":
@@ -222,8 +254,8 @@ def evaluate(quantities: list[str], data: Path, style: str) -> None:
     """Cross-validate every method on this network."""
     from airquilt.evaluating import COLUMNS, evaluation_rows
 
-    with opened(data) as store:
-        show_rows(COLUMNS, evaluation_rows(store, quantities, say), style)
+    with opened(data) as store, _on_all_cores(store) as map_tasks:
+        show_rows(COLUMNS, evaluation_rows(store, quantities, say, map_tasks), style)
     say("The baseline is IDW for maps, and a site's own data for trends.")
 
 

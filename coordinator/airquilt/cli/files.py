@@ -1,8 +1,9 @@
 """Commands that take files in and give them out."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -97,16 +98,15 @@ def _tell(report: dict[str, Any]) -> None:
 @data_option
 def imports(number: int | None, style: str, data: Path) -> None:
     """List the imports, or undo one."""
-    from airquilt.importing import HISTORY_COLUMNS, import_rows, undo_import
+    from airquilt.importing import HISTORY_COLUMNS, counted, import_rows, undo_import
 
     with opened(data) as store:
         if number is None:
             show_rows(HISTORY_COLUMNS, import_rows(store), style, empty="Nothing has been imported.")
             return
         undone = undo_import(store, number)
-    click.echo(
-        f"{undone['file']}: removed {undone['values']:,} values and {len(undone['removed_stations']):,} stations."
-    )
+    values, stations = counted(undone["values"], "value"), counted(len(undone["removed_stations"]), "station")
+    click.echo(f"{undone['file']}: removed {values} and {stations}.")
 
 
 @click.command()
@@ -143,7 +143,17 @@ def export(
             settle(store)
         else:
             exports.prepare(store, what, selection, say)
-        show(exports.export(store, what, selection), style)
+        table = exports.export(store, what, selection)
+        show(replace(table, pieces=_saying_if_empty(table.pieces)), style)
+
+
+def _saying_if_empty(pieces: Iterable[Sequence[Sequence[Any]]]) -> Iterator[Sequence[Sequence[Any]]]:
+    empty = True
+    for piece in pieces:
+        empty = empty and not len(piece[0])
+        yield piece
+    if empty:
+        say("No rows match; check any --from, --to, --site and --quantity.")
 
 
 @click.command()
