@@ -1,19 +1,22 @@
 """Calibrating a node: beside a reference, by hand, or by a published correction."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from airquilt.analysis.calibration import Correction, Fit, Refused, fit_colocation
+from airquilt.analysis.calibration import Correction, Fit, PlantowerHumidity, Refused, fit_colocation
 from airquilt.analysis.model import Floats, Times
 from airquilt.cycle.survey import catch_up
 from airquilt.formats.values import plain
 from airquilt.hourly import load_hourly
 from airquilt.settings import load_settings
 from airquilt.store import Store, hours, network, overlays
-from airquilt.store.network import Deployment
+from airquilt.store.imports import Origins
+from airquilt.store.network import Deployment, Node
 from airquilt.store.settle import settle
 from airquilt.times import ALWAYS_MS, DAY_MS, HOUR_MS, iso, iso_or_none, now_ms
 from airquilt_agent.protocol.errors import InputError
@@ -21,6 +24,7 @@ from airquilt_agent.protocol.quantities import POLLUTANTS, QUANTITIES
 
 MAX_COLOCATION_MS = 3 * 366 * DAY_MS
 MENDABLE = ("offset", "gain")  # These faults are what a calibration is for, so they stay in the fit.
+NOT_ATMOSPHERIC = re.compile(r"(cf1|cf3 alt)( [ab])?|file corrected")  # As publishers' channels are named.
 
 
 @dataclass
@@ -160,6 +164,13 @@ def apply_correction(store: Store, name: str, correction: Correction, *, since_m
     if given and (missing := [signal for signal in correction.inputs if signal not in given]):
         raise InputError(f"{node.name} has no readings of {missing[0]}; it has {', '.join(sorted(given))}")
     start_ms = ALWAYS_MS if since_ms is None else since_ms
+    if isinstance(correction, PlantowerHumidity) and NOT_ATMOSPHERIC.fullmatch(
+        channel := _usual_channel(store, node, "pm25", start_ms)
+    ):
+        raise InputError(
+            f"the EPA's correction takes a Plantower's own atmospheric PM2.5, but {node.name}'s is from the "
+            f"channel '{channel}'; import the former, and pick its channel with `airquilt node use`"
+        )
     return overlays.add_calibration(
         store,
         node.name,
@@ -170,6 +181,22 @@ def apply_correction(store: Store, name: str, correction: Correction, *, since_m
         fitted_ms=None,
         now_ms=now_ms(),
     )
+
+
+def _usual_channel(store: Store, node: Node, quantity: str, from_ms: int) -> str:
+    """The one that gives most of the node's hourly means since then; empty if it has none."""
+    first_day, last_day = hours.span(store) or (0, 0)
+    span = 24 * min(max(first_day, from_ms // DAY_MS), last_day), 24 * last_day + 23
+    own, reference_c = network.deployments(store, node.id), load_settings(store).aqi.reference_c
+    means = hours.load_means(store, *span, reference_c=reference_c, deployments=own, also=[quantity])
+    sources = means.source[:, means.cube.quantities.index(quantity)].T
+    used = Counter(
+        channels[place]
+        for channels, places in zip(means.channels, sources, strict=True)
+        for place in places[places > 0].tolist()
+    )
+    names = {number: name for (_, name), number in Origins(store).channels.items()}
+    return names[used.most_common(1)[0][0]] if used else ""
 
 
 def calibration_rows(store: Store) -> list[dict[str, Any]]:
