@@ -178,6 +178,14 @@ def test_airnow_in_local_time_without_its_invalid_hours(write):
     assert cells(path) == {("a", "poc 1", "2019-08-01T05:00:00", HOUR, "o3 (ppb)"): 3}
 
 
+def test_codes_that_were_saved_with_a_decimal_point_keep_their_meaning(write):
+    path = write(
+        "Site AQS,Param AQS,POC,Duration,Date (UTC),Time (UTC),Value,Unit,QC Code\n"
+        "10010001.0,44201.0,1.0,1 Hr,8/1/2019,0:00,3,PPB,\n10010001.0,44201.0,1.0,1 Hr,8/1/2019,1:00,70,PPB,8.0\n"
+    )
+    assert cells(path) == {("010010001", "poc 1", "2019-08-01T00:00:00", HOUR, "o3 (ppb)"): 3}
+
+
 def test_a_long_table_keeps_each_quantity_at_its_own_pace(write):
     text = "Date,Site,Pollutant,Value,Units,Latitude,Longitude\n"
     text += "".join(f"2024-01-01 {hour:02}:00,a,NO₂,{hour},ppb,40.1,-3.2\n" for hour in range(24))

@@ -37,6 +37,23 @@ def rows_in(folder):
         return {table: store.sql.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in TABLES}
 
 
+def test_a_table_with_a_column_for_each_station_is_told_its_remedy(run):
+    rows = "2024-01-01T00:00Z,1,2\n2024-01-01T01:00Z,3,4\n"
+    assert "each column is a station" in run("import", "time,north,south\n" + rows, fails=True)
+    assert "each column is a station" not in run("import", "time,pm25,battery\n" + rows, fails=True)
+
+
+def test_the_epa_correction_is_refused_for_a_mass_that_it_was_not_made_for(run):
+    rows = "2024-01-01T00:00Z,a,50,{0}\n2024-01-01T01:00Z,a,50,{0}\n"
+    run("import", "time_stamp,name,humidity,pm2.5_cf_1\n" + rows.format(150))
+    assert "channel 'cf1'" in run("calibrate", "a", "--epa-humidity", fails=True)
+    run("import", "time_stamp,name,humidity,pm2.5_atm\n" + rows.format(100))
+    run("node", "use", "a", "pm25", "atm")
+    run("calibrate", "a", "--epa-humidity")
+    corrected = [float(row["corrected"]) for row in csv_rows(run("export", "hourly", "--quantity", "pm25"))]
+    assert corrected == pytest.approx([80.04, 80.04])
+
+
 def test_repeating_changes_nothing_and_an_overlap_adds_the_rest(run):
     assert "4 values added and 0 known" in run("import", HEAD + hours("a", 0, 4))
     assert "0 values added and 4 known" in run("import", HEAD + hours("a", 0, 4))
@@ -77,11 +94,22 @@ def test_undo_takes_back_values_stations_and_positions(run, tmp_path):
         "station,lat,lon\na,40,3\nb,40.1,3\n",
     )
     assert any(row["flag"] for row in csv_rows(run("export", "hourly")))
-    assert "removed 12 values and 1 stations" in run("imports", "--undo", 2)
+    assert "removed 12 values and 1 station." in run("imports", "--undo", 2)
     assert (run("export", "hourly"), run("site", "list", "--format", "csv")) == before
     assert "no import 2" in run("imports", "--undo", 2, fails=True)
     run("imports", "--undo", 1)
     assert not any(rows_in(tmp_path / "data").values())
+
+
+def test_a_stations_file_also_places_the_stations_of_earlier_imports(run):
+    def latitudes():
+        return {row["station"]: row["lat"] for row in csv_rows(run("site", "list", "--format", "csv"))}
+
+    run("import", HEAD + hours("a", 0, 2))
+    run("import", HEAD + hours("b", 0, 2), "--stations", "station,lat,lon\na,40.5,3\nb,40.1,3\nc,40.2,3\n")
+    assert latitudes() == {"a": "40.5", "b": "40.1"}
+    run("imports", "--undo", 2)
+    assert latitudes() == {"a": ""}
 
 
 def test_undo_spares_a_live_node(run):

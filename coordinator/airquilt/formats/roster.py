@@ -8,6 +8,7 @@ from airquilt.formats.names import clean_id
 from airquilt.formats.positions import first_mistake
 from airquilt.formats.table import BadCell, Table
 from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.quantities import quantity_named
 
 MOVED_DEGREES = 0.01  # About a kilometre, which is more than a GPS wanders.
 
@@ -34,9 +35,15 @@ class Roster:
             return
         self._unnamed = self._chosen or layout.station
         if not self._unnamed:
-            raise table.error(
-                table.heading_line, "no column is headed 'station'; add one, or pass --station NAME"
-            )
+            problem = "no column is headed 'station'; add one, or pass --station NAME"
+            if len(layout.measures) > 1 and not any(
+                quantity_named(m.label.quantity) for m in layout.measures
+            ):
+                problem += (
+                    ". If each column is a station, give each station and time a row of its own, "
+                    "under headings such as time,station,pm25"
+                )
+            raise table.error(table.heading_line, problem)
         if not self._chosen:
             self._notes.append(
                 f"{table.name}: its station is named after the file; --station NAME gives another."

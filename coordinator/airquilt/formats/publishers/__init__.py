@@ -1,6 +1,11 @@
 """Publishers' exports. Each reader knows its own by their headings, and gives None for any other table."""
 
-from airquilt.formats.layout import Given, Layout
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+from airquilt.formats.layout import Cells, Given, Layout, Series
 from airquilt.formats.own import own_layout
 from airquilt.formats.publishers.epa import epa
 from airquilt.formats.publishers.platforms import airgradient, openaq, sensor_community, uci
@@ -20,6 +25,7 @@ READERS = {
     "an AirGradient export": airgradient,
     "the UCI Air Quality set": uci,
 }
+_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$")
 
 
 def find_layout(table: Table, given: Given) -> Layout:
@@ -30,5 +36,11 @@ def find_layout(table: Table, given: Given) -> Layout:
             stem = given.file.removesuffix(".gz").rpartition(".")[0]
             if not layout.station and sum(map(str.isalpha, stem)) > 2:
                 layout.station = stem
+            layout.describe = partial(_with_whole_codes, layout.describe)
             return layout
     return own_layout(table, given)
+
+
+def _with_whole_codes(describe: Callable[[Cells], Series], cells: Cells) -> Series:
+    """Publishers' ids and codes are whole numbers, but pandas saves a column that has a gap as 8.0."""
+    return describe(defaultdict(str, {role: _WHOLE_NUMBER.sub(r"\1", cell) for role, cell in cells.items()}))

@@ -177,6 +177,7 @@ class _Import:
                 for name, station in self._stations.items()
                 if name in known or name in result.new_stations
             ]
+            told += [site for name, site in listed.items() if name in known and name not in self._stations]
             sites = changed_sites(known, told, self._file, result.notes)
             for name in self._stations.keys() - listed.keys():
                 check_same_place(self._stations[name].site, known.get(name), self._file)
