@@ -10,6 +10,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from public_networks import files_of, folders_in
 
 from airquilt import Cube, read_cube
 from airquilt.analysis.calibration import Refused, fit_colocation
@@ -63,12 +64,15 @@ def print_trials(name: str, cube: Cube, quantity: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("networks", type=Path)
-    for stations in sorted(parser.parse_args().networks.glob("*/stations.csv")):
-        if sorted(read_sites(stations).reference) == [False, True]:
-            cube = read_cube(stations.parent / "readings.csv.gz", stations)
-            for quantity in cube.quantities:
-                if quantity in POLLUTANTS:
-                    print_trials(stations.parent.name, cube, quantity)
+    networks = map(files_of, folders_in(parser.parse_args().networks))
+    pairs = [files for files in networks if sorted(read_sites(files[1]).reference) == [False, True]]
+    if not pairs:
+        parser.error("no network has just two stations, one of them marked `reference`")
+    for readings, stations in pairs:
+        cube = read_cube(readings, stations)
+        for quantity in cube.quantities:
+            if quantity in POLLUTANTS:
+                print_trials(stations.parent.name, cube, quantity)
 
 
 if __name__ == "__main__":

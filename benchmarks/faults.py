@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from public_networks import files_of
 from pyod.models.knn import KNN
 from scipy.ndimage import uniform_filter1d
 from sklearn.metrics import average_precision_score, f1_score
@@ -56,7 +57,7 @@ Case = tuple[Cube, Bools]  # Two months, and which values of the second are wron
 
 @cache
 def network(folder: Path) -> Cube:
-    cube = read_cube(folder / "readings.csv.gz", folder / "stations.csv")
+    cube = read_cube(*files_of(folder))
     quantities = NETWORKS[folder.name]
     return Cube(cube.times, quantities, cube.sites, np.stack([cube.series(each) for each in quantities], 1))
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from public_networks import files_of, folders_in
 
 from airquilt import Cube, NotEnoughData, Series, Sites, compare, forecast, read_cube
 from airquilt.analysis.forecasting.tables import held
@@ -99,6 +100,9 @@ def print_accuracy(cubes: dict[str, Cube], days: int) -> None:
         for quantity in filter(mappable, cube.quantities)
         if (row := accuracy(cube, quantity, days))
     }
+    if not rows:
+        print("No hourly network is long enough.")
+        return
     table = np.array(list(rows.values()))
     totals = {
         f"median of {len(rows)}": np.median(table, axis=0),
@@ -145,11 +149,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("networks", type=Path)
     cubes = {}
-    for readings in sorted(parser.parse_args().networks.glob("*/readings.csv.gz")):
+    for readings, stations in map(files_of, folders_in(parser.parse_args().networks)):
         if next(read_readings(readings)).period_ms.min() > HOUR_MS:
             print_comparison(readings.parent)
         else:
-            cubes[readings.parent.name] = read_cube(readings, readings.parent / "stations.csv")
+            cubes[readings.parent.name] = read_cube(readings, stations)
     for days in (30, 7, 3):
         print_accuracy(cubes, days)
     print()

@@ -13,6 +13,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from public_networks import files_of
 
 from airquilt import Cube, Sites, infer, read_cube
 from airquilt.analysis.evaluation import Score, evaluate
@@ -36,11 +37,11 @@ def networks(description: str | None) -> Iterator[tuple[str, Cube, str]]:
     parser.add_argument("folder", type=Path)
     parser.add_argument("tasks", nargs="*", default=TASKS.split())
     args = parser.parse_args()
-    read = cache(
-        lambda name: read_cube(args.folder / name / "readings.csv.gz", args.folder / name / "stations.csv")
-    )
+    read = cache(lambda name: read_cube(*files_of(args.folder / name)))
     for task in args.tasks:
-        name, quantity = task.split(":")
+        name, _, quantity = task.partition(":")
+        if not quantity:
+            parser.error(f"{task} must name a quantity, as in {name}:pm25")
         yield task, stations_of(read(name), quantity), quantity
 
 
