@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airquilt_agent.protocol import ranges
-from airquilt_agent.protocol.bulk_client import MAX_PACKET_BYTES, Splitter
+from airquilt_agent.protocol.bulk_client import MAX_PACKET_BYTES, Splitter, publish_packet
 from airquilt_agent.protocol.columns import Column, pack, unpack
 from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.errors import InputError
@@ -103,3 +103,13 @@ def test_packets_are_split_alike_at_any_cut_and_an_oversized_one_is_cut_short(si
         (0x30, length, bytes([size % 251]) * min(size, MAX_PACKET_BYTES)) for size, length in lengths.items()
     ]
     assert packets == expected
+
+
+@given(
+    st.lists(st.tuples(st.text("aé/", max_size=300), st.sampled_from([0, 1, 124, 125, 126, 16_382, 20_000])))
+)
+def test_packets_that_are_written_together_come_apart_again(messages):
+    packets = Splitter().feed(b"".join(publish_packet(topic, b"x" * size) for topic, size in messages))
+    assert [(first, body) for first, _, body in packets] == [
+        (0x30, len(topic.encode()).to_bytes(2) + topic.encode() + b"x" * size) for topic, size in messages
+    ]

@@ -1,17 +1,20 @@
-"""paho's client, reading in bulk.
+"""paho's client, reading and writing in bulk.
 
 paho makes five system calls for each message, which costs more than checking and storing it, and it
-buffers a message of any size. So messages at QoS 0 are split off here, and all other packets go to paho.
+buffers a message of any size. So messages at QoS 0 are split off and put together here, and paho
+has all other packets.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import starmap
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 
 READ_BYTES = 65_536
+WRITE_MESSAGES = 500
 MAX_PACKET_BYTES = MAX_MESSAGE_BYTES + 70_000  # With the longest topic, still enough to be seen as too large.
 PLAIN_PUBLISH = (0x30, 0x31)  # At QoS 0, and the same retained.
 
@@ -51,6 +54,15 @@ def _header(data: bytes, at: int) -> tuple[int, int] | None:
     return None
 
 
+def publish_packet(topic: str, payload: bytes) -> bytes:
+    name = topic.encode()
+    header, size = [PLAIN_PUBLISH[0]], 2 + len(name) + len(payload)
+    while size > 127:
+        header.append(size & 127 | 128)
+        size >>= 7
+    return bytes((*header, size, *divmod(len(name), 256))) + name + payload
+
+
 class BulkClient(Client):
     """`on_payload` gets each message's topic and payload, and must not raise."""
 
@@ -63,6 +75,12 @@ class BulkClient(Client):
     def reconnect(self) -> MQTTErrorCode:
         self._splitter, self._for_paho = Splitter(), b""
         return super().reconnect()
+
+    def publish_all(self, messages: Sequence[tuple[str, bytes]]) -> None:
+        """At QoS 0. paho takes each run of packets for one."""
+        for at in range(0, len(messages), WRITE_MESSAGES):
+            packets = b"".join(starmap(publish_packet, messages[at : at + WRITE_MESSAGES]))
+            self._packet_queue(PLAIN_PUBLISH[0], packets, 0, 0, MQTTMessageInfo(0))
 
     def loop_read(self, max_packets: int = 1) -> MQTTErrorCode:
         try:

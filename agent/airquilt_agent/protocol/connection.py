@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
@@ -135,6 +135,10 @@ class Connection:
     def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         if self.ready:
             self._client.publish(topic, payload, retain=retain)
+
+    def publish_all(self, messages: Sequence[tuple[str, bytes]]) -> None:
+        if self.ready:
+            self._client.publish_all(messages)
 
     def deliver(self, topic: str, payload: bytes) -> bool:
         """Publish at QoS 1, and return whether the broker took it in good time."""

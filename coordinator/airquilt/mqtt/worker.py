@@ -70,8 +70,7 @@ def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool
 
     def send(messages: list[Outgoing]) -> None:
         if connection:
-            for message in messages:
-                connection.publish(*message)
+            connection.publish_all(messages)
 
     def take(group: list[tuple[str, bytes]], *, even_if_empty: bool = False) -> bool:
         try:
