@@ -32,12 +32,14 @@ REPEATS = 5
 def hear_from_everyone(store: Store) -> None:
     health = Health("0.1.0", 0, 0, "", 10**10, True, 0.1, 60, [BoardHealth("json", state="reading")])
     with store.writing():
-        for node in network.nodes(store):
-            stream = arrivals.open_stream(store, node.id, "stream")
-            heartbeat = Heartbeat("nonce", "stream", stream.beat + 1, 60, [], 0, 0, health)
-            arrivals.record_heartbeat(store, node.id, stream, heartbeat, now_ms=now_ms())
-            row = (now_ms() - 60_000, 60_000, stream.id, *next(minute_values(node.id)))
-            arrivals.add(store, node.id, arrivals.Arrival("json", LABELS, True, [row]), now_ms=now_ms())
+        streams = arrivals.open_streams(store, [(node.id, "stream") for node in network.nodes(store)])
+        heartbeat, beats, readings = Heartbeat("nonce", "stream", 1, 60, [], 0, 0, health), [], []
+        for (node, _), stream in streams.items():
+            beats.append(arrivals.Beat(node, stream.id, heartbeat))
+            row = (now_ms() - 60_000, 60_000, stream.id, *next(minute_values(node)))
+            readings.append(arrivals.Arrival(node, "json", LABELS, True, [row]))
+        arrivals.record_heartbeats(store, beats, now_ms=now_ms())
+        arrivals.add(store, readings, now_ms=now_ms())
 
 
 def views(stay: network.Deployment) -> dict[str, list[str]]:

@@ -24,9 +24,10 @@ def deliver(store, name, columns, *, start=START, period_s=3600, channel="json")
         (start * HOUR_MS + 1000 * period_s * at, 1000 * period_s, 1, *map(float, values))
         for at, values in enumerate(zip(*columns.values(), strict=True))
     ]
-    arrival = arrivals.Arrival(channel, tuple(str(parse_label(label)) for label in columns), True, rows)
+    labels = tuple(str(parse_label(label)) for label in columns)
+    arrival = arrivals.Arrival(network.get_node(store, name).id, channel, labels, True, rows)
     with store.writing():
-        arrivals.add(store, network.get_node(store, name).id, arrival, now_ms=now_ms())
+        arrivals.add(store, [arrival], now_ms=now_ms())
         store.revise()
 
 

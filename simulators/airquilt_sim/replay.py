@@ -90,8 +90,8 @@ class Replay:
         total, stored, idle_s = sum(self._counts.values()), 0, 0.0
         while stored < total:
             _pause(stop)
-            held = (arrivals.held(self._store, node.id, [self._stream])[self._stream] for node in nodes)
-            before, stored = stored, sum(map(ranges.size, held))
+            streams = arrivals.find_streams(self._store, [(node.id, self._stream) for node in nodes])
+            before, stored = stored, sum(ranges.size(stream.held) for stream in streams.values())
             if (idle_s := 0 if stored > before else idle_s + TICK_S) > STALL_S:
                 raise InputError(
                     f"delivery has stalled at {stored:,} of {total:,} readings; check that "

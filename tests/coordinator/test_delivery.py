@@ -7,14 +7,15 @@ from itertools import cycle
 
 import pytest
 
-from airquilt.store import health, network, results
+from airquilt.store import flags, health, network, results
 from airquilt.store.backup import back_up
 from airquilt.store.retention import delete_before
 from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt_agent.cache import Reading
 from airquilt_agent.protocol import topics
-from airquilt_agent.protocol.messages import Advice, Command, Receipt, encode
+from airquilt_agent.protocol.messages import Advice, BoardHealth, Command, Receipt, encode
 from airquilt_agent.protocol.signing import seal, unseal
+from records import START, deliver
 from wire import FakeClock
 
 
@@ -344,3 +345,36 @@ def test_a_flood_of_large_batches_is_committed_in_bounded_parts(wire, monkeypatc
     receipts = wire.ingest.handle(wire.up * 2)
     assert [len(json.loads(unseal(node.record.key, *receipt))["nonces"]) for receipt in receipts] == [1] * 8
     assert wire.values() == list(range(4000))
+
+
+def test_the_newest_dated_reading_is_the_latest_however_a_group_is_ordered(wire):
+    node = wire.node()
+    wire.drain()
+    node.measure(1, ago_ms=5000, label="pm10 (ug/m3)")
+    node.measure(2, ago_ms=1000)
+    node.measure(3, ago_ms=9000, label="pm1 (ug/m3)")
+    node.measure(4, ago_ms=-DAY_MS)
+    wire.drain()
+    node.measure(5, ago_ms=7000)
+    wire.drain()
+    assert wire.values() == [1, 2, 3, 4, 5]
+    ((latest,),) = wire.store.sql.execute("SELECT latest FROM channels").fetchall()
+    assert json.loads(latest) == {"pm25 (ug/m3)": 2}
+
+
+def test_a_new_order_of_boards_has_their_shared_days_examined_again(wire):
+    node = wire.node()
+
+    def restart_with(*channels):
+        flags.mark_examined(wire.store, flags.unexamined(wire.store), 0)
+        node.crash()
+        node.health.boards = [BoardHealth(channel) for channel in channels]
+        wire.drain()
+        return list(flags.unexamined(wire.store))
+
+    restart_with("a", "b")
+    deliver(wire.store, "a", {"pm25": [1] * 48}, channel="a")
+    deliver(wire.store, "a", {"pm25": [2]}, channel="b")
+    wire.stored()
+    assert restart_with("a", "b") == []
+    assert restart_with("b", "a") == [START // 24]

@@ -17,13 +17,9 @@ def send(store, node, minutes, value, *, period=MINUTE, dated=True, labels=LABEL
     rows = [
         (START + at * MINUTE + 7, period, 1, *(value + n / 3 for n in range(len(labels)))) for at in minutes
     ]
+    arrival = arrivals.Arrival(network.get_node(store, node).id, "=json", tuple(labels), dated, rows)
     with store.writing():
-        arrivals.add(
-            store,
-            network.get_node(store, node).id,
-            arrivals.Arrival("=json", tuple(labels), dated, rows),
-            now_ms=START,
-        )
+        arrivals.add(store, [arrival], now_ms=START)
 
 
 @pytest.fixture

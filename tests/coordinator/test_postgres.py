@@ -54,8 +54,8 @@ def test_ingest_runs_side_by_side_and_an_earlier_id_that_commits_later_is_settle
     first, second = enrol(store, "a"), enrol(store, "b")
 
     def arrive(on, node):
-        arrival = arrivals.Arrival("json", ("pm25",), True, [(START * HOUR_MS, 0, 1, node.id)])
-        arrivals.add(on, node.id, arrival, now_ms=0)
+        arrival = arrivals.Arrival(node.id, "json", ("pm25",), True, [(START * HOUR_MS, 0, 1, node.id)])
+        arrivals.add(on, [arrival], now_ms=0)
         on.backend.flush()
 
     with Store(store.folder) as slow, ExitStack() as unfinished:

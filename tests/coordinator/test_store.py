@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from airquilt.store import Store, hours, migrations, network
-from airquilt.store.blocks import pack, unpack
+from airquilt.store.blocks import pack_all, unpack, unpack_all
 from airquilt.store.network import Site
 from airquilt.store.readings import Selection, runs
 from airquilt.store.settle import rebuild_hours, settle
@@ -16,9 +16,43 @@ from records import START, deliver, enrol, hourly
 values = st.floats(allow_infinity=False) | st.integers(-(10**6), 10**6).map(lambda whole: whole / 1000)
 
 
-@given(arrays(np.float64, st.tuples(st.integers(1, 70), st.just(5)), elements=values))
-def test_blocks_come_back_exactly(table):
-    np.testing.assert_array_equal(unpack('["pm25", "pm10"]', len(table), pack(table)).table, table)
+tables = arrays(np.float64, st.tuples(st.sampled_from([1, 2, 33, 70]), st.just(5)), elements=values)
+
+
+@given(st.lists(tables, max_size=5))
+def test_blocks_come_back_exactly_whichever_others_they_were_packed_with(tables):
+    packed = pack_all(tables)
+    assert packed == [pack_all([table])[0] for table in tables]
+    blocks = [('["pm25", "pm10"]', len(table), block) for table, block in zip(tables, packed, strict=True)]
+    for table, readings in zip(tables, unpack_all(blocks), strict=True):
+        np.testing.assert_array_equal(readings.table, table)
+
+
+def test_a_block_of_the_first_format_opens():
+    packed = bytes.fromhex(
+        "785e63606060facfd0c070e0000313c3214986550a57ae303030080833acf2626404b28060d54a080d645d84b3a0724031981012ab1e00c7620cb6"
+    )
+    expected = [[1e12, 60_000, 1, 21.45, np.nan], [1e12 + 60_000, 60_000, 1, -3, 1 / 3]]
+    np.testing.assert_array_equal(unpack('["pm25", "pm10"]', 2, packed).table, expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nodes_that_settle_together_get_the_means_of_their_own_readings(store, seed, monkeypatch):
+    for limit in ("backend.ROWS_PER_STATEMENT", "settle.BLOCKS_AT_ONCE", "settle.CHANNELS_PER_COMMIT"):
+        monkeypatch.setattr(f"airquilt.store.{limit}", 4)
+    monkeypatch.setattr("airquilt.store.settle.FULL_BLOCK", 30)
+    monkeypatch.setattr("airquilt.store.roll_up.READINGS_AT_ONCE", 150)
+    chance, names = np.random.default_rng(seed), [enrol(store, f"n{n}").name for n in range(9)]
+    truth = chance.uniform(1, 90, (len(names), 12, 12)).round(1)  # (node, spell of four hours, reading)
+    for turn, at in enumerate(chance.permutation(truth[..., 0].size)):
+        node, spell = divmod(int(at), 12)
+        columns = {"pm25": truth[node, spell]} | ({"noise": 12 * [50]} if at % 5 == 0 else {})
+        deliver(store, names[node], columns, start=START + 4 * spell, period_s=1200)
+        if turn % 40 == 39:
+            settle(store)
+    means = hourly(store, "pm25", 48)
+    np.testing.assert_allclose([means[name] for name in names], truth.reshape(-1, 48, 3).mean(axis=2))
+    assert sum(len(run.readings.table) for run in runs(store, Selection())) == truth.size
 
 
 def test_late_readings_join_their_hour_and_a_rebuild_changes_nothing(store):

@@ -1,6 +1,6 @@
 """Columns of numbers as small steps, which compress well and come back exactly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import sub
@@ -36,9 +36,8 @@ def pack(values: Sequence[float]) -> Column:
     return Column(None, list(values))
 
 
-def unpack(column: Column) -> list[float]:
+def unpack(column: Column) -> Iterable[float]:
     """Raises KeyError for an impossible count of decimals."""
     if column.decimals is None:
         return column.numbers
-    scale = _SCALES[column.decimals]
-    return [whole / scale for whole in accumulate(column.numbers)]
+    return map(_SCALES[column.decimals].__rtruediv__, accumulate(column.numbers))

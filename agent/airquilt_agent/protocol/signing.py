@@ -24,7 +24,8 @@ def _signature(key: bytes, topic: str, packed: bytes) -> bytes:
 
 def seal(key: bytes, topic: str, body: bytes) -> bytes:
     # Higher levels double the work to save a few percent, and full-size tables cost more than a small body does.
-    packer = zlib.compressobj(4, wbits=9, memLevel=1) if len(body) < 512 else zlib.compressobj(4)
+    level = 0 if len(body) < 128 else 4  # A plain receipt is too short to shrink.
+    packer = zlib.compressobj(level, zlib.DEFLATED, 9, 1) if len(body) < 512 else zlib.compressobj(level)
     packed = packer.compress(body) + packer.flush()
     payload = VERSION + _signature(key, topic, packed) + packed
     if len(payload) > MAX_MESSAGE_BYTES or len(body) > MAX_BODY_BYTES:

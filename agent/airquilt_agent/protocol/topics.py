@@ -24,5 +24,5 @@ def down(node_id: str, kind: str) -> str:
 
 def node_and_kind(topic: str) -> tuple[str, str]:
     """Take apart a topic that matched a subscription to `up` or `down`."""
-    *_, node_id, _, kind = topic.split("/")
-    return node_id, kind
+    levels = topic.split("/")
+    return levels[-3], levels[-1]

@@ -1,13 +1,13 @@
 """Checks what nodes send. A signature says who wrote a message, not that it makes sense."""
 
+import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+import msgspec
 
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 from airquilt_agent.protocol.columns import unpack
@@ -22,14 +22,12 @@ MAX_NUMBER = 2**53
 MAX_LISTED = 1000  # Streams, boards or labels in one message.
 MAX_PERIOD_MS = 366 * DAY_MS
 
-T = TypeVar("T")
-
 
 class BadBlock(Exception):
     """Readings that cannot be made sense of. Their batch is set aside whole, and still receipted."""
 
 
-class Run(NamedTuple):
+class Run(msgspec.Struct):
     """A block's readings. Each row is its sequence number, start_ms, period_ms, then a value for each label."""
 
     channel: str
@@ -38,7 +36,7 @@ class Run(NamedTuple):
     rows: list[tuple[float, ...]]
 
 
-class Parcel(NamedTuple):
+class Parcel(msgspec.Struct):
     """What could be read of a batch. With a `problem`, its `body` is kept to be set aside."""
 
     nonce: str
@@ -49,8 +47,7 @@ class Parcel(NamedTuple):
     body: bytes
 
 
-@dataclass
-class _LooseBatch:
+class _LooseBatch(msgspec.Struct):
     """Enough of a batch to receipt it, and to try its blocks one by one."""
 
     nonce: str
@@ -60,20 +57,8 @@ class _LooseBatch:
     blocks: Any = None
 
 
-_BATCH, _LOOSE_BATCH, _BLOCK = TypeAdapter(Batch), TypeAdapter(_LooseBatch), TypeAdapter(Block)
-_HEARTBEAT = TypeAdapter(Heartbeat)
-
-
-def _parse(adapter: TypeAdapter[T], body: bytes) -> T:
-    try:
-        return adapter.validate_json(body)
-    except ValidationError:
-        raise Refused("unreadable") from None
-
-
-def _require(*conditions: bool) -> None:
-    if not all(conditions):
-        raise Refused("unreadable")
+_BATCH, _HEARTBEAT = msgspec.json.Decoder(Batch), msgspec.json.Decoder(Heartbeat)
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 def _is_name(text: str) -> bool:
@@ -82,11 +67,14 @@ def _is_name(text: str) -> bool:
 
 def _sentence(text: str) -> str:
     """A node's words end up in alerts and terminals."""
-    return "".join(c if c.isprintable() else " " for c in text[:MAX_SENTENCE])
+    return text and "".join(c if c.isprintable() else " " for c in text[:MAX_SENTENCE])
 
 
 def read_heartbeat(body: bytes) -> Heartbeat:
-    beat = _parse(_HEARTBEAT, body)
+    try:
+        beat = _HEARTBEAT.decode(body)
+    except _UNREADABLE:
+        raise Refused("unreadable") from None
     health = beat.health
     texts = (beat.nonce, beat.stream, *beat.asks, *(board.channel for board in health.boards))
     counts = (
@@ -101,23 +89,24 @@ def read_heartbeat(body: bytes) -> Heartbeat:
     health.version, health.cache_problem = _sentence(health.version), _sentence(health.cache_problem)
     for board in health.boards:
         board.problem = _sentence(board.problem)
-    _require(
-        len(texts) <= MAX_LISTED,
-        all(map(_is_name, texts)),
-        all(0 <= count < MAX_NUMBER for count in counts),
-        all(abs(number) < MAX_NUMBER for number in seconds),
-    )
+    if not (
+        len(texts) <= MAX_LISTED
+        and all(map(_is_name, texts))
+        and 0 <= min(counts) <= max(counts) < MAX_NUMBER
+        and max(map(abs, seconds)) < MAX_NUMBER
+    ):
+        raise Refused("unreadable")
     return beat
 
 
 def read_batch(body: bytes) -> Parcel:
     problem, runs = "", []
     try:
-        batch = _parse(_BATCH, body)
-    except Refused:
-        loose, problem = _parse(_LOOSE_BATCH, body), "a block has the wrong form"
-        batch = Batch(loose.nonce, loose.stream, loose.first, loose.stop, list(_sound_blocks(loose.blocks)))
-    _require(_is_name(batch.nonce), _is_name(batch.stream), 0 <= batch.first < batch.stop < MAX_NUMBER)
+        batch = _BATCH.decode(body)
+    except _UNREADABLE:
+        batch, problem = _salvaged(body), "a block has the wrong form"
+    if not (_is_name(batch.nonce) and _is_name(batch.stream) and 0 <= batch.first < batch.stop < MAX_NUMBER):
+        raise Refused("unreadable")
     for block in batch.blocks:
         try:
             runs.append(run := _read_block(block))
@@ -130,12 +119,17 @@ def read_batch(body: bytes) -> Parcel:
     )
 
 
-def _sound_blocks(blocks: object) -> Iterator[Block]:
-    for block in blocks if isinstance(blocks, list) else ():
-        try:
-            yield _BLOCK.validate_python(block)
-        except ValidationError:
-            continue
+def _salvaged(body: bytes) -> Batch:
+    """Without the blocks that have the wrong form. Python's parser gets past a NaN, which is not JSON."""
+    try:
+        loose = msgspec.convert(json.loads(body), _LooseBatch)
+    except _UNREADABLE:
+        raise Refused("unreadable") from None
+    batch = Batch(loose.nonce, loose.stream, loose.first, loose.stop, [])
+    for block in loose.blocks if isinstance(loose.blocks, list) else ():
+        with suppress(*_UNREADABLE):
+            batch.blocks.append(msgspec.convert(block, Block))
+    return batch
 
 
 @lru_cache(maxsize=1024)

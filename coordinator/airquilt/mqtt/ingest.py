@@ -4,13 +4,15 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Self
+
+import msgspec
 
 from airquilt.mqtt import decoding
 from airquilt.store import Store, arrivals, health, network, results
-from airquilt.store.arrivals import Speaker
+from airquilt.store.arrivals import Arrival, Beat, Speaker, Stream, StreamKey
 from airquilt.store.network import Node
-from airquilt.times import FOREVER_MS, FUTURE_SLACK_MS, HOUR_MS, now_ms
+from airquilt.times import FUTURE_SLACK_MS, HOUR_MS, now_ms
 from airquilt_agent.protocol import ranges, topics
 from airquilt_agent.protocol.messages import (
     HEARTBEAT_S,
@@ -21,14 +23,13 @@ from airquilt_agent.protocol.messages import (
     Message,
     Receipt,
     Reply,
-    encode,
 )
 from airquilt_agent.protocol.signing import Refused, TooLarge, seal, unseal
 
 log = logging.getLogger(__name__)
 
 ONLINE_MS = 3000 * HEARTBEAT_S
-NODES_PER_COMMIT = 32  # Where workers write side by side, so that one waits only briefly for another's node.
+NODES_PER_COMMIT = 250  # Where workers write side by side, so that one waits only briefly for another's node.
 MAX_COMMIT_BYTES = 5_000_000  # Once expanded. It bounds memory, and how long other writers wait.
 REMEMBERED_AGENTS = 8
 MAX_LAG_MS = 600_000  # No worker is taken to be further behind another than this.
@@ -36,39 +37,33 @@ MAX_LAG_MS = 600_000  # No worker is taken to be further behind another than thi
 Messages = Sequence[tuple[str, bytes]]  # Topics and payloads.
 
 
-class Outgoing(NamedTuple):
-    topic: str
-    payload: bytes
+Outgoing = tuple[str, bytes]
 
 
 @dataclass
 class _Mail:
     """Messages that are opened and checked. Batches are by node and stream, to share their writes."""
 
-    parcels: defaultdict[tuple[str, str], list[decoding.Parcel]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
+    parcels: defaultdict[StreamKey, list[decoding.Parcel]] = field(default_factory=lambda: defaultdict(list))
     heartbeats: list[tuple[Node, Heartbeat]] = field(default_factory=list)
+    senders: dict[int, Node] = field(default_factory=dict)
     refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
     messages: int = 0
-    size: int = 0
 
-
-@dataclass
-class _Tally:
-    """What a group of messages has brought so far."""
-
-    heard_ms: int
-    readings: int = 0
-    found_clone: bool = False
-    oldest_ms: float = FOREVER_MS
-    newest_ms: float = 0
-
-    def count(self, arrival: arrivals.Arrival) -> None:
-        self.readings += len(arrival.rows)
-        if arrival.dated:
-            self.oldest_ms = min(self.oldest_ms, min(arrival.rows)[0])
-            self.newest_ms = max(self.newest_ms, sum(max(arrival.rows)[:2]))
+    def read(self, letters: list[tuple[Node, str, bytes]]) -> Self:
+        for node, kind, body in letters:
+            try:
+                if kind == Batch.kind:
+                    parcel = decoding.read_batch(body)
+                    self.parcels[node.id, parcel.stream].append(parcel)
+                    self.senders[node.id] = node
+                elif kind == Heartbeat.kind:
+                    self.heartbeats.append((node, decoding.read_heartbeat(body)))
+                else:
+                    raise Refused("unknown kind of message")
+            except Refused as refusal:
+                self.refusals[node.name, str(refusal)] += 1
+        return self
 
 
 class Ingest:
@@ -101,7 +96,7 @@ class Ingest:
                 and now_ms() - pulse.heard_ms < ONLINE_MS
                 and (advice != self._advice or node.id in commanded)
             ):
-                outgoing += self._sealed(node, self._news(node, pulse.advice_version, pulse.command_version))
+                outgoing += _sealed(self._news(node, pulse.advice_version, pulse.command_version))
         return outgoing
 
     def handle(self, messages: Messages) -> list[Outgoing]:
@@ -127,97 +122,109 @@ class Ingest:
             yield [message for node_id in nodes for message in of_node[node_id]], nodes
 
     def _commit(self, mail: _Mail, nodes: list[int] | None) -> list[Outgoing]:
-        tally = _Tally(heard_ms := now_ms())
-        receipts: defaultdict[str, Receipt] = defaultdict(lambda: Receipt([], {}))
-        with self._store.writing(nodes=nodes):
-            for (address, token), parcels in mail.parcels.items():
-                receipts[address].nonces += [parcel.nonce for parcel in parcels]
-                receipts[address].held[token] = self._take_parcels(
-                    self._nodes[address], token, parcels, tally
-                )
-            helds = [self._take_heartbeat(node, heartbeat, tally) for node, heartbeat in mail.heartbeats]
-            arrivals.count_refusals(self._store, mail.refusals, now_ms=heard_ms)
-            lag_s = max(0, heard_ms - tally.newest_ms) / 1000 if tally.newest_ms else None
-            arrivals.count_traffic(self._store, messages=mail.messages, readings=tally.readings, lag_s=lag_s)
+        store, heard_ms = self._store, now_ms()
+        with store.writing(nodes=nodes):
+            beating = [(node.id, heartbeat.stream) for node, heartbeat in mail.heartbeats]
+            streams = arrivals.open_streams(store, dict.fromkeys([*mail.parcels, *beating]))
+            fresh = self._take_parcels(mail, streams, heard_ms)
+            found_clone = self._take_heartbeats(mail, streams, heard_ms)
+            arrivals.save_streams(store, streams.values())
+            asked = {(node.id, token) for node, heartbeat in mail.heartbeats for token in heartbeat.asks}
+            streams |= arrivals.find_streams(store, asked - streams.keys())
+            arrivals.count_refusals(store, mail.refusals, now_ms=heard_ms)
+            rows = [row for arrival in fresh if arrival.dated for row in arrival.rows]
+            lag_s = max(0, heard_ms - max(row[0] + row[1] for row in rows)) / 1000 if rows else None
+            readings = sum(len(arrival.rows) for arrival in fresh)
+            arrivals.count_traffic(store, messages=mail.messages, readings=readings, lag_s=lag_s)
             # An hour that may have been analysed has changed.
-            if tally.found_clone or tally.oldest_ms < heard_ms - heard_ms % HOUR_MS:
-                self._store.revise()
+            if found_clone or (rows and min(rows)[0] < heard_ms - heard_ms % HOUR_MS):
+                store.revise()
         for name, reason in mail.refusals:
             log.warning("refused a message%s: %s", name and f" for {name}", reason)
-        outgoing: list[Outgoing] = []
-        for address, receipt in receipts.items():
-            outgoing += self._sealed(self._nodes[address], [receipt])
-        for (node, heartbeat), held in zip(mail.heartbeats, helds, strict=True):
-            news = self._news(node, heartbeat.advice_version, heartbeat.command_version)
-            outgoing += self._sealed(node, [Reply(heartbeat.nonce, now_ms(), held), *news])
-        return outgoing
+        return self._answers(mail, streams)
+
+    def _answers(self, mail: _Mail, streams: dict[StreamKey, Stream]) -> list[Outgoing]:
+        receipts = {node_id: Receipt([], {}) for node_id, _ in mail.parcels}
+        for key, parcels in mail.parcels.items():
+            receipt = receipts[key[0]]
+            receipt.nonces += [parcel.nonce for parcel in parcels]
+            receipt.held[key[1]] = streams[key].held
+        answers: list[tuple[Node, Message]] = [
+            (mail.senders[at], receipt) for at, receipt in receipts.items()
+        ]
+        for node, heartbeat in mail.heartbeats:
+            asked = {token: streams.get((node.id, token)) for token in heartbeat.asks}
+            held = {token: stream.held if stream else [] for token, stream in asked.items()}
+            answers.append((node, Reply(heartbeat.nonce, now_ms(), held)))
+            answers += self._news(node, heartbeat.advice_version, heartbeat.command_version)
+        return _sealed(answers)
 
     def _open(self, messages: Messages) -> Iterator[_Mail]:
-        mail = _Mail()
+        """Signatures first, then contents: one job at a time stays in the processor's cache."""
+        mail, size = _Mail(), 0
+        letters: list[tuple[Node, str, bytes]] = []
         for topic, payload in messages:
-            if mail.size > MAX_COMMIT_BYTES:
-                yield mail
-                mail = _Mail()
+            if size > MAX_COMMIT_BYTES:
+                yield mail.read(letters)
+                mail, size, letters = _Mail(), 0, []
             mail.messages += 1
             address, kind = topics.node_and_kind(topic)
             node = self._nodes.get(address)
             try:
                 if node is None or node.key is None:
                     raise Refused("revoked key" if node else "unknown node")
-                body = unseal(node.key, topic, payload)
-                mail.size += len(body)
-                if kind == Batch.kind:
-                    parcel = decoding.read_batch(body)
-                    mail.parcels[address, parcel.stream].append(parcel)
-                elif kind == Heartbeat.kind:
-                    mail.heartbeats.append((node, decoding.read_heartbeat(body)))
-                else:
-                    raise Refused("unknown kind of message")
+                letters.append((node, kind, body := unseal(node.key, topic, payload)))
+                size += len(body)
             except Refused as refusal:
                 mail.refusals[node.name if node else "", str(refusal)] += 1
-        yield mail
+        yield mail.read(letters)
 
-    def _take_parcels(
-        self, node: Node, token: str, parcels: list[decoding.Parcel], tally: _Tally
-    ) -> ranges.Ranges:
-        """Store what is new of one stream's batches, and return the ranges now held."""
-        stream, horizon_ms = (
-            arrivals.open_stream(self._store, node.id, token),
-            tally.heard_ms + FUTURE_SLACK_MS,
+    def _take_parcels(self, mail: _Mail, streams: dict[StreamKey, Stream], heard_ms: int) -> list[Arrival]:
+        """Store what is new in the batches, and add it to what their streams hold."""
+        horizon_ms = heard_ms + FUTURE_SLACK_MS
+        found: defaultdict[tuple[int, str, tuple[str, ...], bool], list[tuple[float, ...]]] = defaultdict(
+            list
         )
-        held = stream.held
-        found: defaultdict[tuple[str, tuple[str, ...], bool], list[tuple[float, ...]]] = defaultdict(list)
-        for parcel in parcels:
-            if new := ranges.difference([parcel.span], held):
-                held = ranges.union(held, new)
-                if parcel.problem:
-                    arrivals.set_aside(
-                        self._store, node.id, parcel.problem, parcel.body, now_ms=tally.heard_ms
-                    )
-                for channel, labels, dated, rows in parcel.runs:
-                    for first, stop in new:
-                        for row in rows:
-                            if first <= row[0] < stop:
-                                key = channel, labels, dated and row[1] <= horizon_ms
-                                found[key].append((row[1], row[2], stream.id, *row[3:]))
-        for key, rows in found.items():
-            arrivals.add(self._store, node.id, arrival := arrivals.Arrival(*key, rows), now_ms=tally.heard_ms)
-            tally.count(arrival)
-        if held != stream.held:
-            arrivals.hold(self._store, stream, held)
-        return held
+        for key, parcels in mail.parcels.items():
+            node_id, stream = key[0], streams[key]
+            for parcel in parcels:
+                if new := ranges.difference([parcel.span], stream.held):
+                    stream.held = ranges.union(stream.held, new)
+                    if parcel.problem:
+                        arrivals.set_aside(self._store, node_id, parcel.problem, parcel.body, now_ms=heard_ms)
+                    for run in parcel.runs:
+                        for first, stop in new:
+                            for row in run.rows:
+                                if first <= row[0] < stop:
+                                    kind = (
+                                        node_id,
+                                        run.channel,
+                                        run.labels,
+                                        run.dated and row[1] <= horizon_ms,
+                                    )
+                                    found[kind].append((row[1], row[2], stream.id, *row[3:]))
+        fresh = [Arrival(*kind, rows) for kind, rows in found.items()]
+        arrivals.add(self._store, fresh, now_ms=heard_ms)
+        return fresh
 
-    def _take_heartbeat(self, node: Node, heartbeat: Heartbeat, tally: _Tally) -> dict[str, ranges.Ranges]:
-        stream = arrivals.open_stream(self._store, node.id, heartbeat.stream)
-        if heartbeat.beat > stream.beat:  # A replayed heartbeat must not make a dead node look alive.
-            last = arrivals.record_heartbeat(self._store, node.id, stream, heartbeat, now_ms=tally.heard_ms)
-            speaker = Speaker(stream.id, tally.heard_ms, arrivals.started_ms(heartbeat, tally.heard_ms))
-            if other := self._clone_of(node.id, speaker, last if stream.beat else None):
+    def _take_heartbeats(self, mail: _Mail, streams: dict[StreamKey, Stream], heard_ms: int) -> bool:
+        """Returns whether they show a clone that was not known."""
+        beats, spoke_before, found_clone = [], [], False
+        for node, heartbeat in mail.heartbeats:
+            stream = streams[node.id, heartbeat.stream]
+            if heartbeat.beat > stream.beat:  # A replayed heartbeat must not make a dead node look alive.
+                beats.append(Beat(node.id, stream.id, heartbeat))
+                spoke_before.append(stream.beat > 0)
+                stream.beat = heartbeat.beat
+        lasts = arrivals.record_heartbeats(self._store, beats, now_ms=heard_ms)
+        for beat, spoke, last in zip(beats, spoke_before, lasts, strict=True):
+            speaker = Speaker(beat.stream, heard_ms, arrivals.started_ms(beat.heartbeat, heard_ms))
+            if other := self._clone_of(beat.node, speaker, last if spoke else None):
                 start_ms = max(speaker.started_ms, other.started_ms)
-                tally.found_clone |= arrivals.open_clone_period(
-                    self._store, node.id, start_ms=start_ms, other_heard_ms=other.heard_ms
+                found_clone |= arrivals.open_clone_period(
+                    self._store, beat.node, start_ms=start_ms, other_heard_ms=other.heard_ms
                 )
-        return arrivals.held(self._store, node.id, heartbeat.asks)
+        return found_clone
 
     def _clone_of(self, node: int, speaker: Speaker, last: Speaker | None) -> Speaker | None:
         """An agent that was restarted never speaks again, so one that speaks after its successor is a clone.
@@ -234,19 +241,22 @@ class Ingest:
             return last if last.heard_ms - max(speaker.started_ms, last.started_ms) > MAX_LAG_MS else None
         return None
 
-    def _news(self, node: Node, advice_version: int, command_version: int) -> Iterator[Message]:
+    def _news(self, node: Node, advice_version: int, command_version: int) -> Iterator[tuple[Node, Message]]:
         if self._advice and self._advice.version > advice_version:
             body = self._advice.body
             move = next((move for move in body["moves"] if move["node"] == node.name), None)
-            yield Advice(self._advice.version, body["sites"], move)
+            yield node, Advice(self._advice.version, body["sites"], move)
         if node.command_version > command_version:
-            yield Command(node.command_version, node.interval_s)
+            yield node, Command(node.command_version, node.interval_s)
 
-    def _sealed(self, node: Node, messages: Iterable[Message]) -> Iterator[Outgoing]:
+
+def _sealed(messages: Iterable[tuple[Node, Message]]) -> list[Outgoing]:
+    outgoing = []
+    for node, message in messages:
         if node.address and node.key:
-            for message in messages:
-                topic = topics.down(node.address, message.kind)
-                try:
-                    yield Outgoing(topic, seal(node.key, topic, encode(message)))
-                except TooLarge:
-                    log.warning("a %s for %s is too large to send", message.kind, node.name)
+            topic = topics.down(node.address, message.kind)
+            try:
+                outgoing.append((topic, seal(node.key, topic, msgspec.json.encode(message))))
+            except TooLarge:
+                log.warning("a %s for %s is too large to send", message.kind, node.name)
+    return outgoing

@@ -1,26 +1,35 @@
 """What ingest writes. Each function runs inside the transaction of its group of messages.
 
 Workers may do this side by side, each for its own nodes. Rows that they share come last, in one order
-(`count_refusals`, `count_traffic`, the revision), so that they neither deadlock nor wait long.
+(unexamined days, refusals, counters, the revision), so that they neither deadlock nor wait long.
 """
 
 import json
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.json import Decoder, decode, encode
+
+from airquilt.store.backend import Row
 from airquilt.store.database import Store
+from airquilt.store.flags import mark_unexamined
 from airquilt.times import FOREVER_MS
-from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.messages import Heartbeat
 from airquilt_agent.protocol.ranges import Ranges
 
 NORMAL_BACKLOG = 10  # About as many may be on their way at any moment.
 
 
-class Stream(NamedTuple):
+_RANGES = Decoder(Ranges)
+
+StreamKey = tuple[int, str]  # A node's id, and the token of one of its streams.
+
+
+class Stream(Struct):
     id: int
     held: Ranges
     beat: int
@@ -34,33 +43,44 @@ class Speaker(NamedTuple):
     started_ms: int
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct):
     """Readings of one channel. Each row is start_ms, period_ms, the stream's id, then a value for each label."""
 
+    node: int
     channel: str
     labels: tuple[str, ...]
     dated: bool
     rows: Sequence[tuple[float, ...]]
 
 
-def open_stream(store: Store, node: int, token: str) -> Stream:
-    query = "SELECT id, held, beat FROM streams WHERE node = ? AND token = ?"
-    insert = "INSERT INTO streams (node, token) VALUES (?, ?) RETURNING id, held, beat"
-    row = (
-        store.sql.execute(query, (node, token)).fetchone()
-        or store.sql.execute(insert, (node, token)).fetchone()
-    )
-    return Stream(row[0], ranges.union(json.loads(row[1])), row[2])
+class Beat(NamedTuple):
+    node: int
+    stream: int
+    heartbeat: Heartbeat
 
 
-def held(store: Store, node: int, tokens: Iterable[str]) -> dict[str, Ranges]:
-    query = "SELECT held FROM streams WHERE node = ? AND token = ?"
-    rows = {token: store.sql.execute(query, (node, token)).fetchone() for token in tokens}
-    return {token: json.loads(row[0]) if row else [] for token, row in rows.items()}
+def _streams(store: Store, query: str, keys: Iterable[StreamKey]) -> dict[StreamKey, Stream]:
+    return {
+        (node, token): Stream(number, _RANGES.decode(held), beat)
+        for node, token, number, held, beat in store.for_rows(query, [*keys])
+    }
 
 
-def hold(store: Store, stream: Stream, now_held: Ranges) -> None:
-    store.sql.execute("UPDATE streams SET held = ? WHERE id = ?", (json.dumps(now_held), stream.id))
+def find_streams(store: Store, keys: Iterable[StreamKey]) -> dict[StreamKey, Stream]:
+    query = """SELECT node, token, id, held, beat FROM (VALUES ...) AS wanted
+               CROSS JOIN streams WHERE node = column1 AND token = column2"""
+    return _streams(store, query, keys)
+
+
+def open_streams(store: Store, keys: Collection[StreamKey]) -> dict[StreamKey, Stream]:
+    found = find_streams(store, keys)
+    insert = "INSERT INTO streams (node, token) VALUES ... RETURNING node, token, id, held, beat"
+    return found | _streams(store, insert, (key for key in keys if key not in found))
+
+
+def save_streams(store: Store, streams: Iterable[Stream]) -> None:
+    query = "UPDATE streams SET held = column2, beat = column3 FROM (VALUES ...) AS saved WHERE id = column1"
+    store.for_rows(query, [(stream.id, encode(stream.held).decode(), stream.beat) for stream in streams])
 
 
 @lru_cache(maxsize=1024)
@@ -68,20 +88,27 @@ def _listed(labels: tuple[str, ...]) -> str:
     return json.dumps(labels)
 
 
-def add(store: Store, node: int, arrival: Arrival, *, now_ms: int) -> None:
-    newest = max(arrival.rows)
-    latest = json.dumps(dict(zip(arrival.labels, newest[3:], strict=True))) if arrival.dated else None
-    (channel,) = store.sql.execute(
-        """INSERT INTO channels (node, name, heard_ms, latest_ms, latest) VALUES (?1, ?2, ?3, ?4, ?5)
-           ON CONFLICT (node, name) DO UPDATE SET heard_ms = ?3,
-               latest = CASE WHEN ?4 >= coalesce(channels.latest_ms, ?4) THEN ?5 ELSE channels.latest END,
-               latest_ms = CASE WHEN ?4 >= coalesce(channels.latest_ms, ?4) THEN ?4 ELSE channels.latest_ms END
-           RETURNING id""",
-        (node, arrival.channel, now_ms, int(newest[0]) if arrival.dated else None, latest),
-    ).fetchone()
-    numbers = struct.pack(f"<{len(arrival.rows) * len(newest)}d", *chain.from_iterable(arrival.rows))
-    row = (channel, arrival.dated, _listed(arrival.labels), numbers)
-    store.load("inbox", "channel, dated, labels, numbers", (row,))
+def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
+    channels: dict[tuple[int, str], Row] = {}
+    for arrival in arrivals:
+        key, newest = (arrival.node, arrival.channel), max(arrival.rows)
+        row = channels.setdefault(key, (*key, now_ms, None, None))
+        if arrival.dated and (row[3] is None or newest[0] >= row[3]):
+            latest = encode(dict(zip(arrival.labels, newest[3:], strict=True))).decode()
+            channels[key] = *key, now_ms, int(newest[0]), latest
+    newer = "excluded.latest_ms >= coalesce(channels.latest_ms, excluded.latest_ms)"
+    query = f"""INSERT INTO channels (node, name, heard_ms, latest_ms, latest) VALUES ...
+        ON CONFLICT (node, name) DO UPDATE SET heard_ms = excluded.heard_ms,
+            latest = CASE WHEN {newer} THEN excluded.latest ELSE channels.latest END,
+            latest_ms = CASE WHEN {newer} THEN excluded.latest_ms ELSE channels.latest_ms END
+        RETURNING node, name, id"""
+    ids = {(node, name): number for node, name, number in store.for_rows(query, [*channels.values()])}
+    rows = [(ids[a.node, a.channel], int(a.dated), _listed(a.labels), _doubles(a.rows)) for a in arrivals]
+    store.load("inbox", "channel, dated, labels, numbers", rows)
+
+
+def _doubles(rows: Sequence[tuple[float, ...]]) -> bytes:
+    return struct.pack(f"<{len(rows) * len(rows[0])}d", *chain.from_iterable(rows))
 
 
 def set_aside(store: Store, node: int, reason: str, body: bytes, *, now_ms: int) -> None:
@@ -109,42 +136,64 @@ def started_ms(heartbeat: Heartbeat, now_ms: int) -> int:
     return now_ms - round(1000 * min(max(heartbeat.running_s, 0), now_ms / 1000))
 
 
-def record_heartbeat(
-    store: Store, node: int, stream: Stream, heartbeat: Heartbeat, *, now_ms: int
-) -> Speaker | None:
-    """Returns who spoke for the node before."""
-    sql = store.sql
-    query = (
-        "SELECT stream, heard_ms, started_ms, growing_ms, dropped_ms, health FROM heartbeats WHERE node = ?"
+class _Pulse(NamedTuple):
+    """A row of `heartbeats`."""
+
+    node: int
+    stream: int
+    heard_ms: int
+    started_ms: int
+    advice_version: int
+    command_version: int
+    growing_ms: int
+    dropped_ms: int
+    health: str
+
+
+def record_heartbeats(store: Store, beats: Sequence[Beat], *, now_ms: int) -> list[Speaker | None]:
+    """Returns who spoke for the node before each."""
+    query = "SELECT heartbeats.* FROM (VALUES ...) AS wanted CROSS JOIN heartbeats WHERE node = column1"
+    pulses = {row[0]: _Pulse(*row) for row in store.for_rows(query, [*{(beat.node,) for beat in beats}])}
+    ranks: dict[tuple[int, str], int] = {}
+    speakers = []
+    for beat in beats:
+        last = pulses.get(beat.node)
+        speakers.append(Speaker(last.stream, last.heard_ms, last.started_ms) if last else None)
+        pulses[beat.node] = _pulse(beat, last, now_ms)
+        if not last or last.stream != beat.stream:
+            ranks |= {(beat.node, board.channel): at for at, board in enumerate(beat.heartbeat.health.boards)}
+    _rank_channels(store, ranks)
+    changes = ", ".join(f"{name} = excluded.{name}" for name in _Pulse._fields[1:])
+    store.for_rows(
+        f"INSERT INTO heartbeats VALUES ... ON CONFLICT (node) DO UPDATE SET {changes}", [*pulses.values()]
     )
-    last = sql.execute(query, (node,)).fetchone()
-    before, health = json.loads(last[5]) if last else {}, heartbeat.health
-    growing_ms = last[3] if last and NORMAL_BACKLOG < before["backlog"] <= health.backlog else now_ms
-    dropped_ms = now_ms if health.dropped > before.get("dropped", 0) else last[4] if last else 0
-    if not last or last[0] != stream.id:
-        sql.executemany(
-            """INSERT INTO channels (node, name, rank) VALUES (?1, ?2, ?3)
-               ON CONFLICT (node, name) DO UPDATE SET rank = ?3""",
-            [(node, board.channel, rank) for rank, board in enumerate(heartbeat.health.boards)],
-        )
-    sql.execute("UPDATE streams SET beat = ? WHERE id = ?", (heartbeat.beat, stream.id))
-    versions = heartbeat.advice_version, heartbeat.command_version
-    sql.execute(
-        """INSERT INTO heartbeats VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (node)
-           DO UPDATE SET stream = ?2, heard_ms = ?3, started_ms = ?4, advice_version = ?5, command_version = ?6,
-               growing_ms = ?7, dropped_ms = ?8, health = ?9""",
-        (
-            node,
-            stream.id,
-            now_ms,
-            started_ms(heartbeat, now_ms),
-            *versions,
-            growing_ms,
-            dropped_ms,
-            json.dumps(health, default=vars),
-        ),
+    return speakers
+
+
+def _rank_channels(store: Store, ranks: Mapping[tuple[int, str], int]) -> None:
+    """On days that have several channels, a new order may give other values, which have yet to be examined."""
+    query = """INSERT INTO channels (node, name, rank) VALUES ... ON CONFLICT (node, name)
+               DO UPDATE SET rank = excluded.rank WHERE coalesce(channels.rank, -1) <> excluded.rank RETURNING node"""
+    reordered = store.for_rows(query, [(*key, rank) for key, rank in ranks.items()])
+    query = """SELECT day FROM hours WHERE deployment IN (SELECT id FROM deployments WHERE node IN (VALUES ...))
+               GROUP BY deployment, day HAVING count(*) > 1"""
+    mark_unexamined(store, {day for (day,) in store.for_rows(query, reordered)})
+
+
+def _pulse(beat: Beat, last: _Pulse | None, now_ms: int) -> _Pulse:
+    node, stream, heartbeat = beat
+    before, health = decode(last.health) if last else {}, heartbeat.health
+    return _Pulse(
+        node,
+        stream,
+        now_ms,
+        started_ms(heartbeat, now_ms),
+        heartbeat.advice_version,
+        heartbeat.command_version,
+        last.growing_ms if last and NORMAL_BACKLOG < before["backlog"] <= health.backlog else now_ms,
+        now_ms if health.dropped > before.get("dropped", 0) else last.dropped_ms if last else 0,
+        encode(health).decode(),
     )
-    return Speaker(*last[:3]) if last else None
 
 
 def open_clone_period(store: Store, node: int, *, start_ms: int, other_heard_ms: int) -> bool:

@@ -5,9 +5,12 @@ Placeholders are `?` or `?1`. Truth values are stored as 0 and 1.
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import Any, Protocol
 
 from airquilt_agent.protocol.errors import InputError
+
+ROWS_PER_STATEMENT = 250
 
 Row = Sequence[Any]
 
@@ -77,6 +80,17 @@ class Backend(Protocol):
         """The highest that an AUTOINCREMENT table has ever given out."""
 
     def set_last_id(self, table: str, last: int) -> None: ...
+
+
+def for_rows(sql: Sql, query: str, rows: Sequence[Row]) -> list[Any]:
+    """Run a query whose `VALUES ...` stands for any number of rows, in few statements. Returns all results."""
+    found: list[Any] = []
+    for at in range(0, len(rows), ROWS_PER_STATEMENT):
+        some = rows[at : at + ROWS_PER_STATEMENT]
+        marks = ", ".join([f"(?{', ?' * (len(some[0]) - 1)})"] * len(some))
+        cursor = sql.execute(query.replace("...", marks), [*chain.from_iterable(some)])
+        found += cursor.fetchall() if cursor.description else ()
+    return found
 
 
 def storable(value: Any) -> Any:

@@ -2,10 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from airquilt_agent.protocol.quantities import Label, parse_label
 START, PERIOD, STREAM, VALUES = 0, 1, 2, 3  # A table's columns. The stream is 0 for a file's readings.
 RAW_BITS = 255  # In place of a count of decimals.
 TRIAL_ROWS = 32
+STACKED_VALUES = 16_000  # More at once would not stay in the processor's cache.
 _SCALES = 10.0 ** np.arange(MAX_DECIMALS + 1)
 
 
@@ -38,13 +40,17 @@ class Readings(NamedTuple):
     def values(self) -> Floats:
         return self.table[:, VALUES:]
 
-    def by_day(self) -> Iterator[tuple[int, "Readings"]]:
-        """Split by UTC day, each in time order."""
-        table = self.table[np.argsort(self.table[:, START], kind="stable")]
-        days = table[:, START] // DAY_MS
-        edges = [0, *((days[1:] != days[:-1]).nonzero()[0] + 1).tolist(), len(days)]
-        for first, stop in pairwise(edges if len(days) else ()):
-            yield int(days[first]), Readings(self.labels, table[first:stop])
+
+def split_by_day(tables: Sequence[Floats], owners: Sequence[int]) -> Iterator[tuple[int, int, Floats]]:
+    """Tables of one width as (owner, UTC day, its rows in time order). An owner may have several tables."""
+    table, owner = np.concatenate(tables), np.repeat(owners, [*map(len, tables)])
+    order = np.lexsort((table[:, START], owner))
+    table, keys = table[order], np.stack((owner[order], table[order, START].astype(np.int64) // DAY_MS))
+    firsts = np.flatnonzero(np.diff(keys, prepend=keys[:, :1] - 1).any(axis=0))
+    for (one, day), (first, stop) in zip(
+        keys.T[firsts].tolist(), pairwise([*firsts.tolist(), len(table)]), strict=True
+    ):
+        yield one, day, table[first:stop]
 
 
 @lru_cache(maxsize=1024)
@@ -82,42 +88,74 @@ def _decimals(columns: Floats) -> Ints:
     return np.where(fits.any(axis=0), fits.argmax(axis=0), RAW_BITS)
 
 
-def pack(table: Floats) -> bytes:
-    """Per column: its decimals, which values are missing, and its steps as whole numbers.
+def _alike(shapes: Iterable[tuple[int, ...]]) -> Iterator[list[int]]:
+    """The places of tables that can be worked on as one, since numpy's calls cost more than a short table does."""
+    places = defaultdict(list)
+    for at, shape in enumerate(shapes):
+        places[shape].append(at)
+    for (count, width), same in places.items():
+        step = max(1, STACKED_VALUES // max(1, count * width))
+        yield from (same[at : at + step] for at in range(0, len(same), step))
+
+
+def pack_all(tables: Sequence[Floats]) -> list[bytes]:
+    packed: dict[int, bytes] = {}
+    for places in _alike(table.shape for table in tables):
+        packed.update(zip(places, _pack(np.array([tables[at].T for at in places])), strict=True))
+    return [packed[at] for at in range(len(tables))]
+
+
+def _pack(stack: Floats) -> list[bytes]:
+    """Each of (table, column, row). Per column: its decimals, which values are missing, and its whole steps.
 
     The steps are stored byte plane by byte plane, since the high bytes are nearly all zero.
     """
-    missing = np.isnan(table.T)
-    columns = np.where(missing, 0.0, table.T)
+    missing = np.isnan(stack)
+    columns = np.where(missing, 0.0, stack).reshape(len(stack) * stack.shape[1], -1)
     decimals = _decimals(columns[:, :TRIAL_ROWS])
     wholes = _scaled(columns, decimals)
-    if len(table) > TRIAL_ROWS and (wrong := (_unscaled(wholes, decimals) != columns).any(axis=1)).any():
+    if (wrong := (_unscaled(wholes, decimals) != columns).any(axis=1)).any():
         decimals[wrong] = _decimals(columns[wrong])
         wholes = _scaled(columns, decimals)
     steps = wholes.copy()
     steps[:, 1:] -= wholes[:, :-1]
     zigzag = np.ascontiguousarray((steps << 1) ^ (steps >> 63), dtype="<i8")
-    planes = zigzag.view(np.uint8).reshape(*zigzag.shape, 8).transpose(2, 0, 1)
-    return zlib.compress(
-        decimals.astype(np.uint8).tobytes() + np.packbits(missing).tobytes() + planes.tobytes(), 3
+    parts = (
+        decimals.astype(np.uint8),
+        np.packbits(missing.reshape(len(stack), -1), axis=1),
+        zigzag.view(np.uint8).reshape(len(stack), -1, 8).transpose(0, 2, 1),
     )
+    return [
+        zlib.compress(content.data, 3)
+        for content in np.hstack([part.reshape(len(stack), -1) for part in parts])
+    ]
 
 
 def unpack(labels: str, count: int, packed: bytes) -> Readings:
-    known = read_labels(labels)
-    width = VALUES + len(known)
-    content = np.frombuffer(zlib.decompress(packed), np.uint8)
-    planes_at = len(content) - 8 * width * count
-    missing = np.unpackbits(content[width:planes_at], count=width * count).reshape(width, count)
-    zigzag = (
-        np.ascontiguousarray(content[planes_at:].reshape(8, width * count).T)
-        .view("<u8")
-        .reshape(width, count)
-    )
+    return unpack_all([(labels, count, packed)])[0]
+
+
+def unpack_all(blocks: Sequence[Sequence[Any]]) -> list[Readings]:
+    """Each block is its labels, count and packed bytes, as stored."""
+    labels = [read_labels(block[0]) for block in blocks]
+    shapes = [(block[1], VALUES + len(known)) for block, known in zip(blocks, labels, strict=True)]
+    tables: dict[int, Floats] = {}
+    for places in _alike(shapes):
+        stack = _unpack([blocks[at][2] for at in places], *shapes[places[0]])
+        tables.update(zip(places, stack.transpose(0, 2, 1), strict=True))
+    return [Readings(known, tables[at]) for at, known in enumerate(labels)]
+
+
+def _unpack(packed: list[bytes], count: int, width: int) -> Floats:
+    contents = np.frombuffer(b"".join(map(zlib.decompress, packed)), np.uint8).reshape(len(packed), -1)
+    planes_at, shape = contents.shape[1] - 8 * width * count, (len(packed) * width, count)
+    missing = np.unpackbits(contents[:, width:planes_at], axis=1, count=width * count).reshape(shape)
+    planes = contents[:, planes_at:].reshape(len(packed), 8, width * count)
+    zigzag = np.ascontiguousarray(planes.transpose(0, 2, 1)).view("<u8").reshape(shape)
     steps = (zigzag >> np.uint64(1)).astype(np.int64) ^ -(zigzag & np.uint64(1)).astype(np.int64)
-    columns = _unscaled(steps.cumsum(axis=1), content[:width].astype(np.int64))
+    columns = _unscaled(steps.cumsum(axis=1), contents[:, :width].ravel().astype(np.int64))
     columns[missing.view(np.bool_)] = np.nan
-    return Readings(known, columns.T)
+    return columns.reshape(len(packed), width, count)
 
 
 def _scaled(columns: Floats, decimals: Ints) -> Ints:

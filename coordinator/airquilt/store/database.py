@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from airquilt.formats.private import write_private
-from airquilt.store.backend import Backend, Row, ServerError, Sql, Unavailable
+from airquilt.store.backend import Backend, Row, ServerError, Sql, Unavailable, for_rows
 from airquilt.store.migrations import upgrade
 from airquilt.store.sqlite import ADDRESS_NAME, DATABASE_NAME, SQLite
 from airquilt_agent.protocol.database import is_damage
@@ -145,6 +145,14 @@ class Store:
     def load(self, table: str, columns: str, rows: Sequence[Row]) -> None:
         """Add rows in bulk, while writing. `columns` is like "a, b". The only way to add to `blocks`."""
         self.backend.load(table, columns, rows)
+
+    def for_rows(self, query: str, rows: Sequence[Row]) -> list[Any]:
+        """`VALUES ...` in the query stands for these rows. Much faster than a statement for each."""
+        return for_rows(self.sql, query, rows)
+
+    def delete(self, table: str, ids: Sequence[int]) -> None:
+        """Remove rows in bulk, while writing."""
+        self.for_rows(f"DELETE FROM {table} WHERE id IN (VALUES ...)", [*zip(ids)])
 
     def get(self, name: str, default: Any = None) -> Any:
         row = self.sql.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()

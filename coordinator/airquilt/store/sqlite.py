@@ -3,10 +3,9 @@
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
 from pathlib import Path
 
-from airquilt.store.backend import Row
+from airquilt.store.backend import Row, for_rows
 from airquilt_agent.protocol.database import locked, open_file
 from airquilt_agent.protocol.errors import InputError
 
@@ -52,7 +51,7 @@ class SQLite:
             yield
 
     def load(self, table: str, columns: str, rows: Sequence[Row]) -> None:
-        self.sql.executemany(_insert(table, columns), rows)
+        for_rows(self.sql, f"INSERT INTO {table} ({columns}) VALUES ...", rows)
 
     def flush(self) -> None:
         pass
@@ -78,8 +77,3 @@ class SQLite:
     def set_last_id(self, table: str, last: int) -> None:
         self.sql.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
         self.sql.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, last))
-
-
-@cache
-def _insert(table: str, columns: str) -> str:
-    return f"INSERT INTO {table} ({columns}) VALUES (?{', ?' * columns.count(',')})"

@@ -10,7 +10,7 @@ import numpy as np
 
 from airquilt.formats.chunks import UNDATED, Chunk
 from airquilt.store import network
-from airquilt.store.blocks import START, Readings, joined, pack, unpack, write_labels
+from airquilt.store.blocks import START, Readings, joined, pack_all, split_by_day, unpack, write_labels
 from airquilt.store.database import Store
 from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark_stale
 from airquilt.store.imports.known import Clash, find_known
@@ -140,8 +140,9 @@ class _Import:
         count, text = int(counts.sum()), write_labels(readings.labels)
         self._result.added += count
         self._result.undated += 0 if dated else count
-        for day, part in readings.by_day():
-            self._blocks.append((source, (day, dated, self._id, text, len(part.table), pack(part.table))))
+        days = [*split_by_day([readings.table], [0])]
+        for (_, day, table), packed in zip(days, pack_all([table for _, _, table in days]), strict=True):
+            self._blocks.append((source, (day, dated, self._id, text, len(table), packed)))
             self._unsaved.add(source)
             if len(self._blocks) >= BLOCKS_PER_COMMIT:
                 self._commit()
