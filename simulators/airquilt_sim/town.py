@@ -20,6 +20,8 @@ FAULTY_INDEX, FAULT, FAULT_HOURS = 7, {"no2": 70.0}, 30
 
 def populate(store: Store, seed: int, count: int, *, days: int, faulty: bool) -> None:
     """Enrol `count` nodes, and fill in their past up to the running hour. Doing it again only catches up."""
+    if faulty and count <= FAULTY_INDEX:
+        raise InputError(f"--fault needs neighbours to show against; pass --nodes {FAULTY_INDEX + 1} or more")
     if store.get(MARK, None if network.nodes(store) else seed) != seed:
         raise InputError(
             f"{store.folder} holds another network; simulate into a folder of its own, with --data"
@@ -36,7 +38,7 @@ def populate(store: Store, seed: int, count: int, *, days: int, faulty: bool) ->
     from_ms = max(end_ms - 24 * days * HOUR_MS, store.get(f"{MARK} until", 0))
     if hours := (end_ms - from_ms) // HOUR_MS:
         past = city.history(sites, end_ms / 1000, hours).values.round(2)
-        if faulty and count > FAULTY_INDEX:
+        if faulty:
             for quantity, error in FAULT.items():
                 row = [label.quantity for label in city.labels].index(quantity)
                 past[-(FAULT_HOURS if first_time else hours) :, row, FAULTY_INDEX] += error
