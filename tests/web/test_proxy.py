@@ -38,7 +38,7 @@ def test_the_page_works_behind_the_manuals_https_proxy(rig, program, visit, tmp_
 
     trusting = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
     with closing(HTTPSConnection("localhost", port, context=trusting, timeout=30)) as stranger:
-        stranger.request("POST", "/api/v1/imports", b"the start", {"Content-Length": str(2**28)})
+        stranger.request("POST", "/api/v1/imports", headers={"Content-Length": str(2**28)})
         assert stranger.getresponse().status == 401
 
     page = visit(rig.link, ignore_https_errors=True)
