@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from airquilt_agent.protocol.limits import limits_of
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
 MAX_LABELS = 128  # Per channel and interval. A board that invents more names gets a reading early.
@@ -51,12 +52,29 @@ class _Average:
         return round(value, max(DECIMALS, OTHER_DIGITS - 1 - math.floor(math.log10(abs(value) or 1))))
 
 
+class _Screened:
+    """Error codes stay out of a mean that has a possible value, or one -999 would spoil it unseen."""
+
+    def __init__(self, label: Label) -> None:
+        self._limits, self._has_possible = limits_of(label), False
+        self._all, self._without_codes = _Average(label), _Average(label)
+
+    def add(self, value: float, wind_speed: float) -> None:
+        self._all.add(value, wind_speed)
+        if not self._limits.is_code(value):
+            self._without_codes.add(value, wind_speed)
+        self._has_possible |= self._limits.lowest <= value <= self._limits.highest
+
+    def result(self) -> float | None:
+        return (self._without_codes if self._has_possible else self._all).result()
+
+
 class Sampler:
     """Runs on uptime. The offset to true time only lines intervals up with the minute and the hour."""
 
     def __init__(self, interval_ms: int, now_ms: int, offset_ms: int) -> None:
         self.interval_ms = interval_ms
-        self._open: dict[str, dict[Label, _Average]] = {}
+        self._open: dict[str, dict[Label, _Screened]] = {}
         self._start_ms = self.end_ms = now_ms
         self.advance(now_ms, offset_ms)
 
@@ -67,9 +85,12 @@ class Sampler:
         if len(self._open.get(channel, {}).keys() | values.keys()) > MAX_LABELS:
             done += self.finish(now_ms)
         averages = self._open.setdefault(channel, {})
-        wind_speed = next((value for label, value in values.items() if label.quantity == "wind_speed"), 1.0)
+        speeds = ((label, value) for label, value in values.items() if label.quantity == "wind_speed")
+        wind_speed = next((value for label, value in speeds if not limits_of(label).is_code(value)), 1.0)
         for label, value in values.items():
-            averages.setdefault(label, _Average(label)).add(value, wind_speed)
+            if label not in averages:
+                averages[label] = _Screened(label)
+            averages[label].add(value, wind_speed)
         return done
 
     def advance(self, now_ms: int, offset_ms: int) -> list[Mean]:

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airquilt.analysis.rollup import hourly_means
-from airquilt_agent.protocol.quantities import make_label
+from airquilt_agent.protocol.quantities import make_label, parse_label
+from airquilt_agent.sampler import Sampler
 
 MINUTE = 60_000
 NAN = np.nan
@@ -60,7 +61,7 @@ def test_a_lone_or_steady_value_is_exact(value, period, repeats):
     assert means.tolist() == [[value] * 3]
 
 
-@given(st.lists(st.tuples(st.integers(0, 200), st.integers(1, 70), st.floats(-1e3, 1e3) | st.just(NAN))))
+@given(st.lists(st.tuples(st.integers(0, 200), st.integers(1, 70), st.floats(-80, 3e3) | st.just(NAN))))
 def test_means_match_a_plain_loop(rows):
     hours, means = roll(["pm25"], *rows)
     assert hours.tolist() == sorted({start // 60 for start, period, _ in rows if period <= 60})
@@ -68,3 +69,27 @@ def test_means_match_a_plain_loop(rows):
         own = [(p, x) for start, p, x in rows if start // 60 == hour and p <= 60 and not np.isnan(x)]
         expected = sum(p * x for p, x in own) / sum(p for p, _ in own) if own else NAN
         np.testing.assert_allclose(mean, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("label", "values", "mean"),
+    [
+        ("pm25", [20, -999, 22, 65_535], 21),
+        ("pm25", [500, 2500], 1500),
+        ("pm25", [-999, -999], -999),
+        ("temperature (°F)", [185, 90, -196.6, 100], 95),
+        ("no2_ppb", [-30, 40, -99], 5),
+        ("no2_ppb", [-90, -110], -100),
+        ("noise", [50, 7999], 50),
+        ("wind_direction", [90, -999], 90),
+        ("battery", [1, -999], -499),
+    ],
+)
+def test_error_codes_stay_out_of_a_mean_that_has_a_possible_value(label, values, mean):
+    label, minutes = parse_label(label), MINUTE * np.arange(len(values))
+    _, means = hourly_means(minutes, 0 * minutes, np.array(values, float)[:, None], [label])
+    assert means.item() == pytest.approx(mean)
+    sampler = Sampler(60_000, 0, 0)
+    for value in values:
+        sampler.add("json", {label: value}, 1, 0)
+    assert [each.values for each in sampler.finish(2)] == [{label: mean}]

@@ -6,6 +6,7 @@ import numpy as np
 
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.times import HOUR_MS
+from airquilt_agent.protocol.limits import limits_of
 from airquilt_agent.protocol.quantities import Label
 
 CANCELLED = 1e-9  # Winds whose sum is this small a share of their sizes have no direction.
@@ -19,6 +20,7 @@ def hourly_means(
     A reading belongs to the hour of its start and is weighted by its period; one over an hour stays out.
     Instant readings (period 0) weigh alike, and beside timed ones each counts as one of their mean length.
     Noise averages as energy, and wind direction as a vector, weighted by speed where every direction has one.
+    Error codes stay out of an hour that has a possible value.
     Units stay as they came, NaN is missing, and an hour of equal values gives exactly that value.
     """
     if len(start_ms) and period_ms.max() > HOUR_MS:
@@ -36,6 +38,7 @@ def hourly_means(
     starts, sizes = edges[:-1], edges[1:] - edges[:-1]
     # Each label's values lie side by side from here on, which numpy sums far faster.
     series = np.ascontiguousarray(values.T, dtype=np.float64)
+    series = _without_codes(series, labels, starts, sizes)
     present = series == series
     weights = _weights(period_ms, present, starts, sizes)
     # Averaging what lies below each hour's largest value keeps equal values exact, and energies finite.
@@ -56,6 +59,15 @@ def hourly_means(
                 pull = _by_speed(pull, series[quantities.index("wind_speed")], starts, sizes)
             means[at] = _direction(top[at], below[at], pull, starts)
     return hours[starts], means.T
+
+
+def _without_codes(series: Floats, labels: Sequence[Label], starts: Ints, sizes: Ints) -> Floats:
+    """One -999 among sound readings would give a wrong mean that looks right."""
+    below, lowest, highest, above = np.array([*map(limits_of, labels)]).reshape(-1, 4).T[..., None]
+    if not (codes := (series < below) | (series > above)).any():
+        return series
+    has_possible = np.logical_or.reduceat((lowest <= series) & (series <= highest), starts, axis=1)
+    return np.where(codes & has_possible.repeat(sizes, axis=1), np.nan, series)
 
 
 def _weights(period_ms: Ints, present: Bools, starts: Ints, sizes: Ints) -> Floats:

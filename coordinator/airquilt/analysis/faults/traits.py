@@ -3,6 +3,7 @@
 from math import inf, log
 from typing import NamedTuple
 
+from airquilt_agent.protocol.limits import LIMITS, Limits
 from airquilt_agent.protocol.quantities import PARTICLES, POLLUTANTS
 
 
@@ -17,20 +18,20 @@ class Traits(NamedTuple):
 
 
 _TRAITS = {
-    "temperature": Traits(-60, 70, slight=0.5, apart=4),
-    "humidity": Traits(0, 104, slight=3, apart=18, rests_above=95),
-    "pressure": Traits(500, 1100, slight=3, apart=60),
-    "light": Traits(0, 200_000, slight=100, rests_below=100, skewed=True),
-    "noise": Traits(0, 140, slight=0.5),
-    "wind_speed": Traits(0, 75, slight=0.5, rests_below=0.5, skewed=True),
-    "wind_direction": Traits(0, 360, slight=10),
-    "pm1": Traits(-10, 2000, slight=3, apart=log(2), rests_below=5, skewed=True),
-    "pm25": Traits(-10, 2000, slight=3, apart=log(2), rests_below=5, skewed=True),
-    "pm10": Traits(-10, 10_000, slight=5, apart=log(2), rests_below=7, skewed=True),
-    "co": Traits(-600, 115_000, slight=60, apart=log(2), rests_below=300, skewed=True),
-    "no2": Traits(-40, 4700, slight=4, apart=log(2), rests_below=5, skewed=True),
-    "o3": Traits(-40, 1400, slight=4, apart=log(2), rests_below=5, skewed=True),
-    "so2": Traits(-55, 7900, slight=2, apart=log(3), rests_below=5, skewed=True),
+    "temperature": Traits(slight=0.5, apart=4),
+    "humidity": Traits(slight=3, apart=18, rests_above=95),
+    "pressure": Traits(slight=3, apart=60),
+    "light": Traits(slight=100, rests_below=100, skewed=True),
+    "noise": Traits(slight=0.5),
+    "wind_speed": Traits(slight=0.5, rests_below=0.5, skewed=True),
+    "wind_direction": Traits(slight=10),
+    "pm1": Traits(slight=3, apart=log(2), rests_below=5, skewed=True),
+    "pm25": Traits(slight=3, apart=log(2), rests_below=5, skewed=True),
+    "pm10": Traits(slight=5, apart=log(2), rests_below=7, skewed=True),
+    "co": Traits(slight=60, apart=log(2), rests_below=300, skewed=True),
+    "no2": Traits(slight=4, apart=log(2), rests_below=5, skewed=True),
+    "o3": Traits(slight=4, apart=log(2), rests_below=5, skewed=True),
+    "so2": Traits(slight=2, apart=log(3), rests_below=5, skewed=True),
 }
 
 
@@ -40,7 +41,8 @@ def is_examined(quantity: str) -> bool:
 
 
 def traits_of(quantity: str) -> Traits:
-    return _TRAITS.get(quantity, Traits())
+    limits = LIMITS.get(quantity, Limits())
+    return _TRAITS.get(quantity, Traits())._replace(lowest=limits.lowest, highest=limits.highest)
 
 
 def is_pollutant(quantity: str) -> bool:
