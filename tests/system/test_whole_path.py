@@ -73,3 +73,14 @@ def test_a_replayed_network_is_stored_once_and_ends_in_confirmed_advice(rig, coo
     status = subprocess.check_output([PROGRAMS / "airquilt-agent", "status", "--state", state], text=True)
     assert "0 readings waiting" in status
     assert all(site in status for site in advised)
+
+
+def test_a_new_subscriber_gets_only_the_retained_messages_that_it_asked_for(rig, coordinator):
+    board = rig.board()
+    rig.agent(rig.enrol("a"), board)
+    board.send(pm25=4)
+    everything = rig.subscribe("airquilt/#")
+    wait_for(lambda: {"airquilt/latest/a", "airquilt/status"} <= {topic for topic, _ in everything.heard})
+    status = rig.subscribe("airquilt/status")
+    wait_for(lambda: ("airquilt/status", b"online") in status.heard)
+    assert {topic for topic, _ in status.heard} == {"airquilt/status"}

@@ -3,10 +3,18 @@
 import asyncio
 import logging
 import threading
+from typing import Any
 
 from amqtt.broker import Broker
 
 from airquilt.processes import LOOPBACK
+
+
+class _Broker(Broker):  # type: ignore[misc]
+    async def _publish_retained_messages_for_subscription(self, subscription: Any, session: Any) -> None:
+        """amqtt greets each new client with what is retained for everyone's subscriptions."""
+        if any(member is session for member, _ in self._subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 def run_embedded(stop: threading.Event, port: int) -> None:
@@ -14,7 +22,7 @@ def run_embedded(stop: threading.Event, port: int) -> None:
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
     async def serve() -> None:
-        broker = Broker(
+        broker = _Broker(
             {
                 "listeners": {"default": {"type": "tcp", "bind": f"{LOOPBACK}:{port}"}},
                 "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
