@@ -3,6 +3,7 @@
 import os
 import sys
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -33,15 +34,19 @@ def test_a_notify_url_is_shown_by_its_service_alone(rig):
     assert '["json://…"]' in rig.cli("config", "notify", "json://user:secret@localhost/hook")
 
 
-def test_a_node_file_that_cannot_be_made_private_is_pointed_out(rig, monkeypatch, capsys):
+@pytest.mark.parametrize("command", ["add b", "file a", "rekey a", "swap a b"])
+def test_no_key_goes_into_a_file_that_cannot_be_made_private(rig, monkeypatch, command):
     def not_ours(*_):
         raise PermissionError
 
     rig.enrol("a")
-    with (path := rig.folder / "a.toml").open("w") as file, monkeypatch.context() as patch:
+    before = rig.cli("node", "file", "a")
+    with (path := rig.folder / "out.toml").open("w") as file, monkeypatch.context() as patch:
         path.chmod(0o644)
         patch.setattr(os, "fchmod", not_ours)
         patch.setattr(sys, "stdout", file)
-        airquilt(["node", "file", "a", "--data", str(rig.data)], standalone_mode=False)
-    assert "chmod 600" in capsys.readouterr().err
-    assert "key =" in path.read_text()
+        with pytest.raises(click.ClickException, match="chmod 600"):
+            airquilt(["node", *command.split(), "--data", str(rig.data)], standalone_mode=False)
+    assert path.read_text() == ""
+    assert [row["name"] for row in rig.rows("node", "list")] == ["a"]
+    assert rig.cli("node", "file", "a") == before

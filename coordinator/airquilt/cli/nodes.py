@@ -5,6 +5,7 @@ import stat
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from io import UnsupportedOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -14,6 +15,7 @@ import click
 from airquilt.cli.common import data_option, existing_file, format_option, opened, say, show_rows, time_ms
 from airquilt.cli.sites import given, site_options
 from airquilt.times import now_ms
+from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
     from airquilt.store import Store
@@ -35,23 +37,22 @@ def _print_file(store: "Store", name: str) -> None:
     from airquilt.enrolment import node_file
     from airquilt.store.network import get_node
 
-    text = node_file(store, get_node(store, name))
-    with suppress(OSError):  # Standard output need not be a file at all.
-        _make_private(sys.stdout.fileno())
-    click.echo(text, nl=False)
+    click.echo(node_file(store, get_node(store, name)), nl=False)
     _mind_the_broker(store)
 
 
-def _make_private(descriptor: int) -> None:
-    """The shell makes a file that anyone can read, and this one holds a key."""
-    mode = os.fstat(descriptor).st_mode
-    if stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):
-        try:
-            os.fchmod(descriptor, 0o600)
-        except PermissionError:  # Under `sudo -u`, the file is another user's.
-            say(
-                "Others can read this file, which holds a key. Only its owner can change that: run chmod 600 on it."
-            )
+def _make_output_private() -> None:
+    """The shell makes a file that anyone can read. This comes first, so that a refusal changes nothing."""
+    with suppress(UnsupportedOperation):  # Standard output need not be a file at all.
+        mode = os.fstat(sys.stdout.fileno()).st_mode
+        if stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):
+            try:
+                os.fchmod(sys.stdout.fileno(), 0o600)
+            except PermissionError:  # Under `sudo -u`, the file is another user's.
+                raise InputError(
+                    "others could read the node's key in that file, and this user cannot change that; "
+                    "run chmod 600 on the file, and then this command again"
+                ) from None
 
 
 def _mind_the_broker(store: "Store") -> None:
@@ -88,6 +89,7 @@ def add(
     from airquilt.store import network
 
     where = network.Site(site or name, **given(place))
+    _make_output_private()
     with opened(data, create=True) as store:
         since_ms = time_ms(store, since, now_ms())
         network.enrol(store, name, where, since_ms=since_ms, now_ms=now_ms(), boards=_boards(boards))
@@ -151,6 +153,7 @@ def list_nodes(data: Path, style: str) -> None:
 @data_option
 def print_file(name: str, data: Path) -> None:
     """Print a node's file again, with today's broker."""
+    _make_output_private()
     with opened(data) as store:
         _print_file(store, name)
 
@@ -183,7 +186,8 @@ def swap(old: str, new: str, at: str | None, data: Path) -> None:
     from airquilt.store import network
 
     with opened(data) as store:
-        known = network.find_node(store, new)
+        if not (known := network.find_node(store, new)):
+            _make_output_private()
         site = network.swap(store, old, new, at_ms=time_ms(store, at, now_ms()), now_ms=now_ms())
         if not known:
             _print_file(store, new)
@@ -209,6 +213,7 @@ def rekey(name: str, data: Path) -> None:
     """Give a node a new key in place of its old one, and print its file."""
     from airquilt.store import network
 
+    _make_output_private()
     with opened(data) as store:
         network.rekey(store, name)
         _print_file(store, name)
