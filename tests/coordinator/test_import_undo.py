@@ -3,11 +3,12 @@
 import pytest
 
 from airquilt.importing import import_file, undo_import
+from airquilt.store import flags, network
 from airquilt.store.network import Site
 from airquilt.times import HOUR_MS
 from airquilt.verdicts import pass_verdict
 from airquilt_agent.protocol.errors import InputError
-from records import START, hourly
+from records import START, deliver, enrol, hourly
 
 
 @pytest.fixture
@@ -40,3 +41,14 @@ def test_an_exclusion_outlasts_an_undo_and_a_new_import(store, bring):
 def test_a_mark_that_a_stored_site_lacks_is_not_passed_over_in_silence(bring):
     bring(2, stations=[Site("a", 50, 20)])
     assert "site set --indoor" in " ".join(bring(2, stations=[Site("a", 50, 20, indoor=True)])["notes"])
+
+
+def test_undoing_a_chosen_channel_has_the_other_one_examined(store, bring):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [7]}, start=START + 48, channel="board")
+    number = bring(2)["number"]
+    (channel,) = store.sql.execute("SELECT name FROM channels WHERE name <> 'board'").fetchone()
+    network.choose_channel(store, "a", "pm25", channel)
+    flags.mark_examined(store, flags.unexamined(store), 0)
+    undo_import(store, number)
+    assert START // 24 + 2 in flags.unexamined(store)

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from airquilt.store import network
+from airquilt.store import flags, network
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound, Site
 from airquilt.store.settle import settle
@@ -92,7 +92,8 @@ def _remove_if_empty(store: Store, channel: int) -> str:
     if not (found := sql.execute(query, (channel,)).fetchone()):
         return ""
     node, name, address = found
-    sql.execute("DELETE FROM chosen_channels WHERE channel = ?", (channel,))
+    if sql.execute("DELETE FROM chosen_channels WHERE channel = ?", (channel,)).rowcount:
+        flags.reexamine(store, node)
     sql.execute("DELETE FROM channels WHERE id = ?", (channel,))
     if address is not None or sql.execute("SELECT 1 FROM channels WHERE node = ?", (node,)).fetchone():
         return ""
