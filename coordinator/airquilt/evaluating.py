@@ -8,7 +8,7 @@ from airquilt.analysis import entity_knn
 from airquilt.analysis.evaluation import evaluate
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.stations import usable
-from airquilt.cycle.examination import Mapper
+from airquilt.cycle.executors import Mapper
 from airquilt.cycle.history import daily_series
 from airquilt.cycle.maps import mapped_quantities
 from airquilt.cycle.survey import catch_up, take_survey

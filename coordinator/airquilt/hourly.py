@@ -8,7 +8,6 @@ from typing import ClassVar
 import numpy as np
 
 from airquilt.analysis.model import Bools, Cube
-from airquilt.overlay import OUTSIDE as OUTSIDE
 from airquilt.overlay import WORDS, Cells, Codes, Overlay, Sources, found_faults, in_words
 from airquilt.store import Store, flags, hours
 from airquilt.store.network import Deployment

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from airquilt import enrolment
-from airquilt.cycle.survey import save_land_use
+from airquilt.cycle.land import save_land_use
 from airquilt.formats.readings import Chunk
 from airquilt.store import Store, network
 from airquilt.store.imports import as_site_list, import_readings

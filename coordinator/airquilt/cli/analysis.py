@@ -23,7 +23,7 @@ from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, iso, local
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
-    from airquilt.cycle.examination import Mapper
+    from airquilt.cycle.executors import Mapper
     from airquilt.cycle.layers import Layer
     from airquilt.cycle.survey import Survey
     from airquilt.store import Store

@@ -161,7 +161,7 @@ def _saying_if_empty(pieces: Iterable[Sequence[Sequence[Any]]]) -> Iterator[Sequ
 @data_option
 def landuse(file: Path, data: Path) -> None:
     """Take streets and points of interest from an OpenStreetMap extract."""
-    from airquilt.cycle.survey import take_land_use
+    from airquilt.cycle.land import take_land_use
 
     with opened(data, create=True) as store:
         click.echo(take_land_use(store, file))

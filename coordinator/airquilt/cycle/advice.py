@@ -10,9 +10,10 @@ from airquilt.analysis.grid import Grid, main_body
 from airquilt.analysis.model import Bools, Cube, Floats, NotEnoughData, Sites
 from airquilt.analysis.placement import place, relocations
 from airquilt.analysis.stations import require_mappable, usable
+from airquilt.cycle.land import load_land_use, with_land_use
 from airquilt.cycle.maps import grid_for, mapped_quantities
 from airquilt.cycle.plan import Plan, load_plan, save_plan
-from airquilt.cycle.survey import Survey, load_land_use, take_survey, with_land_use
+from airquilt.cycle.survey import Survey, take_survey
 from airquilt.formats.geojson import parse_area
 from airquilt.settings import load_settings
 from airquilt.store import Store, network, results

@@ -1,14 +1,13 @@
 """Keeps the stored fault flags up to date: the recent weeks at each change, and older days once."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from airquilt.analysis import faults
 from airquilt.analysis.faults.findings import Kind
 from airquilt.analysis.model import Bools, Cube, Sites
+from airquilt.cycle.executors import Mapper
 from airquilt.hourly import Hourly, load_hourly
 from airquilt.settings import Settings
 from airquilt.store import Store, flags, results
@@ -19,8 +18,6 @@ from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local, now_ms
 WINDOW_DAYS = 30
 CONTEXT_DAYS = 10  # Older days are judged with this much on either side.
 EVERY_DAY = range(ALWAYS_MS // DAY_MS, FOREVER_MS // DAY_MS)
-
-Mapper = Callable[..., Iterator[Any]]
 
 
 def first_day(last: int) -> int:

@@ -13,12 +13,13 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from airquilt.cycle.examination import Mapper
 from airquilt_agent.protocol.errors import InputError
 
 POOL_FROM_NODES = 300  # With fewer, starting the processes takes longer than they save.
 MAX_WORKERS = 8
 CONNECT_PATIENCE_S = 20.0
+
+Mapper = Callable[..., Iterator[Any]]
 
 
 @contextmanager
@@ -70,8 +71,11 @@ class _Cluster(ExitStack):
         """The client, once the cluster has a worker. After one failure, the cycle's other parts fail at once."""
         if not self._problem:
             try:
+                import dask
                 from distributed import Client
 
+                # Workers have no access to the store, so tasks carry their arrays, which Dask would warn of.
+                dask.config.set({"distributed.admin.large-graph-warning-threshold": "10GB"})
                 self._client = self._client or self.enter_context(
                     Client(self._address, timeout=CONNECT_PATIENCE_S, set_as_default=False)
                 )

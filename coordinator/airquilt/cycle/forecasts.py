@@ -11,7 +11,7 @@ from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.forecasting import Forecast, backtest, forecast
 from airquilt.analysis.inference import mappable
 from airquilt.analysis.model import Cube, Estimate, NotEnoughData
-from airquilt.cycle.examination import Mapper
+from airquilt.cycle.executors import Mapper
 from airquilt.cycle.layers import AQI, SiteForecasts
 from airquilt.cycle.survey import Survey
 from airquilt.formats.values import plain

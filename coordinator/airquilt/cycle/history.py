@@ -11,7 +11,7 @@ from airquilt.analysis import entity_knn
 from airquilt.analysis.entity_knn import Series
 from airquilt.analysis.inference import mappable
 from airquilt.analysis.model import Floats, Ints, Sites
-from airquilt.cycle.survey import load_land_use, with_land_use
+from airquilt.cycle.land import load_land_use, with_land_use
 from airquilt.formats.values import plain
 from airquilt.hourly import load_hourly
 from airquilt.overlay import Cells, Overlay

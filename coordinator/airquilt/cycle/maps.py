@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 
 from airquilt.analysis.aqi import live_index, map_index
+from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.grid import Grid, main_body
 from airquilt.analysis.inference import infer, mappable, within_reach
 from airquilt.analysis.model import HOUR, Cube, Estimate, Floats, NotEnoughData, Sites
 from airquilt.analysis.stations import require_mappable, usable, valid_range
-from airquilt.cycle.examination import Mapper
+from airquilt.cycle.executors import Mapper
+from airquilt.cycle.land import with_land_use
 from airquilt.cycle.layers import AQI, Layer
-from airquilt.cycle.survey import Survey, with_land_use
+from airquilt.cycle.survey import Survey
 from airquilt_agent.protocol.quantities import units_of
 
 FEWEST_STATIONS = 2
-INDEX_HOURS = 24  # The longest mean that an index takes.
 # With many stations to each neighbourhood, a week fits a map about as well as a month.
 LARGE_NETWORK, LARGE_FIT_HOURS = 300, 168
 
@@ -58,7 +59,7 @@ def make_maps(
         )
     grid = grid_for(cube, cell_m)
     cells = with_land_use(grid.cells(), survey.land_use)
-    past = min(hours + INDEX_HOURS, len(cube.times))
+    past = min(hours + HISTORY_HOURS, len(cube.times))
     task = partial(_estimate, cells=cells, method=method, past=past)
     recent = cube.select(hours=slice(-LARGE_FIT_HOURS, None)) if len(cube.sites) > LARGE_NETWORK else cube
     # A quantity that stopped before those days has to be fitted on the earlier ones.

@@ -8,7 +8,8 @@ import numpy as np
 from airquilt.analysis import faults
 from airquilt.analysis.grid import snapped
 from airquilt.analysis.model import Cube, Sites
-from airquilt.cycle.examination import Mapper, first_day, stuck_beneath
+from airquilt.cycle.examination import first_day, stuck_beneath
+from airquilt.cycle.executors import Mapper
 from airquilt.cycle.layers import Layer
 from airquilt.cycle.maps import grid_for, make_maps
 from airquilt.cycle.survey import Survey, trimmed

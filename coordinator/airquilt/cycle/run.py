@@ -9,7 +9,8 @@ from typing import Any
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.outliers import METHODS
 from airquilt.cycle import advice, forecasts
-from airquilt.cycle.examination import Mapper, older_days_due
+from airquilt.cycle.examination import older_days_due
+from airquilt.cycle.executors import Mapper
 from airquilt.cycle.history import trend_rows
 from airquilt.cycle.layers import PUBLIC_MAP, save_forecasts, save_layers
 from airquilt.cycle.maps import make_maps

@@ -1,26 +1,20 @@
 """What every analysis starts from: the recent weeks as a clean cube, and the land that it lies on."""
 
-import gzip
-import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from airquilt.analysis.landuse import LandUse
-from airquilt.analysis.model import Cube, NotEnoughData, Sites
-from airquilt.cycle.examination import Mapper, examine_older, examine_recent, first_day
-from airquilt.cycle.layers import STREETS
-from airquilt.formats.osm import read_land_use
+from airquilt.analysis.model import Cube, NotEnoughData
+from airquilt.cycle.examination import examine_older, examine_recent, first_day
+from airquilt.cycle.executors import Mapper
+from airquilt.cycle.land import load_land_use, with_land_use
 from airquilt.hourly import Hourly, load_hourly, with_new_faults
 from airquilt.settings import Settings, load_settings
-from airquilt.store import Store, hours, network, results
+from airquilt.store import Store, hours
 from airquilt.store.network import Deployment
 from airquilt.store.settle import settle
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
-from airquilt_agent.protocol.errors import InputError
-
-LAND_USE = "land use"
 
 
 @dataclass
@@ -32,45 +26,6 @@ class Survey:
     deployments: list[Deployment]
     last: int
     land_use: LandUse | None
-
-
-def load_land_use(store: Store) -> LandUse | None:
-    content = results.load_asset(store, LAND_USE)
-    return LandUse.from_bytes(content) if content else None
-
-
-def save_land_use(store: Store, land_use: LandUse) -> None:
-    """The page's street map is stored ready-made, compressed as browsers take it."""
-    streets = land_use.streets_geojson()
-    assets = {
-        LAND_USE: land_use.to_bytes(),
-        STREETS: gzip.compress(json.dumps(streets, separators=(",", ":")).encode()),
-    }
-    with store.writing():
-        for name, content in assets.items():
-            results.save_asset(store, name, content)
-        store.revise()
-
-
-def take_land_use(store: Store, file: Path) -> str:
-    """Store an OpenStreetMap extract, and say what it holds."""
-    land_use, sites = read_land_use(file), hours.as_sites(network.sites(store))
-    covered = int(land_use.bounds.contain(sites.lat, sites.lon).sum())
-    if sites.located.any() and not covered:
-        raise InputError(f"{file.name} covers none of the network's sites; get an extract of this city")
-    save_land_use(store, land_use)
-    return (
-        f"{file.name}: {land_use.pieces.length_km.sum():,.0f} km of streets and {len(land_use.pois):,} points of "
-        f"interest, around {covered} of {len(sites)} sites. {land_use.credit}"
-    )
-
-
-def with_land_use(sites: Sites, land_use: LandUse | None) -> Sites:
-    """Sites and cells must be measured alike, so the extract replaces any site column of the same name."""
-    if land_use is None:
-        return sites
-    features = sites.features | land_use.features(sites.lat, sites.lon)
-    return Sites(sites.ids, sites.lat, sites.lon, features, reference=sites.reference, indoor=sites.indoor)
 
 
 def catch_up(store: Store, from_ms: int = ALWAYS_MS, to_ms: int = FOREVER_MS) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 from airquilt.analysis.inference import infer
 from airquilt.analysis.placement.outlook import error_left
 from airquilt.cycle.advice import Advice, ground_of
+from airquilt.cycle.land import with_land_use
 from airquilt.cycle.maps import mapped_quantities
 from airquilt.cycle.plan import Plan
-from airquilt.cycle.survey import Survey, with_land_use
+from airquilt.cycle.survey import Survey
 from airquilt.formats.values import rounded
 from airquilt_agent.protocol.quantities import units_of
 

@@ -19,6 +19,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from airquilt.formats.private import write_private
+from airquilt.processes import LOOPBACK
 from airquilt.store import Store, network
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker
@@ -26,7 +27,7 @@ from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 
 COORDINATOR, READER = "coordinator", "reader"
-LOOPBACK_NAMES = ("localhost", "127.0.0.1")
+LOOPBACK_NAMES = ("localhost", LOOPBACK)
 PR_SET_PDEATHSIG = 1
 HASH_ROUNDS = 101  # Mosquitto's own number. The passwords are random, so more would add nothing.
 
@@ -78,7 +79,7 @@ class Mosquitto:
         authority = Identity(*store.get("authority"))
         self.for_nodes = Broker(public_host, port, tls=True, ca=authority.certificate)
         self.for_coordinator = Broker(
-            "127.0.0.1", port, True, COORDINATOR, secrets.token_hex(16), authority.certificate
+            LOOPBACK, port, True, COORDINATOR, secrets.token_hex(16), authority.certificate
         )
         self._logins: dict[str, str] = {}
         self._keys_version = -1
@@ -148,7 +149,7 @@ set_tcp_nodelay true
 log_dest stderr
 log_type error
 
-listener {port} {"127.0.0.1" if loopback else ""}
+listener {port} {LOOPBACK if loopback else ""}
 cafile ca.pem
 certfile server.pem
 keyfile server.key

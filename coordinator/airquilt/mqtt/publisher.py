@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from airquilt.fleet import node_rows
-from airquilt.hourly import OUTSIDE
 from airquilt.mqtt import home_assistant
+from airquilt.overlay import OUTSIDE
 from airquilt.settings import load_settings
 from airquilt.store import Store, results
 from airquilt.times import iso

@@ -11,6 +11,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.server import BaseWSGIServer, create_server
 from waitress.utilities import Error
 
+from airquilt.processes import LOOPBACK
 from airquilt.web import access
 from airquilt.web.app import create_app
 from airquilt.web.context import MAX_UPLOAD_BYTES
@@ -30,7 +31,7 @@ def make_server(app: Flask, port: int) -> BaseWSGIServer:
     """Waitress spools a whole body to disk before it calls the app, so a large one is judged by its headers."""
     server: Any = create_server(
         app,
-        host="127.0.0.1",
+        host=LOOPBACK,
         port=port,
         threads=THREADS,
         max_request_body_size=MAX_UPLOAD_BYTES + 1,

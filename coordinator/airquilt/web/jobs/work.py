@@ -135,7 +135,7 @@ def undo_import(store: Store, say: Say, number: int) -> Result:
 
 
 def take_land_use(store: Store, say: Say, file: Path) -> Result:
-    from airquilt.cycle.survey import take_land_use
+    from airquilt.cycle.land import take_land_use
 
     say(f"Reading {file.name}.")
     return {"summary": take_land_use(store, file)}
