@@ -17,7 +17,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import baseline
-from measuring import LABELS, cpu_s, minute_values, mosquitto, peak_mib, started, wait_for
+from measuring import LABELS, cpu_s, minute_values, mosquitto, peak_mib, started, typical, wait_for
 
 from airquilt import enrolment
 from airquilt.processes import Child, stop_all
@@ -25,16 +25,11 @@ from airquilt.store import Store, network
 from airquilt.times import now_ms
 from airquilt_agent.cache import Cache, Reading
 from airquilt_agent.protocol.connection import Broker, Connection
-from airquilt_agent.protocol.quantities import Label, parse_label
 from airquilt_agent.status import live_status
 from airquilt_sim.boards import VirtualPort
 
 DRAINED, WAITING, WATCHED_S = 100_000, 1_000_000, 185
 HERE = Path(__file__).parent
-
-
-def typical() -> dict[Label, float]:
-    return dict(zip(map(parse_label, LABELS), next(minute_values(0)), strict=True))
 
 
 def waiting_node(folder: Path, name: str, count: int, port: int) -> list[object]:

@@ -7,9 +7,12 @@ import json
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from subprocess import PIPE
+from typing import NamedTuple
 
 import baseline
 import psutil
@@ -43,31 +46,52 @@ def publish(port: int, messages: list[tuple[str, bytes]], qos: int) -> None:
     client.loop_stop()
 
 
-def ours(folder: Path, port: int, per_message: int, nodes: int = NODES) -> float:
-    """CPU seconds of the ingest process once it has connected, plus those of settling and rolling up."""
-    with Store(folder, create=True) as store:
-        senders = [(node, minute_values(node.id)) for node in enrolled(store, nodes)]
-        messages = [
-            sealed_batch(node, "stream", first, list(islice(values, per_message)), START_MS + 60_000 * first)
-            for first in range(0, READINGS // nodes, per_message)
-            for node, values in senders
-        ]
-        worker = Child(
-            "airquilt.mqtt.worker:run_ingest", folder, Broker("127.0.0.1", port), False, log_level=40
-        )
-        try:
-            wait_for(lambda: publish(port, [(messages[0][0], b"")], 0) or health.counters(store))
-            process = psutil.Process(worker.process.pid)
-            before_s = cpu_s(process)
-            publish(port, messages, 0)
-            wait_for(lambda: health.counters(store)["readings"] == READINGS)
-            time.sleep(0.5)  # For the last receipts.
-            ingest_s = cpu_s(process) - before_s
-        finally:
-            stop_all([worker])
-        before_s = time.process_time()
-        settle(store)
-        return ingest_s + time.process_time() - before_s
+class Cost(NamedTuple):
+    workers_s: list[float]  # The CPU of each, once it has connected.
+    stored_s: float  # Wall time from the first message to the last commit.
+    settle_s: float
+    server_s: float
+
+    @property
+    def cpu_s(self) -> float:
+        return sum(self.workers_s) + self.settle_s
+
+
+def ours(
+    store: Store,
+    port: int,
+    per_message: int,
+    nodes: int,
+    workers: int = 1,
+    server_cpu_s: Callable[[], float] = float,
+) -> Cost:
+    senders = [(node, minute_values(node.id)) for node in enrolled(store, nodes)]
+    messages = [
+        sealed_batch(node, "stream", first, list(islice(values, per_message)), START_MS + 60_000 * first)
+        for first in range(0, READINGS // nodes, per_message)
+        for node, values in senders
+    ]
+    arguments = "airquilt.mqtt.worker:run_ingest", store.folder, Broker("127.0.0.1", port), workers > 1
+    children = [Child(*arguments, log_level=40) for _ in range(workers)]
+    try:
+        processes = [psutil.Process(child.process.pid) for child in children]
+        wait_for(lambda: all(port in [c.raddr[1] for c in p.net_connections() if c.raddr] for p in processes))
+        time.sleep(1)  # To subscribe, and read the keys.
+        before_s, server_s, began_s = [*map(cpu_s, processes)], server_cpu_s(), time.monotonic()
+        publish(port, messages, 0)
+        wait_for(lambda: health.counters(store).get("readings") == READINGS)
+        stored_s = time.monotonic() - began_s
+        time.sleep(0.5)  # For the last receipts.
+        workers_s = [cpu_s(process) - before for process, before in zip(processes, before_s, strict=True)]
+    finally:
+        stop_all(children)
+    return Cost(workers_s, stored_s, settling_s(store), server_cpu_s() - server_s)
+
+
+def settling_s(store: Store) -> float:
+    before_s = time.process_time()
+    settle(store)
+    return time.process_time() - before_s
 
 
 def theirs(folder: Path, port: int) -> tuple[float, float]:
@@ -92,11 +116,15 @@ def theirs(folder: Path, port: int) -> tuple[float, float]:
         return cpu_s(peer) - before_s, (folder / "baseline.db").stat().st_size / READINGS
 
 
-def disk_bytes(folder: Path, nodes: int = 50, days: int = 4) -> float:
-    """Minute readings that are settled every ten minutes, as the whole file with its free pages."""
+def whole_days(folder: Path, nodes: int = 200, days: int = 2) -> tuple[float, float]:
+    """Minute readings that are settled every ten minutes.
+
+    Gives a reading's bytes in the whole file with its free pages, and the mean CPU seconds to settle a node.
+    """
     with Store(folder, create=True) as store:
         senders, ingest = [(node, minute_values(node.id)) for node in enrolled(store, nodes)], Ingest(store)
         ingest.refresh()
+        settles_s = []
         for first in range(0, 1440 * days, 10):
             start_ms = START_MS + 60_000 * first
             ingest.handle(
@@ -105,8 +133,8 @@ def disk_bytes(folder: Path, nodes: int = 50, days: int = 4) -> float:
                     for node, values in senders
                 ]
             )
-            settle(store)
-    return (folder / "airquilt.db").stat().st_size / (nodes * 1440 * days)
+            settles_s.append(settling_s(store) / nodes)
+    return (folder / "airquilt.db").stat().st_size / (nodes * 1440 * days), fmean(settles_s)
 
 
 def main() -> None:
@@ -114,13 +142,16 @@ def main() -> None:
         baseline_s, baseline_bytes = theirs(folder, port)
         print(f"Baseline: {baseline_s:.2f} CPU s for {READINGS:,} readings, {baseline_bytes:.0f} bytes each")
         for per_message, nodes in ((1, NODES), (1, 10_000), (100, NODES), (1000, 100)):
-            seconds = ours(folder / f"{per_message}-{nodes}", port, per_message, nodes)
+            with Store(folder / f"{per_message}-{nodes}", create=True) as store:
+                cost = ours(store, port, per_message, nodes)
             print(
-                f"{per_message} a message, {nodes} nodes: {seconds:.2f} s, ratio {seconds / baseline_s:.3f}",
+                f"{per_message} a message, {nodes} nodes: {cost.cpu_s:.2f} s, of which settling "
+                f"{cost.settle_s:.2f} s; ratio {cost.cpu_s / baseline_s:.3f}",
                 flush=True,
             )
-        size = disk_bytes(folder / "disk")
+        size, settle_s = whole_days(folder / "days")
         print(f"Disk, with roll-ups: {size:.1f} bytes a reading, ratio {size / baseline_bytes:.2f}")
+        print(f"Settling, over whole days: {1000 * settle_s:.2f} ms for a node each time")
 
 
 if __name__ == "__main__":

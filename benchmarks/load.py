@@ -1,20 +1,24 @@
-"""A whole coordinator under 10,000 nodes, each on its own connection to Mosquitto on loopback.
+"""A whole coordinator under 10,000 nodes, each on its own TLS connection to the managed Mosquitto on loopback.
 
 Usage: uv run python benchmarks/load.py [NODES] [SOAK_MINUTES]
 
 First a reading and a heartbeat a minute while a cycle runs, then the backlog of an hour's outage, then a soak
-at five times the rate. The nodes here speak the real protocol, but are much lighter than agents.
+at five times the rate, all with the overview page open. The nodes here speak the real protocol, but are much
+lighter than agents.
 """
 
 import asyncio
+import gc
 import json
 import random
 import resource
+import ssl
 import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -25,18 +29,22 @@ from measuring import (
     free_port,
     listens,
     minute_values,
-    mosquitto,
     sealed_batch,
     started,
     wait_for,
 )
 
+from airquilt.cycle.run import is_due
+from airquilt.enrolment import broker_for_nodes
+from airquilt.mqtt.mosquitto import node_password
 from airquilt.store import Store, health, network, results, tokens
 from airquilt.times import now_ms
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.messages import BoardHealth, Health, Heartbeat, encode
 from airquilt_agent.protocol.signing import seal, unseal
 
+OVERVIEW = ("status", "nodes?latest=false", "alerts?state=open", "advice", "map", "streets.geojson")
+PAGE_EVERY_S = 20  # As the page refreshes itself.
 RESEND_S = 30
 RECONNECT_SPREAD_S = 16  # As the agents' own jitter.
 
@@ -61,9 +69,10 @@ class LightNode:
         self.node, self.values, self.sent, self.beats = node, minute_values(node.id), 0, 0
         self.waiting: dict[str, asyncio.Event] = {}
 
-    async def connect(self, port: int) -> None:
-        reader, self.writer = await asyncio.open_connection("127.0.0.1", port)
-        self.writer.write(packet(0x10, text("MQTT"), b"\x04\x02\x00\x00", text(self.node.address)))
+    async def connect(self, port: int, tls: ssl.SSLContext) -> None:
+        reader, self.writer = await asyncio.open_connection("127.0.0.1", port, ssl=tls)
+        login = self.node.address, self.node.address, node_password(self.node.key)
+        self.writer.write(packet(0x10, text("MQTT"), b"\x04\xc2\x00\x00", *map(text, login)))
         self.writer.write(packet(0x82, b"\x00\x01", text(topics.down(self.node.address, "+")), b"\x00"))
         self.advice, self.tasks = (
             0,
@@ -122,68 +131,89 @@ class LightNode:
 
 
 class Observer:
-    """Asks for the overview's data every two seconds, and notes memory and the size of the WAL."""
+    """Keeps the overview open, and notes memory and the size of the WAL."""
 
     def __init__(self, coordinator: psutil.Process, folder: Path, port: int, token: str) -> None:
-        self.coordinator, self.folder, self.port, self.token = coordinator, folder, port, token
+        self.coordinator, self.folder, self.url = coordinator, folder, f"http://127.0.0.1:{port}/api/v1/"
+        self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        self.opener.addheaders = [("Authorization", f"Bearer {token}"), ("Accept-Encoding", "gzip")]
 
-    def sample(self) -> tuple[float, float, float]:
+    def page_s(self) -> tuple[float]:
         began_s = time.monotonic()
-        request = urllib.request.Request(
-            f"http://127.0.0.1:{self.port}/api/v1/alerts", headers={"Authorization": f"Bearer {self.token}"}
-        )
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-            response.read()
-        page_s = time.monotonic() - began_s
-        memory = sum(process.memory_info().rss for process in self.coordinator.children(recursive=True))
-        return page_s, memory / 2**20, (self.folder / "airquilt.db-wal").stat().st_size / 2**20
+        for path in OVERVIEW:
+            self.opener.open(self.url + path).read()
+        return (time.monotonic() - began_s,)
 
-    async def watch(self, name: str, work: Awaitable[list[list[float]]]) -> None:
-        samples, began_s, task = [], time.monotonic(), asyncio.ensure_future(work)
-        while not task.done():
-            samples.append(await asyncio.to_thread(self.sample))
-            await asyncio.wait([task], timeout=2)
+    def mebibytes(self) -> tuple[float, float, float]:
+        """Of the coordinator's processes, of Mosquitto, and of the WAL."""
+        sizes = [self.coordinator.memory_info().rss, 0]
+        for process in self.coordinator.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                sizes[process.name() == "mosquitto"] += process.memory_info().rss
+        return sizes[0] / 2**20, sizes[1] / 2**20, (self.folder / "airquilt.db-wal").stat().st_size / 2**20
+
+    async def watch(
+        self, name: str, work: Awaitable[list[list[float]]], page_every_s: float = PAGE_EVERY_S
+    ) -> None:
+        began_s, task = time.monotonic(), asyncio.ensure_future(work)
+
+        async def sampled(sample: Callable[[], tuple[float, ...]], every_s: float) -> np.ndarray:
+            samples = []
+            while not task.done():
+                samples.append(await asyncio.to_thread(sample))
+                await asyncio.wait([task], timeout=every_s)
+            return np.array(samples).T
+
+        (page_s,), (memory, broker, wal) = await asyncio.gather(
+            sampled(self.page_s, page_every_s), sampled(self.mebibytes, 2)
+        )
         median_s, worst_s = np.quantile(np.concatenate(task.result()), [0.5, 0.99])
-        page_s, memory, wal = np.array(samples).T
-        thirds = " ".join(f"{np.median(part):.0f}" for part in np.array_split(memory, 3))
+        course = " ".join(f"{np.median(part):.0f}" for part in np.array_split(memory, min(len(memory), 10)))
         print(
             f"{name}, {time.monotonic() - began_s:.0f} s: stored in {median_s:.2f} s (median), {worst_s:.2f} s (99%); "
-            f"page {np.median(page_s):.2f} s, at worst {page_s.max():.2f}; MiB by thirds {thirds}, at most "
-            f"{memory.max():.0f}; WAL at most {wal.max():.0f} MiB",
+            f"page {np.median(page_s):.2f} s, at worst {page_s.max():.2f}; MiB over time {course}, at most "
+            f"{memory.max():.0f}, and Mosquitto {broker.max():.0f}; WAL at most {wal.max():.0f} MiB",
             flush=True,
         )
 
 
+def print_cycle(store: Store) -> None:
+    if cycle := results.load(store, "cycle"):
+        print("Last cycle:", *(cycle.body[key] for key in ("total_s", "seconds", "error")), flush=True)
+
+
 async def run(store: Store, observer: Observer, mqtt_port: int, soak_s: float) -> None:
     nodes = [LightNode(node) for node in network.nodes(store)]
+    tls = ssl.create_default_context(cadata=broker_for_nodes(store)["ca"])
     for node in nodes:
-        await node.connect(mqtt_port)
-    await observer.watch("Steady", asyncio.gather(*(node.live(60, 4) for node in nodes)))
-    await observer.watch(
-        "Catching up",
-        asyncio.gather(*(node.live(0, 1, count=60, spread_s=RECONNECT_SPREAD_S) for node in nodes)),
-    )
+        await node.connect(mqtt_port, tls)
+    gc.freeze()  # Or the collector's pauses in this process would count as the coordinator's.
+    store.revise()
+    await observer.watch("Steady", asyncio.gather(*(node.live(60, 5) for node in nodes)))
+    print_cycle(store)
+    backlogs = (node.live(0, 1, count=60, spread_s=RECONNECT_SPREAD_S) for node in nodes)
+    await observer.watch("Catching up", asyncio.gather(*backlogs), page_every_s=2)
     await observer.watch("Soak", asyncio.gather(*(node.live(12, round(soak_s / 12)) for node in nodes)))
+    print_cycle(store)
     print(
         f"Sent {sum(node.sent for node in nodes):,} readings; stored {health.counters(store)['readings']:,.0f}"
     )
-    cycle = results.load(store, "cycle")
-    print(f"Last cycle under load: {cycle and (cycle.body['total_s'], cycle.body['error'])}")
 
 
 def main(count: int = 10_000, soak_minutes: int = 10) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with tempfile.TemporaryDirectory() as name, mosquitto(folder := Path(name)) as mqtt_port:
-        city_store(data := folder / "data", count)
-        options = "--data", data, "--port", (port := free_port()), "--broker", f"mqtt://127.0.0.1:{mqtt_port}"
+    with tempfile.TemporaryDirectory() as name:
+        city_store(data := Path(name) / "data", count)
+        port, mqtt_port = free_port(), free_port()
+        options = "--data", data, "--port", port, "--broker", "mosquitto", "--mqtt-port", mqtt_port
         with (
             started(
                 Path(sys.executable).with_name("airquilt"), "serve", *options, stderr=None
             ) as coordinator,
             Store(data) as store,
         ):
-            wait_for(lambda: listens(port))
-            time.sleep(3)
+            wait_for(lambda: listens(port) and not is_due(store), every_s=1)
+            print_cycle(store)
             observer = Observer(coordinator, data, port, tokens.issue(store, "api", now_ms=now_ms()))
             asyncio.run(
                 asyncio.wait_for(run(store, observer, mqtt_port, 60 * soak_minutes), 900 + 60 * soak_minutes)

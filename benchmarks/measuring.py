@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from airquilt.cycle.survey import save_land_use
+from airquilt.cycle.land import save_land_use
 from airquilt.enrolment import enrol_all
 from airquilt.formats.readings import Chunk
 from airquilt.store import Store
@@ -24,6 +24,7 @@ from airquilt_agent.cache import Reading
 from airquilt_agent.outbox import to_blocks
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.messages import Batch, encode
+from airquilt_agent.protocol.quantities import Label, parse_label
 from airquilt_agent.protocol.signing import seal
 from airquilt_sim.city import City
 
@@ -51,6 +52,10 @@ def minute_values(seed: int) -> Iterator[tuple[float, ...]]:
             round(abs(level + drift + chance.gauss(0, noise)), decimals)
             for drift, (level, _, noise, decimals) in zip(drifts, CHARACTER, strict=True)
         )
+
+
+def typical() -> dict[Label, float]:
+    return dict(zip(map(parse_label, LABELS), next(minute_values(0)), strict=True))
 
 
 def free_port() -> int:

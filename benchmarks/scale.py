@@ -34,6 +34,7 @@ from measuring import (
     peak_mib,
     sealed_batch,
     started,
+    typical,
     wait_for,
 )
 
@@ -46,6 +47,8 @@ from airquilt.store import Store, health, hours, network, results, tokens
 from airquilt.times import DAY_MS, iso, now_ms
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker, Connection
+from airquilt_agent.status import live_status
+from airquilt_sim.boards import VirtualPort
 
 PROGRAMS = Path(sys.executable).parent
 Measure = tuple[str, str, float, float]  # Interface, feature, seconds, MiB.
@@ -79,19 +82,20 @@ def timed_command(*command: object, output: Path | str = os.devnull) -> tuple[fl
     return seconds, peak
 
 
-def command_line(data: Path, site: str) -> Iterator[Measure]:
+def command_line(data: Path, site: str, broker: str) -> Iterator[Measure]:
     yield "cycle", "first, with trends and skill", *timed_command(sys.executable, "-c", CYCLE, data)
     yield "cycle", "routine", *timed_command(sys.executable, "-c", CYCLE, data)
     yield "command", "--help", *timed_command(PROGRAMS / "airquilt", "--help")
+    node_file, state = data.with_name("node.toml"), data.with_name("state")
     yesterday, day_file = f"--from {iso(now_ms() - DAY_MS)}", data.with_name("day.csv")
     for feature in ("node list", "alerts", "faults", "map", "place", "outliers", "forecast", "export map"):
         yield "command", feature, *timed_command(PROGRAMS / "airquilt", *feature.split(), "--data", data)
     for feature, arguments, output in (
-        ("node add", "node add new --lat 42 --lon -15", os.devnull),
         ("evaluate", "evaluate --quantity no2", os.devnull),
         ("export hourly, a day", f"export hourly {yesterday} --as-is", os.devnull),
         ("export readings, a site", f"export readings --site {site} --as-is", os.devnull),
         ("export readings, a day", f"export readings {yesterday} --as-is", day_file),
+        ("node add", "node add new --lat 42 --lon -15", node_file),
         ("backup", f"backup {data.with_name('backup')}", os.devnull),
     ):
         yield (
@@ -99,6 +103,24 @@ def command_line(data: Path, site: str) -> Iterator[Measure]:
             feature,
             *timed_command(PROGRAMS / "airquilt", *arguments.split(), "--data", data, output=output),
         )
+    agent = PROGRAMS / "airquilt-agent"
+    with (
+        VirtualPort("json", typical) as board,
+        started(
+            agent,
+            "run",
+            "--config",
+            node_file,
+            "--state",
+            state,
+            "--board",
+            f"json:{board.path}",
+            "--broker",
+            broker,
+        ),
+    ):
+        wait_for(lambda: live_status(state))
+        yield "command", "airquilt-agent status", *timed_command(agent, "status", "--state", state)
     yield (
         "command",
         "import, a day",
@@ -177,7 +199,11 @@ def main(sizes: list[int]) -> None:
             city_store(data := folder / "data", size)
             with Store(data) as store:
                 site = network.nodes(store)[0].name
-                for interface in (command_line(data, site), python(store), served(store, mqtt_port, site)):
+                for interface in (
+                    command_line(data, site, f"mqtt://127.0.0.1:{mqtt_port}"),
+                    python(store),
+                    served(store, mqtt_port, site),
+                ):
                     for *feature, seconds, mib in interface:
                         print(size, *feature, f"{seconds:.2f} s {mib:.0f} MiB", file=sys.stderr)
                         table[tuple(feature)].append((seconds, mib))

@@ -18,8 +18,9 @@ PASSWORD = "hush-7f3a"
 
 
 class Server(ExitStack):
-    def __init__(self):
+    def __init__(self, *, durable=False):
         super().__init__()
+        self._durability = () if durable else ("-F",)
         found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         if not found:
             pytest.skip("needs PostgreSQL")
@@ -47,7 +48,10 @@ class Server(ExitStack):
                 self.execute("SELECT 1")
                 return True
 
-        self._process = self._run("postgres", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F")
+        self._process = self._run(
+            "postgres", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", *self._durability
+        )
+        self.pid = self._process.pid
         wait_for(answers)
 
     def stop(self):
