@@ -13,7 +13,7 @@ from airquilt.store.retention import delete_before
 from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt_agent.cache import Reading
 from airquilt_agent.protocol import topics
-from airquilt_agent.protocol.messages import Advice, BoardHealth, Command, Receipt, encode
+from airquilt_agent.protocol.messages import Advice, BoardHealth, Command, Heartbeat, Receipt, encode
 from airquilt_agent.protocol.signing import seal, unseal
 from records import START, deliver
 from wire import FakeClock
@@ -376,5 +376,17 @@ def test_a_new_order_of_boards_has_their_shared_days_examined_again(wire):
     deliver(wire.store, "a", {"pm25": [1] * 48}, channel="a")
     deliver(wire.store, "a", {"pm25": [2]}, channel="b")
     wire.stored()
-    assert restart_with("a", "b") == []
-    assert restart_with("b", "a") == [START // 24]
+    revision = wire.store.revision
+    assert (restart_with("a", "b"), wire.store.revision) == ([], revision)
+    assert (restart_with("b", "a"), wire.store.revision) == ([START // 24], revision + 1)
+
+
+def test_what_a_heartbeat_leaves_out_is_stored_with_its_default(wire):
+    node = wire.node()
+    said = vars(node.health) | {"boards": [{"channel": "c"}]}
+    body = json.dumps(vars(Heartbeat("n", "s", 1, 1, [], 0, 0, said))).encode()
+    topic = topics.up(node.record.address, "heartbeat")
+    wire.ingest.refresh()
+    wire.ingest.handle([(topic, seal(node.record.key, topic, body))])
+    ((stored,),) = wire.store.sql.execute("SELECT health FROM heartbeats").fetchall()
+    assert json.loads(stored)["boards"] == [vars(BoardHealth("c"))]

@@ -189,3 +189,22 @@ def test_imports_a_cycle_exports_and_the_page_work_as_on_sqlite(store, tmp_path)
     cli("imports", "--undo", 1, *data)
     # The one station with the operator's own work on it stays.
     assert ([node.name for node in network.nodes(store)], health.latest(store)) == (["market-1"], {})
+
+
+@on_postgres
+def test_a_queue_that_was_last_seen_empty_is_not_scanned_for_each_id(store, monkeypatch):
+    def fill(count):
+        with store.writing():
+            store.load("inbox", "channel, dated, labels, numbers", [(1, 1, "[]", b"")] * count)
+
+    fill(3000)
+    store.sql.execute("DELETE FROM inbox WHERE id > 1")
+    store.sql.execute("ANALYZE inbox")
+    fill(3000)
+    plans, for_rows = [], store.for_rows
+    monkeypatch.setattr(
+        store, "for_rows", lambda query, rows: plans.extend(for_rows(f"EXPLAIN {query}", rows))
+    )
+    store.delete("inbox", range(3001, 3251))
+    assert plans
+    assert "Nested Loop" not in str(plans)

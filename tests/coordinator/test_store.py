@@ -41,7 +41,7 @@ def test_nodes_that_settle_together_get_the_means_of_their_own_readings(store, s
     for limit in ("backend.ROWS_PER_STATEMENT", "settle.BLOCKS_AT_ONCE", "settle.CHANNELS_PER_COMMIT"):
         monkeypatch.setattr(f"airquilt.store.{limit}", 4)
     monkeypatch.setattr("airquilt.store.settle.FULL_BLOCK", 30)
-    monkeypatch.setattr("airquilt.store.roll_up.READINGS_AT_ONCE", 150)
+    monkeypatch.setattr("airquilt.store.blocks.READINGS_AT_ONCE", 40)
     chance, names = np.random.default_rng(seed), [enrol(store, f"n{n}").name for n in range(9)]
     truth = chance.uniform(1, 90, (len(names), 12, 12)).round(1)  # (node, spell of four hours, reading)
     for turn, at in enumerate(chance.permutation(truth[..., 0].size)):

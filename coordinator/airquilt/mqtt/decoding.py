@@ -3,6 +3,7 @@
 import json
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
@@ -86,9 +87,13 @@ def read_heartbeat(body: bytes) -> Heartbeat:
         health.free_bytes,
     )
     seconds = (beat.running_s, health.interval_s, health.clock_error_s or 0)
-    health.version, health.cache_problem = _sentence(health.version), _sentence(health.cache_problem)
-    for board in health.boards:
-        board.problem = _sentence(board.problem)
+    # Made anew, since msgspec would not store a default that the message left out.
+    beat.health = replace(
+        health,
+        version=_sentence(health.version),
+        cache_problem=_sentence(health.cache_problem),
+        boards=[replace(board, problem=_sentence(board.problem)) for board in health.boards[:MAX_LISTED]],
+    )
     if not (
         len(texts) <= MAX_LISTED
         and all(map(_is_name, texts))

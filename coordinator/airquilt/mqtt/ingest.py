@@ -127,7 +127,7 @@ class Ingest:
             beating = [(node.id, heartbeat.stream) for node, heartbeat in mail.heartbeats]
             streams = arrivals.open_streams(store, dict.fromkeys([*mail.parcels, *beating]))
             fresh = self._take_parcels(mail, streams, heard_ms)
-            found_clone = self._take_heartbeats(mail, streams, heard_ms)
+            past_changed = self._take_heartbeats(mail, streams, heard_ms)
             arrivals.save_streams(store, streams.values())
             asked = {(node.id, token) for node, heartbeat in mail.heartbeats for token in heartbeat.asks}
             streams |= arrivals.find_streams(store, asked - streams.keys())
@@ -137,7 +137,7 @@ class Ingest:
             readings = sum(len(arrival.rows) for arrival in fresh)
             arrivals.count_traffic(store, messages=mail.messages, readings=readings, lag_s=lag_s)
             # An hour that may have been analysed has changed.
-            if found_clone or (rows and min(rows)[0] < heard_ms - heard_ms % HOUR_MS):
+            if past_changed or (rows and min(rows)[0] < heard_ms - heard_ms % HOUR_MS):
                 store.revise()
         for name, reason in mail.refusals:
             log.warning("refused a message%s: %s", name and f" for {name}", reason)
@@ -208,7 +208,7 @@ class Ingest:
         return fresh
 
     def _take_heartbeats(self, mail: _Mail, streams: dict[StreamKey, Stream], heard_ms: int) -> bool:
-        """Returns whether they show a clone that was not known."""
+        """Returns whether they change what analysis takes from the past, as a new clone does."""
         beats, spoke_before, found_clone = [], [], False
         for node, heartbeat in mail.heartbeats:
             stream = streams[node.id, heartbeat.stream]
@@ -224,7 +224,10 @@ class Ingest:
                 found_clone |= arrivals.open_clone_period(
                     self._store, beat.node, start_ms=start_ms, other_heard_ms=other.heard_ms
                 )
-        return found_clone
+        started = [
+            beat for beat, last in zip(beats, lasts, strict=True) if not last or last.stream != beat.stream
+        ]
+        return arrivals.rank_channels(self._store, started) or found_clone
 
     def _clone_of(self, node: int, speaker: Speaker, last: Speaker | None) -> Speaker | None:
         """An agent that was restarted never speaks again, so one that speaks after its successor is a clone.

@@ -154,15 +154,11 @@ def record_heartbeats(store: Store, beats: Sequence[Beat], *, now_ms: int) -> li
     """Returns who spoke for the node before each."""
     query = "SELECT heartbeats.* FROM (VALUES ...) AS wanted CROSS JOIN heartbeats WHERE node = column1"
     pulses = {row[0]: _Pulse(*row) for row in store.for_rows(query, [*{(beat.node,) for beat in beats}])}
-    ranks: dict[tuple[int, str], int] = {}
     speakers = []
     for beat in beats:
         last = pulses.get(beat.node)
         speakers.append(Speaker(last.stream, last.heard_ms, last.started_ms) if last else None)
         pulses[beat.node] = _pulse(beat, last, now_ms)
-        if not last or last.stream != beat.stream:
-            ranks |= {(beat.node, board.channel): at for at, board in enumerate(beat.heartbeat.health.boards)}
-    _rank_channels(store, ranks)
     changes = ", ".join(f"{name} = excluded.{name}" for name in _Pulse._fields[1:])
     store.for_rows(
         f"INSERT INTO heartbeats VALUES ... ON CONFLICT (node) DO UPDATE SET {changes}", [*pulses.values()]
@@ -170,14 +166,20 @@ def record_heartbeats(store: Store, beats: Sequence[Beat], *, now_ms: int) -> li
     return speakers
 
 
-def _rank_channels(store: Store, ranks: Mapping[tuple[int, str], int]) -> None:
-    """On days that have several channels, a new order may give other values, which have yet to be examined."""
+def rank_channels(store: Store, beats: Iterable[Beat]) -> bool:
+    """Put channels in the order of their node's file. Returns whether that may change stored hours' values."""
+    ranks = {
+        (beat.node, board.channel): at
+        for beat in beats
+        for at, board in enumerate(beat.heartbeat.health.boards)
+    }
     query = """INSERT INTO channels (node, name, rank) VALUES ... ON CONFLICT (node, name)
                DO UPDATE SET rank = excluded.rank WHERE coalesce(channels.rank, -1) <> excluded.rank RETURNING node"""
     reordered = store.for_rows(query, [(*key, rank) for key, rank in ranks.items()])
     query = """SELECT day FROM hours WHERE deployment IN (SELECT id FROM deployments WHERE node IN (VALUES ...))
                GROUP BY deployment, day HAVING count(*) > 1"""
-    mark_unexamined(store, {day for (day,) in store.for_rows(query, reordered)})
+    mark_unexamined(store, days := {day for (day,) in store.for_rows(query, reordered)})
+    return bool(days)
 
 
 def _pulse(beat: Beat, last: _Pulse | None, now_ms: int) -> _Pulse:

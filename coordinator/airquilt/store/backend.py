@@ -83,7 +83,7 @@ class Backend(Protocol):
 
 
 def for_rows(sql: Sql, query: str, rows: Sequence[Row]) -> list[Any]:
-    """Run a query whose `VALUES ...` stands for any number of rows, in few statements. Returns all results."""
+    """Run a query whose `...` stands for any number of rows, in few statements. Returns all results."""
     found: list[Any] = []
     for at in range(0, len(rows), ROWS_PER_STATEMENT):
         some = rows[at : at + ROWS_PER_STATEMENT]

@@ -18,6 +18,7 @@ from airquilt_agent.protocol.quantities import Label, parse_label
 START, PERIOD, STREAM, VALUES = 0, 1, 2, 3  # A table's columns. The stream is 0 for a file's readings.
 RAW_BITS = 255  # In place of a count of decimals.
 TRIAL_ROWS = 32
+READINGS_AT_ONCE = 20_000
 STACKED_VALUES = 16_000  # More at once would not stay in the processor's cache.
 _SCALES = 10.0 ** np.arange(MAX_DECIMALS + 1)
 
@@ -86,6 +87,15 @@ def _decimals(columns: Floats) -> Ints:
         wholes = np.rint(columns * _SCALES[:, None, None])
     fits = ((wholes / _SCALES[:, None, None] == columns) & (np.abs(wholes) < MAX_WHOLE)).all(axis=2)
     return np.where(fits.any(axis=0), fits.argmax(axis=0), RAW_BITS)
+
+
+def portions(counts: Sequence[int]) -> Iterator[slice]:
+    """Runs of blocks that are worth unpacking together, given how many readings each has."""
+    first = size = 0
+    for stop, count in enumerate(counts, 1):
+        if (size := size + count) >= READINGS_AT_ONCE or stop == len(counts):
+            yield slice(first, stop)
+            first, size = stop, 0
 
 
 def _alike(shapes: Iterable[tuple[int, ...]]) -> Iterator[list[int]]:

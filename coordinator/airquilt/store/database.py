@@ -147,12 +147,13 @@ class Store:
         self.backend.load(table, columns, rows)
 
     def for_rows(self, query: str, rows: Sequence[Row]) -> list[Any]:
-        """`VALUES ...` in the query stands for these rows. Much faster than a statement for each."""
+        """`...` in the query stands for these rows. Much faster than a statement for each."""
         return for_rows(self.sql, query, rows)
 
     def delete(self, table: str, ids: Sequence[int]) -> None:
         """Remove rows in bulk, while writing."""
-        self.for_rows(f"DELETE FROM {table} WHERE id IN (VALUES ...)", [*zip(ids)])
+        # With VALUES, PostgreSQL would scan a queue that it last saw empty once for each id.
+        self.for_rows(f"DELETE FROM {table} WHERE id IN (...)", [*zip(ids)])
 
     def get(self, name: str, default: Any = None) -> Any:
         row = self.sql.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()

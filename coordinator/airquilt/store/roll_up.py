@@ -1,7 +1,6 @@
 """Works the hourly means out again for each channel's day that is marked as stale."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +8,13 @@ import numpy as np
 from airquilt.analysis.model import Floats
 from airquilt.analysis.rollup import hourly_means
 from airquilt.store.backend import Row
-from airquilt.store.blocks import Readings, joined, unpack_all, write_labels
+from airquilt.store.blocks import Readings, joined, portions, unpack_all, write_labels
 from airquilt.store.database import Store
 from airquilt.store.flags import mark_unexamined
 from airquilt.times import DAY_MS, HOUR_MS
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
 DAYS_PER_COMMIT = 1000
-READINGS_AT_ONCE = 20_000  # Past this, arrays outgrow the processor's cache.
 MAX_HOURLY_LABELS = 64  # Line noise can invent names without end. They are stored, but not all averaged.
 
 _Day = tuple[int, int]  # A UTC day, and a channel.
@@ -37,8 +35,9 @@ def roll_up(store: Store) -> None:
     while stale := store.sql.execute(query, (last, DAYS_PER_COMMIT)).fetchall():
         hours: list[Row] = []
         long_means: list[Row] = []
-        for days in _portions(stale):
-            for labels, stays in _stays(store, days).items():
+        days = [(day, channel) for _, day, channel, _ in stale]
+        for some in portions([count or 0 for *_, count in stale]):
+            for labels, stays in _stays(store, days[some]).items():
                 hourly, longer = _means(labels, stays)
                 hours += hourly
                 long_means += longer
@@ -46,23 +45,13 @@ def roll_up(store: Store) -> None:
             for table in ("hours", "long_means"):
                 store.for_rows(
                     f"DELETE FROM {table} WHERE (day, channel) IN (SELECT * FROM (VALUES ...) AS days)",
-                    [row[1:3] for row in stale],
+                    days,
                 )
             store.load("hours", "day, channel, deployment, present, labels, means", hours)
             store.load("long_means", "day, channel, deployment, labels, means", long_means)
-            mark_unexamined(store, {row[1] for row in stale})
+            mark_unexamined(store, {day for day, _ in days})
             # A day that was marked again meanwhile has a new id, and so stays marked.
             store.delete("stale", [row[0] for row in stale])
-
-
-def _portions(stale: list[Row]) -> Iterator[list[_Day]]:
-    days, size = [], 0
-    for _, day, channel, count in stale:
-        days.append((day, channel))
-        if (size := size + (count or 0)) >= READINGS_AT_ONCE:
-            yield days
-            days, size = [], 0
-    yield days
 
 
 def _stays(store: Store, days: list[_Day]) -> dict[tuple[Label, ...], list[_Stay]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from airquilt.analysis.model import Floats
 from airquilt.store.backend import Row
-from airquilt.store.blocks import VALUES, pack_all, read_labels, split_by_day, unpack_all
+from airquilt.store.blocks import VALUES, pack_all, portions, read_labels, split_by_day, unpack_all
 from airquilt.store.database import Store
 from airquilt.store.roll_up import roll_up
 
@@ -96,9 +96,11 @@ def _grown(
                 AND import IS NULL AND count < {FULL_BLOCK}"""
     wanted = [(at, channel, day, *kind) for at, (channel, day, _) in enumerate(days)]
     stored = {at: block for at, *block in store.for_rows(query, wanted)}
-    tables = [table for _, _, table in days]
-    if stored:
-        before = [readings.table for readings in unpack_all([block[1:] for block in stored.values()])]
-        tables = [table for _, _, table in split_by_day(before + tables, [*stored, *range(len(days))])]
-    for at, packed in enumerate(pack_all(tables)):
-        yield stored[at][0] if at in stored else None, *days[at][:2], len(tables[at]), packed
+    for some in portions([stored[at][2] if at in stored else 0 for at in range(len(days))]):
+        places = range(len(days))[some]
+        growing = [at for at in places if at in stored]
+        tables = [readings.table for readings in unpack_all([stored[at][1:] for at in growing])]
+        joined = split_by_day(tables + [days[at][2] for at in places], [*growing, *places])
+        tables = [table for _, _, table in joined]
+        for at, table, packed in zip(places, tables, pack_all(tables), strict=True):
+            yield stored[at][0] if at in stored else None, *days[at][:2], len(table), packed
