@@ -12,6 +12,7 @@ from airquilt.settings import load_settings
 from airquilt.store import tokens
 from airquilt.times import now_ms
 from airquilt.web.context import MAX_UPLOAD_BYTES
+from airquilt.web.server import MAX_ANONYMOUS_BYTES
 
 LARGE = f"Content-Length: {MAX_UPLOAD_BYTES}"
 EXPECT = "Expect: 100-continue"
@@ -32,7 +33,6 @@ def answer_to_headers(served, path, *headers):
         [LARGE],
         [LARGE, EXPECT],
         [f"Content-Length: {2 * MAX_UPLOAD_BYTES}", EXPECT],
-        ["Transfer-Encoding: chunked"],
         [LARGE, "Authorization: Bearer aq_wrong"],
     ],
 )
@@ -62,3 +62,15 @@ def test_a_large_body_with_a_token_is_taken(served, api, store, chunked):
         client.request("PATCH", "/api/v1/settings", [body] if chunked else body, headers)
         assert client.getresponse().status == 200
     assert load_settings(store).timezone == "Asia/Tokyo"
+
+
+def test_a_chunked_body_without_a_login_is_taken_only_while_it_is_small(served, api):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    with closing(HTTPConnection(urlsplit(served).netloc)) as client:
+        client.request("POST", "/login", [f"token={api.token}".encode()], form)
+        assert client.getresponse().status == 303
+    with closing(HTTPConnection(urlsplit(served).netloc, timeout=20)) as client:
+        client.putrequest("POST", "/login")
+        client.putheader("Transfer-Encoding", "chunked")
+        client.endheaders(b"fffffff\r\n" + b"x" * MAX_ANONYMOUS_BYTES)
+        assert client.getresponse().status == 401

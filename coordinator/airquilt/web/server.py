@@ -39,12 +39,16 @@ def make_server(app: Flask, port: int) -> BaseWSGIServer:
     )
 
     class Parser(HTTPRequestParser):
-        def parse_header(self, header_plus: bytes) -> None:
-            super().parse_header(header_plus)
-            is_large = self.chunked or self.content_length > MAX_ANONYMOUS_BYTES
-            if is_large and (refusal := _refusal(app, self, server.effective_port)):
-                self.error, self.body_rcv, self.content_length = _Answer(refusal), None, 0
-                self.expect_continue = False
+        judged = False
+
+        def received(self, data: bytes) -> int:
+            taken = super().received(data)
+            is_large = max(self.content_length, self.body_bytes_received) > MAX_ANONYMOUS_BYTES
+            if is_large and not self.judged:
+                self.judged = True
+                if refusal := _refusal(app, self, server.effective_port):
+                    self.error, self.completed, self.expect_continue = _Answer(refusal), True, False
+            return taken
 
     class Channel(HTTPChannel):
         parser_class = Parser
