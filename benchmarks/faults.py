@@ -133,7 +133,9 @@ def accuracy(networks: Path) -> None:
 
 def simulated(seed: int, sites: int, hours: int) -> Cube:
     city = City(seed)
-    return city.history(city.sites(sites), np.datetime64("2026-03-01") + 90 * seed, hours)
+    return city.history(
+        city.sites(sites), np.datetime64("2026-03-01") + np.timedelta64(90 * seed, "D"), hours
+    )
 
 
 def alarms(networks: Path) -> None:

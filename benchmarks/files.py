@@ -29,7 +29,7 @@ def write_table(path: Path, shape: str, stations: int, hours: int) -> int:
     with path.open("w") as file:
         file.write(f"time,station,{'quantity,value' if shape == 'long' else ','.join(labels)}\n")
         for hour in range(hours):
-            stamp = f"{np.datetime64('2013-03-01T00:00:00') + hour * 3600}Z"
+            stamp = f"{np.datetime64('2013-03-01T00:00:00') + np.timedelta64(hour, 'h')}Z"
             for station, row in enumerate(random.gamma(2, 30, (stations, len(labels))).round(1).tolist()):
                 cells = map("{},{}".format, labels, row) if shape == "long" else [",".join(map(str, row))]
                 file.writelines(f"{stamp},s{station},{text}\n" for text in cells)

@@ -89,7 +89,9 @@ def try_colocation(
             )
         except Refused as refused:
             fit, refusal = refused.fit, str(refused)
-        overlap = np.flatnonzero(np.isfinite(truths[quantity]) & np.isfinite([*signals.values()]).any(axis=0))
+        overlap = np.flatnonzero(
+            np.isfinite(truths[quantity]) & np.isfinite(np.array([*signals.values()])).any(axis=0)
+        )
         first, last = (span[0] + overlap[[0, -1]]).tolist() if len(overlap) else span
         trials.append(
             Trial(node.name, reference, quantity, first * HOUR_MS, (last + 1) * HOUR_MS, fit, refusal)

@@ -160,7 +160,7 @@ def inherited(flag: Codes, trusted: Bools, sources: Sources) -> Codes:
 
 def in_words(flag: Codes, outside: Bools | None = None) -> NDArray[np.object_]:
     """Empty for a sound value, unless it lies outside its calibration."""
-    return _MARKS[flag if outside is None else np.where((flag == 0) & outside, len(WORDS), flag)]
+    return np.asarray(_MARKS[flag if outside is None else np.where((flag == 0) & outside, len(WORDS), flag)])
 
 
 def _impossible(values: Floats, quantities: Sequence[str]) -> Bools:

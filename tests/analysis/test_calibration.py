@@ -6,7 +6,7 @@ from airquilt.analysis.calibration import Correction, GainOffset, PlantowerHumid
 from airquilt_agent.protocol.errors import InputError
 
 HOURS = 14 * 24
-TIMES = np.datetime64("2026-03-01T00", "h") + np.arange(HOURS)
+TIMES = np.datetime64("2026-03-01T00", "h") + np.arange(HOURS).astype("timedelta64[h]")
 RNG = np.random.default_rng(0)
 TRUTH = np.repeat(RNG.uniform(10, 50, 14), 24) * RNG.uniform(0.6, 1.4, HOURS)
 TEMPERATURE = RNG.uniform(5, 20, HOURS)

@@ -8,7 +8,7 @@ from airquilt.formats.readings import read_readings
 from airquilt.formats.sites import read_sites
 from airquilt_agent.protocol.errors import InputError
 
-START = np.datetime64("2020-01-01")
+START, DAY = np.datetime64("2020-01-01"), np.timedelta64(1, "D")
 YEAR_DAYS = 365.25
 
 
@@ -24,7 +24,7 @@ def two_kinds(seed=0, count=40):
     for busy in traffic:
         days = np.sort(rng.choice(2000, rng.integers(25, 60), replace=False))
         series.append(
-            Series(START + days, (2 * busy - 1) * (days - 450) / YEAR_DAYS + rng.normal(size=len(days)))
+            Series(START + DAY * days, (2 * busy - 1) * (days - 450) / YEAR_DAYS + rng.normal(size=len(days)))
         )
     return series, sites_of(count, traffic=traffic, **{f"idle{n}": rng.random(count) for n in range(6)})
 
@@ -66,17 +66,23 @@ def test_both_augmentations_match_plain_least_squares(seed, clock):
         "data": np.linalg.lstsq(np.vstack(designs), np.concatenate(values))[0],
         "model": np.mean([np.linalg.lstsq(x, y)[0] for x, y in zip(designs, values, strict=True)], axis=0),
     }
-    series = [Series(START + d, v, c) for d, v, c in zip(days, values, covariates, strict=True)]
+    series = [Series(START + DAY * d, v, c) for d, v, c in zip(days, values, covariates, strict=True)]
     for name, fit in fits.items():
         got = extrapolate(
-            series, sites_of(3), [START + 950], np.full((1, 3, 1), 1001), k=2, augmentation=name, clock=clock
+            series,
+            sites_of(3),
+            [START + DAY * 950],
+            np.full((1, 3, 1), 1001),
+            k=2,
+            augmentation=name,
+            clock=clock,
         )
         assert got[0] == pytest.approx([fit @ [1, 950 - zero, 1001] for zero in zeros], abs=1e-5)
 
 
 def test_near_and_far_are_the_ends_of_the_last_two_fifths():
     values = np.concatenate([np.zeros(30), [1, 1], np.full(16, 2), [3, 3]])
-    alone = compare([Series(START + np.arange(50), values)] * 2, sites_of(2))[0]
+    alone = compare([Series(START + DAY * np.arange(50), values)] * 2, sites_of(2))[0]
     assert alone[:5] == ("own data alone", "global", pytest.approx(4.2**0.5), 1, 3)
 
 
@@ -99,14 +105,16 @@ def test_selection_never_sees_the_test_part():
 
 
 def test_a_site_without_observations_takes_its_neighbours_line():
-    line, empty = Series(START + np.arange(5), np.arange(5)), Series([], [])
-    got = extrapolate([line, empty, empty], sites_of(3), [START + 10], groups=["a", "a", "b"])
+    line, empty = Series(START + DAY * np.arange(5), np.arange(5)), Series([], [])
+    got = extrapolate([line, empty, empty], sites_of(3), [START + DAY * 10], groups=["a", "a", "b"])
     np.testing.assert_allclose(got, [[10, 10, np.nan]], rtol=1e-6)
 
 
 def seasonal(first_day, days, level, per_year=-2.0):
     day = first_day + np.arange(days)
-    return Series(START + day, level + per_year * day / YEAR_DAYS + 20 * np.cos(2 * np.pi * day / YEAR_DAYS))
+    return Series(
+        START + DAY * day, level + per_year * day / YEAR_DAYS + 20 * np.cos(2 * np.pi * day / YEAR_DAYS)
+    )
 
 
 def test_neither_seasons_nor_a_dirtier_late_neighbour_pass_for_a_trend():

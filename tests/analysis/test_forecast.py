@@ -9,7 +9,7 @@ from airquilt.analysis.forecasting import METHODS
 from airquilt_agent.protocol.errors import InputError
 
 HORIZONS = [1, 6, 24]
-START = np.datetime64("2026-03-01T00", "h")
+START, HOUR = np.datetime64("2026-03-01T00", "h"), np.timedelta64(1, "h")
 
 
 def air(days=24, sites=12, seed=0):
@@ -27,7 +27,7 @@ def cube_of(values, quantity="no2", *, located=True, **marks):
     count = values.shape[1]
     lat = 50 + 0.009 * np.arange(count) if located else np.full(count, np.nan)
     sites = Sites([f"s{site}" for site in range(count)], lat, np.full(count, 8.0), **marks)
-    return Cube(START + np.arange(len(values)), [quantity], sites, values[:, None])
+    return Cube(START + HOUR * np.arange(len(values)), [quantity], sites, values[:, None])
 
 
 def rmse(made, values, sites=slice(None)):
@@ -38,7 +38,9 @@ def rmse(made, values, sites=slice(None)):
 
 
 def last_days(values, days=5, **options):
-    return forecast(cube_of(values), "no2", HORIZONS, since=START + len(values) - 24 * days, **options)
+    return forecast(
+        cube_of(values), "no2", HORIZONS, since=START + HOUR * (len(values) - 24 * days), **options
+    )
 
 
 def assert_sound(made):
@@ -72,9 +74,9 @@ def test_no_origin_sees_a_later_hour(method, seed, sites, cut):
     late = np.arange(144)[:, None, None] < rng.integers(60, 144, (2, sites))
     late[:, 0, 0] = False
     values[late] = np.nan
-    cube = Cube(START + np.arange(144), ["no2", "o3"], cube_of(values[:, 0]).sites, values)
+    cube = Cube(START + HOUR * np.arange(144), ["no2", "o3"], cube_of(values[:, 0]).sites, values)
     whole, early = (
-        forecast(part, "no2", [1, 5, 24, 30], since=START + 96, method=method)
+        forecast(part, "no2", [1, 5, 24, 30], since=START + HOUR * 96, method=method)
         for part in (cube, cube.select(hours=slice(cut)))
     )
     np.testing.assert_allclose(np.array(whole[:3])[:, : cut - 96], early[:3], rtol=1e-7)
@@ -105,7 +107,7 @@ def test_waits_for_two_days():
     with pytest.raises(NotEnoughData, match=r"^waiting for two days of no2"):
         forecast(cube_of(air(days=2)[1:]), "no2", HORIZONS)
     with pytest.raises(NotEnoughData, match=r"^waiting for two days"):
-        forecast(cube_of(air(days=5)), "no2", HORIZONS, since=START + 30)
+        forecast(cube_of(air(days=5)), "no2", HORIZONS, since=START + HOUR * 30)
     with pytest.raises(NotEnoughData, match=r"^waiting for more than two days"):
         backtest(cube_of(air(days=2)), "no2", HORIZONS)
 
@@ -213,7 +215,7 @@ def test_indoor_and_outdoor_sites_do_not_borrow_from_each_other():
 def test_backtest_counts_only_forecasts_that_can_be_checked():
     values = np.arange(100.0)[:, None] * [1, 2, np.nan]
     result = backtest(cube_of(values), "no2", [1, 6, 48], hours=20, method="naive")
-    assert result.since == START + 80
+    assert result.since == START + HOUR * 80
     assert result.by_horizon.cases.tolist() == [38, 28, 0]
     assert result.by_site.cases.tolist() == [33, 33, 0]
     np.testing.assert_allclose(result.by_horizon_and_site.naive_rmse[:2], [[1, 2, np.nan], [6, 12, np.nan]])

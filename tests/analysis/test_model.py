@@ -5,7 +5,7 @@ import pytest
 
 from airquilt import Cube, Sites
 
-TIMES = np.datetime64("2026-02-28T20") + np.arange(8)
+TIMES = np.datetime64("2026-02-28T20") + np.arange(8).astype("timedelta64[h]")
 CUBE = Cube(TIMES, ["pm25"], Sites(["a"], [0], [0]), np.ones((8, 1, 1)))
 
 

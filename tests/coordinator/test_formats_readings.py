@@ -270,7 +270,7 @@ def test_months_have_their_own_lengths_in_any_zone(read):
 def test_the_hour_that_comes_twice_is_read_in_order(read, small_slabs, direction):
     clock = [f"{hour:02}:{minute:02}" for hour in (0, 1, 2, 2, 3, 4) for minute in (0, 20, 40)]
     rows = read(series([f"2024-10-27 {time}" for time in clock][::direction]), timezone="Europe/Madrid")
-    expected = np.datetime64("2024-10-26T22:00:00") + np.arange(18) * 1200
+    expected = np.datetime64("2024-10-26T22:00:00") + np.arange(18) * np.timedelta64(20, "m")
     assert [row[1] for row in rows] == list(map(str, expected))
     assert [row[4] for row in rows] == list(range(18))[::direction]
 

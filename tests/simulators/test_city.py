@@ -61,7 +61,7 @@ def test_history_is_the_truth_with_a_little_noise(city, sites):
     cube = city.history(sites, END, 336)
     assert cube.times[-1] == np.datetime64("2026-03-15T23:00")
     at = cube.quantities.index("pm25")
-    error = cube.series("pm25") / city.truth(cube.times + 1800, sites)[:, at] - 1
+    error = cube.series("pm25") / city.truth(cube.times + np.timedelta64(30, "m"), sites)[:, at] - 1
     assert abs(error.mean()) < 0.02
     assert 0.03 < error.std() < 0.1
 

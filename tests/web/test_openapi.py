@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import schemathesis
+from flask import Response
 from hypothesis import HealthCheck, Phase, given, settings, strategies
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
@@ -37,7 +38,8 @@ def test_no_request_ends_in_a_server_error(app, store, names, monkeypatch):
 
     monkeypatch.setattr(app.extensions["jobs"], "start", finish_at_once)
     schema = schemathesis.openapi.from_dict(app.spec)
-    schema.app = app
+    # Schemathesis leaves a streamed response open, and with it the store's connection.
+    schema.app = lambda environ, start: Response.from_app(app, environ, buffered=True)(environ, start)
     # Random text never names a node or a time, and so would stop at the first check.
     times = ["0001-01-01", "9999-12-31T23:59-23:00", "1969-12-31T23:30", "2026-03-29T02:30", "2040-01-01"]
     real = {

@@ -30,7 +30,7 @@ def _weights(stations: Sites, at: Sites) -> Floats:
 
 def _weighted_mean(series: Floats, weights: Floats) -> Floats:
     total = np.isfinite(series) @ weights
-    return np.nan_to_num(series) @ weights / np.where(total > 0, total, np.nan)
+    return np.asarray(np.nan_to_num(series) @ weights / np.where(total > 0, total, np.nan))
 
 
 def _half_width(series: Floats, stations: Sites) -> float:

@@ -35,7 +35,7 @@ def chunks(table: Table, rows: Rows, periods: Periods, *, ending: bool) -> Itera
         {one[:3]: rows.stamp_ms[span] for one, span in spans.items() if one.period_ms is None}
     ):
         raise table.error(
-            rows.lines.min(),
+            int(rows.lines.min()),
             "no station has two times, so the time that a reading covers is unknown; "
             "pass --period in seconds, such as --period 3600",
         )

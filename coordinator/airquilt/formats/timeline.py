@@ -80,7 +80,7 @@ class Clock:
         before, after = _offsets_ms(zone, stamps[rows], 0), _offsets_ms(zone, stamps[rows], 1)
         if (before < after).any():
             raise BadCell(
-                cells.cell(rows[(before < after).argmax()]),
+                cells.cell(int(rows[(before < after).argmax()])),
                 f"never happened in {zone}, as the clocks went forward; "
                 "if the logger ignores summer time, pass a fixed offset like --timezone +01:00",
             )
@@ -157,4 +157,4 @@ class Periods:
             return np.full(len(stamps), step, np.int64)
         # A day's margin finds the right month whatever the zone.
         month = (stamps + (-2 if ending else 1) * DAY_MS).astype("datetime64[ms]").astype("datetime64[M]")
-        return np.asarray((month + 1).astype("datetime64[ms]") - month, dtype=np.int64)
+        return np.asarray((month + np.timedelta64(1, "M")).astype("datetime64[ms]") - month, dtype=np.int64)

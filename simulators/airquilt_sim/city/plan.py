@@ -98,7 +98,7 @@ def _street_grid(rng: np.random.Generator, block: BaseGeometry) -> BaseGeometry:
     lines = np.asarray(shapely.linestrings(np.stack([edges.real, edges.imag], axis=-1)))
     shapely.prepare(block)
     inside = shapely.contains(block, lines)
-    crossing = shapely.multilinestrings(lines[~inside & shapely.intersects(block, lines)])
+    crossing = shapely.MultiLineString([*lines[~inside & shapely.intersects(block, lines)]])
     return shapely.line_merge(shapely.MultiLineString([*lines[inside], *_lines(crossing & block)]))
 
 

@@ -43,5 +43,5 @@ def nowcast(hourly: Floats, last: int) -> Floats:
     for values, present in reversed(_present(hourly, NOWCAST_HOURS, last)):
         total = total * decay + values
         weight = weight * decay + present
-    recent = np.isfinite(lags[:3]).sum(axis=0)
-    return np.where(recent >= 2, total / np.where(weight > 0, weight, 1), np.nan)
+    recent = np.isfinite(np.array(lags[:3])).sum(axis=0)
+    return np.asarray(np.where(recent >= 2, total / np.where(weight > 0, weight, 1), np.nan))

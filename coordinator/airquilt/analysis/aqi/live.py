@@ -117,4 +117,4 @@ def _dominant(by_pollutant: Mapping[str, Floats], index: Floats) -> Names:
         "+".join(name for bit, name in enumerate(by_pollutant) if combination >> bit & 1)
         for combination in range(1 << len(by_pollutant))
     ]
-    return np.array(names, dtype=np.object_)[bits]
+    return np.asarray(np.array(names, dtype=np.object_)[bits])

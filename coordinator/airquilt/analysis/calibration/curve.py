@@ -5,7 +5,7 @@ The bumps fade away from the conditions that they were fitted in, so only the re
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -62,7 +62,7 @@ class Curve:
         bumps = _spread_out(points, BUMPS)
         basis, prior = _closeness(points, bumps), _closeness(bumps, bumps) + 1e-6 * np.eye(len(bumps))
         heights = np.linalg.solve(basis.T @ basis + prior, basis.T @ (excess - points @ slopes))
-        numbers = logged, centre, spread, target.mean(), slopes, bumps, heights
+        numbers: tuple[Any, ...] = logged, centre, spread, target.mean(), slopes, bumps, heights
         return cls(shape, *(part.tolist() for part in numbers))
 
     def __call__(self, inputs: Floats) -> Floats:

@@ -54,7 +54,7 @@ def nearest(space: Space, k: int, groups: Ints, lenders: Bools) -> csr_array:
         ranks = list(range(1, min(k + 1, len(pool)) + 1))
         slack = 0 if len(pool) <= EXACT_SITES else 1
         _, ranked = KDTree(points[pool]).query(points[members], k=ranks, eps=slack)
-        pairs.append(_others(members, pool[ranked], k))
+        pairs.append(_others(members, pool[np.asarray(ranked)], k))
     return _links(pairs, len(points))
 
 

@@ -27,7 +27,7 @@ def select_features(
     """
     rng = np.random.default_rng(seed)
     kept = np.sort(rng.permutation(long_enough(series, sites))[:MAX_SITES])
-    series, numbers = [series[site] for site in kept], group_numbers(sites, groups)[kept]
+    series, numbers = [series[site] for site in kept.tolist()], group_numbers(sites, groups)[kept]
     clock = Clock.of(series, "global")
     early, late = clock.moments(series, training), clock.moments(series, future)
     space = static_space(sites.select(kept), {"mean": mean_values(early)})
@@ -52,4 +52,4 @@ def _evolve(error: Callable[[Genes], float], length: int, rng: np.random.Generat
         mothers, fathers = survivors[rng.integers(half, size=(2, half))]
         children = np.where(rng.random(mothers.shape) < 0.5, mothers, fathers)
         population = np.vstack([survivors, children ^ (rng.random(children.shape) < 1 / length)])
-    return min(map(tuple, population), key=error)
+    return min(map(tuple, population.tolist()), key=error)

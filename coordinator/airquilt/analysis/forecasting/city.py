@@ -19,7 +19,7 @@ GAIN_DOUBT_HOURS = 25
 def common_course(values: Floats) -> Track:
     """The sites' mean. Each is levelled, and a new one fades in, so that coming and going moves nothing."""
     offsets = fading_mean(values - across_sites(values), SLOW_HOURS)
-    standing = np.minimum(np.isfinite(values).cumsum(axis=0), SLOW_HOURS)
+    standing = np.minimum(np.isfinite(values).cumsum(axis=0, dtype=np.float64), SLOW_HOURS)
     return Track(across_sites(values - offsets, standing))
 
 
@@ -34,7 +34,7 @@ def gains(values: Floats, city: Floats) -> Floats:
     )
     noise = np.maximum(own_squares - products**2 / (shared_squares + STILL), 0) / hours
     doubt = GAIN_DOUBT_HOURS * noise + STILL
-    return np.where(hours < DAY // 2, 1, (products + doubt) / (shared_squares + doubt))
+    return np.asarray(np.where(hours < DAY // 2, 1, (products + doubt) / (shared_squares + doubt)))
 
 
 def changes(past: Past, city: Track, horizons: Sequence[int]) -> Floats:

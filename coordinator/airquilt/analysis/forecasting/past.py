@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -56,7 +56,7 @@ class Past:
         space = static_space(sites, {"mean": across_sites((week - across_sites(week)).T)})
         space["position"] *= len(space)  # Weather arrives by place, however many features there are.
         lenders = (np.isfinite(week).sum(axis=0) >= DAY) & np.isfinite(week[-DAY:]).any(axis=0)
-        links = nearest(space, NEIGHBOURS, group_numbers(sites, None), lenders)
+        links: Any = nearest(space, NEIGHBOURS, group_numbers(sites, None), lenders)
         measuring: csr_array = links[self.columns][:, self.columns]
         return measuring
 

@@ -96,8 +96,7 @@ def fading_mean(table: Floats, memory: float, doubt: float = 1e-300) -> Floats:
     known = np.isfinite(table)
     decay = [1, -np.exp(-1 / memory)]
     total, weight = (lfilter([1], decay, part, axis=0) for part in (np.where(known, table, 0), known))
-    mean: Floats = total / (weight + doubt)
-    return mean
+    return np.asarray(total / (weight + doubt), np.float64)
 
 
 def daily_profile(table: Floats, memory_days: float, doubt: float = 1e-300) -> Floats:

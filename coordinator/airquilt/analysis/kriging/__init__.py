@@ -25,7 +25,7 @@ class Model:
         self.stations = stations = self.frame.points(sites)
         level, growth, offsets, residuals = split(self.scale.standardise(series), skewed=self.scale.skewed)
         trusted = sites.reference & ~sites.reference.all()
-        lasting = lasting_layer(offsets, np.isfinite(series).sum(axis=0), stations, trusted)
+        lasting = lasting_layer(offsets, np.isfinite(series).sum(axis=0, dtype=np.float64), stations, trusted)
         hourly, doubt = hourly_layer(residuals, stations, trusted)
 
         pairs = zip(hourly.surface, lasting.surface, strict=True)

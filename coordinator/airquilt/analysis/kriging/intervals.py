@@ -40,7 +40,7 @@ class Intervals:
     def _say(self, places: Points) -> Floats:
         """How much each station's errors count at each place, as (station, place)."""
         apart = cdist(self.stations.position, places.position, "sqeuclidean") / LOCAL_RANGE**2
-        return 1 / (1 + apart) + FAR_SAY
+        return np.asarray(1 / (1 + apart) + FAR_SAY, np.float64)
 
     def around(self, mean: Floats, places: Points, hours: slice) -> tuple[Floats, Floats]:
         """The low and the high end for (hour, place) estimates."""

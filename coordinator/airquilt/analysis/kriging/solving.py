@@ -54,7 +54,7 @@ def _inverted(covariance: Floats) -> tuple[Floats, Floats]:
         half = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
         np.add(half, half.T, out=inverse[index])
     np.einsum("...ii->...i", inverse)[...] /= 2
-    return inverse, 2 * np.log(roots).sum(axis=-1)
+    return np.asarray(inverse), np.asarray(2 * np.log(roots).sum(axis=-1))
 
 
 def scatter_of(residuals: Floats) -> Floats:

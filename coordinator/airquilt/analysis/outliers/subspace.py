@@ -56,7 +56,7 @@ class Subspace:
 
     def expand(self, factors: Floats) -> Singles:
         """From (time, rank) to (time, quantity, site), without the mean."""
-        return (factors.astype(np.float32) @ self.basis.T).reshape(-1, *self.mean.shape)
+        return np.asarray(factors.astype(np.float32) @ self.basis.T).reshape(-1, *self.mean.shape)
 
     def project(self, scaled: Singles, hour_of_day: Ints) -> Projection:
         """Each hour's time factors from the cells that it has; those that disagree count for less."""
