@@ -40,4 +40,6 @@ def unpack(column: Column) -> Iterable[float]:
     """Raises KeyError for an impossible count of decimals."""
     if column.decimals is None:
         return column.numbers
-    return map(_SCALES[column.decimals].__rtruediv__, accumulate(column.numbers))
+    scale, numbers = _SCALES[column.decimals], column.numbers
+    # Most batches hold one reading, for which iterators cost more than the sum does.
+    return (numbers[0] / scale,) if len(numbers) == 1 else map(scale.__rtruediv__, accumulate(numbers))

@@ -22,11 +22,15 @@ def _signature(key: bytes, topic: str, packed: bytes) -> bytes:
     return hmac.digest(key, b"".join((VERSION, topic.encode(), b"\0", packed)), "sha256")[:SIGNATURE_BYTES]
 
 
+def compressed(content: bytes, level: int) -> bytes:
+    """Setting up zlib's full-size tables costs more than compressing a short content does."""
+    packer = zlib.compressobj(level, zlib.DEFLATED, 11, 3) if len(content) < 2048 else zlib.compressobj(level)
+    return packer.compress(content) + packer.flush()
+
+
 def seal(key: bytes, topic: str, body: bytes) -> bytes:
-    # Higher levels double the work to save a few percent, and full-size tables cost more than a small body does.
-    level = 0 if len(body) < 128 else 4  # A plain receipt is too short to shrink.
-    packer = zlib.compressobj(level, zlib.DEFLATED, 9, 1) if len(body) < 512 else zlib.compressobj(level)
-    packed = packer.compress(body) + packer.flush()
+    # A plain receipt is too short to shrink, and higher levels double the work to save a few percent.
+    packed = compressed(body, 0 if len(body) < 128 else 4)
     payload = VERSION + _signature(key, topic, packed) + packed
     if len(payload) > MAX_MESSAGE_BYTES or len(body) > MAX_BODY_BYTES:
         raise TooLarge(f"{len(body)} bytes for {topic}")

@@ -31,35 +31,32 @@ class _Arrivals:
     """Messages on their way from the network thread. Each counter has one writer."""
 
     def __init__(self) -> None:
-        self._queue: queue.SimpleQueue[tuple[str, bytes]] = queue.SimpleQueue()
+        # With each message, the count of bytes up to its end.
+        self._queue: queue.SimpleQueue[tuple[tuple[str, bytes], int]] = queue.SimpleQueue()
         self._bytes_in = self._bytes_out = 0
 
     def put(self, topic: str, payload: bytes) -> None:
         if self._bytes_in - self._bytes_out < MAX_QUEUED_BYTES:
             payload = payload[: MAX_MESSAGE_BYTES + 1]  # Enough for it to be refused as too large.
             self._bytes_in += len(topic) + len(payload) + MESSAGE_OVERHEAD_BYTES
-            self._queue.put((topic, payload))
+            self._queue.put(((topic, payload), self._bytes_in))
 
     def take_group(self) -> list[tuple[str, bytes]]:
         """Messages in a group share one commit, and those of a node its writes and its receipt."""
         group: list[tuple[str, bytes]] = []
         limit, deadline_s = self._bytes_out + MAX_GROUP_BYTES, time.monotonic() + MAX_GATHER_S
         with suppress(queue.Empty):
-            self._take(self._queue.get(timeout=TICK_S), group)
+            message, self._bytes_out = self._queue.get(timeout=TICK_S)
+            group.append(message)
             flooding = True
-            while flooding and self._bytes_out < limit:
+            while flooding and self._bytes_in < limit:
+                before = self._queue.qsize()
                 time.sleep(LINGER_S)
-                waiting = self._queue.qsize()
-                flooding = waiting >= FLOOD and time.monotonic() < deadline_s
-                for _ in range(waiting):
-                    self._take(self._queue.get_nowait(), group)
-                    if self._bytes_out >= limit:
-                        break
+                flooding = self._queue.qsize() - before >= FLOOD and time.monotonic() < deadline_s
+            while self._bytes_out < limit:
+                message, self._bytes_out = self._queue.get_nowait()
+                group.append(message)
         return group
-
-    def _take(self, message: tuple[str, bytes], group: list[tuple[str, bytes]]) -> None:
-        self._bytes_out += len(message[0]) + len(message[1]) + MESSAGE_OVERHEAD_BYTES
-        group.append(message)
 
 
 def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool) -> None:
@@ -83,7 +80,7 @@ def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool
             return False
         return True
 
-    gc.set_threshold(100_000)  # A group is many small objects with no cycles, and short-lived.
+    gc.set_threshold(1_000_000)  # A group is many small objects with no cycles, and short-lived.
     with Store(folder) as store:
         ingest = Ingest(store)
         while not stop.is_set():

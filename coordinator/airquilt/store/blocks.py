@@ -14,6 +14,7 @@ from airquilt.analysis.model import Floats, Ints
 from airquilt.times import DAY_MS
 from airquilt_agent.protocol.columns import MAX_DECIMALS, MAX_WHOLE
 from airquilt_agent.protocol.quantities import Label, parse_label
+from airquilt_agent.protocol.signing import compressed
 
 START, PERIOD, STREAM, VALUES = 0, 1, 2, 3  # A table's columns. The stream is 0 for a file's readings.
 RAW_BITS = 255  # In place of a count of decimals.
@@ -136,7 +137,7 @@ def _pack(stack: Floats) -> list[bytes]:
         zigzag.view(np.uint8).reshape(len(stack), -1, 8).transpose(0, 2, 1),
     )
     return [
-        zlib.compress(content.data, 3)
+        compressed(content.tobytes(), 3)
         for content in np.hstack([part.reshape(len(stack), -1) for part in parts])
     ]
 
