@@ -7,11 +7,16 @@ at five times the rate, all with the overview page open. The nodes here speak th
 lighter than agents.
 """
 
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import asyncio
 import gc
 import json
 import random
 import resource
+import socket
 import ssl
 import sys
 import tempfile
@@ -34,28 +39,26 @@ from measuring import (
     wait_for,
 )
 
-from airquilt.cycle.run import is_due
+from airquilt.cycle.executors import task_runner
+from airquilt.cycle.run import cycle_if_due
 from airquilt.enrolment import broker_for_nodes
 from airquilt.mqtt.mosquitto import node_password
 from airquilt.store import Store, health, network, results, tokens
-from airquilt.times import now_ms
+from airquilt.times import iso, now_ms
 from airquilt_agent.protocol import topics
+from airquilt_agent.protocol.bulk_client import PLAIN_PUBLISH, Splitter, publish_packet
 from airquilt_agent.protocol.messages import BoardHealth, Health, Heartbeat, encode
 from airquilt_agent.protocol.signing import seal, unseal
 
 OVERVIEW = ("status", "nodes?latest=false", "alerts?state=open", "advice", "map", "streets.geojson")
 PAGE_EVERY_S = 20  # As the page refreshes itself.
-RESEND_S = 30
+PATIENCE_S = 60
 RECONNECT_SPREAD_S = 16  # As the agents' own jitter.
 
 
 def packet(kind: int, *parts: bytes) -> bytes:
-    body, length = b"".join(parts), bytearray()
-    size = len(body)
-    while size > 127:
-        length.append(size & 127 | 128)
-        size >>= 7
-    return bytes([kind, *length, size]) + body
+    """Of under 128 bytes."""
+    return bytes([kind, len(body := b"".join(parts))]) + body
 
 
 def text(string: str) -> bytes:
@@ -65,69 +68,84 @@ def text(string: str) -> bytes:
 class LightNode:
     """paho cannot hold 10,000 sockets in one process, so this speaks the little MQTT that it needs."""
 
-    def __init__(self, node: network.Node) -> None:
-        self.node, self.values, self.sent, self.beats = node, minute_values(node.id), 0, 0
-        self.waiting: dict[str, asyncio.Event] = {}
-
-    async def connect(self, port: int, tls: ssl.SSLContext) -> None:
-        reader, self.writer = await asyncio.open_connection("127.0.0.1", port, ssl=tls)
-        login = self.node.address, self.node.address, node_password(self.node.key)
-        self.writer.write(packet(0x10, text("MQTT"), b"\x04\xc2\x00\x00", *map(text, login)))
-        self.writer.write(packet(0x82, b"\x00\x01", text(topics.down(self.node.address, "+")), b"\x00"))
-        self.advice, self.tasks = (
-            0,
-            [asyncio.create_task(work) for work in (self.listen(reader), self.beat())],
+    def __init__(self, node: network.Node, port: int, tls: ssl.SSLContext) -> None:
+        self.node, self.values, self.loop = node, minute_values(node.id), asyncio.get_running_loop()
+        self.sent = self.beats = self.advice = 0
+        self.splitter, self.nonce = Splitter(), None
+        self.link = tls.wrap_socket(
+            socket.create_connection(("127.0.0.1", port)), server_hostname="127.0.0.1"
         )
+        self.link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        login = node.address, node.address, node_password(node.key)
+        self.link.sendall(packet(0x10, text("MQTT"), b"\x04\xc2\x00\x00", *map(text, login)))
+        self.link.sendall(packet(0x82, b"\x00\x01", text(topics.down(node.address, "+")), b"\x00"))
+        self.link.setblocking(False)
+        self.loop.add_reader(self.link, self.listen)
 
-    async def listen(self, reader: asyncio.StreamReader) -> None:
-        while True:
-            kind, size, shift = (await reader.readexactly(1))[0], 0, 0
-            while (byte := (await reader.readexactly(1))[0]) & 128:
-                size, shift = size | (byte & 127) << shift, shift + 7
-            body = await reader.readexactly(size | byte << shift)
-            if kind >> 4 == 3:
+    def listen(self) -> None:
+        try:
+            chunk = self.link.recv(16_384)
+        except ssl.SSLWantReadError:
+            return
+        if not chunk:
+            raise SystemExit("the broker hung up")
+        for kind, _, body in self.splitter.feed(chunk):
+            if kind in PLAIN_PUBLISH:
                 end = 2 + int.from_bytes(body[:2])
                 message = json.loads(unseal(self.node.key, body[2:end].decode(), body[end:]))
                 if message.get("version", 0) > self.advice:
                     self.advice = message["version"]
                     self.heartbeat()
-                for nonce in message.get("nonces", ()):
-                    self.waiting.get(nonce, asyncio.Event()).set()
+                if self.nonce in message.get("nonces", ()):
+                    self.nonce = None
+                    self.receipted(time.monotonic() - self.sent_s)
 
     def heartbeat(self) -> None:
         self.beats += 1
         said = Health("load", 0, 0, "", 10**10, True, 0, 60, [BoardHealth("json", self.sent, 0, "reading")])
-        topic, beat = (
-            topics.up(self.node.address, "heartbeat"),
-            Heartbeat("n", "s", self.beats, 1, ["s"], self.advice, 0, said),
-        )
-        self.writer.write(packet(0x30, text(topic), seal(self.node.key, topic, encode(beat))))
+        beat = Heartbeat("n", "s", self.beats, 1, ["s"], self.advice, 0, said)
+        topic = topics.up(self.node.address, beat.kind)
+        self.link.sendall(publish_packet(topic, seal(self.node.key, topic, encode(beat))))
 
-    async def deliver(self, count: int) -> float:
-        """Seconds from sending until the receipt, which follows the commit."""
-        rows, began_s = list(islice(self.values, count)), time.monotonic()
-        topic, payload = sealed_batch(self.node, "s", self.sent, rows, now_ms() - 60_000 * count)
-        receipt = self.waiting[nonce := str(self.sent)] = asyncio.Event()
+    def keep_beating(self) -> None:
+        self.heartbeat()
+        self.loop.call_later(60, self.keep_beating)
+
+    def measure(self, count: int, receipted: Callable[[float], None]) -> None:
+        """Get a batch ready beforehand, so that making it does not slow the burst."""
+        rows, self.nonce, self.receipted = list(islice(self.values, count)), str(self.sent), receipted
+        self.batch = publish_packet(*sealed_batch(self.node, "s", self.sent, rows, now_ms() - 60_000 * count))
         self.sent += count
-        while not receipt.is_set():
-            self.writer.write(packet(0x30, text(topic), payload))
-            await asyncio.wait([asyncio.create_task(receipt.wait())], timeout=RESEND_S)
-        del self.waiting[nonce]
-        return time.monotonic() - began_s
 
-    async def live(self, every_s: float, turns: int, *, count: int = 1, spread_s: float = 1) -> list[float]:
-        """Agents end their intervals on the minute, so a whole fleet sends within about a second."""
-        began_s, delays = time.monotonic() + random.uniform(0, spread_s), []
-        for turn in range(turns):
-            await asyncio.sleep(began_s + turn * every_s - time.monotonic())
-            delays.append(await self.deliver(count))
-        return delays
+    def send(self) -> None:
+        self.sent_s = time.monotonic()
+        self.link.sendall(self.batch)
 
-    async def beat(self) -> None:
-        await asyncio.sleep(random.uniform(0, 60))
-        while True:
-            self.heartbeat()
-            await asyncio.sleep(60)
+
+async def bursts(
+    nodes: list[LightNode], turns: int, every_s: float, *, count: int = 1, spread_s: float = 1
+) -> list[float]:
+    """Seconds from each sending until its receipt, which follows the commit. Nothing is sent twice.
+
+    Agents end their intervals on the minute, so a whole fleet sends within about a second.
+    """
+    delays, done, due_s = [], asyncio.Event(), 0.0
+
+    def receipted(delay_s: float) -> None:
+        delays.append(delay_s)
+        if len(delays) % len(nodes) == 0:
+            done.set()
+
+    for _ in range(turns):
+        for node in nodes:
+            node.measure(count, receipted)
+            await asyncio.sleep(0)
+        due_s = max(due_s + every_s, time.monotonic() + 0.1)
+        for node in nodes:
+            node.loop.call_at(due_s + random.uniform(0, spread_s), node.send)
+        await asyncio.wait_for(done.wait(), every_s + spread_s + PATIENCE_S)
+        done.clear()
+    return delays
 
 
 class Observer:
@@ -153,7 +171,7 @@ class Observer:
         return sizes[0] / 2**20, sizes[1] / 2**20, (self.folder / "airquilt.db-wal").stat().st_size / 2**20
 
     async def watch(
-        self, name: str, work: Awaitable[list[list[float]]], page_every_s: float = PAGE_EVERY_S
+        self, name: str, work: Awaitable[list[float]], page_every_s: float = PAGE_EVERY_S
     ) -> None:
         began_s, task = time.monotonic(), asyncio.ensure_future(work)
 
@@ -167,7 +185,7 @@ class Observer:
         (page_s,), (memory, broker, wal) = await asyncio.gather(
             sampled(self.page_s, page_every_s), sampled(self.mebibytes, 2)
         )
-        median_s, worst_s = np.quantile(np.concatenate(task.result()), [0.5, 0.99])
+        median_s, worst_s = np.quantile(task.result(), [0.5, 0.99])
         course = " ".join(f"{np.median(part):.0f}" for part in np.array_split(memory, min(len(memory), 10)))
         print(
             f"{name}, {time.monotonic() - began_s:.0f} s: stored in {median_s:.2f} s (median), {worst_s:.2f} s (99%); "
@@ -179,21 +197,25 @@ class Observer:
 
 def print_cycle(store: Store) -> None:
     if cycle := results.load(store, "cycle"):
-        print("Last cycle:", *(cycle.body[key] for key in ("total_s", "seconds", "error")), flush=True)
+        print(
+            f"Last cycle, ended {iso(cycle.made_ms)}:",
+            *map(cycle.body.get, ("total_s", "seconds", "error")),
+            flush=True,
+        )
 
 
 async def run(store: Store, observer: Observer, mqtt_port: int, soak_s: float) -> None:
-    nodes = [LightNode(node) for node in network.nodes(store)]
     tls = ssl.create_default_context(cadata=broker_for_nodes(store)["ca"])
+    nodes = [LightNode(node, mqtt_port, tls) for node in network.nodes(store)]
     for node in nodes:
-        await node.connect(mqtt_port, tls)
+        node.loop.call_later(random.uniform(0, 60), node.keep_beating)
     gc.freeze()  # Or the collector's pauses in this process would count as the coordinator's.
+    await asyncio.sleep(5)
     store.revise()
-    await observer.watch("Steady", asyncio.gather(*(node.live(60, 5) for node in nodes)))
+    await observer.watch("Steady", bursts(nodes, 5, 60))
     print_cycle(store)
-    backlogs = (node.live(0, 1, count=60, spread_s=RECONNECT_SPREAD_S) for node in nodes)
-    await observer.watch("Catching up", asyncio.gather(*backlogs), page_every_s=2)
-    await observer.watch("Soak", asyncio.gather(*(node.live(12, round(soak_s / 12)) for node in nodes)))
+    await observer.watch("Catching up", bursts(nodes, 1, 0, count=60, spread_s=RECONNECT_SPREAD_S), 2)
+    await observer.watch("Soak", bursts(nodes, round(soak_s / 12), 12))
     print_cycle(store)
     print(
         f"Sent {sum(node.sent for node in nodes):,} readings; stored {health.counters(store)['readings']:,.0f}"
@@ -204,6 +226,8 @@ def main(count: int = 10_000, soak_minutes: int = 10) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with tempfile.TemporaryDirectory() as name:
         city_store(data := Path(name) / "data", count)
+        with Store(data) as store, task_runner(count) as map_tasks:
+            cycle_if_due(store, map_tasks=map_tasks)
         port, mqtt_port = free_port(), free_port()
         options = "--data", data, "--port", port, "--broker", "mosquitto", "--mqtt-port", mqtt_port
         with (
@@ -212,8 +236,7 @@ def main(count: int = 10_000, soak_minutes: int = 10) -> None:
             ) as coordinator,
             Store(data) as store,
         ):
-            wait_for(lambda: listens(port) and not is_due(store), every_s=1)
-            print_cycle(store)
+            wait_for(lambda: listens(port))
             observer = Observer(coordinator, data, port, tokens.issue(store, "api", now_ms=now_ms()))
             asyncio.run(
                 asyncio.wait_for(run(store, observer, mqtt_port, 60 * soak_minutes), 900 + 60 * soak_minutes)
