@@ -104,8 +104,14 @@ def served(app):
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     yield f"http://127.0.0.1:{server.effective_port}"
+
+    def close():
+        for channel in [*server.active_channels.values()]:
+            channel.handle_close()  # Only this closes a file that is still being sent.
+        server.asyncore.close_all(server._map)
+
     server.task_dispatcher.shutdown()
-    server.trigger.pull_trigger(lambda: server.asyncore.close_all(server._map))
+    server.trigger.pull_trigger(close)
     thread.join()
 
 
