@@ -10,19 +10,18 @@ import time
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
-from statistics import fmean
 from subprocess import PIPE
 from typing import NamedTuple
 
 import baseline
 import psutil
-from measuring import cpu_s, minute_values, mosquitto, sealed_batch, started, wait_for
+from measuring import LABELS, cpu_s, minute_values, mosquitto, sealed_batch, started, wait_for
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from airquilt.enrolment import enrol_all
-from airquilt.mqtt.ingest import Ingest
 from airquilt.processes import Child, stop_all
-from airquilt.store import Store, health
+from airquilt.store import Store, arrivals, health
+from airquilt.store.arrivals import Arrival
 from airquilt.store.network import Node, Site
 from airquilt.store.settle import settle
 from airquilt.times import DAY_MS, now_ms
@@ -88,9 +87,9 @@ def ours(
     return Cost(workers_s, stored_s, settling_s(store), server_cpu_s() - server_s)
 
 
-def settling_s(store: Store) -> float:
+def settling_s(store: Store, today: int | None = None) -> float:
     before_s = time.process_time()
-    settle(store)
+    settle(store, today=today)
     return time.process_time() - before_s
 
 
@@ -116,42 +115,49 @@ def theirs(folder: Path, port: int) -> tuple[float, float]:
         return cpu_s(peer) - before_s, (folder / "baseline.db").stat().st_size / READINGS
 
 
-def whole_days(folder: Path, nodes: int = 200, days: int = 2) -> tuple[float, float]:
-    """Minute readings that are settled every ten minutes.
+def whole_days(folder: Path, nodes: int, days: int, every_minutes: int) -> tuple[float, float]:
+    """Minute readings, each stored by itself, and settled as often as `serve` would.
 
-    Gives a reading's bytes in the whole file with its free pages, and the mean CPU seconds to settle a node.
+    Gives a reading's bytes in the whole file with its free pages, and the CPU seconds to settle 100,000.
     """
+    values, settle_s = [*islice(minute_values(0), nodes + 1440 * days + 1)], 0.0
     with Store(folder, create=True) as store:
-        senders, ingest = [(node, minute_values(node.id)) for node in enrolled(store, nodes)], Ingest(store)
-        ingest.refresh()
-        settles_s = []
-        for first in range(0, 1440 * days, 10):
-            start_ms = START_MS + 60_000 * first
-            ingest.handle(
-                [
-                    sealed_batch(node, "s", first, list(islice(values, 10)), start_ms)
-                    for node, values in senders
-                ]
-            )
-            settles_s.append(settling_s(store) / nodes)
-    return (folder / "airquilt.db").stat().st_size / (nodes * 1440 * days), fmean(settles_s)
+        ids = [node.id for node in enrolled(store, nodes)]
+        for minute in range(1440 * days):
+            at_ms = START_MS + 60_000 * minute
+            rows = [Arrival(n, "json", LABELS, True, [(at_ms, 60_000, n, *values[minute + n])]) for n in ids]
+            with store.writing():
+                arrivals.add(store, rows, now_ms=at_ms)
+            if (minute + 1) % every_minutes == 0:
+                settle_s += settling_s(store, today=(at_ms + 60_000) // DAY_MS)
+    count = nodes * 1440 * days
+    return (folder / "airquilt.db").stat().st_size / count, settle_s * READINGS / count
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, mosquitto(folder := Path(name)) as port:
         baseline_s, baseline_bytes = theirs(folder, port)
         print(f"Baseline: {baseline_s:.2f} CPU s for {READINGS:,} readings, {baseline_bytes:.0f} bytes each")
+        storing_s = {}
         for per_message, nodes in ((1, NODES), (1, 10_000), (100, NODES), (1000, 100)):
             with Store(folder / f"{per_message}-{nodes}", create=True) as store:
                 cost = ours(store, port, per_message, nodes)
+            storing_s[per_message, nodes] = sum(cost.workers_s)
             print(
                 f"{per_message} a message, {nodes} nodes: {cost.cpu_s:.2f} s, of which settling "
                 f"{cost.settle_s:.2f} s; ratio {cost.cpu_s / baseline_s:.3f}",
                 flush=True,
             )
-        size, settle_s = whole_days(folder / "days")
-        print(f"Disk, with roll-ups: {size:.1f} bytes a reading, ratio {size / baseline_bytes:.2f}")
-        print(f"Settling, over whole days: {1000 * settle_s:.2f} ms for a node each time")
+        size, _ = whole_days(folder / "days", nodes=100, days=4, every_minutes=6)
+        print(
+            f"Disk, with roll-ups: {size:.1f} bytes a reading, ratio {size / baseline_bytes:.2f}", flush=True
+        )
+        _, settle_s = whole_days(folder / "day", nodes=10_000, days=1, every_minutes=60)
+        total_s = storing_s[1, 10_000] + settle_s
+        print(
+            f"1 a message, 10000 nodes, with the settling of a whole day: {total_s:.2f} s, of which settling "
+            f"{settle_s:.2f} s; ratio {total_s / baseline_s:.3f}"
+        )
 
 
 if __name__ == "__main__":

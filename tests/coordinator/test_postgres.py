@@ -129,9 +129,8 @@ def test_a_copy_that_differs_is_not_kept(used, url, monkeypatch):
     data, load = used.store.folder, Postgres.load
 
     def spoil(self, table, columns, rows):
-        load(
-            self, table, columns, [(*row[:-1], row[-1][::-1]) for row in rows] if table == "blocks" else rows
-        )
+        spoilt = [[cell[::-1] if isinstance(cell, bytes) else cell for cell in row] for row in rows]
+        load(self, table, columns, spoilt if table == "blocks" else rows)
 
     with monkeypatch.context() as patch:
         patch.setattr(Postgres, "load", spoil)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from airquilt.store import Store, hours, migrations, network
-from airquilt.store.blocks import pack_all, unpack, unpack_all
+from airquilt.store.blocks import pack_all, read_labels, unpack, unpack_all
 from airquilt.store.network import Site
 from airquilt.store.readings import Selection, runs
 from airquilt.store.settle import rebuild_hours, settle
@@ -53,6 +53,84 @@ def test_nodes_that_settle_together_get_the_means_of_their_own_readings(store, s
     means = hourly(store, "pm25", 48)
     np.testing.assert_allclose([means[name] for name in names], truth.reshape(-1, 48, 3).mean(axis=2))
     assert sum(len(run.readings.table) for run in runs(store, Selection())) == truth.size
+
+
+def derived(store):
+    """By day, channel, deployment and label, the hours that have a mean, and the means of long readings."""
+    found = {}
+    for table, present in (("hours", "present"), ("long_means", "0")):
+        query = f"SELECT day, channel, deployment, {present}, labels, means FROM {table}"
+        for *key, labels, means in store.sql.execute(query).fetchall():
+            columns = np.frombuffer(means).reshape(-1, len(read_labels(labels))).T
+            for label, column in zip(read_labels(labels), columns, strict=True):
+                found |= {(table, *key, label, at): mean for at, mean in enumerate(column) if mean == mean}
+    return found
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_days_that_settle_as_they_go_end_like_a_rebuild_in_one_block(store, seed, monkeypatch):
+    monkeypatch.setattr("airquilt.store.settle.FULL_SLICE", 5)
+    monkeypatch.setattr("airquilt.store.settle.MAX_PIECE_ROWS", 40)
+    monkeypatch.setattr("airquilt.store.settle.PAGE_ROWS", 2)
+    chance, names, sent = np.random.default_rng(seed), [enrol(store, name).name for name in "ab"], []
+    kinds = (["pm25", "noise"], ["pm25", "noise"], ["wind_direction", "wind_speed", "pm25"], ["own"])
+    for turn in range(90):
+        hour, today = START + 0.4 * turn, int(START + 0.4 * turn) // 24
+        late = chance.choice([0, 0, 0, chance.integers(20)])
+        columns = {
+            label: chance.choice([-999, *chance.uniform(1, 90, 9).round(1)], 4)
+            for label in kinds[chance.integers(4)]
+        }
+        period_s = int(chance.choice([0, 60, 360, 360, 900, 7200]))
+        deliver(store, names[chance.integers(2)], columns, start=round(hour - late, 1), period_s=period_s)
+        sent += [value for column in columns.values() for value in column]
+        if turn % 40 == 26:
+            network.move(store, "a", Site("a", turn, 20), at_ms=int((hour - 1.1) * HOUR_MS), named=False)
+        if chance.random() < 0.7:
+            settle(store, today=today)
+    settle(store, today=today)
+    assert store.sql.execute("SELECT count(*) FROM blocks WHERE last_hour < 24").fetchone()[0] > 6
+    as_it_went = derived(store)
+    rebuild_hours(store)
+    assert as_it_went == pytest.approx(derived(store), rel=1e-12)
+    stored = np.concatenate([run.readings.values.ravel() for run in runs(store, Selection())])
+    assert sorted(stored) == sorted(sent)
+    query = "SELECT DISTINCT count(*), min(last_hour) FROM blocks GROUP BY channel, day, labels"
+    assert store.sql.execute(query).fetchall() == [(1, 24)]
+
+
+def test_a_new_reading_does_not_rewrite_the_hours_before_it(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": range(600)}, period_s=60)
+    settle(store, today=START // 24)
+    before = store.sql.execute("SELECT * FROM blocks").fetchall()
+    for minute in (0, 30):
+        deliver(store, "a", {"pm25": [minute]}, start=START + 10 + minute / 60, period_s=60)
+        settle(store, today=START // 24)
+    assert store.sql.execute("SELECT * FROM blocks ORDER BY id").fetchall()[:-1] == before
+    assert hourly(store, "pm25", 11) == {"a": [*np.arange(29.5, 600, 60), 15]}
+
+
+def test_a_store_of_the_first_format_opens_whole_and_grows(tmp_path, database, monkeypatch):
+    (packed,) = pack_all([np.array([[START * HOUR_MS, 60_000, 1, 10.0]])])
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "STEPS", migrations.STEPS[:1])
+        with Store(tmp_path / "data", create=True) as first, first.writing():
+            enrol(first, "a")
+            deliver(first, "a", {"pm25": [20]}, start=START + 0.5, period_s=60)
+            (channel, labels), day = (
+                first.sql.execute("SELECT channel, labels FROM inbox").fetchone(),
+                START // 24,
+            )
+            first.load(
+                "blocks", "channel, day, dated, labels, count, packed", [(channel, day, 1, labels, 1, packed)]
+            )
+            first.load("stale", "channel, day", [(channel, day)])
+    with Store(tmp_path / "data") as store:
+        deliver(store, "a", {"pm25": [7]}, start=START + 1, period_s=60)
+        settle(store, today=day)
+        assert hourly(store, "pm25", 2) == {"a": [15, 7]}
+        assert [run.readings.values.tolist() for run in runs(store, Selection())] == [[[10], [20], [7]]]
 
 
 def test_late_readings_join_their_hour_and_a_rebuild_changes_nothing(store):

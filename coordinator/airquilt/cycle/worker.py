@@ -11,7 +11,7 @@ from airquilt.cycle import run
 from airquilt.cycle.examination import examine_older
 from airquilt.cycle.executors import task_runner
 from airquilt.settings import load_settings
-from airquilt.store import Store, network, results
+from airquilt.store import Store, glance, results
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.retention import delete_before
 from airquilt.store.settle import has_arrivals, settle
@@ -23,7 +23,8 @@ TICK_S = 0.5
 PATIENCE_S = 20  # While data keeps changing, a cycle waits this long for it to pause.
 REST_S = 3
 RETRY_S = 120
-SETTLE_EVERY_S = (30, 600)  # Within these, settling takes a fiftieth of the time.
+# Between cycles, settling only adds the running hour to charts. This keeps it to a thousandth of a core.
+SETTLE_EVERY_S, SETTLE_EVERY_S_PER_NODE = 30, 0.36
 NICENESS = 5
 
 
@@ -66,8 +67,7 @@ class _Worker:
                 self._cycle()
         elif now_s >= self._next_settle_s and has_arrivals(store):
             settle(store)
-            rest_s = 50 * (time.monotonic() - now_s)
-            self._next_settle_s = time.monotonic() + min(max(rest_s, SETTLE_EVERY_S[0]), SETTLE_EVERY_S[1])
+            self._note_settled()
         elif last and last.body["hour_ms"] is not None:
             examine_older(store, load_settings(store), last.body["hour_ms"] // HOUR_MS)
 
@@ -75,7 +75,12 @@ class _Worker:
         store, began_s = self._store, time.monotonic()
         if days := load_settings(store).retention_days:
             delete_before(store, now_ms() // DAY_MS - days)
-        with task_runner(len(network.nodes(store)), self._dask) as map_tasks:
+        with task_runner(glance.node_count(store), self._dask) as map_tasks:
             run.cycle_if_due(store, map_tasks=map_tasks)
         self._due_since_s = None
         self._next_cycle_s = time.monotonic() + max(REST_S, time.monotonic() - began_s)
+        self._note_settled()
+
+    def _note_settled(self) -> None:
+        rest_s = max(SETTLE_EVERY_S, SETTLE_EVERY_S_PER_NODE * glance.node_count(self._store))
+        self._next_settle_s = time.monotonic() + rest_s

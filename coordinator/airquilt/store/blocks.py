@@ -90,11 +90,11 @@ def _decimals(columns: Floats) -> Ints:
     return np.where(fits.any(axis=0), fits.argmax(axis=0), RAW_BITS)
 
 
-def portions(counts: Sequence[int]) -> Iterator[slice]:
+def portions(counts: Sequence[int], readings: int | None = None) -> Iterator[slice]:
     """Runs of blocks that are worth unpacking together, given how many readings each has."""
     first = size = 0
     for stop, count in enumerate(counts, 1):
-        if (size := size + count) >= READINGS_AT_ONCE or stop == len(counts):
+        if (size := size + count) >= (readings or READINGS_AT_ONCE) or stop == len(counts):
             yield slice(first, stop)
             first, size = stop, 0
 

@@ -1,4 +1,4 @@
-"""Small facts that the page asks for often, without loading what they are about."""
+"""Small facts that are asked for often, without loading what they are about."""
 
 from airquilt.store.database import Store
 

@@ -238,8 +238,20 @@ CREATE TABLE jobs (  -- long work that the page has asked for
 CREATE TABLE assets (name TEXT PRIMARY KEY, content BLOB NOT NULL)
 """
 
+# A block whose `last_hour` is under 24 is a slice, yet to be joined. Hours before `first_hour` are not stale.
+SLICES = """
+ALTER TABLE blocks ADD COLUMN last_hour INTEGER NOT NULL DEFAULT 24;
+DROP INDEX blocks_of_channel;
+CREATE INDEX blocks_of_channel ON blocks (channel, day, last_hour);
+CREATE INDEX slices ON blocks (day, channel) WHERE last_hour < 24;
+DROP VIEW visible_blocks;
+CREATE VIEW visible_blocks AS SELECT * FROM blocks
+    WHERE import IS NULL OR import IN (SELECT id FROM imports WHERE finished_ms IS NOT NULL);
+ALTER TABLE stale ADD COLUMN first_hour INTEGER NOT NULL DEFAULT 0
+"""
 
-STEPS = [";\n".join((NETWORK, DELIVERY, READINGS, OVERLAYS, ALERTS, RESULTS))]
+
+STEPS = [";\n".join((NETWORK, DELIVERY, READINGS, OVERLAYS, ALERTS, RESULTS)), SLICES]
 
 
 def tables() -> dict[str, str]:

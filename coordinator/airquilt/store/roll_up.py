@@ -1,6 +1,7 @@
-"""Works the hourly means out again for each channel's day that is marked as stale."""
+"""Works the hourly means out again for the hours of each channel's day that are marked as stale."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,17 @@ import numpy as np
 from airquilt.analysis.model import Floats
 from airquilt.analysis.rollup import hourly_means
 from airquilt.store.backend import Row
-from airquilt.store.blocks import Readings, joined, portions, unpack_all, write_labels
+from airquilt.store.blocks import (
+    PERIOD,
+    START,
+    VALUES,
+    Readings,
+    joined,
+    portions,
+    read_labels,
+    unpack_all,
+    write_labels,
+)
 from airquilt.store.database import Store
 from airquilt.store.flags import mark_unexamined
 from airquilt.times import DAY_MS, HOUR_MS
@@ -27,39 +38,74 @@ class _Stay(NamedTuple):
     table: Floats
 
 
+def mark_stale(store: Store, days: list[tuple[int, int, int]]) -> None:
+    """Each is a channel, a day, and the first of its hours that has new readings."""
+    query = """INSERT INTO stale (channel, day, first_hour) SELECT column1, column2, coalesce(
+                   (SELECT first_hour FROM stale WHERE channel = column1 AND day = column2 AND first_hour < column3),
+                   column3) FROM (VALUES ...) AS marked"""
+    store.for_rows(query, days)
+
+
 def roll_up(store: Store) -> None:
     (last,) = store.sql.execute("SELECT coalesce(max(id), 0) FROM stale").fetchone()
-    query = """SELECT id, day, channel,
-                   (SELECT CAST(sum(count) AS BIGINT) FROM blocks WHERE channel = stale.channel AND day = stale.day)
+    query = """SELECT id, day, channel, first_hour, (
+                   SELECT CAST(sum(count) AS BIGINT) FROM blocks
+                   WHERE channel = stale.channel AND day = stale.day AND last_hour >= first_hour)
                FROM stale WHERE id <= ? ORDER BY id LIMIT ?"""
     while stale := store.sql.execute(query, (last, DAYS_PER_COMMIT)).fetchall():
         hours: list[Row] = []
         long_means: list[Row] = []
-        days = [(day, channel) for _, day, channel, _ in stale]
         for some in portions([count or 0 for *_, count in stale]):
-            for labels, stays in _stays(store, days[some]).items():
+            first_hours = {(day, channel): hour for _, day, channel, hour, _ in stale[some]}
+            for labels, stays in _stays(store, first_hours).items():
                 hourly, longer = _means(labels, stays)
                 hours += hourly
-                long_means += longer
+                long_means += [row for row in longer if not first_hours[row[0], row[1]]]
         with store.writing():
-            for table in ("hours", "long_means"):
-                store.for_rows(
-                    f"DELETE FROM {table} WHERE (day, channel) IN (SELECT * FROM (VALUES ...) AS days)",
-                    days,
-                )
+            delete = "DELETE FROM {} WHERE (day, channel) IN (SELECT * FROM (VALUES ...) AS days)"
+            store.for_rows(delete.format("hours"), [row[1:3] for row in stale])
+            store.for_rows(delete.format("long_means"), [row[1:3] for row in stale if not row[3]])
             store.load("hours", "day, channel, deployment, present, labels, means", hours)
             store.load("long_means", "day, channel, deployment, labels, means", long_means)
-            mark_unexamined(store, {day for day, _ in days})
+            mark_unexamined(store, {row[1] for row in stale})
             # A day that was marked again meanwhile has a new id, and so stays marked.
             store.delete("stale", [row[0] for row in stale])
 
 
-def _stays(store: Store, days: list[_Day]) -> dict[tuple[Label, ...], list[_Stay]]:
+def _earlier_hours(store: Store, first_hours: dict[_Day, int]) -> Iterator[tuple[_Day, Readings]]:
+    """Hours that are not stale, each as one reading that is its own mean."""
+    query = """SELECT day, channel, start_ms, present, labels, means FROM (VALUES ...) AS wanted
+               CROSS JOIN hours CROSS JOIN deployments d
+               WHERE day = column1 AND channel = column2 AND d.id = deployment"""
+    of_labels = defaultdict(list)
+    for row in store.for_rows(query, [day for day, hour in first_hours.items() if hour]):
+        of_labels[row[4]].append(row)
+    for text, rows in of_labels.items():
+        numbers = [(row[0], row[2], row[3], first_hours[row[:2]]) for row in rows]
+        day, deployed_ms, present, first_hour = np.array(numbers).T[..., None]
+        labels, hour = read_labels(text), np.arange(24)
+        tables = np.zeros((len(rows), 24, VALUES + len(labels)))
+        tables[..., START] = np.maximum(day * DAY_MS + hour * HOUR_MS, deployed_ms)
+        tables[..., PERIOD] = HOUR_MS
+        tables[..., VALUES:] = np.frombuffer(b"".join(row[5] for row in rows), "<f8").reshape(
+            len(rows), 24, -1
+        )
+        kept = (present >> hour & 1 == 1) & (hour < first_hour)
+        for row, table, wanted in zip(rows, tables, kept, strict=True):
+            yield row[:2], Readings(labels, table[wanted])
+
+
+def _stays(store: Store, first_hours: dict[_Day, int]) -> dict[tuple[Label, ...], list[_Stay]]:
+    parts = defaultdict(list)
+    for key, readings in _earlier_hours(store, first_hours):
+        parts[key].append(readings)
     query = """SELECT day, channel, labels, count, packed FROM (VALUES ...) AS wanted CROSS JOIN visible_blocks
-               WHERE day = column1 AND channel = column2 AND dated = 1 ORDER BY id"""
-    blocks, parts = store.for_rows(query, days), defaultdict(list)
-    for block, readings in zip(blocks, unpack_all([block[2:] for block in blocks]), strict=True):
-        parts[block[:2]].append(readings)
+               WHERE day = column1 AND channel = column2 AND dated = 1 AND last_hour >= column3
+               ORDER BY id"""
+    blocks = store.for_rows(query, [(*key, hour) for key, hour in first_hours.items()])
+    for block, (labels, table) in zip(blocks, unpack_all([block[2:] for block in blocks]), strict=True):
+        first_ms = block[0] * DAY_MS + first_hours[block[:2]] * HOUR_MS
+        parts[block[:2]].append(Readings(labels, table[table[:, START].searchsorted(first_ms) :]))
     whole_days = {day: _one_table(readings) for day, readings in parts.items()}
     query = """SELECT column1, column2, d.id, start_ms, end_ms FROM (VALUES ...) AS wanted
                CROSS JOIN channels c CROSS JOIN deployments d WHERE c.id = column2 AND d.node = c.node"""
@@ -76,9 +122,9 @@ def _stays(store: Store, days: list[_Day]) -> dict[tuple[Label, ...], list[_Stay
 
 
 def _one_table(parts: list[Readings]) -> Readings:
-    labels = parts[0].labels
-    if len(parts) > 1:
-        uses = Counter(label for part in parts for label in part.labels)
+    labels, kinds = parts[0].labels, dict.fromkeys(part.labels for part in parts)
+    if len(kinds) > 1:
+        uses = Counter(label for kind in kinds for label in kind)
         labels = tuple(sorted(uses, key=lambda label: (label.quantity not in QUANTITIES, -uses[label])))
     return joined(parts, labels[:MAX_HOURLY_LABELS])
 

@@ -1,19 +1,30 @@
 """Moves what has arrived into compact blocks, and keeps the hourly means up to date with them.
 
-The work is done outside the write lock, a piece at a time, so that ingest hardly waits.
+Today's readings go into short slices, so that adding a few never rewrites a day. Slices are joined once
+their day is over. The work is done outside the write lock, a little at a time, so that ingest hardly waits.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from airquilt.analysis.model import Floats
-from airquilt.store.backend import Row
-from airquilt.store.blocks import VALUES, pack_all, portions, read_labels, split_by_day, unpack_all
+from airquilt.store.blocks import (
+    PERIOD,
+    START,
+    VALUES,
+    pack_all,
+    portions,
+    read_labels,
+    split_by_day,
+    unpack_all,
+)
 from airquilt.store.database import Store
-from airquilt.store.roll_up import roll_up
+from airquilt.store.roll_up import mark_stale, roll_up
+from airquilt.times import DAY_MS, HOUR_MS, now_ms
 
 MAX_PIECE_BYTES = 32_000_000
 MAX_PIECE_ROWS = 300_000
@@ -21,21 +32,35 @@ PAGE_ROWS = 1000
 CHANNELS_PER_COMMIT = 500
 BLOCKS_AT_ONCE = 250
 FULL_BLOCK = 4096  # A block this long is never rewritten, which bounds the work for a fast board.
+FULL_SLICE = 30
+WHOLE_DAY = 24  # The `last_hour` of a block that is no slice.
 
 _Kind = tuple[int, str]  # Whether readings are dated, and their labels.
 _Arrived = dict[int, list[tuple[int, bytes]]]  # Each channel's inbox rows.
+_Day = tuple[int, int, Floats]  # A channel, a UTC day, and readings in time order.
 
 
-def settle(store: Store) -> None:
+class _Block(NamedTuple):
+    id: int | None
+    channel: int
+    day: int
+    size: int
+    packed: bytes
+    last_hour: int
+
+
+def settle(store: Store, *, today: int | None = None) -> None:
     """Afterwards, blocks and hours include all that had been committed before."""
     with store.lock("settle"):
+        today = now_ms() // DAY_MS if today is None else today
         (last,) = store.sql.execute("SELECT coalesce(max(id), 0) FROM inbox").fetchone()
         while piece := _take_piece(store, last):
             for kind, arrived in piece.items():
                 channels = iter(arrived.items())
                 while some := dict(islice(channels, CHANNELS_PER_COMMIT)):
-                    _file_away(store, kind, some)
+                    _file_away(store, kind, some, today)
         roll_up(store)
+        _join_slices(store, today)
 
 
 def rebuild_hours(store: Store) -> None:
@@ -66,41 +91,77 @@ def _take_piece(store: Store, last: int) -> dict[_Kind, _Arrived]:
     return piece
 
 
-def _file_away(store: Store, kind: _Kind, arrived: _Arrived) -> None:
+def _file_away(store: Store, kind: _Kind, arrived: _Arrived, today: int) -> None:
     dated, labels = kind
     width = VALUES + len(read_labels(labels))
     tables = [
         np.frombuffer(b"".join([numbers for _, numbers in rows]), "<f8").reshape(-1, width)
         for rows in arrived.values()
     ]
-    days = split_by_day(tables, [*arrived])
-    blocks: list[Row] = []
-    while some := [*islice(days, BLOCKS_AT_ONCE)]:
-        blocks += _grown(store, kind, some)
-    grown = [(count, packed, number, day) for number, _, day, count, packed in blocks if number]
-    with store.writing() as sql:
-        sql.executemany("UPDATE blocks SET count = ?, packed = ? WHERE id = ? AND day = ?", grown)
-        new = [(*b[1:], dated, labels) for b in blocks if not b[0]]
-        store.load("blocks", "channel, day, count, packed, dated, labels", new)
+    days = [*split_by_day(tables, [*arrived])]
+    blocks = [*_grown(store, kind, days, today)]
+    has_long = np.concatenate(tables)[:, PERIOD].max() > HOUR_MS  # Their means are of the whole day.
+    with store.writing():
+        _save(store, kind, blocks)
         if dated:
-            store.for_rows("INSERT INTO stale (channel, day) VALUES ...", [b[1:3] for b in blocks])
+            mark_stale(store, [(*day[:2], 0 if has_long else _hour(day[2], 0)) for day in days])
         store.delete("inbox", [number for rows in arrived.values() for number, _ in rows])
 
 
-def _grown(
-    store: Store, kind: _Kind, days: list[tuple[int, int, Floats]]
-) -> Iterator[tuple[int | None, int, int, int, bytes]]:
-    """Each channel's day with what its open block holds, as (the block's id, channel, day, count, packed)."""
-    query = f"""SELECT column1, id, labels, count, packed FROM (VALUES ...) AS wanted CROSS JOIN blocks
+def _join_slices(store: Store, today: int) -> None:
+    """Slices of earlier days are filed again, as late readings would be. No hourly mean changes by that."""
+    listing = "SELECT id, count FROM blocks WHERE last_hour < 24 AND day < ? ORDER BY day, channel LIMIT ?"
+    query = "SELECT id, channel, labels, count, packed FROM blocks WHERE id IN (...)"
+    while listed := store.sql.execute(listing, (today, MAX_PIECE_ROWS)).fetchall():
+        for some in portions([count for _, count in listed], MAX_PIECE_ROWS):
+            of_labels = defaultdict(list)
+            for row in store.for_rows(query, [row[:1] for row in listed[some]]):
+                of_labels[row[2]].append(row)
+            for labels, rows in of_labels.items():
+                tables = [readings.table for readings in unpack_all([row[2:] for row in rows])]
+                days = [*split_by_day(tables, [row[1] for row in rows])]
+                blocks = [*_grown(store, (1, labels), days, today)]
+                with store.writing():
+                    store.delete("blocks", [row[0] for row in rows])
+                    _save(store, (1, labels), blocks)
+
+
+def _grown(store: Store, kind: _Kind, days: list[_Day], today: int) -> Iterator[_Block]:
+    """Each channel's day, with what its open block or slice holds."""
+    query = """SELECT column1, id, labels, count, packed FROM (VALUES ...) AS wanted CROSS JOIN blocks
                 WHERE channel = column2 AND day = column3 AND dated = column4 AND labels = column5
-                AND import IS NULL AND count < {FULL_BLOCK}"""
-    wanted = [(at, channel, day, *kind) for at, (channel, day, _) in enumerate(days)]
-    stored = {at: block for at, *block in store.for_rows(query, wanted)}
-    for some in portions([stored[at][2] if at in stored else 0 for at in range(len(days))]):
-        places = range(len(days))[some]
-        growing = [at for at in places if at in stored]
-        tables = [readings.table for readings in unpack_all([stored[at][1:] for at in growing])]
-        joined = split_by_day(tables + [days[at][2] for at in places], [*growing, *places])
-        tables = [table for _, _, table in joined]
-        for at, table, packed in zip(places, tables, pack_all(tables), strict=True):
-            yield stored[at][0] if at in stored else None, *days[at][:2], len(table), packed
+                AND import IS NULL AND last_hour BETWEEN column6 AND column7 AND count < column8"""
+    for first in range(0, len(days), BLOCKS_AT_ONCE):
+        near = days[first : first + BLOCKS_AT_ONCE]
+        sliced = [kind[0] and day >= today for _, day, _ in near]
+        wanted = [
+            (at, channel, day, *kind, _hour(table, 0) - 1, 23, FULL_SLICE)
+            if sliced[at]
+            else (at, channel, day, *kind, WHOLE_DAY, WHOLE_DAY, FULL_BLOCK)
+            for at, (channel, day, table) in enumerate(near)
+        ]
+        stored = {at: block for at, *block in store.for_rows(query, wanted)}
+        for some in portions([stored[at][2] if at in stored else 0 for at in range(len(near))]):
+            places = range(len(near))[some]
+            growing = [at for at in places if at in stored]
+            tables = [readings.table for readings in unpack_all([stored[at][1:] for at in growing])]
+            joined = split_by_day(tables + [near[at][2] for at in places], [*growing, *places])
+            tables = [table for _, _, table in joined]
+            for at, table, packed in zip(places, tables, pack_all(tables), strict=True):
+                number, last_hour = stored[at][0] if at in stored else None, _hour(table, -1)
+                yield _Block(
+                    number, *near[at][:2], len(table), packed, last_hour if sliced[at] else WHOLE_DAY
+                )
+
+
+def _save(store: Store, kind: _Kind, blocks: list[_Block]) -> None:
+    store.sql.executemany(
+        "UPDATE blocks SET count = ?, packed = ?, last_hour = ? WHERE id = ? AND day = ?",
+        [(b.size, b.packed, b.last_hour, b.id, b.day) for b in blocks if b.id],
+    )
+    new = [(*block[1:], *kind) for block in blocks if not block.id]
+    store.load("blocks", "channel, day, count, packed, last_hour, dated, labels", new)
+
+
+def _hour(table: Floats, row: int) -> int:
+    return int(table[row, START]) % DAY_MS // HOUR_MS
