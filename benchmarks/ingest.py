@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from subprocess import PIPE
 from typing import NamedTuple
 
@@ -116,7 +117,7 @@ def theirs(folder: Path, port: int) -> tuple[float, float]:
 
 
 def whole_days(folder: Path, nodes: int, days: int, every_minutes: int) -> tuple[float, float]:
-    """Minute readings, each stored by itself, and settled as often as `serve` would.
+    """Minute readings, each stored by itself, and settled at intervals.
 
     Gives a reading's bytes in the whole file with its free pages, and the CPU seconds to settle 100,000.
     """
@@ -134,30 +135,30 @@ def whole_days(folder: Path, nodes: int, days: int, every_minutes: int) -> tuple
     return (folder / "airquilt.db").stat().st_size / count, settle_s * READINGS / count
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name, mosquitto(folder := Path(name)) as port:
-        baseline_s, baseline_bytes = theirs(folder, port)
-        print(f"Baseline: {baseline_s:.2f} CPU s for {READINGS:,} readings, {baseline_bytes:.0f} bytes each")
-        storing_s = {}
-        for per_message, nodes in ((1, NODES), (1, 10_000), (100, NODES), (1000, 100)):
-            with Store(folder / f"{per_message}-{nodes}", create=True) as store:
-                cost = ours(store, port, per_message, nodes)
-            storing_s[per_message, nodes] = sum(cost.workers_s)
-            print(
-                f"{per_message} a message, {nodes} nodes: {cost.cpu_s:.2f} s, of which settling "
-                f"{cost.settle_s:.2f} s; ratio {cost.cpu_s / baseline_s:.3f}",
-                flush=True,
-            )
-        size, _ = whole_days(folder / "days", nodes=100, days=4, every_minutes=6)
+def main(rounds: int = 5) -> None:
+    """The median of several rounds, since the baseline's many system calls vary much in cost."""
+    baselines_s, costs = [], {shape: [] for shape in ((1, NODES), (1, 10_000), (100, NODES), (1000, 100))}
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as name, mosquitto(folder := Path(name)) as port:
+            spent_s, baseline_bytes = theirs(folder, port)
+            baselines_s.append(spent_s)
+            for per_message, nodes in costs:
+                with Store(folder / f"{per_message}-{nodes}", create=True) as store:
+                    costs[per_message, nodes].append(ours(store, port, per_message, nodes))
+    baseline_s = median(baselines_s)
+    print(f"Baseline: {baseline_s:.2f} CPU s ({min(baselines_s):.2f} to {max(baselines_s):.2f})")
+    for (per_message, nodes), each in costs.items():
+        total_s, settle_s = median(cost.cpu_s for cost in each), median(cost.settle_s for cost in each)
         print(
-            f"Disk, with roll-ups: {size:.1f} bytes a reading, ratio {size / baseline_bytes:.2f}", flush=True
+            f"{per_message} a message, {nodes} nodes: {total_s:.2f} s, of which settling "
+            f"{settle_s:.2f} s; ratio {total_s / baseline_s:.3f}",
+            flush=True,
         )
-        _, settle_s = whole_days(folder / "day", nodes=10_000, days=1, every_minutes=60)
-        total_s = storing_s[1, 10_000] + settle_s
-        print(
-            f"1 a message, 10000 nodes, with the settling of a whole day: {total_s:.2f} s, of which settling "
-            f"{settle_s:.2f} s; ratio {total_s / baseline_s:.3f}"
-        )
+    with tempfile.TemporaryDirectory() as name:
+        size, _ = whole_days(Path(name, "days"), nodes=100, days=4, every_minutes=6)
+        print(f"Disk, with roll-ups: {size:.1f} bytes a reading, against {baseline_bytes:.0f}", flush=True)
+        _, settle_s = whole_days(Path(name, "day"), nodes=10_000, days=1, every_minutes=60)
+        print(f"Settling 10000 nodes each hour, over a whole day: {settle_s:.2f} s for {READINGS:,} readings")
 
 
 if __name__ == "__main__":

@@ -36,6 +36,8 @@ def test_ranges_behave_as_sets(a, b):
         assert numbers(found) == expected
         assert ranges.size(found) == len(expected)
         assert found == ranges.union(found)
+    for span in (*other, *((stop, stop + 2) for _, stop in one)):
+        assert ranges.add(one, span) == (ranges.union(one, [span]), ranges.difference([span], one))
 
 
 @given(st.lists(decimals | st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=30))

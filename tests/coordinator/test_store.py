@@ -4,13 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from airquilt.store import Store, hours, migrations, network
-from airquilt.store.blocks import pack_all, read_labels, unpack, unpack_all
+from airquilt.enrolment import enrol_all
+from airquilt.store import Store, arrivals, hours, migrations, network
+from airquilt.store.arrivals import Arrival
+from airquilt.store.blocks import pack_all, read_labels, unpack, unpack_all, write_labels
 from airquilt.store.network import Site
 from airquilt.store.readings import Selection, runs
 from airquilt.store.settle import rebuild_hours, settle
 from airquilt.times import ALWAYS_MS, HOUR_MS
 from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.quantities import parse_label
 from records import START, deliver, enrol, hourly
 
 values = st.floats(allow_infinity=False) | st.integers(-(10**6), 10**6).map(lambda whole: whole / 1000)
@@ -38,7 +41,12 @@ def test_a_block_of_the_first_format_opens():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_nodes_that_settle_together_get_the_means_of_their_own_readings(store, seed, monkeypatch):
-    for limit in ("backend.ROWS_PER_STATEMENT", "settle.BLOCKS_AT_ONCE", "settle.CHANNELS_PER_COMMIT"):
+    for limit in (
+        "backend.ROWS_PER_STATEMENT",
+        "settle.BLOCKS_AT_ONCE",
+        "arrivals.CHANNELS_PER_ROW",
+        "settle.CHANNELS_PER_ROW",
+    ):
         monkeypatch.setattr(f"airquilt.store.{limit}", 4)
     monkeypatch.setattr("airquilt.store.settle.FULL_BLOCK", 30)
     monkeypatch.setattr("airquilt.store.blocks.READINGS_AT_ONCE", 40)
@@ -53,6 +61,17 @@ def test_nodes_that_settle_together_get_the_means_of_their_own_readings(store, s
     means = hourly(store, "pm25", 48)
     np.testing.assert_allclose([means[name] for name in names], truth.reshape(-1, 48, 3).mean(axis=2))
     assert sum(len(run.readings.table) for run in runs(store, Selection())) == truth.size
+
+
+def test_readings_that_share_a_row_of_the_inbox_reach_their_own_channels(store):
+    nodes = enrol_all(store, [Site(f"n{n}") for n in range(300)], since_ms=ALWAYS_MS, now_ms=0)
+    rows = {
+        n.id: [((START + hour) * HOUR_MS, 0, 1, n.id + hour) for hour in range(1 + n.id % 2)] for n in nodes
+    }
+    with store.writing():
+        arrivals.add(store, [Arrival(n.id, "json", ("pm25",), True, rows[n.id]) for n in nodes], now_ms=0)
+    assert store.sql.execute("SELECT count(*) FROM inbox").fetchone() == (2,)
+    assert hourly(store, "pm25", 2) == {n.name: [n.id, n.id + 1 if n.id % 2 else None] for n in nodes}
 
 
 def derived(store):
@@ -70,8 +89,8 @@ def derived(store):
 @pytest.mark.parametrize("seed", range(6))
 def test_days_that_settle_as_they_go_end_like_a_rebuild_in_one_block(store, seed, monkeypatch):
     monkeypatch.setattr("airquilt.store.settle.FULL_SLICE", 5)
-    monkeypatch.setattr("airquilt.store.settle.MAX_PIECE_ROWS", 40)
-    monkeypatch.setattr("airquilt.store.settle.PAGE_ROWS", 2)
+    monkeypatch.setattr("airquilt.store.settle.JOINED_PER_COMMIT", 40)
+    monkeypatch.setattr("airquilt.store.settle.ROWS_LISTED", 7)
     chance, names, sent = np.random.default_rng(seed), [enrol(store, name).name for name in "ab"], []
     kinds = (["pm25", "noise"], ["pm25", "noise"], ["wind_direction", "wind_speed", "pm25"], ["own"])
     for turn in range(90):
@@ -113,23 +132,22 @@ def test_a_new_reading_does_not_rewrite_the_hours_before_it(store):
 
 def test_a_store_of_the_first_format_opens_whole_and_grows(tmp_path, database, monkeypatch):
     (packed,) = pack_all([np.array([[START * HOUR_MS, 60_000, 1, 10.0]])])
+    labels = write_labels((parse_label("pm25"),))
+    day, waiting = START // 24, np.array([(START + 0.5) * HOUR_MS, 60_000, 1, 20], "<f8").tobytes()
     with monkeypatch.context() as patch:
         patch.setattr(migrations, "STEPS", migrations.STEPS[:1])
         with Store(tmp_path / "data", create=True) as first, first.writing():
-            enrol(first, "a")
-            deliver(first, "a", {"pm25": [20]}, start=START + 0.5, period_s=60)
-            (channel, labels), day = (
-                first.sql.execute("SELECT channel, labels FROM inbox").fetchone(),
-                START // 24,
-            )
-            first.load(
-                "blocks", "channel, day, dated, labels, count, packed", [(channel, day, 1, labels, 1, packed)]
-            )
-            first.load("stale", "channel, day", [(channel, day)])
+            node = enrol(first, "a")
+            first.load("channels", "node, name", [(node.id, "other"), (node.id, "json")])
+            first.load("inbox", "channel, dated, labels, numbers", [(2, 1, labels, waiting)])
+            block = (2, day, 1, labels, 1, packed)
+            first.load("blocks", "channel, day, dated, labels, count, packed", [block])
+            first.load("stale", "channel, day", [(2, day)])
     with Store(tmp_path / "data") as store:
         deliver(store, "a", {"pm25": [7]}, start=START + 1, period_s=60)
         settle(store, today=day)
         assert hourly(store, "pm25", 2) == {"a": [15, 7]}
+        settle(store)
         assert [run.readings.values.tolist() for run in runs(store, Selection())] == [[[10], [20], [7]]]
 
 

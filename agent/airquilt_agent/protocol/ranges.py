@@ -34,6 +34,13 @@ def difference(ranges: Ranges, removed: Ranges) -> Ranges:
     return left
 
 
+def add(held: Ranges, span: Range) -> tuple[Ranges, Ranges]:
+    """All that is held afterwards, and what of that is new. `span` must not be empty."""
+    if held and held[-1][1] == span[0]:  # As nearly always.
+        return [*held[:-1], (held[-1][0], span[1])], [span]
+    return union(held, [span]), difference([span], held)
+
+
 def intersection(a: Ranges, b: Ranges) -> Ranges:
     return difference(a, difference(a, b))
 

@@ -3,15 +3,16 @@
 import json
 import math
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import MISSING, fields, replace
 from functools import lru_cache
 from itertools import accumulate
+from types import GenericAlias
 from typing import Any
 
 import msgspec
 
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS
-from airquilt_agent.protocol.columns import unpack
+from airquilt_agent.protocol.columns import Column, unpack
 from airquilt_agent.protocol.messages import Batch, Block, Heartbeat
 from airquilt_agent.protocol.quantities import LabelError, parse_label
 from airquilt_agent.protocol.ranges import Range
@@ -58,7 +59,20 @@ class _LooseBatch(msgspec.Struct):
     blocks: Any = None
 
 
-_BATCH, _HEARTBEAT = msgspec.json.Decoder(Batch), msgspec.json.Decoder(Heartbeat)
+def _as_struct(message: Any, **types: Any) -> Any:
+    """The same fields and defaults, some with other types. It decodes twice as fast as a dataclass."""
+    kept: list[Any] = [
+        (f.name, types.get(f.name, f.type), *([] if f.default is MISSING else [f.default]))
+        for f in fields(message)
+    ]
+    return msgspec.defstruct(message.__name__, kept, gc=False)
+
+
+_Block = _as_struct(Block, labels=tuple[str, ...], columns=GenericAlias(list, _as_struct(Column)))
+_BATCH: msgspec.json.Decoder[Batch] = msgspec.json.Decoder(
+    _as_struct(Batch, blocks=GenericAlias(list, _Block))
+)
+_HEARTBEAT = msgspec.json.Decoder(Heartbeat)
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 

@@ -188,8 +188,8 @@ class Ingest:
         for key, parcels in mail.parcels.items():
             node_id, stream = key[0], streams[key]
             for parcel in parcels:
-                if new := ranges.difference([parcel.span], stream.held):
-                    stream.held = ranges.union(stream.held, new)
+                stream.held, new = ranges.add(stream.held, parcel.span)
+                if new:
                     if parcel.problem:
                         arrivals.set_aside(self._store, node_id, parcel.problem, parcel.body, now_ms=heard_ms)
                     for run in parcel.runs:

@@ -6,9 +6,9 @@ Workers may do this side by side, each for its own nodes. Rows that they share c
 
 import json
 import struct
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import chain
+from itertools import starmap
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -22,7 +22,7 @@ from airquilt_agent.protocol.messages import Heartbeat
 from airquilt_agent.protocol.ranges import Ranges
 
 NORMAL_BACKLOG = 10  # About as many may be on their way at any moment.
-
+CHANNELS_PER_ROW = 256  # Of the inbox, so that one byte tells them apart.
 
 _RANGES = Decoder(Ranges)
 
@@ -83,11 +83,6 @@ def save_streams(store: Store, streams: Iterable[Stream]) -> None:
     store.for_rows(query, [(stream.id, encode(stream.held).decode(), stream.beat) for stream in streams])
 
 
-@lru_cache(maxsize=1024)
-def _listed(labels: tuple[str, ...]) -> str:
-    return json.dumps(labels)
-
-
 def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
     channels: dict[tuple[int, str], Row] = {}
     for arrival in arrivals:
@@ -103,12 +98,24 @@ def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
             latest_ms = CASE WHEN {newer} THEN excluded.latest_ms ELSE channels.latest_ms END
         RETURNING node, name, id"""
     ids = {(node, name): number for node, name, number in store.for_rows(query, [*channels.values()])}
-    rows = [(ids[a.node, a.channel], int(a.dated), _listed(a.labels), _doubles(a.rows)) for a in arrivals]
-    store.load("inbox", "channel, dated, labels, numbers", rows)
+    # A row for each reading would cost more, here and in settling, than all else that is done with it.
+    shared: defaultdict[Row, tuple[bytearray, list[tuple[float, ...]]]] = defaultdict(
+        lambda: (bytearray(), [])
+    )
+    for arrival in arrivals:
+        group, offset = divmod(ids[arrival.node, arrival.channel], CHANNELS_PER_ROW)
+        offsets, rows = shared[group, arrival.dated, arrival.labels]
+        offsets += offset.to_bytes() * len(arrival.rows)
+        rows += arrival.rows
+    inbox = [
+        (group * CHANNELS_PER_ROW, int(dated), json.dumps(labels), _doubles(rows), bytes(offsets))
+        for (group, dated, labels), (offsets, rows) in shared.items()
+    ]
+    store.load("inbox", "channel, dated, labels, numbers, offsets", inbox)
 
 
 def _doubles(rows: Sequence[tuple[float, ...]]) -> bytes:
-    return struct.pack(f"<{len(rows) * len(rows[0])}d", *chain.from_iterable(rows))
+    return b"".join(starmap(struct.Struct(f"<{len(rows[0])}d").pack, rows))
 
 
 def set_aside(store: Store, node: int, reason: str, body: bytes, *, now_ms: int) -> None:

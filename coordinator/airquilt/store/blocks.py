@@ -45,7 +45,10 @@ class Readings(NamedTuple):
 
 def split_by_day(tables: Sequence[Floats], owners: Sequence[int]) -> Iterator[tuple[int, int, Floats]]:
     """Tables of one width as (owner, UTC day, its rows in time order). An owner may have several tables."""
-    table, owner = np.concatenate(tables), np.repeat(owners, [*map(len, tables)])
+    return split_rows_by_day(np.concatenate(tables), np.repeat(owners, [*map(len, tables)]))
+
+
+def split_rows_by_day(table: Floats, owner: Ints) -> Iterator[tuple[int, int, Floats]]:
     order = np.lexsort((table[:, START], owner))
     table, keys = table[order], np.stack((owner[order], table[order, START].astype(np.int64) // DAY_MS))
     firsts = np.flatnonzero(np.diff(keys, prepend=keys[:, :1] - 1).any(axis=0))
@@ -90,11 +93,11 @@ def _decimals(columns: Floats) -> Ints:
     return np.where(fits.any(axis=0), fits.argmax(axis=0), RAW_BITS)
 
 
-def portions(counts: Sequence[int], readings: int | None = None) -> Iterator[slice]:
-    """Runs of blocks that are worth unpacking together, given how many readings each has."""
+def portions(counts: Sequence[int], most: int | None = None) -> Iterator[slice]:
+    """Runs of blocks that are worth taking together, given their sizes: by default, in readings."""
     first = size = 0
     for stop, count in enumerate(counts, 1):
-        if (size := size + count) >= (readings or READINGS_AT_ONCE) or stop == len(counts):
+        if (size := size + count) >= (most or READINGS_AT_ONCE) or stop == len(counts):
             yield slice(first, stop)
             first, size = stop, 0
 

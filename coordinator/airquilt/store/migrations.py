@@ -239,6 +239,7 @@ CREATE TABLE assets (name TEXT PRIMARY KEY, content BLOB NOT NULL)
 """
 
 # A block whose `last_hour` is under 24 is a slice, yet to be joined. Hours before `first_hour` are not stale.
+# `offsets` has a byte for each reading, which is added to `channel` to give its own.
 SLICES = """
 ALTER TABLE blocks ADD COLUMN last_hour INTEGER NOT NULL DEFAULT 24;
 DROP INDEX blocks_of_channel;
@@ -247,7 +248,8 @@ CREATE INDEX slices ON blocks (day, channel) WHERE last_hour < 24;
 DROP VIEW visible_blocks;
 CREATE VIEW visible_blocks AS SELECT * FROM blocks
     WHERE import IS NULL OR import IN (SELECT id FROM imports WHERE finished_ms IS NOT NULL);
-ALTER TABLE stale ADD COLUMN first_hour INTEGER NOT NULL DEFAULT 0
+ALTER TABLE stale ADD COLUMN first_hour INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE inbox ADD COLUMN offsets BLOB
 """
 
 

@@ -5,13 +5,13 @@ their day is over. The work is done outside the write lock, a little at a time, 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from airquilt.analysis.model import Floats
+from airquilt.store.arrivals import CHANNELS_PER_ROW
 from airquilt.store.blocks import (
     PERIOD,
     START,
@@ -20,23 +20,22 @@ from airquilt.store.blocks import (
     portions,
     read_labels,
     split_by_day,
+    split_rows_by_day,
     unpack_all,
 )
 from airquilt.store.database import Store
 from airquilt.store.roll_up import mark_stale, roll_up
 from airquilt.times import DAY_MS, HOUR_MS, now_ms
 
-MAX_PIECE_BYTES = 32_000_000
-MAX_PIECE_ROWS = 300_000
-PAGE_ROWS = 1000
-CHANNELS_PER_COMMIT = 500
+ROWS_LISTED = 100_000
+BYTES_PER_COMMIT = 16_000_000
+JOINED_PER_COMMIT = 200_000
 BLOCKS_AT_ONCE = 250
 FULL_BLOCK = 4096  # A block this long is never rewritten, which bounds the work for a fast board.
 FULL_SLICE = 30
 WHOLE_DAY = 24  # The `last_hour` of a block that is no slice.
 
 _Kind = tuple[int, str]  # Whether readings are dated, and their labels.
-_Arrived = dict[int, list[tuple[int, bytes]]]  # Each channel's inbox rows.
 _Day = tuple[int, int, Floats]  # A channel, a UTC day, and readings in time order.
 
 
@@ -53,12 +52,7 @@ def settle(store: Store, *, today: int | None = None) -> None:
     """Afterwards, blocks and hours include all that had been committed before."""
     with store.lock("settle"):
         today = now_ms() // DAY_MS if today is None else today
-        (last,) = store.sql.execute("SELECT coalesce(max(id), 0) FROM inbox").fetchone()
-        while piece := _take_piece(store, last):
-            for kind, arrived in piece.items():
-                channels = iter(arrived.items())
-                while some := dict(islice(channels, CHANNELS_PER_COMMIT)):
-                    _file_away(store, kind, some, today)
+        _empty_inbox(store, today)
         roll_up(store)
         _join_slices(store, today)
 
@@ -76,44 +70,44 @@ def has_arrivals(store: Store) -> bool:
     return store.sql.execute("SELECT 1 FROM inbox LIMIT 1").fetchone() is not None
 
 
-def _take_piece(store: Store, last: int) -> dict[_Kind, _Arrived]:
-    piece: dict[_Kind, _Arrived] = defaultdict(lambda: defaultdict(list))
-    # Each piece starts from the first row again, since ids need not become visible in their order.
-    size = after = 0
-    query = "SELECT * FROM inbox WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
-    for _ in range(MAX_PIECE_ROWS // PAGE_ROWS):
-        rows = store.sql.execute(query, (after, last, PAGE_ROWS)).fetchall()
-        for after, channel, dated, labels, numbers in rows:
-            piece[dated, labels][channel].append((after, numbers))
-            size += len(numbers)
-        if len(rows) < PAGE_ROWS or size > MAX_PIECE_BYTES:
-            break
-    return piece
+def _empty_inbox(store: Store, today: int) -> None:
+    (last,) = store.sql.execute("SELECT coalesce(max(id), 0) FROM inbox").fetchone()
+    query = "SELECT id, channel, dated, labels, length(numbers) FROM inbox WHERE id <= ? ORDER BY id LIMIT ?"
+    # Each list starts from the first row again, since ids need not become visible in their order.
+    while listed := store.sql.execute(query, (last, ROWS_LISTED)).fetchall():
+        alike = defaultdict(list)
+        for number, channel, dated, labels, size in listed:
+            alike[channel // CHANNELS_PER_ROW, (dated, labels)].append((number, size))
+        for (_, kind), rows in alike.items():
+            ids, sizes = zip(*rows, strict=True)
+            for some in portions(sizes, BYTES_PER_COMMIT):
+                _file_away(store, kind, ids[some], today)
 
 
-def _file_away(store: Store, kind: _Kind, arrived: _Arrived, today: int) -> None:
+def _file_away(store: Store, kind: _Kind, ids: Sequence[int], today: int) -> None:
     dated, labels = kind
     width = VALUES + len(read_labels(labels))
-    tables = [
-        np.frombuffer(b"".join([numbers for _, numbers in rows]), "<f8").reshape(-1, width)
-        for rows in arrived.values()
-    ]
-    days = [*split_by_day(tables, [*arrived])]
+    query = "SELECT channel, offsets, numbers FROM inbox WHERE id IN (...) ORDER BY id"
+    channels, offsets, numbers = zip(*store.for_rows(query, [*zip(ids)]), strict=True)
+    counts = [len(content) // (8 * width) for content in numbers]
+    added = b"".join(known or bytes(count) for known, count in zip(offsets, counts, strict=True))
+    table = np.frombuffer(b"".join(numbers), "<f8").reshape(-1, width)
+    days = [*split_rows_by_day(table, np.repeat(channels, counts) + np.frombuffer(added, np.uint8))]
     blocks = [*_grown(store, kind, days, today)]
-    has_long = np.concatenate(tables)[:, PERIOD].max() > HOUR_MS  # Their means are of the whole day.
+    has_long = table[:, PERIOD].max() > HOUR_MS  # Their means are of the whole day.
     with store.writing():
         _save(store, kind, blocks)
         if dated:
             mark_stale(store, [(*day[:2], 0 if has_long else _hour(day[2], 0)) for day in days])
-        store.delete("inbox", [number for rows in arrived.values() for number, _ in rows])
+        store.delete("inbox", ids)
 
 
 def _join_slices(store: Store, today: int) -> None:
     """Slices of earlier days are filed again, as late readings would be. No hourly mean changes by that."""
     listing = "SELECT id, count FROM blocks WHERE last_hour < 24 AND day < ? ORDER BY day, channel LIMIT ?"
     query = "SELECT id, channel, labels, count, packed FROM blocks WHERE id IN (...)"
-    while listed := store.sql.execute(listing, (today, MAX_PIECE_ROWS)).fetchall():
-        for some in portions([count for _, count in listed], MAX_PIECE_ROWS):
+    while listed := store.sql.execute(listing, (today, ROWS_LISTED)).fetchall():
+        for some in portions([count for _, count in listed], JOINED_PER_COMMIT):
             of_labels = defaultdict(list)
             for row in store.for_rows(query, [row[:1] for row in listed[some]]):
                 of_labels[row[2]].append(row)
