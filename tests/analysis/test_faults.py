@@ -198,6 +198,14 @@ def test_a_lone_node_is_judged_on_what_there_is():
     assert "above its usual level" in spike.evidence()
 
 
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("quantity", ["pm25", "no2", "temperature"])
+def test_a_lone_sensor_cannot_make_its_own_flat_line_look_usual(quantity, live):
+    cube, mask = altered([quantity], slice(300, 316), lambda x: x[:1])
+    flagged = detect(cube.select(sites=[SITE]), live=live).flagged
+    assert flagged[mask[..., [SITE]]][10 if live else 1 :].all()
+
+
 def test_raw_signals_and_vanes_are_checked_but_a_battery_is_not():
     cube, mask = altered(["no2"], slice(-30, None), lambda x: x + 60)
     north = (20 * np.sin(np.arange(HOURS) / 9)[:, None] + noise(cube.series("no2"), 10)) % 360

@@ -88,21 +88,25 @@ def _previous(values: Singles) -> Singles:
 
 
 def _chance_of_repeat(window: Window, values: Singles, repeats: Bools, changes: Bools) -> Singles:
-    """How often a value that has just repeated does so again, by level, at the other sites if any."""
-    runs = Runs(repeats[window.past][:-1], changes[window.past][:-1], live=True)
-    hour, row, column = (index[runs.length <= COUNTED_REPEATS] for index in runs.cells)
-    again, decided = repeats[hour + 1, row, column], ~np.isnan(values[hour + 1, row, column])
+    """How often a value that has just repeated does so again, by level: at other sites, or else in other runs."""
+    runs = Runs(repeats, changes, live=True)
+    hour, row, column = runs.cells
+    following = np.minimum(hour + 1, len(values) - 1), row, column
+    counted = (runs.length <= COUNTED_REPEATS) & (hour + 1 < len(values[window.past]))
+    outcomes = np.array([changes[following], repeats[following]], np.float32) * counted
+    in_run = np.array([*map(runs.total, outcomes)])
     chance = np.ones_like(values)
     for quantity in range(len(window.quantities)):
         edges = np.unique(quantiles(values[window.past, quantity].ravel(), *LEVELS))
-        trials = decided & (row == quantity)
-        level = np.searchsorted(edges, values[hour[trials], quantity, column[trials]])
+        cells = row == quantity
+        when, where = hour[cells], column[cells]
+        level = np.searchsorted(edges, values[when, quantity, where])
         counts = np.zeros((2, len(edges) + 1, len(window.sites)))  # ([changed, repeated], level, site)
-        np.add.at(counts, (again[trials].astype(int), level, column[trials]), 1)
-        changed, repeated = counts.sum(axis=2, keepdims=True) - counts * (window.nearest[0, quantity] >= 0)
-        rate = np.maximum((repeated + 3 * RAREST_REPEAT) / (changed + repeated + 3), RAREST_REPEAT)
-        when, where = np.nonzero(repeats[:, quantity])
-        chance[when, quantity, where] = rate[np.searchsorted(edges, values[when, quantity, where]), where]
+        np.add.at(counts.transpose(1, 2, 0), (level, where), outcomes[:, cells].T)
+        own = np.where(window.nearest[0, quantity, where] >= 0, counts[:, level, where], in_run[:, cells])
+        changed, repeated = counts.sum(axis=2)[:, level] - own
+        rate = (repeated + 3 * RAREST_REPEAT) / (changed + repeated + 3)
+        chance[when, quantity, where] = np.maximum(rate, RAREST_REPEAT)
     return chance
 
 
