@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from airquilt.store import Store, hours, network, overlays
+from airquilt.store.settle import settle
 from airquilt.times import iso, iso_or_none, now_ms
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES
@@ -22,7 +23,10 @@ def pass_verdict(
     note: str = "",
 ) -> list[int]:
     """One record for each quantity, or one for all. Return their numbers."""
-    given = hours.quantities_of(store, network.get_node(store, name).id)
+    node = network.get_node(store, name)
+    if {*quantities} - {*QUANTITIES}:
+        settle(store)  # A board's own quantity may be new.
+    given = hours.quantities_of(store, node.id)
     if unknown := [
         quantity for quantity in quantities if quantity not in given and quantity not in QUANTITIES
     ]:

@@ -13,6 +13,7 @@ from airquilt.store.backend import Unavailable
 from airquilt.store.migrations import tables
 from airquilt.store.postgres import Postgres
 from airquilt.store.retention import delete_before
+from airquilt.store.roll_up import mark_new_hours
 from airquilt.store.settle import settle
 from airquilt.times import HOUR_MS, now_ms
 from airquilt.web.app import create_app
@@ -207,3 +208,13 @@ def test_a_queue_that_was_last_seen_empty_is_not_scanned_for_each_id(store, monk
     store.delete("inbox", range(3001, 3251))
     assert plans
     assert "Nested Loop" not in str(plans)
+
+
+@on_postgres
+def test_marking_days_as_stale_never_scans_a_queue_that_was_last_seen_empty(store):
+    store.sql.execute("VACUUM ANALYZE stale")
+    with store.writing() as sql:
+        query = "SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relid = 'stale'::regclass"
+        before = sql.execute(query).fetchone()
+        mark_new_hours(store, [(channel, 0, 0) for channel in range(300)])
+        assert sql.execute(query).fetchone() == before

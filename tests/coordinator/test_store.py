@@ -89,16 +89,17 @@ def derived(store):
 @pytest.mark.parametrize("seed", range(6))
 def test_days_that_settle_as_they_go_end_like_a_rebuild_in_one_block(store, seed, monkeypatch):
     monkeypatch.setattr("airquilt.store.settle.FULL_SLICE", 5)
-    monkeypatch.setattr("airquilt.store.settle.JOINED_PER_COMMIT", 40)
+    monkeypatch.setattr("airquilt.store.settle.BYTES_PER_COMMIT", 1500)
     monkeypatch.setattr("airquilt.store.settle.ROWS_LISTED", 7)
     chance, names, sent = np.random.default_rng(seed), [enrol(store, name).name for name in "ab"], []
-    kinds = (["pm25", "noise"], ["pm25", "noise"], ["wind_direction", "wind_speed", "pm25"], ["own"])
+    winds = [["wind_direction", f"wind_speed ({unit})", "pm25"] for unit in ("m/s", "km/h")]
+    kinds = (["pm25", "noise"], ["pm25", "noise"], *winds, ["own"])
     for turn in range(90):
         hour, today = START + 0.4 * turn, int(START + 0.4 * turn) // 24
         late = chance.choice([0, 0, 0, chance.integers(20)])
         columns = {
             label: chance.choice([-999, *chance.uniform(1, 90, 9).round(1)], 4)
-            for label in kinds[chance.integers(4)]
+            for label in kinds[chance.integers(len(kinds))]
         }
         period_s = int(chance.choice([0, 60, 360, 360, 900, 7200]))
         deliver(store, names[chance.integers(2)], columns, start=round(hour - late, 1), period_s=period_s)
@@ -116,6 +117,26 @@ def test_days_that_settle_as_they_go_end_like_a_rebuild_in_one_block(store, seed
     assert sorted(stored) == sorted(sent)
     query = "SELECT DISTINCT count(*), min(last_hour) FROM blocks GROUP BY channel, day, labels"
     assert store.sql.execute(query).fetchall() == [(1, 24)]
+
+
+def test_an_hour_with_two_units_keeps_its_value_as_the_day_goes_on(store):
+    enrol(store, "a")
+    for columns in (
+        {"temperature (°C)": [10], "pm25": [1]},
+        {"temperature (°C)": [10]},
+        {"temperature (°F)": [68]},
+    ):
+        deliver(store, "a", columns, period_s=60)
+    assert hourly(store, "temperature") == {"a": [10]}
+    deliver(store, "a", {"temperature (°F)": [68]}, start=START + 1, period_s=60)
+    assert hourly(store, "temperature", 2) == {"a": [10, pytest.approx(20)]}
+
+
+def test_wind_is_weighted_by_its_speed_in_whichever_unit(store):
+    enrol(store, "a")
+    deliver(store, "a", {"wind_direction": [0], "wind_speed (m/s)": [1]}, period_s=60)
+    deliver(store, "a", {"wind_direction": [90], "wind_speed (km/h)": [3.6 * 3**0.5]}, period_s=60)
+    assert hourly(store, "wind_direction") == {"a": [pytest.approx(60)]}
 
 
 def test_a_new_reading_does_not_rewrite_the_hours_before_it(store):

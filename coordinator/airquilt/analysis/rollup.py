@@ -7,7 +7,7 @@ import numpy as np
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.times import HOUR_MS
 from airquilt_agent.protocol.limits import limits_of
-from airquilt_agent.protocol.quantities import Label
+from airquilt_agent.protocol.quantities import Label, conversion
 
 CANCELLED = 1e-9  # Winds whose sum is this small a share of their sizes have no direction.
 
@@ -55,8 +55,9 @@ def hourly_means(
             means[at] = top[at] + 10 * np.log10(energy / total[at])
         elif quantity == "wind_direction":
             pull = weights[at]
-            if "wind_speed" in quantities:
-                pull = _by_speed(pull, series[quantities.index("wind_speed")], starts, sizes)
+            if speeds := [row for row, name in enumerate(quantities) if name == "wind_speed"]:
+                speed = np.fmax.reduce([series[row] * conversion(labels[row])[0] for row in speeds])
+                pull = _by_speed(pull, speed, starts, sizes)
             means[at] = _direction(top[at], below[at], pull, starts)
     return hours[starts], means.T
 

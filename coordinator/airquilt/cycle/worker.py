@@ -82,5 +82,5 @@ class _Worker:
         self._note_settled()
 
     def _note_settled(self) -> None:
-        rest_s = max(SETTLE_EVERY_S, SETTLE_EVERY_S_PER_NODE * glance.node_count(self._store))
+        rest_s = max(SETTLE_EVERY_S, SETTLE_EVERY_S_PER_NODE * glance.agent_count(self._store))
         self._next_settle_s = time.monotonic() + rest_s

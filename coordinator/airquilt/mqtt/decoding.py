@@ -3,7 +3,7 @@
 import json
 import math
 from contextlib import suppress
-from dataclasses import MISSING, fields, replace
+from dataclasses import MISSING, Field, fields, replace
 from functools import lru_cache
 from itertools import accumulate
 from types import GenericAlias
@@ -61,11 +61,14 @@ class _LooseBatch(msgspec.Struct):
 
 def _as_struct(message: Any, **types: Any) -> Any:
     """The same fields and defaults, some with other types. It decodes twice as fast as a dataclass."""
-    kept: list[Any] = [
-        (f.name, types.get(f.name, f.type), *([] if f.default is MISSING else [f.default]))
-        for f in fields(message)
-    ]
+    kept = [(field.name, types.get(field.name, field.type), _default(field)) for field in fields(message)]
     return msgspec.defstruct(message.__name__, kept, gc=False)
+
+
+def _default(field: Field[Any]) -> Any:
+    if field.default_factory is not MISSING:
+        return msgspec.field(default_factory=field.default_factory)
+    return msgspec.NODEFAULT if field.default is MISSING else field.default
 
 
 _Block = _as_struct(Block, labels=tuple[str, ...], columns=GenericAlias(list, _as_struct(Column)))

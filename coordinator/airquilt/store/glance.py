@@ -7,6 +7,11 @@ def node_count(store: Store) -> int:
     return int(store.sql.execute("SELECT count(*) FROM nodes").fetchone()[0])
 
 
+def agent_count(store: Store) -> int:
+    """Of the nodes that have ever been heard."""
+    return int(store.sql.execute("SELECT count(*) FROM heartbeats").fetchone()[0])
+
+
 def has_asset(store: Store, name: str) -> bool:
     return store.sql.execute("SELECT 1 FROM assets WHERE name = ?", (name,)).fetchone() is not None
 

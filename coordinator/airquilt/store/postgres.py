@@ -33,8 +33,12 @@ SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tcp_keepalive
 SET default_transaction_isolation = 'read committed'; SET jit = off;
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
-# A frozen writer must not hold up all the others for good.
-BEGIN_WRITING = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+BEGIN_WRITING = (
+    # A frozen writer must not hold up all the others for good.
+    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s';"
+    # The planner mostly sees our queues empty, and would then scan one for each row that is added to it.
+    "SET LOCAL enable_seqscan = off"
+)
 
 
 def _parse(url: str) -> dict[str, Any]:

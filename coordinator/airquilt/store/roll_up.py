@@ -38,7 +38,7 @@ class _Stay(NamedTuple):
     table: Floats
 
 
-def mark_stale(store: Store, days: list[tuple[int, int, int]]) -> None:
+def mark_new_hours(store: Store, days: list[tuple[int, int, int]]) -> None:
     """Each is a channel, a day, and the first of its hours that has new readings."""
     query = """INSERT INTO stale (channel, day, first_hour) SELECT column1, column2, coalesce(
                    (SELECT first_hour FROM stale WHERE channel = column1 AND day = column2 AND first_hour < column3),
@@ -125,7 +125,9 @@ def _one_table(parts: list[Readings]) -> Readings:
     labels, kinds = parts[0].labels, dict.fromkeys(part.labels for part in parts)
     if len(kinds) > 1:
         uses = Counter(label for kind in kinds for label in kind)
-        labels = tuple(sorted(uses, key=lambda label: (label.quantity not in QUANTITIES, -uses[label])))
+        ranked = sorted(uses, key=lambda label: (label.quantity not in QUANTITIES, -uses[label]))
+        # Their order decides between two units in one hour, so it must not depend on when they were settled.
+        labels = tuple(sorted(ranked[:MAX_HOURLY_LABELS]))
     return joined(parts, labels[:MAX_HOURLY_LABELS])
 
 

@@ -6,7 +6,7 @@ their day is over. The work is done outside the write lock, a little at a time, 
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,12 +24,11 @@ from airquilt.store.blocks import (
     unpack_all,
 )
 from airquilt.store.database import Store
-from airquilt.store.roll_up import mark_stale, roll_up
+from airquilt.store.roll_up import mark_new_hours, roll_up
 from airquilt.times import DAY_MS, HOUR_MS, now_ms
 
 ROWS_LISTED = 100_000
-BYTES_PER_COMMIT = 16_000_000
-JOINED_PER_COMMIT = 200_000
+BYTES_PER_COMMIT = 8_000_000  # Of readings as doubles.
 BLOCKS_AT_ONCE = 250
 FULL_BLOCK = 4096  # A block this long is never rewritten, which bounds the work for a fast board.
 FULL_SLICE = 30
@@ -86,28 +85,31 @@ def _empty_inbox(store: Store, today: int) -> None:
 
 def _file_away(store: Store, kind: _Kind, ids: Sequence[int], today: int) -> None:
     dated, labels = kind
-    width = VALUES + len(read_labels(labels))
     query = "SELECT channel, offsets, numbers FROM inbox WHERE id IN (...) ORDER BY id"
     channels, offsets, numbers = zip(*store.for_rows(query, [*zip(ids)]), strict=True)
-    counts = [len(content) // (8 * width) for content in numbers]
+    counts = [len(content) // _row_bytes(labels) for content in numbers]
     added = b"".join(known or bytes(count) for known, count in zip(offsets, counts, strict=True))
-    table = np.frombuffer(b"".join(numbers), "<f8").reshape(-1, width)
-    days = [*split_rows_by_day(table, np.repeat(channels, counts) + np.frombuffer(added, np.uint8))]
+    table = np.frombuffer(b"".join(numbers), "<f8").reshape(sum(counts), -1)
+    owner = np.repeat(channels, counts) + np.frombuffer(added, np.uint8)
+    days = [*split_rows_by_day(table, owner)]
     blocks = [*_grown(store, kind, days, today)]
-    has_long = table[:, PERIOD].max() > HOUR_MS  # Their means are of the whole day.
+    long = table[:, PERIOD] > HOUR_MS
+    with_long = {*owner[long].tolist()}  # The means of these are of the whole day.
+    changed = [(channel, day, 0 if channel in with_long else _hour(new, 0)) for channel, day, new in days]
     with store.writing():
         _save(store, kind, blocks)
         if dated:
-            mark_stale(store, [(*day[:2], 0 if has_long else _hour(day[2], 0)) for day in days])
+            mark_new_hours(store, changed)
         store.delete("inbox", ids)
 
 
 def _join_slices(store: Store, today: int) -> None:
     """Slices of earlier days are filed again, as late readings would be. No hourly mean changes by that."""
-    listing = "SELECT id, count FROM blocks WHERE last_hour < 24 AND day < ? ORDER BY day, channel LIMIT ?"
+    listing = f"""SELECT id, count, labels FROM blocks WHERE last_hour < {WHOLE_DAY} AND day < ?
+                  ORDER BY day, channel LIMIT ?"""
     query = "SELECT id, channel, labels, count, packed FROM blocks WHERE id IN (...)"
     while listed := store.sql.execute(listing, (today, ROWS_LISTED)).fetchall():
-        for some in portions([count for _, count in listed], JOINED_PER_COMMIT):
+        for some in portions([count * _row_bytes(labels) for _, count, labels in listed], BYTES_PER_COMMIT):
             of_labels = defaultdict(list)
             for row in store.for_rows(query, [row[:1] for row in listed[some]]):
                 of_labels[row[2]].append(row)
@@ -120,21 +122,27 @@ def _join_slices(store: Store, today: int) -> None:
                     _save(store, (1, labels), blocks)
 
 
+def _open_blocks(store: Store, kind: _Kind, days: list[_Day], sliced: list[bool]) -> dict[int, list[Any]]:
+    """By place in `days`, the id, labels, count and bytes of a block with room. A slice must be a recent one."""
+    query = """WITH wanted (place, of_channel, of_day, of_dated, of_labels, lowest, highest, room) AS (VALUES ...)
+               SELECT place, id, labels, count, packed FROM wanted CROSS JOIN blocks
+               WHERE channel = of_channel AND day = of_day AND dated = of_dated AND labels = of_labels
+               AND import IS NULL AND last_hour BETWEEN lowest AND highest AND count < room"""
+    wanted = [
+        (at, channel, day, *kind, _hour(table, 0) - 1, WHOLE_DAY - 1, FULL_SLICE)
+        if sliced[at]
+        else (at, channel, day, *kind, WHOLE_DAY, WHOLE_DAY, FULL_BLOCK)
+        for at, (channel, day, table) in enumerate(days)
+    ]
+    return {at: block for at, *block in store.for_rows(query, wanted)}
+
+
 def _grown(store: Store, kind: _Kind, days: list[_Day], today: int) -> Iterator[_Block]:
     """Each channel's day, with what its open block or slice holds."""
-    query = """SELECT column1, id, labels, count, packed FROM (VALUES ...) AS wanted CROSS JOIN blocks
-                WHERE channel = column2 AND day = column3 AND dated = column4 AND labels = column5
-                AND import IS NULL AND last_hour BETWEEN column6 AND column7 AND count < column8"""
     for first in range(0, len(days), BLOCKS_AT_ONCE):
         near = days[first : first + BLOCKS_AT_ONCE]
-        sliced = [kind[0] and day >= today for _, day, _ in near]
-        wanted = [
-            (at, channel, day, *kind, _hour(table, 0) - 1, 23, FULL_SLICE)
-            if sliced[at]
-            else (at, channel, day, *kind, WHOLE_DAY, WHOLE_DAY, FULL_BLOCK)
-            for at, (channel, day, table) in enumerate(near)
-        ]
-        stored = {at: block for at, *block in store.for_rows(query, wanted)}
+        sliced = [bool(kind[0]) and day >= today for _, day, _ in near]
+        stored = _open_blocks(store, kind, near, sliced)
         for some in portions([stored[at][2] if at in stored else 0 for at in range(len(near))]):
             places = range(len(near))[some]
             growing = [at for at in places if at in stored]
@@ -155,6 +163,10 @@ def _save(store: Store, kind: _Kind, blocks: list[_Block]) -> None:
     )
     new = [(*block[1:], *kind) for block in blocks if not block.id]
     store.load("blocks", "channel, day, count, packed, last_hour, dated, labels", new)
+
+
+def _row_bytes(labels: str) -> int:
+    return 8 * (VALUES + len(read_labels(labels)))
 
 
 def _hour(table: Floats, row: int) -> int:
