@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from airquilt.alerts import conditions
+from airquilt.alerts import equipment, findings
 from airquilt.alerts.conditions import Condition
 from airquilt.fleet import members
 from airquilt.settings import Settings, load_settings
@@ -27,17 +27,17 @@ class BrokerState:
 def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
     settings, fleet = load_settings(store), members(store, now_ms=now_ms)
     standing = {(alert.cause, alert.node): alert for alert in alerts.open_alerts(store)}
-    events_since_ms, events = conditions.unusual_events(store, settings, now_ms)
+    events_since_ms, events = findings.unusual_events(store, settings, now_ms)
     found = [
-        *conditions.node_troubles(fleet, standing, now_ms),
-        *conditions.delivery_troubles(store, fleet, settings, now_ms),
-        *conditions.coordinator_troubles(store, standing, now_ms),
-        *conditions.sensor_faults(store, fleet, standing, now_ms),
-        *conditions.old_calibrations(store, fleet, settings, now_ms),
-        *conditions.bad_air(store, settings, standing, now_ms),
+        *equipment.node_troubles(fleet, standing, now_ms),
+        *equipment.delivery_troubles(store, fleet, settings, now_ms),
+        *equipment.coordinator_troubles(store, standing, now_ms),
+        *findings.sensor_faults(store, fleet, standing, now_ms),
+        *findings.old_calibrations(store, fleet, settings, now_ms),
+        *findings.bad_air(store, settings, standing, now_ms),
         *(event for event, ongoing in events if ongoing),
     ]
-    silent = list(conditions.silences(fleet, settings, standing, now_ms))
+    silent = list(equipment.silences(fleet, settings, standing, now_ms))
     # After a broker's failure or an outage nodes come back one by one, so none is blamed until all have had time.
     lately_ms = now_ms - round(60_000 * settings.silent_minutes)
     if (

@@ -10,12 +10,12 @@ from pathlib import Path
 from airquilt.cycle import run
 from airquilt.cycle.examination import examine_older
 from airquilt.cycle.executors import task_runner
+from airquilt.retention import apply_retention
 from airquilt.settings import load_settings
 from airquilt.store import Store, glance, results
 from airquilt.store.database import STORAGE_ERRORS
-from airquilt.store.retention import delete_before
 from airquilt.store.settle import has_arrivals, settle
-from airquilt.times import DAY_MS, HOUR_MS, now_ms
+from airquilt.times import HOUR_MS, now_ms
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +73,7 @@ class _Worker:
 
     def _cycle(self) -> None:
         store, began_s = self._store, time.monotonic()
-        if days := load_settings(store).retention_days:
-            delete_before(store, now_ms() // DAY_MS - days)
+        apply_retention(store, now_ms=now_ms())
         with task_runner(glance.node_count(store), self._dask) as map_tasks:
             run.cycle_if_due(store, map_tasks=map_tasks)
         self._due_since_s = None

@@ -1,0 +1,131 @@
+"""What analysis has found in the readings: faulty sensors, bad air and unusual hours."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from airquilt.alerts.conditions import MANY_NODES, Condition, Standing
+from airquilt.fleet import Member
+from airquilt.settings import Settings
+from airquilt.store import Store, hours, overlays, results
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local
+
+FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
+FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
+LINGERS_MS = 3 * HOUR_MS  # Bad air or unusual hours that come back sooner than this are the same alert.
+CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly after four months.
+
+Episode = dict[str, Any]
+
+
+def sensor_faults(
+    store: Store, members: list[Member], standing: Standing, now_ms: int
+) -> Iterator[Condition]:
+    if not (found := results.load(store, "faults")):
+        return
+    serving = {member.node.name for member in members if member.in_service}
+    is_shared = _shared_among(found.body["episodes"])
+    of_node = defaultdict(list)
+    for e in found.body["episodes"]:
+        if e["node"] in serving and e["ongoing"] and e["end_ms"] - e["start_ms"] >= FAULT_MS:
+            of_node["" if is_shared(e) and ("fault", e["node"]) not in standing else e["node"]].append(e)
+    for name, episodes in of_node.items():
+        start_ms, end_ms = min(e["start_ms"] for e in episodes), max(e["end_ms"] for e in episodes)
+        evidence = {
+            "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e["quantities"])),
+            "kinds": list(dict.fromkeys(e["kind"] for e in episodes)),
+            "end_ms": end_ms,
+        }
+        if name:
+            message = " ".join(episode["evidence"].rstrip(".") + "." for episode in episodes)
+        else:
+            evidence["node"] = episodes[0]["node"]
+            message = (
+                f"Impossible {' and '.join(evidence['quantities'])} began at several nodes together, and goes on "
+                f"at {len({e['node'] for e in episodes})}; `airquilt faults` lists them. "
+                f"At {episodes[0]['node']}: {episodes[0]['evidence']}."
+            )
+        cause = "fault" if name else "widespread"
+        yield Condition(cause, name, message, start_ms, evidence, fresh=now_ms - end_ms < FRESH_MS)
+
+
+def _shared_among(episodes: list[Episode]) -> Callable[[Episode], bool]:
+    """Impossible values that begin at many nodes together have one cause, as when fog wets humidity sensors."""
+    began = defaultdict(set)
+    for e in episodes:
+        if e["kind"] == "impossible":
+            for start_ms in range(e["start_ms"] - FAULT_MS, e["start_ms"] + FAULT_MS + 1, HOUR_MS):
+                began[e["kind"], e["quantities"][0], start_ms].add(e["node"])
+    return lambda e: len(began[e["kind"], e["quantities"][0], e["start_ms"]]) >= MANY_NODES
+
+
+def old_calibrations(
+    store: Store, members: list[Member], settings: Settings, now_ms: int
+) -> Iterator[Condition]:
+    """Age counts up to a node's newest data, which for a station known only from files may be long past."""
+    live = {member.node.name for member in members if member.node.key}
+    retired = {member.node.name for member in members if not member.in_service}
+    analysed_ms = found.body["hour_ms"] if (found := results.load(store, "faults")) else 0
+    old = defaultdict(list)
+    for calibration in {(c.node, c.quantity): c for c in overlays.calibrations(store)}.values():
+        newest_ms = now_ms if calibration.node in live else analysed_ms
+        if calibration.fitted_ms is not None and newest_ms - calibration.fitted_ms > CALIBRATION_LIFE_MS:
+            old[calibration.node].append((calibration.fitted_ms, calibration.quantity))
+    for name in sorted(old.keys() - retired):
+        fits = old[name]
+        message = (
+            f"Its calibration of {', '.join(quantity for _, quantity in fits)} rests on a co-location that ended on "
+            f"{local(min(fits)[0], settings.timezone)}. Sensors drift; put it beside a reference again."
+        )
+        fresh = name in live or now_ms - analysed_ms < FRESH_MS
+        yield Condition("calibration", name, message, min(fits)[0] + CALIBRATION_LIFE_MS, fresh=fresh)
+
+
+def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -> Iterator[Condition]:
+    """Smog is everywhere at once, so it is one alert."""
+    found = results.load(store, "sites")
+    if not found or found.body["standard"] != settings.standard or settings.aqi_alert.casefold() == "off":
+        return
+    sites = [site for site in found.body["deployments"].values() if not site["indoor"]]
+    if bad := [site for site in sites if settings.aqi.category(site["aqi"]) > settings.alert_above]:
+        worst, hour_ms = max(bad, key=lambda site: site["aqi"]), found.body["hour_ms"]
+        message = (
+            f"The air is worse than {settings.aqi.categories[settings.alert_above].name} at {len(bad)} of "
+            f"{len(sites)} sites. The worst is {worst['site']}, with AQI {worst['aqi']} ({worst['category']})"
+            f"{worst['dominant'] and ' from '}{worst['dominant']}."
+        )
+        evidence = {
+            "node": worst["node"],
+            "quantities": worst["dominant"].split("+"),
+            "end_ms": hour_ms + HOUR_MS,
+        }
+        yield Condition("aqi", "", message, hour_ms, evidence, fresh=now_ms - hour_ms < FRESH_MS)
+    elif (alert := standing.get(("aqi", ""))) and 0 < (
+        found.body["hour_ms"] + HOUR_MS - alert.evidence["end_ms"]
+    ) < LINGERS_MS:
+        yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
+
+
+def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, list[tuple[Condition, bool]]]:
+    """When the recent weeks begin, and each run of unusual hours in them with whether it is still going on."""
+    if not (found := results.load(store, "patterns hosvd")):
+        return FOREVER_MS if hours.span(store) else ALWAYS_MS, []
+    events = []
+    for event in found.body["events"]:
+        shares = [
+            ", ".join(f"{name} ({share:.0%})" for name, share in list(event[key].items())[:3])
+            for key in ("quantities", "sites")
+        ]
+        message = (
+            f"{event['hours']} unusual {'hour' if event['hours'] == 1 else 'hours'} from "
+            f"{local(event['start_ms'], settings.timezone)}, mostly in {shares[0]}, at {shares[1]}."
+        )
+        evidence = {
+            "quantities": list(event["quantities"]),
+            "sites": list(event["sites"]),
+            "end_ms": event["end_ms"],
+        }
+        fresh = now_ms - event["end_ms"] < FRESH_MS
+        ongoing = event is found.body["events"][-1] and found.body["hour_ms"] - event["end_ms"] < LINGERS_MS
+        events.append((Condition("event", "", message, event["start_ms"], evidence, fresh), ongoing))
+    return found.body["first_ms"], events

@@ -1,0 +1,3 @@
+"""Version 3: blocks that are set aside."""
+
+STATEMENTS: list[str] = []

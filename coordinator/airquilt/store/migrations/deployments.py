@@ -1,0 +1,3 @@
+"""Version 3: changes to nodes and deployments."""
+
+STATEMENTS: list[str] = []

@@ -1,0 +1,3 @@
+"""Version 3: the operator's rulings."""
+
+STATEMENTS: list[str] = []
