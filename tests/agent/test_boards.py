@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from airquilt_agent.boards import Fault, Sample, Send, WarmingUp, driver_names, load_driver
 from airquilt_agent.boards.modbus import crc
+from airquilt_agent.protocol.console import board_table
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label
 
@@ -71,6 +72,15 @@ def test_an_unknown_driver_lists_the_known():
         load_driver("pms")
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("sds11", "sds011"), ("SPS30", "sps30"), ("pms503", "pms5003"), ("acme", "one of json")],
+)
+def test_a_board_option_refuses_a_misspelt_driver(typed, meant):
+    with pytest.raises(InputError, match=f"no driver '{typed}'; use {meant}"):
+        board_table(f"{typed}:/dev/ttyUSB0")
+
+
 def test_a_package_adds_a_driver(tmp_path, monkeypatch):
     (tmp_path / "acme_board.py").write_text(
         "from airquilt_agent.boards import Board\nclass Acme(Board):\n    title = 'Acme'\n"
@@ -83,6 +93,7 @@ def test_a_package_adds_a_driver(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     assert driver_names()[-3:] == ["acme", "broken", "odd"]
     assert load_driver("acme").title == "Acme"
+    assert board_table("acme:/dev/ttyUSB0") == {"driver": "acme", "port": "/dev/ttyUSB0"}
     assert load_driver("json").baud == 115200
     for name, problem in {"broken": "cannot be loaded", "odd": "not a Board"}.items():
         with pytest.raises(InputError, match=problem):

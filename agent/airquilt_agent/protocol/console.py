@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from airquilt_agent.protocol.drivers import find_driver
 from airquilt_agent.protocol.errors import InputError
 
 REPEAT_AFTER_S = 600  # A fault that lasts must not wear out the card with log lines.
@@ -34,10 +35,11 @@ class PlainErrors(click.Group):
 
 
 def board_table(text: str) -> dict[str, str]:
-    """A `--board` option as its table in a node's file."""
+    """A `--board` option as its table in a node's file. An unknown driver is refused."""
     driver, _, port = text.partition(":")
     if not driver or not port:
         raise InputError(f"--board {text} must be DRIVER:PORT, such as json:/dev/ttyUSB0")
+    find_driver(driver)
     return {"driver": driver, "port": port}
 
 
