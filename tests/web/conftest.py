@@ -1,5 +1,6 @@
 """A small analysed town, the app on a copy of it, and a browser that can reach nothing but loopback."""
 
+import re
 import shutil
 import threading
 from contextlib import ExitStack
@@ -132,12 +133,17 @@ def visit(browser):
     """Opens an address in a fresh browser. A console error, or a request to another host, fails the test."""
     troubles = []
 
+    def note(message):
+        """Chromium logs every 4xx answer, though a refusal or a question is no fault of the page's."""
+        if message.type == "error" and not re.search("status of (400|409)", message.text):
+            troubles.append(message.text)
+
     def open_page(address, *, width=1280, **options):
         context = browser.new_context(viewport={"width": width, "height": 800}, **options)
         stack.callback(context.close)
         page, home = context.new_page(), "/".join(address.split("/")[:3])
         page.set_default_timeout(90_000)
-        page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+        page.on("console", note)
         page.on("pageerror", lambda error: troubles.append(error.stack))
         page.on("request", lambda r: r.url.startswith((home, "data:")) or troubles.append(r.url))
         page.goto(address)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from airquilt.confirmation import NeedsConfirmation
 from airquilt.formats.export import WRITERS, Table
 from airquilt_agent.protocol.errors import InputError
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from airquilt.store import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 DATABASE = "airquilt.database"
 PRETTY_ROWS = 300  # Rich takes about a millisecond a row.
@@ -42,6 +44,7 @@ format_option = click.option(
 placed_format_option = click.option(
     "--format", "style", type=click.Choice(["table", "csv", "json", "geojson"]), default="table"
 )
+yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
 
 def data_option(command: Command) -> Command:
@@ -84,6 +87,29 @@ def quantity_names(_context: click.Context, _option: click.Parameter, given: Seq
 
 def say(message: str) -> None:
     click.echo(message, err=True)
+
+
+def at_terminal() -> bool:
+    """Whether a person could see a question, and answer it."""
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
+def confirm(at_stake: str, *, yes: bool) -> None:
+    """Say what is at stake, and return only if the operator agrees. A script agrees with --yes."""
+    if not yes and not at_terminal():
+        raise click.ClickException(f"{at_stake} Nothing was changed; to go ahead, add --yes.")
+    say(at_stake)
+    if not yes and not click.confirm("Go ahead?", err=True):
+        raise click.ClickException("nothing was changed")
+
+
+def confirming(work: Callable[[bool], Result], *, yes: bool) -> Result:
+    """Run `work(confirmed)`. If it needs confirmation, ask, with no transaction open, and run it again."""
+    try:
+        return work(False)
+    except NeedsConfirmation as question:
+        confirm(str(question), yes=yes)
+    return work(True)
 
 
 def show(

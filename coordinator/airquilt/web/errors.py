@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from airquilt.analysis.model import NotEnoughData
+from airquilt.confirmation import NeedsConfirmation
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.jobs import Busy
 from airquilt.store.network import NotFound
@@ -16,7 +17,14 @@ from airquilt_agent.protocol.errors import InputError
 log = logging.getLogger(__name__)
 
 STATUSES = ((NotFound, 404), (NotEnoughData, 409), (Busy, 429))
-ERROR_SCHEMA = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+ERROR_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "error": {"type": "string"},
+        "confirm": {"type": "boolean", "description": "The same request with `confirm` would go ahead."},
+    },
+    "required": ["error"],
+}
 
 
 def handle_errors(app: APIFlask) -> None:
@@ -26,6 +34,7 @@ def handle_errors(app: APIFlask) -> None:
     app.register_error_handler(HTTPError, _invalid)
     app.register_error_handler(HTTPException, _refused)
     app.register_error_handler(InputError, _bad_input)
+    app.register_error_handler(NeedsConfirmation, lambda error: ({"error": str(error), "confirm": True}, 409))
     app.register_error_handler(RecursionError, lambda _: ({"error": "the JSON is nested too deeply"}, 400))
     for kind in STORAGE_ERRORS:
         app.register_error_handler(kind, _unavailable)

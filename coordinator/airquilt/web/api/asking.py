@@ -34,6 +34,10 @@ class Ask(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
+class Confirmable(Ask):
+    confirm: bool = Field(default=False, description="Go ahead with what a 409 answer has asked about.")
+
+
 class Period(Ask):
     start: Time | None = Field(default=None, alias="from")
     end: Time | None = Field(default=None, alias="to", description="Up to this time, but not including it.")

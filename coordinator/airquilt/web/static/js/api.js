@@ -19,7 +19,9 @@ export async function call(method, address, body, signal) {
   const answer = response.headers.get("Content-Type")?.includes("json") && response.status !== 204
     ? await response.json()
     : null;
-  if (!response.ok) throw new Error(answer?.error ?? `The coordinator answered ${response.status}.`);
+  if (!response.ok) {
+    throw Object.assign(new Error(answer?.error ?? `The coordinator answered ${response.status}.`), { confirm: answer?.confirm });
+  }
   return answer;
 }
 

@@ -3,7 +3,7 @@
 import { fill, h } from "./dom.js";
 import { percent } from "./format.js";
 import { inkOn } from "./scales.js";
-import { link } from "./visit.js";
+import { link, onLeave } from "./visit.js";
 
 const TOAST_MS = 5000;
 
@@ -74,4 +74,28 @@ export function toast(text, tone = "") {
   const element = h(`p.${tone}`, text);
   fill(document.querySelector("#toasts"), element);
   setTimeout(() => element.remove(), tone ? 2 * TOAST_MS : TOAST_MS);
+}
+
+/** Says what is at stake. Unless the user presses `action`, it throws an AbortError, which nothing shows. */
+export async function confirm(title, atStake, action) {
+  const [go, back] = [button(action, () => element.close("yes"), "danger"), button("Cancel", () => element.close())];
+  const element = h("dialog", { role: "alertdialog", ariaLabel: title }, h(".stack", h("h2", title), h("p", atStake), h(".row", go, back)));
+  back.autofocus = true; // So that a second Enter destroys nothing.
+  document.body.append(element);
+  element.showModal();
+  onLeave(() => element.close());
+  await new Promise((closed) => element.addEventListener("close", closed));
+  element.remove();
+  if (!element.returnValue) throw new DOMException("It was not confirmed.", "AbortError");
+}
+
+/** Calls `send({})`. If the coordinator asks for confirmation and the user gives it, calls `send({confirm: true})`. */
+export async function confirming(title, action, send) {
+  try {
+    return await send({});
+  } catch (error) {
+    if (!error.confirm) throw error;
+    await confirm(title, error.message, action);
+  }
+  return send({ confirm: true });
 }
