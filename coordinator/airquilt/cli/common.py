@@ -1,8 +1,10 @@
 """Options and output that the commands share. Results go to standard output, and all else to standard error."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -57,10 +59,34 @@ def given_database() -> str | None:
     return context.meta.get(DATABASE) if context else None
 
 
+def holds_store(folder: Path) -> bool:
+    from airquilt.store.sqlite import ADDRESS_NAME, DATABASE_NAME
+
+    return any(os.access(folder / name, os.F_OK) for name in (DATABASE_NAME, ADDRESS_NAME))
+
+
+def mind_a_new_store(data: Path) -> None:
+    """Say that --data is about to get a new store. If it looks like a misspelling, ask a person first."""
+    context = click.get_current_context(silent=True)
+    if not context or context.params.get("data") != data or given_database() or holds_store(data):
+        return
+    news = (
+        f"{data} {'holds no store' if data.exists() else 'is a new folder'}, so a new network starts there."
+    )
+    stores = [folder.name for folder in data.parent.glob("*") if holds_store(folder)]
+    if alike := get_close_matches(data.name, stores, 1):
+        news += f" There is one in {data.parent / alike[0]} already."
+        confirm(news, yes=context.params.get("yes") or not at_terminal())
+    else:
+        say(f"{news} If you have one elsewhere, name its folder with --data.")
+
+
 @contextmanager
 def opened(data: Path, *, create: bool = False) -> Iterator["Store"]:
     from airquilt.store.database import DATABASE_ERRORS, Store
 
+    if create:
+        mind_a_new_store(data)
     try:
         with Store(data, create=create, database=given_database()) as store:
             yield store

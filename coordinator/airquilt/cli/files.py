@@ -14,6 +14,8 @@ from airquilt.cli.common import (
     data_option,
     existing_file,
     format_option,
+    given_database,
+    holds_store,
     opened,
     quantity_names,
     say,
@@ -65,7 +67,7 @@ def import_files(
     for note in notes:
         say(note)
     with ExitStack() as stack:
-        if preview and not data.exists():
+        if preview and not (holds_store(data) or given_database()):
             data = Path(stack.enter_context(TemporaryDirectory()))
         store = stack.enter_context(opened(data, create=True))
         for file in files:

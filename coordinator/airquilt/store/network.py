@@ -18,6 +18,7 @@ from airquilt_agent.protocol.quantities import quantity_named
 
 MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 2000
+FORMER_NAMES = "former names"
 
 
 class NotFound(InputError):
@@ -106,6 +107,11 @@ def get_node(store: Store, name: str) -> Node:
     if node := find_node(store, name):
         return node
     raise NotFound(f"there is no node '{name}'; `airquilt node list` shows them all")
+
+
+def former_names(store: Store) -> dict[str, str | None]:
+    """Names that no node has now, each with that node's present name, or None if it was removed."""
+    return dict(store.get(FORMER_NAMES, {}))
 
 
 def sites(store: Store) -> list[Site]:

@@ -83,6 +83,16 @@ def merged(first: Site, second: Site) -> Site:
     return replace(first, features={**second.features, **first.features})
 
 
+def told_sites(
+    stations: Mapping[str, Station], listed: Mapping[str, Site], known: Collection[str], new: Collection[str]
+) -> list[Site]:
+    """What a file and its list of stations say of the `known` sites, and of those of its `new` stations."""
+    for name, station in stations.items():
+        station.site = merged(listed.get(name, station.site), station.site)
+    told = [station.site for name, station in stations.items() if name in known or name in new]
+    return told + [site for name, site in listed.items() if name in known and name not in stations]
+
+
 def check_same_place(site: Site, known: Site | None, file: str) -> None:
     """Publishers' names are not unique, so a file's own position must agree with the site of that name."""
     if known is None or None in (here := (site.lat, site.lon, known.lat, known.lon)):
