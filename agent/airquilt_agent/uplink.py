@@ -138,8 +138,8 @@ class Uplink:
         asks = list(dict.fromkeys(flying + self._unasked[:MAX_ASKS]))
         versions = self._version(Advice), self._version(Command)
         running_s = (now_ms - self._started_ms) / 1000
-        stream = self._cache.stream.token
-        self._send(Heartbeat(nonce, stream, self._beat, running_s, asks, *versions, self._health()))
+        stream, wall_ms = self._cache.stream.token, now_ms + self._clock.wall_offset_ms()
+        self._send(Heartbeat(nonce, stream, self._beat, running_s, asks, *versions, self._health(), wall_ms))
 
     def _send_batch(self, flight: Flight) -> None:
         nonce = secrets.token_hex(8)

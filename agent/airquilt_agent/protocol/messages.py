@@ -92,6 +92,7 @@ class Heartbeat(Message):
     advice_version: int
     command_version: int
     health: Health
+    wall_ms: int | None = None  # The node's own clock, by which the coordinator checks its own.
 
 
 @dataclass
