@@ -106,7 +106,7 @@ def _stays(store: Store, first_hours: dict[_Day, int]) -> dict[tuple[Label, ...]
     for block, (labels, table) in zip(blocks, unpack_all([block[2:] for block in blocks]), strict=True):
         first_ms = block[0] * DAY_MS + first_hours[block[:2]] * HOUR_MS
         parts[block[:2]].append(Readings(labels, table[table[:, START].searchsorted(first_ms) :]))
-    whole_days = {day: _one_table(readings) for day, readings in parts.items()}
+    whole_days = {day: one_table(readings) for day, readings in parts.items()}
     query = """SELECT column1, column2, d.id, start_ms, end_ms FROM (VALUES ...) AS wanted
                CROSS JOIN channels c CROSS JOIN deployments d WHERE c.id = column2 AND d.node = c.node"""
     stays = defaultdict(list)
@@ -121,7 +121,7 @@ def _stays(store: Store, first_hours: dict[_Day, int]) -> dict[tuple[Label, ...]
     return stays
 
 
-def _one_table(parts: list[Readings]) -> Readings:
+def one_table(parts: list[Readings]) -> Readings:
     labels, kinds = parts[0].labels, dict.fromkeys(part.labels for part in parts)
     if len(kinds) > 1:
         uses = Counter(label for kind in kinds for label in kind)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from airquilt.analysis.model import Bools
-from airquilt.formats.chunks import AT_SITE, Chunk
+from airquilt.formats.chunks import AT_SITE, FILE_CHANNEL, Chunk
 from airquilt.store import network
 from airquilt.store.database import Store
 
@@ -21,6 +21,8 @@ class Origins:
             (node, name): channel for node, name, channel in store.sql.execute(query)
         }
         self._node_of = {channel: node for (node, _), channel in self.channels.items()}
+        self._renamed = {former: name for former, name in network.former_names(store).items() if name}
+        self._agents = {node.name for node in network.nodes(store) if node.address}
         self._stays: defaultdict[str, list[network.Deployment]] = defaultdict(list)
         for stay in network.deployments(store):
             self._stays[stay.site.name].append(stay)
@@ -32,29 +34,43 @@ class Origins:
 
     def exported_name(self, station: str, channel_id: int, channel: str, *, at_site: bool) -> str:
         node = self._node_of.get(channel_id, station)
+        return self._name(station, node, node, channel, at_site=at_site)
+
+    def _name(self, station: str, node: str, called: str, channel: str, *, at_site: bool) -> str:
+        """As exported when the node was `called` that."""
         if at_site:
-            mixed = station in self._shared and node != station
+            mixed = station in self._shared and called != station
         else:
             mixed = any(stay.node != node for stay in self._stays.get(station, ()))
-        return f"{node}/{channel}" if mixed else channel
+        return f"{called}/{channel}" if mixed else channel
 
     def route(self, chunk: Chunk) -> Iterator[tuple[str, str, Bools]]:
         """The node and channel that rows of a chunk belong to. Either may be new."""
         left = np.ones(len(chunk.start_ms), np.bool_)
         stays = self._stays.get(chunk.station, ()) if chunk.standing == AT_SITE else ()
         for stay in stays:
-            channel = self._stored_name(chunk, stay.node)
+            channel = self._stored_name(chunk, stay.node) or self._unheard_name(chunk, stay.node)
             rows = left & (stay.start_ms <= chunk.start_ms) & (chunk.start_ms < stay.end_ms)
             if channel is not None and rows.any():
                 yield stay.node, channel, rows
                 left = left & ~rows
         if left.any():
-            yield chunk.station, self._stored_name(chunk, chunk.station) or chunk.channel, left
+            node = self._renamed.get(chunk.station, chunk.station)
+            yield node, self._stored_name(chunk, node) or chunk.channel, left
 
     def _stored_name(self, chunk: Chunk, node: str) -> str | None:
-        for name in (chunk.channel, chunk.channel.removeprefix(f"{node}/")):
-            channel = self.channels.get((node, name))
-            at_site = chunk.standing == AT_SITE
-            if channel and self.exported_name(chunk.station, channel, name, at_site=at_site) == chunk.channel:
-                return name
-        return None
+        return next((name for name in self._names(chunk, node) if (node, name) in self.channels), None)
+
+    def _unheard_name(self, chunk: Chunk, node: str) -> str | None:
+        """A restored backup may be older than an agent's first reading on a channel."""
+        if node not in self._agents or (chunk.station, chunk.channel) in self.channels:
+            return None
+        return next((name for name in self._names(chunk, node) if name != FILE_CHANNEL), None)
+
+    def _names(self, chunk: Chunk, node: str) -> Iterator[str]:
+        """The names of a node's channel that would be exported as the chunk's."""
+        at_site = chunk.standing == AT_SITE
+        for called in (node, *(former for former, name in self._renamed.items() if name == node)):
+            for name in (chunk.channel, chunk.channel.removeprefix(f"{called}/")):
+                if chunk.channel == self._name(chunk.station, node, called, name, at_site=at_site):
+                    yield name

@@ -15,7 +15,7 @@ from airquilt.store.database import Store
 from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark_stale
 from airquilt.store.imports.known import Clash, find_known
 from airquilt.store.imports.origins import Origins
-from airquilt.store.imports.stations import Station, changed_sites, check_same_place, merged
+from airquilt.store.imports.stations import Station, changed_sites, check_same_place, told_sites
 from airquilt.store.network import Site
 from airquilt.store.settle import settle
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
@@ -173,12 +173,7 @@ class _Import:
             known = {site.name: site for site in network.sites(store)}
             nodes = {node.name for node in network.nodes(store)}
             result.new_stations = sorted({node for node, _ in self._channels} - nodes)
-            told = [
-                merged(listed.get(name, station.site), station.site)
-                for name, station in self._stations.items()
-                if name in known or name in result.new_stations
-            ]
-            told += [site for name, site in listed.items() if name in known and name not in self._stations]
+            told = told_sites(self._stations, listed, known, {*result.new_stations})
             sites = changed_sites(known, told, self._file, result.notes)
             for name in self._stations.keys() - listed.keys():
                 check_same_place(self._stations[name].site, known.get(name), self._file)
