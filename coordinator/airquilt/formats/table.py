@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, count, islice, repeat
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from airquilt.analysis.model import Ints
+from airquilt.formats.limits import MAX_LINE, MAX_ROWS
 from airquilt.formats.sources import Sheet
 from airquilt_agent.protocol.errors import InputError
 
@@ -19,6 +20,9 @@ MAX_TITLE_LINES = 100
 MAX_COLUMNS = 2000
 BLOCK_CELLS = 1 << 13  # Few enough to stay in the processor's cache.
 SLAB_BLOCKS = 128
+# Long cells end a block or a slab early.
+BLOCK_CHARACTERS, SLAB_CHARACTERS = 1 << 20, 1 << 25
+LINES_AT_ONCE = 24  # Few enough that a long line is named before its file's packing is.
 
 SUMMARIES = {
     spell(word) + colon
@@ -62,25 +66,39 @@ class Slab(NamedTuple):
     columns: list[Column]
 
 
-def _slab(blocks: Iterable[tuple[Sequence[int], list[str]]], width: int) -> Slab | None:
+class _Block(NamedTuple):
+    """Line numbers, and the cells of those rows end to end."""
+
+    lines: Sequence[int]
+    cells: list[str]
+    characters: int
+
+
+def _slab(blocks: Iterable[_Block], width: int) -> Slab | None:
     places: list[defaultdict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]
-    lines, codes = [], []
-    for numbers, cells in blocks:
+    lines, codes, size = [], [], 0
+    for numbers, cells, characters in blocks:
         lines.append(np.fromiter(numbers, np.int64))
         coded = (map(seen.__getitem__, cells[column::width]) for column, seen in enumerate(places))
         codes.append(np.fromiter(chain.from_iterable(coded), np.int64, len(cells)).reshape(width, -1))
+        if (size := size + characters) > SLAB_CHARACTERS:
+            break
     if not lines:
         return None
     return Slab(np.concatenate(lines), list(map(Column, map(list, places), np.concatenate(codes, axis=1))))
 
 
-def _plain_cells(lines: list[str], separator: str, width: int) -> list[str]:
-    """The cells of lines that are all whole and have no quotes, which is quick to find. Otherwise none."""
-    text = "".join(lines).replace("\r\n", "\n")
-    if '"' in text or "\r" in text or set(map(str.count, lines, repeat(separator))) != {width - 1}:
+def _plain_cells(text: str, count: int, separator: str, width: int) -> list[str]:
+    """The cells of `count` lines that are all whole and have no quotes, which is quick to find. Otherwise none."""
+    text = text.replace("\r\n", "\n") if "\r" in text else text
+    if '"' in text or "\r" in text:
         return []
-    cells = text.replace("\n", separator).split(separator)[:-1]
-    return cells if len(cells) == width * len(lines) else []
+    # Each line's end becomes a cell, and these must fall at even steps.
+    cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
+    if cells.pop() or len(cells) != (width + 1) * count or cells[width :: width + 1] != ["\n"] * count:
+        return []
+    del cells[width :: width + 1]
+    return cells
 
 
 def plain(heading: str) -> str:
@@ -123,33 +141,47 @@ class Table:
     ) -> None:
         self.name = name
         self._left_out: dict[str, tuple[int, int]] = {}
-        lines = iter(lines)
+        lines = chain.from_iterable(self._short(iter(lines)))
         top = list(islice(lines, MAX_TITLE_LINES))
+        too_wide = False
         best, self._above, self.separator = (0, 0), 0, ","
         self.headings: list[str] = []
         for separator in SEPARATORS:
             reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
             with suppress(csv.Error):
                 for row in reader:
+                    row, beyond = row[:MAX_COLUMNS], row[MAX_COLUMNS:]
                     headings = [" ".join(cell.split()) for cell in row]
                     if best[0] and separator == self.separator and _is_below_headings(row):
                         break
                     rating = (rate(headings), sum(map(bool, headings)))
                     if rating[0] and rating > best:
                         best, self._above, self.separator = rating, reader.line_num, separator
-                        self.headings = headings
+                        self.headings, too_wide = headings, bool("".join(beyond).strip())
         if not self.headings:
             first = next((line.strip() for line in top if line.strip()), "")
             found = f"it starts {first[:60]!r}" if first else "it is empty"
             raise NoHeadings(f"{name} needs a row of headings with {wanted}; {found}")
         self.heading_line = self._above
-        if best[1] > MAX_COLUMNS:
+        if too_wide:
             raise self.error(self._above, f"there are over {MAX_COLUMNS:,} columns; keep those that you need")
         if titles := [at for at, line in enumerate(top[: self._above - 1], 1) if re.search(r"\w", line)]:
             self.leave_out("lines above the headings", titles[0], len(titles))
         self.titles = self._split(top[: self._above - 1])
         self._subheadings: list[list[str]] = []
         self._lines = chain(top[self._above :], lines)
+
+    def _short(self, lines: Iterator[str]) -> Iterator[list[str]]:
+        """The lines, a few at a time, as long as none is too long."""
+        line = 0
+        while some := list(islice(lines, LINES_AT_ONCE)):
+            if len("".join(some)) > MAX_LINE and max(map(len, some)) > MAX_LINE:
+                line += next(at for at, text in enumerate(some, 1) if len(text) > MAX_LINE)
+                raise self.error(
+                    line, f"it has over {MAX_LINE:,} characters; a table needs a line for each row"
+                )
+            line += len(some)
+            yield some
 
     def _split(self, lines: list[str]) -> list[list[str]]:
         """Each line as a row, as wide as the headings."""
@@ -220,23 +252,45 @@ class Table:
         while slab := _slab(islice(blocks, count), len(self.headings)):
             yield slab
 
-    def _blocks(
-        self, keys: Sequence[int], is_data: Callable[[list[str]], bool]
-    ) -> Iterator[tuple[Sequence[int], list[str]]]:
-        """Line numbers, and the cells of those rows end to end."""
+    def _take(self, count: int) -> tuple[list[str], str]:
+        """The next lines, or fewer if they are long, both apart and joined."""
+        lines, texts, size = list[str](), list[str](), 0
+        while size < BLOCK_CHARACTERS and (
+            some := [*islice(self._lines, min(4 * LINES_AT_ONCE, count - len(lines)))]
+        ):
+            lines += some
+            texts.append("".join(some))
+            size += len(texts[-1])
+        return lines, "".join(texts)
+
+    def _run_on(self) -> Iterator[str]:
+        """Lines past a block's last, into which a quoted cell may run."""
+        size = 0
+        while (line := next(self._lines, None)) is not None:
+            if (size := size + len(line)) > MAX_LINE:
+                raise csv.Error(f"it runs on for over {MAX_LINE:,} characters")
+            yield line
+
+    def _blocks(self, keys: Sequence[int], is_data: Callable[[list[str]], bool]) -> Iterator[_Block]:
         width, separator = len(self.headings), self.separator
         second = min(1, width - 1)
         suspects = {"", self.headings[0], "\ufeff" + self.headings[0], *SUMMARIES}
         suspects |= {row[0] for row in self._subheadings}
-        line = self._above
-        while block := list(islice(self._lines, max(BLOCK_CELLS // width, 1))):
-            cells = _plain_cells(block, separator, width)
-            if cells and suspects.isdisjoint(cells[::width]) and all(cells[second::width]):
-                yield range(line + 1, (line := line + len(block)) + 1), cells
+        line = last_data = self._above
+        while (taken := self._take(max(BLOCK_CELLS // width, 1)))[0]:
+            if line - last_data > MAX_ROWS:
+                raise self.error(last_data + 1, f"over {MAX_ROWS:,} rows from here hold no data; remove them")
+            block, text = taken
+            if not text.strip(separator + " \r\n"):
+                line += len(block)
                 continue
-            # A quoted cell may run on past the block's last line.
+            cells = _plain_cells(text, len(block), separator, width)
+            if cells and suspects.isdisjoint(cells[::width]) and all(cells[second::width]):
+                yield _Block(range(line + 1, line + len(block) + 1), cells, len(text))
+                line = last_data = line + len(block)
+                continue
             reader = csv.reader(
-                chain(block, self._lines), delimiter=separator, skipinitialspace=True, strict=True
+                chain(block, self._run_on()), delimiter=separator, skipinitialspace=True, strict=True
             )
             above, lines, cells = line, [], []
             try:
@@ -253,7 +307,8 @@ class Table:
                     line + 1, f"cannot split the row ({error}); look for a stray quote"
                 ) from None
             if lines:
-                yield lines, cells
+                yield _Block(lines, cells, len(text))
+                last_data = lines[-1]
 
     def _fit(
         self, row: list[str], line: int, keys: Sequence[int], is_data: Callable[[list[str]], bool]
