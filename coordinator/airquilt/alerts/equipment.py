@@ -8,13 +8,21 @@ from airquilt.alerts.conditions import MANY_NODES, Condition, Standing
 from airquilt.fleet import Member
 from airquilt.settings import Settings
 from airquilt.store import Store, alerts, health, results
-from airquilt.times import DAY_MS, FOREVER_MS, duration, local
+from airquilt.times import DAY_MS, FOREVER_MS, duration, iso, local
 from airquilt_agent.protocol.messages import BROKEN_STATES, CLOCK_ERROR_S
 
 GROWING_MS = 100_000  # Three heartbeats.
 REFUSAL_LINGERS_MS = 10 * 60_000
 LOW_NODE_DISK_BYTES, LOW_DISK_BYTES = 50e6, 200e6
 FAILING_ATTEMPTS = 5
+_DAMAGE_SENTENCES = {
+    "node": "A stored block of its readings of {days} was damaged, and is set aside. The node is asked for "
+    "them again; if it no longer has them, export them from a backup and import that.",
+    "fetched": "A stored block of its readings of {days} was damaged, and is set aside. The coordinator has "
+    "fetched {fetched:,} readings from the node again.",
+    "file": "A stored block of its readings of {days} was damaged, and is set aside. Import {file} again.",
+    "readings": "Its hourly values of {days} were damaged, and have been worked out again.",
+}
 
 
 def _margin(standing: Standing, cause: str, node: str) -> int:
@@ -97,6 +105,20 @@ def delivery_troubles(
         )
     for name, sentences in problems.items():
         yield Condition("refused", name, " ".join(sentences), now_ms)
+    yield from _damage(store, now_ms)
+
+
+def _damage(store: Store, now_ms: int) -> Iterator[Condition]:
+    """For a day, or for a week where the operator may have something to do."""
+    sentences: defaultdict[str, list[str]] = defaultdict(list)
+    for found in health.damage(store, since_ms=now_ms - 7 * DAY_MS):
+        if (found.fetched or found.source == "readings") and found.found_ms < now_ms - DAY_MS:
+            continue
+        days = " to ".join(dict.fromkeys(iso(day * DAY_MS)[:10] for day in (found.first_day, found.last_day)))
+        sentence = _DAMAGE_SENTENCES["fetched" if found.fetched else found.source]
+        sentences[found.node].append(sentence.format(days=f"{days} (UTC)", **found._asdict()))
+    for name, said in sentences.items():
+        yield Condition("damage", name, " ".join([*said, "Check the coordinator's disk."]), now_ms)
 
 
 def coordinator_troubles(store: Store, standing: Standing, now_ms: int) -> Iterator[Condition]:

@@ -10,9 +10,9 @@ import msgspec
 
 from airquilt.mqtt import decoding
 from airquilt.store import Store, arrivals, health, network, results
-from airquilt.store.arrivals import Arrival, Beat, Speaker, Stream, StreamKey
+from airquilt.store.arrivals import REDATED_MS, SENT_AGAIN, Arrival, Beat, Speaker, Stream, StreamKey
 from airquilt.store.network import Node
-from airquilt.times import FUTURE_SLACK_MS, HOUR_MS, now_ms
+from airquilt.times import DAY_MS, FUTURE_SLACK_MS, HOUR_MS, now_ms
 from airquilt_agent.protocol import ranges, topics
 from airquilt_agent.protocol.messages import (
     HEARTBEAT_S,
@@ -24,6 +24,7 @@ from airquilt_agent.protocol.messages import (
     Receipt,
     Reply,
 )
+from airquilt_agent.protocol.ranges import Ranges
 from airquilt_agent.protocol.signing import Refused, TooLarge, seal, unseal
 
 log = logging.getLogger(__name__)
@@ -185,24 +186,27 @@ class Ingest:
         found: defaultdict[tuple[int, str, tuple[str, ...], bool], list[tuple[float, ...]]] = defaultdict(
             list
         )
+
+        def take(node_id: int, runs: list[decoding.Run], spans: Ranges, stream: float) -> None:
+            for run in runs:
+                for first, stop in spans:
+                    for row in run.rows:
+                        if first <= row[0] < stop:
+                            kind = node_id, run.channel, run.labels, run.dated and row[1] <= horizon_ms
+                            found[kind].append((row[1], row[2], stream, *row[3:]))
+
         for key, parcels in mail.parcels.items():
             node_id, stream = key[0], streams[key]
             for parcel in parcels:
                 stream.held, new = ranges.add(stream.held, parcel.span)
+                if stream.recalled and (again := ranges.intersection(new, stream.recalled)):
+                    wanted = _on_days(parcel.runs, arrivals.damaged_days(self._store, node_id))
+                    take(node_id, wanted, again, stream.id + SENT_AGAIN)
+                    new = ranges.difference(new, again)
                 if new:
                     if parcel.problem:
                         arrivals.set_aside(self._store, node_id, parcel.problem, parcel.body, now_ms=heard_ms)
-                    for run in parcel.runs:
-                        for first, stop in new:
-                            for row in run.rows:
-                                if first <= row[0] < stop:
-                                    kind = (
-                                        node_id,
-                                        run.channel,
-                                        run.labels,
-                                        run.dated and row[1] <= horizon_ms,
-                                    )
-                                    found[kind].append((row[1], row[2], stream.id, *row[3:]))
+                    take(node_id, parcel.runs, new, stream.id)
         fresh = [Arrival(*kind, rows) for kind, rows in found.items()]
         arrivals.add(self._store, fresh, now_ms=heard_ms)
         return fresh
@@ -251,6 +255,15 @@ class Ingest:
             yield node, Advice(self._advice.version, body["sites"], move)
         if node.command_version > command_version:
             yield node, Command(node.command_version, node.interval_s)
+
+
+def _on_days(runs: list[decoding.Run], days: set[int]) -> list[decoding.Run]:
+    """Only the readings of these UTC days, and those that may have been on them when they were first dated."""
+
+    def wanted(row: tuple[float, ...]) -> bool:
+        return (row[1] - REDATED_MS) // DAY_MS in days or (row[1] + REDATED_MS) // DAY_MS in days
+
+    return [msgspec.structs.replace(run, rows=[*filter(wanted, run.rows)]) for run in runs]
 
 
 def _sealed(messages: Iterable[tuple[Node, Message]]) -> list[Outgoing]:

@@ -14,15 +14,19 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.json import Decoder, decode, encode
 
+from airquilt.store import checksums
 from airquilt.store.backend import Row
 from airquilt.store.database import Store
 from airquilt.store.flags import mark_unexamined
 from airquilt.times import FOREVER_MS
+from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.messages import Heartbeat
 from airquilt_agent.protocol.ranges import Ranges
 
 NORMAL_BACKLOG = 10  # About as many may be on their way at any moment.
 CHANNELS_PER_ROW = 256  # Of the inbox, so that one byte tells them apart.
+SENT_AGAIN = 0.5  # Added to the stream of a reading that may be stored already, until settling has looked.
+REDATED_MS = 5000  # A node corrects its drift once that passes a second, and then dates its readings anew.
 
 _RANGES = Decoder(Ranges)
 
@@ -33,6 +37,7 @@ class Stream(Struct):
     id: int
     held: Ranges
     beat: int
+    recalled: Ranges | None
 
 
 class Speaker(NamedTuple):
@@ -61,26 +66,44 @@ class Beat(NamedTuple):
 
 def _streams(store: Store, query: str, keys: Iterable[StreamKey]) -> dict[StreamKey, Stream]:
     return {
-        (node, token): Stream(number, _RANGES.decode(held), beat)
-        for node, token, number, held, beat in store.for_rows(query, [*keys])
+        (node, token): Stream(number, _RANGES.decode(held), beat, recalled and _RANGES.decode(recalled))
+        for node, token, number, held, beat, recalled in store.for_rows(query, [*keys])
     }
 
 
 def find_streams(store: Store, keys: Iterable[StreamKey]) -> dict[StreamKey, Stream]:
-    query = """SELECT node, token, id, held, beat FROM (VALUES ...) AS wanted
+    query = """SELECT node, token, id, held, beat, recalled FROM (VALUES ...) AS wanted
                CROSS JOIN streams WHERE node = column1 AND token = column2"""
     return _streams(store, query, keys)
 
 
 def open_streams(store: Store, keys: Collection[StreamKey]) -> dict[StreamKey, Stream]:
     found = find_streams(store, keys)
-    insert = "INSERT INTO streams (node, token) VALUES ... RETURNING node, token, id, held, beat"
+    insert = "INSERT INTO streams (node, token) VALUES ... RETURNING node, token, id, held, beat, recalled"
     return found | _streams(store, insert, (key for key in keys if key not in found))
 
 
 def save_streams(store: Store, streams: Iterable[Stream]) -> None:
     query = "UPDATE streams SET held = column2, beat = column3 FROM (VALUES ...) AS saved WHERE id = column1"
     store.for_rows(query, [(stream.id, encode(stream.held).decode(), stream.beat) for stream in streams])
+
+
+def recall(store: Store, nodes: Iterable[int]) -> None:
+    """Count nothing of these nodes as held, so that they send all that they still have."""
+    streams = store.for_rows("SELECT id, held, recalled FROM streams WHERE node IN (...)", [*zip(nodes)])
+    store.sql.executemany(
+        "UPDATE streams SET held = '[]', recalled = ? WHERE id = ?",
+        [
+            (encode(ranges.union(_RANGES.decode(held), _RANGES.decode(recalled or "[]"))).decode(), number)
+            for number, held, recalled in streams
+        ],
+    )
+
+
+def damaged_days(store: Store, node: int) -> set[int]:
+    """The UTC days for which a node's readings were recalled."""
+    query = "SELECT day FROM damaged WHERE node = ? AND source = 'node'"
+    return {day for (day,) in store.sql.execute(query, (node,))}
 
 
 def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
@@ -91,7 +114,8 @@ def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
         if arrival.dated and (row[3] is None or newest[0] >= row[3]):
             latest = encode(dict(zip(arrival.labels, newest[3:], strict=True))).decode()
             channels[key] = *key, now_ms, int(newest[0]), latest
-    newer = "excluded.latest_ms >= coalesce(channels.latest_ms, excluded.latest_ms)"
+    newer = f"""excluded.latest_ms IS NOT NULL AND (channels.latest_ms IS NULL
+        OR channels.latest_ms <= excluded.latest_ms OR channels.latest_ms > excluded.heard_ms + {REDATED_MS})"""
     query = f"""INSERT INTO channels (node, name, heard_ms, latest_ms, latest) VALUES ...
         ON CONFLICT (node, name) DO UPDATE SET heard_ms = excluded.heard_ms,
             latest = CASE WHEN {newer} THEN excluded.latest ELSE channels.latest END,
@@ -111,7 +135,8 @@ def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
         (group * CHANNELS_PER_ROW, int(dated), json.dumps(labels), _doubles(rows), bytes(offsets))
         for (group, dated, labels), (offsets, rows) in shared.items()
     ]
-    store.load("inbox", "channel, dated, labels, numbers, offsets", inbox)
+    checked = [(*row, checksums.of_inbox_row(*row)) for row in inbox]
+    store.load("inbox", "channel, dated, labels, numbers, offsets, checksum", checked)
 
 
 def _doubles(rows: Sequence[tuple[float, ...]]) -> bytes:

@@ -161,8 +161,11 @@ def unpack_all(blocks: Sequence[Sequence[Any]]) -> list[Readings]:
 
 
 def _unpack(packed: list[bytes], count: int, width: int) -> Floats:
-    contents = np.frombuffer(b"".join(map(zlib.decompress, packed)), np.uint8).reshape(len(packed), -1)
-    planes_at, shape = contents.shape[1] - 8 * width * count, (len(packed) * width, count)
+    planes_at, shape = width + (width * count + 7) // 8, (len(packed) * width, count)
+    expanded = [*map(zlib.decompress, packed)]
+    if {*map(len, expanded)} != {planes_at + 8 * width * count}:
+        raise ValueError("a block's length does not fit its count and labels")
+    contents = np.frombuffer(b"".join(expanded), np.uint8).reshape(len(packed), -1)
     missing = np.unpackbits(contents[:, width:planes_at], axis=1, count=width * count).reshape(shape)
     planes = contents[:, planes_at:].reshape(len(packed), 8, width * count)
     zigzag = np.ascontiguousarray(planes.transpose(0, 2, 1)).view("<u8").reshape(shape)

@@ -76,6 +76,7 @@ class Store:
 
     def __init__(self, folder: Path, *, create: bool = False, database: str | None = None) -> None:
         self.folder = folder
+        self.read_only = False  # Set once a reader has found that it cannot write.
         try:
             self.backend = _open(folder, database, create)
         except sqlite3.Error as error:

@@ -37,6 +37,18 @@ class Trouble(NamedTuple):
     last_ms: int
 
 
+class Damage(NamedTuple):
+    """Damaged rows of a node that can be had again from one `source`: its "node", a "file" or other "readings"."""
+
+    node: str
+    source: str
+    file: str
+    first_day: int
+    last_day: int
+    found_ms: int
+    fetched: int
+
+
 def pulses(store: Store, node_id: int | None = None) -> dict[int, Pulse]:
     """That of one node, or all."""
     query = """SELECT node, heard_ms, advice_version, command_version, growing_ms, dropped_ms, health
@@ -87,6 +99,12 @@ def refusals(store: Store, *, since_ms: int = 0) -> list[Trouble]:
             store.sql.execute("SELECT * FROM refusals WHERE last_ms >= ? ORDER BY 1, 2", (since_ms,)),
         )
     )
+
+
+def damage(store: Store, *, since_ms: int = 0) -> list[Damage]:
+    query = """SELECT name, source, file, min(day), max(day), max(found_ms), CAST(sum(fetched) AS BIGINT)
+               FROM damaged JOIN nodes ON nodes.id = node WHERE found_ms >= ? GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"""
+    return list(map(Damage._make, store.sql.execute(query, (since_ms,))))
 
 
 def set_aside(store: Store, *, since_ms: int = 0) -> list[Trouble]:

@@ -2,13 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from airquilt.store import network
-from airquilt.store.blocks import START, Readings, unpack
+from airquilt.store.blocks import START, Readings, portions, read_labels
+from airquilt.store.damage import BLOCK_COLUMNS, INBOX_COLUMNS, Block, sound_arrivals, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.network import Deployment
+from airquilt.store.settle import inbound_days
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS
+
+_Days = defaultdict[int, list[Block]]
 
 
 class Selection(NamedTuple):
@@ -39,23 +44,42 @@ def runs(store: Store, selection: Selection) -> Iterator[Run]:
     for stay in network.deployments(store):
         of_node[stay.node].append(stay)
     channels = "SELECT c.id, n.id, n.name, c.name FROM channels c JOIN nodes n ON n.id = c.node ORDER BY 3, 4"
-    days = "SELECT DISTINCT day FROM blocks WHERE channel = ? AND day BETWEEN ? AND ? ORDER BY day"
-    blocks = (
-        "SELECT dated, labels, count, packed FROM visible_blocks WHERE channel = ? AND day = ? ORDER BY id"
-    )
-    for channel_id, node_id, node, channel in store.sql.execute(channels).fetchall():
-        if selection.sites and not {node, *(d.site.name for d in of_node[node])} & {*selection.sites}:
-            continue
-        span = (channel_id, selection.from_ms // DAY_MS, selection.to_ms // DAY_MS)
-        for (day,) in store.sql.execute(days, span).fetchall():
-            for dated, *block in store.sql.execute(blocks, (channel_id, day)).fetchall():
-                for deployment, readings in _assign(
-                    unpack(*block), of_node[node] if dated else [], selection
-                ):
+    with _unsettled(store) as unsettled:
+        for channel_id, node_id, node, channel in store.sql.execute(channels).fetchall():
+            if selection.sites and not {node, *(d.site.name for d in of_node[node])} & {*selection.sites}:
+                continue
+            for *_, day, dated, stored in _blocks(store, channel_id, selection, unsettled[channel_id]):
+                for deployment, readings in _assign(stored, of_node[node] if dated else [], selection):
                     station, at = (deployment.site.name, deployment.id) if deployment else (node, None)
                     flag = "" if deployment else "unassigned" if dated else "undated"
                     if not selection.sites or station in selection.sites:
                         yield Run(station, node_id, at, channel_id, channel, day, flag, readings)
+
+
+@contextmanager
+def _unsettled(store: Store) -> Iterator[defaultdict[int, _Days]]:
+    """By channel, what waits in the inbox of a store that cannot be settled. It stays there meanwhile."""
+    found: defaultdict[int, _Days] = defaultdict(lambda: defaultdict(list))
+    with store.lock("settle") if store.read_only else nullcontext():
+        rows = store.sql.execute(f"SELECT {INBOX_COLUMNS} FROM inbox ORDER BY id") if store.read_only else ()
+        for (dated, labels), days in inbound_days(sound_arrivals(store, rows)):
+            for channel, day, table in days:
+                found[channel][day].append(
+                    Block(0, channel, day, dated, Readings(read_labels(labels), table))
+                )
+        yield found
+
+
+def _blocks(store: Store, channel: int, selection: Selection, unsettled: _Days) -> Iterator[Block]:
+    query = "SELECT DISTINCT day FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"
+    span = channel, selection.from_ms // DAY_MS, selection.to_ms // DAY_MS
+    days = {day for (day,) in store.sql.execute(query, span)}
+    query = f"SELECT {BLOCK_COLUMNS} FROM visible_blocks WHERE channel = ? AND day = ? ORDER BY id"
+    for day in sorted(days | unsettled.keys()):
+        rows = store.sql.execute(query, (channel, day)).fetchall()
+        for some in portions([row[5] for row in rows]):
+            yield from sound_blocks(store, rows[some])
+        yield from unsettled.get(day, ())
 
 
 def _assign(

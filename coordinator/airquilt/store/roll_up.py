@@ -8,6 +8,7 @@ import numpy as np
 
 from airquilt.analysis.model import Floats
 from airquilt.analysis.rollup import hourly_means
+from airquilt.store import checksums
 from airquilt.store.backend import Row
 from airquilt.store.blocks import (
     PERIOD,
@@ -17,9 +18,9 @@ from airquilt.store.blocks import (
     joined,
     portions,
     read_labels,
-    unpack_all,
     write_labels,
 )
+from airquilt.store.damage import BLOCK_COLUMNS, are_sound_means, set_means_aside, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.flags import mark_unexamined
 from airquilt.times import DAY_MS, HOUR_MS
@@ -55,33 +56,46 @@ def roll_up(store: Store) -> None:
     while stale := store.sql.execute(query, (last, DAYS_PER_COMMIT)).fetchall():
         hours: list[Row] = []
         long_means: list[Row] = []
+        whole_days: list[_Day] = []
         for some in portions([count or 0 for *_, count in stale]):
             first_hours = {(day, channel): hour for _, day, channel, hour, _ in stale[some]}
-            for labels, stays in _stays(store, first_hours).items():
+            earlier = _sound_hours(store, first_hours)
+            whole_days += [day for day, hour in first_hours.items() if not hour]
+            for labels, stays in _stays(store, first_hours, earlier).items():
                 hourly, longer = _means(labels, stays)
                 hours += hourly
                 long_means += [row for row in longer if not first_hours[row[0], row[1]]]
         with store.writing():
             delete = "DELETE FROM {} WHERE (day, channel) IN (SELECT * FROM (VALUES ...) AS days)"
             store.for_rows(delete.format("hours"), [row[1:3] for row in stale])
-            store.for_rows(delete.format("long_means"), [row[1:3] for row in stale if not row[3]])
-            store.load("hours", "day, channel, deployment, present, labels, means", hours)
-            store.load("long_means", "day, channel, deployment, labels, means", long_means)
+            store.for_rows(delete.format("long_means"), whole_days)
+            store.load("hours", "day, channel, deployment, present, labels, means, checksum", hours)
+            store.load("long_means", "day, channel, deployment, labels, means, checksum", long_means)
             mark_unexamined(store, {row[1] for row in stale})
             # A day that was marked again meanwhile has a new id, and so stays marked.
             store.delete("stale", [row[0] for row in stale])
 
 
-def _earlier_hours(store: Store, first_hours: dict[_Day, int]) -> Iterator[tuple[_Day, Readings]]:
-    """Hours that are not stale, each as one reading that is its own mean."""
-    query = """SELECT day, channel, start_ms, present, labels, means FROM (VALUES ...) AS wanted
-               CROSS JOIN hours CROSS JOIN deployments d
+def _sound_hours(store: Store, first_hours: dict[_Day, int]) -> list[Row]:
+    """The stored hours of days that are stale only in part. A day whose hours are damaged becomes stale as a whole."""
+    query = """SELECT day, channel, deployment, present, labels, means, checksum, start_ms
+               FROM (VALUES ...) AS wanted CROSS JOIN hours CROSS JOIN deployments d
                WHERE day = column1 AND channel = column2 AND d.id = deployment"""
+    rows = store.for_rows(query, [day for day, hour in first_hours.items() if hour])
+    for row in rows:
+        if not are_sound_means("hours", row):
+            set_means_aside(store, "hours", row)
+            first_hours[row[:2]] = 0
+    return [row for row in rows if first_hours[row[:2]]]
+
+
+def _earlier_hours(stored: list[Row], first_hours: dict[_Day, int]) -> Iterator[tuple[_Day, Readings]]:
+    """Hours that are not stale, each as one reading that is its own mean."""
     of_labels = defaultdict(list)
-    for row in store.for_rows(query, [day for day, hour in first_hours.items() if hour]):
+    for row in stored:
         of_labels[row[4]].append(row)
     for text, rows in of_labels.items():
-        numbers = [(row[0], row[2], row[3], first_hours[row[:2]]) for row in rows]
+        numbers = [(row[0], row[7], row[3], first_hours[row[0], row[1]]) for row in rows]
         day, deployed_ms, present, first_hour = np.array(numbers).T[..., None]
         labels, hour = read_labels(text), np.arange(24)
         tables = np.zeros((len(rows), 24, VALUES + len(labels)))
@@ -92,20 +106,22 @@ def _earlier_hours(store: Store, first_hours: dict[_Day, int]) -> Iterator[tuple
         )
         kept = (present >> hour & 1 == 1) & (hour < first_hour)
         for row, table, wanted in zip(rows, tables, kept, strict=True):
-            yield row[:2], Readings(labels, table[wanted])
+            yield (row[0], row[1]), Readings(labels, table[wanted])
 
 
-def _stays(store: Store, first_hours: dict[_Day, int]) -> dict[tuple[Label, ...], list[_Stay]]:
+def _stays(
+    store: Store, first_hours: dict[_Day, int], earlier: list[Row]
+) -> dict[tuple[Label, ...], list[_Stay]]:
     parts = defaultdict(list)
-    for key, readings in _earlier_hours(store, first_hours):
+    for key, readings in _earlier_hours(earlier, first_hours):
         parts[key].append(readings)
-    query = """SELECT day, channel, labels, count, packed FROM (VALUES ...) AS wanted CROSS JOIN visible_blocks
+    query = f"""SELECT {BLOCK_COLUMNS} FROM (VALUES ...) AS wanted CROSS JOIN visible_blocks
                WHERE day = column1 AND channel = column2 AND dated = 1 AND last_hour >= column3
                ORDER BY id"""
     blocks = store.for_rows(query, [(*key, hour) for key, hour in first_hours.items()])
-    for block, (labels, table) in zip(blocks, unpack_all([block[2:] for block in blocks]), strict=True):
-        first_ms = block[0] * DAY_MS + first_hours[block[:2]] * HOUR_MS
-        parts[block[:2]].append(Readings(labels, table[table[:, START].searchsorted(first_ms) :]))
+    for _, channel, day, _, (labels, table) in sound_blocks(store, blocks):
+        first_ms = day * DAY_MS + first_hours[day, channel] * HOUR_MS
+        parts[day, channel].append(Readings(labels, table[table[:, START].searchsorted(first_ms) :]))
     whole_days = {day: one_table(readings) for day, readings in parts.items()}
     query = """SELECT column1, column2, d.id, start_ms, end_ms FROM (VALUES ...) AS wanted
                CROSS JOIN channels c CROSS JOIN deployments d WHERE c.id = column2 AND d.node = c.node"""
@@ -147,10 +163,13 @@ def _means(labels: tuple[Label, ...], stays: list[_Stay]) -> tuple[list[Row], li
     days[hours // 24, hours % 24] = means
     np.add.at(present, hours // 24, 1 << hours % 24)
     hourly: list[Row] = [
-        (*stays[at].key, bits, text, days[at].tobytes()) for at, bits in enumerate(present.tolist()) if bits
+        (*stays[at].key, bits, text, content := days[at].tobytes(), checksums.of_means(bits, text, content))
+        for at, bits in enumerate(present.tolist())
+        if bits
     ]
 
     places, means = hourly_means(place[long] * HOUR_MS, 0 * period_ms[long], readings.values[long], labels)
     return hourly, [
-        (*stays[at].key, text, row.astype("<f8").tobytes()) for at, row in zip(places, means, strict=True)
+        (*stays[at].key, text, content := row.astype("<f8").tobytes(), checksums.of_means(0, text, content))
+        for at, row in zip(places, means, strict=True)
     ]

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from operator import methodcaller
 from pathlib import Path
 
 from airquilt.store.backend import Row, for_rows
@@ -18,6 +19,8 @@ class SQLite:
         self._folder = folder
         self.name = str(folder / DATABASE_NAME)
         self.sql: sqlite3.Connection = open_file(folder / DATABASE_NAME)
+        # A flipped bit in a text is for its row's checksum to find, and must not fail the whole query.
+        self.sql.text_factory = methodcaller("decode", "utf-8", "replace")
 
     @property
     def in_transaction(self) -> bool:

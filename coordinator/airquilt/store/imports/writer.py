@@ -9,8 +9,9 @@ from itertools import compress
 import numpy as np
 
 from airquilt.formats.chunks import UNDATED, Chunk
-from airquilt.store import network
-from airquilt.store.blocks import START, Readings, joined, pack_all, split_by_day, unpack, write_labels
+from airquilt.store import checksums, network
+from airquilt.store.blocks import START, Readings, joined, pack_all, split_by_day, write_labels
+from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark_stale
 from airquilt.store.imports.known import Clash, find_known
@@ -71,7 +72,7 @@ class _Import:
         self._origins = Origins(store)
         self._stations: dict[str, Station] = {}
         self._channels: dict[_Source, int] = {}  # Those that have saved blocks of this import.
-        self._blocks: list[tuple[_Source, tuple[object, ...]]] = []
+        self._blocks: list[tuple[_Source, tuple[int, int, str, int, bytes]]] = []
         self._unsaved: set[_Source] = set()
         self._repeats: set[int] = set()  # Earlier imports that hold values of this file too.
         with store.writing() as sql:
@@ -122,14 +123,15 @@ class _Import:
         if (channel := self._channel(source)) is None:
             return []
         days = set((readings.start_ms // DAY_MS).tolist())
-        query = (
-            "SELECT day, import, labels, count, packed FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"
-        )
-        return [
-            (day, number, unpack(*block))
-            for day, number, *block in self._store.sql.execute(query, (channel, min(days), max(days)))
-            if day in days and (with_own or number != self._id)
+        query = f"SELECT {BLOCK_COLUMNS}, import FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"
+        rows = [
+            row
+            for row in self._store.sql.execute(query, (channel, min(days), max(days)))
+            if row[2] in days and (with_own or row[-1] != self._id)
         ]
+        imports = {row[0]: row[-1] for row in rows}
+        blocks = sound_blocks(self._store, [row[:-1] for row in rows])
+        return [(block.day, imports[block.id], block.readings) for block in blocks]
 
     def _channel(self, source: _Source) -> int | None:
         return self._channels.get(source) or self._origins.channels.get(source)
@@ -142,7 +144,7 @@ class _Import:
         self._result.undated += 0 if dated else count
         days = [*split_by_day([readings.table], [0])]
         for (_, day, table), packed in zip(days, pack_all([table for _, _, table in days]), strict=True):
-            self._blocks.append((source, (day, dated, self._id, text, len(table), packed)))
+            self._blocks.append((source, (day, dated, text, len(table), packed)))
             self._unsaved.add(source)
             if len(self._blocks) >= BLOCKS_PER_COMMIT:
                 self._commit()
@@ -154,8 +156,16 @@ class _Import:
                 self._channels[source] = self._channel(source) or sql.execute(query, source[1:]).fetchone()[0]
             self._store.load(
                 "blocks",
-                "channel, day, dated, import, labels, count, packed",
-                [(self._channels[source], *block) for source, block in self._blocks],
+                "channel, day, dated, labels, count, packed, import, checksum",
+                [
+                    (
+                        channel := self._channels[source],
+                        *block,
+                        self._id,
+                        checksums.of_block(channel, *block[:3]),
+                    )
+                    for source, block in self._blocks
+                ],
             )
         self._blocks.clear()
         self._unsaved.clear()

@@ -1,0 +1,47 @@
+"""Looks for damage in rows that settling has finished with."""
+
+from collections.abc import Collection, Iterator
+
+from airquilt.store.damage import BLOCK_COLUMNS, MEANS_COLUMNS, are_sound_means, set_means_aside, sound_blocks
+from airquilt.store.database import Store
+from airquilt.store.settle import settle
+
+BLOCKS_AT_ONCE = 100
+FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
+
+
+def mend_hours(
+    store: Store, first_day: int, last_day: int, deployments: Collection[int] | None = None
+) -> None:
+    """Work damaged hourly values out again. Call this before reading them, and outside any snapshot."""
+    few = deployments is not None and len(deployments) <= FEW_DEPLOYMENTS
+    where = "day BETWEEN ? AND ?" + " AND deployment = ?" * few
+    damaged = [
+        (table, row)
+        for table, columns in MEANS_COLUMNS.items()
+        for extra in (zip(deployments or ()) if few else [()])
+        for row in store.sql.execute(
+            f"SELECT {columns} FROM {table} WHERE {where}", (first_day, last_day, *extra)
+        )
+        if not are_sound_means(table, row)
+    ]
+    if damaged and not (store.backend.in_transaction or store.read_only):
+        for table, row in damaged:
+            set_means_aside(store, table, row)
+        settle(store)
+
+
+def scrub(store: Store) -> Iterator[None]:
+    """Check the whole store, a little at each step. The newest comes first, since nodes still have that."""
+    query = f"SELECT {BLOCK_COLUMNS} FROM blocks WHERE id < ? ORDER BY id DESC LIMIT ?"
+    before = 2**62
+    while rows := store.sql.execute(query, (before, BLOCKS_AT_ONCE)).fetchall():
+        sound_blocks(store, rows)
+        before = rows[-1][0]
+        yield
+    day = 2**62
+    while (
+        day := store.sql.execute("SELECT max(day) FROM hours WHERE day < ?", (day,)).fetchone()[0]
+    ) is not None:
+        mend_hours(store, day, day)
+        yield
