@@ -1,9 +1,10 @@
 """Takes files into the store, lists what was taken, and takes it back. The command line and the page share these."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from airquilt.formats.chunks import Chunk
 from airquilt.formats.readings import read_readings
 from airquilt.formats.sites import read_sites
 from airquilt.formats.sources import FilePath
@@ -21,18 +22,25 @@ def import_file(
     stations: FilePath | Sequence[Site] | None = None,
     preview: bool = False,
     progress: Callable[[float], None] = lambda _: None,
+    committing: Callable[[], None] = lambda: None,
     **options: Any,
 ) -> dict[str, Any]:
     """Store a file whole, or raise InputError and store nothing. `options` are those of `read_readings`.
 
     `stations` is a stations file, or its sites. `progress` is told the share of the file that has been read.
+    `committing` is called once it all has, unless this is a preview: until then, stopping leaves nothing to see.
     In the report, `number` is what `undo_import` takes, and None if nothing was changed.
     """
     name, notes = Path(path).name, list[str]()
     if not isinstance(stations, Sequence) or isinstance(stations, str):
         stations = imports.as_site_list(read_sites(stations, notes=notes)) if stations else []
-    chunks = read_readings(path, notes=notes, progress=progress, **options)
-    done = imports.import_readings(store, name, chunks, stations, now_ms=now_ms(), preview=preview)
+
+    def chunks() -> Iterator[Chunk]:
+        yield from read_readings(path, notes=notes, progress=progress, **options)
+        if not preview:
+            committing()
+
+    done = imports.import_readings(store, name, chunks(), stations, now_ms=now_ms(), preview=preview)
     report = {
         "file": name,
         "number": done.number,
@@ -83,7 +91,7 @@ def import_rows(store: Store) -> list[dict[str, Any]]:
     return list(map(_row, imports.history(store)))
 
 
-def undo_import(store: Store, number: int) -> dict[str, Any]:
+def undo_import(store: Store, number: int, committing: Callable[[], None] = lambda: None) -> dict[str, Any]:
     """Remove the values that an import added, and the stations that then have none. Returns its row and those."""
-    entry, removed = imports.undo(store, number)
+    entry, removed = imports.undo(store, number, committing)
     return _row(entry) | {"removed_stations": removed}

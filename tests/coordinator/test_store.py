@@ -11,7 +11,7 @@ from airquilt.store.blocks import pack_all, read_labels, unpack, unpack_all, wri
 from airquilt.store.network import Site
 from airquilt.store.readings import Selection, runs
 from airquilt.store.settle import rebuild_hours, settle
-from airquilt.times import ALWAYS_MS, HOUR_MS
+from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import parse_label
 from records import START, deliver, enrol, hourly
@@ -158,8 +158,10 @@ def test_a_store_of_the_first_format_opens_whole_and_grows(tmp_path, database, m
     with monkeypatch.context() as patch:
         patch.setattr(migrations, "STEPS", migrations.STEPS[:1])
         with Store(tmp_path / "data", create=True) as first, first.writing():
-            node = enrol(first, "a")
-            first.load("channels", "node, name", [(node.id, "other"), (node.id, "json")])
+            first.load("nodes", "name, added_ms", [("a", 0)])
+            first.load("sites", "name, reference, indoor, features", [("a", 0, 0, "{}")])
+            first.load("deployments", "node, site, start_ms, end_ms", [(1, 1, ALWAYS_MS, FOREVER_MS)])
+            first.load("channels", "node, name", [(1, "other"), (1, "json")])
             first.load("inbox", "channel, dated, labels, numbers", [(2, 1, labels, waiting)])
             block = (2, day, 1, labels, 1, packed)
             first.load("blocks", "channel, day, dated, labels, count, packed", [block])

@@ -12,24 +12,12 @@ from airquilt.cycle.run import cycle_if_due
 from airquilt.settings import change_settings
 from airquilt.store import alerts, network, overlays, results
 from airquilt.times import HOUR_MS, now_ms
+from browsing import press, show
 from records import deliver, enrol
 from rig import csv_rows
 
 MARKUP = '<img src=x onerror="document.title=1">'
 PAGES = ("", "nodes", "enrol", "alerts", "patterns", "calibrate", "plan", "data", "settings")
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).first.click()
-
-
-def show(page, address):
-    page.evaluate(
-        "hash => new Promise(done => { addEventListener('hashchange', done); location.hash = hash })",
-        f"#/{address}",
-    )
-    page.locator("main:not([aria-busy]) > *").wait_for()
-    assert "cannot be shown" not in page.locator("main").inner_text()
 
 
 def test_from_an_empty_install_to_a_first_reading_and_confirmed_advice(rig, visit, tmp_path):

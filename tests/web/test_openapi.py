@@ -29,7 +29,7 @@ def test_every_operation_is_described_and_in_the_manual(api, app):
 
 @pytest.mark.timeout(3000)
 def test_no_request_ends_in_a_server_error(app, store, names, monkeypatch):
-    def finish_at_once(store, kind, *_, files=None):
+    def finish_at_once(store, kind, *_, files=None, ticket=None):
         """The work itself has its own tests, and would take a process each time."""
         if files:
             files.cleanup()

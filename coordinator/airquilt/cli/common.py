@@ -129,13 +129,13 @@ def confirm(at_stake: str, *, yes: bool) -> None:
         raise click.ClickException("nothing was changed")
 
 
-def confirming(work: Callable[[bool], Result], *, yes: bool) -> Result:
-    """Run `work(confirmed)`. If it needs confirmation, ask, with no transaction open, and run it again."""
+def confirming(work: Callable[..., Result], *, yes: bool) -> Result:
+    """Run `work(confirmed=False)`. If it needs confirmation, ask, with no transaction open, and run it again."""
     try:
-        return work(False)
+        return work(confirmed=False)
     except NeedsConfirmation as question:
         confirm(str(question), yes=yes)
-    return work(True)
+    return work(confirmed=True)
 
 
 def show(

@@ -1,5 +1,6 @@
 """Commands that take files in and give them out."""
 
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,8 @@ from typing import Any
 import click
 
 from airquilt.cli.common import (
+    at_terminal,
+    confirm,
     data_option,
     existing_file,
     format_option,
@@ -22,6 +25,7 @@ from airquilt.cli.common import (
     show,
     show_rows,
     time_ms,
+    yes_option,
 )
 from airquilt.times import ALWAYS_MS, FOREVER_MS
 
@@ -71,11 +75,38 @@ def import_files(
             data = Path(stack.enter_context(TemporaryDirectory()))
         store = stack.enter_context(opened(data, create=True))
         for file in files:
-            with _progress(file.name) as progress:
-                report = import_file(
-                    store, file, stations=sites, preview=preview, progress=progress, **options
-                )
-            _tell(report)
+            with _ctrl_c_until_commit() as committing:
+                with _progress(file.name) as progress:
+                    report = import_file(
+                        store,
+                        file,
+                        stations=sites,
+                        preview=preview,
+                        progress=progress,
+                        committing=committing,
+                        **options,
+                    )
+                _tell(report)
+
+
+@contextmanager
+def _ctrl_c_until_commit() -> Iterator[Callable[[], None]]:
+    """Once the function that this gives has been called, Ctrl-C waits until the work is done and reported."""
+    usual, pressed = signal.getsignal(signal.SIGINT), False
+
+    def wait(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+
+    def committing() -> None:
+        signal.signal(signal.SIGINT, wait)
+
+    try:
+        yield committing
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if pressed:
+        raise click.ClickException("Ctrl-C came too late to stop that")
 
 
 @contextmanager
@@ -96,19 +127,25 @@ def _tell(report: dict[str, Any]) -> None:
 
 @click.command()
 @click.option("--undo", "number", type=int, metavar="N", help="Remove what import N added.")
+@yes_option
 @format_option
 @data_option
-def imports(number: int | None, style: str, data: Path) -> None:
+def imports(number: int | None, yes: bool, style: str, data: Path) -> None:
     """List the imports, or undo one."""
     from airquilt.importing import HISTORY_COLUMNS, counted, import_rows, undo_import
+    from airquilt.store.imports.history import undoable
 
     with opened(data) as store:
         if number is None:
             show_rows(HISTORY_COLUMNS, import_rows(store), style, empty="Nothing has been imported.")
             return
-        undone = undo_import(store, number)
-    values, stations = counted(undone["values"], "value"), counted(len(undone["removed_stations"]), "station")
-    click.echo(f"{undone['file']}: removed {values} and {stations}.")
+        entry = undoable(store, number)
+        values = counted(entry.values, "value")
+        at_stake = f"This removes the {values} from {entry.file}, and the stations that then have none."
+        confirm(at_stake, yes=yes or not at_terminal())  # Scripts did this before there was a question.
+        with _ctrl_c_until_commit() as committing:
+            stations = counted(len(undo_import(store, number, committing)["removed_stations"]), "station")
+            click.echo(f"{entry.file}: removed {values} and {stations}.")
 
 
 @click.command()

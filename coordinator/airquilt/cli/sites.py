@@ -1,19 +1,27 @@
 """Commands for sites, and the options that describe one."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from airquilt.cli.common import data_option, format_option, opened, show_rows
+from airquilt.cli.changes import tell
+from airquilt.cli.common import confirming, data_option, format_option, opened, show_rows, yes_option
+from airquilt.times import now_ms
+
+reference_option = click.option(
+    "--reference/--low-cost",
+    default=None,
+    help="A reference instrument counts for more, wherever it is moved.",
+)
 
 
 def site_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--indoor/--outdoor", default=None, help="An indoor site is left out of maps."),
-        click.option("--reference/--low-cost", default=None, help="A reference instrument counts for more."),
+        reference_option,
         click.option("--lon", type=float, metavar="X"),
         click.option("--lat", type=float, metavar="Y"),
     ):
@@ -52,13 +60,14 @@ def list_sites(data: Path, style: str) -> None:
 @site.command("set")
 @click.argument("name")
 @site_options
+@yes_option
 @data_option
-def set_site(name: str, data: Path, **place: Any) -> None:
+def set_site(name: str, yes: bool, data: Path, **place: Any) -> None:
     """Correct a site, for all of its history. For a node that really moved, use `node move`."""
-    from airquilt.store import network
+    from airquilt.deploying import correct_site
 
-    with opened(data) as store, store.writing():
-        network.save_site(store, replace(network.get_site(store, name), **given(place)))
+    with opened(data) as store:
+        tell(confirming(partial(correct_site, store, name, given(place), now_ms=now_ms()), yes=yes))
 
 
 COMMANDS = (site,)

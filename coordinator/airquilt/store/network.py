@@ -20,6 +20,13 @@ MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 2000
 FORMER_NAMES = "former names"
 
+_NODES = (
+    "SELECT id, name, address, key, added_ms, boards, note, command_version, interval_s, reference FROM nodes"
+)
+_LAST_THERE = "d.site = sites.id AND d.end_ms = (SELECT max(end_ms) FROM deployments WHERE site = sites.id)"
+_SITES = f"""SELECT name, lat, lon, (SELECT max(reference) FROM deployments d JOIN nodes ON nodes.id = d.node
+                                    WHERE {_LAST_THERE}), indoor, features FROM sites"""
+
 
 class NotFound(InputError):
     """No node or site has that name."""
@@ -27,6 +34,8 @@ class NotFound(InputError):
 
 @dataclass(frozen=True)
 class Site:
+    """`reference` is of an instrument: a deployment's own or, for a site by itself, one that is there or was last."""
+
     name: str
     lat: float | None = None
     lon: float | None = None
@@ -62,6 +71,7 @@ class Node(NamedTuple):
     note: str
     command_version: int
     interval_s: float | None
+    reference: bool = False
 
 
 class Deployment(NamedTuple):
@@ -81,7 +91,7 @@ def clean_name(name: str) -> str:
 
 
 def _node(row: Sequence[Any]) -> Node:
-    return Node._make((*row[:5], json.loads(row[5]), *row[6:]))
+    return Node._make((*row[:5], json.loads(row[5]), *row[6:-1], bool(row[-1])))
 
 
 def _site(row: Sequence[Any]) -> Site:
@@ -95,11 +105,11 @@ def directory_version(store: Store) -> int:
 
 
 def nodes(store: Store) -> list[Node]:
-    return [_node(row) for row in store.sql.execute("SELECT * FROM nodes ORDER BY name")]
+    return [_node(row) for row in store.sql.execute(f"{_NODES} ORDER BY name")]
 
 
 def find_node(store: Store, name: str) -> Node | None:
-    row = store.sql.execute("SELECT * FROM nodes WHERE name = ?", (clean_name(name),)).fetchone()
+    row = store.sql.execute(f"{_NODES} WHERE name = ?", (clean_name(name),)).fetchone()
     return _node(row) if row else None
 
 
@@ -115,12 +125,12 @@ def former_names(store: Store) -> dict[str, str | None]:
 
 
 def sites(store: Store) -> list[Site]:
-    return [_site(row[1:]) for row in store.sql.execute("SELECT * FROM sites ORDER BY name")]
+    return [_site(row) for row in store.sql.execute(f"{_SITES} ORDER BY name")]
 
 
 def find_site(store: Store, name: str) -> Site | None:
-    row = store.sql.execute("SELECT * FROM sites WHERE name = ?", (clean_name(name),)).fetchone()
-    return _site(row[1:]) if row else None
+    row = store.sql.execute(f"{_SITES} WHERE name = ?", (clean_name(name),)).fetchone()
+    return _site(row) if row else None
 
 
 def get_site(store: Store, name: str) -> Site:
@@ -131,43 +141,62 @@ def get_site(store: Store, name: str) -> Site:
 
 def deployments(store: Store, node_id: int | None = None) -> list[Deployment]:
     """Oldest first; those of one node, or all."""
-    query = f"""SELECT d.id, d.node, nodes.name, d.start_ms, d.end_ms, sites.* FROM deployments d
-                JOIN nodes ON nodes.id = d.node JOIN sites ON sites.id = d.site
+    query = f"""SELECT d.id, d.node, nodes.name, d.start_ms, d.end_ms,
+                    sites.name, lat, lon, reference, indoor, features
+                FROM deployments d JOIN nodes ON nodes.id = d.node JOIN sites ON sites.id = d.site
                 {"" if node_id is None else "WHERE d.node = ?"} ORDER BY d.start_ms, d.id"""
     return [
-        Deployment(row[0], row[1], row[2], _site(row[6:]), row[3], row[4])
+        Deployment(row[0], row[1], row[2], _site(row[5:]), row[3], row[4])
         for row in store.sql.execute(query, () if node_id is None else (node_id,))
     ]
 
 
-def save_site(store: Store, site: Site) -> int:
-    """Add a site, or correct the one of that name for all of its history."""
+def last_there(store: Store, site: str) -> list[Node]:
+    """The nodes that are at a site, or else were there last. The first to have come is first."""
+    query = f"""SELECT nodes.name FROM sites JOIN deployments d ON {_LAST_THERE} JOIN nodes ON nodes.id = d.node
+                WHERE sites.name = ? ORDER BY d.id"""
+    return [get_node(store, name) for (name,) in store.sql.execute(query, (clean_name(site),)).fetchall()]
+
+
+def save_place(store: Store, site: Site) -> int:
+    """Add a site, or correct the one of that name for all of its history. Its instruments stay as they are."""
+    query = """INSERT INTO sites (name, lat, lon, indoor, features) VALUES (?1, ?2, ?3, ?4, ?5)
+               ON CONFLICT (name) DO UPDATE SET lat = ?2, lon = ?3, indoor = ?4, features = ?5 RETURNING id"""
     with store.writing() as sql:
         store.revise()
-        row = sql.execute(
-            """INSERT INTO sites (name, lat, lon, reference, indoor, features)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (name)
-               DO UPDATE SET lat = ?2, lon = ?3, reference = ?4, indoor = ?5, features = ?6 RETURNING id""",
-            (
-                clean_name(site.name),
-                site.lat,
-                site.lon,
-                site.reference,
-                site.indoor,
-                json.dumps(site.features),
-            ),
-        ).fetchone()
-    return int(row[0])
+        row = clean_name(site.name), site.lat, site.lon, site.indoor, json.dumps(site.features)
+        return int(sql.execute(query, row).fetchone()[0])
 
 
-def add_station(store: Store, name: str, *, now_ms: int) -> Node:
+def save_site(store: Store, site: Site) -> None:
+    """As `save_place`, but its own instrument then is a reference, or none of those there is."""
+    with store.writing():
+        save_place(store, site)
+        there = last_there(store, site.name)
+        if site.reference != any(node.reference for node in there):
+            for node in there[:1] if site.reference else there:
+                set_reference(store, node.name, site.reference)
+
+
+def set_reference(store: Store, name: str, reference: bool) -> None:
+    """For all of the node's history, wherever it has been."""
+    with store.writing() as sql:
+        node = get_node(store, name)
+        sql.execute("UPDATE nodes SET reference = ? WHERE id = ?", (reference, node.id))
+        reexamine(store, node.id)
+
+
+def add_station(store: Store, name: str, *, now_ms: int, reference: bool = False) -> Node:
     """A node with no key, for readings from files."""
     with store.writing() as sql:
         if find_node(store, name):
             raise InputError(
                 f"there is a node '{name}' already; choose another name, or see `airquilt node file`"
             )
-        sql.execute("INSERT INTO nodes (name, added_ms) VALUES (?, ?)", (clean_name(name), now_ms))
+        query = "INSERT INTO nodes (name, added_ms, reference) VALUES (?, ?, ?)"
+        sql.execute(query, (clean_name(name), now_ms, reference))
+        if clean_name(name) in (former := former_names(store)):
+            store.put(FORMER_NAMES, {old: new for old, new in former.items() if old != clean_name(name)})
         return get_node(store, name)
 
 
@@ -182,7 +211,7 @@ def enrol(
 ) -> Node:
     """Add a node with a new key, and deploy it."""
     with store.writing() as sql:
-        node = add_station(store, name, now_ms=now_ms)
+        node = add_station(store, name, now_ms=now_ms, reference=site.reference)
         sql.execute("UPDATE nodes SET boards = ? WHERE id = ?", (json.dumps(boards), node.id))
         deploy(store, node, site, at_ms=since_ms)
         return rekey(store, name)
@@ -235,16 +264,21 @@ def deploy(store: Store, node: Node, site: Site | None, *, at_ms: int) -> None:
             last = earlier[-1]
             raise InputError(
                 f"{node.name} has been at {last.site.name} since {iso(last.start_ms)}; pick a later time, "
-                "or correct a wrong position with `airquilt site set`"
+                "or correct that one with `airquilt node redate`"
             )
         sql.execute("UPDATE deployments SET end_ms = ?1 WHERE node = ?2 AND end_ms > ?1", (at_ms, node.id))
         if site:
             known = find_site(store, site.name)
             if known and site.lat is not None and (known.lat, known.lon) != (site.lat, site.lon):
                 raise InputError(f"the site '{site.name}' is somewhere else; name a new one with --site")
-            row = (node.id, save_site(store, known or site), at_ms, FOREVER_MS)
+            row = (node.id, save_place(store, known or site), at_ms, FOREVER_MS)
             sql.execute("INSERT INTO deployments (node, site, start_ms, end_ms) VALUES (?, ?, ?, ?)", row)
-        _reassign(store, node, at_ms)
+        reassign(store, node, at_ms)
+
+
+def free_site_name(store: Store, node: Node) -> str:
+    names = (f"{node.name[: MAX_NAME_LENGTH - 6]}-{n}" for n in count(2))
+    return next(name for name in names if not find_site(store, name))
 
 
 def move(store: Store, name: str, site: Site, *, at_ms: int, named: bool) -> Site:
@@ -252,8 +286,7 @@ def move(store: Store, name: str, site: Site, *, at_ms: int, named: bool) -> Sit
     with store.writing():
         node = get_node(store, name)
         if not named:
-            names = (f"{node.name[: MAX_NAME_LENGTH - 6]}-{n}" for n in count(2))
-            site = replace(site, name=next(name for name in names if not find_site(store, name)))
+            site = replace(site, name=free_site_name(store, node))
         elif site.lat is None:
             get_site(store, site.name)
         deploy(store, node, site, at_ms=at_ms)
@@ -264,17 +297,18 @@ def swap(store: Store, old_name: str, new_name: str, *, at_ms: int, now_ms: int)
     """Put one node in another's place, enrolling it if it is new. The old one is then at no site."""
     with store.writing():
         old, new = get_node(store, old_name), find_node(store, new_name)
-        current = [d for d in deployments(store, old.id) if d.end_ms == FOREVER_MS]
+        current = [d for d in deployments(store, old.id) if d.end_ms > at_ms]
         if not current:
             raise InputError(f"{old.name} is at no site; place {new_name} with `airquilt node add` or `move`")
         if new == old:
             raise InputError("a node cannot take its own place; name the new node second")
+        site = replace(current[0].site, reference=bool(new and new.reference))
         deploy(store, old, None, at_ms=at_ms)
         if new:
-            deploy(store, new, current[0].site, at_ms=at_ms)
+            deploy(store, new, site, at_ms=at_ms)
         else:
-            enrol(store, new_name, current[0].site, since_ms=at_ms, now_ms=now_ms, boards=old.boards)
-        return current[0].site
+            enrol(store, new_name, site, since_ms=at_ms, now_ms=now_ms, boards=old.boards)
+        return site
 
 
 def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None:
@@ -292,19 +326,19 @@ def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None
 
 
 def backdate(store: Store, name: str, *, since_ms: int) -> None:
-    """Start the node's first deployment earlier, which takes in its unassigned readings."""
+    """Start the node's first deployment at another time. An earlier one takes in its unassigned readings."""
     with store.writing() as sql:
         node = get_node(store, name)
-        first = deployments(store, node.id)[0]
-        if since_ms > first.start_ms:
-            raise InputError(
-                f"{name} has been deployed since before then; use `airquilt node move` for a later site"
-            )
+        if not (first := next(iter(deployments(store, node.id)), None)):
+            raise InputError(f"{name} has never been at a site; place it with `airquilt node move`")
+        if since_ms >= first.end_ms:
+            raise InputError(f"{name} had left {first.site.name} by then; pick an earlier time")
         sql.execute("UPDATE deployments SET start_ms = ? WHERE id = ?", (since_ms, first.id))
-        _reassign(store, node, since_ms)
+        reassign(store, node, min(since_ms, first.start_ms))
 
 
-def _reassign(store: Store, node: Node, from_ms: int) -> None:
+def reassign(store: Store, node: Node, from_ms: int) -> None:
+    """Have the node's hours since then worked out again, for the deployments that it now has."""
     store.sql.execute(
         """INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM blocks
            WHERE channel IN (SELECT id FROM channels WHERE node = ?) AND day >= ?""",

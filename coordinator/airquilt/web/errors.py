@@ -10,13 +10,13 @@ from werkzeug.exceptions import HTTPException
 from airquilt.analysis.model import NotEnoughData
 from airquilt.confirmation import NeedsConfirmation
 from airquilt.store.database import STORAGE_ERRORS
-from airquilt.store.jobs import Busy
+from airquilt.store.jobs import Busy, TooLate
 from airquilt.store.network import NotFound
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
-STATUSES = ((NotFound, 404), (NotEnoughData, 409), (Busy, 429))
+STATUSES = ((NotFound, 404), (NotEnoughData, 409), (TooLate, 409), (Busy, 429))
 ERROR_SCHEMA = {
     "type": "object",
     "properties": {

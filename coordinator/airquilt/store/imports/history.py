@@ -1,9 +1,11 @@
 """The imports that have been made, and how one is taken back."""
 
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from airquilt.store import flags, network
+from airquilt.store import changes, flags, network
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound, Site
 from airquilt.store.settle import settle
@@ -35,18 +37,24 @@ def mark_stale(store: Store, number: int) -> None:
     store.revise()
 
 
-def undo(store: Store, number: int) -> tuple[Entry, list[str]]:
-    """Hide an import at one stroke, then delete it. Also returns the stations that went with it."""
+def undoable(store: Store, number: int) -> Entry:
+    entry = next((entry for entry in history(store) if entry.number == number), None)
+    if entry is None:
+        raise NotFound(f"there is no import {number}; `airquilt imports` lists them")
+    if later := next((other for other in history(store) if number in other.summary["repeats"]), None):
+        raise InputError(
+            f"import {later.number} ({later.file}) repeats values of import {number}, and would lose them; "
+            "undo that one first"
+        )
+    return entry
+
+
+def undo(store: Store, number: int, committing: Callable[[], None] = lambda: None) -> tuple[Entry, list[str]]:
+    """Call `committing`, hide an import at one stroke, then delete it. Also returns the stations that went."""
     with store.lock("import"):
         clear_hidden(store)
-        entry = next((entry for entry in history(store) if entry.number == number), None)
-        if entry is None:
-            raise NotFound(f"there is no import {number}; `airquilt imports` lists them")
-        if later := next((other for other in history(store) if number in other.summary["repeats"]), None):
-            raise InputError(
-                f"import {later.number} ({later.file}) repeats values of import {number}, and would lose them; "
-                "undo that one first"
-            )
+        entry = undoable(store, number)
+        committing()
         with store.writing() as sql:
             sql.execute("UPDATE imports SET finished_ms = NULL WHERE id = ?", (number,))
             mark_stale(store, number)
@@ -55,9 +63,16 @@ def undo(store: Store, number: int) -> tuple[Entry, list[str]]:
             )
             sql.execute(query, (number,))
             for before, after in entry.summary["sites"]:
-                if network.find_site(store, after["name"]) == Site(**after):  # Else it was edited since.
-                    network.save_site(store, Site(**before))
+                _restore_site(store, Site(**before), Site(**after))
         return entry, clear_hidden(store)
+
+
+def _restore_site(store: Store, before: Site, after: Site) -> None:
+    """Unless it has been edited since. Its instruments stay as they are, if the import did not mark one."""
+    now = network.find_site(store, after.name)
+    if now and replace(now, reference=after.reference) == after:
+        save = network.save_place if before.reference == after.reference else network.save_site
+        save(store, before)
 
 
 def clear_hidden(store: Store) -> list[str]:
@@ -112,4 +127,5 @@ def _remove_if_empty(store: Store, channel: int) -> str:
     for table in ("verdicts", "calibrations"):
         sql.execute(f"DELETE FROM {table} WHERE node = ?", (node,))
     sql.execute("DELETE FROM nodes WHERE id = ?", (node,))
+    changes.forget(store, name)
     return str(name)

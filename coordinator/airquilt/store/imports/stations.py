@@ -59,12 +59,14 @@ class Station:
         network.deploy(store, stray, None, at_ms=ALWAYS_MS + 1)
         names = (f"{site.name[: network.MAX_NAME_LENGTH - 6]} {number}" for number in count(2))
         name = next(name for name in names if not network.find_node(store, name))
-        network.deploy(store, network.add_station(store, name, now_ms=now_ms), site, at_ms=ALWAYS_MS + 1)
+        holder = network.add_station(store, name, now_ms=now_ms, reference=self.site.reference)
+        network.deploy(store, holder, site, at_ms=ALWAYS_MS + 1)
         return name
 
     def add(self, store: Store, *, now_ms: int) -> None:
         """Deploy it for all time, short of the readings that were exported as unassigned."""
-        node, site = network.add_station(store, self.site.name, now_ms=now_ms), Site(self.site.name)
+        site = Site(self.site.name)
+        node = network.add_station(store, site.name, now_ms=now_ms, reference=self.site.reference)
         if self.there[0] == FOREVER_MS:
             network.deploy(store, node, site, at_ms=self.nowhere[1] + (self.nowhere[1] > ALWAYS_MS))
             return
@@ -89,7 +91,11 @@ def told_sites(
     """What a file and its list of stations say of the `known` sites, and of those of its `new` stations."""
     for name, station in stations.items():
         station.site = merged(listed.get(name, station.site), station.site)
-    told = [station.site for name, station in stations.items() if name in known or name in new]
+    told = [  # That a new station is a reference says nothing of the nodes that it joins.
+        replace(station.site, reference=False) if name in new else station.site
+        for name, station in stations.items()
+        if name in known or name in new
+    ]
     return told + [site for name, site in listed.items() if name in known and name not in stations]
 
 

@@ -4,18 +4,25 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from apiflask import APIBlueprint
-from flask import Response, jsonify
+from flask import Response, jsonify, request
 
 from airquilt.store import jobs
 from airquilt.times import iso, now_ms
 from airquilt.web.api import answers
+from airquilt.web.api.asking import Ask, Name
 from airquilt.web.context import runner, store
 
 blueprint = APIBlueprint("jobs", __name__)
 
 
+class Ticket(Ask):
+    ticket: Name
+
+
 def started(kind: str, *arguments: object, files: TemporaryDirectory[str] | None = None) -> Response:
-    number = runner().start(store(), kind, *arguments, files=files)
+    number = runner().start(
+        store(), kind, *arguments, files=files, ticket=request.headers.get("X-Job-Ticket")
+    )
     response = jsonify(_described(jobs.get(store(), number, now_ms=now_ms())))
     response.status_code = 202
     return response
@@ -28,6 +35,7 @@ def _described(job: jobs.Job) -> dict[str, Any]:
         "state": job.state,
         "progress": job.progress,
         "updated": iso(job.updated_ms),
+        "committed": job.committed,
     }
 
 
@@ -49,7 +57,13 @@ def get_job(number: int) -> Response:
 @blueprint.delete("/jobs/<int:number>")
 @blueprint.output({}, status_code=204)
 def cancel_job(number: int) -> None:
-    """Cancel a job, if it is still running."""
-    jobs.end(
-        store(), jobs.get(store(), number, now_ms=now_ms()).id, "cancelled", "Cancelled.", now_ms=now_ms()
-    )
+    """Cancel a job, if it is still running. One that is `committed` answers 409, and goes on."""
+    jobs.cancel(store(), number, now_ms=now_ms())
+
+
+@blueprint.post("/jobs/cancel")
+@blueprint.input(Ticket)
+@blueprint.output(answers.Job)
+def cancel_ticket(json_data: Ticket) -> Response:
+    """Cancel the job whose request has this `X-Job-Ticket` header, even while that is still being uploaded."""
+    return jsonify(_described(jobs.cancel_ticket(store(), json_data.ticket, now_ms=now_ms())))

@@ -1,24 +1,39 @@
 """Nodes and sites."""
 
 import io
-from dataclasses import replace
+from typing import Any
 
 from apiflask import APIBlueprint
 from flask import Response, jsonify, send_file
 from pydantic import Field
 
+from airquilt import deploying
 from airquilt.enrolment import node_file
 from airquilt.fleet import node_rows
 from airquilt.node_view import node_record, node_series
-from airquilt.store import health, network
+from airquilt.removing import remove_node
+from airquilt.store import changes, health, network, renaming
 from airquilt.times import now_ms, parse_time
 from airquilt.web.api import answers
-from airquilt.web.api.asking import Ask, Latitude, Longitude, Name, Note, OneNode, Period, Quantity, Time
+from airquilt.web.api.asking import (
+    Ask,
+    Confirmable,
+    Latitude,
+    Longitude,
+    Name,
+    Note,
+    OneNode,
+    Period,
+    Quantity,
+    Time,
+)
 from airquilt.web.context import store, time_ms, zone
 from airquilt_agent.protocol.console import board_table
 from airquilt_agent.protocol.errors import InputError
 
 blueprint = APIBlueprint("nodes", __name__)
+
+REFERENCE = "A reference instrument counts for more. It stays one wherever it is moved."
 
 
 class Listing(Ask):
@@ -28,14 +43,15 @@ class Listing(Ask):
 class Place(Ask):
     lat: Latitude | None = None
     lon: Longitude | None = None
-    reference: bool = Field(default=False, description="A reference instrument counts for more.")
+    reference: bool = Field(default=False, description=REFERENCE)
     indoor: bool = Field(default=False, description="An indoor site is left out of maps.")
 
-    def as_site(self, name: str) -> network.Site:
-        return network.Site(name, self.lat, self.lon, self.reference, self.indoor)
+    def given(self) -> dict[str, Any]:
+        """What is left out stays as it is."""
+        return self.model_dump(include={*Place.model_fields}, exclude_unset=True)
 
 
-class Enrolment(Place):
+class Enrolment(Place, Confirmable):
     name: Name
     site: Name | None = Field(
         default=None, description="A new or existing site. Default: one named like the node."
@@ -44,35 +60,56 @@ class Enrolment(Place):
     boards: list[Name] = Field(default=[], max_length=16, description="Each as DRIVER:PORT.")
 
 
-class Move(OneNode, Place):
+class Move(OneNode, Place, Confirmable):
     site: Name | None = Field(default=None, description="A new or existing site. Default: NAME-2, NAME-3.")
     at: Time | None = None
 
 
-class Swap(OneNode):
+class Swap(OneNode, Confirmable):
     new: Name = Field(description="The node that takes its place. An unknown one is enrolled.")
     at: Time | None = None
 
 
-class Change(OneNode):
+class Redating(OneNode):
+    at: Time = Field(description="When it really happened.")
+    was: Time | None = Field(default=None, description="The time to correct. Default: the node's latest.")
+
+
+class Removal(OneNode, Confirmable):
+    pass
+
+
+class ChangeQuery(Ask):
+    node: Name | None = None
+
+
+class NamedPlace(Place):
+    site: Name
+
+
+class Change(OneNode, Confirmable):
+    name: Name | None = Field(default=None, description="A new name.")
+    reference: bool | None = Field(default=None, description=REFERENCE)
+    place: NamedPlace | None = Field(default=None, description="A site to correct, as by PATCH /site.")
     note: Note = ""
     interval_s: float | None = Field(default=None, description="Null returns the node to its own interval.")
-    since: Time | None = Field(default=None, description="An earlier start for its first deployment.")
+    since: Time | None = Field(default=None, description="Another start for its first deployment.")
     channels: dict[Quantity, Name] = Field(
         default={}, max_length=64, description="The channel for a quantity."
     )
 
 
-class SiteChange(Place):
-    site: Name
+class SiteChange(NamedPlace, Confirmable):
+    pass
 
 
 class SeriesQuery(OneNode, Period):
     quantity: Quantity
 
 
-def _record(name: str, status: int = 200) -> Response:
-    response = jsonify(node_record(store(), name, now_ms=now_ms()))
+def _record(name: str, status: int = 200, *, change: changes.Change | None = None) -> Response:
+    made = {"change": deploying.change_row(change)} if change else {}
+    response = jsonify(node_record(store(), name, now_ms=now_ms()) | made)
     response.status_code = status
     return response
 
@@ -90,12 +127,14 @@ def list_nodes(query_data: Listing) -> Response:
 @blueprint.output(answers.Node, status_code=201)
 def enrol(json_data: Enrolment) -> Response:
     """Enrol a node. Fetch its file next."""
-    site, boards = (
-        json_data.as_site(json_data.site or json_data.name),
-        list(map(board_table, json_data.boards)),
+    (node,) = deploying.enrol(
+        store(),
+        [(json_data.name, json_data.site or json_data.name, json_data.given())],
+        since_ms=time_ms(json_data.since, now_ms()),
+        now_ms=now_ms(),
+        boards=list(map(board_table, json_data.boards)),
+        confirmed=json_data.confirm,
     )
-    since_ms = time_ms(json_data.since, now_ms())
-    node = network.enrol(store(), json_data.name, site, since_ms=since_ms, now_ms=now_ms(), boards=boards)
     return _record(node.name, 201)
 
 
@@ -119,10 +158,18 @@ def change_node(json_data: Change) -> Response:
         if "interval_s" in given:
             network.command_interval(store(), name, json_data.interval_s, now_ms=now_ms())
         if json_data.since:
-            network.backdate(store(), name, since_ms=parse_time(json_data.since, zone()))
+            deploying.start(store(), name, since_ms=parse_time(json_data.since, zone()), now_ms=now_ms())
         for quantity, channel in json_data.channels.items():
-            network.choose_channel(store(), name, quantity, channel)
-    return _record(name)
+            deploying.use_channel(store(), name, quantity, channel, now_ms=now_ms())
+        if json_data.reference is not None:
+            deploying.set_reference(store(), name, json_data.reference, now_ms=now_ms())
+        if place := json_data.place:
+            deploying.correct_site(
+                store(), place.site, place.given(), now_ms=now_ms(), confirmed=json_data.confirm
+            )
+        if json_data.name:
+            renaming.rename(store(), name, json_data.name)
+    return _record(json_data.name or name)
 
 
 @blueprint.get("/node/file")
@@ -158,9 +205,16 @@ def move(json_data: Move) -> Response:
     """Put a node at another site. Its earlier readings stay with the earlier one."""
     if json_data.site is None and json_data.lat is None:
         raise InputError("say where to, with a position or the name of a site")
-    site, at_ms = json_data.as_site(json_data.site or json_data.node), time_ms(json_data.at, now_ms())
-    network.move(store(), json_data.node, site, at_ms=at_ms, named=json_data.site is not None)
-    return _record(json_data.node)
+    change = deploying.move(
+        store(),
+        json_data.node,
+        json_data.site,
+        json_data.given(),
+        at_ms=time_ms(json_data.at, now_ms()),
+        now_ms=now_ms(),
+        confirmed=json_data.confirm,
+    )
+    return _record(json_data.node, change=change)
 
 
 @blueprint.post("/node/swap")
@@ -168,10 +222,29 @@ def move(json_data: Move) -> Response:
 @blueprint.output(answers.Node)
 def swap(json_data: Swap) -> Response:
     """Put a new node in this one's place. The answer is the new node."""
-    network.swap(
-        store(), json_data.node, json_data.new, at_ms=time_ms(json_data.at, now_ms()), now_ms=now_ms()
+    old, new, at_ms = json_data.node, json_data.new, time_ms(json_data.at, now_ms())
+    change = deploying.swap(store(), old, new, at_ms=at_ms, now_ms=now_ms(), confirmed=json_data.confirm)
+    return _record(new, change=change)
+
+
+@blueprint.post("/node/redate")
+@blueprint.input(Redating)
+@blueprint.output(answers.Node)
+def redate(json_data: Redating) -> Response:
+    """Correct the time of a start, move or swap."""
+    was_ms, at_ms = (
+        parse_time(json_data.was, zone()) if json_data.was else None,
+        parse_time(json_data.at, zone()),
     )
-    return _record(json_data.new)
+    change = deploying.redate(store(), json_data.node, was_ms=was_ms, at_ms=at_ms, now_ms=now_ms())
+    return _record(json_data.node, change=change)
+
+
+@blueprint.post("/node/remove")
+@blueprint.input(Removal)
+def remove(json_data: Removal) -> Response:
+    """Delete a node and its readings. Without `confirm`, the answer is a 409 that says how many."""
+    return jsonify(readings=remove_node(store(), json_data.node, confirmed=json_data.confirm))
 
 
 @blueprint.post("/node/revoke")
@@ -210,10 +283,21 @@ def list_sites() -> Response:
 @blueprint.input(SiteChange)
 def change_site(json_data: SiteChange) -> Response:
     """Correct a site, for all of its history. For a node that really moved, use /node/move."""
-    with store().writing():
-        site = replace(
-            network.get_site(store(), json_data.site),
-            **json_data.model_dump(exclude={"site"}, exclude_unset=True),
-        )
-        network.save_site(store(), site)
-    return jsonify(site)
+    deploying.correct_site(
+        store(), json_data.site, json_data.given(), now_ms=now_ms(), confirmed=json_data.confirm
+    )
+    return jsonify(network.get_site(store(), json_data.site))
+
+
+@blueprint.get("/changes")
+@blueprint.input(ChangeQuery, location="query")
+def list_changes(query_data: ChangeQuery) -> Response:
+    """The moves, swaps and corrections that can be undone, newest first."""
+    return jsonify(deploying.change_rows(store(), query_data.node))
+
+
+@blueprint.delete("/changes/<int:number>")
+@blueprint.output({}, status_code=204)
+def undo_change(number: int) -> None:
+    """Undo a move, a swap or a correction."""
+    changes.undo(store(), number)

@@ -3,14 +3,16 @@
 import logging
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from airquilt.processes import Child
 from airquilt.store import Store, jobs
 from airquilt.store.database import STORAGE_ERRORS
+from airquilt.store.imports.history import clear_hidden
 from airquilt.times import now_ms
+from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +28,18 @@ class Runner:
         self._watchers: dict[int, threading.Thread] = {}
 
     def start(
-        self, store: Store, kind: str, *arguments: object, files: TemporaryDirectory[str] | None = None
+        self,
+        store: Store,
+        kind: str,
+        *arguments: object,
+        files: TemporaryDirectory[str] | None = None,
+        ticket: str | None = None,
     ) -> int:
         """`kind` names a function of `work`. `files` are its uploads, which go when it ends."""
         with ExitStack() as stack:
             if files:
                 stack.enter_context(files)
-            number = jobs.add(store, kind, now_ms=now_ms())
+            number = jobs.add(store, kind, now_ms=now_ms(), ticket=ticket)
             order = number, kind, arguments, stack.pop_all()
         watcher = self._watchers[number] = threading.Thread(target=self._watch, args=order, daemon=True)
         watcher.start()
@@ -53,6 +60,8 @@ class Runner:
                     if child is None and self._slots.acquire(blocking=False):
                         stack.callback(self._slots.release)
                         child = Child("airquilt.web.jobs.work:run_job", self._folder, number, kind, arguments)
+                        if kind == "import":
+                            stack.callback(_clear_unfinished_import, self._folder)
                         stack.callback(_end, child)
                     elif child and child.process.poll() is not None:
                         reason = "it stopped before it had finished; the coordinator's log may say why"
@@ -69,3 +78,8 @@ def _end(child: Child) -> None:
     child.process.kill()  # All of a job's writes are transactions.
     child.process.wait()
     child.close()
+
+
+def _clear_unfinished_import(folder: Path) -> None:
+    with suppress(InputError), Store(folder) as store, store.lock("import", busy="the next import does it"):
+        clear_hidden(store)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -21,41 +21,49 @@ if TYPE_CHECKING:
 NICENESS = 5  # Ingest and the page come first.
 PROGRESS_EVERY_S = 0.5
 
-Say = Callable[[str], None]
 Result = dict[str, Any]
+
+
+class Job(NamedTuple):
+    """Work calls `commit` before it changes what the operator sees. Until then, Cancel kills it."""
+
+    store: Store
+    number: int
+
+    def say(self, progress: str) -> None:
+        jobs.touch(self.store, self.number, progress, now_ms=now_ms())
+
+    def commit(self) -> None:
+        jobs.commit(self.store, self.number)
 
 
 def run_job(_stop: threading.Event, folder: Path, number: int, kind: str, arguments: tuple[Any, ...]) -> None:
     os.nice(NICENESS)
     with Store(folder) as store:
-
-        def say(progress: str) -> None:
-            jobs.touch(store, number, progress, now_ms=now_ms())
-
         try:
-            result = to_json(KINDS[kind](store, say, *arguments), inf_nan_mode="null").decode()
+            result = to_json(KINDS[kind](store, Job(store, number), *arguments), inf_nan_mode="null").decode()
         except InputError as error:
             jobs.end(store, number, "failed", str(error), now_ms=now_ms())
         else:
             jobs.end(store, number, "done", "Done.", result, now_ms=now_ms())
 
 
-def try_plan(store: Store, say: Say, plan: "Plan") -> Result:
+def try_plan(store: Store, job: Job, plan: "Plan") -> Result:
     from airquilt.cycle import advice
     from airquilt.cycle.uncertainty import before_and_after
 
-    say("Reading the recent weeks.")
+    job.say("Reading the recent weeks.")
     survey = advice.survey_for_planning(store)
-    say(f"Ranking sites by {plan.method}.")
+    job.say(f"Ranking sites by {plan.method}.")
     found = advice.advise(survey, plan, advice.advice_in_force(store))
-    say("Mapping the uncertainty that they would leave.")
+    job.say("Mapping the uncertainty that they would leave.")
     uncertainty = before_and_after(survey, plan, found)
     return {"plan": plan.model_dump(exclude_defaults=True), "advice": found, "uncertainty": uncertainty}
 
 
 def calibrate(
     store: Store,
-    say: Say,
+    job: Job,
     node: str,
     reference: str,
     period: tuple[int, int],
@@ -64,9 +72,12 @@ def calibrate(
 ) -> Result:
     from airquilt.calibrating import apply_trial, try_colocation
 
-    say(f"Fitting {node} to {reference}.")
+    job.say(f"Fitting {node} to {reference}.")
     trials = try_colocation(store, node, reference, *period, quantities)
-    applied = [apply_trial(store, trial) if apply and not trial.refusal else None for trial in trials]
+    if apply:
+        job.commit()
+    with store.writing():
+        applied = [apply_trial(store, trial) if apply and not trial.refusal else None for trial in trials]
     return {
         "trials": [_described(t) | {"applied": number} for t, number in zip(trials, applied, strict=True)]
     }
@@ -97,23 +108,23 @@ def _described(trial: "Trial") -> Result:
     }
 
 
-def evaluate(store: Store, say: Say, quantities: list[str]) -> Result:
+def evaluate(store: Store, job: Job, quantities: list[str]) -> Result:
     from airquilt.evaluating import evaluation_rows
 
-    say("Reading the recent weeks.")
-    return {"rows": evaluation_rows(store, quantities, say)}
+    job.say("Reading the recent weeks.")
+    return {"rows": evaluation_rows(store, quantities, job.say)}
 
 
-def prepare_export(store: Store, say: Say, what: str, selection: "Selection") -> Result:
+def prepare_export(store: Store, job: Job, what: str, selection: "Selection") -> Result:
     from airquilt import exports
 
-    say("Bringing flags and results up to date.")
-    exports.prepare(store, what, selection, say)
+    job.say("Bringing flags and results up to date.")
+    exports.prepare(store, what, selection, job.say)
     exports.export(store, what, selection)  # Reads no row, but raises what the download would.
     return {}
 
 
-def import_file(store: Store, say: Say, file: Path, stations: Path | None, options: dict[str, Any]) -> Result:
+def import_file(store: Store, job: Job, file: Path, stations: Path | None, options: dict[str, Any]) -> Result:
     from airquilt import importing
 
     said_s = 0.0
@@ -121,23 +132,26 @@ def import_file(store: Store, say: Say, file: Path, stations: Path | None, optio
     def progress(share: float) -> None:
         nonlocal said_s
         if time.monotonic() - said_s > PROGRESS_EVERY_S:
-            say(f"Reading {file.name}: {share:.0%}.")
+            job.say(f"Reading {file.name}: {share:.0%}.")
             said_s = time.monotonic()
 
-    return importing.import_file(store, file, stations=stations, progress=progress, **options)
+    return importing.import_file(
+        store, file, stations=stations, progress=progress, committing=job.commit, **options
+    )
 
 
-def undo_import(store: Store, say: Say, number: int) -> Result:
+def undo_import(store: Store, job: Job, number: int) -> Result:
     from airquilt import importing
 
-    say("Removing its values.")
-    return importing.undo_import(store, number)
+    job.say("Removing its values.")
+    return importing.undo_import(store, number, job.commit)
 
 
-def take_land_use(store: Store, say: Say, file: Path) -> Result:
+def take_land_use(store: Store, job: Job, file: Path) -> Result:
     from airquilt.cycle.land import take_land_use
 
-    say(f"Reading {file.name}.")
+    job.say(f"Reading {file.name}.")
+    job.commit()
     return {"summary": take_land_use(store, file)}
 
 

@@ -8,9 +8,9 @@ export const afterChange = [];
 
 export const url = (path, values = {}) => `api/v1/${path}${query(values)}`;
 
-export async function call(method, address, body, signal) {
+export async function call(method, address, body, signal, moreHeaders = {}) {
   const json = body && !(body instanceof FormData);
-  const headers = { "X-CSRF-Token": CSRF, ...(json && { "Content-Type": "application/json" }) };
+  const headers = { "X-CSRF-Token": CSRF, ...(json && { "Content-Type": "application/json" }), ...moreHeaders };
   const response = await fetch(address, { method, headers, signal, body: json ? JSON.stringify(body) : body })
     .catch((error) => {
       throw signal?.aborted ? error : new Error("The coordinator does not answer.");
@@ -20,15 +20,15 @@ export async function call(method, address, body, signal) {
     ? await response.json()
     : null;
   if (!response.ok) {
-    throw Object.assign(new Error(answer?.error ?? `The coordinator answered ${response.status}.`), { confirm: answer?.confirm });
+    throw Object.assign(new Error(answer?.error ?? `The coordinator answered ${response.status}.`), { status: response.status, confirm: answer?.confirm });
   }
   return answer;
 }
 
 /** A change goes through even if the user has left the page, but what would follow it on that page does not. */
-async function change(method, path, body, values) {
+async function change(method, path, body, values, { stop, headers } = {}) {
   const signal = visitSignal();
-  const answer = await call(method, url(path, values), body);
+  const answer = await call(method, url(path, values), body, stop, headers);
   await Promise.all(afterChange.map((work) => work()));
   signal.throwIfAborted();
   return answer;
@@ -39,10 +39,11 @@ export const post = (path, body = {}, values = {}) => change("POST", path, body,
 export const patch = (path, body) => change("PATCH", path, body);
 export const remove = (path) => change("DELETE", path);
 
-export function upload(path, values) {
+/** `stop` is a signal that breaks it off. By its `ticket`, the job that it starts can be cancelled at any moment. */
+export function upload(path, values, { stop, ticket } = {}) {
   const body = new FormData();
   for (const [name, value] of Object.entries(values)) if (value != null) body.append(name, value);
-  return change("POST", path, body);
+  return change("POST", path, body, {}, { stop, headers: ticket && { "X-Job-Ticket": ticket } });
 }
 
 export function download(path, values) {

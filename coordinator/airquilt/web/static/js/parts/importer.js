@@ -1,18 +1,18 @@
 // Import a file after a preview, and undo an earlier import.
 
-import { get, remove, upload } from "../api.js";
+import { get, remove } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, number, period, quantityName, unit, when } from "../format.js";
-import { dialog, field, file, form, numeric, select, text } from "../forms.js";
-import { follow, resume } from "../jobs.js";
-import { button, card, more, notice, quiet, table, toast } from "../ui.js";
+import { field, file, form, numeric, select, text } from "../forms.js";
+import { follow, followUpload, resume } from "../jobs.js";
+import { button, card, confirm, more, notice, quiet, table, toast } from "../ui.js";
 
 const FROM_THE_FILE = ["", "As the file says"];
 const MOST_LISTED = 20;
 
 export async function importCard() {
   const [progress, report, history] = [h(".stack"), h(".stack"), h(".stack")];
-  const send = async (values) => (await follow(progress, upload("imports", values), "Uploading.")).result;
+  const send = async (values) => (await followUpload(progress, "imports", values)).result;
 
   async function preview(values) {
     fill(report);
@@ -27,13 +27,16 @@ export async function importCard() {
     }));
   }
 
-  const undo = (row) => dialog(`Undo the import of ${row.file}`, h("p", `This removes its ${count(row.values, "value")}, and the stations that then have none.`), "Undo it", async () => {
-    follow(progress, remove(`imports/${row.number}`)).then(() => {
-      toast(`${row.file} is removed.`);
-      fill(report);
-      return drawHistory();
-    });
-  });
+  async function undo(row) {
+    await confirm(`Undo the import of ${row.file}`, `This removes its ${count(row.values, "value")}, and the stations that then have none.`, "Undo it");
+    await undone(await follow(progress, remove(`imports/${row.number}`)));
+  }
+
+  function undone({ result }) {
+    toast(`${result.file} is removed.`);
+    fill(report);
+    return drawHistory();
+  }
 
   async function drawHistory() {
     const rows = await get("imports");
@@ -62,6 +65,7 @@ export async function importCard() {
   chooser.addEventListener("input", () => fill(report));
   await drawHistory();
   resume(progress, "import", ({ result }) => fill(report, described(result)) && drawHistory());
+  resume(progress, "undo import", undone);
   return [card("Import", quiet("A CSV or Excel table of your own, or a publisher's export as it is. You see a preview before anything is stored."), chooser, progress, report), history];
 }
 

@@ -1,12 +1,12 @@
 // What can be done to a node, each in a dialog.
 
-import { patch, post } from "../api.js";
+import { get, patch, post } from "../api.js";
 import { h } from "../dom.js";
-import { inputTime, quantityName } from "../format.js";
+import { count, inputTime, quantityName } from "../format.js";
 import { check, dialog, field, numeric, select, text, time } from "../forms.js";
-import { button, quiet, toast } from "../ui.js";
-import { go, redraw } from "../visit.js";
-import { placeFields } from "./place.js";
+import { button, confirming, quiet, toast } from "../ui.js";
+import { go, link, redraw, remember } from "../visit.js";
+import { placeFields, referenceCheck } from "./place.js";
 import { fileButton } from "./setup.js";
 
 function done(message) {
@@ -14,28 +14,37 @@ function done(message) {
   redraw();
 }
 
+/** `extra` gives the other fields, from those of the place. */
 function placeDialog(title, about, from, extra, action, submit) {
   const mapElement = h(".map.small");
   const place = placeFields(mapElement, from);
-  dialog(title, [quiet(about), mapElement, place.fields, extra], action, submit);
+  dialog(title, [quiet(about), mapElement, place.fields, extra(place)], action, submit);
   return place.start();
 }
 
-const move = ({ name, reference, indoor }) => placeDialog(
-  `Move ${name}`, "Click its new place, or name a site that exists. Earlier readings stay with the earlier site.",
-  { reference, indoor },
-  h(".fields", field("Site", text("site", { placeholder: "A new one" })), field("When", time("at"), "If empty, now.")),
-  "Move",
-  async (values) => done(`${name} is at ${(await post("node/move", { node: name, ...values })).site}.`),
-);
+const checked = (action, send) => confirming("Is that right?", `${action} anyway`, send);
+
+async function move({ name, indoor }) {
+  const sites = await get("sites");
+  await placeDialog(
+    `Move ${name}`, "Click its new place, or name a site that exists. Earlier readings stay with the earlier site.",
+    { indoor },
+    (place) => h(".fields", field("Site", place.siteField(sites, { placeholder: "A new one" })), field("When", time("at"), "If empty, now.")),
+    "Move",
+    async (values) => done((await checked("Move it", (confirmed) => post("node/move", { node: name, ...values, ...confirmed }))).change.summary),
+  );
+}
 
 const correct = (node) => placeDialog(
   `Correct the site ${node.site}`, "This changes all of the site's history. For a node that really moved, use Move.", node,
-  field("The node was at its first site since", time("since"), "An earlier time takes in readings from before it was enrolled."),
+  () => [
+    referenceCheck(node.reference),
+    field("The node was at its first site since", time("since"), "An earlier time takes in readings from before it was enrolled."),
+  ],
   "Save",
-  async ({ since, ...values }) => {
-    if (since) await patch("node", { node: node.name, since });
-    await patch("site", { site: node.site, lat: null, lon: null, ...values });
+  async ({ since, reference, ...values }) => {
+    const place = { site: node.site, lat: null, lon: null, ...values };
+    await checked("Save it", (confirmed) => patch("node", { node: node.name, since, reference, place, ...confirmed }));
     done("The site is corrected.");
   },
 );
@@ -44,7 +53,26 @@ const swap = ({ name }) => dialog(`Swap ${name} for another node`, [
   quiet(`The other takes its place, and ${name} becomes a spare. A new name is enrolled.`),
   field("The other node", text("new", { required: true })),
   field("When", time("at"), "If empty, now."),
-], "Swap", async (values) => go("node", { node: (await post("node/swap", { node: name, ...values })).name }));
+], "Swap", async (values) => {
+  const other = await checked("Swap them", (confirmed) => post("node/swap", { node: name, ...values, ...confirmed }));
+  toast(other.change.summary);
+  go("node", { node: other.name });
+});
+
+const rename = ({ name }) => dialog(`Rename ${name}`, [
+  quiet("It keeps its readings, and its file goes on working. Its MQTT topic and its device in Home Assistant change with the name."),
+  field("Name", text("name", { value: name, required: true, maxLength: 200 })),
+], "Rename", async (values) => {
+  const renamed = await patch("node", { node: name, ...values });
+  remember("node", { node: renamed.name }); // So that Back does not lead to the old name.
+  done(`It is now called ${renamed.name}.`);
+});
+
+async function removeNode({ name }) {
+  const { readings } = await confirming(`Remove ${name}?`, "Remove it", (confirmed) => post("node/remove", { node: name, ...confirmed }));
+  toast(`Removed ${name} and ${count(readings, "reading")}.`);
+  location.replace(link("nodes"));
+}
 
 const note = ({ name, note }) => dialog(`A note on ${name}`, field("Note", h("textarea", { name: "note", rows: 4, maxLength: 2000, value: note })), "Save", async (values) => {
   await patch("node", { node: name, note: values.note ?? "" });
@@ -89,8 +117,10 @@ export function otherActions(node) {
     keyed && button("Interval", () => interval(node)),
     node.site && button("Correct the site", () => correct(node)),
     node.boards.length > 1 && node.quantities.length > 0 && button("Choose a board", () => useBoard(node)),
+    button("Rename", () => rename(node)),
     button("New key", () => rekey(node)),
     keyed && button("Revoke", () => revoke(node), "danger"),
+    button("Remove", () => removeNode(node), "danger"),
   );
 }
 

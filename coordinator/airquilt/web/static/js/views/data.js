@@ -1,9 +1,9 @@
 // Files in and out, and the comparison of methods.
 
-import { download, get, post, upload } from "../api.js";
+import { download, get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { field, file, form, select, suggesting, text, time } from "../forms.js";
-import { follow } from "../jobs.js";
+import { follow, followUpload } from "../jobs.js";
 import { forgetStreets } from "../map/network.js";
 import { evaluationCard } from "../parts/evaluation.js";
 import { importCard } from "../parts/importer.js";
@@ -48,7 +48,7 @@ function streetsCard() {
     "Streets and land use",
     quiet(`An OpenStreetMap extract of your city gives the map its streets, and improves its estimates.${status.streets ? " A new one replaces the one in use." : ""}`),
     form(field("Extract, as .osm.pbf or .osm", file("file", { required: true })), "Use it", async (values) => {
-      const { result } = await follow(progress, upload("landuse", values), "Uploading.");
+      const { result } = await followUpload(progress, "landuse", values);
       forgetStreets();
       fill(progress, notice(result.summary));
     }),

@@ -1,25 +1,27 @@
 // Enrol a node by clicking where it hangs. Its own page then waits for its first reading.
 
-import { post } from "../api.js";
+import { get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { field, form, text, time } from "../forms.js";
-import { placeFields } from "../parts/place.js";
-import { card, heading, more } from "../ui.js";
+import { placeFields, referenceCheck } from "../parts/place.js";
+import { card, confirming, heading, more } from "../ui.js";
 import { go, link } from "../visit.js";
 
 export default async function enrol(root, asked) {
   const mapElement = h(".map");
   const place = placeFields(mapElement, { lat: asked.lat, lon: asked.lon });
   const submit = async ({ board, ...values }) => {
-    go("node", { node: (await post("nodes", { ...values, boards: board ? [board] : [] })).name });
+    const send = (confirmed) => post("nodes", { ...values, boards: board ? [board] : [], ...confirmed });
+    go("node", { node: (await confirming("Is that right?", "Enrol it anyway", send)).name });
   };
   const fields = [
     field("Name", text("name", { required: true, maxLength: 200 })),
     place.fields,
+    referenceCheck(false),
     more(
       "Board, site and start",
       field("Board", text("board", { placeholder: "json:/dev/ttyUSB0" }), "Its driver and port. You can also add it to the file later."),
-      field("Site", text("site"), "If empty, the site is named like the node."),
+      field("Site", place.siteField(await get("sites")), "If empty, the site is named like the node."),
       field("There since", time("since"), "If empty, from now."),
     ),
   ];

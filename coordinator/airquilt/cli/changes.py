@@ -1,0 +1,34 @@
+"""The command that lists and undoes moves, swaps and corrections."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from airquilt.cli.common import data_option, format_option, opened, say, show_rows
+
+if TYPE_CHECKING:
+    from airquilt.store.changes import Change
+
+
+def tell(change: "Change") -> None:
+    say(change.summary)
+    if change.number:
+        say(f"`airquilt changes --undo {change.number}` takes it back.")
+
+
+@click.command()
+@click.option("--node", metavar="NAME", help="List only those of this node.")
+@click.option("--undo", "number", type=int, metavar="N", help="Take change N back.")
+@format_option
+@data_option
+def changes(node: str | None, number: int | None, style: str, data: Path) -> None:
+    """List moves, swaps and corrections of nodes and sites, or undo one."""
+    from airquilt.deploying import CHANGE_COLUMNS, change_rows
+    from airquilt.store.changes import undo
+
+    with opened(data) as store:
+        if number is None:
+            show_rows(CHANGE_COLUMNS, change_rows(store, node), style, empty="There is no change to undo.")
+        else:
+            say(f"This is undone: {undo(store, number).summary}")

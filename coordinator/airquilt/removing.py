@@ -1,0 +1,23 @@
+"""Removing a node, once the operator knows how much goes with it."""
+
+from airquilt.confirmation import NeedsConfirmation
+from airquilt.importing import counted
+from airquilt.store import Store, network, removal
+from airquilt.store.settle import settle
+from airquilt.times import DAY_MS, as_datetime
+
+
+def remove_node(store: Store, name: str, *, confirmed: bool) -> int:
+    """Returns how many readings went."""
+    node = network.get_node(store, name)
+    if confirmed:
+        return removal.remove(store, name).readings
+    settle(store)
+    readings, *days = removal.holding(store, node)
+    dates = dict.fromkeys(f"{as_datetime(day * DAY_MS):%Y-%m-%d}" for day in days if day is not None)
+    raise NeedsConfirmation(
+        f"This deletes {node.name} with its {counted(readings, 'reading')}"
+        + (f" from {' to '.join(dates)}" if dates else "")
+        + ", and its calibrations, verdicts and alerts. It cannot be undone."
+        + (" To keep its readings, revoke it instead." if node.key and readings else "")
+    )

@@ -1,0 +1,139 @@
+"""A record of each change to where nodes were and what they are, so that it can be undone."""
+
+import json
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from airquilt.store import flags, network
+from airquilt.store.database import Store
+from airquilt.store.deployments import Span, drop_unused_sites, replace_spans, spans
+from airquilt.store.network import NotFound, Site
+from airquilt_agent.protocol.errors import InputError
+
+
+@dataclass
+class Change:
+    """`number` is None if it left all as it was."""
+
+    number: int | None
+    made_ms: int
+    summary: str
+    nodes: list[str]
+
+
+class Aspect(NamedTuple):
+    """Something about a `subject`, a node or a site, that is read and written as JSON by that one's name."""
+
+    subject: str
+    read: Callable[[Store, str], Any]
+    write: Callable[[Store, str, Any], object]
+
+
+def _read_place(store: Store, name: str) -> dict[str, Any] | None:
+    site = network.find_site(store, name)
+    return {key: getattr(site, key) for key in ("lat", "lon", "indoor", "features")} if site else None
+
+
+def _read_channels(store: Store, name: str) -> dict[str, int]:
+    query = "SELECT quantity, channel FROM chosen_channels JOIN nodes ON nodes.id = node WHERE name = ?"
+    return dict(store.sql.execute(query, (name,)).fetchall())
+
+
+def _write_channels(store: Store, name: str, chosen: dict[str, int]) -> None:
+    node = network.get_node(store, name).id
+    store.sql.execute("DELETE FROM chosen_channels WHERE node = ?", (node,))
+    query = "INSERT INTO chosen_channels SELECT node, ?, id FROM channels WHERE id = ? AND node = ?"
+    store.sql.executemany(query, [(*choice, node) for choice in chosen.items()])
+
+
+ASPECTS = {  # Places come first, since deployments need them.
+    "place": Aspect(
+        "site",
+        _read_place,
+        lambda store, name, place: place and network.save_place(store, Site(name, **place)),
+    ),
+    "deployments": Aspect(
+        "node",
+        lambda store, name: [span._asdict() for span in spans(store, name)],
+        lambda store, name, wanted: replace_spans(store, name, [Span(**span) for span in wanted]),
+    ),
+    "reference": Aspect(
+        "node",
+        lambda store, name: bool((node := network.find_node(store, name)) and node.reference),
+        network.set_reference,
+    ),
+    "channels": Aspect("node", _read_channels, _write_channels),
+}
+
+
+@contextmanager
+def recording(
+    store: Store, nodes: Collection[str], sites: Collection[str] = (), *, now_ms: int
+) -> Iterator[Change]:
+    """One transaction, in which these nodes and sites may change. Give the change its summary there."""
+    with store.writing() as sql:
+        change = Change(None, now_ms, "", sorted(map(network.clean_name, nodes)))
+        names = {"node": change.nodes, "site": {*map(network.clean_name, sites)} | _sites_of(store, nodes)}
+        facts = [
+            {"aspect": kind, aspect.subject: name, "before": aspect.read(store, name)}
+            for kind, aspect in ASPECTS.items()
+            for name in sorted(names[aspect.subject])
+        ]
+        yield change
+        drop_unused_sites(store, names["site"])
+        changed = [fact | {"after": now} for fact in facts if (now := _now(store, fact)) != fact["before"]]
+        if changed:
+            _reexamine(store, change, changed)
+            query = "INSERT INTO changes (made_ms, summary, body) VALUES (?, ?, ?) RETURNING id"
+            body = json.dumps({"nodes": change.nodes, "facts": changed})
+            change.number = sql.execute(query, (now_ms, change.summary, body)).fetchone()[0]
+
+
+def _sites_of(store: Store, nodes: Collection[str]) -> set[str]:
+    return {span.site for name in nodes for span in spans(store, name)}
+
+
+def _now(store: Store, fact: dict[str, Any]) -> Any:
+    aspect = ASPECTS[fact["aspect"]]
+    return aspect.read(store, fact[aspect.subject])
+
+
+def _reexamine(store: Store, change: Change, facts: list[dict[str, Any]]) -> None:
+    """New dates have their own days examined. Any other change bears on all of them."""
+    if any(fact["aspect"] != "deployments" and None not in (fact["before"], fact["after"]) for fact in facts):
+        for name in change.nodes:
+            flags.reexamine(store, network.get_node(store, name).id)
+
+
+def listing(store: Store, node: str | None = None) -> list[Change]:
+    """Those that stand, newest first; all, or those that concern one node."""
+    rows = store.sql.execute("SELECT id, made_ms, summary, body FROM changes ORDER BY id DESC")
+    found = (Change(number, ms, summary, json.loads(body)["nodes"]) for number, ms, summary, body in rows)
+    return [change for change in found if node is None or node in change.nodes]
+
+
+def undo(store: Store, number: int) -> Change:
+    # Settling must not write hours for a deployment that has just gone.
+    with store.lock("settle"), store.writing() as sql:
+        if not (change := next((each for each in listing(store) if each.number == number), None)):
+            raise NotFound(f"there is no change {number} to undo; `airquilt changes` lists them")
+        (body,) = sql.execute("DELETE FROM changes WHERE id = ? RETURNING body", (number,)).fetchone()
+        facts, sites = json.loads(body)["facts"], _sites_of(store, change.nodes)
+        for fact in facts:
+            aspect = ASPECTS[fact["aspect"]]
+            if _now(store, fact) != fact["after"]:
+                raise InputError(
+                    f"the {aspect.subject} {fact[aspect.subject]} has been changed again since; "
+                    "undo the later change first"
+                )
+            aspect.write(store, fact[aspect.subject], fact["before"])
+        drop_unused_sites(store, sites)
+        _reexamine(store, change, facts)
+        return change
+
+
+def forget(store: Store, node: str) -> None:
+    """For a node that goes, while writing. Another may take its name."""
+    store.delete("changes", [change.number for change in listing(store, node) if change.number])

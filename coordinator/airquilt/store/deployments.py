@@ -1,0 +1,100 @@
+"""Corrects deployments that were entered wrongly. Readings then follow, since hours are derived."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from airquilt.store import network
+from airquilt.store.database import Store
+from airquilt.store.migrations import tables
+from airquilt.store.network import Deployment
+from airquilt.times import FOREVER_MS
+from airquilt_agent.protocol.errors import InputError
+
+
+class Span(NamedTuple):
+    site: str
+    start_ms: int
+    end_ms: int
+
+
+def spans(store: Store, name: str) -> list[Span]:
+    """Oldest first. A node that is not enrolled has none."""
+    node = network.find_node(store, name)
+    return [_span(d) for d in network.deployments(store, node.id)] if node else []
+
+
+def _span(deployment: Deployment) -> Span:
+    return Span(deployment.site.name, deployment.start_ms, deployment.end_ms)
+
+
+def tables_with(column: str) -> list[str]:
+    """Those that hold such an id, each before the tables that it refers to."""
+    return [name for name, text in reversed(tables().items()) if re.search(rf"\b{column} INTEGER", text)]
+
+
+def replace_spans(store: Store, name: str, wanted: Sequence[Span]) -> None:
+    """Give a node these deployments, while writing. One that only changes its dates keeps its id and flags."""
+    node, sql = network.get_node(store, name), store.sql
+    left = network.deployments(store, node.id)
+    moved = _edges(map(_span, left)) ^ _edges(wanted)
+    for span in wanted:
+        if kept := next((d for d in left if d.site.name == span.site), None):
+            left.remove(kept)
+            sql.execute("UPDATE deployments SET start_ms = ?, end_ms = ? WHERE id = ?", (*span[1:], kept.id))
+        else:
+            site = network.save_place(store, network.get_site(store, span.site))
+            store.load("deployments", "node, site, start_ms, end_ms", [(node.id, site, *span[1:])])
+    for dropped in left:
+        for table in tables_with("deployment"):
+            sql.execute(f"DELETE FROM {table} WHERE deployment = ?", (dropped.id,))
+        sql.execute("DELETE FROM deployments WHERE id = ?", (dropped.id,))
+    if moved:
+        network.reassign(store, node, min(moved)[0])
+
+
+def _edges(some: Iterable[Span]) -> set[tuple[int, str]]:
+    return {(ms, span.site) for span in some for ms in (span.start_ms, span.end_ms)}
+
+
+def drop_unused_sites(store: Store, names: Iterable[str]) -> None:
+    query = (
+        "DELETE FROM sites WHERE name = ? AND NOT EXISTS (SELECT 1 FROM deployments WHERE site = sites.id)"
+    )
+    store.sql.executemany(query, [(name,) for name in names])
+
+
+def call_off_plans(store: Store, name: str, *, after_ms: int) -> bool:
+    """Drop the node's deployments that start at that time or later. Returns whether it had any."""
+    before = spans(store, name)
+    kept = [span for span in before if span.start_ms < after_ms]
+    if kept == before:
+        return False
+    if kept and kept[-1].end_ms >= after_ms:
+        kept[-1] = kept[-1]._replace(end_ms=FOREVER_MS)
+    replace_spans(store, name, kept)
+    return True
+
+
+def swapped_with(store: Store, name: str, at_ms: int) -> set[str]:
+    """The nodes that took this one's place at that very moment, or left their place to it."""
+    query = """SELECT other.name FROM nodes own JOIN deployments a ON a.node = own.id
+               JOIN deployments b ON b.site = a.site JOIN nodes other ON other.id = b.node
+               WHERE own.name = ?1 AND other.id <> own.id
+               AND (a.start_ms = ?2 AND b.end_ms = ?2 OR a.end_ms = ?2 AND b.start_ms = ?2)"""
+    return {other for (other,) in store.sql.execute(query, (name, at_ms))}
+
+
+def shift(store: Store, name: str, was_ms: int, at_ms: int) -> None:
+    """What the node did at `was_ms`, it did at `at_ms`."""
+    shifted = [
+        Span(site, *(at_ms if ms == was_ms else ms for ms in period)) for site, *period in spans(store, name)
+    ]
+    if any(span.start_ms >= span.end_ms for span in shifted) or any(
+        earlier.end_ms > later.start_ms for earlier, later in pairwise(shifted)
+    ):
+        raise InputError(
+            f"that would take it past another start or move of {name}; check the time, or correct that one first"
+        )
+    replace_spans(store, name, shifted)
