@@ -4,7 +4,6 @@ import json
 import queue
 import socket
 import socketserver
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import chdir, closing, contextmanager, suppress
@@ -70,13 +69,17 @@ def live_status(state: Path) -> Status | None:
 
 def stored_status(state: Path) -> Status:
     from airquilt_agent.cache.file import CACHE_NAME, CacheFile
+    from airquilt_agent.cache.rows import UNREADABLE
 
     if not (state / CACHE_NAME).exists():
         raise InputError(f"no agent has run in {state}; pass the --state that the agent runs with")
     try:
         with closing(CacheFile(state / CACHE_NAME)) as file:
+            file.check()
             notes, streams = file.notes(), file.streams()
-    except sqlite3.Error as error:
+    except InputError:
+        raise
+    except UNREADABLE as error:
         raise InputError(
             f"the cache in {state} cannot be read ({error}); run `airquilt-agent doctor`"
         ) from None
@@ -87,6 +90,7 @@ def stored_status(state: Path) -> Status:
         "connected": False,
         "backlog": sum(ranges.size(stream.waiting) for stream in streams),
         "dropped": notes.get("dropped", 0),
+        "cache_problem": notes.get("damage", ""),
         "advice": advice["message"] if advice and advice["node"] == node.get("id") else None,
     }
 

@@ -180,6 +180,7 @@ class Uplink:
                 # On a card that has become another node, what its former self delivered stays delivered.
                 earlier = stream.held if stream.node != self._node_id else []
                 self._cache.set_held(stream, ranges.union(earlier, reply.held[stream.token]))
+        self._cache.problem_was_heard()
         self._outbox.give_up(sent_ms - 1)
         self._unasked = [token for token in self._unasked if token not in reply.held]
         before = self._anchors(self._clock.boot)

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from sqlite_utils import Migrations
 
-from airquilt_agent.cache import CACHE_NAME, Cache, file
+from airquilt_agent.cache import CACHE_NAME, Cache, file, salvage
 from airquilt_agent.cache import cache as cache_module
 from airquilt_agent.cache import migrations as schema
 from airquilt_agent.protocol.console import NoRepeats
@@ -155,14 +155,14 @@ def test_bytes_that_change_unseen_by_sqlite_never_stop_the_node(wire, rot):
 
 
 def test_a_power_cut_while_salvaging_loses_nothing(wire, monkeypatch):
-    def cut(*_):
+    def cut(*_, **__):
         raise SystemExit
 
     node = wire.node()
     node.measure(1, 2)
     node.cache._file._sql.execute("UPDATE notes SET value = '{'")
     with monkeypatch.context() as patch:
-        patch.setattr(file, "_salvage", cut)
+        patch.setattr(salvage, "intact_readings", cut)
         with pytest.raises(SystemExit):
             node.crash()
     node.start()
@@ -191,7 +191,7 @@ def test_a_later_release_migrates_the_cache_and_an_earlier_one_then_refuses_it(w
     later = Migrations("agent")
     later._migrations += schema.migrations._migrations
     assert len(later._migrations) == file.SCHEMA_VERSION
-    later(name="m002_more")(lambda db: db.execute("CREATE TABLE more (x)"))
+    later(name="m003_more")(lambda db: db.execute("CREATE TABLE more (x)"))
     with monkeypatch.context() as patch:
         patch.setattr(schema, "migrations", later)
         patch.setattr(file, "SCHEMA_VERSION", len(later._migrations))

@@ -1,24 +1,20 @@
 """What the cache keeps, and how it carries on when the card is full, read-only or damaged."""
 
 import logging
+import math
 import os
 import secrets
 import shutil
 import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from airquilt_agent.cache.file import (
-    CACHE_NAME,
-    UNREADABLE,
-    CacheFile,
-    Reading,
-    Stream,
-    is_spoilt,
-    replace_damaged,
-)
+from airquilt_agent.cache import salvage
+from airquilt_agent.cache.file import CACHE_NAME, CacheFile, check_header
+from airquilt_agent.cache.rows import UNREADABLE, Damaged, Reading, Stream, is_spoilt
 from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.ranges import Range, Ranges
@@ -48,7 +44,7 @@ class Cache:
         self._next_seq = 0
         try:
             self._open()
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, Damaged) as error:
             raise InputError(
                 f"{self._path} cannot be written ({error}); check its owner and the disk"
             ) from None
@@ -76,19 +72,24 @@ class Cache:
 
     def _open(self) -> None:
         try:
-            self._load()
+            salvage.check_finished(self._path)
+            check_header(self._path)
+            self._load(check=True)
         except UNREADABLE as error:
             if not is_spoilt(error):
                 raise
-            self._replace_file(error)
-            self._load()
+            self._replace_file(error, [])
+            self._load(check=False)  # Where it could not be replaced, its intact rows still serve.
         if not os.access(self._path, os.W_OK):
             self._file.close()
             raise PermissionError("it is read-only")
+        self._damage = self._damage or self.notes.get("damage", "")
 
-    def _load(self) -> None:
+    def _load(self, *, check: bool) -> None:
         self._file = CacheFile(self._path)
         try:
+            if check:
+                self._file.check()
             self.streams, self.notes = self._file.streams(), self._file.notes()
         except Exception:
             self._file.close()
@@ -101,6 +102,10 @@ class Cache:
     @property
     def problem(self) -> str:
         return self._write_problem or self._damage
+
+    def problem_was_heard(self) -> None:
+        """Until the coordinator has heard of damage, later starts report it too."""
+        self.note("damage", None)
 
     @property
     def backlog(self) -> int:
@@ -135,19 +140,26 @@ class Cache:
 
     def read(self, stream: Stream, span: Range) -> list[tuple[int, Reading]]:
         """The readings in a span that the stream keeps. Any that prove unreadable are counted as dropped."""
-        in_memory = self._unsaved if stream is self.stream else {}
-        found = {seq: in_memory[seq] for seq in range(*span) if seq in in_memory} if in_memory else {}
         try:
-            if len(found) < span[1] - span[0]:
-                # A commit that failed may have reached the card even so, and then a reading is in both.
-                found = dict(self._file.read(stream, span)) | found
-        except sqlite3.Error as error:
+            if len(found := self._find(stream, span)) < span[1] - span[0]:
+                self._recover(Damaged("a reading is missing or has a wrong checksum"))
+                found = self._find(stream, span)
+        except UNREADABLE as error:
             self._recover(error)
             return []
-        if len(found) < span[1] - span[0]:
-            missing = ranges.difference([span], ranges.union((seq, seq + 1) for seq in found))
+        sound = [pair for pair in found.items() if all(map(math.isfinite, pair[1].values))]
+        if len(sound) < span[1] - span[0]:
+            missing = ranges.difference([span], ranges.union((seq, seq + 1) for seq, _ in sound))
             self._forget(stream, missing, "they could not be read from the card")
-        return list(found.items())
+        return sound
+
+    def _find(self, stream: Stream, span: Range) -> dict[int, Reading]:
+        in_memory = self._unsaved if stream is self.stream else {}
+        found = {seq: in_memory[seq] for seq in range(*span) if seq in in_memory} if in_memory else {}
+        if len(found) == span[1] - span[0]:
+            return found
+        # A commit that failed may have reached the card even so, and then a reading is in both.
+        return dict(self._file.read(stream, span)) | found
 
     def commit(self) -> None:
         """Never raises for a failing card; `problem` then says what is wrong."""
@@ -161,8 +173,10 @@ class Cache:
             self._write()
             while self._file.used_bytes() > self._limit_bytes and self._evict():
                 self._write()
-        except sqlite3.Error as error:
-            self._recover(error)
+        except UNREADABLE as error:
+            if self._recover(error):
+                with suppress(sqlite3.Error):  # The next commit tries again.
+                    self._write()
             self._trim_unsaved()
         else:
             self._write_problem = ""
@@ -170,12 +184,20 @@ class Cache:
     def _write(self, *, with_readings: bool = True) -> None:
         added = ((self.stream, seq, reading) for seq, reading in self._unsaved.items() if with_readings)
         notes = {name: self.notes[name] for name in self._changed_notes}
-        self._file.write(self._changed_streams, notes, added, self._removals)
+        # A stream that claimed readings which the card lacks would pass for damage.
+        streams = self._changed_streams if with_readings else map(self._as_saved, self._changed_streams)
+        self._file.write(streams, notes, added, self._removals)
         self._removals.clear()
         self._changed_notes.clear()
         if with_readings:
             self._unsaved.clear()
             self._changed_streams.clear()
+
+    def _as_saved(self, stream: Stream) -> Stream:
+        return replace(stream, kept=ranges.difference(stream.kept, self._unsaved_of(stream)))
+
+    def _unsaved_of(self, stream: Stream) -> Ranges:
+        return ranges.union((seq, seq + 1) for seq in self._unsaved) if stream is self.stream else []
 
     def _evict(self, *, receipted_only: bool = False) -> bool:
         """Make room, from the oldest receipted readings while there are any. Return whether some went."""
@@ -203,29 +225,41 @@ class Cache:
 
     def _trim_unsaved(self) -> None:
         if len(self._unsaved) > MAX_UNSAVED:
-            unsaved = ranges.union((seq, seq + 1) for seq in self._unsaved)
+            unsaved = self._unsaved_of(self.stream)
             self._forget(self.stream, ranges.intersection(unsaved, self.stream.held), "")
         if len(self._unsaved) > MAX_UNSAVED:
             oldest = list(self._unsaved)[: len(self._unsaved) - MAX_UNSAVED + EVICTION_STEP]
             spans = ranges.union((seq, seq + 1) for seq in oldest)
             self._forget(self.stream, spans, "the card cannot be written and memory is full")
 
-    def _recover(self, error: sqlite3.Error) -> None:
-        self._write_problem = (
-            f"cannot use {self._path} ({error}); new readings stay in memory, and are still sent"
-        )
-        log.warning("%s", self._write_problem)
+    def _recover(self, error: Exception) -> bool:
+        """Open the file again, and return whether a new one has taken its place."""
         self._file.close()
-        with suppress(sqlite3.Error, OSError):  # A closed file fails again, which leads back here.
-            if is_spoilt(error):
-                self._replace_file(error)
-                for stream in self.streams:
-                    stream.kept = stream.waiting  # Receipted readings are not salvaged.
-                self._changed_streams.update(self.streams)
-                self._changed_notes.update(self.notes)
+        salvaged = self._replace_file(error, self.streams) if is_spoilt(error) else None
+        if salvaged is None:
+            self._write_problem = (
+                f"cannot use {self._path} ({error}); new readings stay in memory, and are still sent"
+            )
+            log.warning("%s", self._write_problem)
+        else:
+            for stream in self.streams:
+                lost = ranges.difference(self._as_saved(stream).kept, salvaged.get(stream.id, []))
+                self._forget(stream, lost, "they could not be read from the card")
+            self.note("damage", self._damage)
+            self.notes.setdefault("dropped", 0)
+            self._changed_notes.update(self.notes)
+        with suppress(*UNREADABLE, OSError):  # A closed file fails again, which leads back here.
             self._file = CacheFile(self._path)
+        return salvaged is not None
 
-    def _replace_file(self, error: Exception) -> None:
-        aside = replace_damaged(self._path)
-        self._damage = f"the cache was damaged ({error}) and set aside as {aside.name}; consider a new card"
+    def _replace_file(self, error: Exception, known: list[Stream]) -> dict[int, Ranges] | None:
+        """What the new file keeps of each stream, or None if there is no new file."""
+        try:
+            self._damage, salvaged = salvage.replace_damaged(self._path, error, known)
+        except (sqlite3.Error, OSError) as failure:
+            self._damage = (
+                f"the cache is damaged ({error}) and cannot be replaced ({failure}); check the card"
+            )
+            salvaged = None
         log.warning("%s", self._damage)
+        return salvaged

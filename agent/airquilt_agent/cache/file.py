@@ -1,90 +1,103 @@
-"""The cache's file, and all of the agent's SQL."""
+"""The cache's file: reading it, checking it and writing to it."""
 
 import json
-import math
-import re
 import sqlite3
 import struct
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from airquilt_agent.protocol import ranges
-from airquilt_agent.protocol.database import is_damage, open_file
-from airquilt_agent.protocol.errors import InputError
-from airquilt_agent.protocol.ranges import Range, Ranges
+from airquilt_agent.cache.rows import (
+    COPIED,
+    UNREADABLE,
+    Damaged,
+    Reading,
+    Row,
+    Stream,
+    intact_readings,
+    reading_checksum,
+    reading_seed,
+    row_checksum,
+)
+from airquilt_agent.protocol.database import open_file
+from airquilt_agent.protocol.ranges import Range
 
 CACHE_NAME = "cache.db"
-SUFFIXES = ("-wal", "-shm", "")  # Of a database's files.
-SCHEMA_VERSION = 1  # How many migrations there are.
-SALVAGE_STEP = 50  # About a page of readings.
-# The SQL here is fixed, so a missing column or a broken constraint means that bytes have changed.
-ROT = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH)
-UNREADABLE = (sqlite3.Error, ValueError, TypeError)
+SCHEMA_VERSION = 2  # How many migrations there are.
+# After a power cut, SQLite reads its log only up to the first damage. So the log is kept to about 30 commits.
+LOG_PAGES = 100
+_WRITE_VERSION = slice(18, 19)  # In SQLite's header. Above 2, it takes the file for a read-only one.
 
 
-class Reading(NamedTuple):
-    """Times are the reading's start, as the node saw them."""
-
-    channel: str
-    labels: tuple[str, ...]
-    values: tuple[float, ...]
-    period_ms: int
-    uptime_ms: int
-    wall_ms: int
-    clock_set: bool
-
-
-@dataclass(eq=False)
-class Stream:
-    """The readings of one start of the agent, numbered from 0."""
-
-    id: int
-    token: str
-    node: str
-    boot: str
-    kept: Ranges = field(default_factory=list)
-    held: Ranges = field(default_factory=list)
-
-    @property
-    def waiting(self) -> Ranges:
-        return ranges.difference(self.kept, self.held)
+def connect(path: Path) -> sqlite3.Connection:
+    try:
+        sql = open_file(path)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode not in (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE):
+            raise
+        sql = open_file(path, alone=True)  # A full disk has no room for the file that sharing needs.
+    sql.text_factory = lambda text: text.decode(errors="replace")
+    sql.execute("PRAGMA cache_size = -256")  # In KiB. Reads and writes are all in sequence.
+    sql.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
+    return sql
 
 
-def is_spoilt(error: Exception) -> bool:
-    """Whether one of UNREADABLE blames the file's content, and not the card's state or a later release."""
-    if isinstance(error, sqlite3.Error):
-        return is_damage(error) or getattr(error, "sqlite_errorcode", 0) & 0xFF in ROT
-    return not isinstance(error, InputError)
+def check_header(path: Path) -> None:
+    """Call this before the file is opened, since closing it would drop SQLite's locks."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        if file.read(_WRITE_VERSION.stop)[_WRITE_VERSION] > b"\x02":
+            raise Damaged("its header is spoilt")
 
 
-def _stream(number: int, token: str, node: str, boot: str, kept: str, held: str) -> Stream:
-    if not (isinstance(number, int) and re.fullmatch("[0-9a-f]+", token) and isinstance(boot, str)):
-        raise ValueError("a stream's name is spoilt")
-    return Stream(number, token, node, boot, ranges.union(json.loads(kept)), ranges.union(json.loads(held)))
+def intact_rows(sql: sqlite3.Connection, table: str) -> dict[Any, Row]:
+    """By key, the rows of a COPIED table that match their checksums, there or in `copies`."""
+    found = {}
+    for rows in (_copies(sql, table), _originals(sql, table)):
+        with suppress(*UNREADABLE):
+            for row, _ in rows:
+                if row:
+                    found[row[0]] = row
+    return found
+
+
+def _originals(sql: sqlite3.Connection, table: str) -> Iterator[tuple[Row | None, int]]:
+    for *row, checksum in sql.execute(f"SELECT {', '.join(COPIED[table])}, checksum FROM {table}"):
+        yield _if_intact(table, json.dumps(row, default=repr), checksum), checksum
+
+
+def _copies(sql: sqlite3.Connection, table: str) -> Iterator[tuple[Row | None, int]]:
+    for text, checksum in sql.execute("SELECT content, checksum FROM copies WHERE source = ?", (table,)):
+        yield _if_intact(table, text, checksum), checksum
+
+
+def _if_intact(table: str, text: str, checksum: int) -> Row | None:
+    with suppress(*UNREADABLE):
+        if row_checksum(table, row := list(json.loads(text))) == checksum:
+            return row
+    return None
+
+
+def put_row(sql: sqlite3.Connection, table: str, row: Row) -> None:
+    """Write a row of a COPIED table, and its copy."""
+    checksum = row_checksum(table, row)
+    sql.execute(f"INSERT OR REPLACE INTO {table} VALUES ({'?,' * len(row)}?)", (*row, checksum))
+    sql.execute("INSERT OR REPLACE INTO copies VALUES (?,?,?,?)", (table, row[0], json.dumps(row), checksum))
 
 
 class CacheFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._sql = connect(path)
         try:
-            self._sql = open_file(path)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE):
-                raise
-            self._sql = open_file(
-                path, alone=True
-            )  # A full disk has no room for the file that sharing needs.
-        self._sql.text_factory = lambda text: text.decode(errors="replace")
-        try:
+            self._sql.execute(
+                "PRAGMA cell_size_check = ON"
+            )  # So that nothing is written into a damaged page.
             if self._pragma("user_version") != SCHEMA_VERSION:
                 # sqlite-utils would add a tenth to the agent's memory, so only a start that needs it loads it.
                 from airquilt_agent.cache.migrations import upgrade
 
                 upgrade(self._sql, path, SCHEMA_VERSION)
-            self._sql.execute("PRAGMA cache_size = -256")  # In KiB. Reads and writes are all in sequence.
         except Exception:
             self.close()
             raise
@@ -92,16 +105,28 @@ class CacheFile:
     def close(self) -> None:
         self._sql.close()
 
-    def streams(self, *, passing_over: tuple[type[Exception], ...] = ()) -> list[Stream]:
-        streams = []
-        with suppress(*passing_over):
-            for row in self._sql.execute("SELECT * FROM streams ORDER BY id"):
-                with suppress(*passing_over):
-                    streams.append(_stream(*row))
-        return streams
+    def check(self) -> None:
+        """Raise for damage that could harm later readings. A reading itself is checked when it is read."""
+        if self._sql.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+            raise Damaged("its pages do not fit together")
+        self._sql.execute("SELECT stream, seq, checksum FROM readings LIMIT 0")  # Their names are bytes too.
+        with self._sql:
+            self._sql.execute("BEGIN")  # So that both sides are from one commit.
+            for table in COPIED:
+                sums = [0, 0]
+                for side, rows in enumerate((_originals(self._sql, table), _copies(self._sql, table))):
+                    for row, checksum in rows:
+                        if row is None:
+                            raise Damaged(f"one of its {table} has a wrong checksum")
+                        sums[side] += checksum
+                if sums[0] != sums[1]:
+                    raise Damaged(f"its {table} differ from their copies")
+
+    def streams(self) -> list[Stream]:
+        return [Stream.from_row(*row) for _, row in sorted(intact_rows(self._sql, "streams").items())]
 
     def notes(self) -> dict[str, Any]:
-        return {str(name): json.loads(value) for name, value in self._sql.execute("SELECT * FROM notes")}
+        return {name: json.loads(value) for name, value in intact_rows(self._sql, "notes").values()}
 
     def spare_bytes(self) -> int:
         """Room inside the file, left by deleted readings."""
@@ -114,25 +139,14 @@ class CacheFile:
         return int(self._sql.execute(f"PRAGMA {name}").fetchone()[0])
 
     def read(self, stream: Stream, span: Range) -> Iterator[tuple[int, Reading]]:
-        """The readings in a span that can be read, with their sequence numbers."""
-        layouts: dict[int, tuple[str, tuple[str, ...], struct.Struct]] = {}
-        query = """SELECT seq, layout, period_ms, uptime_ms, wall_ms, clock_set, numbers FROM readings
-                   WHERE stream = ? AND seq >= ? AND seq < ?"""
-        for seq, layout, period_ms, uptime_ms, wall_ms, clock_set, numbers in self._sql.execute(
-            query, (stream.id, *span)
-        ).fetchall():
-            try:
-                if layout not in layouts:
-                    names = self._sql.execute("SELECT names FROM layouts WHERE id = ?", (layout,)).fetchone()
-                    channel, *labels = json.loads(names[0])
-                    layouts[layout] = channel, tuple(labels), struct.Struct(f"<{len(labels)}d")
-                channel, labels, doubles = layouts[layout]
-                values = doubles.unpack(numbers)
-                whole = isinstance(period_ms + uptime_ms + wall_ms, int)
-            except (struct.error, TypeError, ValueError):
-                continue  # A card can change bytes without SQLite noticing.
-            if whole and all(map(math.isfinite, values)):
-                yield seq, Reading(channel, labels, values, period_ms, uptime_ms, wall_ms, bool(clock_set))
+        """The intact readings in a span, with their sequence numbers."""
+        query = "SELECT * FROM readings WHERE stream = ? AND seq >= ? AND seq < ?"
+        rows = self._sql.execute(query, (stream.id, *span)).fetchall()
+        return intact_readings(rows, stream.token, self._names)
+
+    def _names(self, layout: int) -> str:
+        row = self._sql.execute("SELECT names FROM layouts WHERE id = ?", (layout,)).fetchone()
+        return str(row[0]) if row else ""
 
     def write(
         self,
@@ -149,75 +163,42 @@ class CacheFile:
                 [(stream.id, *span) for stream, span in removed],
             )
             self._sql.executemany(
-                "INSERT OR REPLACE INTO readings VALUES (?,?,?,?,?,?,?,?)", self._rows(added)
+                "INSERT OR REPLACE INTO readings VALUES (?,?,?,?,?,?,?,?,?)", self._rows(added)
             )
             for stream in streams:
-                row = (
-                    stream.id,
-                    stream.token,
-                    stream.node,
-                    stream.boot,
-                    *map(json.dumps, (stream.kept, stream.held)),
-                )
                 if stream.kept:
-                    self._sql.execute(
-                        """INSERT INTO streams VALUES (?,?,?,?,?,?) ON CONFLICT (id)
-                           DO UPDATE SET node = excluded.node, kept = excluded.kept, held = excluded.held""",
-                        row,
-                    )
+                    put_row(self._sql, "streams", stream.to_row())
                 else:
-                    self._sql.execute("DELETE FROM streams WHERE id = ?", (stream.id,))
+                    self._delete("streams", stream.id)
             for name, value in notes.items():
                 if value is None:
-                    self._sql.execute("DELETE FROM notes WHERE name = ?", (name,))
+                    self._delete("notes", name)
                 else:
-                    self._sql.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))
+                    put_row(self._sql, "notes", (name, json.dumps(value)))
 
-    def _rows(self, added: Iterable[tuple[Stream, int, Reading]]) -> Iterator[tuple[object, ...]]:
-        layouts: dict[tuple[str, ...], int] = {}
+    def _delete(self, table: str, key: int | str) -> None:
+        self._sql.execute(f"DELETE FROM {table} WHERE {COPIED[table][0]} = ?", (key,))
+        self._sql.execute("DELETE FROM copies WHERE source = ? AND key = ?", (table, key))
+
+    def _rows(self, added: Iterable[tuple[Stream, int, Reading]]) -> Iterator[Row]:
+        layouts: dict[tuple[str, str, tuple[str, ...]], tuple[int, int]] = {}
         for stream, seq, reading in added:
-            names = (reading.channel, *reading.labels)
-            if names not in layouts:
-                text = (json.dumps(names),)
-                self._sql.execute("INSERT OR IGNORE INTO layouts (names) VALUES (?)", text)
-                layouts[names] = self._sql.execute("SELECT id FROM layouts WHERE names = ?", text).fetchone()[
-                    0
-                ]
-            times = reading.uptime_ms, reading.wall_ms, reading.clock_set, reading.period_ms
-            yield (
-                stream.id,
-                seq,
-                layouts[names],
-                *times,
-                struct.pack(f"<{len(reading.values)}d", *reading.values),
-            )
+            if (key := (stream.token, reading.channel, reading.labels)) not in layouts:
+                names = json.dumps((reading.channel, *reading.labels))
+                layouts[key] = self._layout(names), reading_seed(stream.token, names)
+            layout, seed = layouts[key]
+            numbers = struct.pack(f"<{len(reading.values)}d", *reading.values)
+            content = reading.uptime_ms, reading.wall_ms, reading.clock_set, reading.period_ms, numbers
+            yield stream.id, seq, layout, *content, reading_checksum(seed, seq, *content)
 
-
-def replace_damaged(path: Path) -> Path:
-    """Set a damaged cache aside, and start a new one with the waiting readings that can still be read."""
-    aside = next(name for n in range(1, 10_000) if not (name := path.with_name(f"damaged-{n}.db")).exists())
-    fresh = path.with_name("salvaged.db")  # Until it is whole, so that a power cut only means starting again.
-    for suffix in SUFFIXES:
-        Path(f"{fresh}{suffix}").unlink(missing_ok=True)
-    with closing(CacheFile(fresh)) as new, suppress(*UNREADABLE), closing(CacheFile(path)) as old:
-        with suppress(*UNREADABLE):
-            new.write([], old.notes())
-        streams = old.streams(passing_over=UNREADABLE)
-        for stream in streams:
-            stream.kept = stream.waiting  # What turns out to be missing is counted when it is due to be sent.
-        new.write(streams, {})
-        for stream in streams:
-            new.write([], {}, _salvage(old, stream))
-    for source, target in ((path, aside), (fresh, path)):
-        for suffix in SUFFIXES:
-            with suppress(FileNotFoundError):
-                Path(f"{source}{suffix}").rename(f"{target}{suffix}")
-    return aside
-
-
-def _salvage(old: CacheFile, stream: Stream) -> Iterator[tuple[Stream, int, Reading]]:
-    for first, stop in stream.kept:
-        for start in range(first, stop, SALVAGE_STEP):
-            with suppress(sqlite3.Error):
-                for seq, reading in old.read(stream, (start, min(start + SALVAGE_STEP, stop))):
-                    yield stream, seq, reading
+    def _layout(self, names: str) -> int:
+        if found := self._sql.execute("SELECT id FROM layouts WHERE names = ?", (names,)).fetchone():
+            if self._names(found[0]) != names:
+                raise Damaged("its layouts differ from their index")
+            return int(found[0])
+        # From both, so that a row which damage hides in one place is not written over in the other.
+        query = """SELECT max(last) + 1 FROM (SELECT coalesce(max(id), 0) AS last FROM layouts
+                   UNION ALL SELECT max(key) FROM copies WHERE source = 'layouts')"""
+        (number,) = self._sql.execute(query).fetchone()
+        put_row(self._sql, "layouts", (number, names))
+        return int(number)

@@ -27,7 +27,7 @@ def open_file(path: Path, *, alone: bool = False) -> sqlite3.Connection:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA journal_size_limit = 16000000")
         return connection
-    except sqlite3.Error:
+    except Exception:  # SQLite's message about a damaged schema may not even be text.
         connection.close()
         raise
 
