@@ -172,14 +172,14 @@ def export(
     """Write readings, hourly values or results to standard output."""
     from airquilt import exports
     from airquilt.store.readings import Selection
-    from airquilt.store.settle import settle
+    from airquilt.store.settle import settle_if_possible
 
     with opened(data) as store:
         selection = Selection(
             time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS), sites, quantities
         )
         if as_is:
-            settle(store)
+            settle_if_possible(store)
         else:
             exports.prepare(store, what, selection, say)
         table = exports.export(store, what, selection)

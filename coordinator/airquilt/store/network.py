@@ -247,9 +247,11 @@ def command_interval(store: Store, name: str, interval_s: float | None, *, now_m
         raise InputError(f"the interval must be from 0 to {MAX_INTERVAL_S:.0f} seconds")
     with store.writing() as sql:
         node = get_node(store, name)
+        query = "SELECT coalesce(max(command_version), 0) FROM heartbeats WHERE node = ?"
+        (kept,) = sql.execute(query, (node.id,)).fetchone()  # It may have one from a clock that was ahead.
         sql.execute(
             "UPDATE nodes SET interval_s = ?, command_version = ? WHERE id = ?",
-            (interval_s, max(node.command_version + 1, now_ms // 1000), node.id),
+            (interval_s, max(node.command_version + 1, kept + 1, now_ms // 1000), node.id),
         )
         store.count_up("directory")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.store import changes, flags, network
-from airquilt.store.blocks import unpack
+from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.deployments import drop_unused_sites, spans, tables_with
 from airquilt.store.imports.history import clear_hidden
@@ -80,9 +80,13 @@ def _take_from_imports(store: Store, node: Node) -> None:
     """So that each still says truly what undoing it would remove."""
     sql, lost = store.sql, Counter[int]()
     channels = {channel for (channel,) in sql.execute("SELECT id FROM channels WHERE node = ?", (node.id,))}
-    query = f"SELECT import, labels, count, packed FROM blocks WHERE import IS NOT NULL AND channel {OWNERS['channel']}"
+    query = (
+        f"SELECT import, {BLOCK_COLUMNS} FROM blocks WHERE import IS NOT NULL AND channel {OWNERS['channel']}"
+    )
     for number, *block in sql.execute(query, (node.id,)):
-        lost[number] += int(np.isfinite(unpack(*block).values).sum())
+        lost[number] += sum(
+            int(np.isfinite(sound.readings.values).sum()) for sound in sound_blocks(store, [block])
+        )
     for number, values in lost.items():
         summary = json.loads(sql.execute("SELECT summary FROM imports WHERE id = ?", (number,)).fetchone()[0])
         summary["channels"] = [channel for channel in summary["channels"] if channel not in channels]
