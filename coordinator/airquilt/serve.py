@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import socket
+import sqlite3
 import threading
 import time
 from collections.abc import Collection
@@ -18,8 +19,9 @@ from airquilt.mqtt.mosquitto import Mosquitto
 from airquilt.processes import LOOPBACK, Child, stop_all
 from airquilt.store import Store, tokens
 from airquilt.store.backup import SERVING_LOCK
-from airquilt.store.database import STORAGE_ERRORS, remember_database
+from airquilt.store.database import STORAGE_ERRORS, check_room, remember_database
 from airquilt.times import now_ms
+from airquilt.vitals import Vitals
 from airquilt_agent.protocol.connection import DEFAULT_PORTS, Broker
 from airquilt_agent.protocol.database import locked
 from airquilt_agent.protocol.errors import InputError
@@ -28,10 +30,18 @@ from airquilt_agent.protocol.watchdog import Watchdog
 log = logging.getLogger(__name__)
 
 ROLES = ("ingest", "analysis", "web")
-START_PATIENCE_S = 60
+SLOW_START_S = 30
 PORT_PATIENCE_S = 3  # The workers of a coordinator that was just killed take a moment to follow it.
 TICK_S = 0.25
 WORKERS_LOGIN = "broker for workers"
+JOBS = {  # By the function that a process runs.
+    "run_embedded": "broker",
+    "become_mosquitto": "broker",
+    "run_ingest": "ingest",
+    "run_analysis": "analysis",
+    "run_watch": "watch",
+    "run_web": "web",
+}
 
 
 @dataclass(frozen=True)
@@ -66,10 +76,14 @@ def claim_port(port: int, option: str) -> int:
 
 
 class Coordinator:
-    """Entering it returns once the broker and the page answer. Then call `run`, from the same thread."""
+    """Entering it returns once the broker and the page answer. Then call `run`, from the same thread.
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    A start takes as long as it needs, unless `stop` is set.
+    """
+
+    def __init__(self, options: Options, stop: threading.Event | None = None) -> None:
+        self._options, self._stop = options, stop or threading.Event()
+        self._vitals = Vitals(options.data)
         self._workers: list[Child] = []
         self._brokers: list[Child] = []
         self._clients: list[Child] = []  # The workers that connect to the broker.
@@ -78,13 +92,25 @@ class Coordinator:
         self.url = self.broker_url = ""
 
     def __enter__(self) -> Self:
+        try:
+            self._start()
+        except (sqlite3.Error, OSError) as error:
+            check_room(self._options.data)
+            raise InputError(
+                f"cannot start on {self._options.data.absolute()} ({error}); check its owner, and its disk's space"
+            ) from None
+        return self
+
+    def _start(self) -> None:
         options, folder = self._options, self._options.data.absolute()
         if options.public_host and options.broker != "mosquitto":
             raise InputError(
                 "--public-host needs --broker mosquitto; the embedded broker is for this machine only"
             )
         with ExitStack() as stack:
+            check_room(folder)
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.callback(self._vitals.report, set())
             fcntl.flock(stack.enter_context((folder / SERVING_LOCK).open("a")), fcntl.LOCK_SH)
             self._store = stack.enter_context(Store(folder, create=True, database=options.database))
             stack.callback(stop_all, self._brokers)
@@ -108,14 +134,13 @@ class Coordinator:
                 self._workers.append(Child("airquilt.cycle.worker:run_analysis", folder, options.dask))
             if broker:
                 for child in self._brokers:
-                    _await_port(broker.port, child, "the broker")
+                    _await_port(broker.port, child, "the broker", self._stop)
                 self._start_clients(broker)
             if port:
-                _await_port(port, self._workers[0], "the page")
+                _await_port(port, self._workers[0], "the page", self._stop)
                 self.url = (options.public_url or f"http://{LOOPBACK}:{port}").rstrip("/")
                 self._store.put("page", self.url)
             self._resources = stack.pop_all()
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
@@ -130,8 +155,10 @@ class Coordinator:
             watchdog.feed()
 
     def tend(self) -> None:
-        for child in (*self._brokers, *self._workers, *self._clients):
+        children = *self._brokers, *self._workers, *self._clients
+        for child in children:
             child.revive()
+        self._vitals.report({JOBS[child.target.partition(":")[2]] for child in children if child.failing})
         try:
             if self._mosquitto and self._mosquitto.update_logins():
                 self._brokers[0].process.send_signal(signal.SIGHUP)
@@ -190,10 +217,14 @@ class Coordinator:
         return claim_port(DEFAULT_PORTS[scheme] if port is None else port, "--mqtt-port")
 
 
-def _await_port(port: int, child: Child, what: str) -> None:
-    deadline_s = time.monotonic() + START_PATIENCE_S
-    while child.process.poll() is None and time.monotonic() < deadline_s:
+def _await_port(port: int, child: Child, what: str, stop: threading.Event) -> None:
+    slow_s = time.monotonic() + SLOW_START_S
+    while child.process.poll() is None:
         with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
             return
-        time.sleep(0.05)
+        if stop.wait(0.05):
+            raise InputError(f"stopped while {what} was starting")
+        if time.monotonic() > slow_s:
+            log.info("%s is slow to start; still waiting", what)
+        child.kill_if_hung()
     raise InputError(f"{what} did not start on port {port}; the lines above should say why")

@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from airquilt.alerts.conditions import MANY_NODES, Condition, Standing
 from airquilt.fleet import Member
 from airquilt.settings import Settings
-from airquilt.store import Store, alerts, health, results
+from airquilt.store import Store, alerts, clock, health, results
 from airquilt.times import DAY_MS, FOREVER_MS, duration, iso, local
+from airquilt.vitals import failing_jobs
 from airquilt_agent.protocol.messages import BROKEN_STATES, CLOCK_ERROR_S
 
 GROWING_MS = 100_000  # Three heartbeats.
 REFUSAL_LINGERS_MS = 10 * 60_000
 LOW_NODE_DISK_BYTES, LOW_DISK_BYTES = 50e6, 200e6
 FAILING_ATTEMPTS = 5
+CUTTING_OFF = ("outage", "time", "process")  # Causes that silence nodes through no fault of theirs.
 _DAMAGE_SENTENCES = {
     "node": "A stored block of its readings of {days} was damaged, and is set aside. The node is asked for "
     "them again; if it no longer has them, export them from a backup and import that.",
@@ -121,7 +123,37 @@ def _damage(store: Store, now_ms: int) -> Iterator[Condition]:
         yield Condition("damage", name, " ".join([*said, "Check the coordinator's disk."]), now_ms)
 
 
+def nodes_were_cut_off(store: Store, standing: Standing, found: list[Condition], *, since_ms: int) -> bool:
+    causes = {cause for cause, _ in standing} | {condition.cause for condition in found}
+    return any(
+        cause in causes or alerts.closed_alerts(store, since_ms=since_ms, limit=1, cause=cause)
+        for cause in CUTTING_OFF
+    )
+
+
+def wrong_clock(store: Store) -> Condition | None:
+    if not (record := clock.check(store)).doubt:
+        return None
+    message = (
+        f"The coordinator's clock is in doubt: {record.doubt}. Readings wait on their nodes, nothing is deleted, "
+        "and analysis and other alerts are paused. Set its clock or, if that is right, run `airquilt clock --accept`."
+    )
+    return Condition("time", "", message, record.checked.wall_ms)
+
+
 def coordinator_troubles(store: Store, standing: Standing, now_ms: int) -> Iterator[Condition]:
+    if doubts := clock.other_doubts(store):
+        message = " ".join(f"The clock of {machine} is in doubt: {why}." for machine, why in doubts.items())
+        message += (
+            " It stores no readings. Set its clock or, if that is right, run `airquilt clock --accept` there."
+        )
+        yield Condition("time", "", message, now_ms)
+    if jobs := failing_jobs(store.folder):
+        message = (
+            f"The coordinator's {' and '.join(jobs)} process is hung or keeps ending. It is started again, and "
+            "nodes keep their readings meanwhile. If this lasts, the log of `airquilt serve` says why."
+        )
+        yield Condition("process", "", message, now_ms)
     if (cycle := results.load(store, "cycle")) and cycle.body["error"]:
         yield Condition("analysis", "", f"The analysis cycle failed: {cycle.body['error']}", cycle.made_ms)
     if shutil.disk_usage(store.folder).free < LOW_DISK_BYTES * _margin(standing, "storage", ""):

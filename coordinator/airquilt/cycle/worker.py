@@ -12,8 +12,9 @@ from airquilt.cycle.examination import examine_older
 from airquilt.cycle.executors import task_runner
 from airquilt.retention import apply_retention
 from airquilt.settings import load_settings
-from airquilt.store import Store, glance, results
+from airquilt.store import Store, clock, glance, results
 from airquilt.store.database import STORAGE_ERRORS
+from airquilt.store.scrub import scrub
 from airquilt.store.settle import has_arrivals, settle
 from airquilt.times import HOUR_MS, now_ms
 
@@ -26,6 +27,8 @@ RETRY_S = 120
 # Between cycles, settling only adds the running hour to charts. This keeps it to a thousandth of a core.
 SETTLE_EVERY_S, SETTLE_EVERY_S_PER_NODE = 30, 0.36
 NICENESS = 5
+# Looking for damage takes a two-hundredth of a core at most, and begins again after a day.
+SCRUB_REST_RATIO, SCRUB_AGAIN_S = 200, 86_400
 
 
 def run_analysis(stop: threading.Event, folder: Path, dask: str | None) -> None:
@@ -47,10 +50,13 @@ class _Worker:
         self._store, self._dask = store, dask
         self._revision = store.revision
         self._due_since_s: float | None = None
-        self._next_cycle_s = self._next_settle_s = 0.0
+        self._next_cycle_s = self._next_settle_s = self._next_scrub_s = 0.0
+        self._scrubbing = scrub(store)
 
     def step(self) -> None:
         store, now_s = self._store, time.monotonic()
+        if clock.check(store).doubt:
+            return
         last = results.load(store, "cycle")
         if (
             last
@@ -68,17 +74,29 @@ class _Worker:
         elif now_s >= self._next_settle_s and has_arrivals(store):
             settle(store)
             self._note_settled()
+        elif now_s >= self._next_scrub_s:
+            self._scrub()
         elif last and last.body["hour_ms"] is not None:
             examine_older(store, load_settings(store), last.body["hour_ms"] // HOUR_MS)
 
     def _cycle(self) -> None:
         store, began_s = self._store, time.monotonic()
-        apply_retention(store, now_ms=now_ms())
+        if (record := clock.check(store)).doubt:
+            return
+        apply_retention(store, now_ms=record.proven_ms)
         with task_runner(glance.node_count(store), self._dask) as map_tasks:
             run.cycle_if_due(store, map_tasks=map_tasks)
         self._due_since_s = None
         self._next_cycle_s = time.monotonic() + max(REST_S, time.monotonic() - began_s)
         self._note_settled()
+
+    def _scrub(self) -> None:
+        began_s = time.process_time()
+        if next(self._scrubbing, False):
+            rest_s = max(REST_S, SCRUB_REST_RATIO * (time.process_time() - began_s))
+        else:
+            self._scrubbing, rest_s = scrub(self._store), SCRUB_AGAIN_S
+        self._next_scrub_s = time.monotonic() + rest_s
 
     def _note_settled(self) -> None:
         rest_s = max(SETTLE_EVERY_S, SETTLE_EVERY_S_PER_NODE * glance.agent_count(self._store))

@@ -9,11 +9,12 @@ from typing import Self
 import msgspec
 
 from airquilt.mqtt import decoding
+from airquilt.mqtt.hearing import Hearing
 from airquilt.store import Store, arrivals, health, network, results
 from airquilt.store.arrivals import REDATED_MS, SENT_AGAIN, Arrival, Beat, Speaker, Stream, StreamKey
 from airquilt.store.network import Node
 from airquilt.times import DAY_MS, FUTURE_SLACK_MS, HOUR_MS, now_ms
-from airquilt_agent.protocol import ranges, topics
+from airquilt_agent.protocol import machine, ranges, topics
 from airquilt_agent.protocol.messages import (
     HEARTBEAT_S,
     Advice,
@@ -72,6 +73,7 @@ class Ingest:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._hearing = Hearing(store)
         self._version: int | None = None
         self._nodes: dict[str, Node] = {}
         self._advice: results.Advice | None = None
@@ -123,7 +125,9 @@ class Ingest:
             yield [message for node_id in nodes for message in of_node[node_id]], nodes
 
     def _commit(self, mail: _Mail, nodes: list[int] | None) -> list[Outgoing]:
-        store, heard_ms = self._store, now_ms()
+        if (now := self._hearing.believed_time(mail.heartbeats, now_ms)) is None:
+            return []  # Nodes keep their readings, and go on asking.
+        store, heard_ms = self._store, now.wall_ms
         with store.writing(nodes=nodes):
             beating = [(node.id, heartbeat.stream) for node, heartbeat in mail.heartbeats]
             streams = arrivals.open_streams(store, dict.fromkeys([*mail.parcels, *beating]))
@@ -142,9 +146,9 @@ class Ingest:
                 store.revise()
         for name, reason in mail.refusals:
             log.warning("refused a message%s: %s", name and f" for {name}", reason)
-        return self._answers(mail, streams)
+        return self._answers(mail, streams, now.offset_ms + machine.uptime_ms())
 
-    def _answers(self, mail: _Mail, streams: dict[StreamKey, Stream]) -> list[Outgoing]:
+    def _answers(self, mail: _Mail, streams: dict[StreamKey, Stream], time_ms: int) -> list[Outgoing]:
         receipts = {node_id: Receipt([], {}) for node_id, _ in mail.parcels}
         for key, parcels in mail.parcels.items():
             receipt = receipts[key[0]]
@@ -156,7 +160,7 @@ class Ingest:
         for node, heartbeat in mail.heartbeats:
             asked = {token: streams.get((node.id, token)) for token in heartbeat.asks}
             held = {token: stream.held if stream else [] for token, stream in asked.items()}
-            answers.append((node, Reply(heartbeat.nonce, now_ms(), held)))
+            answers.append((node, Reply(heartbeat.nonce, time_ms, held)))
             answers += self._news(node, heartbeat.advice_version, heartbeat.command_version)
         return _sealed(answers)
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from airquilt.mqtt.ingest import Ingest, Outgoing
+from airquilt.processes import report_progress
 from airquilt.store import Store
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt_agent.protocol import topics
@@ -70,6 +71,7 @@ def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool
             connection.publish_all(messages)
 
     def take(group: list[tuple[str, bytes]], *, even_if_empty: bool = False) -> bool:
+        report_progress()
         try:
             send(ingest.refresh())
             if group or even_if_empty:

@@ -182,6 +182,17 @@ class _Pulse(NamedTuple):
     health: str
 
 
+def any_heard(store: Store) -> bool:
+    return store.sql.execute("SELECT 1 FROM heartbeats LIMIT 1").fetchone() is not None
+
+
+def runs_heard(store: Store, keys: Iterable[StreamKey]) -> dict[StreamKey, tuple[int, int | None]]:
+    """Each known stream's count of heartbeats and, if it was its node's last to speak, when its agent started."""
+    query = """SELECT s.node, token, beat, (SELECT started_ms FROM heartbeats WHERE node = s.node AND stream = s.id)
+               FROM (VALUES ...) AS wanted CROSS JOIN streams s WHERE s.node = column1 AND token = column2"""
+    return {(node, token): (beat, started) for node, token, beat, started in store.for_rows(query, [*keys])}
+
+
 def record_heartbeats(store: Store, beats: Sequence[Beat], *, now_ms: int) -> list[Speaker | None]:
     """Returns who spoke for the node before each."""
     query = "SELECT heartbeats.* FROM (VALUES ...) AS wanted CROSS JOIN heartbeats WHERE node = column1"

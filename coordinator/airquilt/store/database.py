@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Sequence
@@ -20,6 +21,19 @@ log = logging.getLogger(__name__)
 
 DATABASE_ERRORS = (sqlite3.Error, ServerError)
 STORAGE_ERRORS = (*DATABASE_ERRORS, OSError)  # As from a full disk. They may pass, so workers carry on.
+FULL_DISK_BYTES = 2**20  # Less than one ordinary commit may need.
+
+
+def check_room(folder: Path) -> None:
+    folder = folder.absolute()
+    if (
+        shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+        < FULL_DISK_BYTES
+    ):
+        raise InputError(
+            f"the disk that holds {folder} is full. Free 200 MB on it, but delete nothing in that folder; or move "
+            "the whole folder to a larger disk and name it with --data. Nodes keep their readings meanwhile"
+        )
 
 
 def open_postgres(url: str) -> Backend:
@@ -80,6 +94,8 @@ class Store:
         try:
             self.backend = _open(folder, database, create)
         except sqlite3.Error as error:
+            if not is_damage(error):
+                check_room(folder)
             remedy = "restore a backup" if is_damage(error) else "check its owner and the disk"
             raise InputError(f"{folder / DATABASE_NAME} cannot be opened ({error}); {remedy}") from None
         except Unavailable:

@@ -11,17 +11,22 @@ FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
 
 def mend_hours(
-    store: Store, first_day: int, last_day: int, deployments: Collection[int] | None = None
+    store: Store,
+    first_day: int,
+    last_day: int,
+    deployments: Collection[int] | None = None,
+    *,
+    tables: Collection[str] = ("hours",),
 ) -> None:
     """Work damaged hourly values out again. Call this before reading them, and outside any snapshot."""
     few = deployments is not None and len(deployments) <= FEW_DEPLOYMENTS
     where = "day BETWEEN ? AND ?" + " AND deployment = ?" * few
     damaged = [
         (table, row)
-        for table, columns in MEANS_COLUMNS.items()
+        for table in tables
         for extra in (zip(deployments or ()) if few else [()])
         for row in store.sql.execute(
-            f"SELECT {columns} FROM {table} WHERE {where}", (first_day, last_day, *extra)
+            f"SELECT {MEANS_COLUMNS[table]} FROM {table} WHERE {where}", (first_day, last_day, *extra)
         )
         if not are_sound_means(table, row)
     ]
@@ -31,17 +36,17 @@ def mend_hours(
         settle(store)
 
 
-def scrub(store: Store) -> Iterator[None]:
+def scrub(store: Store) -> Iterator[bool]:
     """Check the whole store, a little at each step. The newest comes first, since nodes still have that."""
     query = f"SELECT {BLOCK_COLUMNS} FROM blocks WHERE id < ? ORDER BY id DESC LIMIT ?"
     before = 2**62
     while rows := store.sql.execute(query, (before, BLOCKS_AT_ONCE)).fetchall():
         sound_blocks(store, rows)
         before = rows[-1][0]
-        yield
+        yield True
     day = 2**62
     while (
         day := store.sql.execute("SELECT max(day) FROM hours WHERE day < ?", (day,)).fetchone()[0]
     ) is not None:
-        mend_hours(store, day, day)
-        yield
+        mend_hours(store, day, day, tables=MEANS_COLUMNS)
+        yield True

@@ -12,13 +12,24 @@ from airquilt_agent.protocol.errors import InputError
 
 DATABASE_NAME = "airquilt.db"
 ADDRESS_NAME = "database.url"  # Where a folder has this file, its store is in PostgreSQL.
+# On a full disk, the file that lets processes share a database cannot be made. One alone can still read it.
+NO_ROOM_TO_SHARE = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    try:
+        return open_file(path)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode not in NO_ROOM_TO_SHARE:
+            raise
+        return open_file(path, alone=True)
 
 
 class SQLite:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.name = str(folder / DATABASE_NAME)
-        self.sql: sqlite3.Connection = open_file(folder / DATABASE_NAME)
+        self.sql: sqlite3.Connection = _open(folder / DATABASE_NAME)
         # A flipped bit in a text is for its row's checksum to find, and must not fail the whole query.
         self.sql.text_factory = methodcaller("decode", "utf-8", "replace")
 

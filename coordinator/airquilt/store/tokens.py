@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from typing import Literal, NamedTuple
 
+from airquilt.store import clock
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound
 from airquilt.times import DAY_MS, FOREVER_MS
@@ -28,7 +29,8 @@ def issue(store: Store, kind: Kind, name: str = "", *, now_ms: int) -> str:
     secret = "aq_" + secrets.token_urlsafe(32)
     expires_ms = now_ms + LIFETIME_MS[kind] if kind in LIFETIME_MS else FOREVER_MS
     with store.writing() as sql:
-        sql.execute("DELETE FROM tokens WHERE expires_ms <= ?", (now_ms,))
+        if not (record := clock.check(store)).doubt:
+            sql.execute("DELETE FROM tokens WHERE expires_ms <= ?", (min(now_ms, record.proven_ms),))
         sql.execute(
             "INSERT INTO tokens (hash, kind, name, made_ms, expires_ms) VALUES (?, ?, ?, ?, ?)",
             (_hash(secret), kind, name, now_ms, expires_ms),

@@ -14,12 +14,11 @@ from prometheus_client.exposition import CONTENT_TYPE_LATEST
 from prometheus_client.registry import Collector
 
 from airquilt import fleet
-from airquilt.store import Store, alerts, health, results
-from airquilt.store.database import STORAGE_ERRORS
+from airquilt.store import Store, alerts, clock, health, results
+from airquilt.store.database import FULL_DISK_BYTES, STORAGE_ERRORS
 from airquilt.times import now_ms
+from airquilt.vitals import failing_jobs
 from airquilt.web.context import folder, store
-
-FULL_DISK_BYTES = 2**20  # Less than one ordinary commit may need.
 
 blueprint = APIBlueprint("health", __name__, enable_openapi=False)
 
@@ -30,7 +29,13 @@ def healthz() -> ResponseReturnValue:
     try:
         if shutil.disk_usage(folder()).free < FULL_DISK_BYTES:
             return {"status": "failing", "error": "the disk is full"}, 503
-        health.counters(store())
+        if jobs := failing_jobs(folder()):
+            return {
+                "status": "failing",
+                "error": f"the {' and '.join(jobs)} process is hung or keeps ending",
+            }, 503
+        if doubt := clock.look(store()).doubt:
+            return {"status": "failing", "error": f"the coordinator's clock is in doubt: {doubt}"}, 503
     except STORAGE_ERRORS:
         return {"status": "failing", "error": "the store cannot be opened or read"}, 503
     return {"status": "ok"}
@@ -52,6 +57,8 @@ class _Network(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._ingest()
         yield from self._nodes()
+        doubted = clock.look(self._store).doubt or clock.other_doubts(self._store)
+        yield _gauge("clock_in_doubt", "1 while a coordinator's clock is not believed.", bool(doubted))
         if cycle := results.load(self._store, "cycle"):
             yield _gauge("cycle_seconds", "How long the last analysis cycle took.", cycle.body["total_s"])
             yield _gauge("cycle_timestamp_seconds", "When it ended.", cycle.made_ms / 1000)

@@ -1,0 +1,35 @@
+"""The command that shows whether the coordinator believes its clock."""
+
+from pathlib import Path
+
+import click
+
+from airquilt.cli.common import data_option, format_option, opened, say, show_rows
+
+
+@click.command()
+@click.option("--accept", is_flag=True, help="Tell the coordinator that this machine's time is right.")
+@data_option
+@format_option
+def clock(accept: bool, data: Path, style: str) -> None:
+    """Show whether the coordinator believes this machine's clock."""
+    from airquilt.store import clock as stored_clock
+    from airquilt.times import iso
+
+    with opened(data) as store:
+        if accept:
+            stored_clock.accept(store)
+        record = stored_clock.look(store)
+    row = {
+        "time": iso(record.checked.wall_ms),
+        "believed": not record.doubt,
+        "time_service": record.checked.synchronised,
+        "retention_counts_from": None if record.doubt else iso(record.proven_ms),
+        "doubt": record.doubt,
+    }
+    show_rows(list(row), [row], style)
+    if record.doubt:
+        say("Readings wait on their nodes. Set the clock or, if it is right, run `airquilt clock --accept`.")
+
+
+COMMANDS = (clock,)

@@ -1,0 +1,144 @@
+"""Keeps the record of each machine's clock, and takes back the times that a wrong one has stored."""
+
+import logging
+import socket
+from collections.abc import Callable
+
+import msgspec
+
+from airquilt import timekeeping, times
+from airquilt.store import arrivals
+from airquilt.store.database import Store
+from airquilt.timekeeping import TOLERANCE_MS, Moment, Record, Witness
+from airquilt.times import FOREVER_MS
+from airquilt_agent.protocol import machine
+
+log = logging.getLogger(__name__)
+
+SAVE_EVERY_MS = 30_000
+PREFIX = "clock of "
+# Columns that hold the time at which they were written, and that would do harm if they stayed in the future.
+STAMPS = {
+    "heartbeats": ("heard_ms", "started_ms", "growing_ms", "dropped_ms"),
+    "channels": ("heard_ms", "latest_ms"),
+    "clones": ("start_ms", "end_ms"),
+    "refusals": ("last_ms",),
+    "set_aside": ("heard_ms",),
+    "damaged": ("found_ms",),
+    "alerts": ("start_ms", "opened_ms", "updated_ms", "closed_ms", "acknowledged_ms"),
+    "results": ("made_ms",),
+    "advice": ("made_ms",),
+    "jobs": ("updated_ms",),
+}
+# What tells when a store was last in use, until it has a record of this machine's clock.
+LAST_USE = {"heartbeats": "heard_ms", "results": "made_ms", "imports": "started_ms", "nodes": "added_ms"}
+
+_RECORD = msgspec.json.Decoder(Record)
+
+WallClock = Callable[[], int]
+
+
+def moment(wall: WallClock | None = None) -> Moment:
+    return Moment((wall or times.now_ms)(), machine.uptime_ms(), machine.boot_id(), machine.is_synchronised())
+
+
+def look(store: Store) -> Record:
+    """Judge this machine's clock, and write nothing."""
+    return _judge(store, {}, None)[1]
+
+
+def check(store: Store, heard: dict[int, Witness] | None = None, wall: WallClock | None = None) -> Record:
+    """Judge this machine's clock, and remember it. Whatever dates or deletes calls this first."""
+    before, record = _judge(store, heard or {}, wall)
+    if before and not _is_news(before, record):
+        return record
+    with store.writing():
+        before, record = _judge(store, heard or {}, wall)  # The wait for the lock may have been long.
+        _save(store, record, first=before is None)
+    if record.doubt and not (before and before.doubt):
+        log.warning("the clock is in doubt, as %s; see `airquilt clock`", record.doubt)
+    elif before and before.doubt and not record.doubt:
+        log.info("the clock is believed again")
+    return record
+
+
+def accept(store: Store) -> None:
+    """Take this machine's time as right. A doubt of another machine comes back if that one still runs."""
+    with store.writing() as sql:
+        sql.executemany(
+            "DELETE FROM settings WHERE name = ?", [(PREFIX + name,) for name in other_doubts(store)]
+        )
+        _save(store, timekeeping.accepted(look(store)), first=False)
+
+
+def other_doubts(store: Store) -> dict[str, str]:
+    """By the name of each other machine whose clock is in doubt, why."""
+    query = f"SELECT name, value FROM settings WHERE name LIKE '{PREFIX}%' AND name <> ?"
+    return {
+        name.removeprefix(PREFIX): record.doubt
+        for name, text in store.sql.execute(query, (_name(store),))
+        if (record := _decoded(text)) and record.doubt
+    }
+
+
+def _name(store: Store) -> str:
+    """Only PostgreSQL is shared between machines."""
+    return PREFIX + (socket.gethostname() if store.writes_in_parallel else "the coordinator")
+
+
+def _decoded(text: str) -> Record | None:
+    try:
+        return _RECORD.decode(text)
+    except msgspec.DecodeError:  # It is made anew, so that damage to it cannot stop ingest.
+        return None
+
+
+def _judge(store: Store, heard: dict[int, Witness], wall: WallClock | None) -> tuple[Record | None, Record]:
+    row = store.sql.execute("SELECT value FROM settings WHERE name = ?", (_name(store),)).fetchone()
+    before, now = _decoded(row[0]) if row else None, moment(wall)
+    record = before or _first_record(store, now)
+    return before, timekeeping.judged(record, now, heard, has_agents=arrivals.any_heard(store))
+
+
+def _first_record(store: Store, now: Moment) -> Record:
+    queries = (f"SELECT coalesce(max({column}), 0) FROM {table}" for table, column in LAST_USE.items())
+    used_ms = max(store.sql.execute(query).fetchone()[0] for query in queries)
+    if not used_ms or -TOLERANCE_MS < now.wall_ms - used_ms < timekeeping.BREAK_MS:
+        return Record(now, now, now.wall_ms)
+    past = Moment(used_ms, 0, "unknown", synchronised=False)
+    return Record(past, past, used_ms)
+
+
+def _is_news(before: Record, after: Record) -> bool:
+    return (
+        (before.doubt, before.confirmed, before.checked.boot)
+        != (after.doubt, after.confirmed, after.checked.boot)
+        or abs(after.checked.wall_ms - before.checked.wall_ms) > SAVE_EVERY_MS
+        or not timekeeping.agrees(before.checked.offset_ms, after.checked)
+    )
+
+
+def _save(store: Store, record: Record, *, first: bool) -> None:
+    now_ms = record.checked.wall_ms
+    if not record.doubt and (first or record.highest_ms > now_ms + TOLERANCE_MS):
+        _take_back(store, now_ms, record.highest_ms - now_ms)
+        record.highest_ms = now_ms
+    store.put(_name(store), msgspec.to_builtins(record))
+
+
+def _take_back(store: Store, now_ms: int, back_ms: int) -> None:
+    """The clock has come back by `back_ms`, so what it stored meanwhile comes back with it."""
+    sql, future_ms = store.sql, now_ms + TOLERANCE_MS
+    for table, columns in STAMPS.items():
+        for column in columns:
+            query = f"""UPDATE {table} SET {column} = CASE WHEN {column} < ?1 THEN {column} - ?2 ELSE ?3 END
+                        WHERE {column} > ?4 AND {column} < {FOREVER_MS}"""
+            sql.execute(query, (now_ms + back_ms, back_ms, now_ms, future_ms))
+    query = f"""UPDATE tokens SET made_ms = ?1, expires_ms = CASE WHEN expires_ms < {FOREVER_MS}
+                THEN expires_ms - made_ms + ?1 ELSE expires_ms END WHERE made_ms > ?2"""
+    sql.execute(query, (now_ms, future_ms))
+    if back_ms > TOLERANCE_MS:
+        # A snooze has no start, so it is taken to be of whichever time it is nearer to.
+        query = "UPDATE alerts SET snoozed_ms = snoozed_ms - ? WHERE snoozed_ms > ?"
+        sql.execute(query, (back_ms, now_ms + back_ms // 2))
+        store.revise()  # The next cycle examines the recent weeks anew.
