@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from shapely.affinity import translate
 
+from airquilt.formats.limits import check_site_count
 from airquilt.formats.names import LATITUDES, LONGITUDES
 from airquilt.formats.table import MAX_COLUMNS, bare, plain
 from airquilt_agent.protocol.errors import InputError
@@ -74,6 +75,7 @@ def point_columns(content: str | Json, name: str) -> dict[str, list[str]]:
     keys = dict.fromkeys(["lat", "lon", *(key for row in rows for key in row)])
     if len(keys) > MAX_COLUMNS:
         raise InputError(f"{name} has over {MAX_COLUMNS:,} properties; keep those that you need")
+    check_site_count(name, len(rows), len(keys))
     return {key: ["" if row.get(key) is None else str(row[key]) for row in rows] for key in keys}
 
 

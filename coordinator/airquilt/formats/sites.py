@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Mapping
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,18 @@ from airquilt.analysis.model import Floats, Sites
 from airquilt.formats import geojson
 from airquilt.formats.export import unguarded
 from airquilt.formats.geojson import parse_area
+from airquilt.formats.limits import check_site_count
 from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES, clean_id
 from airquilt.formats.numbers import Numbers, is_missing
 from airquilt.formats.positions import degrees, first_mistake
-from airquilt.formats.sources import FilePath, is_workbook, open_sheets
+from airquilt.formats.sources import FilePath, Sheet, is_workbook, open_sheets
 from airquilt.formats.table import SUMMARIES, BadCell, Table, bare, find_column, tables
 from airquilt_agent.protocol.errors import InputError
 
 __all__ = ["parse_area", "parse_sites", "read_area", "read_sites"]
 
-MAX_CHARACTERS = 100_000_000  # About a million sites.
+MAX_CHARACTERS = 100_000_000
+TOP_LINES = 10  # GeoJSON starts within these.
 WANTED = "'station', 'lat' and 'lon'"
 
 _TRUTH = dict.fromkeys(("yes", "y", "true", "t", "x"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
@@ -30,10 +32,13 @@ _TRUTH = dict.fromkeys(("yes", "y", "true", "t", "x"), "1") | dict.fromkeys(("no
 
 def read_sites(path: FilePath, *, decimal: str | None = None, notes: list[str] | None = None) -> Sites:
     """Read stations or candidates. Their other columns of numbers become features, named in lower case."""
-    if not is_workbook(path):
-        return parse_sites(_read_text(path), Path(path).name, decimal=decimal, notes=notes)
     notes = [] if notes is None else notes
     with open_sheets(path) as sheets:
+        if not is_workbook(path):
+            top = [*islice(sheets[0].lines, TOP_LINES)]
+            sheets = [sheets[0]._replace(lines=chain(top, sheets[0].lines))]
+            if "".join(top).lstrip().startswith("{"):
+                return parse_sites(_joined(sheets, path), Path(path).name, decimal=decimal, notes=notes)
         found = [
             _from_table(table, decimal, notes) for _, table in tables(sheets, _rate_headings, WANTED, notes)
         ]
@@ -46,17 +51,17 @@ def read_sites(path: FilePath, *, decimal: str | None = None, notes: list[str] |
 
 def read_area(path: FilePath) -> geojson.Area:
     """Read the polygons of a GeoJSON file as one shape, in longitude and latitude."""
-    return parse_area(_read_text(path), Path(path).name)
-
-
-def _read_text(path: FilePath) -> str:
-    text = io.StringIO(newline="")
     with open_sheets(path) as sheets:
-        for line in chain.from_iterable(sheet.lines for sheet in sheets):
-            if text.write(line) and text.tell() > MAX_CHARACTERS:
-                raise InputError(
-                    f"{Path(path).name} is over {MAX_CHARACTERS // 10**6} MB; keep only the city's part"
-                )
+        return parse_area(_joined(sheets, path), Path(path).name)
+
+
+def _joined(sheets: list[Sheet], path: FilePath) -> str:
+    text = io.StringIO(newline="")
+    for line in chain.from_iterable(sheet.lines for sheet in sheets):
+        if text.write(line) and text.tell() > MAX_CHARACTERS:
+            raise InputError(
+                f"{Path(path).name} is over {MAX_CHARACTERS // 10**6} MB; keep only the city's part"
+            )
     return text.getvalue()
 
 
@@ -111,7 +116,13 @@ def _whole(table: Table) -> tuple[list[int], list[list[str]]]:
     table.take_units(unless_under=keys[:-2])
     lines: list[int] = []
     columns: list[list[str]] = [[] for _ in table.headings]
+    size = 0
     for slab in table.slabs(keys, _is_data):
+        check_site_count(table.name, len(lines) + len(slab.lines), len(columns))
+        if (
+            size := size + sum(len(cell) for column in slab.columns for cell in column.distinct)
+        ) > MAX_CHARACTERS:
+            raise InputError(f"{table.name} is over {MAX_CHARACTERS // 10**6} MB; keep only the city's part")
         lines += slab.lines.tolist()
         for cells, column in zip(columns, slab.columns, strict=True):
             cells += column.cells()

@@ -138,5 +138,8 @@ class Job(BaseModel):
     kind: str
     state: jobs.State
     progress: str = Field(description="What it is doing or, once it has failed, why.")
+    committed: bool = Field(
+        default=False, description="It has begun to change the store, and cannot be cancelled."
+    )
     updated: str
     result: dict[str, Any] | None = None
