@@ -18,6 +18,7 @@ from airquilt_agent.boards.base import Board, Sample, WarmingUp
 from airquilt_agent.clock import Clock
 from airquilt_agent.config import BoardConfig, Config, load_config
 from airquilt_agent.link import Link, explain, open_port
+from airquilt_agent.pi import port_advice
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Connection
 from airquilt_agent.protocol.errors import InputError
@@ -214,4 +215,4 @@ def listen(name: str, seconds: float) -> Finding:
         ]:
             return Finding("ok", f"port {name}", f"it sounds like the driver {' or '.join(fits)}")
     text = "it sends bytes that no driver knows" if noise else "it says nothing unasked, as some boards do"
-    return Finding("note", f"port {name}", text)
+    return Finding("note", f"port {name}", "; ".join(filter(None, (text, port_advice(name)))))

@@ -3,6 +3,7 @@
 import errno
 import logging
 import math
+import termios
 import threading
 import time
 from collections.abc import Callable
@@ -10,9 +11,10 @@ from pathlib import Path
 
 import serial
 
-from airquilt_agent.boards.base import Event, Fault, Sample, Send, WarmingUp
+from airquilt_agent.boards.base import Event, Fault, Resting, Sample, Send, WarmingUp
 from airquilt_agent.config import BoardConfig
-from airquilt_agent.protocol.messages import BoardHealth
+from airquilt_agent.pi import port_advice
+from airquilt_agent.protocol.messages import BROKEN_STATES, BoardHealth
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +25,19 @@ QUIET_AFTER_S = 120.0  # For a board that sets no patience of its own.
 LOG_FAULTS_EVERY_S = 600.0
 
 
-def open_port(port: str, baud: int) -> serial.Serial:
-    return serial.serial_for_url(port, baud, timeout=READ_TIMEOUT_S, write_timeout=2, exclusive=True)
+def open_port(port: str, baud: int, parity: str = "N", stop_bits: int = 1) -> serial.Serial:
+    return serial.serial_for_url(
+        port, baud, parity=parity, stopbits=stop_bits, timeout=READ_TIMEOUT_S, write_timeout=2, exclusive=True
+    )
 
 
 def explain(error: Exception, port: str) -> str:
+    if isinstance(error, termios.error) and error.args[0] == errno.EINVAL:
+        return f"{port} refuses this parity or baud rate; a Pi's mini UART and a simulator have no parity"
     match getattr(error, "errno", None):
         case errno.ENOENT | errno.ENXIO | errno.ENODEV:
-            return f"{port} is not there; plug the board in, or find its port with `airquilt-agent doctor`"
+            advice = port_advice(port) or "plug the board in, or find its port with `airquilt-agent doctor`"
+            return f"{port} is not there; {advice}"
         case errno.EACCES | errno.EPERM:
             return f"no permission to open {port}; add this user to the port's group, usually dialout"
         case errno.EAGAIN | errno.EBUSY:
@@ -55,6 +62,8 @@ class Link(threading.Thread):
         self._board, self._on_sample = board, on_sample
         self._next_log_s = 0.0
         self._heard_bytes = False  # Since the board last showed that it works.
+        self._cause = ""  # The reason of the last decisive fault since then.
+        self._explained = False  # Whether the diagnosis rests on one, and so goes before other faults.
 
     def run(self) -> None:
         socket_name: Path | None = None
@@ -63,7 +72,8 @@ class Link(threading.Thread):
             name = str(socket_name) if socket_name and socket_name.exists() else self._board.port
             samples = self.health.samples
             try:
-                with open_port(name, self._board.baud) as port:
+                serial_format = self._board.driver(self._board.options).serial_format
+                with open_port(name, self._board.baud, *serial_format) as port:
                     socket_name = socket_name or _socket_name(name)
                     self.health.state, self.health.problem = "starting", ""
                     while not self.stopping.is_set():
@@ -94,16 +104,24 @@ class Link(threading.Thread):
                 if math.isfinite(driver.patience_s):
                     return
                 fed_s = now_s
+        port.write(driver.farewell())
 
     def diagnose(self) -> None:
         """Say why no sample has come."""
         heard_bytes, self._heard_bytes = self._heard_bytes, False
+        cause, self._cause = self._cause, ""
+        self._explained = bool(cause)
         if heard_bytes:
             self.health.state = "unreadable"
-            self.health.problem = "bytes arrive but no valid frame; check the driver and the baud rate"
+            self.health.problem = (
+                cause or "bytes arrive but no valid frame; check the driver and the baud rate"
+            )
         else:
             self.health.state = "silent"
-            self.health.problem = "no bytes arrive; check the board's power, and that TX goes to RX"
+            advice = (
+                port_advice(self._board.port) or cause or "check the board's power, and that TX goes to RX"
+            )
+            self.health.problem = f"no bytes arrive; {advice}"
         log.warning("%s: %s", self._board.channel, self.health.problem)
 
     def _act_on(self, events: list[Event], port: serial.Serial) -> bool:
@@ -114,18 +132,26 @@ class Link(threading.Thread):
                 case Send(data):
                     port.write(data)
                 case Sample():
-                    if self.health.state in ("silent", "unreadable"):
+                    if self.health.state in BROKEN_STATES:
                         self.health.problem = ""
                     self.health.samples += 1
                     self.health.state, works = "reading", True
                     self._on_sample(self._board.channel, event)
                 case WarmingUp():
+                    if self.health.state in BROKEN_STATES:
+                        self.health.problem = ""
                     self.health.state, works = "warming up", True
-                case Fault(reason):
+                case Resting():  # Its state stays as it is, since older coordinators know of no other.
+                    works = True
+                case Fault(reason, decisive):
                     self.health.errors += 1
-                    self.health.problem = reason[:300]
+                    if decisive:
+                        self._cause = reason[:300]
+                    if not (self._explained and self.health.state in BROKEN_STATES):
+                        self.health.problem = reason[:300]
                     if time.monotonic() >= self._next_log_s:
                         self._next_log_s = time.monotonic() + LOG_FAULTS_EVERY_S
                         log.warning("%s: %s", self._board.channel, reason)
-        self._heard_bytes &= not works
+        if works:
+            self._heard_bytes, self._cause = False, ""
         return works

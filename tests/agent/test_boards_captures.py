@@ -5,6 +5,7 @@ import json
 import pytest
 
 from airquilt_agent.boards import Fault, Sample, Send, WarmingUp, load_driver
+from airquilt_agent.sampler import Sampler
 
 COUNTS = {"0_3": "0.3", "0_5": "0.5", "1_0": "1", "2_5": "2.5", "4_0": "4", "5_0": "5", "10_0": "10"}
 # The captures' names for values, and ours.
@@ -108,3 +109,20 @@ def test_each_case_decodes_to_its_value_or_is_rejected(shared, maker):
             assert board.feed(data[:cut]) + board.feed(data[cut:]) == events, (case, cut)
         board = start(case)
         assert [event for byte in data for event in board.feed(bytes([byte]))] == events, case
+
+
+@pytest.mark.parametrize(
+    ("case", "means", "errors"),
+    [
+        ("board-json-minus-one", {"pm25": 20, "temperature": 15, "humidity": 60}, 10),
+        ("board-json-pm10-means-pm1", {"pm1": 4, "pm25": 8, "pm10": 13}, 0),
+    ],
+)
+def test_json_boards_from_the_field_give_their_true_means(shared, case, means, errors):
+    events = load_driver("json")({}).feed((shared / "data" / "cases" / case / "bytes.bin").read_bytes())
+    sampler = Sampler(5000, 0, 0)
+    for sample in (event for event in events if isinstance(event, Sample)):
+        sampler.add("json", sample.values, 1, 0)
+    (mean,) = sampler.finish(5000)
+    assert {label.quantity: value for label, value in mean.values.items()} == means
+    assert sum(isinstance(event, Fault) for event in events) == errors

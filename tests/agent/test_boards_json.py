@@ -103,3 +103,59 @@ def test_resistance_stays_a_raw_signal():
 def test_any_keys_leave_a_good_value_alone(fields):
     events = feed(signed(json.dumps({"light": 4} | {f"x{k}": v for k, v in fields.items()}).encode()) + b"\n")
     assert events[-1].values[Label("light", "lx")] == 4
+
+
+def said(*lines, **options):
+    """Each sample by quantity, and the faults."""
+    events = feed("".join(json.dumps(line) + "\n" for line in lines).encode(), **options)
+    samples = [event.values for event in events if isinstance(event, Sample)]
+    faults = [event.reason for event in events if isinstance(event, Fault)]
+    return [{label.quantity: value for label, value in values.items()} for values in samples], faults
+
+
+@pytest.mark.parametrize("key", ["pm25", "pm10", "humidity", "light", "noise", "wind_speed", "co_ppm"])
+def test_minus_one_is_a_failed_read_where_no_sensor_gives_it(key):
+    samples, (fault,) = said({key: -1, "own": -1})
+    assert samples == [{"own": -1}]
+    assert "failed read" in fault
+
+
+@pytest.mark.parametrize(("key", "quantity"), [("temperature", "temperature"), ("no2_ppb", "no2")])
+def test_minus_one_is_true_only_when_it_is_reached_from_nearby(key, quantity):
+    samples, faults = said(*({key: value} for value in (-1, 15, -1, -1, 2, -999, -1, -1)))
+    assert [sample[quantity] for sample in samples] == [-1, 15, 2, -999, -1, -1]
+    assert len(faults) == 2
+
+
+def test_a_calibrated_sensors_small_negatives_stay():
+    assert said({"pm25": -0.7}) == ([{"pm25": -0.7}], [])
+
+
+@pytest.mark.parametrize("name", ["pm{}", "PM_{}", "pm{}_ugm3", "pm{} (µg/m³)"])
+def test_pm10_beside_pm100_is_pm1(name):
+    lines = [(0, 0, 0), (4, 8, 13), (-1, -1, -1), (5, 5, None)]
+    samples, faults = said(*(dict(zip(map(name.format, (10, 25, 100)), line, strict=True)) for line in lines))
+    assert samples == [
+        {"pm1": 0, "pm25": 0, "pm10": 0},
+        {"pm1": 4, "pm25": 8, "pm10": 13},
+        {"pm1": 5, "pm25": 5},
+    ]
+    assert len(faults) == 3
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [{"pm25": 8, "pm10": 13, "pm100": 20}, {"pm25": 8, "pm10": 8, "pm100": 20}],
+        [{"pm1": 8, "pm25": 8, "pm10": 8, "pm100": 20}],
+        [{"pm25": 8, "pm10": 7}],
+    ],
+)
+def test_a_true_pm10_keeps_its_name(lines):
+    assert said(*lines) == (lines, [])
+
+
+def test_pm10_beside_pm100_alone_is_never_guessed():
+    samples, (fault,) = said({"pm10": 4, "pm100": 13})
+    assert samples == [{"pm10_raw": 4, "pm100": 13}]
+    assert "pm100" in fault

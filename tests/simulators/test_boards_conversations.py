@@ -197,7 +197,7 @@ def test_a_missing_meter_and_a_wrong_register_leave_the_bus_working():
 @pytest.mark.parametrize("name", DEVICES)
 def test_a_flipped_bit_is_never_a_wrong_value(name):
     bench = Bench(name, warm_up_s=0)
-    bench.run(200)
+    bench.run(300)  # Until a sensor that sleeps is woken again.
     device, stream, receive = bench.device, bench.device.stream, bench.device.receive
     device.stream = lambda: list(map(device.spoil, stream()))
     device.receive = lambda data: list(map(device.spoil, receive(data)))

@@ -2,11 +2,11 @@
 
 from pkgutil import resolve_name
 
-from airquilt_agent.boards.base import Board, Event, Fault, Sample, Send, WarmingUp
+from airquilt_agent.boards.base import Board, Event, Fault, Resting, Sample, Send, WarmingUp
 from airquilt_agent.protocol.drivers import driver_names, find_driver
 from airquilt_agent.protocol.errors import InputError
 
-__all__ = ["Board", "Event", "Fault", "Sample", "Send", "WarmingUp", "driver_names", "load_driver"]
+__all__ = ["Board", "Event", "Fault", "Resting", "Sample", "Send", "WarmingUp", "driver_names", "load_driver"]
 
 
 def load_driver(name: str) -> type[Board]:

@@ -19,14 +19,23 @@ class Sample:
 
 @dataclass(frozen=True)
 class Fault:
-    """Bytes or a value that had to be skipped. The agent counts it and shows the reason."""
+    """Bytes or a value that had to be skipped. The agent counts it and shows the reason.
+
+    One that is `decisive` tells why no sample comes, and so stands in place of the agent's own guess.
+    """
 
     reason: str
+    decisive: bool = False
 
 
 @dataclass(frozen=True)
 class WarmingUp:
     """A sound frame from a sensor whose values mean nothing yet."""
+
+
+@dataclass(frozen=True)
+class Resting:
+    """The driver has put its sensor to sleep, so silence is no fault. It says so every few seconds."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ class Send:
     data: bytes
 
 
-Event = Sample | Fault | WarmingUp | Send
+Event = Sample | Fault | WarmingUp | Resting | Send
 
 
 class Board(ABC):
@@ -45,8 +54,9 @@ class Board(ABC):
     title: ClassVar[str] = "unnamed board"  # What its owner calls it.
     baud: ClassVar[int]
     option_names: ClassVar[tuple[str, ...]] = ()
-    # After this long with no `Sample` or `WarmingUp`, a new conversation wakes the board again.
+    # After this long with no `Sample`, `WarmingUp` or `Resting`, a new conversation wakes the board again.
     patience_s: float = math.inf
+    serial_format = ("N", 1)  # The parity (N, E or O) and the stop bits, after eight data bits.
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         """Take the driver's own keys from the node's file; raise `InputError` for a wrong one."""
@@ -61,3 +71,7 @@ class Board(ABC):
     def tick(self, elapsed_s: float) -> list[Event]:
         """Hear the conversation's age: once at its start, then several times a second."""
         return []
+
+    def farewell(self) -> bytes:
+        """What to write to the board when the agent stops."""
+        return b""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from airquilt_agent.boards.base import Board, Event, Fault, Sample, Send, WarmingUp
+from airquilt_agent.boards.failed_reads import FAILED_READ, NEVER_NEGATIVE, failed_read
 from airquilt_agent.boards.options import number
 from airquilt_agent.protocol.quantities import PARTICLES, Label, conversion
 
@@ -88,7 +89,9 @@ def checked(values: Mapping[Label, float]) -> list[Event]:
     for label, value in values.items():
         gain, offset = conversion(label)
         low, high = _POSSIBLE.get(label.quantity, (-math.inf, math.inf))
-        if math.isfinite(value) and low <= value * gain + offset <= high:
+        if value == FAILED_READ and label.quantity in NEVER_NEGATIVE:
+            events.append(failed_read(label))
+        elif math.isfinite(value) and low <= value * gain + offset <= high:
             possible[label] = float(value)
         else:
             events.append(Fault(f"{label.quantity} is impossible; check the sensor and the driver's name"))

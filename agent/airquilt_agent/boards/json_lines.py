@@ -8,7 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 from airquilt_agent.boards.base import Board, Event, Fault, Sample
+from airquilt_agent.boards.failed_reads import FailedReads, failed_read
 from airquilt_agent.boards.framing import Lines, decode_each
+from airquilt_agent.boards.particle_names import ParticleNames
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import (
     QUANTITIES,
@@ -41,6 +43,7 @@ class JsonBoard(Board):
             raise InputError('units must be a table of names and units, such as units = {no2 = "ppb"}')
         self._stated = {_name(key): parse_label(f"{key} ({unit})") for key, unit in units.items()}
         self._lines = Lines(MAX_LINE)
+        self._particle_names, self._failed_reads = ParticleNames(), FailedReads()
 
     def feed(self, chunk: bytes) -> list[Event]:
         return decode_each(self._lines.feed(chunk), self._decode)
@@ -68,6 +71,11 @@ class JsonBoard(Board):
                 values.setdefault(label, value)
             elif label.quantity in QUANTITIES:
                 events.append(Fault(f"{label.quantity} is not a finite, unquoted number; check its sensor"))
+        values, doubts = self._particle_names.put_right(values)
+        failed = [label for label, value in values.items() if self._failed_reads.is_failed(label, value)]
+        events += [*doubts, *map(failed_read, failed)]
+        for label in failed:
+            del values[label]
         return [*events, Sample(values)] if values else events or [Fault("a line holds no number")]
 
 

@@ -18,6 +18,7 @@ MAX_REGISTERS = 64
 _TYPES = {"u16": ">H", "s16": ">h", "u32": ">I", "s32": ">i", "f32": ">f"}
 _KEYS = ("quantity", "register", "address", "function", "type", "word_order", "scale", "offset")
 _EXAMPLE = 'registers = [{quantity = "noise", register = 0, scale = 0.1}]'
+_PARITIES = {"none": "N", "even": "E", "odd": "O"}
 _REFUSAL = 0x80
 _SILENCE_S = 0.04  # Frames need a gap of 3.5 characters; this is enough from 1200 baud up.
 
@@ -99,7 +100,7 @@ class _Question:
 class Modbus(Instrument):
     title = "Modbus RTU meter"
     baud = 9600
-    option_names = ("address", "registers", "warm_up_s", "every_s")
+    option_names = ("address", "registers", "parity", "stop_bits", "warm_up_s", "every_s")
     usual_registers: ClassVar[list[dict[str, Any]]] = []
 
     def __init__(self, options: Mapping[str, Any]) -> None:
@@ -111,6 +112,12 @@ class Modbus(Instrument):
         self._registers = [Register.from_table(table, address) for table in tables]
         if len({register.label.quantity for register in self._registers}) < len(tables):
             raise InputError("two registers give one quantity; name the second another way, like noise_2")
+        # The standard's default is even parity, but the cheap meters that we know of come with none.
+        parity = choice(options, "parity", "none", _PARITIES)
+        self.serial_format = _PARITIES[parity], choice(options, "stop_bits", 1, (1, 2))
+        self._advice = "check the address, baud rate and A/B wires, and the parity" + (
+            ': the Modbus standard has parity = "even"' if parity == "none" else " and stop bits"
+        )
         self.patience_s += 2 * REPLY_S * len(tables)
         self._asked: _Question | None = None
 
@@ -125,7 +132,7 @@ class Modbus(Instrument):
                 yield from self.wait(REPLY_S, until=lambda: self._asked is None)
                 if self._asked:
                     self._asked = None
-                    yield Fault(f"{register} does not answer; check the address, baud rate and A/B wires")
+                    yield Fault(f"{register} does not answer; {self._advice}", decisive=True)
                     yield from self.wait(REPLY_S)
                 yield from self.wait(_SILENCE_S)
             yield from self.wait(next_round_s - self.elapsed_s)
@@ -139,7 +146,7 @@ class Modbus(Instrument):
         register, self._asked = self._asked.register, None
         if frame[1] & _REFUSAL:
             advice = "check its number and function; what a manual calls 40008 is register 7"
-            return [Fault(f"{register} is refused with exception {frame[2]}; {advice}")]
+            return [Fault(f"{register} is refused with exception {frame[2]}; {advice}", decisive=True)]
         return self.report({register.label: register.value(frame[3:-2])})
 
 

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from airquilt_agent.boards.base import Event, Fault, WarmingUp
-from airquilt_agent.boards.framing import Frames, decode_each
-from airquilt_agent.boards.instrument import HUMIDITY, PM1, PM10, PM25, TEMPERATURE, Instrument, Script
+from airquilt_agent.boards.duty_cycle import DutyCycled
+from airquilt_agent.boards.framing import Frames
+from airquilt_agent.boards.instrument import HUMIDITY, PM1, PM10, PM25, TEMPERATURE
 from airquilt_agent.boards.options import switch
 from airquilt_agent.protocol.quantities import Label
 
 WAKE = bytes.fromhex("424d e4 0001 0174")
+SLEEP = bytes.fromhex("424d e4 0000 0173")
 ACTIVE_MODE = bytes.fromhex("424d e1 0001 0171")
 
 _ACKNOWLEDGEMENT = 8
@@ -23,26 +25,23 @@ _MASSES = (*_FACTORY, PM1, PM25, PM10)
 _TENTHS = (TEMPERATURE, HUMIDITY)
 
 
-class Pms5003(Instrument):
+class Pms5003(DutyCycled):
     title = "Plantower PMS5003, PMS7003, PMSA003 or PMS1003"
     baud = 9600
-    option_names = ("warm_up_s", "extras")
+    option_names: ClassVar[tuple[str, ...]] = ("warm_up_s", "cycle_s", "extras")
     warm_up_s = 30.0
+    waking = (WAKE, ACTIVE_MODE, WAKE, ACTIVE_MODE)  # One that is waking may miss the first.
+    opening: ClassVar[tuple[bytes, ...]] = waking
+    sleep = SLEEP
     layout: ClassVar[struct.Struct] = struct.Struct(">4x12H4x")
     words: ClassVar[tuple[Label, ...]] = (*_MASSES, *_COUNTS)
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
         self._unwanted = () if switch(options, "extras") else (*_FACTORY, *_COUNTS)
-        self._frames = Frames(_SIZES, lambda frame: sum(frame[:-2]) == int.from_bytes(frame[-2:]))
+        self.frames = Frames(_SIZES, lambda frame: sum(frame[:-2]) == int.from_bytes(frame[-2:]))
 
-    def script(self) -> Script:
-        return self.send(WAKE, ACTIVE_MODE, WAKE, ACTIVE_MODE)  # One that is waking may miss the first.
-
-    def feed(self, chunk: bytes) -> list[Event]:
-        return decode_each(self._frames.feed(chunk), self._decode)
-
-    def _decode(self, frame: bytes) -> list[Event]:
+    def decode(self, frame: bytes) -> list[Event]:
         if len(frame) == _ACKNOWLEDGEMENT:
             return []
         if len(frame) != self.layout.size:
@@ -56,11 +55,10 @@ class Pms5003(Instrument):
 
 class Pms3003(Pms5003):
     title = "Plantower PMS3003"
+    option_names = ("warm_up_s", "extras")
+    opening = ()  # It takes no commands, so it cannot sleep.
     layout = struct.Struct(">4x6H8x")
     words = _MASSES
-
-    def script(self) -> Script:
-        return self.send()  # It takes no commands.
 
 
 class Pms5003T(Pms5003):

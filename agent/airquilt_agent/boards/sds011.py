@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from airquilt_agent.boards.base import Event, Fault
-from airquilt_agent.boards.framing import Frames, decode_each
-from airquilt_agent.boards.instrument import PM10, PM25, Instrument, Script
+from airquilt_agent.boards.duty_cycle import DutyCycled
+from airquilt_agent.boards.framing import Frames
+from airquilt_agent.boards.instrument import PM10, PM25
 
 _DATA, _REPLY, _SDS198 = b"\xaa\xc0", b"\xaa\xc5", b"\xaa\xcf"
 _FULL_SCALE_PM25 = 9999
@@ -18,27 +19,26 @@ def _command(code: int, value: int) -> bytes:
 
 
 WAKE = _command(6, 1)
+SLEEP = _command(6, 0)
 ACTIVE_MODE = _command(2, 0)
-WORK_CONTINUOUSLY = _command(8, 0)  # A used sensor may be set to work once in 30 minutes.
+NO_OWN_CYCLE = _command(8, 0)  # That gives one sample a cycle, and a used sensor may be set to 30 minutes.
 
 
-class Sds011(Instrument):
+class Sds011(DutyCycled):
     title = "Nova SDS011, SDS018 or SDS021"
     baud = 9600
     warm_up_s = 30.0
+    cycle_s = 300.0  # Awake for 15% of the time, its laser's 8,000 hours last six years.
+    waking = (WAKE, WAKE)  # The first may draw only junk.
+    opening = (*waking, ACTIVE_MODE, NO_OWN_CYCLE)
+    sleep = SLEEP
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options)
         sizes = dict.fromkeys((_DATA, _REPLY, _SDS198), 10)
-        self._frames = Frames(sizes, lambda frame: frame[8:] == bytes([sum(frame[2:8]) % 256, 0xAB]))
+        self.frames = Frames(sizes, lambda frame: frame[8:] == bytes([sum(frame[2:8]) % 256, 0xAB]))
 
-    def script(self) -> Script:
-        return self.send(WAKE, WAKE, ACTIVE_MODE, WORK_CONTINUOUSLY)  # The first wake may draw only junk.
-
-    def feed(self, chunk: bytes) -> list[Event]:
-        return decode_each(self._frames.feed(chunk), self._decode)
-
-    def _decode(self, frame: bytes) -> list[Event]:
+    def decode(self, frame: bytes) -> list[Event]:
         if frame.startswith(_REPLY):
             return []
         if frame.startswith(_SDS198):

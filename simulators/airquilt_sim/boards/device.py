@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import ClassVar
 
 from airquilt_agent.protocol.quantities import Label, conversion
@@ -32,6 +32,7 @@ class Device:
             self.warm_up_s = warm_up_s
         self.age_s = 0.0
         self.due_s = 0.0
+        self.faults: Container[str] = ()
         self._woke_s = 0.0
         self._heard = b""
 

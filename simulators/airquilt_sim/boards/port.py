@@ -24,6 +24,7 @@ FAULTS = {
     "stuck": "every value repeats",
     "spike": "one reading in five has ten times the pollution",
     "drift": "pollutants creep upwards",
+    "fan": "an SPS30's fan is blocked",
 }
 
 
@@ -104,6 +105,7 @@ class VirtualPort:
                 }
                 if stopped in ready:
                     return
+                device.faults = self.faults
                 messages = device.advance(time.monotonic() - started_s)
                 with suppress(BlockingIOError):  # Like a real wire, it loses what nobody reads.
                     if ready:

@@ -1,12 +1,15 @@
 """Smart Citizen Kits: the 2.1's shell and periodic block, and the 1.1's block of raw values."""
 
 import math
+from collections.abc import Mapping
 from itertools import pairwise
+from types import MappingProxyType
 
 from airquilt_sim.boards.device import Air, Device
 
 _PROMPT = b"SCK > "
 _RULE = "-----------"
+_RSSI = "WiFi RSSI"
 # Title -> quantity, the kit's units per ours, decimals, unit.
 _SENSORS = {
     "Temperature": ("temperature", 1, 2, "C"),
@@ -32,6 +35,8 @@ class Kit2(Device):
     shell = False
     quiet = False
     monitored: tuple[str, ...] = ()
+    add_ons: Mapping[str, str] = MappingProxyType({})  # Title -> its steady value, with the unit.
+    flash_writes = 0
 
     def stream(self) -> list[bytes]:
         if self.quiet or (self.shell and not self.monitored):
@@ -42,7 +47,8 @@ class Kit2(Device):
             ready = all(map(self._is_ready, self.monitored))
             return _lines(f"0\t{self.every_s * 1000:.0f}\t{row}") if ready else []
         block = (self._read(title, air) for title in _SENSORS if self._is_ready(title))
-        return _lines("Publish interval (s): 180", _RULE, "2025-01-16T14:04:49Z", *block, _RULE)
+        added = (f"{title}: {value}" for title, value in self.add_ons.items())
+        return _lines("Publish interval (s): 180", _RULE, "2025-01-16T14:04:49Z", *added, *block, _RULE)
 
     def receive(self, data: bytes) -> list[bytes]:
         self.monitored = ()  # Any byte ends a stream.
@@ -64,8 +70,13 @@ class Kit2(Device):
             self.quiet = argument == "0"
             return [f"Current output level: {0 if self.quiet else 1}"]
         if verb == "sensor":
-            enabled = (f"{title} -> every 1 int (60 sec) " for title in _SENSORS)
+            enabled = (f"{title} -> every 1 int (60 sec) " for title in (_RSSI, *self.add_ons, *_SENSORS))
             return ["Disabled", _RULE, "Noise dBC", "SEN5X PM 2.5", "Enabled", _RULE, *enabled]
+        if verb == "read" and argument == _RSSI:
+            self.flash_writes += 1  # As when its publishing interval is no multiple of its reading interval.
+            return [f"ERROR reading {_RSSI} sensor!!!"]  # Its Wi-Fi is off.
+        if verb == "read" and argument in self.add_ons:
+            return [f"{argument}: {self.add_ons[argument]}"]
         if verb == "read":
             title = _title_like(argument)
             return [self._read(title, self.sense()) if title else "Not found sensor is disabled!!!"]
