@@ -19,6 +19,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from airquilt_agent.protocol.bulk_client import BulkClient
 from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.tls import ClockBehind, client_context, remedy
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,8 @@ class Broker:
         cls, url: str, username: str | None = None, password: str | None = None, ca: str | None = None
     ) -> Self:
         """A login inside the URL goes before the one given beside it."""
+        if re.search("//.*[/?#].*@", url):  # Part of the password would pass for the host, and be shown.
+            raise InputError("in the broker's login, write / as %2F, ? as %3F and # as %23")
         try:
             parts = urlsplit(url.strip())
             port = parts.port or DEFAULT_PORTS[parts.scheme]
@@ -78,10 +81,8 @@ def _certificates(pem: str) -> str:
 def _explain(error: BaseException | None, broker: Broker) -> str:
     match error:
         case ssl.SSLCertVerificationError():
-            return (
-                f"the certificate of {broker.url} is not trusted ({error.verify_message}); "
-                "get the node's file again with `airquilt node file`"
-            )
+            advice = remedy(error, has_ca=bool(broker.ca))
+            return f"the certificate of {broker.url} is not trusted ({error.verify_message}); {advice}"
         case ssl.SSLError():
             return f"TLS with {broker.url} failed; if that port has no TLS, write mqtt://"
         case socket.gaierror():
@@ -111,7 +112,7 @@ class Connection:
         self._thread: threading.Thread | None = None
         self._lost_s: deque[float] = deque(maxlen=RAPID_LOSSES)
         self._client_id, self._will = client_id, will
-        self._tls = ssl.create_default_context(cadata=broker.ca) if broker.tls else None
+        self._tls = client_context(broker.ca) if broker.tls else None
 
     def __enter__(self) -> Self:
         self._start()
@@ -162,7 +163,7 @@ class Connection:
         client.suppress_exceptions = True  # Or a failing callback would end the network thread.
         client.on_pre_connect = self._connecting
         client.on_connect = self._connected
-        client.on_connect_fail = lambda *_: self._report(_explain(sys.exception(), self.broker))
+        client.on_connect_fail = self._failed
         client.on_subscribe = self._subscribed
         client.on_disconnect = self._disconnected
         # The jitter keeps a fleet from coming back all at once.
@@ -184,6 +185,14 @@ class Connection:
     def _connecting(self, *_: object) -> None:
         self._thread = threading.current_thread()
         self._refused = False
+
+    def _failed(self, *_: object) -> None:
+        if isinstance(error := sys.exception(), ClockBehind):
+            log.info(
+                "this machine's clock is behind the certificate of %s; allowing for that", self.broker.url
+            )
+        else:
+            self._report(_explain(error, self.broker))
 
     def _connected(self, client: Client, _data: object, _flags: object, code: ReasonCode, _: object) -> None:
         if code.is_failure:
