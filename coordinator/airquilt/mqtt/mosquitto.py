@@ -10,8 +10,10 @@ import pwd
 import re
 import resource
 import secrets
+import shlex
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -29,6 +31,7 @@ from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 COORDINATOR, READER = "coordinator", "reader"
 LOOPBACK_NAMES = ("localhost", LOOPBACK)
 PR_SET_PDEATHSIG = 1
+APPARMOR_PROFILE = Path("/etc/apparmor.d/mosquitto")
 HASH_ROUNDS = 101  # Mosquitto's own number. The passwords are random, so more would add nothing.
 
 ACCESS = f"""\
@@ -94,6 +97,7 @@ class Mosquitto:
             "mosquitto.conf": _configuration(port, loopback=public_host in LOOPBACK_NAMES),
         }.items():
             write_private(self.folder / name, text)
+        _check_access(program, self.folder)
         self.update_logins()
 
     def update_logins(self) -> bool:
@@ -114,6 +118,29 @@ class Mosquitto:
         )
         self._logins = logins
         return True
+
+
+def _check_access(program: str, folder: Path) -> None:
+    """Where AppArmor confines Mosquitto, as on Ubuntu from 25.04, it says only that it cannot open a file."""
+    write_private(probe := folder / "probe.conf", "not_a_setting\n")  # Once it has read this, it stops.
+    said = subprocess.run(
+        [program, "-c", probe], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+    )
+    probe.unlink()
+    if b"not_a_setting" in said.stdout or b"Unable to open" not in said.stdout:
+        return
+    if not APPARMOR_PROFILE.exists():
+        raise InputError(
+            f"{program} is not allowed to read {folder}; allow that in whatever confines it, "
+            "or run a broker yourself and pass --broker URL"
+        )
+    pattern = re.sub(r'[][{}*?^"\\]', r"\\\g<0>", str(folder.resolve()))
+    rule = shlex.quote(f'"{pattern}/*" r,')
+    raise InputError(
+        f"AppArmor does not let Mosquitto read {folder}; allow it with these commands, then start again:\n"
+        f"  echo {rule} | sudo tee -a {APPARMOR_PROFILE.parent / 'local' / APPARMOR_PROFILE.name}\n"
+        f"  sudo apparmor_parser -r {APPARMOR_PROFILE}"
+    )
 
 
 def _host_name(text: str) -> str:
