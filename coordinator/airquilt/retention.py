@@ -2,10 +2,12 @@
 
 from airquilt.settings import load_settings
 from airquilt.store import Store
-from airquilt.store.retention import delete_before
+from airquilt.store.retention import delete_before, thin_before
 from airquilt.times import DAY_MS
 
 
 def apply_retention(store: Store, *, now_ms: int) -> None:
-    if days := load_settings(store).retention_days:
-        delete_before(store, now_ms // DAY_MS - days)
+    settings = load_settings(store)
+    if settings.retention_days:
+        remove_before = thin_before if settings.keep_hourly_values else delete_before
+        remove_before(store, now_ms // DAY_MS - settings.retention_days)

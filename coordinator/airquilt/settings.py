@@ -1,17 +1,24 @@
 """What the operator has chosen for the network."""
 
 import re
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, Self, TypeVar
-from zoneinfo import ZoneInfo
+from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from airquilt.analysis.aqi import DEFAULT_STANDARD, Standard, standard_named
+from airquilt.confirmation import NeedsConfirmation
 from airquilt.store import Store
+from airquilt.store.retention import loss_before
+from airquilt.times import DAY_MS, as_datetime, now_ms
+from airquilt.zones import usable_zone, zone_names
+from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.errors import InputError
 
 # Strict, because its host goes into the page's content security policy.
 TILE_URL = re.compile(r"https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})[!-~]+")
+HIDDEN = "…"  # Stands for a password or a token.
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -33,9 +40,17 @@ class Settings(BaseModel):
     silent_minutes: float = Field(
         default=5, ge=2, le=1e6, description="Alert when a node is unheard for this long."
     )
-    notify: list[str] = Field(default=[], max_length=20, description="Apprise URLs that alerts are sent to.")
+    notify: list[str] = Field(
+        default=[], max_length=20, repr=False, description="Apprise URLs that alerts are sent to."
+    )
     home_assistant: bool = Field(
         default=False, description="Announce nodes by Home Assistant's MQTT discovery."
+    )
+    home_assistant_broker: str = Field(
+        default="",
+        max_length=2000,
+        repr=False,
+        description="The broker that Home Assistant has already, as mqtt://USER:PASSWORD@HOST.",
     )
     public_view: bool = Field(default=False, description="Show a coarse map at /public, with no login.")
     tile_url: str = Field(default="", description="Map tiles to draw on, as https://HOST/{z}/{x}/{y}.png.")
@@ -43,7 +58,10 @@ class Settings(BaseModel):
         default="", max_length=300, description="The credit that the tiles' owner asks for."
     )
     retention_days: int = Field(
-        default=0, ge=0, le=100_000, description="Delete older readings. 0 keeps all."
+        default=0, ge=0, le=100_000, description="Replace older readings by their hourly means. 0 keeps all."
+    )
+    keep_hourly_values: bool = Field(
+        default=True, description="With false, retention_days deletes the hourly means too."
     )
 
     @field_validator("standard")
@@ -54,10 +72,16 @@ class Settings(BaseModel):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        try:
-            return ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
-            raise InputError(f"there is no time zone '{name}'; name it like Europe/Warsaw") from None
+        if name not in zone_names():
+            raise InputError(f"there is no time zone '{name}'; name it like Europe/Warsaw")
+        return name
+
+    @field_validator("home_assistant_broker")
+    @classmethod
+    def _broker_address(cls, url: str) -> str:
+        if url := url.strip():
+            Broker.parse(url)
+        return url
 
     @field_validator("tile_url")
     @classmethod
@@ -77,8 +101,16 @@ class Settings(BaseModel):
         return self
 
     def shown(self) -> dict[str, Any]:
-        """A notify URL holds a password or a token, so only its service is shown."""
-        return self.model_dump() | {"notify": [f"{url.partition(':')[0]}://…" for url in self.notify]}
+        """Without secrets. A notify URL may hold one anywhere, so only its service is shown."""
+        secret: dict[str, Any] = {"notify": [f"{url.partition(':')[0]}://{HIDDEN}" for url in self.notify]}
+        if broker := self.assistant_broker:
+            login = f"{quote(broker.username, safe='')}:{HIDDEN}@" if broker.username else ""
+            secret["home_assistant_broker"] = broker.url.replace("//", f"//{login}")
+        return self.model_dump() | secret
+
+    @property
+    def assistant_broker(self) -> Broker | None:
+        return Broker.parse(self.home_assistant_broker) if self.home_assistant_broker else None
 
     @property
     def aqi(self) -> Standard:
@@ -111,17 +143,79 @@ def checked(model: type[Model], values: dict[str, Any]) -> Model:
 
 
 def load_settings(store: Store) -> Settings:
-    return checked(Settings, store.get("settings", {}))
+    return checked(Settings, _stored(store))
 
 
-def change_settings(store: Store, changes: dict[str, Any]) -> Settings:
+def _stored(store: Store) -> dict[str, Any]:
+    values: dict[str, Any] = store.get("settings", {})
+    if "timezone" in values:
+        values["timezone"] = usable_zone(values["timezone"])
+    return values
+
+
+def change_settings(store: Store, changes: dict[str, Any], *, confirmed: bool = False) -> Settings:
     """Only what the operator has set is stored, so that the rest follows later defaults."""
+    before = load_settings(store)
+    changes = _without_hidden(changes, before)
+    if changes.get("home_assistant_broker"):
+        changes.setdefault("home_assistant", True)
+    after = checked(Settings, _stored(store) | changes)
     if changes.get("notify"):
-        from airquilt.alerts.notify import check_urls
+        _check_destinations(after.notify)
+    if not confirmed:
+        _ask_about_retention(store, before, after)
+    return _save(store, changes)
 
-        check_urls(checked(Settings, {"notify": changes["notify"]}).notify)
+
+def _save(store: Store, changes: dict[str, Any]) -> Settings:
     with store.writing():
-        settings = checked(Settings, store.get("settings", {}) | changes)
+        settings = checked(Settings, _stored(store) | changes)
         store.put("settings", settings.model_dump(exclude_unset=True))
         store.revise()
     return settings
+
+
+def change_destinations(store: Store, *, add: Sequence[str], remove: Collection[int]) -> Settings:
+    """Add notify URLs, and remove others by their place in the list, from 0. The rest stay."""
+    _check_destinations(added := checked(Settings, {"notify": add}).notify)
+    with store.writing():
+        urls = load_settings(store).notify
+        if not {*remove} <= {*range(len(urls))}:
+            raise InputError("that destination is not in the list; look at the settings again")
+        kept = [url for place, url in enumerate(urls) if place not in remove]
+        return _save(store, {"notify": kept + added})
+
+
+def _check_destinations(urls: list[str]) -> None:
+    from airquilt.alerts.notify import check_urls
+
+    check_urls(urls)
+
+
+def _without_hidden(changes: dict[str, Any], before: Settings) -> dict[str, Any]:
+    """A secret that is sent back as it was shown stays as it is."""
+    changes, shown = dict(changes), before.shown()
+    for name in ("notify", "home_assistant_broker"):
+        if changes.get(name) == shown[name]:
+            del changes[name]
+        elif HIDDEN in str(changes.get(name)):
+            raise InputError(f"{name}: {HIDDEN} stands for a part that is not shown; give each URL whole")
+    return changes
+
+
+def _ask_about_retention(store: Store, before: Settings, after: Settings) -> None:
+    days, thinning = after.retention_days, after.keep_hourly_values
+    no_stricter = 0 < before.retention_days <= days and thinning >= before.keep_hourly_values
+    if (
+        not days
+        or no_stricter
+        or not (loss := loss_before(store, now_ms() // DAY_MS - days, thinning=thinning))
+    ):
+        return
+    first, last = (as_datetime(day * DAY_MS).date() for day in (loss.first_day, loss.last_day))
+    readings = (
+        f"{loss.readings:,} reading{'s' * (loss.readings > 1)} of {loss.nodes:,} node{'s' * (loss.nodes > 1)}, "
+        f"from {first} to {last},"
+    )
+    fate = "and keeps only their hourly means" if thinning else "and their hourly values too"
+    raise NeedsConfirmation(f"This deletes {readings} {fate}. It cannot be undone.")

@@ -1,22 +1,21 @@
 """The process that keeps watch between cycles: it raises alerts, sends them, and publishes for other tools."""
 
 import logging
-import secrets
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from airquilt.alerts.notify import send_by_apprise, send_on_mqtt
 from airquilt.alerts.review import BrokerState, review
-from airquilt.mqtt.home_assistant import BIRTH, BIRTH_TOPIC
-from airquilt.mqtt.publisher import Publisher
+from airquilt.mqtt.assistant_link import AssistantLink
+from airquilt.mqtt.outlet import Outlet
 from airquilt.store import Store
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.times import now_ms
-from airquilt_agent.protocol import topics
-from airquilt_agent.protocol.connection import Broker, Connection
+from airquilt_agent.protocol.connection import Broker
 
 log = logging.getLogger(__name__)
 
@@ -28,36 +27,28 @@ def run_watch(stop: threading.Event, folder: Path, broker: Broker) -> None:
     with Store(folder) as store, store.leadership("watch", stop) as leading:
         if not leading:
             return
-        forgotten = threading.Event()
-        connection = Connection(
-            broker,
-            f"airquilt-watch-{secrets.token_hex(4)}",
-            BIRTH_TOPIC,
-            on_ready=forgotten.set,
-            on_message=lambda _, payload: forgotten.set() if payload == BIRTH else None,
-            will=(topics.STATUS, b"offline"),
-        )
-        publisher = Publisher(store, partial(connection.publish, retain=True))
-        state = BrokerState(connection.problem, now_ms())
-
-        def look() -> None:
-            nonlocal state
-            connection.revive()
-            problem = connection.problem
-            state = BrokerState(problem, state.since_ms if bool(problem) == bool(state.problem) else now_ms())
-            review(store, state, now_ms=now_ms())
-            if connection.ready:
-                if forgotten.is_set():
-                    forgotten.clear()
-                    publisher.start_over()
-                publisher.update(now_ms())
-                send_on_mqtt(store, connection.deliver)
-
         # A mail server may take its time, so Apprise has a thread of its own.
         threading.Thread(target=_keep_sending, args=(stop, folder), daemon=True).start()
-        with connection:
+        with (
+            closing(Outlet(store, broker)) as outlet,
+            closing(AssistantLink(store, on_withdrawn=outlet.forgotten.set)) as assistant,
+        ):
+            connection = outlet.connection
+            state = BrokerState(connection.problem, now_ms())
+
+            def look() -> None:
+                nonlocal state
+                problem = connection.problem
+                state = BrokerState(
+                    problem, state.since_ms if bool(problem) == bool(state.problem) else now_ms()
+                )
+                review(store, state, now_ms=now_ms())
+                outlet.update(now_ms())
+                if connection.ready:
+                    send_on_mqtt(store, connection.deliver)
+                assistant.update(now_ms())
+
             _repeat(stop, look)
-            connection.publish(topics.STATUS, b"offline", retain=True)
 
 
 def _keep_sending(stop: threading.Event, folder: Path) -> None:

@@ -6,13 +6,16 @@ from pathlib import Path
 import click
 
 from airquilt.cli.common import (
+    confirming,
     data_option,
     existing_file,
     format_option,
     given_database,
+    mind_a_new_store,
     opened,
     say,
     show_rows,
+    yes_option,
 )
 from airquilt.cli.groups import defers_to_subcommand
 from airquilt_agent.protocol.console import start_logging, stop_on_signals
@@ -55,6 +58,7 @@ def serve(
     """Run the broker, ingest, analysis and the page."""
     from airquilt.serve import ROLES, Coordinator, Options
 
+    mind_a_new_store(data)
     start_logging()
     stop = stop_on_signals()
     ca = broker_ca.read_text(encoding="ascii", errors="replace") if broker_ca else None
@@ -69,12 +73,6 @@ def serve(
         coordinator.run(stop)
 
 
-def _mind_a_new_folder(data: Path) -> None:
-    """A forgotten --data makes a new store, whose tokens and settings the running coordinator never sees."""
-    if not data.exists():
-        say(f"{data} is a new folder. If `airquilt serve` uses another, name that with --data.")
-
-
 @click.group(invoke_without_command=True)
 @data_option
 @click.option("--name", default="", help="What the token is for.")
@@ -86,7 +84,6 @@ def token(data: Path, name: str, login: bool) -> None:
     from airquilt.store import tokens
     from airquilt.times import now_ms
 
-    _mind_a_new_folder(data)
     with opened(data, create=True) as store:
         page = store.get("page", f"http://127.0.0.1:{DEFAULT_PORT}")
         click.echo(
@@ -127,7 +124,8 @@ def revoke_token(number: int, data: Path) -> None:
 @click.argument("values", nargs=-1)
 @data_option
 @format_option
-def config(name: str | None, values: tuple[str, ...], data: Path, style: str) -> None:
+@yes_option
+def config(name: str | None, values: tuple[str, ...], data: Path, style: str, yes: bool) -> None:
     """Show the network's settings, or set NAME to VALUES."""
     from airquilt.settings import Settings, change_settings, load_settings
 
@@ -136,10 +134,10 @@ def config(name: str | None, values: tuple[str, ...], data: Path, style: str) ->
         raise click.UsageError(
             f"there is no setting '{name}'; choose from {', '.join(Settings.model_fields)}"
         )
-    _mind_a_new_folder(data)
     with opened(data, create=True) as store:
         if name and values:
-            change_settings(store, {name: list(values) if name == "notify" else " ".join(values)})
+            changes = {name: list(values) if name == "notify" else " ".join(values)}
+            confirming(lambda confirmed: change_settings(store, changes, confirmed=confirmed), yes=yes)
         shown = load_settings(store).shown()
     if style != "json":
         shown = {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in shown.items()}

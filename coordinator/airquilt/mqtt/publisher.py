@@ -8,7 +8,7 @@ from airquilt.fleet import node_rows
 from airquilt.mqtt import home_assistant
 from airquilt.overlay import OUTSIDE
 from airquilt.settings import load_settings
-from airquilt.store import Store, results
+from airquilt.store import Store, network, results
 from airquilt.times import iso
 from airquilt_agent.protocol import topics
 
@@ -16,10 +16,14 @@ ANNOUNCED = "announced to home assistant"
 
 
 class Publisher:
-    """Says only what has changed since it last spoke."""
+    """Says only what has changed since it last spoke.
 
-    def __init__(self, store: Store, publish: Callable[[str, bytes], None]) -> None:
-        self._store, self._publish = store, publish
+    As a `guest_at` the URL of Home Assistant's own broker, it says only what Home Assistant reads.
+    """
+
+    def __init__(self, store: Store, publish: Callable[[str, bytes], None], *, guest_at: str = "") -> None:
+        self._store, self._publish, self._is_guest = store, publish, bool(guest_at)
+        self._announced = f"{ANNOUNCED} at {guest_at}" if guest_at else ANNOUNCED
         self._said: dict[str, int] = {}
 
     def start_over(self) -> None:
@@ -29,19 +33,27 @@ class Publisher:
     def update(self, now_ms: int) -> None:
         rows = [row for row in node_rows(self._store, now_ms=now_ms) if row["last_seen"]]
         self._say(topics.STATUS, b"online")
-        if advice := results.latest_advice(self._store):
+        if not self._is_guest and (advice := results.latest_advice(self._store)):
             body = {"version": advice.version, "time": iso(advice.made_ms), **advice.body}
             self._say(topics.ADVICE, json.dumps(body, indent=1, ensure_ascii=False).encode())
         self._announce([row for row in rows if row["state"] != "revoked"])
+        for name in network.former_names(self._store):
+            self._say(topics.latest(name), b"")
         for row in rows:
             self._say(
                 topics.latest(row["name"]),
                 b"" if row["state"] == "revoked" else _compact(latest_message(row)),
             )
 
+    def withdraw(self) -> None:
+        """Take back each node's entities and values."""
+        for name in {*self._store.get(self._announced, {}).values()}:
+            self._say(topics.latest(name), b"")
+        self._announce([])
+
     def _announce(self, rows: list[dict[str, Any]]) -> None:
         entities = dict(self._entities(rows)) if load_settings(self._store).home_assistant else {}
-        before = self._store.get(ANNOUNCED, {})
+        before = self._store.get(self._announced, {})
         # An entity stays while its node does, even when a board has stopped giving its quantity.
         names = {row["name"] for row in rows} if entities else set()
         now = {topic: name for topic, name in before.items() if name in names}
@@ -51,7 +63,7 @@ class Publisher:
         for topic, (_, config) in entities.items():
             self._say(topic, _compact(config))
         if now != before:
-            self._store.put(ANNOUNCED, now)
+            self._store.put(self._announced, now)
 
     def _entities(self, rows: list[dict[str, Any]]) -> Iterator[tuple[str, tuple[str, dict[str, Any]]]]:
         reference_c = load_settings(self._store).aqi.reference_c

@@ -4,16 +4,18 @@ from typing import Any, get_args
 
 from apiflask import APIBlueprint
 from flask import Response, g, jsonify
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
 from airquilt.cycle.layers import STREETS, layer_names
 from airquilt.map_view import describe_standard
-from airquilt.settings import Settings, change_settings, load_settings
+from airquilt.mqtt.assistant_link import link_state
+from airquilt.settings import Settings, change_destinations, change_settings, load_settings
 from airquilt.store import alerts, glance, results, tokens
 from airquilt.times import iso, iso_or_none, now_ms
-from airquilt.web.api.asking import Ask, Name
+from airquilt.web.api.asking import Ask, Confirmable, Name
 from airquilt.web.context import store
+from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.version import __version__
 
 blueprint = APIBlueprint("network", __name__)
@@ -21,7 +23,12 @@ blueprint = APIBlueprint("network", __name__)
 
 # Only the fields of Settings, since one may be valid only together with another that is stored.
 FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in Settings.model_fields.items()}
-SettingsChange = create_model("SettingsChange", __base__=Ask, **FIELDS)
+SettingsChange = create_model("SettingsChange", __base__=Confirmable, **FIELDS)
+
+
+class DestinationsChange(Ask):
+    add: list[str] = Field(default=[], max_length=100, description="Apprise URLs.")
+    remove: list[int] = Field(default=[], max_length=100, description="Places in `notify`, from 0.")
 
 
 class NewToken(Ask):
@@ -53,19 +60,35 @@ def status() -> Response:
 
 @blueprint.get("/settings")
 def get_settings() -> Response:
-    """The settings, and the choices for them. Of a notify URL, only its service is shown."""
+    """The settings, and the choices for them. Passwords and tokens are not shown."""
     choices = {
         "standard": [describe_standard(standard_named(name)) for name in STANDARDS],
         "map_method": get_args(Settings.model_fields["map_method"].annotation),
     }
-    return jsonify(values=load_settings(store()).shown(), choices=choices)
+    settings = load_settings(store())
+    link = link_state(store(), settings)
+    return jsonify(
+        values=settings.shown(),
+        choices=choices,
+        home_assistant_link=link and {"problem": link.problem, "since": iso(link.since_ms)},
+    )
 
 
 @blueprint.patch("/settings")
 @blueprint.input(SettingsChange)
-def patch_settings(json_data: Ask) -> dict[str, Any]:
-    """Change the settings that are given."""
-    return change_settings(store(), json_data.model_dump(exclude_unset=True)).shown()
+def patch_settings(json_data: Confirmable) -> dict[str, Any]:
+    """Change the settings that are given. A change that would delete stored readings needs `confirm`."""
+    changes = json_data.model_dump(exclude_unset=True, exclude={"confirm"})
+    if (urls := changes.get("notify")) and not "".join(urls).strip():
+        raise InputError("notify: no URL is given; to remove every destination, send an empty list")
+    return change_settings(store(), changes, confirmed=json_data.confirm).shown()
+
+
+@blueprint.post("/settings/notify")
+@blueprint.input(DestinationsChange)
+def change_notify(json_data: DestinationsChange) -> dict[str, Any]:
+    """Add or remove destinations of alerts, and keep the others."""
+    return change_destinations(store(), add=json_data.add, remove=json_data.remove).shown()
 
 
 @blueprint.get("/tokens")

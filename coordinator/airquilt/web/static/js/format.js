@@ -20,10 +20,19 @@ export let zone;
 let formats;
 let skew = 0; // The browser's clock may be wrong, and ages are by the coordinator's.
 
+/** A browser may be older than a zone's name. */
+export function knowsZone(timeZone) {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en-GB", { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
 export function setClock(timezone, time) {
   if (time) skew = ms(time) - Date.now();
   if (timezone === zone) return;
-  zone = timezone;
+  zone = knowsZone(timezone) ? timezone : "UTC";
   const make = (locale, style) => new Intl.DateTimeFormat(locale, { ...style, timeZone: zone, hourCycle: "h23" });
   formats = Object.fromEntries(Object.entries(STYLES).map(([name, style]) => [name, make("en-GB", style)]));
   formats.input = make("sv-SE", { dateStyle: "short", timeStyle: "short" });

@@ -24,7 +24,10 @@ export async function refreshStatus() {
   const { cycle, open_alerts: open } = status;
   Object.assign(document.querySelector("#alert-count"), { textContent: open, hidden: !open });
   document.querySelector("#freshness").textContent = `${freshness(cycle)} · ${zone}`;
-  showTrouble(cycle?.error && `The last analysis failed, so some results are older. ${sentence(cycle.error)}`);
+  showTrouble([
+    cycle?.error && `The last analysis failed, so some results are older. ${sentence(cycle.error)}`,
+    zone !== status.timezone && `This browser does not know the zone ${status.timezone}, so it shows times in UTC, though those that you type are in that zone. Update the browser, or choose another zone under Settings.`,
+  ].filter(Boolean).join(" "));
   if (before && before.cycle?.made !== cycle?.made) dispatchEvent(new Event("cycle"));
 }
 

@@ -2,45 +2,45 @@
 
 import { call, get, patch, post, remove, url } from "../api.js";
 import { fill, h } from "../dom.js";
-import { when } from "../format.js";
+import { knowsZone, sentence, when } from "../format.js";
 import { check, dialog, field, form, numeric, select, suggesting, text } from "../forms.js";
 import { status } from "../status.js";
-import { badge, button, card, heading, notice, quiet, table, toast } from "../ui.js";
-import { redraw } from "../visit.js";
+import { badge, button, card, confirming, heading, notice, quiet, table, toast } from "../ui.js";
+import { every } from "../visit.js";
 
 const KINDS = { api: "API token", link: "Login link", session: "Browser" };
+const LINK_EVERY_S = 3;
 
+/** A card redraws only its own parts, so that what is typed in the others stays. */
 export default async function settings(root) {
-  const [{ values, choices }, tokens] = await Promise.all([get("settings"), get("tokens")]);
+  const [{ values, choices, home_assistant_link: link }, tokens] = await Promise.all([get("settings"), get("tokens")]);
+  const aqiAlert = select("aqi_alert", aqiChoices(), values.aqi_alert);
+  const afterStandard = (changes) => "standard" in changes
+    && aqiAlert.replaceChildren(...select("", aqiChoices(), aqiAlert.value === "off" ? "off" : "").children);
   root.classList.add("narrow");
   fill(
     root,
     heading("Settings", `airquilt ${status.version}`, button("Log out", logOut)),
-    section("The network", values, {}, [h(
+    section("The network", values, h(
       ".fields.two",
       field("Time zone", suggesting("timezone", ["UTC", ...Intl.supportedValuesOf("timeZone")], { value: values.timezone, required: true })),
       field("AQI standard", select("standard", choices.standard.map(({ name, title }) => [name, title]), values.standard)),
       field("Map method", select("map_method", choices.map_method.map((name) => [name, name]), values.map_method), "Evaluate, under Data, compares them."),
-      field("Keep readings for, days", numeric("retention_days", { value: values.retention_days, min: 0, step: 1, required: true }), "0 keeps all. Older readings are deleted for good."),
-    )]),
-    section("Alerts", values, { aqi_alert: "" }, [
+    ), afterStandard),
+    section("Alerts", values, [
       h(
         ".fields.two",
-        field("When the AQI is worse than", select("aqi_alert", aqiChoices(), values.aqi_alert)),
+        field("When the AQI is worse than", aqiAlert),
         field("When a node is silent for, minutes", numeric("silent_minutes", { value: values.silent_minutes, min: 2, required: true })),
       ),
-      h(".row", quiet(`Alerts go out on MQTT${values.notify.length ? `, and to ${values.notify.join(", ")}` : " only"}.`), button("Change", changeNotify, "link")),
+      destinations(values),
     ]),
-    section("Map and sharing", values, { tile_url: "", tile_credit: "" }, [
-      h(
-        ".fields.two",
-        field("Map tiles", text("tile_url", { value: values.tile_url, placeholder: "https://HOST/{z}/{x}/{y}.png" }), "Optional. That host sees which area you look at."),
-        field("Credit for the tiles", text("tile_credit", { value: values.tile_credit })),
-      ),
-      check("Announce nodes to Home Assistant", "home_assistant", values.home_assistant),
-      check("Show a public map, with no login", "public_view", values.public_view),
-      quiet("The public map has only the AQI, in cells of 500 m or more, and no names or positions. ", values.public_view && h("a", { href: "public" }, "Open it")),
+    section("Old readings", values, [
+      h(".fields.two", field("Keep readings for, days", numeric("retention_days", { value: values.retention_days, min: 0, step: 1, required: true }), "0 keeps all. Older readings are deleted for good.")),
+      check("Keep their hourly values", "keep_hourly_values", values.keep_hourly_values),
     ]),
+    sharingCard(values),
+    assistantCard(values, link),
     accessCard(tokens),
   );
 }
@@ -50,26 +50,81 @@ function aqiChoices() {
   return [["", `${names[2]} (default)`], ...names.slice(0, -1).map((name) => [name, name]), ["off", "Never"]];
 }
 
-/** Only what changed is sent, so that the rest follows the defaults. `blanks` stand for emptied fields. */
-function section(title, before, blanks, fields) {
-  return card(title, form(fields, "Save", async (values) => {
-    const changes = Object.fromEntries(Object.entries({ ...blanks, ...values }).filter(([name, value]) => value !== before[name]));
-    if (changes.standard && before.aqi_alert !== "off") changes.aqi_alert = ""; // Its categories have other names.
-    await patch("settings", changes);
-    if ("tile_url" in changes) return location.reload(); // The page may only load from the host that it came with.
+/** Only what changed is sent, so that the rest follows the defaults. `saved` is kept as the coordinator has it. */
+function section(title, saved, fields, after = () => {}) {
+  const element = form(fields, "Save", async (values) => {
+    const typed = [...element.elements].filter(({ name }) => name).map(({ name }) => [name, values[name] ?? ""]);
+    const changes = Object.fromEntries(typed.filter(([name, value]) => value !== saved[name]));
+    if (changes.timezone && !knowsZone(changes.timezone)) throw new Error(`this browser knows no time zone '${changes.timezone}'; choose one from the list`);
+    if (changes.standard && saved.aqi_alert !== "off") changes.aqi_alert = ""; // Its categories have other names.
+    await confirming("Delete old readings?", "Delete", (confirmed) => patch("settings", { ...changes, ...confirmed }));
+    Object.assign(saved, changes);
     toast("Saved.");
-    return redraw();
-  }));
+    after(changes);
+  });
+  return card(title, element);
 }
 
-function changeNotify() {
-  dialog("Where alerts are sent", field(
-    "Apprise URLs, one a line", h("textarea", { name: "urls", rows: 4, placeholder: "mailtos://USER:PASSWORD@example.org" }),
-    "These replace the present ones, which are not shown because they hold passwords.",
-  ), "Save", async ({ urls = "" }) => {
-    await patch("settings", { notify: urls.split("\n") });
-    redraw();
+function destinations(saved) {
+  const summary = quiet();
+  const draw = () => fill(summary, `Alerts go out on MQTT${saved.notify.length ? `, and to ${saved.notify.join(", ")}` : " only"}.`);
+  const change = async () => {
+    const { notify } = (await get("settings")).values;
+    dialog("Where alerts are sent", [
+      notify.map((service, place) => check(`Remove number ${place + 1}, ${service}`, `remove${place}`, false)),
+      field(
+        "Apprise URLs to add, one a line", h("textarea", { name: "urls", rows: 4, placeholder: "mailtos://USER:PASSWORD@example.org" }),
+        "Once saved, only their service is shown, because they hold passwords.",
+      ),
+    ], "Save", async ({ urls = "", ...ticked }) => {
+      const gone = [...notify.keys()].filter((place) => ticked[`remove${place}`]);
+      saved.notify = (await post("settings/notify", { add: urls.split("\n"), remove: gone })).notify;
+      draw();
+    });
+  };
+  return h(".row", draw(), button("Change", change, "link"));
+}
+
+function sharingCard(saved) {
+  const open = h("a", { href: "public", hidden: !saved.public_view }, "Open it");
+  return section("Map and sharing", saved, [
+    h(
+      ".fields.two",
+      field("Map tiles", text("tile_url", { value: saved.tile_url, placeholder: "https://HOST/{z}/{x}/{y}.png" }), "Optional. That host sees which area you look at."),
+      field("Credit for the tiles", text("tile_credit", { value: saved.tile_credit })),
+    ),
+    check("Show a public map, with no login", "public_view", saved.public_view),
+    quiet("The public map has only the AQI, in cells of 500 m or more, and no names or positions. ", open),
+  ], (changes) => {
+    open.hidden = !saved.public_view;
+    // The page may only load tiles from the host that it came with.
+    if ("tile_url" in changes) addEventListener("hashchange", () => location.reload());
   });
+}
+
+function assistantCard(saved, firstLink) {
+  const [announce, summary, state] = [check("Announce nodes to Home Assistant", "home_assistant", saved.home_assistant), quiet(), h("div")];
+  const draw = (link) => {
+    fill(summary, saved.home_assistant_broker ? `Its broker is ${saved.home_assistant_broker}.` : "It must use airquilt's broker, unless you name its own.");
+    fill(state, link && notice(sentence(link.problem || "connected to its broker"), link.problem ? "warn" : ""));
+  };
+  const name = async (address) => {
+    const now = await patch("settings", { home_assistant_broker: address });
+    saved.home_assistant_broker = now.home_assistant_broker;
+    if (address) announce.control.checked = saved.home_assistant = now.home_assistant;
+    draw();
+  };
+  const change = () => dialog("Home Assistant's broker", [
+    field("Address", text("address", { value: saved.home_assistant_broker.replace(/\/\/.*@/, "//"), placeholder: "mqtt://homeassistant.local" }), "Empty it to use airquilt's broker again."),
+    h(".fields.two", field("User", text("user")), field("Password", text("password", { type: "password", autocomplete: "new-password" }))),
+  ], "Save", ({ address = "", user, password = "" }) => {
+    const whole = address && !address.includes("//") ? `mqtt://${address}` : address;
+    if (user) return name(whole.replace("//", () => `//${encodeURIComponent(user)}:${encodeURIComponent(password)}@`));
+    return whole === saved.home_assistant_broker.replace(/\/\/.*@/, "//") || name(whole); // Untouched, it keeps its login.
+  });
+  draw(firstLink);
+  every(LINK_EVERY_S, async () => saved.home_assistant_broker && draw((await get("settings")).home_assistant_link));
+  return section("Home Assistant", saved, [announce, h(".row", summary, button("Name its broker", change, "link")), state]);
 }
 
 function accessCard(tokens) {
@@ -79,7 +134,7 @@ function accessCard(tokens) {
     ["Name", (token) => token.name],
     ["Made", (token) => when(token.made), "wide-only"],
     ["Number", (token) => token.id, "wide-only"],
-    ["Action", ({ id }) => button("Revoke", () => remove(`tokens/${id}`).then(redraw), "link"), "number"],
+    ["Action", ({ id }) => button("Revoke", () => remove(`tokens/${id}`).then(() => get("tokens")).then(draw), "link"), "number"],
   ], rows));
   draw(tokens);
   return card(
