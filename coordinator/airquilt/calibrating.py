@@ -190,7 +190,7 @@ def _usual_channel(store: Store, node: Node, quantity: str, from_ms: int) -> str
     first_day, last_day = hours.span(store) or (0, 0)
     span = 24 * min(max(first_day, from_ms // DAY_MS), last_day), 24 * last_day + 23
     own, reference_c = network.deployments(store, node.id), load_settings(store).aqi.reference_c
-    means = hours.load_means(store, *span, reference_c=reference_c, deployments=own, also=[quantity])
+    means = load_hourly(store, *span, reference_c=reference_c, deployments=own).means
     sources = means.source[:, means.cube.quantities.index(quantity)].T
     used = Counter(
         channels[place]

@@ -79,7 +79,7 @@ def node_rows(
                 "site": site.name if site else None,
                 "lat": site.lat if site else None,
                 "lon": site.lon if site else None,
-                "reference": bool(site and site.reference),
+                "reference": node.reference,
                 "indoor": bool(site and site.indoor),
                 "last_seen": iso_or_none(member.heard_ms),
                 **{key: said.get(key) for key in HEARTBEAT_FIELDS},

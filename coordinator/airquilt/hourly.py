@@ -11,6 +11,7 @@ from airquilt.analysis.model import Bools, Cube
 from airquilt.overlay import WORDS, Cells, Codes, Overlay, Sources, found_faults, in_words
 from airquilt.store import Store, flags, hours
 from airquilt.store.network import Deployment
+from airquilt.store.scrub import mend_hours
 from airquilt.times import HOUR_MS, to_ms
 
 
@@ -63,6 +64,7 @@ def load_hourly(
     with_faults: bool = True,
 ) -> Hourly:
     """Hours `first` to `last`, counted from 1970. `everything` adds a board's own numbers, such as battery."""
+    mend_hours(store, first // 24, last // 24, None if deployments is None else [d.id for d in deployments])
     with store.snapshot():
         overlay = Overlay(store, None if deployments is None else {d.node_id for d in deployments})
         means = hours.load_means(

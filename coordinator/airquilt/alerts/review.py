@@ -25,6 +25,12 @@ class BrokerState:
 
 
 def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
+    if doubt := equipment.wrong_clock(
+        store
+    ):  # All else is judged by the time, so other alerts stay as they are.
+        with store.writing():
+            _reconcile(store, load_settings(store), [doubt], now_ms, close_others=False)
+        return
     settings, fleet = load_settings(store), members(store, now_ms=now_ms)
     standing = {(alert.cause, alert.node): alert for alert in alerts.open_alerts(store)}
     events_since_ms, events = findings.unusual_events(store, settings, now_ms)
@@ -43,8 +49,7 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
     if (
         broker.problem
         or broker.since_ms > lately_ms
-        or ("outage", "") in standing
-        or alerts.closed_alerts(store, since_ms=lately_ms, limit=1, cause="outage")
+        or equipment.nodes_were_cut_off(store, standing, found, since_ms=lately_ms)
     ):
         silent = [condition for condition in silent if (condition.cause, condition.node) in standing]
     if broker.problem and (now_ms - broker.since_ms >= BROKER_PATIENCE_MS or ("broker", "") in standing):
@@ -57,7 +62,9 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         )
 
 
-def _reconcile(store: Store, settings: Settings, found: list[Condition], now_ms: int) -> None:
+def _reconcile(
+    store: Store, settings: Settings, found: list[Condition], now_ms: int, *, close_others: bool = True
+) -> None:
     def tell(change: str, alert: Alert) -> None:
         alerts.queue_notices(
             store, (MQTT, *settings.notify), {"change": change, **describe(alert, now_ms)}, now_ms=now_ms
@@ -78,7 +85,7 @@ def _reconcile(store: Store, settings: Settings, found: list[Condition], now_ms:
             tell("opened", alert := alert._replace(told=True))
         if alert != stored:
             alerts.update(store, alert)
-    for alert in standing.values():
+    for alert in standing.values() if close_others else ():
         alerts.update(store, alert := alert._replace(closed_ms=now_ms))
         if alert.told and alert.snoozed_ms <= now_ms:
             tell("closed", alert)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from airquilt.analysis.landuse import LandUse
@@ -32,12 +33,13 @@ def save_land_use(store: Store, land_use: LandUse) -> None:
         store.revise()
 
 
-def take_land_use(store: Store, file: Path) -> str:
-    """Store an OpenStreetMap extract, and say what it holds."""
+def take_land_use(store: Store, file: Path, committing: Callable[[], None] = lambda: None) -> str:
+    """Store an OpenStreetMap extract, and say what it holds. `committing` is the last chance to cancel."""
     land_use, sites = read_land_use(file), hours.as_sites(network.sites(store))
     covered = int(land_use.bounds.contain(sites.lat, sites.lon).sum())
     if sites.located.any() and not covered:
         raise InputError(f"{file.name} covers none of the network's sites; get an extract of this city")
+    committing()
     save_land_use(store, land_use)
     return (
         f"{file.name}: {land_use.pieces.length_km.sum():,.0f} km of streets and {len(land_use.pois):,} points of "

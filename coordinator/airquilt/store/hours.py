@@ -13,7 +13,8 @@ from airquilt.store import network
 from airquilt.store.blocks import read_labels
 from airquilt.store.database import Store
 from airquilt.store.network import Deployment, Site
-from airquilt.times import FOREVER_MS, HOUR_MS
+from airquilt.store.scrub import mend_hours
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS
 from airquilt_agent.protocol.quantities import QUANTITIES, Label, analysis_unit, conversion, units_of
 
 ACTIVE_HOURS = 72  # A site that has been silent for longer no longer counts towards the quorum.
@@ -102,6 +103,7 @@ def stretches(store: Store, first_day: int, last_day: int, length: int) -> Itera
 
 def long_means(store: Store, reference_c: float) -> Iterator[tuple[int, int, dict[str, float]]]:
     """Readings longer than an hour, such as daily or monthly means, as (deployment, day, values by quantity)."""
+    mend_hours(store, ALWAYS_MS // DAY_MS, FOREVER_MS // DAY_MS, tables=["long_means"])
     for day, deployment, labels, means in store.sql.execute(
         "SELECT day, deployment, labels, means FROM long_means ORDER BY day, channel, deployment"
     ):

@@ -59,7 +59,10 @@ def latest_advice(store: Store) -> Advice | None:
 def add_advice(store: Store, body: dict[str, Any], *, now_ms: int) -> None:
     """Versions follow the clock, so that they still rise after a backup has been restored."""
     with store.writing() as sql:
-        (last,) = sql.execute("SELECT coalesce(max(version), 0) FROM advice").fetchone()
+        # A node may hold a version from a wrong clock, which a restored store has never seen.
+        query = """SELECT max(version) FROM (SELECT 0 AS version UNION ALL SELECT max(version) FROM advice
+                   UNION ALL SELECT max(advice_version) FROM heartbeats) AS given"""
+        (last,) = sql.execute(query).fetchone()
         sql.execute(
             "INSERT INTO advice VALUES (?, ?, ?)",
             (max(last + 1, now_ms // 1000), now_ms, json.dumps(body, allow_nan=False)),

@@ -2,12 +2,13 @@
 
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { ago, capital, count, inOrder, number, period, position, quantityName, unit, when } from "../format.js";
+import { ago, capital, count, inOrder, number, quantityName, unit, when } from "../format.js";
 import { mainActions, otherActions } from "../parts/node_actions.js";
 import { nodeChart } from "../parts/node_chart.js";
 import { outlook } from "../parts/outlook.js";
 import { calibrationList, verdictList } from "../parts/records.js";
 import { setupCard } from "../parts/setup.js";
+import { whereaboutsCard } from "../parts/whereabouts.js";
 import { alertText, alertTitle, clockState, stateBadge } from "../parts/words.js";
 import { onNewCycle } from "../status.js";
 import { badge, card, chooser, facts, heading, quiet, refill, toast } from "../ui.js";
@@ -50,9 +51,7 @@ export default async function nodePage(root, { node: name, quantity, from, to })
       ".columns",
       chart && node.site && forecastCard,
       card("Health", health, otherActions(node)),
-      card("Where it has been", h("ul.list", node.deployments.toReversed().map((stay) => h(
-        "li", h("h3", stay.site), quiet(`${position(stay)} · ${period(stay.from, stay.to)}`),
-      )))),
+      whereaboutsCard(node),
     ),
     !isNew(node) && h(
       ".columns",
