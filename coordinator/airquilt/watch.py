@@ -12,6 +12,7 @@ from airquilt.alerts.notify import send_by_apprise, send_on_mqtt
 from airquilt.alerts.review import BrokerState, review
 from airquilt.mqtt.assistant_link import AssistantLink
 from airquilt.mqtt.outlet import Outlet
+from airquilt.processes import report_progress
 from airquilt.store import Store
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.times import now_ms
@@ -38,6 +39,7 @@ def run_watch(stop: threading.Event, folder: Path, broker: Broker) -> None:
 
             def look() -> None:
                 nonlocal state
+                report_progress()
                 problem = connection.problem
                 state = BrokerState(
                     problem, state.since_ms if bool(problem) == bool(state.problem) else now_ms()

@@ -65,7 +65,7 @@ def serve(
     options = Options(
         data, port, mqtt_port, broker, ca, public_host, public_url, roles or ROLES, dask, given_database()
     )
-    with Coordinator(options) as coordinator:
+    with Coordinator(options, stop) as coordinator:
         if coordinator.broker_url:
             say(f"The broker is at {coordinator.broker_url}, and the data in {data}.")
         if coordinator.url:
