@@ -4,14 +4,12 @@
 A question is raised once the work is done, which rolls it back, so that an error comes before a question.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from airquilt.confirmation import NeedsConfirmation
-from airquilt.formats.positions import first_swapped
 from airquilt.store import Store, changes, deployments, glance, health, network
 from airquilt.store.changes import Change
 from airquilt.store.network import Node, Site
@@ -19,7 +17,9 @@ from airquilt.times import ALWAYS_MS, FOREVER_MS, FUTURE_SLACK_MS, duration, iso
 from airquilt_agent.protocol.errors import InputError
 
 Given = Mapping[str, Any]
+Point = tuple[float, float]  # Latitude and longitude.
 
+SAME_CITY_DEGREES = 1.0
 CHANGE_COLUMNS = ("number", "made", "summary")
 
 
@@ -79,7 +79,7 @@ def swap(store: Store, old: str, new: str, *, at_ms: int, now_ms: int, confirmed
         site = network.swap(store, old, new, at_ms=at_ms, now_ms=now_ms)
         left = next((other for other in was_at if other.name != site.name), None)
         change.summary = f"{new} is at {site.name} {_from(store, at_ms, now_ms)}, and {old} is at no site."
-        change.summary += f" {new} has left {left.name}." if left else ""
+        change.summary += f" {new} has left the site {left.name}." if left else ""
         if leaving.reference != site.reference:
             change.summary += f" Unlike {old}, {new} is {_kind(site.reference)}."
         change.summary += called_off
@@ -200,13 +200,27 @@ def _position_doubts(store: Store, sites: Sequence[Site]) -> Iterator[str]:
     if any((site.lat, site.lon) == (0, 0) for site in placed):
         yield "Latitude 0, longitude 0 is in the open sea, and is what a GPS gives without a fix."
     names = {site.name for site in placed}
-    others = [(s.lat, s.lon) for s in network.sites(store) if s.lat is not None and s.name not in names]
-    points = np.array([(site.lat, site.lon) for site in placed])
-    if others and (at := first_swapped(points, np.array(others))) is not None:
+    others = _points(site for site in network.sites(store) if site.name not in names)
+    if others and (point := _swapped(_points(placed), others)):
         yield (
-            f"Latitude {placed[at].lat}, longitude {placed[at].lon} is far from every other site, "
+            f"Latitude {point[0]}, longitude {point[1]} is far from every other site, "
             "but would be near them if the two were swapped."
         )
+
+
+def _points(sites: Iterable[Site]) -> list[Point]:
+    return [(site.lat, site.lon) for site in sites if site.lat is not None and site.lon is not None]
+
+
+def _swapped(points: list[Point], others: list[Point]) -> Point | None:
+    if all(math.dist(point, others[0]) < SAME_CITY_DEGREES for point in points):
+        return None  # The usual case, without loading numpy, which would double a command's time.
+    import numpy as np
+
+    from airquilt.formats.positions import first_swapped
+
+    at = first_swapped(np.array(points), np.array(others))
+    return None if at is None else points[at]
 
 
 def _swap_doubts(store: Store, node: Node, left: Site | None) -> Iterator[str]:

@@ -168,7 +168,7 @@ def test_a_swap_asks_about_a_node_at_work_or_revoked_but_not_about_a_new_one(run
     assert "old is revoked" in run("node swap a old", fails=True)
     run("node add bench")
     deliver(store, "bench", {"pm25": [1]})
-    assert "bench has left bench" in run("node swap a bench")
+    assert "bench has left the site bench" in run("node swap a bench")
 
 
 @pytest.mark.parametrize("command", ["node add c", "node move a", "site set a"])

@@ -113,3 +113,13 @@ def test_cancel_during_an_undo_is_offered_only_while_it_is_true(page, store):
         expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
     expect(page.get_by_text("is removed")).to_be_visible()
     assert not network.find_node(store, "twin")
+
+
+def test_a_dialog_that_has_been_sent_offers_no_cancel(page, store):
+    show(page, "node?node=twin")
+    press(page, "Note")
+    page.get_by_role("textbox", name="Note").fill("On the mast")
+    with store.writing():  # The request waits for this.
+        press(page, "Save")
+        expect(page.get_by_role("button", name="Cancel")).to_be_disabled()
+    expect(page.get_by_text("The note is saved")).to_be_visible()

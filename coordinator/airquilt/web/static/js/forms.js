@@ -63,16 +63,22 @@ export function form(content, action, submit, ...otherButtons) {
   return element;
 }
 
-/** It closes once `submit` has succeeded. */
+/** It closes once `submit` has succeeded. What has been sent cannot be called back, so meanwhile there is no Cancel. */
 export function dialog(title, content, action, submit) {
+  const back = button("Cancel", () => element.close());
   const finish = async (values) => {
-    await submit(values);
+    back.disabled = true;
+    try {
+      await submit(values);
+    } finally {
+      back.disabled = false;
+    }
     element.close();
   };
   const element = h(
     "dialog",
-    { ariaLabel: title, onclose: () => element.remove() },
-    form([h("h2", title), content], action, finish, button("Cancel", () => element.close())),
+    { ariaLabel: title, onclose: () => element.remove(), oncancel: (event) => back.disabled && event.preventDefault() },
+    form([h("h2", title), content], action, finish, back),
   );
   document.body.append(element);
   element.showModal();
