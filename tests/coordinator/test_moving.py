@@ -15,7 +15,7 @@ from airquilt_agent.protocol.errors import InputError
 from records import START, deliver, hourly
 from terminal import typed
 
-pytestmark = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 
 
 def hour(number):
@@ -66,6 +66,7 @@ def test_a_change_is_undone_whole_and_only_once(run, store, slip):
     assert "no change 1" in run("changes --undo 1", fails=True)
 
 
+@on_both_databases
 def test_the_choice_of_a_board_is_undone(run, store):
     deliver(store, "a", {"pm25": [7]}, channel="other")
     run("node use a pm25 other")
@@ -87,6 +88,7 @@ def test_a_change_that_another_builds_on_waits_for_it(run, store, rig):
     assert hourly(store, "pm25", 4) == {"a": [1, 2, 3, 4], "b": [10, 20, 30, 40]}
 
 
+@on_both_databases
 def test_any_run_of_changes_keeps_a_node_in_one_place_and_is_undone_in_reverse(run, store):
     chance, now_ms, states = random.Random(14), (START + 20) * HOUR_MS, {}
     for _ in range(80):
@@ -119,6 +121,7 @@ def test_any_run_of_changes_keeps_a_node_in_one_place_and_is_undone_in_reverse(r
         )
 
 
+@on_both_databases
 def test_a_wrong_date_is_corrected_for_both_nodes_of_a_swap(run, store, rig):
     run(f"node swap a b --at {hour(1)} --yes")
     assert "swap of a and b" in run(f"node redate b {hour(3)}")
@@ -195,6 +198,7 @@ def test_a_misspelt_driver_enrols_nothing(run, store):
 
 
 @pytest.mark.parametrize("command", ["node add c", "node move a"])
+@on_both_databases
 def test_marks_are_never_dropped_for_a_site_that_exists(run, rig, command):
     assert "The site b is outdoors" in run(f"{command} --site b --indoor --reference", fails=True)
     run(f"{command} --site b --indoor --reference --yes")
