@@ -202,8 +202,8 @@ def landuse(file: Path, data: Path) -> None:
     """Take streets and points of interest from an OpenStreetMap extract."""
     from airquilt.cycle.land import take_land_use
 
-    with opened(data, create=True) as store:
-        click.echo(take_land_use(store, file))
+    with opened(data, create=True) as store, _ctrl_c_until_commit() as committing:
+        click.echo(take_land_use(store, file, committing))
 
 
 COMMANDS = (import_files, imports, export, landuse)

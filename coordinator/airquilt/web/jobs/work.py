@@ -151,8 +151,7 @@ def take_land_use(store: Store, job: Job, file: Path) -> Result:
     from airquilt.cycle.land import take_land_use
 
     job.say(f"Reading {file.name}.")
-    job.commit()
-    return {"summary": take_land_use(store, file)}
+    return {"summary": take_land_use(store, file, job.commit)}
 
 
 KINDS: dict[str, Callable[..., Result]] = {
