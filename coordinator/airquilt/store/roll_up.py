@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.model import Floats
+from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.rollup import hourly_means
 from airquilt.store import checksums
 from airquilt.store.backend import Row
@@ -28,6 +29,7 @@ from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
 DAYS_PER_COMMIT = 1000
 MAX_HOURLY_LABELS = 64  # Line noise can invent names without end. They are stored, but not all averaged.
+FEW_LABELS = 24
 
 _Day = tuple[int, int]  # A UTC day, and a channel.
 
@@ -147,21 +149,35 @@ def one_table(parts: list[Readings]) -> Readings:
     return joined(parts, labels[:MAX_HOURLY_LABELS])
 
 
+def _dense_parts(readings: Readings) -> Iterator[tuple[slice | Ints, slice]]:
+    """Rows and columns to average together. In a wide table, most labels are line noise with one reading each."""
+    labels = readings.labels
+    if len(labels) <= FEW_LABELS:
+        yield slice(None), slice(None)
+        return
+    wind = [at for at, label in enumerate(labels) if label.quantity in ("wind_direction", "wind_speed")]
+    together = range(wind[0] + 1, wind[-1] + 1) if wind else ()  # Direction is weighted by speed.
+    for first, stop in pairwise(at for at in range(len(labels) + 1) if at not in together):
+        yield np.flatnonzero(np.isfinite(readings.values[:, first:stop]).any(axis=1)), slice(first, stop)
+
+
 def _means(labels: tuple[Label, ...], stays: list[_Stay]) -> tuple[list[Row], list[Row]]:
     """Rows of `hours` and of `long_means`. Each stay is given a day of its own, so that one call averages all."""
     tables, text = [stay.table for stay in stays], write_labels(labels)
     place, readings = (
         np.arange(len(stays)).repeat([*map(len, tables)]),
-        Readings(labels, np.concatenate(tables)),
+        Readings(labels, np.concatenate(tables) if tables[1:] else tables[0]),
     )
     period_ms, long = readings.period_ms, readings.period_ms > HOUR_MS
 
-    hours, means = hourly_means(
-        place * DAY_MS + readings.start_ms % DAY_MS, period_ms, readings.values, labels
-    )
     days, present = np.full((len(stays), 24, len(labels)), np.nan, "<f8"), np.zeros(len(stays), np.int64)
-    days[hours // 24, hours % 24] = means
-    np.add.at(present, hours // 24, 1 << hours % 24)
+    start_ms = place * DAY_MS + readings.start_ms % DAY_MS
+    for rows, columns in _dense_parts(readings):
+        hours, means = hourly_means(
+            start_ms[rows], period_ms[rows], readings.values[rows, columns], labels[columns]
+        )
+        days[hours // 24, hours % 24, columns] = means
+        np.bitwise_or.at(present, hours // 24, 1 << hours % 24)
     hourly: list[Row] = [
         (*stays[at].key, bits, text, content := days[at].tobytes(), checksums.of_means(bits, text, content))
         for at, bits in enumerate(present.tolist())
