@@ -114,17 +114,24 @@ function assistantCard(saved, firstLink) {
     if (address) announce.control.checked = saved.home_assistant = now.home_assistant;
     draw();
   };
-  const change = () => dialog("Home Assistant's broker", [
-    field("Address", text("address", { value: saved.home_assistant_broker.replace(/\/\/.*@/, "//"), placeholder: "mqtt://homeassistant.local" }), "Empty it to use airquilt's broker again."),
-    h(".fields.two", field("User", text("user")), field("Password", text("password", { type: "password", autocomplete: "new-password" }))),
-  ], "Save", ({ address = "", user, password = "" }) => {
-    const whole = address && !address.includes("//") ? `mqtt://${address}` : address;
-    if (user) return name(whole.replace("//", () => `//${encodeURIComponent(user)}:${encodeURIComponent(password)}@`));
-    return whole === saved.home_assistant_broker.replace(/\/\/.*@/, "//") || name(whole); // Untouched, it keeps its login.
-  });
+  const change = () => brokerDialog(saved.home_assistant_broker, name);
   draw(firstLink);
   every(LINK_EVERY_S, async () => saved.home_assistant_broker && draw((await get("settings")).home_assistant_link));
   return section("Home Assistant", saved, [announce, h(".row", summary, button("Name its broker", change, "link")), state]);
+}
+
+/** `shown` is the present URL, without its password. */
+function brokerDialog(shown, save) {
+  const before = { address: shown.replace(/\/\/.*@/, "//"), user: decodeURIComponent(shown.match(/\/\/(.*):…@/)?.[1] ?? "") };
+  dialog("Home Assistant's broker", [
+    field("Address", text("address", { value: before.address, placeholder: "mqtt://homeassistant.local" }), "Empty it to use airquilt's broker again."),
+    h(".fields.two", field("User", text("user", { value: before.user })), field("Password", text("password", { type: "password", autocomplete: "new-password" }))),
+  ], "Save", async ({ address = "", user = "", password = "" }) => {
+    if (address === before.address && user === before.user && !password) return;
+    if (address && !user !== !password) throw new Error("give both the user and the password, or neither");
+    const login = user && `${encodeURIComponent(user)}:${encodeURIComponent(password)}@`;
+    await save(address && address.replace(/^(\w+:\/\/)?/, (scheme) => (scheme || "mqtt://") + login));
+  });
 }
 
 function accessCard(tokens) {
