@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -13,8 +13,10 @@ from airquilt.store import Store
 from airquilt.store.retention import loss_before
 from airquilt.times import DAY_MS, as_datetime, now_ms
 from airquilt.zones import usable_zone, zone_names
-from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from airquilt_agent.protocol.connection import Broker
 
 # Strict, because its host goes into the page's content security policy.
 TILE_URL = re.compile(r"https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})[!-~]+")
@@ -80,7 +82,7 @@ class Settings(BaseModel):
     @classmethod
     def _broker_address(cls, url: str) -> str:
         if url := url.strip():
-            Broker.parse(url)
+            _broker(url)
         return url
 
     @field_validator("tile_url")
@@ -109,8 +111,8 @@ class Settings(BaseModel):
         return self.model_dump() | secret
 
     @property
-    def assistant_broker(self) -> Broker | None:
-        return Broker.parse(self.home_assistant_broker) if self.home_assistant_broker else None
+    def assistant_broker(self) -> "Broker | None":
+        return _broker(self.home_assistant_broker) if self.home_assistant_broker else None
 
     @property
     def aqi(self) -> Standard:
@@ -126,6 +128,12 @@ class Settings(BaseModel):
                 f"aqi_alert must be off, empty or a category of {self.standard}: {', '.join(names)}"
             )
         return choices[self.aqi_alert.casefold()]
+
+
+def _broker(url: str) -> "Broker":
+    from airquilt_agent.protocol.connection import Broker  # Only those who name one wait for paho to load.
+
+    return Broker.parse(url)
 
 
 def checked(model: type[Model], values: dict[str, Any]) -> Model:

@@ -94,7 +94,7 @@ def test_a_text_file_past_a_limit_is_refused_in_little_memory(tmp_path, head, pi
         ("rows", b"<row>%s</row>", b"<c/>", 17_000, "beyond a spreadsheet's last row or column"),
         ("rows", b"%s", b'<row><c r="ZZZ3"><v>1</v></c></row>', 1, "beyond a spreadsheet's last"),
         ("rows", b"%s", b'<row><c r="ZZZZZZZ3"><v>1</v></c></row>', 1, "not a whole workbook"),
-        ("rows", b"%s", b'<row r="2"/>', 1_100_000, "over 1,048,576 rows"),
+        ("rows", b"%s", b'<x:row r="2"/>', 1_100_000, "over 1,048,576 rows"),
         ("texts", b"%s", b"<si/>", 2_100_000, "different texts"),
         ("texts", b"%s", b"<si><t>%s</t></si>" % (b"a" * 30_000), 3400, "over 100 MB"),
         ("texts", b"<si><t>%s</t></si>", b"a", 21_000_000, "larger than a spreadsheet can make"),

@@ -13,7 +13,7 @@ SMALL_BYTES = 8_000_000  # So few do no harm, however well they pack.
 def check_packing(name: str, packed: int, unpacked: int, remedy: str) -> None:
     if unpacked > max(SMALL_BYTES, MAX_PACKING * packed):
         raise InputError(
-            f"{name} unpacks to over {MAX_PACKING} times its size, which tables do not; {remedy}"
+            f"{name} unpacks to over {MAX_PACKING} times its size, which real data does not; {remedy}"
         )
 
 

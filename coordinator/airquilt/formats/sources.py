@@ -1,14 +1,15 @@
 """A file as lines of text, whether it is plain, gzipped or a workbook."""
 
+import bz2
 import gzip
 import io
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from airquilt.formats.limits import MAX_LINE, check_packing
 from airquilt_agent.protocol.errors import InputError
@@ -65,3 +66,17 @@ def _pieces(file: TextIO, raw: BinaryIO, stream: gzip.GzipFile | BinaryIO, name:
         if isinstance(stream, gzip.GzipFile) and raw.seekable():
             check_packing(name, raw.tell(), stream.tell(), "if that is right, unpack it first")
         yield io.StringIO(text + file.readline(MAX_LINE + 1), newline="").readlines()
+
+
+def check_unpacked_size(path: Path, most_bytes: int) -> None:
+    """For a file that a library will unpack by itself."""
+    openers: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+    if unpack := openers.get(path.suffix):
+        # The library says what is wrong with a file that is not whole.
+        with path.open("rb") as raw, unpack(raw) as stream, suppress(OSError, EOFError, zlib.error):
+            while stream.read(1 << 20):
+                check_packing(path.name, raw.tell(), stream.tell(), "if that is right, unpack it first")
+                if stream.tell() > most_bytes:
+                    raise InputError(
+                        f"{path.name} unpacks to over {most_bytes // 10**9} GB; cut out the part that you need"
+                    )

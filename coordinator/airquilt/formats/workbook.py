@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 from typing import IO, Any, BinaryIO
 from xml.etree.ElementTree import ParseError
@@ -28,7 +28,8 @@ MAX_HELD_TAGS, MAX_HELD_BYTES = (
 FEW_CELLS = 100
 REMEDY = "save the table as 'CSV UTF-8'"
 
-_ITEM = re.compile(rb"<(?:\w+:)?(row|si)[\s/>]")  # Where a row starts, or a text.
+_ITEM = re.compile(rb"<(row|si)[\s/>]")  # Where a row starts, or a text.
+_PREFIX = re.compile(rb"<\w+:")  # Some programs write <x:row>.
 
 
 class _CheckedArchive(zipfile.ZipFile):
@@ -54,7 +55,7 @@ def _excess(part: IO[bytes], size: int) -> str:
     """openpyxl reads rows and texts one by one, and holds whatever lies between two of them all at once."""
     rows = texts = held_tags = held_bytes = 0
     while chunk := part.read(1 << 16):
-        items = _ITEM.findall(chunk)
+        items = _ITEM.findall(_PREFIX.sub(b"<", chunk) if b":row" in chunk or b":si" in chunk else chunk)
         rows, texts = rows + items.count(b"row"), texts + items.count(b"si")
         held_tags, held_bytes = (0, 0) if items else (held_tags + chunk.count(b"<"), held_bytes + len(chunk))
         if rows > MAX_ROWS:
@@ -135,15 +136,14 @@ def _text(cell: Any) -> str:
             value = round(value * 100, 12)
         elif isinstance(value, int) and not style.strip("0"):  # An id such as 007.
             return str(value).zfill(len(style))
-        text = repr(value)
+        text: str = repr(value)
         return text + "0" * (text[-4:-3] == ".")  # 1.2500 cannot be taken for 1,250.
     if isinstance(value, datetime):
         # A column that was filled by adding hours drifts by milliseconds.
         if not 5000 <= value.microsecond <= 995_000:
             value = (value + timedelta(milliseconds=5)).replace(microsecond=0)
-        if value.isoformat() == "1900-01-01T00:00:00":
-            return "24:00"
-        return value.isoformat() if value.time() != time() else value.date().isoformat()
+        text = value.isoformat()
+        return "24:00" if text == "1900-01-01T00:00:00" else text.removesuffix("T00:00:00")
     if isinstance(value, timedelta):
         seconds = round(value.total_seconds())
         return f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
