@@ -157,21 +157,19 @@ def _open_blocks(store: Store, kind: _Kind, days: list[_Day], sliced: list[bool]
 
     The index finds it by its checksum, however many sets of labels line noise has given that day.
     """
-    query = f"""WITH wanted (place, of_channel, of_day, of_dated, of_labels, of_checksum, lowest, highest, room)
-                AS (VALUES ...) SELECT place, {BLOCK_COLUMNS} FROM wanted CROSS JOIN blocks
+    query = f"""WITH wanted (place, of_channel, of_day, of_dated, of_labels, of_checksum, hour) AS (VALUES ...)
+                SELECT place, {BLOCK_COLUMNS} FROM wanted CROSS JOIN blocks
                 WHERE channel = of_channel AND day = of_day AND checksum IN (0, of_checksum)
-                AND dated = of_dated AND labels = of_labels
-                AND import IS NULL AND last_hour BETWEEN lowest AND highest AND count < room"""
+                AND dated = of_dated AND labels = of_labels AND import IS NULL AND """
     wanted = [
-        (at, channel, day, *kind, checksums.of_block(channel, day, *kind))
-        + (
-            (_hour(table, 0) - 1, WHOLE_DAY - 1, FULL_SLICE)
-            if sliced[at]
-            else (WHOLE_DAY, WHOLE_DAY, FULL_BLOCK)
-        )
+        (at, channel, day, *kind, checksums.of_block(channel, day, *kind), _hour(table, 0))
         for at, (channel, day, table) in enumerate(days)
     ]
-    return {row[0]: row[1:] for row in store.for_rows(query, wanted)}
+    of_slices = f"last_hour BETWEEN hour - 1 AND {WHOLE_DAY - 1} AND count < {FULL_SLICE}"
+    of_days = f"last_hour = {WHOLE_DAY} AND count < {FULL_BLOCK}"
+    rows = store.for_rows(query + of_slices, [row for row in wanted if sliced[row[0]]])
+    rows += store.for_rows(query + of_days, [row for row in wanted if not sliced[row[0]]])
+    return {row[0]: row[1:] for row in rows}
 
 
 def _grown(store: Store, kind: _Kind, days: list[_Day], today: int) -> Iterator[_Block]:

@@ -8,7 +8,7 @@ STATEMENTS: list[str] = [
     ),
     "ALTER TABLE streams ADD COLUMN recalled TEXT",
     "DROP INDEX blocks_of_channel",
-    "CREATE INDEX blocks_of_channel ON blocks (channel, day, checksum, last_hour)",
+    "CREATE INDEX blocks_of_channel ON blocks (channel, day, last_hour, checksum)",
     "CREATE INDEX imported_blocks ON blocks (channel, day) WHERE import IS NOT NULL",
     "DROP VIEW visible_blocks",
     """CREATE VIEW visible_blocks AS SELECT * FROM blocks
