@@ -74,7 +74,7 @@ class Child:
     def failing(self) -> bool:
         """As `revive` last found it."""
         keeps_ending = self._short_lives >= SHORT_LIVES and self._tended_s - self._started_s < SHORT_LIFE_S
-        return keeps_ending or self._stopped_s > 0 or (self._silent_s or 0) > LATE_S
+        return keeps_ending or self._stopped_s > 1 or (self._silent_s or 0) > LATE_S
 
     def revive(self) -> None:
         """Start it again if it has ended or hangs. Call this often."""

@@ -142,7 +142,7 @@ def test_damage_in_the_inbox_is_fetched_again(wire, column):
 
 
 @pytest.mark.parametrize("column", ["means", "labels", "present"])
-@pytest.mark.parametrize("found_by", ["settling", "scrubbing"])
+@pytest.mark.parametrize("found_by", ["settling", "reading"])
 def test_damaged_hourly_values_are_worked_out_again(store, column, found_by):
     enrol(store, "a")
     deliver(store, "a", {"pm25": range(23)})
@@ -151,11 +151,39 @@ def test_damaged_hourly_values_are_worked_out_again(store, column, found_by):
     if found_by == "settling":
         deliver(store, "a", {"pm25": [23]}, start=START + 23)
         settle(store, today=START // 24)
-    else:
-        list(scrub(store))
     cube = load_hourly(store, START, START + 22, reference_c=25).raw
     np.testing.assert_array_equal(cube.series("pm25")[:, 0], range(23))
     assert "worked out again" in damage_alerts(store)["a"]
+
+
+def test_damage_is_found_though_nobody_asks_for_that_day(store):
+    for name in "ab":
+        enrol(store, name)
+        deliver(store, name, {"pm25": [1]})
+    settle(store)
+    flip(store, "blocks", "packed", where="channel = 1")
+    flip(store, "hours", "means", where="channel = 2")
+    list(scrub(store))
+    assert sorted(damage_alerts(store)) == ["a", "b"]
+
+
+def test_undated_readings_change_no_hour_and_leave_nothing_to_examine(wire):
+    node = wire.node()
+    node.measure(1)
+    wire.drain()
+    wire.stored()
+    before = [
+        wire.store.sql.execute(f"SELECT * FROM {table}").fetchall() for table in ("hours", "unexamined")
+    ]
+    node.crash(FakeClock("unconnected boot", is_set=False))
+    node.measure(2)
+    node.measure(3, ago_ms=-9 * DAY_MS)
+    node.crash(FakeClock("next boot"))
+    wire.drain()
+    assert wire.values() == [1, 2, 3]
+    assert [
+        wire.store.sql.execute(f"SELECT * FROM {t}").fetchall() for t in ("hours", "unexamined")
+    ] == before
 
 
 def test_a_damaged_block_of_an_import_names_its_file_which_then_fills_the_gap(store, tmp_path):

@@ -30,6 +30,7 @@ from airquilt_agent.protocol.quantities import QUANTITIES, Label
 DAYS_PER_COMMIT = 1000
 MAX_HOURLY_LABELS = 64  # Line noise can invent names without end. They are stored, but not all averaged.
 FEW_LABELS = 24
+NO_HOUR = 24  # The first stale hour of a day that has only new undated readings, which may be copies.
 
 _Day = tuple[int, int]  # A UTC day, and a channel.
 
@@ -73,7 +74,7 @@ def roll_up(store: Store) -> None:
             store.for_rows(delete.format("long_means"), whole_days)
             store.load("hours", "day, channel, deployment, present, labels, means, checksum", hours)
             store.load("long_means", "day, channel, deployment, labels, means, checksum", long_means)
-            mark_unexamined(store, {row[1] for row in stale})
+            mark_unexamined(store, {row[1] for row in stale if row[3] < NO_HOUR})
             # A day that was marked again meanwhile has a new id, and so stays marked.
             store.delete("stale", [row[0] for row in stale])
 

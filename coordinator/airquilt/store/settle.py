@@ -28,7 +28,7 @@ from airquilt.store.blocks import (
 from airquilt.store.copies import remove_copies
 from airquilt.store.damage import BLOCK_COLUMNS, INBOX_COLUMNS, Inbound, sound_arrivals, sound_blocks
 from airquilt.store.database import STORAGE_ERRORS, Store
-from airquilt.store.roll_up import mark_new_hours, roll_up
+from airquilt.store.roll_up import NO_HOUR, mark_new_hours, roll_up
 from airquilt.times import DAY_MS, HOUR_MS, now_ms
 
 log = logging.getLogger(__name__)
@@ -124,6 +124,7 @@ def _file_away(store: Store, ids: Sequence[int], today: int) -> None:
         any_long = np.concatenate([table for *_, table in days])[:, PERIOD].max() > HOUR_MS
         for channel, day, table in days:
             hour = 0 if any_long and table[:, PERIOD].max() > HOUR_MS else _hour(table, 0)
+            hour = hour if kind[0] else NO_HOUR
             first_hours[channel, day] = min(hour, first_hours.get((channel, day), hour))
     with store.writing():
         _save(store, blocks)
