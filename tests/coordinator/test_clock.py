@@ -253,6 +253,25 @@ def test_what_a_believed_wrong_clock_stored_comes_back_with_it(world, wire):
         assert alert.snoozed_ms <= now_ms() + HOUR_MS
 
 
+def test_an_import_is_not_undated_by_a_clock_that_is_behind(world, wire):
+    (file := wire.folder / "old.csv").write_text("time,station,pm25\n2022-03-01T00:00Z,s,1\n")
+    assert world.doubt == ""
+    world.reboot(off_ms=0, error_ms=-50 * YEAR_MS)
+    assert "Set the clock" in cli("import", file, "--data", wire.store.folder, fails=True)
+
+
+def test_each_machine_of_a_cluster_answers_for_its_own_clock(world, wire, monkeypatch):
+    def on(name, error_ms):
+        monkeypatch.setattr("socket.gethostname", lambda: name)
+        world.error_ms = error_ms
+        return bool(world.doubt)
+
+    assert [on("x", 0), on("y", 0), on("y", DAY_MS), on("x", 0)] == [False, False, True, False]
+    assert open_alerts(wire.store) == [("time", "")] * wire.store.writes_in_parallel
+    clock.accept(wire.store)
+    assert open_alerts(wire.store) == []
+
+
 def test_a_latest_value_in_the_future_blocks_no_later_one(store):
     enrol(store, "a")
     for value, hours_on in ((1, 24), (2, -2), (3, -1), (4, -3)):

@@ -4,12 +4,14 @@ import signal
 import subprocess
 import time
 from datetime import datetime
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from airquilt import processes
 from airquilt.processes import Child, stop_all
+from airquilt.serve import Coordinator, Options
 from airquilt.store import Store
 from airquilt.store.settle import settle
 from airquilt.times import DAY_MS, HOUR_MS, now_ms
@@ -94,6 +96,12 @@ def test_a_child_whose_loop_stops_turning_is_replaced(tmp_path, monkeypatch):
         assert (idle.process.pid, idle.failing) == (first[1], False)
     finally:
         stop_all(children)
+
+
+def test_a_start_that_takes_minutes_is_not_given_up(rig, monkeypatch):
+    monkeypatch.setattr("airquilt.serve.time", SimpleNamespace(monotonic=lambda: 1000 * time.monotonic()))
+    with Coordinator(Options(rig.data, rig.port, rig.mqtt_port, roles=["web"])):
+        assert rig.api("/healthz") == {"status": "ok"}
 
 
 def without_room(*arguments):

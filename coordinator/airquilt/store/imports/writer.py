@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from airquilt.formats.chunks import UNDATED, Chunk
-from airquilt.store import checksums, network
+from airquilt.store import checksums, clock, network
 from airquilt.store.blocks import START, Readings, joined, pack_all, split_by_day, write_labels
 from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
@@ -86,6 +86,11 @@ class _Import:
         self._stations[chunk.station].see(chunk)
         result.first_ms = min(result.first_ms, int(chunk.start_ms.min()))
         result.last_ms = max(result.last_ms, int(chunk.start_ms.max()))
+        if result.last_ms > self._now_ms + FUTURE_SLACK_MS and (doubt := clock.look(self._store).doubt):
+            raise InputError(
+                f"{self._file} has readings later than this machine's clock, which is in doubt, as {doubt}; "
+                "nothing was imported. Set the clock, and import it again"
+            )
         counts = np.isfinite(chunk.values).sum(axis=0).tolist()
         result.values.update({label: n for label, n in zip(chunk.labels, counts, strict=True) if n})
         table = np.column_stack([chunk.start_ms, chunk.period_ms, np.zeros(len(chunk.values)), chunk.values])
