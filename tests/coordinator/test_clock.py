@@ -254,7 +254,9 @@ def test_what_a_believed_wrong_clock_stored_comes_back_with_it(world, wire):
 
 
 def test_an_import_is_not_undated_by_a_clock_that_is_behind(world, wire):
-    (file := wire.folder / "old.csv").write_text("time,station,pm25\n2022-03-01T00:00Z,s,1\n")
+    (file := wire.folder / "old.csv").write_text(
+        "time,station,pm25\n2022-03-01T00:00Z,s,1\n2022-03-01T01:00Z,s,2\n"
+    )
     assert world.doubt == ""
     world.reboot(off_ms=0, error_ms=-50 * YEAR_MS)
     assert "Set the clock" in cli("import", file, "--data", wire.store.folder, fails=True)

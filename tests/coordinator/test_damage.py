@@ -26,7 +26,7 @@ def flip(store, table, column, where="TRUE"):
     query = f"SELECT {key}, {column} FROM {table} WHERE {where} ORDER BY 1 LIMIT 1"
     number, value = store.sql.execute(query).fetchone()
     if isinstance(value, int):
-        value ^= 1
+        value = 1 if column == "channel" else value ^ 1  # Only a channel that exists can be written.
     else:
         spoilt = bytearray(value.encode() if isinstance(value, str) else value)
         spoilt[3 if column == "labels" else -2] ^= 1
