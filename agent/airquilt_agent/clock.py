@@ -1,40 +1,32 @@
 """Time on a node with no clock of its own: uptime, tied to true time by the coordinator."""
 
-import ctypes
 import secrets
-import sys
 import time
 from bisect import bisect_left
-from pathlib import Path
 from typing import NamedTuple
+
+from airquilt_agent.protocol import machine
 
 MAX_ROUND_TRIP_MS = 20_000  # A slower answer says too little about when it was written.
 TOLERANCE_MS = 1000
 MAX_ANCHORS = 200  # A crystal that is off by 50 ppm needs four a day.
-KERNEL_CLOCK_UNSET = 5  # TIME_ERROR, from adjtimex(2).
 
 
 class Clock:
-    """The machine's clocks. Uptime runs on while the machine sleeps and is never stepped."""
+    """The machine's clocks, as one thing that a simulation can replace."""
 
     def __init__(self) -> None:
-        self._linux = sys.platform == "linux"
-        self._libc = ctypes.CDLL(None)
-        self._uptime = time.CLOCK_BOOTTIME if self._linux else time.CLOCK_MONOTONIC
-        boot_id = Path("/proc/sys/kernel/random/boot_id")
-        self.boot = boot_id.read_text().strip() if boot_id.exists() else secrets.token_hex(16)
+        self.boot = machine.boot_id() or secrets.token_hex(16)
 
     def uptime_ms(self) -> int:
-        return time.clock_gettime_ns(self._uptime) // 1_000_000
+        return machine.uptime_ms()
 
     def wall_offset_ms(self) -> int:
         """Wall time minus uptime."""
-        return (time.time_ns() - time.clock_gettime_ns(self._uptime)) // 1_000_000
+        return (time.time_ns() - machine.uptime_ns()) // 1_000_000
 
     def is_set(self) -> bool:
-        """Whether a time service vouches for the wall clock. A plausible date proves nothing."""
-        # A zeroed `struct timex` only asks.
-        return self._linux and 0 <= self._libc.adjtimex(ctypes.create_string_buffer(512)) < KERNEL_CLOCK_UNSET
+        return machine.is_synchronised()
 
 
 class Anchor(NamedTuple):

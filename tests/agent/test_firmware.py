@@ -72,6 +72,7 @@ def test_the_line_byte_for_byte(host):
 def test_values_of_every_size_read_back(host):
     random = Random(0)
     rows = [[random.uniform(-1, 1) * 10 ** random.randint(-3, 8) for _ in DECIMALS] for _ in range(500)]
+    rows = [row for row in rows if all(abs(value + 1) > 0.06 for value in row)]  # -1 is a failed read.
     rows.append([-999_999_900.0] * 6)  # The longest line.
     decoded = decode(run(host, "\n".join(" ".join(map(str, row)) for row in rows)))
     for row, values in zip(rows, decoded, strict=True):

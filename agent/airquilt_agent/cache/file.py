@@ -98,7 +98,7 @@ class CacheFile:
                 from airquilt_agent.cache.migrations import upgrade
 
                 upgrade(self._sql, path, SCHEMA_VERSION)
-        except Exception:
+        except BaseException:
             self.close()
             raise
 

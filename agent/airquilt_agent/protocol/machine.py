@@ -18,9 +18,13 @@ def boot_id() -> str:
     return path.read_text().strip() if path.exists() else ""
 
 
-def uptime_ms() -> int:
+def uptime_ns() -> int:
     """It runs on while the machine sleeps, and is never stepped."""
-    return time.clock_gettime_ns(_UPTIME) // 1_000_000
+    return time.clock_gettime_ns(_UPTIME)
+
+
+def uptime_ms() -> int:
+    return uptime_ns() // 1_000_000
 
 
 def is_synchronised() -> bool:
