@@ -115,10 +115,11 @@ def test_two_live_clones_lose_nothing_raise_an_alert_and_stay_out_of_analysis(ri
     shutil.copytree(first.state, rig.folder / "copy")
     rig.agent(config, boards[0])
     clone = rig.agent(config, boards[1], state=rig.folder / "copy")
+    # The clone's start is known only to within a heartbeat's delay, so the readings come well after it.
+    wait_for(lambda: [(alert["cause"], alert["node"]) for alert in rig.rows("alerts")] == [("clone", "a")])
     boards[0].send(pm25=2)
     boards[1].send(pm25=3)
     wait_for(lambda: stored(rig) == [1, 2, 3])
-    wait_for(lambda: [(alert["cause"], alert["node"]) for alert in rig.rows("alerts")] == [("clone", "a")])
     assert [row["flag"] for row in rig.readings()] == ["", "clone", "clone"]
     assert rig.rows("export", "hourly")[-1]["flag"] == "clone"
 
