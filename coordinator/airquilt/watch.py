@@ -41,10 +41,16 @@ def run_watch(stop: threading.Event, folder: Path, broker: Broker) -> None:
                 nonlocal state
                 report_progress()
                 problem = connection.problem
-                state = BrokerState(
-                    problem, state.since_ms if bool(problem) == bool(state.problem) else now_ms()
-                )
-                review(store, state, now_ms=now_ms())
+                if (
+                    bool(problem) != bool(state.problem) or state.since_ms > now_ms()
+                ):  # A clock may come back.
+                    state = BrokerState(problem, now_ms())
+                try:
+                    review(store, BrokerState(problem, state.since_ms), now_ms=now_ms())
+                except STORAGE_ERRORS:
+                    # Ingest cannot store either, so nodes get time to return, as after a broker's failure.
+                    state = BrokerState(problem, now_ms())
+                    raise
                 outlet.update(now_ms())
                 if connection.ready:
                     send_on_mqtt(store, connection.deliver)

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import threading
 import time
 from datetime import datetime
 from types import SimpleNamespace
@@ -9,12 +10,13 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from airquilt import processes
+from airquilt import processes, watch
 from airquilt.processes import Child, stop_all
 from airquilt.serve import Coordinator, Options
 from airquilt.store import Store
 from airquilt.store.settle import settle
 from airquilt.times import DAY_MS, HOUR_MS, now_ms
+from airquilt_agent.protocol.connection import Broker
 from records import deliver, enrol
 from rig import PROGRAMS, csv_rows, wait_for
 
@@ -102,6 +104,23 @@ def test_a_start_that_takes_minutes_is_not_given_up(rig, monkeypatch):
     monkeypatch.setattr("airquilt.serve.time", SimpleNamespace(monotonic=lambda: 1000 * time.monotonic()))
     with Coordinator(Options(rig.data, rig.port, rig.mqtt_port, roles=["web"])):
         assert rig.api("/healthz") == {"status": "ok"}
+
+
+def test_nodes_are_spared_after_a_full_disk_but_not_until_the_time_of_a_wrong_clock(rig, store, monkeypatch):
+    stop, times_ms, spared_from_ms = threading.Event(), [9 * DAY_MS, 1000, 2000, 3000], []
+
+    def review(_, broker, *, now_ms):
+        spared_from_ms.append(broker.since_ms)
+        if len(times_ms) == 1:
+            stop.set()
+        elif times_ms.pop(0) == 2000:
+            raise OSError("full")
+
+    monkeypatch.setattr(watch, "review", review)
+    monkeypatch.setattr(watch, "now_ms", lambda: times_ms[0])
+    monkeypatch.setattr(watch, "EVERY_S", 0)
+    watch.run_watch(stop, store.folder, Broker.parse(rig.broker_url))
+    assert spared_from_ms == [9 * DAY_MS, 1000, 1000, 3000]
 
 
 def without_room(*arguments):
