@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from airquilt.analysis.landuse import POI_KINDS, ROAD_CLASSES, Bounds, LandUse
-from airquilt.formats.sources import FilePath
+from airquilt.formats.sources import FilePath, check_unpacked_size
 from airquilt_agent.protocol.errors import InputError
 
 CREDIT = "© OpenStreetMap contributors"
@@ -61,6 +61,7 @@ def read_land_use(path: FilePath) -> LandUse:
         raise InputError(
             f"{path.name} is over {MAX_BYTES // 10**9} GB; cut the city out with 'osmium extract'"
         )
+    check_unpacked_size(path, MAX_BYTES)
     found = _Found()
     try:
         # libosmium would take a relative name that starts "http:" for an address.
