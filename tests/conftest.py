@@ -19,6 +19,7 @@ ON_BOTH_DATABASES = {
     "test_alerts",
     "test_delivery",
     "test_import_undo",
+    "test_local_air",
     "test_publishing",
     "test_store",
     "test_workers",

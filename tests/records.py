@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from airquilt.analysis.faults import examine
 from airquilt.analysis.model import Cube
 from airquilt.formats.readings import Chunk
 from airquilt.hourly import load_hourly
@@ -51,3 +52,11 @@ def store_cube(store, cube: Cube):
         for column, site in enumerate(cube.sites.ids)
     ]
     import_readings(store, "test", chunks, as_site_list(cube.sites), now_ms=now_ms())
+
+
+def without_plumes(cube: Cube):
+    """The simulated city has local plumes of its own, which would be found beside those that a test plants."""
+    for _ in range(3):  # Lesser ones stand out once the greatest have gone.
+        found = examine(cube)
+        cube.values[found.unconfirmed] = found.expected[found.unconfirmed].round(2)
+    return cube

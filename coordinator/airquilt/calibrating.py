@@ -23,7 +23,7 @@ from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import POLLUTANTS, QUANTITIES
 
 MAX_COLOCATION_MS = 3 * 366 * DAY_MS
-MENDABLE = ("offset", "gain")  # These faults are what a calibration is for, so they stay in the fit.
+MENDABLE = ("offset", "gain", "unconfirmed")  # These are what a calibration is for, so they stay in its fit.
 NOT_ATMOSPHERIC = re.compile(r"(cf1|cf3 alt)( [ab])?|file corrected")  # As publishers' channels are named.
 
 
@@ -190,7 +190,7 @@ def _usual_channel(store: Store, node: Node, quantity: str, from_ms: int) -> str
     first_day, last_day = hours.span(store) or (0, 0)
     span = 24 * min(max(first_day, from_ms // DAY_MS), last_day), 24 * last_day + 23
     own, reference_c = network.deployments(store, node.id), load_settings(store).aqi.reference_c
-    means = load_hourly(store, *span, reference_c=reference_c, deployments=own).means
+    means = load_hourly(store, *span, reference_c=reference_c, deployments=own, also=[quantity]).means
     sources = means.source[:, means.cube.quantities.index(quantity)].T
     used = Counter(
         channels[place]

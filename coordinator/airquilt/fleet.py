@@ -66,7 +66,9 @@ def node_rows(
     listed = members(store, now_ms=now_ms, name=name)
     values = latest_values(store, listed) if latest else {}
     advice, found = results.latest_advice(store), results.load(store, "sites")
-    indices = found.body["deployments"] if found else {}
+    # An index of the standard that was in force before means nothing on today's scale.
+    current = found and found.body["standard"] == load_settings(store).standard
+    indices = found.body["deployments"] if found and current else {}
     rows = []
     for member in listed:
         node, pulse = member.node, member.pulse
@@ -88,6 +90,7 @@ def node_rows(
                 "advice_version": (pulse.advice_version or None) if pulse else None,
                 "advice_confirmed": bool(pulse and advice and pulse.advice_version >= advice.version),
                 **{key: air.get(key) for key in ("aqi", "category", "dominant")},
+                "aqi_unconfirmed": air.get("unconfirmed", False),
                 "aqi_time": iso(found.body["hour_ms"]) if found and air else None,
                 "latest": {
                     quantity: {

@@ -1,14 +1,25 @@
 """Hourly values with everything laid over them. Page, exports, AQI and analysis all read them from here."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from airquilt.analysis.faults import Kind, twins
 from airquilt.analysis.model import Bools, Cube
-from airquilt.overlay import WORDS, Cells, Codes, Overlay, Sources, found_faults, in_words
+from airquilt.overlay import (
+    WORDS,
+    Cells,
+    Codes,
+    Overlay,
+    Sources,
+    failed_twins,
+    found_faults,
+    in_words,
+    left_out,
+)
 from airquilt.store import Store, flags, hours
 from airquilt.store.network import Deployment
 from airquilt.store.scrub import mend_hours
@@ -29,6 +40,8 @@ class Hourly:
     sources: Sources
     unexamined: Bools  # (time,): where stored faults were laid over a day that has changed since.
     overlay: Overlay
+    failed: list[Bools]  # For each of the means' twins, as (2, time).
+    disputed: Bools  # Where neither twin can be used.
 
     @property
     def raw(self) -> Cube:
@@ -44,9 +57,25 @@ class Hourly:
 
     @cached_property
     def clean(self) -> Cube:
-        """The cube that analysis takes: calibrated, and without what is flagged."""
+        """The cube that models are fitted to: calibrated, and sound."""
+        return self._without(self.flag > 0)
+
+    @property
+    def in_use(self) -> Cube:
+        """The same with the unconfirmed values, which are shown but never fitted to."""
+        return self._without(left_out(self.flag))
+
+    @property
+    def unconfirmed(self) -> Bools:
+        return np.asarray(self.flag == Kind.UNCONFIRMED)
+
+    def _without(self, cells: Bools) -> Cube:
         cube = self.corrected
-        return Cube(cube.times, cube.quantities, cube.sites, np.where(self.flag > 0, np.nan, cube.values))
+        return Cube(cube.times, cube.quantities, cube.sites, np.where(cells, np.nan, cube.values))
+
+    def with_faults(self, found: Codes) -> "Hourly":
+        """The same means with new fault flags. Loading them again could bring newer, unexamined ones."""
+        return _laid(self.means, self.overlay, found, self.unexamined, self.failed, self.disputed)
 
     def marks(self, row: int, column: int) -> list[str]:
         """Each hour's flag in words, for one quantity and site."""
@@ -60,10 +89,14 @@ def load_hourly(
     *,
     reference_c: float,
     deployments: Sequence[Deployment] | None = None,
+    also: Collection[str] = (),
     everything: bool = False,
     with_faults: bool = True,
 ) -> Hourly:
-    """Hours `first` to `last`, counted from 1970. `everything` adds a board's own numbers, such as battery."""
+    """Hours `first` to `last`, counted from 1970. `also` names a board's own numbers to add, such as battery.
+
+    Without faults, twins are judged afresh and rulings are left off, as examination needs them.
+    """
     mend_hours(store, first // 24, last // 24, None if deployments is None else [d.id for d in deployments])
     with store.snapshot():
         overlay = Overlay(store, None if deployments is None else {d.node_id for d in deployments})
@@ -73,17 +106,38 @@ def load_hourly(
             last,
             reference_c=reference_c,
             deployments=deployments,
-            also=overlay.needs(),
+            also={*overlay.needs(), *also},
+            unpaired=overlay.unpaired,
             everything=everything,
         )
         unexamined = np.isin(np.arange(first, last + 1) // 24, list(flags.unexamined(store)))
-        found = _found(store, means) if with_faults else np.zeros(means.cube.values.shape, np.int8)
-    return _laid(means, overlay, found, unexamined & with_faults)
+        cube = means.cube
+        if with_faults:
+            found, failed = stored_faults(store, means), _stored_failures(store, means)
+    if not with_faults:
+        found = np.zeros(cube.values.shape, np.int8)
+        failed = twins.failures(means.twins, cube.values, cube.quantities, ~cube.sites.indoor)
+    disputed = twins.blend(means.twins, failed, cube.values)
+    return _laid(means, overlay, found, unexamined & with_faults, failed, disputed, rulings=with_faults)
 
 
-def with_new_faults(store: Store, examined: Hourly) -> Hourly:
-    """The very means that were examined, with what was found. Loading them again could bring newer ones."""
-    return _laid(examined.means, examined.overlay, _found(store, examined.means), examined.unexamined)
+def _stored_failures(store: Store, means: hours.Means) -> list[Bools]:
+    """Twins that disagree in an hour not yet examined fare as in the last one that was, or else both fail."""
+    if not means.twins:
+        return []
+    (first, last), examined = _span(means.cube), flags.examined_hour(store)
+    deployments = {means.deployments[pair.column].id for pair in means.twins}
+    stored = failed_twins(store, first, last, deployments)
+    lately = failed_twins(store, examined, examined, deployments)
+    found = []
+    for row, column, channels, values in means.twins:
+        keys = [(means.deployments[column].id, channel, means.cube.quantities[row]) for channel in channels]
+        failed = np.array([stored[key] for key in keys])
+        failed[:, max(examined + 1 - first, 0) :] |= (
+            np.array([lately[key] for key in keys]) if sum(lately[key][0] for key in keys) == 1 else False
+        )
+        found.append(failed | (twins.disagree(keys[0][2], values) & ~failed.any(axis=0)))
+    return found
 
 
 def _span(cube: Cube) -> tuple[int, int]:
@@ -91,15 +145,25 @@ def _span(cube: Cube) -> tuple[int, int]:
     return to_ms(cube.times[0]) // HOUR_MS, to_ms(cube.times[-1]) // HOUR_MS
 
 
-def _found(store: Store, means: hours.Means) -> Codes:
+def stored_faults(store: Store, means: hours.Means) -> Codes:
     return found_faults(store, *_span(means.cube), means.cube.quantities, [d.id for d in means.deployments])
 
 
-def _laid(means: hours.Means, overlay: Overlay, found: Codes, unexamined: Bools) -> Hourly:
+def _laid(
+    means: hours.Means,
+    overlay: Overlay,
+    found: Codes,
+    unexamined: Bools,
+    failed: list[Bools],
+    disputed: Bools,
+    *,
+    rulings: bool = True,
+) -> Hourly:
     raw, nodes = means.cube, [d.node_id for d in means.deployments]
-    start_ms = raw.times.astype("datetime64[ms]").astype(np.int64)[:, None, None]
-    laid = overlay.lay(
-        Cells(start_ms, HOUR_MS, raw.quantities, nodes), raw.values, found, unexamined=unexamined
+    cells = Cells(
+        raw.times.astype("datetime64[ms]").astype(np.int64)[:, None, None], HOUR_MS, raw.quantities, nodes
     )
+    found[disputed] = Kind.TWIN
+    laid = overlay.lay(cells, raw.values, found, unexamined=unexamined, rulings=rulings)
     corrected = Cube(raw.times, raw.quantities, raw.sites, laid.values) if laid.sources else raw
-    return Hourly(means, corrected, laid.flag, laid.trusted, laid.outside, laid.sources, unexamined, overlay)
+    return Hourly(means, corrected, *laid[1:], unexamined, overlay, failed, disputed)

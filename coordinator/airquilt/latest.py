@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from airquilt.overlay import Cells, Overlay, found_faults, in_words
+from airquilt.analysis.faults import Kind
+from airquilt.analysis.faults.findings import TWIN
+from airquilt.analysis.faults.twins import combined, disagree, have_twins
+from airquilt.overlay import Cells, Overlay, failed_twins, found_faults, in_words
 from airquilt.settings import load_settings
 from airquilt.store import Store, flags, health
+from airquilt.store.hours import channel_ids
 from airquilt.times import HOUR_MS
 from airquilt_agent.protocol.quantities import QUANTITIES, analysis_unit, conversion, parse_label, units_of
 
@@ -20,7 +24,7 @@ STALE_MS = 2 * HOUR_MS  # A channel this far behind its node has stopped: twice 
 
 
 class Value(NamedTuple):
-    """In the unit of analysis. With a `flag` other than "outside calibration" it is not to be used."""
+    """In the unit of analysis. It is to be used only if its `flag` is one of `IN_USE`."""
 
     value: float
     unit: str
@@ -37,7 +41,10 @@ def latest_values(store: Store, members: Sequence["Member"]) -> dict[int, Values
     chosen, reference_c = health.chosen_channels(store), load_settings(store).aqi.reference_c
     alike: defaultdict[tuple[tuple[str, int], ...], list[tuple[Member, Values]]] = defaultdict(list)
     for member in members:
-        if raw := _as_read(member, chosen, reference_c):
+        by_quantity = _as_read(member, chosen, reference_c)
+        if raw := {
+            name: _agreed(store, overlay, member, name, each, examined) for name, each in by_quantity.items()
+        }:
             newest_ms = max(value.time_ms for value in raw.values())
             for name in sorted(overlay.needs(member.node.id) - raw.keys()):
                 raw[name] = Value(math.nan, units_of(name)[0] if name in QUANTITIES else "", newest_ms)
@@ -49,18 +56,52 @@ def latest_values(store: Store, members: Sequence["Member"]) -> dict[int, Values
     )
 
 
-def _as_read(member: "Member", chosen: dict[tuple[int, str], str], reference_c: float) -> Values:
+def _as_read(
+    member: "Member", chosen: dict[tuple[int, str], str], reference_c: float
+) -> dict[str, dict[str, Value]]:
+    """By quantity, and then by channel in order of precedence."""
     newest_ms = max((each.start_ms for each in member.channels if each.start_ms is not None), default=0)
-    raw: Values = {}
+    raw: defaultdict[str, dict[str, Value]] = defaultdict(dict)
     for channel, heard_ms, start_ms, numbers in member.channels:
         if start_ms is None or max(newest_ms - start_ms, (member.heard_ms or 0) - heard_ms) > STALE_MS:
             continue
         for text, number in numbers.items():
             label = parse_label(text)
-            if label.quantity not in raw and chosen.get((member.node.id, label.quantity), channel) == channel:
+            if chosen.get((member.node.id, label.quantity), channel) == channel:
                 gain, offset = conversion(label, reference_c)
-                raw[label.quantity] = Value(number * gain + offset, analysis_unit(label), start_ms)
+                raw[label.quantity].setdefault(
+                    channel, Value(number * gain + offset, analysis_unit(label), start_ms)
+                )
     return raw
+
+
+def _agreed(
+    store: Store,
+    overlay: Overlay,
+    member: "Member",
+    quantity: str,
+    by_channel: dict[str, Value],
+    examined: int,
+) -> Value:
+    """Twins give their mean, or the one that had not failed in the hour last examined."""
+    first, *others = by_channel.values()
+    stay, node = member.deployment, member.node
+    if (
+        not others
+        or not stay
+        or node.reference
+        or not have_twins(quantity)
+        or (node.id, quantity) in overlay.unpaired
+    ):
+        return first
+    values, stored = (
+        np.array([first.value, others[0].value]),
+        failed_twins(store, examined, examined, [stay.id]),
+    )
+    ids = channel_ids(store, node.id) if stored else {}
+    failed = np.array([stored[stay.id, ids.get(name, 0), quantity][0] for name in list(by_channel)[:2]])
+    value, neither = combined(values, failed if failed.sum() == 1 else disagree(quantity, values).repeat(2))
+    return first._replace(value=float(value), flag=TWIN if neither else "")
 
 
 def _laid(
@@ -71,6 +112,7 @@ def _laid(
     stays = [member.deployment.id if member.deployment else 0 for member, _ in group]
     found = found_faults(store, first, max(hours.values()), quantities, stays)
     found = found[[hour - first for hour in hours.values()], range(len(quantities))][None]
+    found[0][np.array([[bool(value.flag) for value in raw.values()] for _, raw in group]).T] = Kind.TWIN
     numbers = np.array([[value.value for value in raw.values()] for _, raw in group]).T[None]
     start_ms = np.array([[value.time_ms for value in raw.values()] for _, raw in group]).T[None]
     cells = Cells(start_ms, 0, quantities, [member.node.id for member, _ in group])

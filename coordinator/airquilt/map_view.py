@@ -20,7 +20,7 @@ def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> dict[st
     layer = load_layer(store, quantity)
     row = layer.now if time_ms is None else min(max(time_ms // HOUR_MS - layer.first, 0), len(layer.mean) - 1)
     hour = layer.first + row
-    nodes, values = (
+    nodes, values, unconfirmed = (
         _forecast(store, quantity, hour) if row > layer.now else load_recent(store, quantity, hour)
     )
     return {
@@ -30,7 +30,10 @@ def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> dict[st
         "first": iso(layer.first * HOUR_MS),
         "now": iso((layer.first + layer.now) * HOUR_MS),
         "last": iso((layer.first + len(layer.mean) - 1) * HOUR_MS),
+        "standard": describe_standard(layer.standard),
         "grid": asdict(layer.grid),
+        "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[row]).tolist(),
+        "unconfirmed_nodes": unconfirmed,
         **{name: rounded(getattr(layer, name)[row]) for name in ("mean", "low", "high")},
         "nodes": {
             node: value for node, value in zip(nodes, rounded(values), strict=True) if value is not None
@@ -38,14 +41,14 @@ def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> dict[st
     }
 
 
-def _forecast(store: Store, quantity: str, hour: int) -> tuple[list[str], Floats]:
+def _forecast(store: Store, quantity: str, hour: int) -> tuple[list[str], Floats, list[str]]:
     with suppress(NotEnoughData):
         found = load_forecasts(store)
         if quantity in found.quantities and 0 < hour - found.origin <= len(found.mean):
             values = found.mean[hour - found.origin - 1, found.quantities.index(quantity)]
             known = np.flatnonzero(np.isfinite(values))
-            return [found.nodes[at] for at in known], values[known]
-    return [], np.empty(0)
+            return [found.nodes[at] for at in known], values[known], []
+    return [], np.empty(0), []
 
 
 def map_point(store: Store, quantity: str, lat: float, lon: float) -> dict[str, Any]:
@@ -60,6 +63,7 @@ def map_point(store: Store, quantity: str, lat: float, lon: float) -> dict[str, 
     }
     for name in ("mean", "low", "high"):
         found[name] = [None] * hours if cell is None else rounded(getattr(layer, name)[:, cell])
+    found["unconfirmed"] = [False] * hours if cell is None else layer.unconfirmed[:, cell].tolist()
     if cell is not None and layer.extra and np.isfinite(layer.mean[layer.now, cell]):
         names = [category.name for category in layer.standard.categories]
         found["chances"] = dict(zip(names, rounded(layer.extra["probability"][cell]), strict=True))
@@ -75,6 +79,7 @@ def public_map(store: Store) -> dict[str, Any]:
         "standard": describe_standard(layer.standard),
         "grid": asdict(layer.grid),
         "aqi": rounded(layer.mean[layer.now]),
+        "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[layer.now]).tolist(),
     }
 
 

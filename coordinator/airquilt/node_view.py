@@ -6,6 +6,8 @@ import numpy as np
 
 from airquilt.analysis.aqi import Standard, live_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
+from airquilt.analysis.aqi.live import rests_on_unconfirmed
+from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Cube, Floats
 from airquilt.cycle.layers import AQI
@@ -62,7 +64,7 @@ def _last_hour(store: Store, stays: list[Deployment], hour: int) -> dict[str, di
 def node_series(
     store: Store, name: str, quantity: str, from_ms: int | None, to_ms: int | None, *, now_ms: int
 ) -> dict[str, Any]:
-    """By default, the week up to the node's newest hour. Neighbours show only their sound values."""
+    """By default, the week up to the node's newest hour. Neighbours show only their values in use."""
     node, standard = network.get_node(store, name), load_settings(store).aqi
     newest = (glance.hours_of(store, node.id) or (0, now_ms // HOUR_MS))[1]
     last = newest if to_ms is None else (to_ms - 1) // HOUR_MS
@@ -83,11 +85,11 @@ def node_series(
         last,
         reference_c=standard.reference_c,
         deployments=own + [d for d in stays if d.id in nearby],
-        everything=True,
+        also=[] if quantity == AQI else [quantity],
     )
     column_of = {d.id: column for column, d in enumerate(hourly.deployments)}
     mine = [column_of[d.id] for d in own]
-    clean = _values(hourly.clean, quantity, standard)[lead:]
+    clean = _values(hourly.in_use, quantity, standard)[lead:]
     raw, corrected = (
         clean if quantity == AQI else _values(cube, quantity, standard)
         for cube in (hourly.raw, hourly.corrected)
@@ -104,7 +106,9 @@ def node_series(
         "from": iso(first * HOUR_MS),
         "raw": rounded(np.fmax.reduce(raw[:, mine], axis=1, initial=np.nan)),
         "corrected": rounded(np.fmax.reduce(corrected[:, mine], axis=1, initial=np.nan)),
-        "flags": _flags(hourly, quantity, mine) or [""] * len(clean),
+        "flags": _index_flags(hourly, clean, standard, mine)
+        if quantity == AQI
+        else _flags(hourly, quantity, mine) or [""] * len(clean),
         "neighbours": neighbours[:NEIGHBOURS],
     }
 
@@ -132,6 +136,12 @@ def _flags(hourly: Hourly, quantity: str, columns: list[int]) -> list[str]:
         return []
     row = hourly.corrected.quantities.index(quantity)
     return [max(marks) for marks in zip(*(hourly.marks(row, column) for column in columns), strict=True)]
+
+
+def _index_flags(hourly: Hourly, index: Floats, standard: Standard, columns: list[int]) -> list[str]:
+    sound = _values(hourly.clean, AQI, standard)[-len(index) :]
+    marks = rests_on_unconfirmed(index, sound)[:, columns].any(axis=1)
+    return list(np.where(marks, UNCONFIRMED, "").tolist())
 
 
 def _unit(store: Store, quantity: str, day: int) -> str:

@@ -4,21 +4,21 @@ From the weakest: what examination found, an impossible value, a clone, and the 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from airquilt.analysis.calibration import Correction
-from airquilt.analysis.faults.findings import KINDS, Kind
+from airquilt.analysis.calibration import Correction, PlantowerHumidity
+from airquilt.analysis.faults.findings import KINDS, OUTSIDE, TWIN, UNCONFIRMED, Kind
 from airquilt.analysis.faults.traits import traits_of
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.analysis.stations import valid_range
 from airquilt.store import Store, flags, health, overlays
-from airquilt.times import HOUR_MS
+from airquilt.times import FOREVER_MS, HOUR_MS
 
-CLONE, EXCLUDED, OUTSIDE = "clone", "excluded", "outside calibration"
+CLONE, EXCLUDED = "clone", "excluded"
 WORDS = (*KINDS, CLONE, EXCLUDED)  # A flag is a place in these, and 0 means that the value is sound.
 _CODES = {word: code for code, word in enumerate(WORDS)}
 _MARKS = np.array((*WORDS, OUTSIDE), dtype=object)
@@ -52,6 +52,7 @@ class _Period(NamedTuple):
     start_ms: int
     end_ms: int
     code: int
+    answers: str = ""  # For a ruling, the state of its episode.
 
 
 class Overlay:
@@ -63,33 +64,48 @@ class Overlay:
             self._periods[node].append(_Period("", start_ms, end_ms, _CODES[CLONE]))
         # Verdicts and calibrations count in whole hours, so that a reading fares as its hour does.
         for v in overlays.verdicts(store):
-            whole = v.start_ms - v.start_ms % HOUR_MS, v.end_ms + -v.end_ms % HOUR_MS
-            self._periods[v.node_id].append(_Period(v.quantity, *whole, 0 if v.good else _CODES[EXCLUDED]))
+            whole = (
+                v.start_ms - v.start_ms % HOUR_MS,
+                FOREVER_MS if v.lasting else v.end_ms + -v.end_ms % HOUR_MS,
+            )
+            code = 0 if v.good else _CODES[EXCLUDED]
+            self._periods[v.node_id].append(_Period(v.quantity, *whole, code, v.answers))
+        self.unpaired: set[tuple[int, str]] = (
+            set()
+        )  # The nodes' quantities that only their first instrument gives.
         self._corrections: defaultdict[int, list[tuple[int, Correction]]] = defaultdict(list)
         for c in overlays.calibrations(store):
             if nodes is None or c.node_id in nodes:
                 from_ms = c.start_ms - c.start_ms % HOUR_MS
-                self._corrections[c.node_id].append((from_ms, Correction.from_json(c.correction)))
+                correction = Correction.from_json(c.correction)
+                self._corrections[c.node_id].append((from_ms, correction))
+                if not c.paired and not isinstance(correction, PlantowerHumidity):
+                    self.unpaired |= {(c.node_id, name) for name in correction.inputs}
 
     def needs(self, node: int | None = None) -> set[str]:
         """The quantities that the calibrations of this node, or of all, take and give. `lay` needs their rows."""
         dated = self._corrections.values() if node is None else [self._corrections.get(node, [])]
         return {name for each in dated for _, c in each for name in (c.quantity, *c.inputs)}
 
-    def lay(self, cells: Cells, raw: Floats, found: Codes, *, unexamined: slice | Bools) -> Laid:
-        """Correct and flag `raw`. Where times are `unexamined`, impossible values are flagged all the same."""
+    def lay(
+        self, cells: Cells, raw: Floats, found: Codes, *, unexamined: slice | Bools, rulings: bool = True
+    ) -> Laid:
+        """Correct and flag `raw`. Where times are `unexamined`, impossible values are flagged all the same.
+
+        Examination goes without the `rulings`, so that it can still see when their episodes end.
+        """
         values, outside, sources = self._corrected(cells, raw)
         flag = found.copy()
         flag[unexamined] = np.where(
             _impossible(values[unexamined], cells.quantities), Kind.IMPOSSIBLE, flag[unexamined]
         )
-        trusted = self.overrule(cells, flag)
+        trusted = self.overrule(cells, flag, rulings=rulings)
         flag = inherited(flag, trusted, sources)
         marked = np.flatnonzero(flag != 0)
         flag.flat[marked[np.isnan(values.flat[marked]) & np.isnan(raw.flat[marked])]] = 0
         return Laid(values, flag, trusted, outside, sources)
 
-    def overrule(self, cells: Cells, flag: Codes) -> Bools:
+    def overrule(self, cells: Cells, flag: Codes, *, rulings: bool = True) -> Bools:
         """Put clones and verdicts into `flag`, wherever they touch a value. Return what is declared good."""
         trusted = np.zeros(flag.shape, np.bool_)
         if self._periods.keys().isdisjoint(cells.nodes):
@@ -99,10 +115,14 @@ class Overlay:
         quantities = np.array(cells.quantities, dtype=str)
         for column, node in enumerate(cells.nodes):
             for period in self._periods.get(node, ()):
+                if period.answers and not rulings:
+                    continue
                 starts, lengths = start_ms[..., column], length_ms[..., column]
                 touched = (starts < period.end_ms) & (starts + lengths > period.start_ms)
                 if period.quantity:
                     touched &= quantities == period.quantity
+                if period.answers == UNCONFIRMED and not period.code:  # A real fire excuses no stuck sensor.
+                    touched &= np.isin(flag[..., column], (0, Kind.UNCONFIRMED))
                 flag[..., column][touched], trusted[..., column][touched] = period.code, not period.code
         return trusted
 
@@ -131,7 +151,10 @@ def found_faults(
     *,
     channel: int | None = None,
 ) -> Codes:
-    """What examination found in hours `first` to `last`, as (hour, quantity, deployment); or only in one channel."""
+    """What examination found in hours `first` to `last`, as (hour, quantity, deployment); or only in one channel.
+
+    That a twin has failed is said of its channel alone, since the other may stand in.
+    """
     first_day, last_day = first // 24, last // 24
     row_of = {quantity: row for row, quantity in enumerate(quantities)}
     column_of = {deployment: column for column, deployment in enumerate(deployments)}
@@ -140,9 +163,27 @@ def found_faults(
         if quantity in row_of and channel in (None, source):
             series = found[:, row_of[quantity], column_of[deployment]]
             for at, kind in enumerate(kinds, 24 * (day - first_day)):
-                if kind:
+                if kind and (channel or kind != TWIN):
                     series[at] = _CODES[kind]
     return found[first % 24 :][: last + 1 - first]
+
+
+def failed_twins(
+    store: Store, first: int, last: int, deployments: Collection[int]
+) -> dict[tuple[int, int, str], Bools]:
+    """By deployment, channel and quantity: in which of the hours `first` to `last` that twin had failed."""
+    failed: defaultdict[tuple[int, int, str], Bools] = defaultdict(
+        lambda: np.zeros(last + 1 - first, np.bool_)
+    )
+    for day, deployment, channel, quantity, kinds in flags.load(store, first // 24, last // 24, deployments):
+        for hour, kind in enumerate(kinds, 24 * day):
+            if kind == TWIN and first <= hour <= last:
+                failed[deployment, channel, quantity][hour - first] = True
+    return failed
+
+
+def left_out(flag: Codes) -> Bools:
+    return np.asarray((flag != 0) & (flag != Kind.UNCONFIRMED))
 
 
 def inherited(flag: Codes, trusted: Bools, sources: Sources) -> Codes:
@@ -150,11 +191,12 @@ def inherited(flag: Codes, trusted: Bools, sources: Sources) -> Codes:
     passed_on = flag.copy() if sources else flag
     for (row, column), spells in sources.items():
         own = flag[:, row, column]
-        inherits = (own == 0) & ~trusted[:, row, column]
+        inherits = ~left_out(own) & ~trusted[:, row, column]
         for times, inputs in spells:
-            passed_on[times, row, column] = np.where(inherits, flag[:, inputs, column].max(axis=1), own)[
-                times
-            ]
+            theirs = flag[:, inputs, column]
+            # Another pollutant's excess is no doubt about this one, which is examined for itself.
+            worst = np.where(left_out(theirs), theirs, 0).max(axis=1)
+            passed_on[times, row, column] = np.where(inherits & (worst > 0), worst, own)[times]
     return passed_on
 
 

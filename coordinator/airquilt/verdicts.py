@@ -1,15 +1,22 @@
 """The operator's own word on which readings are good, which overrides detection."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from airquilt.store import Store, hours, network, overlays
+from airquilt.analysis.faults.findings import TWIN, UNCONFIRMED
+from airquilt.analysis.faults.traits import sensor_of
+from airquilt.store import Store, alerts, hours, network, overlays, results
+from airquilt.store.overlays import Verdict
 from airquilt.store.settle import settle
 from airquilt.times import iso, iso_or_none, now_ms
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES
 
 VERDICT_COLUMNS = ("id", "node", "verdict", "quantity", "from", "to", "made", "note")
+FAULT = "fault"
+
+Episode = dict[str, Any]
 
 
 def pass_verdict(
@@ -42,6 +49,102 @@ def pass_verdict(
         ]
 
 
+def state_of(episode: Episode) -> str:
+    return UNCONFIRMED if episode["kind"] == UNCONFIRMED else FAULT
+
+
+def answers(ruling: Verdict, episode: Episode) -> bool:
+    """Whether this is the episode that the ruling was made for."""
+    return bool(
+        (ruling.node, ruling.answers) == (episode["node"], state_of(episode))
+        and sensor_of(ruling.quantity) in map(sensor_of, episode["quantities"])
+        and episode["start_ms"] < ruling.end_ms
+        and ruling.start_ms < episode["end_ms"]
+    )
+
+
+def episodes(store: Store) -> list[Episode]:
+    """Those of the recent weeks, each with the operator's `answer`: "real", "fault" or None."""
+    found, rulings = results.load(store, "faults"), defaultdict(list)
+    for verdict in overlays.verdicts(store):
+        rulings[verdict.node].append(verdict)
+    listed = []
+    for episode in found.body["episodes"] if found else ():
+        ruling = next((each for each in reversed(rulings[episode["node"]]) if answers(each, episode)), None)
+        listed.append(episode | {"answer": ruling and ("real" if ruling.good else FAULT)})
+    return listed
+
+
+def episode_rows(store: Store) -> list[dict[str, Any]]:
+    """As `airquilt faults` and the API give them."""
+    keys = ("node", "site", "quantities", "kind", "start_ms", "end_ms", "ongoing", "evidence", "answer")
+    return [
+        {key: episode[key] for key in keys} | {"clues": episode.get("clues", [])}
+        for episode in episodes(store)
+    ]
+
+
+def answer_alert(store: Store, number: int, *, real: bool, note: str = "") -> list[int]:
+    """Rule on each episode behind an alert, until it ends. Return the rulings' numbers, the same if said twice."""
+    with store.writing():
+        alert = alerts.get_alert(store, number)
+        if alert.cause not in (UNCONFIRMED, FAULT):
+            raise InputError(
+                f"alert {number} asks no question; only those of a fault or of unconfirmed air do"
+            )
+        start_ms, end_ms, quantities = alert.start_ms, alert.evidence["end_ms"], alert.evidence["quantities"]
+        behind = [
+            episode
+            for episode in episodes(store)
+            if (episode["node"], state_of(episode)) == (alert.node, alert.cause)
+            and {*episode["quantities"]} & {*quantities}
+            and episode["start_ms"] < end_ms
+            and start_ms < episode["end_ms"]
+            and (episode["ongoing"] or alert.closed_ms is not None)
+        ] or [
+            {
+                "node": alert.node,
+                "kind": alert.cause,
+                "quantities": quantities,
+                "start_ms": start_ms,
+                "end_ms": end_ms,
+                "ongoing": False,
+            }
+        ]
+        if not (behind := [episode for episode in behind if episode["kind"] != TWIN]):
+            raise InputError(
+                f"two instruments of {alert.node} disagree, so one is wrong; if you know which is right, "
+                "pick its channel with `airquilt node use`"
+            )
+        return [number for episode in behind for number in _rule(store, episode, real=real, note=note)]
+
+
+def _rule(store: Store, episode: Episode, *, real: bool, note: str) -> Iterator[int]:
+    """For every quantity of the episode's sensors, since the other particle sizes may join it later."""
+    sensors = {sensor_of(quantity) for quantity in episode["quantities"]}
+    given = hours.quantities_of(store, network.get_node(store, episode["node"]).id)
+    quantities = sorted({*episode["quantities"], *(name for name in given if sensor_of(name) in sensors)})
+    standing = [each for each in overlays.verdicts(store) if answers(each, episode)]
+    if standing and all(each.good == real for each in standing):
+        yield from (each.id for each in standing)
+        return
+    for each in standing:
+        overlays.undo_verdict(store, each.id, now_ms=now_ms())
+    for quantity in quantities:
+        yield overlays.add_verdict(
+            store,
+            episode["node"],
+            quantity,
+            episode["start_ms"],
+            episode["end_ms"],
+            good=real,
+            note=note,
+            answers=state_of(episode),
+            lasting=episode["ongoing"],
+            now_ms=now_ms(),
+        )
+
+
 def verdict_rows(store: Store) -> list[dict[str, Any]]:
     return [
         {
@@ -50,9 +153,10 @@ def verdict_rows(store: Store) -> list[dict[str, Any]]:
             "verdict": "restored" if verdict.good else "excluded",
             "quantity": verdict.quantity or None,
             "from": iso_or_none(verdict.start_ms),
-            "to": iso_or_none(verdict.end_ms),
+            "to": None if verdict.lasting else iso_or_none(verdict.end_ms),
             "made": iso(verdict.made_ms),
             "note": verdict.note,
+            "until_it_ends": verdict.lasting,
         }
         for verdict in overlays.verdicts(store)
     ]

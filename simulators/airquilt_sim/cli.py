@@ -32,19 +32,22 @@ def simulate() -> None:
     "--days", type=click.IntRange(0, 400), default=DEMO_DAYS, metavar="N", help="Of history to start with."
 )
 @click.option("--interval", type=click.FloatRange(0, 3600), default=60, metavar="S")
-@click.option("--fault", is_flag=True, help="Make one NO2 sensor read too high.")
+@click.option("--fault", is_flag=True, help="Make one NO2 sensor read far too low.")
+@click.option("--fire", is_flag=True, help="Light a fire beside one particle sensor.")
 @seed_option
 @data_option
-def fleet(count: int, days: int, interval: float, fault: bool, seed: int, data: Path) -> None:
+def fleet(count: int, days: int, interval: float, fault: bool, fire: bool, seed: int, data: Path) -> None:
     """Enrol a simulated city in a running coordinator, and run its boards and agents."""
     from airquilt_sim import town
     from airquilt_sim.fleet import running
+    from airquilt_sim.troubles import BROKEN, FIRE
 
+    troubles = [BROKEN] * fault + [FIRE] * fire
     start_logging()
     stop = stop_on_signals()
     with opened(data) as store:
-        town.populate(store, seed, count, days=days, faulty=fault)
-        nodes = town.live_nodes(store, seed, count, interval_s=interval, faulty=fault)
+        town.populate(store, seed, count, days=days, troubles=troubles)
+        nodes = town.live_nodes(store, seed, count, interval_s=interval, troubles=troubles)
     with running(nodes) as children:
         say(f"{len(nodes)} nodes are running. Ctrl-C stops them.")
         while not stop.wait(1):
@@ -95,12 +98,13 @@ def replay(
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
 @seed_option
 def demo(data: Path | None, port: int, mqtt_port: int, no_browser: bool, seed: int) -> None:
-    """Run the whole system on a simulated city, with a planted fault."""
+    """Run the whole system on a simulated city, with a broken sensor and a local fire."""
     import webbrowser
 
     from airquilt.serve import Coordinator, Options
     from airquilt_sim import town
     from airquilt_sim.fleet import running
+    from airquilt_sim.troubles import BROKEN, FIRE
 
     start_logging()
     stop = stop_on_signals()
@@ -108,11 +112,11 @@ def demo(data: Path | None, port: int, mqtt_port: int, no_browser: bool, seed: i
         data = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="airquilt-demo-")))
         store = stack.enter_context(opened(data, create=True))
         say(f"Building a city of {DEMO_NODES} nodes with {DEMO_DAYS} days of history, in {data}.")
-        town.populate(store, seed, DEMO_NODES, days=DEMO_DAYS, faulty=True)
+        town.populate(store, seed, DEMO_NODES, days=DEMO_DAYS, troubles=[BROKEN, FIRE])
         coordinator = stack.enter_context(Coordinator(Options(data, port, mqtt_port)))
         if stop.is_set():
             return
-        nodes = town.live_nodes(store, seed, DEMO_NODES, interval_s=DEMO_INTERVAL_S, faulty=True)
+        nodes = town.live_nodes(store, seed, DEMO_NODES, interval_s=DEMO_INTERVAL_S, troubles=[BROKEN, FIRE])
         stack.enter_context(running(nodes))
         link = coordinator.login_link()
         click.echo(f"The demo is running. Log in at {link}")

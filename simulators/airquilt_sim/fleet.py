@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from airquilt.processes import Child, stop_all
 from airquilt_agent.agent import Agent
 from airquilt_agent.config import parse_config
+from airquilt_sim.troubles import Trouble
 
 log = logging.getLogger(__name__)
 
@@ -18,12 +19,12 @@ AGENTS_PER_PROCESS = 40  # Each needs some 15 descriptors, and paho cannot use o
 
 
 class LiveBoard(NamedTuple):
-    """The board of the city's `site`, by number, which reads `errors` (quantity: amount) too high."""
+    """The board of the city's `site`, by number."""
 
     seed: int
     site: int
     every_s: float
-    errors: dict[str, float]
+    trouble: Trouble | None
 
 
 class SimulatedNode(NamedTuple):
@@ -77,10 +78,13 @@ def _plug_in(boards: list[LiveBoard], stack: ExitStack) -> Iterator[str]:
     for board in boards:
         sensor = city.sensor(sites, board.site)
 
-        def measure(sensor: Any = sensor, errors: dict[str, float] = board.errors) -> Any:
-            return {
-                label: value + errors.get(label.quantity, 0) for label, value in sensor(time.time()).items()
-            }
+        def measure(sensor: Any = sensor, trouble: Trouble | None = board.trouble) -> Any:
+            truth = sensor(unix_s := time.time())
+            return (
+                {label: float(trouble.alter(label.quantity, value, unix_s)) for label, value in truth.items()}
+                if trouble
+                else truth
+            )
 
         yield str(
             stack.enter_context(VirtualPort("json", measure, seed=board.site, every_s=board.every_s)).path

@@ -1,6 +1,6 @@
 """Settles a simulated city in a coordinator's store: its nodes, its streets and its past."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,15 +13,18 @@ from airquilt.times import HOUR_MS, now_ms
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 from airquilt_sim.fleet import LiveBoard, SimulatedNode
+from airquilt_sim.troubles import Trouble
 
 MARK = "simulated city"
-FAULTY_INDEX, FAULT, FAULT_HOURS = 7, {"no2": 70.0}, 30
+FEWEST_FOR_TROUBLE = 8
 
 
-def populate(store: Store, seed: int, count: int, *, days: int, faulty: bool) -> None:
+def populate(store: Store, seed: int, count: int, *, days: int, troubles: Sequence[Trouble] = ()) -> None:
     """Enrol `count` nodes, and fill in their past up to the running hour. Doing it again only catches up."""
-    if faulty and count <= FAULTY_INDEX:
-        raise InputError(f"--fault needs neighbours to show against; pass --nodes {FAULTY_INDEX + 1} or more")
+    if troubles and count < FEWEST_FOR_TROUBLE:
+        raise InputError(
+            f"a fault or a fire needs neighbours to show against; pass --nodes {FEWEST_FOR_TROUBLE} or more"
+        )
     if store.get(MARK, None if network.nodes(store) else seed) != seed:
         raise InputError(
             f"{store.folder} holds another network; simulate into a folder of its own, with --data"
@@ -38,13 +41,14 @@ def populate(store: Store, seed: int, count: int, *, days: int, faulty: bool) ->
     from_ms = max(end_ms - 24 * days * HOUR_MS, store.get(f"{MARK} until", 0))
     if hours := (end_ms - from_ms) // HOUR_MS:
         past = city.history(sites, end_ms / 1000, hours).values.round(2)
-        if faulty:
-            for quantity, error in FAULT.items():
-                row = [label.quantity for label in city.labels].index(quantity)
-                past[-(FAULT_HOURS if first_time else hours) :, row, FAULTY_INDEX] += error
+        start_ms = from_ms + HOUR_MS * np.arange(hours)
+        for trouble in troubles:
+            during = slice(-trouble.hours if first_time else 0, None)
+            for row, label in enumerate(city.labels):
+                series = past[during, row, trouble.site]
+                series[:] = np.round(trouble.alter(label.quantity, series, start_ms[during] / 1000 + 1800), 2)
 
         def chunks() -> Iterator[Chunk]:
-            start_ms = from_ms + HOUR_MS * np.arange(hours)
             for column, name in enumerate(sites.ids):
                 yield Chunk(name, city.labels, start_ms, np.full(hours, HOUR_MS), past[..., column])
 
@@ -53,7 +57,7 @@ def populate(store: Store, seed: int, count: int, *, days: int, faulty: bool) ->
 
 
 def live_nodes(
-    store: Store, seed: int, count: int, *, interval_s: float, faulty: bool
+    store: Store, seed: int, count: int, *, interval_s: float, troubles: Sequence[Trouble] = ()
 ) -> list[SimulatedNode]:
     """Those of the city's nodes that still have a key."""
     nodes = []
@@ -63,7 +67,7 @@ def live_nodes(
                 seed,
                 index,
                 min(max(interval_s / 2, 1), 10),
-                FAULT if faulty and index == FAULTY_INDEX else {},
+                next((trouble for trouble in troubles if trouble.site == index), None),
             )
             settings = enrolment.node_settings(store, node) | {"interval": interval_s}
             nodes.append(

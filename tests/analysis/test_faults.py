@@ -14,6 +14,7 @@ from airquilt.analysis.faults import KINDS, episodes, examine, groups
 from airquilt.analysis.geometry import distances_km
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
+from records import without_plumes
 
 HOURS, SITE = 480, 11
 PM = ["pm25", "pm10"]
@@ -24,7 +25,7 @@ EVERYTHING = ["temperature", "humidity", "light", "noise", *POLLUTANTS]
 @cache
 def healthy():
     city = City(0)
-    return city.history(city.sites(16), np.datetime64("2026-11-20T12"), HOURS)
+    return without_plumes(city.history(city.sites(16), np.datetime64("2026-11-20T12"), HOURS))
 
 
 def altered(quantities, hours, alter, sites=(SITE,), cube=None):
@@ -56,8 +57,12 @@ def room(x):
 
 def assert_found(cube, mask, kind, share=0.85):
     found = examine(cube)
-    assert found.flagged[mask].mean() >= share
-    assert not np.delete(found.flagged, SITE, axis=2).any()
+    marked, other = (
+        (found.unconfirmed, found.flagged) if kind == "unconfirmed" else (found.flagged, found.unconfirmed)
+    )
+    assert marked[mask].mean() >= share
+    assert not other.any()
+    assert not np.delete(marked, SITE, axis=2).any()
     (episode,) = episodes(cube, found)
     assert (episode.site, episode.kind) == (cube.sites.ids[SITE], kind)
     assert episode.ongoing == mask[-1].any()
@@ -65,11 +70,12 @@ def assert_found(cube, mask, kind, share=0.85):
 
 
 FAULTS = {
-    "a step in the last hours": (["no2"], slice(-30, None), lambda x: x + 60, "offset"),
+    "a step in the last hours": (["no2"], slice(-30, None), lambda x: x + 60, "unconfirmed"),
     "a step that fills most of the cube": (["temperature"], slice(170, None), lambda x: x + 5, "offset"),
     "wrong from the first day": (["temperature"], slice(None), lambda x: x + 7, "offset"),
-    "dirty from the first day": (PM, slice(None), lambda x: x + 60, "offset"),
-    "a spike in the newest hour": (["pm25"], slice(-1, None), lambda x: x + 150, "spike"),
+    "dirty from the first day": (PM, slice(None), lambda x: x + 60, "unconfirmed"),
+    "a spike in the newest hour": (["pm25"], slice(-1, None), lambda x: x + 150, "unconfirmed"),
+    "a humidity spike": (["humidity"], slice(-1, None), lambda x: x - 45, "spike"),
     "a stopped fan": (PM, slice(-30, None), lambda x: x[:1], "stuck"),
     "a dead particle sensor": (PM, slice(300, 360), lambda x: 0, "stuck"),
     "a covered light sensor": (["light"], slice(-70, None), lambda x: 0, "stuck"),
@@ -77,7 +83,7 @@ FAULTS = {
     "a dirty inlet": (PM, slice(300, 360), lambda x: 999.9, "saturated"),
     "a wet humidity sensor": (["humidity"], slice(200, None), lambda x: 99.9, "saturated"),
     "a slow slide": (["temperature"], slice(-120, None), lambda x: x + 2 + 10 * ramp(x), "drift"),
-    "both particle sizes too high": (PM, slice(300, 360), lambda x: 4 * x, "gain"),
+    "both particle sizes too high": (PM, slice(300, 360), lambda x: 4 * x, "unconfirmed"),
     "the wrong unit": (["co"], slice(-70, None), lambda x: x / 1000, "gain"),
     "a loose wire": (["humidity"], slice(300, 330), lambda x: (x + noise(x, 15)).clip(0, 100), "noise"),
     "an unsigned temperature": (["temperature"], slice(300, 305), lambda x: 6553.5 - x, "impossible"),
@@ -125,11 +131,11 @@ def test_the_air_blames_no_sensor(name):
     assert not examine(cube).flagged.any()
 
 
-def test_neighbours_confirm_a_plume_that_alone_would_be_a_fault():
+def test_neighbours_confirm_a_plume_that_alone_would_be_unconfirmed():
     near = distances_km(healthy().sites, healthy().sites)[SITE].argsort()[:3]
     shared, _ = altered(["no2"], slice(300, 310), lambda x: x + 90, near)
-    assert not examine(shared).flagged.any()
-    assert_found(*altered(["no2"], slice(300, 310), lambda x: x + 90), "offset")
+    assert not examine(shared).kind.any()
+    assert_found(*altered(["no2"], slice(300, 310), lambda x: x + 90), "unconfirmed")
 
 
 def test_the_evidence_is_a_sentence():
@@ -139,16 +145,16 @@ def test_the_evidence_is_a_sentence():
     def said(fault):
         return assert_found(*altered(*FAULTS[fault][:3]), FAULTS[fault][3]).evidence(name)
 
-    amount, rest = said("a step in the last hours").removeprefix("NO2 has read ").split(" ", 1)
+    amount, rest = said("a step in the last hours").split("µg/m³, ")[1].split(" ", 1)
     assert float(amount) == pytest.approx(60, abs=8)
-    assert rest == "µg/m³ above its neighbours since Thursday 06:00"
-    assert said("a dirty inlet") == "PM2.5 was pinned at 999.9 µg/m³ from Friday 01:00 to Sunday 11:00"
+    assert rest == "µg/m³ above its neighbours, since Thursday 06:00"
+    assert said("a dirty inlet") == "PM2.5 was pinned at 999.9 µg/m³ from Friday 00:00 to Sunday 11:00"
     assert said("a hung node") == "Every reading has stayed exactly the same since Thursday 17:00"
 
 
 def test_an_episode_keeps_its_start_through_cycles_and_gaps_until_it_recovers():
-    cube, _ = altered(["no2"], slice(400, 440), lambda x: x + 60)
-    cube, _ = altered(["no2"], slice(415, 427), lambda x: np.nan, cube=cube)
+    cube, _ = altered(["temperature"], slice(400, 440), lambda x: x - 8)
+    cube, _ = altered(["temperature"], slice(415, 427), lambda x: np.nan, cube=cube)
     for end in (403, 410, 425, 440, 443, 450):
         so_far = cube.select(hours=slice(end - 380, end))
         (episode,) = episodes(so_far, examine(so_far, since=cube.times[350]))
@@ -164,13 +170,13 @@ def test_live_results_depend_on_no_later_hour():
         early = examine(cube.select(hours=slice(end)), since=cube.times[370], live=True)
         assert_allclose(early.score, whole.score[: end - 370], atol=1e-4)
         assert_array_equal(early.kind, whole.kind[: end - 370])
-    assert whole.flagged[mask[370:]].mean() > 0.9
+    assert whole.unconfirmed[mask[370:]].mean() > 0.9
     assert {KINDS[whole.kind[-1, -1, column]] for column in (2, 4)} == {"clock", "stuck"}
 
 
 def test_the_operator_overrides_us():
     cube, mask = altered(["no2", "temperature"], slice(-30, None), lambda x: x + 80)
-    assert not examine(cube, trusted=mask).flagged.any()
+    assert not examine(cube, trusted=mask).kind.any()
     with pytest.raises(InputError, match="give the whole cube's"):
         examine(cube, trusted=mask[1:])
 
@@ -185,7 +191,9 @@ def test_a_site_known_to_be_indoors_is_neither_blamed_nor_believed():
 
 def test_sites_need_no_coordinates():
     cube, mask = altered(["no2"], slice(-30, None), lambda x: x + 60)
-    assert_found(with_sites(cube, located=False), mask, "offset")
+    found = examine(with_sites(cube, located=False))
+    assert found.unconfirmed[mask].all()
+    assert not found.flagged.any()
 
 
 def test_a_lone_node_is_judged_on_what_there_is():
@@ -212,7 +220,7 @@ def test_raw_signals_and_vanes_are_checked_but_a_battery_is_not():
     north[300:400, 3] = (north[300:400, 3] + 150) % 360
     values = np.stack([0.01 * cube.series("no2") + np.arange(16), north, np.full_like(north, 100)], axis=1)
     cube = Cube(cube.times, ["no2_raw", "wind_direction", "battery"], cube.sites, values)
-    vane, raw = episodes(cube, examine(cube))
+    vane, raw = (episode for episode in episodes(cube, examine(cube)) if episode.hours > 3)
     assert (vane.site, vane.first, vane.last) == (cube.sites.ids[3], cube.times[300], cube.times[399])
     assert "degrees away from its neighbours" in vane.evidence()
     assert (raw.quantities, raw.first) == (("no2_raw",), cube.times[mask.any(axis=(1, 2))][0])
@@ -243,9 +251,9 @@ def test_groups_travel_as_pickles_and_agree_with_one_whole(monkeypatch):
 
     whole = detect(cube)
     monkeypatch.setattr(groups, "GROUP_SITES", 8)
-    assert_array_equal(examine(cube, map_tasks=elsewhere).flagged, whole.flagged)
+    assert_array_equal(examine(cube, map_tasks=elsewhere).unconfirmed, whole.unconfirmed)
     assert len(sent) == 2
-    assert whole.flagged.any()
+    assert whole.unconfirmed.any()
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -262,5 +270,5 @@ def test_any_cube_is_scored(shape, levels, live, first):
     cube = Cube(healthy().times[:hours], quantities, healthy().sites.select(slice(sites)), values)
     found = examine(cube, since=healthy().times[first], live=live)
     assert_array_equal(np.isfinite(found.score), np.isfinite(values[first:]))
-    assert_array_equal(found.flagged, found.score > 0.5)
+    assert_array_equal(found.flagged ^ found.unconfirmed, found.score > 0.5)
     assert all("nan" not in episode.evidence() for episode in episodes(cube, found))

@@ -123,9 +123,10 @@ def test_a_six_hour_fault_is_found_and_attributed(method, spoil, quantity, gain,
     event = max(unusual_events(monitoring), key=lambda event: event.severity)
     assert (event.start, event.end) == (cube.times[200], cube.times[206])
     assert (list(event.sites), next(iter(event.quantities))) == (["s7"], quantity)
-    flagged = detect(cube, method=method).flagged
-    assert flagged[200:206, row, 7].all()
-    assert flagged.sum() <= 6 + 20
+    found = detect(cube, method=method)
+    could_be_air = quantity == "pm25" and gain > 1
+    assert (found.unconfirmed if could_be_air else found.flagged)[200:206, row, 7].all()
+    assert (found.flagged | found.unconfirmed).sum() <= 6 + 20
 
 
 @each_method

@@ -140,7 +140,7 @@ def test_air_that_hovers_at_its_limit_is_told_once(store):
 def faulty_city(store, *, days_ago=0):
     city = City(1)
     cube = city.history(city.sites(14), now_ms() / 1000 - 86_400 * days_ago, 24 * 10)
-    cube.series("no2")[-30:, 3] += 80
+    cube.series("no2")[-30:, 3] *= 0.1
     store_cube(store, cube)
     change_settings(store, {"aqi_alert": "off", "timezone": "Europe/Warsaw"})
     cycle_if_due(store)
@@ -158,7 +158,7 @@ def test_a_fault_is_one_alert_with_its_evidence_until_the_operator_has_ruled(sto
     (alert,) = faults(store)
     assert alert.node == name
     assert "NO2" in alert.message
-    assert "above its neighbours since" in alert.message
+    assert "as much as its neighbours since" in alert.message
     assert "CET" in alert.message or "CEST" in alert.message
     pass_verdict(store, name, ["no2"], now_ms() - 2 * DAY_MS, now_ms(), good=good)
     cycle_if_due(store)

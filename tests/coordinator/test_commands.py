@@ -35,7 +35,7 @@ FAULTY = SITES.ids[5]
 @pytest.fixture(scope="module")
 def analysed(tmp_path_factory):
     cube = CITY.history(SITES, END, 24 * 12)
-    cube.series("pm25")[-20:, 5] += 400
+    cube.series("pm25")[-20:, 5] += 2400
     with Store(folder := tmp_path_factory.mktemp("city"), create=True) as store:
         store_cube(store, cube)
         cycle_if_due(store)
@@ -79,7 +79,7 @@ def test_a_flagged_value_is_kept_marked_and_left_out_of_all_that_follows(city):
     last = "--from", "2022-02-28T23:00Z", "--site", FAULTY, "--quantity", "PM2.5"
     (hour,), (reading,) = city.rows("export", "hourly", *last), city.rows("export", "readings", *last)
     assert hour["flag"] == reading["flag"] != ""
-    assert hour["raw"] == reading["value"] > 400
+    assert hour["raw"] == reading["value"] > 2400
     assert [row["node"] for row in city.rows("faults")] == [FAULTY]
     assert city.node(FAULTY)["aqi"] < 200
     assert max(row["value"] or 0 for row in city.rows("map", "--quantity", "pm25")) < 100

@@ -111,7 +111,7 @@ def test_a_cube_takes_its_sites_from_the_file(shared):
     assert (len(cube.times), cube.values[0, 0, 0]) == (168, 15.90871)
 
 
-def test_purpleair_counters_are_channels_and_the_first_makes_the_cube(write):
+def test_purpleair_counters_are_channels_and_their_mean_makes_the_cube(write):
     path = write(
         "UTCDateTime,mac_address,current_temp_f,pm2_5_cf_1,pm2_5_atm_b,pm2_5_atm,p_0_3_um\n"
         "2020/03/20T17:18:02z,aa:bb,50,60,44,42,900\n2020/03/20T18:18:02z,aa:bb,50,60,45,,900\n"
@@ -123,7 +123,7 @@ def test_purpleair_counters_are_channels_and_the_first_makes_the_cube(write):
         60,
     ]
     cube = read_cube(path)
-    assert cube.values[:, cube.quantities.index("pm25"), 0].tolist() == [42, 45]
+    assert cube.values[:, cube.quantities.index("pm25"), 0].tolist() == [43, 45]
     assert cube.values[0, cube.quantities.index("temperature"), 0] == pytest.approx(10)
 
 

@@ -203,11 +203,11 @@ def test_units_meet_in_the_cube(store):
     assert hourly(store, "temperature") == {"a": [pytest.approx(10)]}
 
 
-def test_the_first_channel_is_used_until_another_is_chosen(store):
+def test_two_channels_give_their_mean_until_one_is_chosen(store):
     enrol(store, "a")
     deliver(store, "a", {"pm25": [1]}, channel="first")
     deliver(store, "a", {"pm25": [5, 6]}, channel="second")
-    assert hourly(store, "pm25", 2) == {"a": [1, 6]}
+    assert hourly(store, "pm25", 2) == {"a": [3, 6]}
     network.choose_channel(store, "a", "pm25", "second")
     assert hourly(store, "pm25", 2) == {"a": [5, 6]}
 

@@ -17,6 +17,7 @@ from airquilt.times import HOUR_MS, now_ms
 from airquilt.web.app import create_app
 from airquilt.web.server import make_server
 from airquilt_sim import town
+from airquilt_sim.troubles import BROKEN
 from records import store_cube
 
 CHROMIUM_FLAGS = [
@@ -31,7 +32,7 @@ def analysed_town(tmp_path_factory):
     """Ten nodes, one of them faulty, and a `twin` beside the first that reads PM2.5 as 1.25 x + 2."""
     folder = tmp_path_factory.mktemp("town")
     with Store(folder, create=True) as store:
-        town.populate(store, 0, 10, days=10, faulty=True)
+        town.populate(store, 0, 10, days=10, troubles=[BROKEN])
         settle(store)
         first, last = network.deployments(store)[0], now_ms() // HOUR_MS - 1
         cube = load_hourly(store, last - 239, last, reference_c=25, deployments=[first]).raw
@@ -58,7 +59,7 @@ def names(store):
     """The first node, which the twin stands beside, and the faulty one."""
     stays = network.deployments(store)
     enrolled = sorted((d for d in stays if d.node != "twin"), key=lambda d: d.id)
-    return {"first": enrolled[0].node, "faulty": enrolled[town.FAULTY_INDEX].node}
+    return {"first": enrolled[0].node, "faulty": enrolled[BROKEN.site].node}
 
 
 @pytest.fixture

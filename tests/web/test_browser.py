@@ -196,3 +196,22 @@ def test_a_failed_cycle_says_so(store, login_link, visit):
     page = visit(login_link)
     expect(page.get_by_role("alert")).to_contain_text(re.compile("analysis failed.*out of memory"))
     expect(page.get_by_text("Analysed 5 h ago")).to_be_visible()
+
+
+def test_a_fire_is_marked_asked_about_and_answered_in_one_click(store, login_link, visit, names):
+    last, name = now_ms() // HOUR_MS - 1, names["first"]
+    smoke = {"pm25": [20 + hour % 5 for hour in range(100)] + [180, 240, 150, 260, 210, 190]}
+    enrol(
+        store, "bakery", lat=network.get_site(store, name).lat + 0.01, lon=network.get_site(store, name).lon
+    )
+    deliver(store, "bakery", smoke, start=last + 1 - len(smoke["pm25"]))
+    cycle_if_due(store)
+    review(store, BrokerState("", 0), now_ms=now_ms())
+    page = visit(login_link)
+    expect(page.locator(".key")).to_contain_text("Unconfirmed")
+    page.get_by_role("link", name="Local event or fault? · bakery").click()
+    expect(page.locator(".clues")).to_contain_text("as a plume does")
+    expect(page.locator("figure .key").first).to_contain_text("Unconfirmed, and in use")
+    page.get_by_role("button", name="It is a local event").dblclick()
+    expect(page.locator("#toasts")).to_contain_text("until the episode ends")
+    assert [(v.node, v.good, v.lasting) for v in overlays.verdicts(store)] == [("bakery", True, True)]

@@ -44,7 +44,16 @@ def test_moving_nodes_within_their_cells_changes_nothing(folder, tmp_path, names
         assert [answer.data for answer in before] == [answer.data for answer in after]
 
         found = before[1].json
-        assert found.keys() == {"time", "standard", "grid", "aqi", "timezone", "tile_url", "tile_credit"}
+        assert found.keys() == {
+            "time",
+            "standard",
+            "grid",
+            "aqi",
+            "unconfirmed_cells",
+            "timezone",
+            "tile_url",
+            "tile_credit",
+        }
         assert found["grid"]["cell_m"] >= 500
         assert len({value for value in found["aqi"] if value is not None}) > 3
         assert not [node for node in network.nodes(still) for answer in before if node.name in answer.text]

@@ -4,41 +4,39 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from airquilt import verdicts
 from airquilt.alerts.conditions import MANY_NODES, Condition, Standing
+from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.fleet import Member
 from airquilt.settings import Settings
 from airquilt.store import Store, hours, overlays, results
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local
+from airquilt.verdicts import Episode
 
 FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
 FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
 LINGERS_MS = 3 * HOUR_MS  # Bad air or unusual hours that come back sooner than this are the same alert.
 CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly after four months.
 
-Episode = dict[str, Any]
-
 
 def sensor_faults(
     store: Store, members: list[Member], standing: Standing, now_ms: int
 ) -> Iterator[Condition]:
-    if not (found := results.load(store, "faults")):
-        return
     serving = {member.node.name for member in members if member.in_service}
-    is_shared = _shared_among(found.body["episodes"])
+    faults = [e for e in verdicts.episodes(store) if e["kind"] != UNCONFIRMED]
+    is_shared = _shared_among(faults)
     of_node = defaultdict(list)
-    for e in found.body["episodes"]:
-        if e["node"] in serving and e["ongoing"] and e["end_ms"] - e["start_ms"] >= FAULT_MS:
+    for e in faults:
+        if (
+            e["node"] in serving
+            and e["ongoing"]
+            and not e["answer"]
+            and e["end_ms"] - e["start_ms"] >= FAULT_MS
+        ):
             of_node["" if is_shared(e) and ("fault", e["node"]) not in standing else e["node"]].append(e)
     for name, episodes in of_node.items():
-        start_ms, end_ms = min(e["start_ms"] for e in episodes), max(e["end_ms"] for e in episodes)
-        evidence = {
-            "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e["quantities"])),
-            "kinds": list(dict.fromkeys(e["kind"] for e in episodes)),
-            "end_ms": end_ms,
-        }
-        if name:
-            message = " ".join(episode["evidence"].rstrip(".") + "." for episode in episodes)
-        else:
+        message, start_ms, evidence = _together(episodes)
+        if not name:
             evidence["node"] = episodes[0]["node"]
             message = (
                 f"Impossible {' and '.join(evidence['quantities'])} began at several nodes together, and goes on "
@@ -46,7 +44,48 @@ def sensor_faults(
                 f"At {episodes[0]['node']}: {episodes[0]['evidence']}."
             )
         cause = "fault" if name else "widespread"
-        yield Condition(cause, name, message, start_ms, evidence, fresh=now_ms - end_ms < FRESH_MS)
+        yield Condition(
+            cause, name, message, start_ms, evidence, fresh=now_ms - evidence["end_ms"] < FRESH_MS
+        )
+
+
+def unconfirmed_air(
+    store: Store, members: list[Member], settings: Settings, standing: Standing, now_ms: int
+) -> Iterator[Condition]:
+    """One question for each node. It is asked at once where the doubtful values make the air bad enough to warn of."""
+    serving = {member.node.name for member in members if member.in_service}
+    urgent = {site["node"] for site in _bad_sites(store, settings)[0] if site.get("unconfirmed")}
+    urgent |= {node for cause, node in standing if cause == UNCONFIRMED}
+    of_node = defaultdict(list)
+    for e in verdicts.episodes(store):
+        if (
+            e["kind"] == UNCONFIRMED
+            and e["node"] in serving
+            and e["ongoing"]
+            and not e["answer"]
+            and (e["hours"] * HOUR_MS >= FAULT_MS or e["node"] in urgent)
+        ):
+            of_node[e["node"]].append(e)
+    for name, episodes in of_node.items():
+        message, start_ms, evidence = _together(episodes)
+        evidence["clues"] = [clue for e in episodes for clue in e["clues"]]
+        message += (
+            " Is it a local event or a fault? Until you say, the values stay in use, marked as unconfirmed."
+        )
+        yield Condition(
+            UNCONFIRMED, name, message, start_ms, evidence, fresh=now_ms - evidence["end_ms"] < FRESH_MS
+        )
+
+
+def _together(episodes: list[Episode]) -> tuple[str, int, dict[str, Any]]:
+    """The message, the start and the evidence of an alert for these."""
+    evidence = {
+        "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e["quantities"])),
+        "kinds": list(dict.fromkeys(e["kind"] for e in episodes)),
+        "end_ms": max(e["end_ms"] for e in episodes),
+    }
+    message = " ".join(episode["evidence"].rstrip(".") + "." for episode in episodes)
+    return message, min(e["start_ms"] for e in episodes), evidence
 
 
 def _shared_among(episodes: list[Episode]) -> Callable[[Episode], bool]:
@@ -81,18 +120,28 @@ def old_calibrations(
         yield Condition("calibration", name, message, min(fits)[0] + CALIBRATION_LIFE_MS, fresh=fresh)
 
 
-def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -> Iterator[Condition]:
-    """Smog is everywhere at once, so it is one alert."""
+def _bad_sites(store: Store, settings: Settings) -> tuple[list[dict[str, Any]], int, int | None]:
+    """The outdoor sites with air to warn of, among how many, and in which hour; None if that is not known."""
     found = results.load(store, "sites")
     if not found or found.body["standard"] != settings.standard or settings.aqi_alert.casefold() == "off":
-        return
+        return [], 0, None
     sites = [site for site in found.body["deployments"].values() if not site["indoor"]]
-    if bad := [site for site in sites if settings.aqi.category(site["aqi"]) > settings.alert_above]:
-        worst, hour_ms = max(bad, key=lambda site: site["aqi"]), found.body["hour_ms"]
+    bad = [site for site in sites if settings.aqi.category(site["aqi"]) > settings.alert_above]
+    return bad, len(sites), found.body["hour_ms"]
+
+
+def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -> Iterator[Condition]:
+    """Smog is everywhere at once, so it is one alert."""
+    bad, count, hour_ms = _bad_sites(store, settings)
+    if hour_ms is None:
+        return
+    if bad:
+        worst = max(bad, key=lambda site: site["aqi"])
         message = (
             f"The air is worse than {settings.aqi.categories[settings.alert_above].name} at {len(bad)} of "
-            f"{len(sites)} sites. The worst is {worst['site']}, with AQI {worst['aqi']} ({worst['category']})"
+            f"{count} sites. The worst is {worst['site']}, with AQI {worst['aqi']} ({worst['category']})"
             f"{worst['dominant'] and ' from '}{worst['dominant']}."
+            f"{' That reading is unconfirmed.' if worst.get('unconfirmed') else ''}"
         )
         evidence = {
             "node": worst["node"],
@@ -101,7 +150,7 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
         }
         yield Condition("aqi", "", message, hour_ms, evidence, fresh=now_ms - hour_ms < FRESH_MS)
     elif (alert := standing.get(("aqi", ""))) and 0 < (
-        found.body["hour_ms"] + HOUR_MS - alert.evidence["end_ms"]
+        hour_ms + HOUR_MS - alert.evidence["end_ms"]
     ) < LINGERS_MS:
         yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
 

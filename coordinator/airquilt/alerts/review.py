@@ -6,6 +6,7 @@ from typing import Any
 from airquilt.alerts import equipment, findings
 from airquilt.alerts.conditions import Condition
 from airquilt.fleet import members
+from airquilt.mqtt.assistant_link import link_troubles
 from airquilt.settings import Settings, load_settings
 from airquilt.store import Store, alerts
 from airquilt.store.alerts import Alert
@@ -38,7 +39,9 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         *equipment.node_troubles(fleet, standing, now_ms),
         *equipment.delivery_troubles(store, fleet, settings, now_ms),
         *equipment.coordinator_troubles(store, standing, now_ms),
+        *link_troubles(store, settings, standing, now_ms),
         *findings.sensor_faults(store, fleet, standing, now_ms),
+        *findings.unconfirmed_air(store, fleet, settings, standing, now_ms),
         *findings.old_calibrations(store, fleet, settings, now_ms),
         *findings.bad_air(store, settings, standing, now_ms),
         *(event for event, ongoing in events if ongoing),
@@ -77,7 +80,7 @@ def _reconcile(
         )
         alert = stored
         if (now.message, now.evidence) != (stored.message, stored.evidence):
-            start_ms = now.start_ms if now.cause in ("fault", "event") else stored.start_ms
+            start_ms = now.start_ms if now.cause in ("fault", "unconfirmed", "event") else stored.start_ms
             alert = alert._replace(
                 message=now.message, evidence=now.evidence, start_ms=start_ms, updated_ms=now_ms
             )

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
 
 from airquilt.analysis.geometry import EARTH_RADIUS_KM, points_km
-from airquilt.analysis.model import Floats, Sites
+from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt_agent.protocol.errors import InputError
 
 METRES_PER_DEGREE = 1000 * EARTH_RADIUS_KM * math.pi / 180
@@ -72,9 +73,17 @@ class Grid:
         return Sites(names, lat, lon)
 
     def cell_at(self, lat: float, lon: float) -> int | None:
-        row = math.floor((lat - self.south) / self.lat_step)
-        column = math.floor((lon - self.west) % 360 / self.lon_step)
-        return row * self.columns + column if 0 <= row < self.rows and column < self.columns else None
+        cell = int(self.cells_at(np.array(lat), np.array(lon)))
+        return cell if cell >= 0 else None
+
+    def cells_at(self, lat: Floats, lon: Floats) -> Ints:
+        """The cell that holds each point; -1 for one that is off the grid, or has no position."""
+        row, column = (
+            np.floor((lat - self.south) / self.lat_step),
+            np.floor((lon - self.west) % 360 / self.lon_step),
+        )
+        inside = (row >= 0) & (row < self.rows) & (column < self.columns)
+        return np.where(inside, row * self.columns + column, -1).astype(np.int64)
 
 
 def _cover(low: float, high: float, step: float) -> tuple[int, int]:
@@ -96,5 +105,18 @@ def snapped(lat: Floats, lon: Floats, cell_m: float) -> tuple[Floats, Floats]:
     """The centres of the cells that hold these points, on a lattice that depends on nothing else."""
     lat_step = cell_m / METRES_PER_DEGREE
     centre_lat = np.clip((np.floor(lat / lat_step) + 0.5) * lat_step, -90, 90)
-    lon_step = lat_step / np.maximum(np.cos(np.radians(np.abs(centre_lat) + lat_step)), 0.01)
+    lon_step = _lon_step(centre_lat, lat_step)
     return centre_lat, (np.floor(lon / lon_step) + 0.5) * lon_step
+
+
+def _lon_step(centre_lat: Floats, lat_step: float) -> Floats:
+    return np.asarray(lat_step / np.maximum(np.cos(np.radians(np.abs(centre_lat) + lat_step)), 0.01))
+
+
+def holding(grid: Grid, sites: Sites, snapped_m: float = 0) -> tuple[Ints, Ints]:
+    """Pairs of a site and a cell that holds it, or that may if its position was `snapped` to cells of this size."""
+    lat_step = snapped_m / METRES_PER_DEGREE
+    north, east = 0.499 * np.array(list(product((-1, 0, 1), repeat=2))).T[..., None]
+    cells = grid.cells_at(sites.lat + north * lat_step, sites.lon + east * _lon_step(sites.lat, lat_step))
+    pairs = np.unique((np.arange(len(sites)) * len(grid) + cells)[cells >= 0])
+    return np.divmod(pairs, len(grid))

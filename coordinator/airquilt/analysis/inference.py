@@ -8,6 +8,7 @@ import scipy
 
 from airquilt.analysis import aqinf, idw, kriging
 from airquilt.analysis.geometry import points_km
+from airquilt.analysis.local import Surroundings, half_distance_km
 from airquilt.analysis.model import Bools, Cube, Estimate, Sites
 from airquilt.analysis.stations import mappable, stations_of, usable, valid_range
 from airquilt_agent.protocol.errors import InputError
@@ -25,24 +26,63 @@ METHODS: dict[str, Callable[..., Estimate]] = {
 
 
 def infer(
-    cube: Cube, quantity: str, at: Sites, *, method: str = "kriging", since: np.datetime64 | str | None = None
+    cube: Cube,
+    quantity: str,
+    at: Sites,
+    *,
+    method: str = "kriging",
+    since: np.datetime64 | str | None = None,
+    unconfirmed: Bools | None = None,
 ) -> Estimate:
     """Estimate `quantity` with a 90% interval, each as (hour from `since`, site of `at`).
 
-    The whole cube is used for fitting. An hour is finite everywhere if any outdoor, located site has a
-    reading in it, and NaN otherwise. A place without a position counts as far from every station.
+    The whole cube is used for fitting, but for the values marked `unconfirmed`, which show only around their
+    own sites. An hour is finite everywhere if any outdoor, located site has a sound reading in it, and NaN
+    otherwise. A place without a position counts as far from every station.
     """
     if method not in METHODS:
         raise InputError(f"there is no inference method '{method}'; choose from {', '.join(METHODS)}")
-    stations, first_hour = stations_of(cube, quantity), cube.hour(since)
+    sound, first_hour = cube if unconfirmed is None else _sound(cube, unconfirmed), cube.hour(since)
+    stations = stations_of(sound, quantity)
     silent = np.isnan(stations.series(quantity)[first_hour:]).all(axis=1)
     if silent.all() or not len(at):
         return Estimate(*np.full((3, silent.size, len(at)), np.nan))
-    estimate = METHODS[method](stations, quantity, _located(at, stations.sites), first_hour=first_hour)
+    at, readings = _located(at, stations.sites), cube.series(quantity)[first_hour:]
+    if method != "kriging":  # The others do not smooth their own stations away.
+        readings = np.where(np.isnan(sound.series(quantity)[first_hour:]), readings, np.nan)
+    anchors = np.flatnonzero(usable(cube, quantity) & np.isfinite(readings).any(axis=0))
+    near = Surroundings(
+        cube.sites.select(anchors), at, half_distance_km(stations.series(quantity), stations.sites)
+    )
+    anchors = anchors[near.stations]
+    smooth = METHODS[method](
+        stations, quantity, _joined(at, cube.sites.select(anchors)), first_hour=first_hour
+    )
+    estimate = Estimate(*(band[:, : len(at)] for band in smooth))
+    near.add_back(estimate, readings[:, anchors], Estimate(*(band[:, len(at) :] for band in smooth)))
     for part in estimate:
         np.clip(part, *valid_range(quantity), out=part)
         part[silent] = np.nan
     return estimate
+
+
+def _sound(cube: Cube, unconfirmed: Bools) -> Cube:
+    if np.shape(unconfirmed) != cube.values.shape:
+        raise InputError(
+            f"unconfirmed has shape {np.shape(unconfirmed)}; give the whole cube's, {cube.values.shape}"
+        )
+    return Cube(cube.times, cube.quantities, cube.sites, np.where(unconfirmed, np.nan, cube.values))
+
+
+def _joined(at: Sites, stations: Sites) -> Sites:
+    """The stations as further places, with just the features that the others have."""
+    unknown = np.full(len(stations), np.nan)
+    return Sites(
+        list(map(str, range(len(at) + len(stations)))),
+        np.r_[at.lat, stations.lat],
+        np.r_[at.lon, stations.lon],
+        {name: np.r_[column, stations.features.get(name, unknown)] for name, column in at.features.items()},
+    )
 
 
 def _located(at: Sites, stations: Sites) -> Sites:

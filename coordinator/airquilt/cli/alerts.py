@@ -63,6 +63,20 @@ def snooze(number: int, hours: int, data: Path) -> None:
     say(f"Alert {number} is snoozed until {iso(until_ms)}.")
 
 
+@alerts.command()
+@click.argument("number", type=int)
+@click.argument("answer", type=click.Choice(["real", "fault"]))
+@click.option("--note", default="", help="Why.")
+@data_option
+def answer(number: int, answer: str, note: str, data: Path) -> None:
+    """Say whether an alert's readings are real air or a fault, until they recover."""
+    from airquilt.verdicts import answer_alert
+
+    with opened(data) as store:
+        for ruling in answer_alert(store, number, real=answer == "real", note=note):
+            say(f"Verdict {ruling} is in force; `airquilt verdicts --undo {ruling}` takes it back.")
+
+
 def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:
     @click.command(name, help=summary)
     @click.argument("node")

@@ -19,7 +19,7 @@ from airquilt.cli.common import (
     show_rows,
     time_ms,
 )
-from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, iso, local
+from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, iso, local, to_ms
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ def map_command(
     quantities: list[str], method: str | None, cell_m: int | None, at: str | None, data: Path, style: str
 ) -> None:
     """Infer concentrations, the AQI and their uncertainty on a grid."""
+    import numpy as np
+
     from airquilt.cycle.layers import AQI
     from airquilt.cycle.maps import make_maps
     from airquilt.exports.results import map_table
@@ -101,6 +103,8 @@ def map_command(
             f"{local(survey.last * HOUR_MS, survey.settings.timezone)}, in {len(grid):,} cells of {grid.cell_m:g} m."
         )
         _summarise(shown if index is None or index in shown else [index, *shown])
+        if marked := int(np.any([layer.unconfirmed[0] for layer in layers], axis=0).sum()):
+            say(f"Unconfirmed readings show in {marked:,} of the cells; `airquilt faults` lists them.")
         say("For every cell, add --format csv or geojson.")
     else:
         show(map_table(shown, index, [survey.last]), style)
@@ -142,6 +146,8 @@ def outliers(method: str, patterns: bool, days: int | None, at: str | None, data
 
     with opened(data) as store:
         survey = _survey(store, at, days)
+    if days:
+        say(f"From {local(to_ms(survey.cube.times[0]), survey.settings.timezone)}.")
     found = find_patterns(survey.cube, method, survey.settings.timezone)
     if patterns:
         rows = [
@@ -170,21 +176,27 @@ def outliers(method: str, patterns: bool, days: int | None, at: str | None, data
 @data_option
 @format_option
 def faults(everything: bool, data: Path, style: str) -> None:
-    """List the sensors to distrust, with the evidence."""
-    from airquilt.store import results
+    """List the sensors at fault, and those whose high readings are unconfirmed, with the evidence."""
+    from airquilt.cycle.examination import trace_starts
+    from airquilt.verdicts import episode_rows
 
     with opened(data) as store:
-        _survey(store, None, 1)
-        found = results.load(store, "faults")
+        trace_starts(store, _survey(store, None, 1).settings)
+        episodes = [e for e in episode_rows(store) if everything or (e["ongoing"] and e["answer"] != "real")]
     rows = [
         {**e, "quantities": " ".join(e["quantities"]), "from": iso(e["start_ms"]), "to": iso(e["end_ms"])}
-        for e in (found.body["episodes"] if found else ())
-        if everything or e["ongoing"]
+        | {"clues": " ".join(clue["sentence"] for clue in e["clues"])}
+        for e in episodes
     ]
-    columns = ("node", "site", "quantities", "kind", "from", "to", "ongoing", "evidence")
-    show_rows(
-        columns, rows, style, brief=("node", "kind", "ongoing", "evidence"), empty="No sensor is at fault."
+    columns = ("node", "site", "quantities", "kind", "from", "to", "ongoing", "evidence", "clues", "answer")
+    brief = (
+        "node",
+        "kind",
+        "ongoing",
+        "evidence",
+        *(key for key in columns[-2:] if any(row[key] for row in rows)),
     )
+    show_rows(columns, rows, style, brief=brief, empty="No sensor is at fault.")
 
 
 @click.command()

@@ -18,7 +18,7 @@ from airquilt.formats.geojson import parse_area
 from airquilt.settings import load_settings
 from airquilt.store import Store, network, results
 from airquilt.store.hours import as_sites
-from airquilt.times import FOREVER_MS, HOUR_MS, now_ms
+from airquilt.times import HOUR_MS, now_ms
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import POLLUTANTS
 
@@ -43,7 +43,7 @@ def survey_for_planning(store: Store) -> Survey:
         return take_survey(store)
     except NotEnoughData:
         deployments = list(
-            {d.site.name: d for d in network.deployments(store) if d.end_ms == FOREVER_MS}.values()
+            {d.site.name: d for d in network.deployments(store) if d.start_ms <= now_ms() < d.end_ms}.values()
         )
         land_use = load_land_use(store)
         sites = with_land_use(as_sites([d.site for d in deployments]), land_use)
@@ -55,7 +55,7 @@ def advise(survey: Survey, plan: Plan, previous: Advice | None = None) -> Advice
     """`previous` is the advice in force, which stands unless the evidence has changed."""
     ground, quantities = ground_of(survey, plan), quantities_of(survey.cube, plan)
     # A node that has left a site is not there to be built on.
-    present = [at for at, deployment in enumerate(survey.deployments) if deployment.end_ms == FOREVER_MS]
+    present = [at for at, d in enumerate(survey.deployments) if d.start_ms <= now_ms() < d.end_ms]
     cube = survey.cube if len(present) == len(survey.deployments) else survey.cube.select(sites=present)
     node_at = {
         site: deployment.node

@@ -1,19 +1,20 @@
 """Keeps the stored fault flags up to date: the recent weeks at each change, and older days once."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
 from airquilt.analysis import faults
-from airquilt.analysis.faults.findings import Kind
+from airquilt.analysis.faults.findings import Kind, Kinds
 from airquilt.analysis.model import Bools, Cube, Sites
+from airquilt.cycle.episodes import EDGE_MS, dated, list_episodes
 from airquilt.cycle.executors import Mapper
+from airquilt.cycle.rulings import follow_episodes
 from airquilt.hourly import Hourly, load_hourly
 from airquilt.settings import Settings
 from airquilt.store import Store, flags, results
-from airquilt.store.hours import ACTIVE_HOURS
 from airquilt.store.settle import settle
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local, now_ms, to_ms
+from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 
 WINDOW_DAYS = 30
 CONTEXT_DAYS = 10  # Older days are judged with this much on either side.
@@ -39,40 +40,24 @@ def examine_recent(
             return None
         days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
         hourly, found = _examine(store, settings, days, 24 * days.start, last, map_tasks)
-        deployments = dict(zip(hourly.raw.sites.ids, hourly.deployments, strict=True))
-        in_use = _in_use(hourly, last)
-        every = [
-            replace(e, ongoing=e.ongoing and any((e.site, quantity) in in_use for quantity in e.quantities))
-            for e in faults.episodes(hourly.clean, found)
-        ]
-        episodes = [
-            {
-                "node": deployments[episode.site].node,
-                "site": deployments[episode.site].site.name,
-                "quantities": list(episode.quantities),
-                "kind": episode.kind,
-                "start_ms": to_ms(episode.first),
-                "end_ms": to_ms(episode.last) + HOUR_MS,
-                "ongoing": episode.ongoing,
-                "evidence": episode.evidence(lambda hour: local(to_ms(hour), settings.timezone)),
-            }
-            for episode in every
-        ]
+        episodes = dated(store, list_episodes(store, hourly, found), days.start, settings.timezone)
         with store.writing():
+            follow_episodes(store, hourly, episodes)
             results.save(store, "faults", {"hour_ms": last * HOUR_MS, "episodes": episodes}, now_ms=now_ms())
             store.put("examined", {"revision": revision if finished else None, "hour": last})
         return hourly
 
 
-def _in_use(hourly: Hourly, last: int) -> set[tuple[str, str]]:
-    """As (site, quantity). A sensor that has been moved, excluded or long silent can show no recovery there."""
-    cube = hourly.corrected
-    present = np.isfinite(cube.values[-ACTIVE_HOURS:])
-    newest = -1 - present[::-1].argmax(axis=0)
-    ruled_out = np.take_along_axis(hourly.flag, newest[None], axis=0)[0] > 0
-    there = np.array([d.end_ms > (last + 1) * HOUR_MS for d in hourly.deployments], dtype=np.bool_)
-    cells = np.argwhere(present.any(axis=0) & ~ruled_out & there).tolist()
-    return {(cube.sites.ids[column], cube.quantities[row]) for row, column in cells}
+def trace_starts(store: Store, settings: Settings) -> None:
+    """Examine older days for as long as an episode reaches back to them."""
+    while found := results.load(store, "faults"):
+        last = found.body["hour_ms"] // HOUR_MS
+        earliest = min(
+            (episode["start_ms"] for episode in found.body["episodes"] if episode["ongoing"]),
+            default=FOREVER_MS,
+        )
+        if not examine_older(store, settings, last, range((earliest - EDGE_MS) // DAY_MS, first_day(last))):
+            break
 
 
 def older_days_due(store: Store, last: int) -> list[int]:
@@ -100,6 +85,9 @@ def examine_older(
             days = range(max(start, recent.stop), min(start + WINDOW_DAYS, finished // 24))
         span = 24 * (days.start - CONTEXT_DAYS), min(24 * (days.stop + CONTEXT_DAYS) - 1, finished)
         _examine(store, settings, days, *span, map_tasks)
+        if (found := results.load(store, "faults")) and store.get("examined"):
+            episodes = dated(store, found.body["episodes"], recent.start, settings.timezone)
+            results.save(store, "faults", found.body | {"episodes": episodes}, now_ms=found.made_ms)
         return True
 
 
@@ -137,21 +125,28 @@ def _examine(
     found.flagged[stuck], found.kind[stuck] = True, Kind.STUCK
     # The evidence names the number that it is stuck at.
     hourly.clean.values[stuck] = hourly.raw.values[stuck]
-    by_day: dict[tuple[int, int, int, str], list[str]] = {}
-    times, rows, columns = np.nonzero(found.flagged)
-    cells = times, rows, columns, hourly.means.source[times, rows, columns], found.kind[times, rows, columns]
-    for time, row, column, source, kind in zip(*(part.tolist() for part in cells), strict=True):
-        day, hour = divmod(first + time, 24)
-        if day in days:
-            key = (
-                day,
-                hourly.deployments[column].id,
-                hourly.means.channels[column][source],
-                hourly.raw.quantities[row],
-            )
-            by_day.setdefault(key, [""] * 24)[hour] = faults.KINDS[kind]
-    flags.replace(
-        store, days.start, days.stop - 1, (flags.DayFlags(*key, kinds) for key, kinds in by_day.items())
-    )
+    flags.replace(store, days.start, days.stop - 1, _day_flags(hourly, found.kind, days))
     flags.mark_examined(store, due, last)
     return hourly, found
+
+
+def _day_flags(hourly: Hourly, kinds: Kinds, days: range) -> Iterator[flags.DayFlags]:
+    """A value's flag goes to each channel that it came from."""
+    means, first = hourly.means, hourly.span[0]
+    by_day: dict[tuple[int, int, int, str], list[str]] = {}
+
+    def mark(time: int, row: int, column: int, channel: int, kind: int) -> None:
+        day, hour = divmod(first + time, 24)
+        if day in days:
+            key = day, means.deployments[column].id, channel, means.cube.quantities[row]
+            by_day.setdefault(key, [""] * 24)[hour] = faults.KINDS[kind]
+
+    times, rows, columns = np.nonzero(kinds)
+    cells = times, rows, columns, means.source[times, rows, columns], kinds[times, rows, columns]
+    for time, row, column, source, kind in zip(*(part.tolist() for part in cells), strict=True):
+        mark(time, row, column, means.channels[column][source], kind)
+    for (row, column, channels, values), failed in zip(means.twins, hourly.failed, strict=True):
+        own = np.where(failed, Kind.TWIN, kinds[:, row, column] * ~np.isnan(values))
+        for twin, time in np.argwhere(own).tolist():
+            mark(time, row, column, channels[twin], own[twin, time])
+    return (flags.DayFlags(*key, words) for key, words in by_day.items())

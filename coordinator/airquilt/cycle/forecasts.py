@@ -64,7 +64,9 @@ def make_forecasts(
             borrowed[row, column, : len(lenders)] = [column_of[site] for site in lenders]
     sites, nodes = [d.site.name for d in survey.deployments], [d.node for d in survey.deployments]
     mean, low, high = np.stack(list(bands.values()), axis=2)
-    return SiteForecasts(survey.last, sites, nodes, list(bands), units, mean, low, high, borrowed)
+    return SiteForecasts(
+        survey.last, sites, nodes, list(bands), units, mean, low, high, borrowed, standard.name
+    )
 
 
 def _attempt(cube: Cube, method: str, quantity: str) -> Forecast | NotEnoughData:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from airquilt.analysis.aqi import Standard, standard_named
 from airquilt.analysis.grid import Grid
-from airquilt.analysis.model import Floats, NotEnoughData
+from airquilt.analysis.model import Bools, Floats, NotEnoughData
 from airquilt.store import Store, results
 
 AQI = "aqi"
@@ -34,6 +34,7 @@ class Layer:
     mean: Floats
     low: Floats
     high: Floats
+    unconfirmed: Bools  # Where the value owes something to an unconfirmed reading.
     extra: dict[str, NDArray[Any]] = field(default_factory=dict)
 
 
@@ -53,6 +54,7 @@ class SiteForecasts:
     low: Floats
     high: Floats
     borrowed: NDArray[np.int32]
+    standard: str = ""  # That of its AQI.
 
     @property
     def bands(self) -> tuple[Floats, Floats, Floats]:
@@ -76,7 +78,12 @@ def unpack_arrays(content: bytes) -> dict[str, NDArray[Any]]:
 
 def save_layers(store: Store, layers: list[Layer], *, prefix: str = MAP, now_ms: int) -> None:
     """These take the place of all earlier ones."""
-    packed = [pack_arrays(mean=layer.mean, low=layer.low, high=layer.high, **layer.extra) for layer in layers]
+    packed = [
+        pack_arrays(
+            mean=layer.mean, low=layer.low, high=layer.high, unconfirmed=layer.unconfirmed, **layer.extra
+        )
+        for layer in layers
+    ]
     with store.writing():
         for layer, arrays in zip(layers, packed, strict=True):
             body = {
@@ -113,6 +120,7 @@ def load_layer(store: Store, name: str, prefix: str = MAP) -> Layer:
         body["first"],
         body["now"],
         *bands,
+        arrays.pop("unconfirmed"),
         arrays,
     )
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from airquilt.analysis.aqi import live_index, map_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
-from airquilt.analysis.grid import Grid, main_body
+from airquilt.analysis.cells import show_sensors
+from airquilt.analysis.grid import Grid, holding, main_body
 from airquilt.analysis.inference import infer, mappable, within_reach
-from airquilt.analysis.model import HOUR, Cube, Estimate, Floats, NotEnoughData, Sites
+from airquilt.analysis.local import half_distance_km, reached
+from airquilt.analysis.model import HOUR, Bools, Cube, Estimate, Floats, Ints, NotEnoughData, Sites
 from airquilt.analysis.stations import require_mappable, usable, valid_range
 from airquilt.cycle.executors import Mapper
 from airquilt.cycle.land import with_land_use
@@ -20,6 +23,16 @@ from airquilt_agent.protocol.quantities import units_of
 FEWEST_STATIONS = 2
 # With many stations to each neighbourhood, a week fits a map about as well as a month.
 LARGE_NETWORK, LARGE_FIT_HOURS = 300, 168
+
+
+class _Input(NamedTuple):
+    cube: Cube  # The values in use.
+    unconfirmed: Bools
+
+
+class _Mapped(NamedTuple):
+    estimate: Estimate
+    half_km: float  # How far from a sensor half of its excess is left.
 
 
 def mapped_quantities(cube: Cube) -> list[str]:
@@ -39,11 +52,13 @@ def make_maps(
     cell_m: float | None = None,
     hours: int = 24,
     ahead: Mapping[str, Estimate] | None = None,
+    snapped_m: float = 0,
     map_tasks: Mapper = map,
 ) -> list[Layer]:
     """Layers over the last `hours`, of `quantities` (default: all) and of the AQI, which comes first.
 
     `ahead` has forecasts by quantity as (horizon, site), which carry the layers on into the future.
+    `snapped_m` is the size of the cells that the sites' positions have been snapped to.
     """
     cube, standard = survey.cube, survey.settings.aqi
     method, possible = method or survey.settings.map_method, mapped_quantities(cube)
@@ -60,21 +75,40 @@ def make_maps(
     grid = grid_for(cube, cell_m)
     cells = with_land_use(grid.cells(), survey.land_use)
     past = min(hours + HISTORY_HOURS, len(cube.times))
-    task = partial(_estimate, cells=cells, method=method, past=past)
-    recent = cube.select(hours=slice(-LARGE_FIT_HOURS, None)) if len(cube.sites) > LARGE_NETWORK else cube
-    # A quantity that stopped before those days has to be fitted on the earlier ones.
-    fitted = [recent if usable(recent, q).any() else cube for q in wanted]
-    inputs = [
-        each if method.startswith("aqinf") else _only(each, q) for each, q in zip(fitted, wanted, strict=True)
-    ]
+    task = partial(
+        _estimate, cells=cells, held=holding(grid, cube.sites, snapped_m), method=method, past=past
+    )
+    inputs = [_input(survey, quantity, alone=not method.startswith("aqinf")) for quantity in wanted]
     futures = [(ahead or {}).get(quantity) for quantity in wanted]
-    estimates = dict(zip(wanted, map_tasks(task, inputs, wanted, futures), strict=True))
+    mapped = dict(zip(wanted, map_tasks(task, inputs, wanted, futures), strict=True))
 
-    length = max(len(estimate.mean) for estimate in estimates.values())
-    estimates = {quantity: _padded(estimate, length) for quantity, estimate in estimates.items()}
+    length = max(len(each.estimate.mean) for each in mapped.values())
+    estimates = {quantity: _padded(each.estimate, length) for quantity, each in mapped.items()}
     shown = slice(max(past - hours, 0), None)
     frame = standard, grid, survey.last + 1 - past + shown.start, past - 1 - shown.start
-    layers = [Layer(q, units_of(q)[0], *frame, *(band[shown] for band in e)) for q, e in estimates.items()]
+
+    def marks(unconfirmed: Bools, half_km: float) -> Bools:
+        """From the sites' marks in the last hours to the cells' in those shown."""
+        found, recent = np.zeros((length, len(grid)), np.bool_), unconfirmed[-past:] & ~cube.sites.indoor
+        if len(columns := np.flatnonzero(recent.any(axis=0) & cube.sites.located)):
+            sites, recent = cube.sites.select(columns), recent[:, columns]
+            found[:past] = reached(recent, sites, cells, half_km)
+            for site, cell in zip(*holding(grid, sites, snapped_m), strict=True):
+                found[:past, cell] |= recent[:, site]
+        return found[shown]
+
+    layers = [
+        Layer(
+            q,
+            units_of(q)[0],
+            *frame,
+            e.mean[shown],
+            e.low[shown],
+            e.high[shown],
+            marks(survey.is_unconfirmed(q), mapped[q].half_km),
+        )
+        for q, e in estimates.items()
+    ]
     if pollutants := {q: e for q, e in estimates.items() if q in standard.pollutants}:
         bands = [
             live_index({q: e[at] for q, e in pollutants.items()}, standard.name).index for at in range(3)
@@ -85,7 +119,10 @@ def make_maps(
         for band, value in zip(bands, (now.index, now.low, now.high), strict=True):
             band[past - 1] = value
         extra = {"dominant": now.dominant.astype(str), "partial": now.partial, "probability": now.probability}
-        layers.insert(0, Layer(AQI, "", *frame, bands[0][shown], bands[1][shown], bands[2][shown], extra))
+        unconfirmed = marks(survey.site_index(hours)[1], max(mapped[q].half_km for q in pollutants))
+        layers.insert(
+            0, Layer(AQI, "", *frame, bands[0][shown], bands[1][shown], bands[2][shown], unconfirmed, extra)
+        )
     elif quantities and AQI in quantities:
         raise NotEnoughData(
             f"waiting for {FEWEST_STATIONS} outdoor sites to report {' or '.join(standard.pollutants)}"
@@ -93,9 +130,19 @@ def make_maps(
     return layers
 
 
-def _only(cube: Cube, quantity: str) -> Cube:
+def _input(survey: Survey, quantity: str, *, alone: bool) -> _Input:
     """Tasks may go to other processes, so each takes no more than it needs."""
-    return Cube(cube.times, [quantity], cube.sites, cube.series(quantity)[:, None])
+    cube, hours = survey.cube, slice(None)
+    # A quantity that stopped before those days has to be fitted on the earlier ones.
+    if (
+        len(cube.sites) > LARGE_NETWORK
+        and np.isfinite(cube.series(quantity)[-LARGE_FIT_HOURS:, usable(cube, quantity)]).any()
+    ):
+        hours = slice(-LARGE_FIT_HOURS, None)
+    quantities = [quantity] if alone else cube.quantities
+    values = np.stack([survey.in_use(q)[hours] for q in quantities], axis=1)
+    unconfirmed = np.stack([survey.is_unconfirmed(q)[hours] for q in quantities], axis=1)
+    return _Input(Cube(cube.times[hours], quantities, cube.sites, values), unconfirmed)
 
 
 def _padded(estimate: Estimate, length: int) -> Estimate:
@@ -105,31 +152,61 @@ def _padded(estimate: Estimate, length: int) -> Estimate:
 
 
 def _estimate(
-    cube: Cube, quantity: str, ahead: Estimate | None, *, cells: Sites, method: str, past: int
-) -> Estimate:
-    """(hour, cell) for the last `past` hours and then the forecast ones; NaN out of the stations' reach."""
+    given: _Input,
+    quantity: str,
+    ahead: Estimate | None,
+    *,
+    cells: Sites,
+    held: tuple[Ints, Ints],
+    method: str,
+    past: int,
+) -> _Mapped:
+    """(hour, cell) for the last `past` hours and then the forecast ones; NaN out of the stations' reach.
+
+    `held` pairs sites with the cells that hold them.
+    """
+    cube, row = given.cube, given.cube.quantities.index(quantity)
+    reporting = usable(cube, quantity) & np.isfinite(cube.series(quantity)[-24:]).any(axis=0)
+    sites, their_cells = (each[reporting[held[0]]] for each in held)
     near = within_reach(cube, quantity, cells)
-    estimate = partial(
-        infer, quantity=quantity, at=cells.select(near), method=method, since=cube.times[-past]
-    )
+    near[their_cells] = True
+    places = np.cumsum(near)[their_cells] - 1
+
+    def estimate(each: _Input) -> Floats:
+        since, first = cube.times[-past], len(cube.times) - past
+        found = infer(
+            each.cube, quantity, cells.select(near), method=method, since=since, unconfirmed=each.unconfirmed
+        )
+        at = each.cube.quantities.index(quantity)
+        readings, unconfirmed = each.cube.values[first:, at, sites], each.unconfirmed[first:, at, sites]
+        show_sensors(found, quantity, readings, unconfirmed, places, cube.sites.reference[sites])
+        return np.array(found)
+
     if ahead is None:
-        found = np.array(estimate(cube))
+        found = estimate(given)
     else:
-        found = np.array(estimate(_continued(cube, quantity, ahead)))
+        found = estimate(_continued(given, quantity, ahead))
         found[1:, past:] = _widened(Estimate(*found[:, past:]), ahead, quantity)
         # Forecasts barely touch the fit, but where it is quick the measured hours get one that is theirs alone.
         if len(cube.sites) <= LARGE_NETWORK:
-            found[:, :past] = estimate(cube)
+            found[:, :past] = estimate(given)
     bands = np.full((*found.shape[:2], len(cells)), np.nan)
     bands[..., near] = found
-    return Estimate(*bands)
+    sound = np.where(given.unconfirmed[:, row], np.nan, cube.series(quantity))[
+        :, (stations := usable(cube, quantity))
+    ]
+    return _Mapped(Estimate(*bands), half_distance_km(sound, cube.sites.select(stations)))
 
 
-def _continued(cube: Cube, quantity: str, ahead: Estimate) -> Cube:
+def _continued(given: _Input, quantity: str, ahead: Estimate) -> _Input:
     """With the sites' forecasts as if they were readings."""
-    times = np.concatenate([cube.times, cube.times[-1] + HOUR * np.arange(1, len(ahead.mean) + 1)])
+    cube, hours = given.cube, len(ahead.mean)
+    times = np.concatenate([cube.times, cube.times[-1] + HOUR * np.arange(1, hours + 1)])
     series = np.concatenate([cube.series(quantity), ahead.mean])
-    return Cube(times, [quantity], cube.sites, series[:, None])
+    unconfirmed = np.pad(
+        given.unconfirmed[:, [cube.quantities.index(quantity)]], ((0, hours), (0, 0), (0, 0))
+    )
+    return _Input(Cube(times, [quantity], cube.sites, series[:, None]), unconfirmed)
 
 
 def _widened(mapped: Estimate, ahead: Estimate, quantity: str) -> Floats:

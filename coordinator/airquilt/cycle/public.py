@@ -12,9 +12,8 @@ from airquilt.cycle.examination import first_day, stuck_beneath
 from airquilt.cycle.executors import Mapper
 from airquilt.cycle.layers import Layer
 from airquilt.cycle.maps import grid_for, make_maps
-from airquilt.cycle.survey import Survey, trimmed
+from airquilt.cycle.survey import Survey
 from airquilt.hourly import load_hourly
-from airquilt.overlay import inherited
 from airquilt.store import Store
 
 PUBLIC_CELL_M = 500.0
@@ -42,18 +41,18 @@ def public_maps(store: Store, survey: Survey, map_tasks: Mapper = map) -> list[L
     lat, lon, _, reference = np.array(keys, dtype=np.float64).reshape(-1, 4).T
     coarse = Sites([str(at) for at in range(len(keys))], lat, lon, reference=reference)
     cube = Cube(hourly.clean.times, hourly.clean.quantities, coarse, values)
-    flagged, flag = (
-        faults.examine(cube, trusted=trusted, map_tasks=map_tasks).flagged,
-        np.zeros_like(hourly.flag),
-    )
+    kind, found = faults.examine(cube, trusted=trusted, map_tasks=map_tasks).kind, np.zeros_like(hourly.flag)
     for at, key in enumerate(keys):
-        flag[..., columns[key]] = flagged[..., at, None]
-    flag = inherited(flag | stuck_beneath(hourly, map_tasks), hourly.trusted, hourly.sources)
+        found[..., columns[key]] = kind[..., at, None]
+    found[stuck_beneath(hourly, map_tasks)] = faults.Kind.STUCK
+    hourly = hourly.with_faults(found)
+    in_use, marks, unconfirmed = hourly.in_use.values, hourly.unconfirmed, np.zeros(values.shape, np.bool_)
     for at, key in enumerate(keys):
-        values[flag[..., columns[key]].any(axis=2), at] = np.nan
-    blurred = Survey(survey.settings, trimmed(cube, survey.land_use), [], survey.last, survey.land_use)
+        values[..., at] = np.fmax.reduce(in_use[..., columns[key]], axis=2)
+        unconfirmed[..., at] = marks[..., columns[key]].any(axis=2)
+    blurred = Survey.of(survey.settings, cube, unconfirmed, [], survey.last, survey.land_use)
     cell_m = max(PUBLIC_CELL_M, grid_for(blurred.cube).cell_m) if keys else PUBLIC_CELL_M
-    layers = make_maps(blurred, ["aqi"], cell_m=cell_m, hours=1, map_tasks=map_tasks)
+    layers = make_maps(blurred, ["aqi"], cell_m=cell_m, hours=1, snapped_m=PUBLIC_CELL_M, map_tasks=map_tasks)
     for layer in layers:
         layer.low = layer.high = np.empty((0, 0))
         layer.extra = {}

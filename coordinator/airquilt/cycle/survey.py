@@ -1,15 +1,18 @@
 """What every analysis starts from: the recent weeks as a clean cube, and the land that it lies on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
+from airquilt.analysis.aqi.averages import HISTORY_HOURS
+from airquilt.analysis.aqi.live import AirIndex, live_index, rests_on_unconfirmed
 from airquilt.analysis.landuse import LandUse
-from airquilt.analysis.model import Cube, NotEnoughData
+from airquilt.analysis.model import Bools, Cube, Floats, Ints, NotEnoughData
 from airquilt.cycle.examination import examine_older, examine_recent, first_day
 from airquilt.cycle.executors import Mapper
 from airquilt.cycle.land import load_land_use, with_land_use
-from airquilt.hourly import Hourly, load_hourly, with_new_faults
+from airquilt.hourly import Hourly, load_hourly, stored_faults
 from airquilt.settings import Settings, load_settings
 from airquilt.store import Store, hours
 from airquilt.store.network import Deployment
@@ -19,13 +22,70 @@ from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
 
 @dataclass
 class Survey:
-    """`cube` ends with hour `last`, counted from 1970, and has one site for each of `deployments`."""
+    """`cube` ends with hour `last`, counted from 1970, and has one site for each of `deployments`.
+
+    It holds the sound values. `unconfirmed` has the others in use, by quantity, as (hours, sites, values).
+    """
 
     settings: Settings
     cube: Cube
     deployments: list[Deployment]
     last: int
     land_use: LandUse | None
+    unconfirmed: dict[str, tuple[Ints, Ints, Floats]] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        in_use: Cube,
+        unconfirmed: Bools,
+        deployments: list[Deployment],
+        last: int,
+        land_use: LandUse | None,
+    ) -> Self:
+        """From the first hour with a value, without empty quantities, and with land use. This alters `in_use`."""
+        present = np.asarray(np.isfinite(in_use.values).any(axis=2))
+        start, rows = int(present.any(axis=1).argmax()), np.flatnonzero(present.any(axis=0))
+        values, kept = in_use.values[start:], {}
+        for row in rows:
+            hours, columns = np.nonzero(unconfirmed[start:, row] & np.isfinite(values[:, row]))
+            if len(hours):
+                kept[in_use.quantities[row]] = hours, columns, values[hours, row, columns]
+                values[hours, row, columns] = np.nan
+        cube = Cube(
+            in_use.times[start:],
+            [in_use.quantities[row] for row in rows],
+            with_land_use(in_use.sites, land_use),
+            values if len(rows) == len(in_use.quantities) else values[:, rows],
+        )
+        return cls(settings, cube, deployments, last, land_use, kept)
+
+    def in_use(self, quantity: str) -> Floats:
+        """One quantity as (time, site), with its unconfirmed values."""
+        series = self.cube.series(quantity)
+        if quantity in self.unconfirmed:
+            hours, columns, values = self.unconfirmed[quantity]
+            series = series.copy()
+            series[hours, columns] = values
+        return series
+
+    def is_unconfirmed(self, quantity: str) -> Bools:
+        """As (time, site)."""
+        marks = np.zeros(self.cube.series(quantity).shape, np.bool_)
+        if quantity in self.unconfirmed:
+            marks[self.unconfirmed[quantity][:2]] = True
+        return marks
+
+    def site_index(self, hours: int) -> tuple[AirIndex, Bools]:
+        """The AQI of the last `hours` and some before, and where unconfirmed values raise it or make it up."""
+        standard, recent = self.settings.aqi, slice(-(hours + HISTORY_HOURS), None)
+        pollutants = [quantity for quantity in self.cube.quantities if quantity in standard.pollutants]
+        air = live_index({q: self.in_use(q)[recent] for q in pollutants}, standard.name)
+        if self.unconfirmed.keys().isdisjoint(pollutants):
+            return air, np.zeros(air.index.shape, np.bool_)
+        sound = live_index({q: self.cube.series(q)[recent] for q in pollutants}, standard.name)
+        return air, rests_on_unconfirmed(air.index, sound.index)
 
 
 def catch_up(store: Store, from_ms: int = ALWAYS_MS, to_ms: int = FOREVER_MS) -> None:
@@ -54,25 +114,15 @@ def take_survey(
         raise NotEnoughData(
             "waiting for the first dated readings, of an hour or less, from a deployed node or a file"
         )
-    first = (
-        24 * first_day(last)
-        if days is None
-        else max(last + 1 - 24 * days, 24 * (hours.span(store) or (0,))[0])
-    )
+    first = 24 * first_day(last)
+    if days is not None:
+        first = last + 1 - 24 * days
+        first = max(first, 24 * hours.first_day_of_record(store, first // 24, last // 24))
     examined = _catch_up(store, range(first // 24, last // 24 + 1), map_tasks)
     settings, land_use = load_settings(store), load_land_use(store)
     if examined and examined.span == (first, last):
-        hourly = with_new_faults(store, examined)
+        hourly = examined.with_faults(stored_faults(store, examined.means))
     else:
         hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c)
     del examined  # It holds a copy of the cube.
-    return Survey(settings, trimmed(hourly.clean, land_use), hourly.deployments, last, land_use)
-
-
-def trimmed(cube: Cube, land_use: LandUse | None) -> Cube:
-    """From its first hour with a value, without empty quantities, and with land use for its sites."""
-    present = np.asarray(np.isfinite(cube.values).any(axis=2))
-    start, rows = int(present.any(axis=1).argmax()), np.asarray(present.any(axis=0))
-    quantities = [quantity for quantity, kept in zip(cube.quantities, rows, strict=True) if kept]
-    values = cube.values[start:] if rows.all() else cube.values[start:, rows]
-    return Cube(cube.times[start:], quantities, with_land_use(cube.sites, land_use), values)
+    return Survey.of(settings, hourly.in_use, hourly.unconfirmed, hourly.deployments, last, land_use)

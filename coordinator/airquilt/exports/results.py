@@ -8,6 +8,7 @@ import numpy as np
 
 from airquilt.alerts.review import describe
 from airquilt.analysis.aqi import Standard
+from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.analysis.model import NotEnoughData
 from airquilt.cycle.layers import AQI, Layer, SiteForecasts, layer_names, load_forecasts, load_layer
 from airquilt.exports.measured import chosen_deployments, site_places
@@ -53,6 +54,7 @@ def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]
         "category",
         "dominant",
         *chances,
+        "flag",
     ]
 
     def pieces() -> Iterator[list[list[Any]]]:
@@ -66,7 +68,8 @@ def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]
                 time, name, unit = (
                     [text] * len(cells) for text in (iso(hour * HOUR_MS), layer.name, layer.unit)
                 )
-                yield [time, cells.lat.tolist(), cells.lon.tolist(), name, *bands, unit, *air]
+                flags = np.where(layer.unconfirmed[hour - layer.first], UNCONFIRMED, "").tolist()
+                yield [time, cells.lat.tolist(), cells.lon.tolist(), name, *bands, unit, *air, flags]
 
     def outline(row: Row) -> Geometry:
         south, north = (round(row["lat"] + side * grid.lat_step / 2, 5) for side in (-1, 1))

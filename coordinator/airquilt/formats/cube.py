@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from airquilt.analysis.faults import twins
 from airquilt.analysis.model import Cube, Floats, Ints, Sites
 from airquilt.analysis.rollup import hourly_means
+from airquilt.formats.channels import in_precedence, merged, working_of
 from airquilt.formats.chunks import UNDATED, Place
 from airquilt.formats.readings import NO_UNITS, Chunk, read_readings
 from airquilt.formats.sites import read_sites
@@ -37,7 +39,8 @@ def read_cube(
     """Hourly means of a readings file, with pollutants in µg/m³ and gases at `reference_c`.
 
     Sites come in the order of `stations_file`, then any others by name, placed where the readings say.
-    Where a station has several channels for a quantity, each hour takes the first by name that has it.
+    Where a station has several channels for a quantity, each hour takes the first by name that has it,
+    and twin instruments check each other. What an export of ours flags as left out is missing.
     The other options are those of `read_readings`.
     """
     name = Path(readings_file).name
@@ -60,6 +63,7 @@ def read_cube(
         dates=dates,
         decimal=decimal,
         stamps=stamps,
+        in_use_only=True,
         notes=notes,
     ):
         if chunk.standing == UNDATED:
@@ -88,18 +92,28 @@ def read_cube(
     _check_size(name, hours, len(quantities) * len(sites))
     values = np.full((count, len(quantities), len(sites)), np.nan)
     row_of = {quantity: row for row, quantity in enumerate(quantities)}
+    pairs: list[twins.Twins] = []
     for column, site in enumerate(sites.ids):
-        parts = chunks.pop(site, [])
-        for channel in sorted({part.channel for part in parts}, reverse=True):  # The first has the last word.
-            labels = tuple(
-                {label: None for part in parts if part.channel == channel for label in part.labels}
-            )
-            site_hours, means = _channel_means([part for part in parts if part.channel == channel], labels)
+        if not (parts := chunks.pop(site, [])):
+            continue
+        names = sorted({part.channel for part in parts})
+        names = [names[at] for at in in_precedence(names)]
+        series = np.full((len(names), len(quantities), count), np.nan)
+        for table, channel in zip(series, names, strict=True):
+            own = [part for part in parts if part.channel == channel]
+            labels = tuple({label: None for part in own for label in part.labels})
+            site_hours, means = _channel_means(own, labels)
             for label, mean in zip(labels, means.T, strict=True):
                 (gain, offset), known = conversion(label, reference_c), np.isfinite(mean)
-                values[site_hours[known] - first, row_of[label.quantity], column] = (
-                    mean[known] * gain + offset
-                )
+                table[row_of[label.quantity], site_hours[known] - first] = mean[known] * gain + offset
+        paired = ["" if sites.reference[column] else quantity for quantity in quantities]
+        leading, _, found = merged(series, range(len(names)), list(map(working_of, names)), paired, column)
+        values[..., column] = leading.T
+        pairs += found
+    neither = twins.blend(pairs, twins.failures(pairs, values, list(quantities), ~sites.indoor), values)
+    if neither.any():
+        values[neither] = np.nan
+        notes.append(f"{name}: left out hours in which two instruments disagree: {neither.sum():,}.")
     times = np.arange(first, first + count).astype("datetime64[h]")
     return Cube(times, list(quantities), sites, values)
 

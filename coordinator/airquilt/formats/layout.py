@@ -26,11 +26,15 @@ FILLER = re.compile(
 
 
 class Given(NamedTuple):
-    """What is known from outside the table. `units` is by quantity."""
+    """What is known from outside the table. `units` is by quantity.
+
+    With `in_use_only`, the rows that one of our own exports flags as left out are not taken.
+    """
 
     file: str
     units: Mapping[str, Label]
     zone: tzinfo | None
+    in_use_only: bool = False
 
 
 class Series(NamedTuple):

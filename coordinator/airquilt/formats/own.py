@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from functools import partial
 
+from airquilt.analysis.faults.findings import IN_USE
 from airquilt.formats.chunks import AT_SITE, FILE_CHANNEL, UNASSIGNED, UNDATED
 from airquilt.formats.dates import fixed_offset
 from airquilt.formats.export import unguarded
@@ -41,6 +42,7 @@ _ZONE = re.compile(r"(?i)(?:utc|gmt)(?: ?[+-]\d[\d:]*)?")
 _NOT_MEASURED = {*_STAMPS, *_ENDS, *_DATES, *_CLOCKS, *_PARTS, *STATION_NAMES, *LATITUDES, *LONGITUDES}
 _NOT_MEASURED |= {*_CHANNELS, "index", "row", "entryid", "unnamed0", ""}
 _EXPORTED = {"time", "station", "channel", "period", "quantity", "value", "unit", "flag"}
+_EXPORTED_HOURS = {"time", "station", "node", "quantity", "raw", "corrected", "unit", "flag"}
 
 
 def _bare(heading: str) -> str:
@@ -125,6 +127,8 @@ def own_layout(table: Table, given: Given) -> Layout:
     if {*map(squashed, headings)} >= _EXPORTED:
         layout.roles = {role: find_column(headings, (role,)) for role in _EXPORTED - {"time", "value"}}
         layout.describe, layout.any_year = partial(_exported_series, given), True
+    elif given.in_use_only and {*map(squashed, headings)} >= _EXPORTED_HOURS:
+        layout.roles = roles | {"flag": find_column(headings, ("flag",))}
     for key in (*layout.time, *(at for at in (*roles.values(), layout.value) if at is not None)):
         if list(map(plain, headings)).count(plain(headings[key])) > 1:
             raise InputError(f"two columns are headed {headings[key]!r}; remove or rename one")
@@ -182,7 +186,7 @@ def _series(given: Given, usual_unit: str, cells: Cells) -> Series:
         return series
     name, unit = cells["quantity"], usual_unit if is_missing(cells["unit"]) else cells["unit"]
     label = label_of(name if not unit or name != bare(name) else f"{name} ({unit})", given)
-    return series._replace(label=label)
+    return series._replace(label=label, left_out=_left_out(given, cells))
 
 
 def _exported_series(given: Given, cells: Cells) -> Series:
@@ -201,4 +205,12 @@ def _exported_series(given: Given, cells: Cells) -> Series:
         else parse_label(f"{name} ({unit})" if unit else name),
         period_ms=None if math.isnan(period_s) else round(period_s * 1000),
         standing=flag if (flag := cells["flag"].casefold()) in (UNASSIGNED, UNDATED) else AT_SITE,
+        left_out=_left_out(given, cells),
+    )
+
+
+def _left_out(given: Given, cells: Cells) -> str:
+    flag = cells["flag"].casefold()
+    return (
+        f"rows flagged {flag!r}" if given.in_use_only and flag not in (*IN_USE, UNASSIGNED, UNDATED) else ""
     )

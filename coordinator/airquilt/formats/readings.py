@@ -34,6 +34,7 @@ def read_readings(
     dates: str | None = None,
     decimal: str | None = None,
     stamps: str | None = None,
+    in_use_only: bool = False,
     notes: list[str] | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Iterator[Chunk]:
@@ -41,14 +42,16 @@ def read_readings(
 
     The options settle what the file leaves open: `dates` is "dmy", "mdy" or "ymd", `decimal` is "." or ",",
     and `stamps` is "start" or "end". What was left out is added to `notes` as the file is read, and `progress`
-    is told the share read so far.
+    is told the share read so far. `in_use_only` skips what an export of ours flags as left out.
     An InputError can come after some chunks, so a caller that stores them must be able to take them back.
     """
     if period_s is not None and not 0 <= period_s <= MAX_PERIOD_S:
         raise InputError(f"--period cannot be {period_s}; give seconds, from 0 up to a year")
     if stamps not in (None, "start", "end"):
         raise InputError(f"--stamps cannot be {stamps!r}; use start or end")
-    given = Given(Path(path).name, stated_units(units), parse_zone(timezone) if timezone else None)
+    given = Given(
+        Path(path).name, stated_units(units), parse_zone(timezone) if timezone else None, in_use_only
+    )
     roster, quantities = Roster(station or None), set[str]()
     notes = [] if notes is None else notes
     with open_sheets(path) as sheets:

@@ -50,6 +50,8 @@ def entities(row: dict[str, Any], reference_c: float) -> Iterator[tuple[str, dic
             "state_class": "measurement_angle" if quantity == "wind_direction" else "measurement",
             "state_topic": state_topic,
             "value_template": f"{{{{ {shown} if {value} is number else None }}}}",
+            "json_attributes_topic": state_topic,
+            "json_attributes_template": f"{{{{ {{'flag': value_json.flags.get('{quantity}', '')}} | tojson }}}}",
             "availability": [
                 {"topic": topics.STATUS},
                 {

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from airquilt.analysis.faults.findings import IN_USE, UNCONFIRMED
 from airquilt.fleet import node_rows
 from airquilt.mqtt import home_assistant
-from airquilt.overlay import OUTSIDE
 from airquilt.settings import load_settings
 from airquilt.store import Store, network, results
 from airquilt.times import iso
@@ -78,17 +78,18 @@ class Publisher:
 
 
 def latest_message(row: dict[str, Any]) -> dict[str, Any]:
-    """Flat, as Telegraf and Node-RED like it. A flagged value is left out, and named under `flags`."""
+    """Flat, as Telegraf and Node-RED like it. A marked value is named under `flags`, and left out if it is faulty."""
     latest = row["latest"]
     return {
-        **{quantity: v["value"] for quantity, v in latest.items() if v["flag"] in ("", OUTSIDE)},
+        **{quantity: v["value"] for quantity, v in latest.items() if v["flag"] in IN_USE},
         "node": row["name"],
         "site": row["site"],
         "time": max((v["time"] for v in latest.values()), default=None),
         "online": row["state"] == "online",
         **{key: row[key] for key in ("aqi", "category", "dominant", "aqi_time")},
         "units": {quantity: v["unit"] for quantity, v in latest.items()},
-        "flags": {quantity: v["flag"] for quantity, v in latest.items() if v["flag"]},
+        "flags": {quantity: v["flag"] for quantity, v in latest.items() if v["flag"]}
+        | ({"aqi": UNCONFIRMED} if row["aqi_unconfirmed"] else {}),
     }
 
 

@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from airquilt.analysis.model import Cube, Sites
+from airquilt.analysis.faults.twins import Twins
+from airquilt.analysis.model import Cube, Floats, Sites
+from airquilt.formats.channels import in_precedence, merged, working_of
 from airquilt.store import network
 from airquilt.store.blocks import read_labels
 from airquilt.store.database import Store
@@ -19,6 +21,10 @@ from airquilt_agent.protocol.quantities import QUANTITIES, Label, analysis_unit,
 
 ACTIVE_HOURS = 72  # A site that has been silent for longer no longer counts towards the quorum.
 ENOUGH_TO_AGREE = 3  # Fewer sites than this, in a network of many, may just have the wrong date.
+REGULAR_SHARE = 0.25
+DENSE_SHARE = (
+    0.25  # Days before a stretch with readings on fewer of its days are strays, as from a wrong clock.
+)
 
 
 class Means(NamedTuple):
@@ -32,6 +38,19 @@ class Means(NamedTuple):
     deployments: list[Deployment]
     channels: list[list[int]]
     source: NDArray[np.int8]
+    twins: list[Twins]
+
+
+class _Channel(NamedTuple):
+    """Sorts by precedence."""
+
+    rank: float
+    id: int
+    name: str
+    live: bool
+
+
+_Days = dict[str, list[tuple[int, bytes]]]  # One channel's stored means: by their labels, each day's.
 
 
 def as_sites(sites: Sequence[Site], ids: Sequence[str] | None = None) -> Sites:
@@ -93,6 +112,23 @@ def span(store: Store) -> tuple[int, int] | None:
     return None if first is None else (first, last)
 
 
+def first_day_of_record(store: Store, first_day: int, last_day: int) -> int:
+    """The earliest day with hourly means between these two, but for strays over a year before the last."""
+    query = "SELECT DISTINCT day FROM hours WHERE day BETWEEN ? AND ? ORDER BY day DESC"
+    days = [day for (day,) in store.sql.execute(query, (first_day, last_day))]
+    dense = (day for count, day in enumerate(days, 1) if last_day - day < max(366, count / DENSE_SHARE))
+    return int(min(dense, default=last_day))
+
+
+def reported_hours(store: Store, deployment: int, before_day: int) -> dict[int, int]:
+    """For each earlier day of a deployment, one bit for each hour that has a value."""
+    present: defaultdict[int, int] = defaultdict(int)
+    query = "SELECT day, present FROM hours WHERE deployment = ? AND day < ?"
+    for day, bits in store.sql.execute(query, (deployment, before_day)):
+        present[day] |= bits
+    return present
+
+
 def stretches(store: Store, first_day: int, last_day: int, length: int) -> Iterator[tuple[int, int]]:
     """First and last days of stretches, up to `length` days long, that cover all days with hourly means."""
     query = "SELECT min(day) FROM hours WHERE day BETWEEN ? AND ?"
@@ -126,6 +162,10 @@ def units(store: Store, first_day: int, last_day: int) -> dict[str, str]:
     }
 
 
+def channel_ids(store: Store, node: int) -> dict[str, int]:
+    return dict(store.sql.execute("SELECT name, id FROM channels WHERE node = ?", (node,)).fetchall())
+
+
 def quantities_of(store: Store, node: int) -> set[str]:
     query = (
         "SELECT DISTINCT labels FROM hours WHERE deployment IN (SELECT id FROM deployments WHERE node = ?)"
@@ -142,78 +182,128 @@ def load_means(
     deployments: Sequence[Deployment] | None = None,
     also: Collection[str] = (),
     everything: bool = False,
+    unpaired: Collection[tuple[int, str]] = (),
 ) -> Means:
     """Hours `first` to `last`, counted from 1970. Gases are in µg/m³ at `reference_c`.
 
     The sites are these `deployments`, or else those with readings and those too new to have any.
     The quantities are ours, raw signals, and those in `also`; with `everything`, all a board's own numbers too.
     Where several channels give a quantity, each hour takes the first that has it, or the chosen one.
+    Their twins are listed, but for references and for what is `unpaired`, as (node, quantity).
     """
     first_day, last_day = first // 24, last // 24
-    query = """SELECT channel, deployment, labels, day, means, rank FROM hours JOIN channels ON channels.id = channel
-               WHERE day BETWEEN ? AND ?"""
-    groups: defaultdict[tuple[float, int, int, str], list[tuple[int, bytes]]] = defaultdict(list)
+    query = "SELECT deployment, channel, labels, day, means FROM hours WHERE day BETWEEN ? AND ?"
+    stored: defaultdict[int, defaultdict[int, _Days]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(list))
+    )
     with store.snapshot() as sql:
         extras = [()] if deployments is None else [(d.id,) for d in deployments]
         query += "" if deployments is None else " AND deployment = ?"
         for extra in extras:
-            for channel, deployment, labels, day, means, rank in sql.execute(
-                query, (first_day, last_day, *extra)
-            ):
-                groups[math.inf if rank is None else rank, channel, deployment, labels].append(
-                    (day - first_day, means)
-                )
+            for deployment, channel, labels, day, means in sql.execute(query, (first_day, last_day, *extra)):
+                stored[deployment][channel][labels].append((day - first_day, means))
         chosen = {
             (node, quantity): channel
             for node, quantity, channel in sql.execute("SELECT * FROM chosen_channels")
         }
-        columns = (
-            _columns(store, {key[2] for key in groups}, first) if deployments is None else list(deployments)
-        )
+        several = [(channel,) for of_site in stored.values() if len(of_site) > 1 for channel in of_site]
+        query = "SELECT id, rank, name, heard_ms FROM channels WHERE id IN (...)"
+        about = {
+            channel: _Channel(math.inf if rank is None else rank, channel, name, heard_ms is not None)
+            for channel, rank, name, heard_ms in store.for_rows(query, several)
+        }
+        columns = _columns(store, {*stored}, first) if deployments is None else list(deployments)
         ids = _column_ids(store, columns)
     columns.sort(key=lambda deployment: ids[deployment.id])
-    found = {label.quantity for text in {key[3] for key in groups} for label in read_labels(text)} | {*also}
-    others = (name for name in found - {*QUANTITIES} if name.endswith("_raw") or everything or name in also)
-    row_of = {
-        name: at for at, name in enumerate([*(name for name in QUANTITIES if name in found), *sorted(others)])
-    }
-    column_of = {deployment.id: at for at, deployment in enumerate(columns)}
+    quantities = _quantities(
+        [days for of_site in stored.values() for days in of_site.values()], also, everything
+    )
+    row_of = {name: at for at, name in enumerate(quantities)}
 
-    values = np.full((len(columns), len(row_of), last_day - first_day + 1, 24), np.nan)
-    source = np.zeros(values.shape, np.int8)
-    channels = [[0] for _ in columns]
-    for key in sorted(groups):
-        _, channel, deployment, text = key
-        column, days = column_of[deployment], groups.pop(key)
-        if channel not in channels[column]:
-            channels[column].append(channel)
-        labels = read_labels(text)
-        node = columns[column].node_id
-        used = [
-            at
-            for at, label in enumerate(labels)
-            if label.quantity in row_of and chosen.get((node, label.quantity), channel) == channel
-        ]
-        table = np.frombuffer(b"".join(means for _, means in days), "<f8").reshape(len(days), 24, -1)
-        for places in _one_per_quantity(labels, used):
-            gain, offset = np.array([conversion(labels[at], reference_c) for at in places]).T
-            cells = np.ix_([row_of[labels[at].quantity] for at in places], [day for day, _ in days])
-            new, earlier = (table[..., places] * gain + offset).transpose(2, 0, 1), values[column][cells]
-            fills = np.isnan(earlier) & ~np.isnan(new)
-            values[column][cells] = np.where(fills, new, earlier)
-            source[column][cells] = np.where(
-                fills, min(channels[column].index(channel), 127), source[column][cells]
+    shape, hours = (
+        (len(row_of), last_day - first_day + 1, 24),
+        slice(first % 24, first % 24 + last - first + 1),
+    )
+    values = np.full((len(columns), len(row_of), last - first + 1), np.nan)
+    source, channels, twins = np.zeros(values.shape, np.int8), [], []
+    for column, deployment in enumerate(columns):
+        of_site, node = stored[deployment.id], deployment.node_id
+        del stored[deployment.id]
+        order = [*of_site]
+        if len(order) > 1:
+            ranked = sorted(about[channel] for channel in order)
+            order = [ranked[at].id for at in in_precedence([channel.name for channel in ranked])]
+        channels.append([0, *order])
+        series = np.full((len(order), *shape), np.nan)
+        for channel, table in zip(order, series, strict=True):
+            rows = (
+                {name: row for name, row in row_of.items() if chosen.get((node, name), channel) == channel}
+                if chosen
+                else row_of
             )
-
-    def by_hour(array: NDArray[Any]) -> NDArray[Any]:
-        hourly = array.reshape(*array.shape[:2], 24 * array.shape[2])[
-            ..., first % 24 : first % 24 + last - first + 1
-        ]
-        return np.ascontiguousarray(hourly.transpose(2, 1, 0))
+            _fill(table, of_site[channel], rows, reference_c)
+        series = series.reshape(len(order), len(row_of), 24 * shape[1])[..., hours]
+        if len(order) == 1:
+            values[column], source[column] = series[0], ~np.isnan(series[0])
+        elif order:
+            # A file is no twin of a board, since it may be a copy of the very same readings.
+            kinds = [(about[channel].live, working_of(about[channel].name)) for channel in order]
+            paired = [
+                "" if deployment.site.reference or (node, name) in unpaired else name for name in quantities
+            ]
+            values[column], leading, pairs = merged(series, order, kinds, paired, column)
+            source[column] = np.minimum(leading + 1, 127) * ~np.isnan(values[column])
+            twins += pairs
 
     sites = as_sites([d.site for d in columns], [ids[d.id] for d in columns])
-    cube = Cube(np.arange(first, last + 1).astype("datetime64[h]"), list(row_of), sites, by_hour(values))
-    return Means(cube, columns, channels, by_hour(source))
+    cube = Cube(
+        np.arange(first, last + 1).astype("datetime64[h]"), quantities, sites, np.ascontiguousarray(values.T)
+    )
+    return Means(cube, columns, channels, np.ascontiguousarray(source.T), twins)
+
+
+def _quantities(channels: list[_Days], also: Collection[str], everything: bool) -> list[str]:
+    found = {
+        label.quantity for text in {text for days in channels for text in days} for label in read_labels(text)
+    }
+    others = found - {*QUANTITIES}
+    if not everything:
+        signals = {name for name in others if name.endswith("_raw")}
+        others = {name for days in channels for name in _regular(days, signals)} if signals else signals
+    return [
+        *(name for name in QUANTITIES if name in found or name in also),
+        *sorted({*others, *also} - {*QUANTITIES}),
+    ]
+
+
+def _regular(channel: _Days, names: set[str]) -> Iterator[str]:
+    """Those of `names` that a channel gives in a good share of its hours, as it does not a garbled name."""
+    for text, days in channel.items():
+        labels = read_labels(text)
+        if places := [at for at, label in enumerate(labels) if label.quantity in names]:
+            present = ~np.isnan(_table(days))
+            enough = present[..., places].sum(axis=(0, 1)) > REGULAR_SHARE * present.any(axis=2).sum()
+            yield from (labels[at].quantity for at in np.compress(enough, places))
+
+
+def _table(days: list[tuple[int, bytes]]) -> Floats:
+    """As (day, hour, label)."""
+    return np.frombuffer(b"".join(means for _, means in days), "<f8").reshape(len(days), 24, -1)
+
+
+def _fill(series: Floats, channel: _Days, row_of: dict[str, int], reference_c: float) -> None:
+    """Write one channel's means into (quantity, day, hour) `series`."""
+    for text, days in sorted(channel.items()):
+        labels, table = read_labels(text), _table(days)
+        for places in _one_per_quantity(
+            labels, [at for at, label in enumerate(labels) if label.quantity in row_of]
+        ):
+            gain, offset = np.array([conversion(labels[at], reference_c) for at in places]).T
+            cells = np.ix_([row_of[labels[at].quantity] for at in places], [day for day, _ in days])
+            earlier = series[cells]
+            series[cells] = np.where(
+                np.isnan(earlier), (table[..., places] * gain + offset).transpose(2, 0, 1), earlier
+            )
 
 
 def _one_per_quantity(labels: Sequence[Label], places: list[int]) -> Iterator[list[int]]:

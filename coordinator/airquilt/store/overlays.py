@@ -9,7 +9,10 @@ from airquilt_agent.protocol.errors import InputError
 
 
 class Verdict(NamedTuple):
-    """A period that is `good` whatever detection says, or else excluded. An empty `quantity` means all."""
+    """A period that is `good` whatever detection says, or else excluded. An empty `quantity` means all.
+
+    A *ruling* `answers` an episode, "unconfirmed" or "fault". While that is `lasting`, it holds beyond `end_ms`.
+    """
 
     id: int
     node_id: int
@@ -20,6 +23,8 @@ class Verdict(NamedTuple):
     good: bool
     note: str
     made_ms: int
+    answers: str
+    lasting: bool
 
 
 class Calibration(NamedTuple):
@@ -35,19 +40,22 @@ class Calibration(NamedTuple):
     summary: str
     made_ms: int
     undone_ms: int | None
+    paired: int  # 0 if it was made for a node's first instrument alone.
 
 
 def verdicts(store: Store) -> list[Verdict]:
     """Those in force, oldest first."""
-    query = """SELECT v.id, node, name, quantity, start_ms, end_ms, good, v.note, made_ms FROM verdicts v
-               JOIN nodes ON nodes.id = node WHERE undone_ms IS NULL ORDER BY v.id"""
-    return [Verdict._make((*row[:6], bool(row[6]), *row[7:])) for row in store.sql.execute(query)]
+    query = """SELECT v.id, node, name, quantity, start_ms, end_ms, good, v.note, made_ms, answers, lasting
+               FROM verdicts v JOIN nodes ON nodes.id = node WHERE undone_ms IS NULL ORDER BY v.id"""
+    return [
+        Verdict._make((*row[:6], bool(row[6]), *row[7:10], bool(row[10]))) for row in store.sql.execute(query)
+    ]
 
 
 def calibrations(store: Store, *, with_undone: bool = False) -> list[Calibration]:
     """Oldest first."""
-    query = """SELECT c.id, node, name, quantity, start_ms, fitted_ms, correction, summary, made_ms, undone_ms
-               FROM calibrations c JOIN nodes ON nodes.id = node ORDER BY c.id"""
+    query = """SELECT c.id, node, name, quantity, start_ms, fitted_ms, correction, summary, made_ms, undone_ms,
+               paired FROM calibrations c JOIN nodes ON nodes.id = node ORDER BY c.id"""
     return [c for c in map(Calibration._make, store.sql.execute(query)) if with_undone or c.undone_ms is None]
 
 
@@ -60,6 +68,8 @@ def add_verdict(
     *,
     good: bool,
     note: str = "",
+    answers: str = "",
+    lasting: bool = False,
     now_ms: int,
 ) -> int:
     if start_ms >= end_ms:
@@ -69,11 +79,16 @@ def add_verdict(
     with store.writing() as sql:
         node = get_node(store, name)
         reexamine(store, node.id, start_ms, end_ms)
-        query = """INSERT INTO verdicts (node, quantity, start_ms, end_ms, good, note, made_ms)
-                   VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id"""
-        return int(
-            sql.execute(query, (node.id, quantity, start_ms, end_ms, good, note, now_ms)).fetchone()[0]
-        )
+        query = """INSERT INTO verdicts (node, quantity, start_ms, end_ms, good, note, made_ms, answers, lasting)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"""
+        row = (node.id, quantity, start_ms, end_ms, good, note, now_ms, answers, lasting)
+        return int(sql.execute(query, row).fetchone()[0])
+
+
+def follow(store: Store, ruling: Verdict, end_ms: int, *, lasting: bool) -> None:
+    """Note how far a ruling's episode has got, and whether it goes on."""
+    with store.writing() as sql:
+        sql.execute("UPDATE verdicts SET end_ms = ?, lasting = ? WHERE id = ?", (end_ms, lasting, ruling.id))
 
 
 def add_calibration(
@@ -90,8 +105,8 @@ def add_calibration(
     with store.writing() as sql:
         node = get_node(store, name)
         reexamine(store, node.id, start_ms)
-        query = """INSERT INTO calibrations (node, quantity, start_ms, fitted_ms, correction, summary, made_ms)
-                   VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id"""
+        query = """INSERT INTO calibrations (node, quantity, start_ms, fitted_ms, correction, summary, made_ms, paired)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, 1) RETURNING id"""
         row = (node.id, quantity, start_ms, fitted_ms, correction, summary, now_ms)
         return int(sql.execute(query, row).fetchone()[0])
 

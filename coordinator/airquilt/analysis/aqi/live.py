@@ -40,6 +40,11 @@ def live_index(hourly: Mapping[str, Floats], standard: str = DEFAULT_STANDARD) -
     return overall(by_pollutant, series, rules, (hours, places))
 
 
+def rests_on_unconfirmed(index: Floats, sound_index: Floats) -> Bools:
+    """Where an index would be lower, or missing, with the sound values alone."""
+    return np.asarray(np.isfinite(index) & ~(sound_index >= index))
+
+
 def pollutant_series(
     hourly: Mapping[str, Floats], rules: Standard
 ) -> tuple[tuple[int, int], dict[str, Floats]]:

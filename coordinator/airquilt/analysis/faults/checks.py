@@ -3,21 +3,26 @@
 import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN, Finding
+from airquilt.analysis.faults.following import detached
 from airquilt.analysis.faults.levels import compare_levels, turned_vanes
 from airquilt.analysis.faults.nodes import node_faults
+from airquilt.analysis.faults.plausibility import PLAIN_SHARE, spare_the_air
 from airquilt.analysis.faults.prediction import Scale, predict
 from airquilt.analysis.faults.rules import flat_lines, impossible, listless
 from airquilt.analysis.faults.scatter import departures
 from airquilt.analysis.faults.series import Singles, blanked, filled
 from airquilt.analysis.faults.shapes import name_shapes
 from airquilt.analysis.faults.states import FINE, ROUGH
+from airquilt.analysis.faults.sun import sun_heated
 from airquilt.analysis.faults.weighing import weigh
 from airquilt.analysis.faults.window import Window
-from airquilt.analysis.faults.witnesses import confirmed
+from airquilt.analysis.faults.witnesses import corroborated, lone_peaks
 from airquilt.analysis.model import Bools
 
 DOUBT = -1.0  # Log odds above which a value is neither learned from nor used to predict others.
 CONFIRMED = -2.0  # The log odds left to a departure that other channels share.
+LOCAL = 0.1  # The least for a large peak that no neighbour shares: it is marked, but ranked last.
+LOCAL_SPREADS = 3.0  # The excess from which the site's own quantities are not witness enough.
 
 
 def check(window: Window) -> tuple[Finding, Singles]:
@@ -36,31 +41,44 @@ def check(window: Window) -> tuple[Finding, Singles]:
     found = found.otherwise(node_faults(window, values, consensus)).otherwise(vanes)
     found = found.otherwise(listless(window, values, consensus))
 
-    sensors, expected = _sensor_faults(window, window.without(values, found.flagged), consensus)
-    return found.otherwise(sensors), filled(expected, bearing)
+    values = window.without(values, found.flagged)
+    sensors, expected = _sensor_faults(window, values, consensus)
+    found = found.otherwise(sun_heated(window, values, consensus)).otherwise(sensors)
+    adrift = detached(window, window.without(values, found.flagged), consensus)
+    np.copyto(expected, consensus, where=adrift.flagged & ~found.flagged)
+    return spare_the_air(window, found.otherwise(adrift), expected, consensus), filled(expected, bearing)
 
 
 def _sensor_faults(window: Window, values: Singles, consensus: Singles) -> tuple[Finding, Singles]:
     """Channels that depart from what is expected of them, now or ever since their first value."""
     levels = compare_levels(window, values, consensus)
-    always_wrong = levels.always_wrong > 0
-    odds, expected = _departing(window, window.without(values, always_wrong), levels.suspect)
-    odds = np.maximum(odds, levels.always_wrong)
-    expected = filled(expected, consensus).clip(window.trait("lowest"), window.trait("highest"))
+    out_of_range = levels.out_of_range > 0
+    odds, expected = _departing(window, window.without(values, out_of_range), levels.suspect, consensus)
+    odds = np.maximum(odds, levels.out_of_range)
+    expected = filled(blanked(expected, out_of_range), consensus).clip(
+        window.trait("lowest"), window.trait("highest")
+    )
     kinds = name_shapes(values, expected, odds > 0, live=window.live)
     return Finding(odds, kinds), expected
 
 
-def _departing(window: Window, values: Singles, suspect: Bools) -> tuple[Singles, Singles]:
+def _departing(
+    window: Window, values: Singles, suspect: Bools, consensus: Singles
+) -> tuple[Singles, Singles]:
     """The log odds of a fault, and the prediction. A rough round first finds what must not be relied on."""
     scale = Scale.of(window, values)
     actual = scale.reduce(values)
+    stands_out = ~(values < consensus + PLAIN_SHARE * window.trait("skewed") * consensus)
     # At first a sensor's channels may not predict each other, since they can be wrong together.
     for states, mates in ((ROUGH, ~window.same_sensor), (FINE, ~window.same_quantity)):
         suspect = suspect & ~window.trusted
         expected = predict(window, scale, blanked(actual, suspect), mates)
         found = departures(window, scale, actual, expected, suspect)
         odds = weigh(found, states, live=window.live)
-        odds[confirmed(window, found, odds > DOUBT)] = CONFIRMED
+        peaks = lone_peaks(window, found) & stands_out
+        by_neighbours, by_any = corroborated(window, found, (odds > DOUBT) | peaks)
+        local = (peaks | (by_any & (odds > 0) & (actual - expected > LOCAL_SPREADS))) & ~by_neighbours
+        odds[by_any] = CONFIRMED
+        odds[local] = np.maximum(odds[local], LOCAL)
         suspect = odds > DOUBT
     return odds.clip(max=CERTAIN), scale.restore(expected)

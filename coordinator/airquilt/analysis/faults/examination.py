@@ -62,7 +62,7 @@ def examine(
             )
 
     score[np.isnan(cube.values[first:])] = np.nan
-    return Examination(score, kind != Kind.NONE, kind, expected)
+    return Examination(score, (kind != Kind.NONE) & (kind != Kind.UNCONFIRMED), kind, expected)
 
 
 def _task(cube: Cube, trusted: Bools, rows: Ints, period: Period, group: Group) -> Task:
@@ -70,6 +70,7 @@ def _task(cube: Cube, trusted: Bools, rows: Ints, period: Period, group: Group) 
     cells = (period.seen, rows[:, None], columns)
     window = Window(
         values=np.ascontiguousarray(cube.values[cells].clip(-LARGEST, LARGEST), np.float32),
+        times=cube.times[period.seen],
         trusted=np.ascontiguousarray(trusted[cells]),
         quantities=[cube.quantities[row] for row in rows],
         sites=cube.sites.select(columns),

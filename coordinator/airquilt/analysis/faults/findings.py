@@ -27,19 +27,30 @@ class Kind(IntEnum):
     FROZEN = 9
     INDOORS = 10
     CLOCK = 11
+    DETACHED = 12
+    SUN = 13
+    TWIN = 14
+    UNCONFIRMED = 15  # No fault: the value is high, and the air could be the cause.
 
 
 KINDS = tuple(kind.name.lower() if kind else "" for kind in Kind)
+TWIN, UNCONFIRMED, OUTSIDE = KINDS[Kind.TWIN], KINDS[Kind.UNCONFIRMED], "outside calibration"
+IN_USE = ("", OUTSIDE, UNCONFIRMED)  # A value with any other mark is left out.
 WHOLE_NODE = (Kind.FROZEN, Kind.INDOORS, Kind.CLOCK)
 
 
 class Examination(NamedTuple):
     """Each is (time from `since`, quantity, site)."""
 
-    score: Floats  # From 0 to 1, and flagged above a half; NaN where there is no value.
-    flagged: Bools
-    kind: Kinds  # An index into KINDS; 0 where nothing is flagged.
+    score: Floats  # From 0 to 1, and marked above a half; NaN where there is no value.
+    flagged: Bools  # Faulty, and to be left out.
+    kind: Kinds  # An index into KINDS; 0 for a sound value.
     expected: Floats  # What the other evidence says, in the value's unit; NaN if there is none.
+
+    @property
+    def unconfirmed(self) -> Bools:
+        """Higher than the neighbours explain, but kept. Such a value is never flagged."""
+        return np.asarray(self.kind == Kind.UNCONFIRMED)
 
 
 class Finding(NamedTuple):

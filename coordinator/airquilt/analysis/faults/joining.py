@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.faults.findings import KINDS, WHOLE_NODE, Examination, Kind, Kinds
-from airquilt.analysis.faults.sentences import Reading, describe
+from airquilt.analysis.faults.sentences import Reading, describe, timed
 from airquilt.analysis.faults.traits import sensor_of
 from airquilt.analysis.model import Bools, Cube, Floats
 
 RECOVERY_HOURS = 6  # Hours of good readings that end an episode. Hours without a reading never do.
+# A stove or the sun comes back each day. What has done so for days may also rest for a weekend.
+DAILY_RECOVERY_HOURS, WEEKEND_HOURS = 24, 72
+DAILY = (Kind.SUN, Kind.UNCONFIRMED)
 RECENT_HOURS = 6  # A drift is described by its last hours.
 
 
@@ -23,16 +27,22 @@ class Episode:
     first: np.datetime64  # The first and last flagged hours.
     last: np.datetime64
     ongoing: bool  # It has not recovered by the end of the cube.
+    hours: int  # How many are marked.
     reading: Reading  # What is typical of the most flagged quantity.
+
+    @property
+    def lasting(self) -> bool:
+        """Whether it is said to go on."""
+        return bool(self.ongoing and self.first < self.last and self.kind != "spike")
+
+    @property
+    def description(self) -> str:
+        return describe(self.kind, self.reading, lasting=self.lasting)
 
     def evidence(self, name_of_hour: Callable[[np.datetime64], str] = str) -> str:
         """Such as "NO2 has read 18 µg/m³ above its neighbours since Tuesday 14:00", with no full stop."""
-        first, last = name_of_hour(self.first), name_of_hour(self.last)
-        if self.first == self.last or (self.kind == "spike" and self.ongoing):
-            when, lasting = f"at {last}", False
-        else:
-            when, lasting = (f"since {first}", True) if self.ongoing else (f"from {first} to {last}", False)
-        return f"{describe(self.kind, self.reading, lasting=lasting)} {when}"
+        first = self.last if self.kind == "spike" and self.ongoing else self.first
+        return timed(self.description, name_of_hour(first), name_of_hour(self.last), lasting=self.lasting)
 
 
 def episodes(cube: Cube, examination: Examination) -> list[Episode]:
@@ -42,7 +52,7 @@ def episodes(cube: Cube, examination: Examination) -> list[Episode]:
     has_neighbours = outdoor.sum(axis=1) > 1
     sensors = np.array([sensor_of(quantity) for quantity in cube.quantities])
     found = []
-    for column in np.flatnonzero(examination.flagged.any(axis=(0, 1))):
+    for column in np.flatnonzero(examination.kind.any(axis=(0, 1))):
         values, expected = cube.values[..., column], examination.expected[..., column]
         kinds = examination.kind[..., column]
         for cells, ongoing in _causes(kinds, ~np.isnan(values), sensors):
@@ -57,6 +67,7 @@ def episodes(cube: Cube, examination: Examination) -> list[Episode]:
                     first=cube.times[hours[0]],
                     last=cube.times[hours[-1]],
                     ongoing=ongoing,
+                    hours=len(hours),
                     reading=Reading(cube.quantities[row], *typical, bool(has_neighbours[row])),
                 )
             )
@@ -67,25 +78,34 @@ def _causes(kinds: Kinds, present: Bools, sensors: NDArray[np.str_]) -> Iterator
     """The cells of each episode at one site, as (time, quantity), and whether it is ongoing."""
     left = kinds != Kind.NONE
     for kind in WHOLE_NODE:
-        for cells, ongoing in _spells(kinds == kind, present):
+        for cells, ongoing in spells(kinds == kind, present):
             yield cells, ongoing
             # The edges of a node's fault may show in single sensors.
             hours = np.flatnonzero(cells.any(axis=1))
             left[max(0, hours[0] - RECOVERY_HOURS) : hours[-1] + 1] = False
             left[hours[-1] : hours[-1] + RECOVERY_HOURS] &= ongoing
-    for sensor in np.unique(sensors[left.any(axis=0)]):
-        yield from _spells(left & (sensors == sensor), present & (sensors == sensor))
+    for marked, daily in ((~np.isin(kinds, DAILY), False), *((kinds == kind, True) for kind in DAILY)):
+        for sensor in np.unique(sensors[(left & marked).any(axis=0)]):
+            yield from spells(left & marked & (sensors == sensor), present & (sensors == sensor), daily=daily)
 
 
-def _spells(flagged: Bools, present: Bools) -> Iterator[tuple[Bools, bool]]:
-    bad = flagged.any(axis=1)
+def spells(flagged: Bools, present: Bools, *, daily: bool = False) -> Iterator[tuple[Bools, bool]]:
+    """The (time, quantity) cells of each spell of `flagged` hours, and whether it is ongoing."""
+    bad = np.asarray(flagged.any(axis=1))
     good_so_far = (present.any(axis=1) & ~bad).cumsum()
-    hours = np.flatnonzero(bad)
-    recoveries = np.flatnonzero(np.diff(good_so_far[hours]) >= RECOVERY_HOURS) + 1
-    for spell in np.split(hours, recoveries) if len(hours) else ():
-        cells = np.zeros_like(flagged)
-        cells[spell] = flagged[spell]
-        yield cells, bool(good_so_far[-1] - good_so_far[spell[-1]] < RECOVERY_HOURS)
+    hours, first = np.flatnonzero(bad).tolist(), 0
+    for at, (hour, following) in enumerate(pairwise([*hours, len(bad) - 1])):
+        recovery = DAILY_RECOVERY_HOURS if daily else RECOVERY_HOURS
+        if daily and hour - hours[first] > DAILY_RECOVERY_HOURS:
+            recovery = (
+                WEEKEND_HOURS if good_so_far[hour] - good_so_far[hours[first]] > RECOVERY_HOURS else recovery
+            )
+        recovered = bool(good_so_far[following] - good_so_far[hour] >= recovery)
+        if recovered or at == len(hours) - 1:
+            cells = np.zeros_like(flagged)
+            cells[hours[first] : hour + 1] = flagged[hours[first] : hour + 1]
+            yield cells, not recovered
+            first = at + 1
 
 
 def _typical(kind: Kind, values: Floats, expected: Floats, flagged: Bools) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from airquilt.analysis.faults.series import (
 )
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
+from airquilt_agent.protocol.quantities import PARTICLES
 
 STRAY_DEVIATIONS = 5.0
 SHIFT_DEVIATIONS = 4.0
@@ -25,6 +26,12 @@ APART_DEVIATIONS = 3.0
 CLEANER = 1.6  # A park can lie further below its neighbours than any street lies above them.
 BELIEVABLE = 0.7  # The share of a plainly wrong gap at which a level is half as believable.
 DIRTY_SITE = 0.35  # A second pollutant with this share of the gap shows that the place is the cause.
+CLEAN_PLACE = 1.5  # By how much that widens the limit below. Above, it lifts the limit.
+
+DENSE_KM = 10.0  # With neighbours this near, no outdoor air has half of their particles for days.
+DENSE_SHARE, DENSE_DEVIATIONS = 0.95, 2.0
+LASTING_SLOPE, LASTING_WEIGHT = 3.0, 0.5
+LASTING_COST = 18.0  # The hours of a plainly wrong level that start a spell, and of a right one that end it.
 
 VANE_DEGREES = 60.0
 VANE_COST = 15.0
@@ -34,19 +41,23 @@ class Levels(NamedTuple):
     """Each is (time, quantity, site)."""
 
     suspect: Bools  # Not to be learned from, until it has been weighed properly.
-    always_wrong: Singles  # The log odds that the channel's usual level is itself a fault.
+    out_of_range: Singles  # The log odds of a level, usual or lasting, that no sound sensor could have there.
 
 
 def compare_levels(window: Window, values: Singles, consensus: Singles) -> Levels:
     """Work from the *gap* between each value and its neighbours' median."""
-    gap = _comparable(window, values) - _comparable(window, consensus)
+    gap = comparable(window, values) - comparable(window, consensus)
     shifted = _shifted(window, gap)
     profile = median(window.days(window.without(gap, shifted)))
-    odds = np.where(shifted | ~window.knows(gap), -CERTAIN, _apart(window, profile))
+    limit = _limit(window, profile)
+    odds = np.where(shifted | window.sites.reference, -CERTAIN, _apart(profile, limit))
+    odds = np.where(
+        window.knows(gap), np.maximum(odds, _lasting(window, gap, consensus, shifted, limit)), -CERTAIN
+    )
     return Levels(shifted | _strays(window, gap - window.every_day(profile), shifted), odds)
 
 
-def _comparable(window: Window, values: Singles) -> Singles:
+def comparable(window: Window, values: Singles) -> Singles:
     """A scale that all sites share, logarithmic for skewed quantities."""
     skewed = window.trait("skewed")[:, 0] > 0
     result = values.copy()
@@ -89,19 +100,45 @@ def _strays(window: Window, gap: Singles, shifted: Bools) -> Bools:
     return np.asarray(size > window.every_day(np.maximum(STRAY_DEVIATIONS * usual, 2 * _least(window))))
 
 
-def _apart(window: Window, profile: Singles) -> Singles:
-    """(quantity, site): the log odds that no place could be so unlike its neighbours at every time of day.
+def _limit(window: Window, profile: Singles) -> Singles:
+    """([below, above], quantity, site): the widest lasting gap that the place itself could cause.
 
-    `profile` is the usual gap as (hour of the day, quantity, site). A street is dirty only while it is busy.
+    `profile` is the usual gap as (hour of the day, quantity, site).
     """
-    low, middle, high = quantiles(profile, 0.1, 0.5, 0.9)
-    least = np.maximum(low, -high)
+    middle = median(profile)
     variety = MEDIAN_TO_DEVIATION * window.consensus(np.abs(middle)[None])[0]
-    limit = np.fmax(_widest(window, middle), APART_DEVIATIONS * variety)
-    other_sensors = (window.related & ~window.same_sensor & np.isfinite(window.trait("apart").T))[..., None]
-    confirmed = (other_sensors & (middle * middle[:, None] > DIRTY_SITE * middle[:, None] ** 2)).any(axis=1)
-    odds = filled(CERTAIN * (least / limit - 1), -CERTAIN)
-    return np.where(confirmed | window.sites.reference, -CERTAIN, odds)
+    limit = np.fmax(_widest(window, np.array([-1, 1])[:, None, None]), APART_DEVIATIONS * variety)
+    dense = window.rows(*PARTICLES)[:, None] & (window.spacing_km < DENSE_KM)
+    least = np.fmax(DENSE_SHARE * window.trait("apart"), DENSE_DEVIATIONS * variety)
+    shared = (
+        window.witnesses[..., None] & (middle * middle[:, None] > DIRTY_SITE * middle[:, None] ** 2)
+    ).any(axis=1)
+    limit[0] = np.where(shared & (middle < 0), CLEAN_PLACE * limit[0], np.where(dense, least, limit[0]))
+    limit[1, shared & (middle > 0)] = np.inf
+    return limit.astype(np.float32)
+
+
+def _apart(profile: Singles, limit: Singles) -> Singles:
+    """(quantity, site): the log odds that a channel is out of range at every time of day.
+
+    A street is dirty only while it is busy.
+    """
+    low, high = quantiles(profile, 0.1, 0.9)
+    return filled(CERTAIN * (np.maximum(-high / limit[0], low / limit[1]) - 1), -CERTAIN)
+
+
+def _lasting(window: Window, gap: Singles, consensus: Singles, shifted: Bools, limit: Singles) -> Singles:
+    """The log odds of days out of range. Nothing is learned, so it matters not how much of the window they fill."""
+    beyond = np.maximum(-gap / limit[0], gap / limit[1])
+    # In clean air every sensor reads little, which says nothing for a low one or against it.
+    beyond = blanked(beyond, (gap < 0) & (consensus < 2 * window.trait("rests_below")))
+    odds = sustained(
+        np.clip(LASTING_SLOPE * (beyond - 1), -1, 1) * LASTING_WEIGHT, LASTING_COST, live=window.live
+    )
+    # Gases differ from street to street by the hour, so for them the level must also have changed.
+    return np.where(
+        (shifted | (window.rows(*PARTICLES)[:, None] & (gap < 0))) & ~np.isnan(gap), odds, -CERTAIN
+    )
 
 
 def turned_vanes(window: Window, values: Singles) -> tuple[Finding, Singles]:

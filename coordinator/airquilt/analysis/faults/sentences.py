@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.model import Bools, Floats
 from airquilt_agent.protocol.quantities import POLLUTANTS, QUANTITIES, units_of
 
 # Per kind: how it is said while it lasts, and afterwards.
@@ -18,6 +19,9 @@ _PHRASES = {
     "noise": ("has jumped about by {distance}", "jumped about by {distance}"),
     "saturated": ("has been pinned at {value}", "was pinned at {value}"),
     "impossible": ("has read an impossible {value}", "read an impossible {value}"),
+    "detached": ("has stopped rising and falling with its neighbours", "did not follow its neighbours"),
+    "sun": ("has read {difference} in sunshine", "read {difference} in sunshine"),
+    "unconfirmed": ("has read {value}, {difference},", "read {value}, {difference},"),
 }
 _NODE_PHRASES = {
     "frozen": ("Every reading has stayed exactly the same", "Every reading stayed exactly the same"),
@@ -49,22 +53,40 @@ def describe(kind: str, reading: Reading, *, lasting: bool) -> str:
     excess, side = value - expected, "above" if value > expected else "below"
     if quantity == "wind_direction":
         excess, side = (excess + 180) % 360 - 180, "away from"
-    distance = _amount(abs(excess), quantity).replace("%", "percentage points")
+    distance = amount(abs(excess), quantity).replace("%", "percentage points")
     difference = f"far from {other}" if isnan(excess) else f"{distance} {side} {other}"
     proportional = traits_of(quantity).skewed and expected > 0
     ratio = f"{_number(value / expected, 2)} times as much as {other}" if proportional else difference
     words = {
-        "value": _amount(value, quantity),
+        "value": amount(value, quantity),
         "distance": distance,
         "difference": difference,
         "ratio": ratio,
     }
     if kind in ("stuck", "saturated", "impossible"):
-        words["value"] = _amount(value, quantity, digits=5)  # The exact number often tells the cause.
-    return f"{_name(quantity)} {_PHRASES[kind][tense].format_map(words)}"
+        words["value"] = amount(value, quantity, digits=5)  # The exact number often tells the cause.
+    return f"{name_of(quantity)} {_PHRASES[kind][tense].format_map(words)}"
 
 
-def _name(quantity: str) -> str:
+def describe_twins(
+    quantity: str, channels: tuple[str, str], values: Floats, failed: Bools, *, lasting: bool
+) -> str:
+    """The same for two instruments of a node that disagree. `values` and `failed` have an item for each."""
+    first, second = (
+        f"'{name}' at {amount(value, quantity)}" for name, value in zip(channels, values, strict=True)
+    )
+    used = "neither" if failed.all() else f"only '{channels[int(failed.argmin())]}'"
+    verb = "have disagreed" if lasting else "disagreed"
+    return f"Two {name_of(quantity)} instruments, {first} and {second}, {verb}, with {used} in use"
+
+
+def timed(description: str, first: str, last: str, *, lasting: bool) -> str:
+    """Say when, given the names of the first and the last hour."""
+    when = f"since {first}" if lasting else f"at {last}" if first == last else f"from {first} to {last}"
+    return f"{description} {when}"
+
+
+def name_of(quantity: str) -> str:
     measured = quantity.removesuffix("_raw")
     words = measured.replace("_", " ").capitalize()
     name = measured.upper().replace("PM25", "PM2.5") if measured in POLLUTANTS else words
@@ -78,6 +100,6 @@ def _number(value: float, digits: int) -> str:
     return np.format_float_positional(value, digits, fractional=False, trim="-")
 
 
-def _amount(value: float, quantity: str, digits: int = 2) -> str:
+def amount(value: float, quantity: str, digits: int = 2) -> str:
     unit = units_of(quantity)[0].replace("ug/m3", "µg/m³") if quantity in QUANTITIES else ""
     return f"{_number(value, digits)} {unit}".rstrip()

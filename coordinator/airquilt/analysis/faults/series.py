@@ -79,6 +79,13 @@ def smoothed(values: Singles, hours: int, *, live: bool) -> Singles:
     return np.divide(total(filled(values)), blanked(count, count == 0))
 
 
+def moving_sum(terms: Singles, hours: int, *, live: bool) -> Singles:
+    """Over the same hours as `smoothed`, of terms that have no gaps. The cost does not grow with `hours`."""
+    sums = np.concatenate([np.zeros_like(terms[:1]), terms]).cumsum(axis=0)
+    stop = np.arange(len(terms)) + 1 + (0 if live else hours // 2)
+    return sums[np.minimum(stop, len(terms))] - sums[np.maximum(stop - hours, 0)]
+
+
 def by_day(values: Singles) -> Singles:
     """(time, ...) as (day, hour of that day, ...), with gaps to fill the last day."""
     gaps = np.full((-len(values) % 24, *values.shape[1:]), np.nan, np.float32)

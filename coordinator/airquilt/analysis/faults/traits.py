@@ -15,23 +15,25 @@ class Traits(NamedTuple):
     rests_below: float = -inf  # Darkness, calm and clean air, where a healthy sensor may repeat itself.
     rests_above: float = inf  # Fog.
     skewed: bool = False  # Whether it varies in proportion to its level.
+    full_scale: float = inf  # The least that a common sensor tops out at.
+    twin_gap: float = inf  # More than two sound instruments on one node differ by.
 
 
 _TRAITS = {
-    "temperature": Traits(slight=0.5, apart=4),
-    "humidity": Traits(slight=3, apart=18, rests_above=95),
-    "pressure": Traits(slight=3, apart=60),
+    "temperature": Traits(slight=0.5, apart=4, twin_gap=4),
+    "humidity": Traits(slight=3, apart=18, rests_above=95, twin_gap=18),
+    "pressure": Traits(slight=3, apart=60, twin_gap=10),
     "light": Traits(slight=100, rests_below=100, skewed=True),
-    "noise": Traits(slight=0.5),
+    "noise": Traits(slight=0.5, full_scale=100, twin_gap=10),
     "wind_speed": Traits(slight=0.5, rests_below=0.5, skewed=True),
     "wind_direction": Traits(slight=10),
-    "pm1": Traits(slight=3, apart=log(2), rests_below=5, skewed=True),
-    "pm25": Traits(slight=3, apart=log(2), rests_below=5, skewed=True),
-    "pm10": Traits(slight=5, apart=log(2), rests_below=7, skewed=True),
-    "co": Traits(slight=60, apart=log(2), rests_below=300, skewed=True),
-    "no2": Traits(slight=4, apart=log(2), rests_below=5, skewed=True),
-    "o3": Traits(slight=4, apart=log(2), rests_below=5, skewed=True),
-    "so2": Traits(slight=2, apart=log(3), rests_below=5, skewed=True),
+    "pm1": Traits(slight=3, apart=log(2), rests_below=5, skewed=True, full_scale=500, twin_gap=5),
+    "pm25": Traits(slight=3, apart=log(2), rests_below=5, skewed=True, full_scale=500, twin_gap=5),
+    "pm10": Traits(slight=5, apart=log(2), rests_below=7, skewed=True, full_scale=500, twin_gap=10),
+    "co": Traits(slight=60, apart=log(2), rests_below=300, skewed=True, full_scale=10_000, twin_gap=500),
+    "no2": Traits(slight=4, apart=log(2), rests_below=5, skewed=True, full_scale=1000, twin_gap=20),
+    "o3": Traits(slight=4, apart=log(2), rests_below=5, skewed=True, full_scale=1000, twin_gap=20),
+    "so2": Traits(slight=2, apart=log(3), rests_below=5, skewed=True, full_scale=1000, twin_gap=20),
 }
 
 
@@ -47,6 +49,11 @@ def traits_of(quantity: str) -> Traits:
 
 def is_pollutant(quantity: str) -> bool:
     return quantity.removesuffix("_raw") in POLLUTANTS
+
+
+def has_local_sources(quantity: str) -> bool:
+    """Whether a fire, a street or a building site can raise it at one sensor alone."""
+    return is_pollutant(quantity) or quantity == "noise"
 
 
 def sensor_of(quantity: str) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.faults.series import Singles, blanked, by_day, filled, median, present, smoothed
-from airquilt.analysis.faults.traits import is_pollutant, sensor_of, traits_of
+from airquilt.analysis.faults.traits import has_local_sources, is_pollutant, sensor_of, traits_of
 from airquilt.analysis.geometry import distances_km
-from airquilt.analysis.model import Bools, Ints, Sites
+from airquilt.analysis.model import Bools, Floats, Ints, Sites, Times
 
 NEIGHBOURS = 10
 MIN_HOURS = 48  # Two of each hour of the day: the least from which a channel's habits are learned.
@@ -22,6 +22,7 @@ class Window:
     """Arrays are (time, quantity, site) unless they say otherwise. A channel is one quantity at one site."""
 
     values: Singles
+    times: Times
     trusted: Bools
     quantities: list[str]
     sites: Sites
@@ -34,6 +35,10 @@ class Window:
 
     def rows(self, *quantities: str) -> Bools:
         return np.isin(self.quantities, quantities)
+
+    @property
+    def has_local_sources(self) -> Bools:
+        return np.array([has_local_sources(quantity) for quantity in self.quantities], np.bool_)
 
     @property
     def same_quantity(self) -> Bools:
@@ -56,6 +61,11 @@ class Window:
         pollutant = np.array([is_pollutant(quantity) for quantity in self.quantities])
         return np.asarray(np.outer(pollutant, pollutant) & ~self.same_quantity)
 
+    @cached_property
+    def witnesses(self) -> Bools:
+        """(quantity, quantity): the pollutants, from another sensor, that can show a place to be unlike others."""
+        return np.asarray(self.related & ~self.same_sensor & np.isfinite(self.trait("apart").T))
+
     def knows(self, values: Singles) -> Bools:
         """(quantity, site): whether there is enough of a channel to learn from."""
         return np.asarray(present(values[self.past]).sum(axis=0) >= MIN_HOURS)
@@ -76,9 +86,19 @@ class Window:
         return profile[np.arange(len(self.values)) % 24]
 
     @cached_property
+    def _km(self) -> Floats:
+        return np.nan_to_num(distances_km(self.sites, self.sites), nan=UNKNOWN_KM)
+
+    @property
+    def spacing_km(self) -> Singles:
+        """(quantity, site): the median distance to the neighbours."""
+        km = np.where(self.nearest >= 0, self._km[np.arange(len(self.sites)), self.nearest], np.nan)
+        return median(km.astype(np.float32))
+
+    @cached_property
     def nearest(self) -> NDArray[np.intp]:
         """(neighbour, quantity, site): the nearest outdoor sites that measure it; -1 for each one lacking."""
-        km = np.nan_to_num(distances_km(self.sites, self.sites), nan=UNKNOWN_KM)
+        km = self._km.copy()
         np.fill_diagonal(km, np.inf)
         km[self.sites.indoor] = np.inf
         useful = self.knows(self.values) & ~self.sites.indoor

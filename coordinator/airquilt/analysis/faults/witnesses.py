@@ -13,14 +13,27 @@ SAME_SENSOR_HOURS = 12
 NEIGHBOUR_HOURS = 24
 OTHER_SENSOR_HOURS = 72
 
+PEAK_SPREADS, PEAK_SHARE, PEAK_CONTRAST = 4.0, 0.7, 8.0  # Against its spread, its level and its neighbours.
+
 CLOSEST = 5
 BEFORE_HOURS = (3, 4, 5, 6)  # Before the run, and before a plume's gradual start.
 USUAL_SIZES = 4.5  # How far a witness must move, for itself,
 SHARE = 0.2  # and against the channel that it vouches for.
 
 
-def confirmed(window: Window, departures: Departures, doubted: Bools) -> Bools:
-    """The runs of `doubted` values that neighbours or related quantities share."""
+def lone_peaks(window: Window, departures: Departures) -> Bools:
+    """Large excesses that a local source could cause, in hours when the neighbours keep to what is expected.
+
+    Weighing over time misses those that come back each day, since it learns to expect them.
+    """
+    excess = departures.actual - departures.expected
+    around = window.mean_around(np.abs(excess))
+    least = np.maximum(np.maximum(PEAK_SPREADS, PEAK_SHARE * departures.expected), PEAK_CONTRAST * around)
+    return np.asarray((excess > least) & window.has_local_sources[:, None])
+
+
+def corroborated(window: Window, departures: Departures, doubted: Bools) -> tuple[Bools, Bools]:
+    """The runs of `doubted` values that neighbours share, and those that they or the site's other quantities do."""
     excess = departures.actual - departures.expected
     runs = Runs(doubted, ~doubted & ~np.isnan(excess), live=window.live)
     own = runs.mean(excess[runs.cells])
@@ -36,11 +49,13 @@ def confirmed(window: Window, departures: Departures, doubted: Bools) -> Bools:
 
     neighbours = window.nearest[:CLOSEST, runs.row, runs.column]
     vouched = NEIGHBOUR_HOURS * np.sum([moves_too(runs.row, column) for column in neighbours], axis=0)
+    by_neighbours, by_any = np.zeros_like(doubted), np.zeros_like(doubted)
+    by_neighbours[runs.cells] = vouched >= runs.length
     by_mates = window.related * np.where(window.same_sensor, SAME_SENSOR_HOURS, OTHER_SENSOR_HOURS)
     for mate in np.flatnonzero(window.related.any(axis=0)):
         vouched += by_mates[runs.row, mate] * (moves_too(int(mate), runs.column) & (own > 0))
 
     alone = neighbours[0] < 0  # Then nothing speaks against the witnesses, however long it lasts.
-    result = np.zeros_like(doubted)
-    result[runs.cells] = vouched >= np.where(alone, 1, runs.length)
-    return result
+    by_any[runs.cells] = vouched >= np.where(alone, 1, runs.length)
+    by_neighbours[runs.cells] |= by_any[runs.cells] & alone
+    return by_neighbours, by_any

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.faults import examine
+from airquilt.analysis.faults.examination import LARGEST
+from airquilt.analysis.faults.traits import has_local_sources, traits_of
 from airquilt.analysis.model import HOUR, Bools, Cube, Floats, NotEnoughData
 from airquilt.analysis.outliers.factors import METHODS
 from airquilt.analysis.outliers.monitor import Review, fit_monitor, require_hours
@@ -24,14 +26,15 @@ class Detection(NamedTuple):
     """Each is (time from `since`, quantity, site). A missing reading has a NaN score and no flag."""
 
     score: Floats  # Higher is worse.
-    flagged: Bools
+    flagged: Bools  # Faulty, and to be left out.
+    unconfirmed: Bools  # High, but the air could be the cause, so to be kept. Never flagged as well.
 
 
 def _by_examination(cube: Cube, first: int, live: bool) -> Detection:
     """Weigh each sensor against its neighbours over time. See docs/faults.md."""
     since = cube.times[0] + first * HOUR if first else None
     found = examine(cube, since=since, live=live)
-    return Detection(found.score, found.flagged)
+    return Detection(found.score, found.flagged, found.unconfirmed)
 
 
 def _by_contribution(cube: Cube, first: int, live: bool, *, method: str) -> Detection:
@@ -51,7 +54,11 @@ def _by_contribution(cube: Cube, first: int, live: bool, *, method: str) -> Dete
         _, reported, review = fit_monitor(cube, method)
         score[reported] = _deviations(review)
     score = np.where(np.isnan(cube.values[first:]), np.nan, score[first:])
-    return Detection(score, score > FLAG_DEVIATIONS)
+    marked, values = score > FLAG_DEVIATIONS, cube.values[first:]
+    highest = np.array([traits_of(q).highest if has_local_sources(q) else -np.inf for q in cube.quantities])
+    usual = median(values.clip(-LARGEST, LARGEST).astype(np.float32), axis=2)[..., None]
+    unconfirmed = marked & (usual <= values) & (values <= highest[:, None])
+    return Detection(score, marked & ~unconfirmed, unconfirmed)
 
 
 def _deviations(review: Review) -> Floats:

@@ -1,3 +1,14 @@
-"""Version 3: the operator's rulings."""
+"""Version 3: unconfirmed values, twin instruments, and the operator's rulings."""
 
-STATEMENTS: list[str] = []
+STATEMENTS = [
+    # A ruling is a verdict that answers an episode of this state. While `lasting`, it has no end yet.
+    "ALTER TABLE verdicts ADD COLUMN answers TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE verdicts ADD COLUMN lasting INTEGER NOT NULL DEFAULT 0",
+    # Earlier calibrations were made for a node's first instrument, not for the mean of two.
+    "ALTER TABLE calibrations ADD COLUMN paired INTEGER NOT NULL DEFAULT 0",
+    # Earlier flags took real pollution for faults.
+    "INSERT INTO unexamined SELECT DISTINCT day, 1 FROM hours WHERE day NOT IN (SELECT day FROM unexamined)",
+    "DELETE FROM settings WHERE name = 'examined'",
+    """DELETE FROM results WHERE kind IN ('cycle', 'sites recent') OR substr(kind, 1, 4) = 'map '
+       OR substr(kind, 1, 11) = 'public map '""",
+]

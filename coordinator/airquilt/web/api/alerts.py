@@ -9,7 +9,7 @@ from pydantic import Field
 from airquilt.alerts.review import describe
 from airquilt.store import alerts, overlays
 from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms, parse_time
-from airquilt.verdicts import pass_verdict, verdict_rows
+from airquilt.verdicts import answer_alert, pass_verdict, verdict_rows
 from airquilt.web.api import answers
 from airquilt.web.api.asking import Ask, Name, Note, OneNode, Quantities, Time
 from airquilt.web.context import store, time_ms, zone
@@ -29,6 +29,11 @@ class AlertQuery(OfNode):
 
 class Snooze(Ask):
     hours: float = Field(default=24, ge=0, le=100_000, description="0 ends a snooze.")
+
+
+class Answer(Ask):
+    answer: Literal["real", "fault"] = Field(description="Whether the air is so, or the sensor is wrong.")
+    note: Note = ""
 
 
 class Judgement(OneNode):
@@ -63,6 +68,15 @@ def snooze(number: int, json_data: Snooze) -> Response:
     """Hear nothing of this node and cause for a while."""
     alerts.snooze(store(), number, until_ms=now_ms() + int(json_data.hours * HOUR_MS))
     return jsonify(describe(alerts.get_alert(store(), number), now_ms()))
+
+
+@blueprint.post("/alerts/<int:number>/answer")
+@blueprint.input(Answer)
+@blueprint.output(answers.many(answers.Verdict))
+def answer(number: int, json_data: Answer) -> Response:
+    """Say whether the readings behind an `unconfirmed` or a `fault` alert are real. It holds until they recover."""
+    numbers = answer_alert(store(), number, real=json_data.answer == "real", note=json_data.note)
+    return jsonify([row for row in verdict_rows(store()) if row["id"] in numbers])
 
 
 @blueprint.post("/node/exclude")

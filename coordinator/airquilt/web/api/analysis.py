@@ -2,17 +2,20 @@
 
 from typing import Any, Literal
 
+import numpy as np
 from apiflask import APIBlueprint
 from flask import Response, jsonify
 from pydantic import Field
 
 from airquilt.analysis.model import NotEnoughData
-from airquilt.cycle.layers import load_forecasts
+from airquilt.cycle.layers import AQI, load_forecasts
 from airquilt.exports.results import forecast_rows
 from airquilt.formats.export import as_json
+from airquilt.settings import load_settings
 from airquilt.store import results
 from airquilt.store.readings import Selection
 from airquilt.times import iso
+from airquilt.verdicts import episode_rows
 from airquilt.web.api import answers
 from airquilt.web.api.asking import Ask, Name, Quantities, Quantity
 from airquilt.web.api.jobs import started
@@ -64,6 +67,8 @@ def list_forecasts(query_data: Narrowing) -> Response:
     except NotEnoughData:
         return jsonify([])
     sites, quantities = ([name] if name else [] for name in (query_data.site, query_data.quantity))
+    if forecasts.standard != load_settings(store()).standard:  # Its AQI means nothing on today's scale.
+        forecasts.mean[:, np.array(forecasts.quantities) == AQI] = np.nan
     return streamed(
         as_json(forecast_rows(forecasts, Selection(sites=sites, quantities=quantities))), "application/json"
     )
@@ -85,8 +90,8 @@ def list_trends(query_data: Narrowing) -> Response:
 
 @blueprint.get("/faults")
 def list_faults() -> Response:
-    """The sensor faults of the recent weeks, with their evidence."""
-    return jsonify(list(map(_with_times, _stored("faults", {"episodes": []})["episodes"])))
+    """The sensor faults and the unconfirmed episodes of the recent weeks, with their evidence."""
+    return jsonify(list(map(_with_times, episode_rows(store()))))
 
 
 @blueprint.get("/patterns")

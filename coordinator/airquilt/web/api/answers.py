@@ -50,6 +50,7 @@ class Node(BaseModel):
     aqi: int | None
     category: str | None
     dominant: str | None
+    aqi_unconfirmed: bool = Field(description="The AQI rests on values that may be a local event or a fault.")
     aqi_time: str | None
     latest: dict[str, Latest] = Field(description="Corrected values, by quantity.")
     note: str
@@ -68,7 +69,7 @@ class Series(BaseModel):
     start: str = Field(alias="from", description="The first hour. Each list has an item an hour.")
     raw: Numbers
     corrected: Numbers
-    flags: list[str] = Field(description="Empty for a sound hour.")
+    flags: list[str] = Field(description="Empty for a sound hour. An `unconfirmed` one is in use too.")
     neighbours: list[Neighbour]
 
 
@@ -95,6 +96,9 @@ class Verdict(BaseModel):
     end: str | None = Field(alias="to")
     made: str
     note: str
+    until_it_ends: bool = Field(
+        description="It answers an alert, and holds for as long as that episode goes on."
+    )
 
 
 class Calibration(BaseModel):

@@ -59,7 +59,8 @@ def get_hour(query_data: Hour) -> Response:
     """One hour between `first` and `last`, as compact lists. Hours after `now` are forecast.
 
     `mean`, `low` and `high` have an item for each cell of `grid`, west to east and then south to north.
-    `nodes` has each node's own value.
+    `nodes` has each node's own value. `unconfirmed_cells` and `unconfirmed_nodes` say which rest on readings
+    that may be a local event or a fault. An AQI is on the scale of `standard`.
     """
     at_ms = parse_time(query_data.time, zone()) if query_data.time else None
     return jsonify(map_hour(store(), query_data.quantity, at_ms))

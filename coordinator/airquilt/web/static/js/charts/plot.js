@@ -4,7 +4,7 @@ import { fill, h } from "../dom.js";
 import { DAY, number, when, zone } from "../format.js";
 
 export const INK = { main: "#14706b", other: "#a9b4b7", second: "#c77700", dark: "#1d2a2e", bad: "#b3261e" };
-export const WASH = { main: "#14706b22", flagged: "#e8952f30", excluded: "#5b6a6f2b" };
+export const WASH = { main: "#14706b22", flagged: "#e8952f30", unconfirmed: "#2f7fe826", excluded: "#5b6a6f2b" };
 
 const FONT = `12px ${getComputedStyle(document.body).fontFamily}`;
 const AXIS = { stroke: "#5b6a6f", font: FONT, labelFont: FONT, ticks: { show: false }, grid: { stroke: "#edf0ef", width: 1 } };

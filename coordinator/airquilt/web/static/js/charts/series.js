@@ -43,6 +43,7 @@ function flaggedPeriods(flags, start) {
 
 function lookOf(flag) {
   if (flag === "excluded") return { label: "Excluded", colour: WASH.excluded };
+  if (flag === "unconfirmed") return { label: "Unconfirmed, and in use", colour: WASH.unconfirmed };
   if (flag === "outside calibration") return { label: "Outside its calibration", colour: "#7e70b020" };
   return { label: "Flagged, and left out", colour: WASH.flagged };
 }

@@ -1,19 +1,41 @@
 // Inferred values, as one image of square cells.
 
 const PIXELS = 1000;
+const OUTLINE = { color: "#1d2a2e", weight: 2, dashArray: "4 4", interactive: false, className: "unconfirmed" };
 
 export function gridBounds({ south, west, rows, columns, lat_step, lon_step }) {
   return L.latLngBounds([south, west], [south + rows * lat_step, west + columns * lon_step]);
 }
 
-/** Returns `paint(grid, values, scale)`. Cells run west to east, then south to north, and null stays clear. */
+/**
+ * Returns `paint(grid, values, scale, unconfirmed)`. Cells run west to east, then south to north, and null stays clear.
+ * `unconfirmed` lists the cells to outline.
+ */
 export function cellLayer(map, opacity = 0.85) {
   let overlay;
-  return (grid, values, scale) => {
+  const outlines = L.layerGroup().addTo(map);
+  return (grid, values, scale, unconfirmed = []) => {
+    outlines.clearLayers();
+    if (unconfirmed.length) outlines.addLayer(L.polyline(edges(grid, unconfirmed), OUTLINE));
     const [image, bounds] = [picture(grid, values, scale), gridBounds(grid)];
     overlay ??= L.imageOverlay(image, bounds, { pane: "cells", opacity, alt: "" }).addTo(map);
     overlay.setUrl(image).setBounds(bounds);
   };
+}
+
+/** The sides that these cells do not share with each other. */
+function edges({ south, west, columns, lat_step, lon_step }, cells) {
+  const marked = new Set(cells);
+  return cells.flatMap((cell) => {
+    const [row, column] = [Math.floor(cell / columns), cell % columns];
+    const corner = (up, right) => [south + (row + up) * lat_step, west + (column + right) * lon_step];
+    return [
+      !marked.has(cell - columns) && [corner(0, 0), corner(0, 1)],
+      !marked.has(cell + columns) && [corner(1, 0), corner(1, 1)],
+      !(column > 0 && marked.has(cell - 1)) && [corner(0, 0), corner(1, 0)],
+      !(column < columns - 1 && marked.has(cell + 1)) && [corner(0, 1), corner(1, 1)],
+    ].filter(Boolean);
+  });
 }
 
 function picture(grid, values, scale) {

@@ -19,7 +19,7 @@ const Dot = L.CircleMarker.extend({
 
 const plain = ({ name }) => ({ colour: "#5b6a6f", label: name });
 
-/** Returns `draw(nodes, look)`, where `look(node)` gives {colour, value, label}. With no colour, it is hollow. */
+/** Returns `draw(nodes, look)`, where `look(node)` gives {colour, value, label, unconfirmed}. With no colour, it is hollow. */
 export function nodeLayer(map, onclick) {
   const [group, renderer] = [L.featureGroup().addTo(map), L.canvas({ pane: "nodes", tolerance: 3 })];
   group.bindTooltip((dot) => h("span", dot.options.label), { direction: "top", offset: [0, -8] });
@@ -33,15 +33,19 @@ export function nodeLayer(map, onclick) {
     const size = room > 2000 ? 6.5 : room > 200 ? 4 : 2;
     map.getContainer().classList.toggle("crowded", size === 2);
     dots = new Map();
+    const doubted = [];
     for (const node of located(nodes)) {
-      const { colour, value, label } = look(node);
+      const { colour, value, label, unconfirmed } = look(node);
       const text = room > PIXELS_FOR_A_NUMBER && Math.abs(value) < 999.5 ? String(Math.round(value)) : "";
       const dot = before.get(node.name) ?? new Dot(onMap(map, node), { renderer, bubblingMouseEvents: !onclick }).addTo(group);
       dots.set(node.name, dot.setLatLng(onMap(map, node)).setStyle({
         node, label, text, radius: text ? 12 : colour ? size : 0.7 * size, weight: size / 3.5,
-        color: colour ? "#fff" : "#8b979a", fillColor: colour ?? "#fff", fillOpacity: 1,
+        color: unconfirmed ? "#1d2a2e" : colour ? "#fff" : "#8b979a", dashArray: unconfirmed ? "3 3" : null,
+        fillColor: colour ?? "#fff", fillOpacity: 1,
       }));
+      if (unconfirmed) doubted.push(dot);
     }
+    for (const dot of doubted) dot.bringToFront();
     for (const [name, dot] of before) if (!dots.has(name)) group.removeLayer(dot);
   }
 

@@ -3,7 +3,7 @@
 import { INK, plot } from "../charts/plot.js";
 import { h } from "../dom.js";
 import { ms, number, position, quantityName, unit, when } from "../format.js";
-import { bars, button, quiet } from "../ui.js";
+import { bars, button, notice, quiet } from "../ui.js";
 
 const WORTH_SHOWING = 0.02;
 
@@ -25,6 +25,7 @@ export function pointCard(place, point, time, onclose) {
     h("div",
       h("p.figure", number(point.mean[at]), h("small", ` ${unit(point.unit)}`)),
       quiet(`Nine times in ten between ${number(point.low[at])} and ${number(point.high[at])}, ${when(time, "hour")}.`)),
+    point.unconfirmed[at] && notice("This rests on a reading that is unconfirmed. It may be a local event or a fault.", "warn"),
     chances.length > 1 && bars(chances),
     plot({ x: point.times.map(ms), lines, height: 150, label: "The last day and the next at this place" }),
   );

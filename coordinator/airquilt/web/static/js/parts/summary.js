@@ -6,7 +6,7 @@ import { airScale } from "../scales.js";
 import { status, waitingFor } from "../status.js";
 import { card, chip, nodeLink, notice, quiet } from "../ui.js";
 import { link } from "../visit.js";
-import { alertText, alertTitle } from "./words.js";
+import { alertText, alertTitle, unconfirmedBadge } from "./words.js";
 
 const MOST_ALERTS = 4;
 const STALE = 3 * HOUR;
@@ -24,7 +24,7 @@ export function airCard(nodes) {
     "section.card",
     h(".row.spread", h("h2", age > STALE ? "The latest air" : "The air now"), quiet(when(worst.aqi_time, age > DAY ? undefined : "hour"))),
     h(".lead", chip(typical, scale, "large"), h("div", h("strong", scale.bandOf(typical).label), quiet(`The median AQI of ${count(outdoor.length, "site")}`))),
-    h("p", `Highest: ${worst.aqi} at `, nodeLink(worst.name), worst.dominant && `, from ${quantityName(worst.dominant)}`, "."),
+    h("p", `Highest: ${worst.aqi} at `, nodeLink(worst.name), worst.dominant && `, from ${quantityName(worst.dominant)}`, ". ", worst.aqi_unconfirmed && unconfirmedBadge()),
     age > STALE && notice(`That was ${ago(worst.aqi_time)}.`, "warn"),
   );
 }

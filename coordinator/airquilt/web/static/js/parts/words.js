@@ -7,15 +7,17 @@ import { badge } from "../ui.js";
 const CLOCK_SLACK_S = 120;
 const STATE_TONES = { online: "good", silent: "bad", waiting: "warn" };
 const CAUSES = {
-  fault: "Sensor fault", silent: "Silent", outage: "Many nodes are silent", backlog: "Growing backlog",
+  unconfirmed: "Local event or fault?", fault: "Sensor fault", silent: "Silent", outage: "Many nodes are silent", backlog: "Growing backlog",
   widespread: "Impossible values at many nodes", storage: "Storage trouble",
   clock: "Wrong clock", board: "Board trouble", clone: "Cloned card", refused: "Refused messages",
   analysis: "Analysis failed", notify: "Alerts cannot be sent", calibration: "Old calibration",
   aqi: "Bad air", event: "Unusual hours", broker: "The broker is down",
+  home_assistant: "Home Assistant is out of reach",
   damage: "Damaged data", time: "The coordinator's clock is in doubt", process: "A coordinator process is failing",
 };
 
 export const stateBadge = (state) => badge(capital(state), STATE_TONES[state]);
+export const unconfirmedBadge = () => h("span.badge.warn", { title: "Higher than the neighbours explain. It may be a local event or a fault." }, "Unconfirmed");
 export const alertTitle = ({ cause, node }) => [CAUSES[cause] ?? capital(cause), node].filter(Boolean).join(" · ");
 
 /** A message is written for the command line too. The page lists faults itself, and sets other commands as code. */

@@ -75,33 +75,49 @@ const summary = (alert) => [
 ];
 
 function details(alert, refresh) {
-  const { id, node, state, evidence: { quantities = [], until } } = alert;
-  const act = (label, path, body, message, look) => button(label, async () => {
+  const { id, node, state, evidence: { quantities = [], kinds = [], clues } } = alert;
+  const act = (label, path, body, message, look) => button(label, async ({ detail: clicks }) => {
+    if (clicks > 1) return; // The next alert may have moved under the pointer.
     await post(path, body);
     toast(message);
     await refresh();
   }, look);
   const snooze = (label, hours, message) => act(label, `alerts/${id}/snooze`, { hours }, message);
-  const what = { node, quantities, from: alert.since };
+  const answer = (label, word, message, look) => act(label, `alerts/${id}/answer`, { answer: word }, `${message} You can undo that on the node's page.`, look);
+  const asks = alert.cause === "unconfirmed";
   return [
     h("div",
       h(".row", h("h2", alertTitle({ cause: alert.cause }), node && [" · ", nodeLink(node, { quantity: quantities[0] })]), state !== "open" && badge(state === "snoozed" ? `Snoozed until ${when(alert.snoozed_until)}` : capital(state))),
       quiet(period(alert.since, alert.closed))),
     h("p", alertText(alert)),
+    clues && weighed(clues),
+    asks && h(
+      ".row",
+      answer("It is a local event", "real", "The readings count as sound until the episode ends.", "primary"),
+      answer("It is a fault", "fault", "The readings are left out until the sensor recovers."),
+    ),
     h(
       ".row",
-      state === "open" && act("Acknowledge", `alerts/${id}/acknowledge`, {}, "Acknowledged.", "primary"),
+      state === "open" && act("Acknowledge", `alerts/${id}/acknowledge`, {}, "Acknowledged.", asks ? "" : "primary"),
       state === "snoozed" && snooze("End the snooze", 0, "The snooze is over."),
       ["open", "acknowledged"].includes(state) && [snooze("Snooze a day", 24, "Snoozed for a day."), snooze("Snooze a week", 168, "Snoozed for a week.")],
-      alert.cause === "fault" && [
-        button("Exclude the period", () => judge("exclude", { ...what, to: alert.closed && until })),
-        button("The readings are right", () => judge("restore", { ...what, to: until })),
+      alert.cause === "fault" && kinds.some((kind) => kind !== "twin") && [
+        button("Exclude the period", () => judge("exclude", { node, quantities, from: alert.since, to: alert.closed && alert.evidence.until })),
+        answer("The readings are right", "real", "The readings count as sound until the episode ends."),
       ],
       alert.cause === "clone" && !alert.closed && act("The clone is gone", "node/resolve", { node }, "Its readings count again from the next hour."),
       alert.cause === "calibration" && h("a.button", { href: link("calibrate", { node }) }, "Calibrate"),
       alert.cause === "event" && h("a.button", { href: link("patterns", { at: alert.since }) }, "See what contributed"),
     ),
   ];
+}
+
+function weighed(clues) {
+  const side = (title, word) => {
+    const sentences = clues.filter(({ points_to: to }) => to === word).map(({ sentence: text }) => h("li", text));
+    return h("div", h("h3", title), sentences.length ? h("ul", sentences) : quiet("Nothing so far."));
+  };
+  return h(".columns.clues", side("Speaks for a local event", "event"), side("Speaks for a fault", "fault"));
 }
 
 /** The nodes that a widespread fault stands for. */

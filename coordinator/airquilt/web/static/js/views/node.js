@@ -76,7 +76,7 @@ export default async function nodePage(root, { node: name, quantity, from, to })
 }
 
 function tile(node, quantity) {
-  const latest = quantity === "aqi" ? { value: node.aqi } : node.latest[quantity] ?? node.last_hour[quantity];
+  const latest = quantity === "aqi" ? { value: node.aqi, flag: node.aqi_unconfirmed && "unconfirmed" } : node.latest[quantity] ?? node.last_hour[quantity];
   return [
     h("span.quiet", quantityName(quantity)),
     h("b", number(latest?.value), h("small", ` ${unit(latest?.unit)}`)),

@@ -5,7 +5,7 @@ import { fill, h } from "../dom.js";
 import { ago, capital, count, ms, number } from "../format.js";
 import { select, text } from "../forms.js";
 import { welcome } from "../parts/welcome.js";
-import { alertTitle, clockState, stateBadge } from "../parts/words.js";
+import { alertTitle, clockState, stateBadge, unconfirmedBadge } from "../parts/words.js";
 import { airScale } from "../scales.js";
 import { status } from "../status.js";
 import { badge, button, chip, heading, nodeLink, quiet, refill, table } from "../ui.js";
@@ -32,7 +32,7 @@ function columnsFor(nodes, scale) {
   return [
     ["Node", (node) => nodeLink(node.name), "name", (node) => node.name],
     ["State", health, "", (node) => STATES.indexOf(node.state) - 10 * (node.state === "silent" || node.alerts.length > 0)],
-    ["AQI", (node) => node.aqi != null && chip(node.aqi, scale), "", (node) => -(node.aqi ?? -1)],
+    ["AQI", (node) => node.aqi != null && [chip(node.aqi, scale), node.aqi_unconfirmed && [" ", unconfirmedBadge()]], "", (node) => -(node.aqi ?? -1)],
     live && ["Last seen", (node) => node.last_seen && ago(node.last_seen), "nowrap", (node) => ms(node.last_seen)],
     live && ["Backlog", (node) => node.backlog != null && number(node.backlog), "wide-only", (node) => -node.backlog],
     live && ["Clock", clockState, "wide-only", (node) => -Math.abs(node.clock_error_s)],

@@ -18,7 +18,7 @@ import { quiet, refill, segments } from "../ui.js";
 import { every, go, latestOnly, redraw, remember } from "../visit.js";
 
 const REFRESH_S = 20;
-const KEY = [["inferred", "Inferred"], ["absent", "No sound value"], ["advised", "Advised site"]];
+const KEY = [["inferred", "Inferred"], ["absent", "No value in use"], ["advised", "Advised site"]];
 
 export default async function overview(root, asked) {
   if (!status.nodes) {
@@ -70,19 +70,20 @@ export default async function overview(root, asked) {
 
   function paint() {
     if (!hour) return drawNodes(nodes);
-    const scale = valueScale(hour.quantity, status.standard);
-    const shown = view.doubt ? doubtScale(hour.quantity, status.standard) : scale;
+    const scale = valueScale(hour.quantity, hour.standard);
+    const shown = view.doubt ? doubtScale(hour.quantity, hour.standard) : scale;
     const halfWidths = () => hour.high.map((high, cell) => (high == null ? null : (high - hour.low[cell]) / 2));
-    paintCells(hour.grid, view.doubt ? halfWidths() : hour.mean, shown);
-    const title = hour.quantity === "aqi" ? status.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`;
+    paintCells(hour.grid, view.doubt ? halfWidths() : hour.mean, shown, hour.unconfirmed_cells);
+    const title = hour.quantity === "aqi" ? hour.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`;
     fill(legendPlace, legend(shown, view.doubt ? `${title}: the 90% interval` : title));
-    fill(keyPlace, key([["measured", hour.time > hour.now ? "Node's forecast" : "Measured"], ...KEY]));
+    const unconfirmed = new Set(hour.unconfirmed_nodes);
+    fill(keyPlace, key([["measured", hour.time > hour.now ? "Node's forecast" : "Measured"], ...KEY, ...(unconfirmed.size ? [["unconfirmed", "Unconfirmed"]] : [])]));
     const values = new Map(Object.entries(hour.nodes));
     return drawNodes(nodes, ({ name, state }) => {
       const value = values.get(name);
-      if (value == null) return { label: `${name}: ${["online", "imported"].includes(state) ? "no sound value" : state}` };
-      const label = `${name}: ${amount(value, hour.unit)}`;
-      return view.doubt ? { colour: "#5b6a6f", label } : { colour: scale.colour(value), value, label };
+      if (value == null) return { label: `${name}: ${["online", "imported"].includes(state) ? "no value in use" : state}` };
+      const label = `${name}: ${amount(value, hour.unit)}${unconfirmed.has(name) ? ", unconfirmed" : ""}`;
+      return view.doubt ? { colour: "#5b6a6f", label } : { colour: scale.colour(value), value, label, unconfirmed: unconfirmed.has(name) };
     });
   }
 
