@@ -1,6 +1,7 @@
 """Kriging, the default map. docs/kriging.md describes the model."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -36,37 +37,45 @@ class Model:
             Kernel(*map(np.add, hourly.kernel, lasting.kernel)), stations, errors, doubt
         )
 
-    def estimate(self, at: Sites, hours: slice) -> Floats:
-        """(mean / low / high, hour, place)."""
+    def estimate(self, at: Sites, hours: slice) -> Iterator[tuple[slice, list[Floats]]]:
+        """Blocks of places, each with its mean, low and high as (hour, place)."""
         surface, points = Surface(*(part[hours] for part in self.surface)), self.frame.points(at)
-        bands = np.empty((3, len(surface.mean), len(at)))
         step = BLOCK_VALUES // max(len(surface.mean), len(self.stations.position))
         for start in range(0, len(at), step):
             block = slice(start, start + step)
             mean = surface.at(self.stations, points.select(block))
-            for band, values in zip(
-                bands, (mean, *self.intervals.around(mean, points.select(block), hours)), strict=True
-            ):
-                band[:, block] = self.scale.restore(values)
-        return bands
+            bands = mean, *self.intervals.around(mean, points.select(block), hours)
+            yield block, [self.scale.restore(band) for band in bands]
 
 
 def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Estimate:
     """The best value and a 90% interval, each (hour from `first_hour`, place). All sites must be located."""
     series, tiling = cube.series(quantity), Tiling(cube.sites)
     home = tiling.home_of(at)
-    bands = np.full((3, len(series) - first_hour, len(at)), np.nan)
+    bands = np.empty((3, len(series) - first_hour, len(at)))
     for number in np.unique(home):
         stations, places = tiling.tiles[number].stations, np.flatnonzero(home == number)
+        bands[:, np.isnan(series[first_hour:, stations]).all(axis=1).nonzero()[0][:, None], places] = np.nan
         for season in _seasons(len(series)):
             reported = np.isfinite(series[season[:, None], stations])
             hours, live = season[reported.any(axis=1)], stations[reported.any(axis=0)]
             wanted = slice(np.searchsorted(hours, first_hour), None)
             if len(hours[wanted]):
                 model = Model(quantity, series[hours[:, None], live], cube.sites.select(live))
-                bands[:, hours[wanted, None] - first_hour, places] = model.estimate(at.select(places), wanted)
-    _fill_outages(bands, cube, quantity, at, first_hour)
+                for block, estimates in model.estimate(at.select(places), wanted):
+                    cells = _cells(hours[wanted] - first_hour, places[block])
+                    for band, values in zip(bands, estimates, strict=True):
+                        band[cells] = values
+    if len(tiling.tiles) > 1:
+        _fill_outages(bands, cube, quantity, at, first_hour)
     return Estimate(*bands)
+
+
+def _cells(hours: Ints, places: Ints) -> tuple[Ints, Ints | slice]:
+    """An index for these rising rows and columns. Whole runs of columns are several times quicker to write."""
+    if places[-1] - places[0] == len(places) - 1:
+        return hours, slice(places[0], places[-1] + 1)
+    return hours[:, None], places
 
 
 def _seasons(hours: int) -> list[Ints]:
