@@ -1,6 +1,6 @@
 """The figures in docs/faults.md.
 
-    OMP_NUM_THREADS=1 uv run --with pyod python benchmarks/faults.py NETWORKS [accuracy] [alarms] [speed]
+    OMP_NUM_THREADS=1 uv run --with pyod python benchmarks/faults.py NETWORKS [accuracy] [alarms] [events] [speed]
 
 NETWORKS has a folder for each network, with stations.csv and readings.csv.gz.
 """
@@ -12,6 +12,7 @@ import resource
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,10 @@ from pyod.models.knn import KNN
 from scipy.ndimage import uniform_filter1d
 from sklearn.metrics import average_precision_score, f1_score
 
-from airquilt import Cube, detect, read_cube
+from airquilt import Cube, Sites, detect, infer, read_cube
 from airquilt.analysis import faults
 from airquilt.analysis.faults.series import filled, median, quantiles
+from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Bools, Floats
 from airquilt_sim.city import City
 
@@ -37,6 +39,7 @@ NETWORKS = {
     "krakow2017": ("pm25", "pm10", "temperature", "humidity", "pressure"),
     "logan": ("temperature",),
 }
+EVENT_NETWORKS = {"krakow2017": "pm25", "kaohsiung2017": "pm25", "beijing2018": "pm25", "madrid2012": "no2"}
 
 # Per shape: its longest duration in hours, and what it makes of a series, given a size in its unit.
 Shape = Callable[[Floats, float, np.random.Generator], Floats]
@@ -117,7 +120,7 @@ def compare(name: str, cases: list[Case]) -> None:
     for method, live in [("neighbours", False), ("neighbours", True), ("hosvd", False), ("mpca", False)]:
         found = [detect(cube, since=cube.times[MONTH], live=live, method=method) for cube, _ in cases]
         area = average_precision_score(truth, pooled([each.score for each in found]))
-        f1 = f1_score(truth, pooled([each.flagged for each in found]))
+        f1 = f1_score(truth, pooled([each.flagged | each.unconfirmed for each in found]))
         results.append(f"{method}{' live' * live} {area:.2f} (F1 {f1:.2f})")
     peer = average_precision_score(truth, pooled([pyod_scores(cube) for cube, _ in cases]))
     print(f"{name}, AUC-PR: {', '.join(results)}, PyOD {peer:.2f}", flush=True)
@@ -142,9 +145,52 @@ def alarms(networks: Path) -> None:
     sets = {name: list(windows(network(networks / name))) for name in NETWORKS}
     sets["simulated"] = [simulated(seed, 50, 2 * MONTH) for seed in range(WINDOWS)]
     for name, cubes in sets.items():
-        flagged = sum(faults.examine(cube).flagged.sum() for cube in cubes)
+        found, count = [detect(cube) for cube in cubes], sum(np.isfinite(cube.values).sum() for cube in cubes)
+        flagged, unconfirmed = (
+            sum(getattr(each, name).sum() for each in found) / count for name in ("flagged", "unconfirmed")
+        )
+        print(f"{name}, untouched: {flagged:.3%} left out, {unconfirmed:.3%} unconfirmed")
+
+
+def mapped(like: Cube, quantity: str, series: Floats) -> tuple[Bools, Bools, Floats]:
+    """What is left out, what is unconfirmed, and the map 20 m north of each site, as the coordinator has them."""
+    sites, cube = like.sites, Cube(like.times, [quantity], like.sites, series[:, None].copy())
+    found, beside = detect(cube), Sites(sites.ids, sites.lat + 20 / 111_195, sites.lon, sites.features)
+    cube.values[found.flagged] = np.nan
+    return (
+        found.flagged[:, 0],
+        found.unconfirmed[:, 0],
+        infer(cube, quantity, beside, unconfirmed=found.unconfirmed).mean,
+    )
+
+
+def events(networks: Path) -> None:
+    """Plant fires of 3 hours to 3 days at ten sites in turn."""
+    for name, quantity in EVENT_NETWORKS.items():
+        whole = read_cube(*files_of(networks / name)).select(hours=slice(MONTH))
+        whole = whole.select(sites=np.isfinite(whole.series(quantity)[-168:]).mean(axis=0) > 0.8)
+        calm, rng, rows = whole.series(quantity), np.random.default_rng(1), []
+
+        before = mapped(whole, quantity, calm)[2]
+        for site, hours in product(rng.permutation(len(whole.sites))[:10], (3, 14, 72)):
+            series, away_km = calm.copy(), distances_km(whole.sites, whole.sites)[site]
+            series[-hours:, site] += 8 * np.nanstd(calm) * rng.lognormal(0, 0.25, hours)
+            during = np.isfinite(series[:, site]) & (series[:, site] != calm[:, site])
+            if during.any():
+                flagged, unconfirmed, after = mapped(whole, quantity, series)
+                shown = (after - before)[during].mean(axis=0) / (series - calm)[during, site].mean()
+                rows.append(
+                    (
+                        flagged[during, site].mean(),
+                        unconfirmed[during, site].mean(),
+                        shown[site],
+                        np.abs(shown[away_km > 2]).max(),
+                    )
+                )
+        left_out, marked, there, far = np.transpose(rows)
         print(
-            f"{name}: {flagged / sum(np.isfinite(cube.values).sum() for cube in cubes):.3%} flagged untouched"
+            f"{name} {quantity}, {len(rows)} fires: {left_out.mean():.1%} left out, {marked.mean():.0%} unconfirmed; "
+            f"on the map {np.median(there):.0%} (least {there.min():.0%}); beyond 2 km at most {far.max():.1%}"
         )
 
 
@@ -170,7 +216,7 @@ def speed(_: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, alarms, speed)}
+    parts = {part.__name__: part for part in (accuracy, alarms, events, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("networks", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
