@@ -8,6 +8,7 @@ from airquilt.formats.chunks import Chunk
 from airquilt.formats.readings import read_readings
 from airquilt.formats.sites import read_sites
 from airquilt.formats.sources import FilePath
+from airquilt.retention import import_notes
 from airquilt.store import Store, imports
 from airquilt.store.network import Site
 from airquilt.times import iso, iso_or_none, now_ms
@@ -53,7 +54,9 @@ def import_file(
         "stations": done.stations,
         "new_stations": done.new_stations,
         "quantities": [{**label._asdict(), "values": count} for label, count in done.values.items()],
-        "notes": notes + done.notes,
+        "notes": notes
+        + done.notes
+        + (import_notes(store, done.first_ms, now_ms=now_ms()) if done.added else []),
     }
     return report | {"summary": _summary(report)}
 

@@ -5,13 +5,14 @@ import pytest
 
 from airquilt.confirmation import NeedsConfirmation
 from airquilt.formats.readings import Chunk
+from airquilt.importing import import_file
 from airquilt.retention import apply_retention
 from airquilt.settings import change_settings, load_settings
 from airquilt.store import Store, network
 from airquilt.store.imports import import_readings, undo
 from airquilt.store.readings import Selection, runs
 from airquilt.store.settle import rebuild_hours
-from airquilt.times import HOUR_MS, now_ms
+from airquilt.times import HOUR_MS, iso, now_ms
 from airquilt_agent.protocol.quantities import parse_label
 from records import START, deliver, enrol, hourly
 from terminal import typed
@@ -124,3 +125,35 @@ def test_the_command_asks_a_person_and_a_script_must_say_yes(store, rig):
     assert (status, "deletes 2 readings" in shown, load_settings(store).retention_days) == (1, True, 0)
     rig.cli("config", "retention_days", 3, "--yes")
     assert load_settings(store).retention_days == 3
+
+
+def minutes_file(folder, minutes):
+    rows = [f"{iso(START * HOUR_MS + minute * 60_000)},a,{minute % 7 + 1}.5\n" for minute in minutes]
+    (path := folder / "minutes.csv").write_text("time,station,pm25\n" + "".join(rows))
+    return path
+
+
+def test_a_thinned_file_that_has_grown_adds_only_what_is_new(store, tmp_path):
+    minutes = [minute for minute in range(180) if not 10 <= minute < 25]
+    import_file(store, minutes_file(tmp_path, minutes[:75]))
+    retain(store)
+    report = import_file(store, minutes_file(tmp_path, minutes[:135]))
+    assert (report["added"], report["known"]) == (60, 75)
+    assert sum("retention" in note for note in report["notes"]) == 2
+    retain(store)
+    assert import_file(store, minutes_file(tmp_path, minutes[135:]))["added"] == 30  # Half an hour's rest.
+    retain(store)
+    assert import_file(store, minutes_file(tmp_path, minutes))["added"] == 0
+    means = [np.mean([m % 7 + 1.5 for m in minutes if m // 60 == hour]) for hour in range(3)]
+    assert hourly(store, "pm25", 3) == {"a": pytest.approx(means)}
+
+
+def test_an_export_of_spared_hours_doubles_nothing_in_an_older_backup(rig, store, tmp_path):
+    import_file(store, minutes_file(tmp_path, range(150)))
+    retain(store)
+    (export := tmp_path / "export.csv").write_text(rig.cli("export", "readings", "--as-is"))
+    assert import_file(store, export)["added"] == 0
+    undo(store, 1)
+    import_file(store, minutes_file(tmp_path, range(120)))
+    report = import_file(store, export)
+    assert (report["added"], report["known"]) == (1, 2)

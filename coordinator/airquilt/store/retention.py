@@ -132,10 +132,10 @@ def _thinned(blocks: list[Block], moves_ms: Ints) -> Block:
     parts = [block.readings for block in blocks]
     alike = all(part.labels == parts[0].labels for part in parts)
     whole = joined(parts, parts[0].labels) if alike else one_table(parts)
-    return blocks[0]._replace(readings=Readings(whole.labels, _hourly_rows(whole, moves_ms)))
+    return blocks[0]._replace(readings=Readings(whole.labels, hourly_rows(whole, moves_ms)))
 
 
-def _hourly_rows(readings: Readings, moves_ms: Ints) -> Floats:
+def hourly_rows(readings: Readings, moves_ms: Ints) -> Floats:
     """A row for each hour, or for each side of a move within it. Readings longer than an hour stay as they are.
 
     A row's period is the time that was measured, which weighs it against a reading that comes late.

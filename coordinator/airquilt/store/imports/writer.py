@@ -17,6 +17,7 @@ from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark
 from airquilt.store.imports.known import Clash, find_known
 from airquilt.store.imports.origins import Origins
 from airquilt.store.imports.stations import Station, changed_sites, check_same_place, told_sites
+from airquilt.store.imports.thinned import in_stored_means, means_of_stored
 from airquilt.store.network import Site
 from airquilt.store.settle import settle
 from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
@@ -74,6 +75,7 @@ class _Import:
         self._channels: dict[_Source, int] = {}  # Those that have saved blocks of this import.
         self._blocks: list[tuple[_Source, tuple[int, int, str, int, bytes]]] = []
         self._unsaved: set[_Source] = set()
+        self._thinned = 0  # Values that a stored hourly mean stands for.
         self._repeats: set[int] = set()  # Earlier imports that hold values of this file too.
         with store.writing() as sql:
             query = "INSERT INTO imports (file, started_ms) VALUES (?, ?) RETURNING id"
@@ -107,14 +109,20 @@ class _Import:
             self._commit()
         exported = bool(chunk.standing)  # What a store once held side by side may stand so again.
         if stored := self._stored(source, readings, with_own=not exported):
+            blocks = [block for _, _, block in stored]
+            thinned = in_stored_means(readings, blocks)
+            readings.values[thinned] = np.nan
+            self._thinned += int(thinned.sum())
             try:
-                known = find_known(readings, [block for _, _, block in stored], exact_periods=exported)
+                known = thinned | find_known(readings, blocks, exact_periods=exported)
             except Clash as clash:
                 raise InputError(
                     f"{self._file} has {clash.args[0]} for {chunk.station}, but {clash.args[1]} is stored or "
                     "comes earlier in the file; nothing was imported. Remove that row, undo the other import "
                     "(`airquilt imports`), or import it under another station's name"
                 ) from None
+            if exported and np.isfinite(readings.values[~known]).any():
+                known |= means_of_stored(readings, blocks)
             self._result.known += int(known.sum())
             days = set((readings.start_ms[known.any(axis=1)] // DAY_MS).tolist())
             self._repeats |= {number for day, number, _ in stored if number and day in days}
@@ -251,6 +259,11 @@ class _Import:
             result.notes.append(
                 f"Nodes deployed after their readings begin: {len(later)}, such as {later[0]}. The earlier "
                 "readings are kept, unassigned; `airquilt node since NAME TIME` takes them in."
+            )
+        if self._thinned:
+            result.notes.append(
+                f"Values that were passed over, as retention has kept their hours' means: {self._thinned:,}. "
+                "To replace those means, undo the import that brought them."
             )
         if result.undated:
             result.notes.append(
