@@ -6,6 +6,7 @@ A question is raised once the work is done, which rolls it back, so that an erro
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -55,14 +56,13 @@ def move(
     confirmed: bool = False,
 ) -> Change:
     """To the `site` of that name, or else to a new one."""
-    with changes.recording(store, [name], [site] if site else [], now_ms=now_ms) as change:
+    with _replanning(store, [name], [site] if site else [], at_ms, now_ms) as change:
         node = network.get_node(store, name)
         where = _as_given(store, site, given) if site else Site(network.free_site_name(store, node), **given)
         doubts = [*_site_doubts(store, [where])]
-        called_off = _call_off_plans(store, [node.name], at_ms, now_ms)
         stored = network.move(store, name, where, at_ms=at_ms, named=True)
         network.save_place(store, replace(stored, indoor=where.indoor))
-        change.summary = f"{node.name} is at {stored.name} {_from(store, at_ms, now_ms)}.{called_off}"
+        change.summary = f"{node.name} is at {stored.name} {_from(store, at_ms, now_ms)}."
         if given.get("reference", node.reference) != node.reference:
             network.set_reference(store, name, given["reference"])
             change.summary += f" It is {_kind(given['reference'])}, and always was."
@@ -71,10 +71,9 @@ def move(
 
 
 def swap(store: Store, old: str, new: str, *, at_ms: int, now_ms: int, confirmed: bool = False) -> Change:
-    with changes.recording(store, [old, new], now_ms=now_ms) as change:
+    with _replanning(store, [old, new], [], at_ms, now_ms) as change:
         leaving, known = network.get_node(store, old), network.find_node(store, new)
         old, new = leaving.name, network.clean_name(new)
-        called_off = _call_off_plans(store, [old, new], at_ms, now_ms)
         was_at = [d.site for d in network.deployments(store, known.id) if d.end_ms > at_ms] if known else []
         site = network.swap(store, old, new, at_ms=at_ms, now_ms=now_ms)
         left = next((other for other in was_at if other.name != site.name), None)
@@ -82,7 +81,6 @@ def swap(store: Store, old: str, new: str, *, at_ms: int, now_ms: int, confirmed
         change.summary += f" {new} has left the site {left.name}." if left else ""
         if leaving.reference != site.reference:
             change.summary += f" Unlike {old}, {new} is {_kind(site.reference)}."
-        change.summary += called_off
         _ask(_swap_doubts(store, known, left) if known else (), confirmed)
     return change
 
@@ -169,13 +167,22 @@ def _as_given(store: Store, name: str, given: Given) -> Site:
     return Site(network.clean_name(name), **{"indoor": bool(known and known.indoor), **given})
 
 
-def _call_off_plans(store: Store, names: list[str], at_ms: int, now_ms: int) -> str:
-    """What has not happened yet gives way to an earlier move. Returns the sentences that say so."""
-    return "".join(
-        f" What was set for {name} in the future is called off."
-        for name in names
-        if deployments.call_off_plans(store, name, after_ms=max(at_ms, now_ms + 1))
-    )
+@contextmanager
+def _replanning(
+    store: Store, nodes: list[str], sites: list[str], at_ms: int, now_ms: int
+) -> Iterator[Change]:
+    """Record a move or swap. What has not happened yet gives way to it, for both nodes of a swap."""
+    with store.writing():
+        names = {*map(network.clean_name, nodes)}
+        plans = deployments.plans_in_the_way(store, names, from_ms=max(at_ms, now_ms + 1))
+        with changes.recording(store, names | plans.keys(), sites, now_ms=now_ms) as change:
+            for name, from_ms in plans.items():
+                deployments.call_off_plans(store, name, from_ms=from_ms)
+            yield change
+            if plans:
+                change.summary += (
+                    f" What was set for {' and '.join(sorted(plans))} in the future is called off."
+                )
 
 
 def _ask(doubts: Iterable[str], confirmed: bool) -> None:

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from airquilt import deploying
 from airquilt.cli.main import airquilt
 from airquilt.store import changes, network
-from airquilt.times import HOUR_MS, iso
+from airquilt.times import FOREVER_MS, HOUR_MS, iso, parse_time
 from airquilt_agent.protocol.errors import InputError
 from records import START, deliver, hourly
 from terminal import typed
@@ -69,10 +69,11 @@ def test_a_change_is_undone_whole_and_only_once(run, store, slip):
 @on_both_databases
 def test_the_choice_of_a_board_is_undone(run, store):
     deliver(store, "a", {"pm25": [7]}, channel="other")
+    before = hourly(store, "pm25", 2)["a"]
     run("node use a pm25 other")
-    assert hourly(store, "pm25", 2)["a"] == [7, None]
+    assert hourly(store, "pm25", 2)["a"] == [7, None] != before
     run("changes --undo 1")
-    assert hourly(store, "pm25", 2)["a"] == [1, 2]
+    assert hourly(store, "pm25", 2)["a"] == before
 
 
 def test_a_change_that_another_builds_on_waits_for_it(run, store, rig):
@@ -219,3 +220,20 @@ def test_a_person_is_asked_and_the_nodes_file_stays_clean(store, run):
     assert (status, "swapped" in shown, output) == (1, True, "")
     status, _, output = typed("y", *command)
     assert (status, output.startswith("# An airquilt node")) == (0, True)
+
+
+@pytest.mark.parametrize("then", ["move a --lat 50.2 --lon 20", "move b --lat 50.2 --lon 20", "swap a c"])
+def test_a_future_swap_is_called_off_for_both_of_its_nodes(run, store, then):
+    run("node swap a b --at 2062-01-01 --yes")
+    planned = state(store)
+    assert "for a and b in the future is called off" in run(f"node {then}")
+    times = {ms for d in network.deployments(store) for ms in (d.start_ms, d.end_ms)}
+    assert max(times - {FOREVER_MS}) < parse_time("2062-01-01", "UTC")
+    run("changes --undo 2")
+    assert state(store) == planned
+
+
+def test_a_node_may_be_sent_on_from_its_future_swap(run, store):
+    run("node swap a b --at 2062-01-01 --yes")
+    assert "called off" not in run("node move a --site b --at 2062-01-01")
+    assert [(d.node, d.site.name) for d in network.deployments(store)][2:] == [("b", "a"), ("a", "b")]

@@ -65,16 +65,30 @@ def drop_unused_sites(store: Store, names: Iterable[str]) -> None:
     store.sql.executemany(query, [(name,) for name in names])
 
 
-def call_off_plans(store: Store, name: str, *, after_ms: int) -> bool:
-    """Drop the node's deployments that start at that time or later. Returns whether it had any."""
-    before = spans(store, name)
-    kept = [span for span in before if span.start_ms < after_ms]
-    if kept == before:
-        return False
-    if kept and kept[-1].end_ms >= after_ms:
+def plans_in_the_way(store: Store, names: Iterable[str], *, from_ms: int) -> dict[str, int]:
+    """Nodes with a start or move set for that time or later, or their part in such a swap, each with its first.
+
+    Leaving a site at that very time is not in the way, since the node then needs somewhere to go.
+    """
+    plans: dict[str, int] = {}
+    waiting = [(name, from_ms, from_ms + 1) for name in names]
+    while waiting:
+        name, starts_ms, ends_ms = waiting.pop()
+        own = spans(store, name)
+        times = {span.start_ms for span in own if span.start_ms >= starts_ms}
+        times |= {span.end_ms for span in own if ends_ms <= span.end_ms < FOREVER_MS}
+        if times and min(times) < plans.get(name, FOREVER_MS):
+            plans[name] = min(times)
+            waiting += [(other, ms, ms) for ms in times for other in swapped_with(store, name, ms)]
+    return plans
+
+
+def call_off_plans(store: Store, name: str, *, from_ms: int) -> None:
+    """The node stays wherever it is just before that time."""
+    kept = [span for span in spans(store, name) if span.start_ms < from_ms]
+    if kept and kept[-1].end_ms >= from_ms:
         kept[-1] = kept[-1]._replace(end_ms=FOREVER_MS)
     replace_spans(store, name, kept)
-    return True
 
 
 def swapped_with(store: Store, name: str, at_ms: int) -> set[str]:
