@@ -1,17 +1,20 @@
 """Removing a node, once the operator knows how much goes with it."""
 
+from airquilt.alerts.review import close_alerts_of
 from airquilt.confirmation import NeedsConfirmation
 from airquilt.importing import counted
 from airquilt.store import Store, network, removal
 from airquilt.store.settle import settle
-from airquilt.times import DAY_MS, as_datetime
+from airquilt.times import DAY_MS, as_datetime, now_ms
 
 
 def remove_node(store: Store, name: str, *, confirmed: bool) -> int:
     """Returns how many readings went."""
     node = network.get_node(store, name)
     if confirmed:
-        return removal.remove(store, name).readings
+        return removal.remove(
+            store, name, lambda: close_alerts_of(store, node.name, now_ms=now_ms())
+        ).readings
     settle(store)
     readings, *days = removal.holding(store, node)
     dates = dict.fromkeys(f"{as_datetime(day * DAY_MS):%Y-%m-%d}" for day in days if day is not None)

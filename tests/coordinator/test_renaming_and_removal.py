@@ -153,3 +153,10 @@ def test_an_import_still_says_truly_what_its_undo_removes(rig, store, tmp_path):
     for name in "abc":
         rig.cli("node", "remove", name, "--yes")
     assert import_rows(store) == []
+
+
+def test_whoever_was_told_of_a_removed_nodes_alerts_is_told_that_they_closed(rig, store, troubled):
+    rig.cli("node", "remove", "scool", "--yes")
+    told = [notice.body for notice in alerts.notices(store, "mqtt", 99)]
+    opened, closed = ({body["id"] for body in told if body["change"] == c} for c in ("opened", "closed"))
+    assert opened == closed != set()

@@ -1,5 +1,6 @@
 """Brings the stored alerts into line with what is wrong now, and queues each change to be told once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,11 +69,6 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
 def _reconcile(
     store: Store, settings: Settings, found: list[Condition], now_ms: int, *, close_others: bool = True
 ) -> None:
-    def tell(change: str, alert: Alert) -> None:
-        alerts.queue_notices(
-            store, (MQTT, *settings.notify), {"change": change, **describe(alert, now_ms)}, now_ms=now_ms
-        )
-
     standing = {(alert.cause, alert.node): alert for alert in alerts.open_alerts(store)}
     for now in found:
         stored = standing.pop((now.cause, now.node), None) or alerts.add(
@@ -85,13 +81,29 @@ def _reconcile(
                 message=now.message, evidence=now.evidence, start_ms=start_ms, updated_ms=now_ms
             )
         if now.fresh and not alert.told and not alert.acknowledged_ms and alert.snoozed_ms <= now_ms:
-            tell("opened", alert := alert._replace(told=True))
+            _tell(store, settings, "opened", alert := alert._replace(told=True), now_ms)
         if alert != stored:
             alerts.update(store, alert)
-    for alert in standing.values() if close_others else ():
+    if close_others:
+        _close(store, settings, standing.values(), now_ms)
+
+
+def close_alerts_of(store: Store, node: str, *, now_ms: int) -> None:
+    """For a node that is being removed, while writing."""
+    own = [alert for alert in alerts.open_alerts(store) if alert.node == node]
+    _close(store, load_settings(store), own, now_ms)
+
+
+def _close(store: Store, settings: Settings, over: Iterable[Alert], now_ms: int) -> None:
+    for alert in over:
         alerts.update(store, alert := alert._replace(closed_ms=now_ms))
         if alert.told and alert.snoozed_ms <= now_ms:
-            tell("closed", alert)
+            _tell(store, settings, "closed", alert, now_ms)
+
+
+def _tell(store: Store, settings: Settings, change: str, alert: Alert, now_ms: int) -> None:
+    body = {"change": change, **describe(alert, now_ms)}
+    alerts.queue_notices(store, (MQTT, *settings.notify), body, now_ms=now_ms)
 
 
 def _record_past_events(store: Store, events: list[Condition], since_ms: int, now_ms: int) -> None:

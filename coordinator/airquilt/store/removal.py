@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +41,8 @@ def holding(store: Store, node: Node) -> Holding:
     return Holding._make(store.sql.execute(query, (node.id,)).fetchone())
 
 
-def remove(store: Store, name: str) -> Holding:
-    """Its key is revoked first, and then all else goes at one stroke. Returns what went."""
+def remove(store: Store, name: str, erasing: Callable[[], None] = lambda: None) -> Holding:
+    """Its key is revoked first. Then `erasing` is called and all else goes, at one stroke. Returns what went."""
     with store.lock("import", busy="an import is running; wait for it to finish"):
         clear_hidden(store)
         network.revoke(store, name)
@@ -51,6 +52,7 @@ def remove(store: Store, name: str) -> Holding:
             with store.lock("settle"), store.writing():
                 if received == _received(store, node := network.get_node(store, name)):
                     lost = holding(store, node)
+                    erasing()
                     _erase(store, node)
                     return lost
 
