@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from airquilt.store import changes, network
+from airquilt.times import DAY_MS, iso, now_ms
 from browsing import press, show
 
 
@@ -109,11 +110,25 @@ def test_enrol_swap_rename_and_remove_each_ask_where_they_should(page, store, na
     expect(page.get_by_role("alertdialog")).to_contain_text("twin is working at twin")
     press(page, "Swap them anyway")
     expect(page.get_by_role("heading", level=1)).to_have_text("twin")
-    press(page, "Remove")
+    page.get_by_role("button", name="Remove", exact=True).evaluate("it => { it.click(); it.click() }")
     expect(page.get_by_role("alertdialog")).to_contain_text("240 readings")
+    page.wait_for_timeout(500)  # For the second click's answer.
+    assert page.locator("[role=alertdialog]").count() == 1
     page.keyboard.press("Escape")
     assert network.find_node(store, "twin")
     press(page, "Remove")
     press(page, "Remove it")
     expect(page.get_by_role("heading", level=1)).to_have_text("Nodes")
     assert not network.find_node(store, "twin")
+
+
+def test_a_nodes_chart_is_whole_at_once_after_a_move_and_its_undo(api, first):
+    def chart():
+        return api.get("node/series", node=first["name"], quantity="pm25")["raw"]
+
+    before = chart()
+    at = iso(now_ms() - 2 * DAY_MS)
+    moved = api.post("node/move", {"node": first["name"], "site": "twin", "at": at})
+    assert chart() == before
+    api("DELETE", f"changes/{moved['change']['number']}")
+    assert chart() == before

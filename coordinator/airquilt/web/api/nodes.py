@@ -13,6 +13,7 @@ from airquilt.fleet import node_rows
 from airquilt.node_view import node_record, node_series
 from airquilt.removing import remove_node
 from airquilt.store import changes, health, network, renaming
+from airquilt.store.settle import settle_if_possible
 from airquilt.times import now_ms, parse_time
 from airquilt.web.api import answers
 from airquilt.web.api.asking import (
@@ -108,6 +109,8 @@ class SeriesQuery(OneNode, Period):
 
 
 def _record(name: str, status: int = 200, *, change: changes.Change | None = None) -> Response:
+    if change:
+        settle_if_possible(store())  # Or its chart would be empty at the new site.
     made = {"change": deploying.change_row(change)} if change else {}
     response = jsonify(node_record(store(), name, now_ms=now_ms()) | made)
     response.status_code = status
@@ -169,6 +172,8 @@ def change_node(json_data: Change) -> Response:
             )
         if json_data.name:
             renaming.rename(store(), name, json_data.name)
+    if json_data.since:
+        settle_if_possible(store())
     return _record(json_data.name or name)
 
 
@@ -301,3 +306,4 @@ def list_changes(query_data: ChangeQuery) -> Response:
 def undo_change(number: int) -> None:
     """Undo a move, a swap or a correction."""
     changes.undo(store(), number)
+    settle_if_possible(store())

@@ -78,6 +78,8 @@ export function toast(text, tone = "") {
 
 /** Says what is at stake. Unless the user presses `action`, it throws an AbortError, which nothing shows. */
 export async function confirm(title, atStake, action) {
+  const unconfirmed = new DOMException("It was not confirmed.", "AbortError");
+  if (document.querySelector("[role=alertdialog]")) throw unconfirmed; // A double click asks once.
   const [go, back] = [button(action, () => element.close("yes"), "danger"), button("Cancel", () => element.close())];
   const element = h("dialog", { role: "alertdialog", ariaLabel: title }, h(".stack", h("h2", title), h("p", atStake), h(".row", go, back)));
   back.autofocus = true; // So that a second Enter destroys nothing.
@@ -86,7 +88,7 @@ export async function confirm(title, atStake, action) {
   onLeave(() => element.close());
   await new Promise((closed) => element.addEventListener("close", closed));
   element.remove();
-  if (!element.returnValue) throw new DOMException("It was not confirmed.", "AbortError");
+  if (!element.returnValue) throw unconfirmed;
 }
 
 /** Calls `send({})`. If the coordinator asks for confirmation and the user gives it, calls `send({confirm: true})`. */

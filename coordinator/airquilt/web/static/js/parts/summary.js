@@ -14,7 +14,7 @@ const STALE = 3 * HOUR;
 export function airCard(nodes) {
   const outdoor = nodes.filter((node) => node.aqi != null && !node.indoor);
   if (!outdoor.length) {
-    const reason = status.cycle?.hour ? "No outdoor site has enough recent hours of a pollutant for an AQI." : waitingFor("sites");
+    const reason = status.cycle?.hour && !status.cycle.outdated ? "No outdoor site has enough recent hours of a pollutant for an AQI." : waitingFor("sites");
     return card("The air now", quiet(reason));
   }
   const [scale, typical] = [airScale(status.standard), median(outdoor.map(({ aqi }) => aqi))];
