@@ -46,7 +46,26 @@ def test_a_new_store_is_announced_and_a_likely_misspelling_is_named(tmp_path, fi
         CliRunner().invoke(airquilt, [*command.split(), *data]) for data in ([], ["--data", "airquilt-dta"])
     )
     assert "airquilt-data is a new folder" in first.stderr
-    assert (slip.exit_code, "There is one in airquilt-data" in slip.stderr) == (0, True)
+    assert (slip.exit_code, "there is a store in airquilt-data" in slip.stderr) == (1, True)
+    (tmp_path / "airquilt-dta").mkdir()
+    meant = CliRunner().invoke(airquilt, [*command.split(), "--data", "airquilt-dta"])
+    assert (meant.exit_code, "There is one in airquilt-data" in meant.stderr) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("known", "slips", "others"),
+    [
+        ("data", ["dta", "daat", "dsta", "dataa"], ["data2", "data-b", "data-old"]),
+        ("city-a", ["cty-a"], ["city-b"]),
+        ("run1", [], ["run2", "run10"]),
+        ("data-north", ["data_north"], ["data-south"]),
+        ("old", [], ["odd"]),
+    ],
+)
+def test_a_script_is_stopped_only_by_one_mistyped_letter(tmp_path, known, slips, others):
+    for name in (known, *slips, *others):
+        result = CliRunner().invoke(airquilt, ["token", "--data", str(tmp_path / name)])
+        assert (result.exit_code == 0) == (tmp_path / name).exists() == (name not in slips), name
 
 
 def test_a_person_is_asked_only_about_a_folder_that_looks_misspelt(tmp_path, file):

@@ -1,6 +1,7 @@
 """Options and output that the commands share. Results go to standard output, and all else to standard error."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 DATABASE = "airquilt.database"
+SHORTEST_MISSPELT = 4
 PRETTY_ROWS = 300  # Rich takes about a millisecond a row.
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -66,7 +68,7 @@ def holds_store(folder: Path) -> bool:
 
 
 def mind_a_new_store(data: Path) -> None:
-    """Say that --data is about to get a new store. If it looks like a misspelling, ask a person first."""
+    """Say that --data is about to get a new store. If it looks misspelt, ask a person, or stop a script."""
     context = click.get_current_context(silent=True)
     if not context or context.params.get("data") != data or given_database() or holds_store(data):
         return
@@ -74,11 +76,31 @@ def mind_a_new_store(data: Path) -> None:
         f"{data} {'holds no store' if data.exists() else 'is a new folder'}, so a new network starts there."
     )
     stores = [folder.name for folder in data.parent.glob("*") if holds_store(folder)]
+    meant = next((name for name in stores if _one_slip_apart(data.name, name)), None)
+    if meant and not (data.exists() or at_terminal()):
+        raise click.ClickException(
+            f"there is no folder {data}, but there is a store in {data.parent / meant}; "
+            "correct --data or, to start a new network, make the folder first"
+        )
     if alike := get_close_matches(data.name, stores, 1):
         news += f" There is one in {data.parent / alike[0]} already."
         confirm(news, yes=context.params.get("yes") or not at_terminal())
     else:
         say(f"{news} If you have one elsewhere, name its folder with --data.")
+
+
+def _one_slip_apart(typed: str, known: str) -> bool:
+    """By one wrong, missing or extra letter, or two swapped. Numbers and lone letters differ on purpose."""
+    a, b = (re.sub(r"\d+|(^|[^a-z])[a-z](?![a-z])", "", name.lower()) for name in (typed, known))
+    if (
+        a == b
+        or max(len(a), len(b)) < SHORTEST_MISSPELT
+        or re.findall(r"\d+", typed) != re.findall(r"\d+", known)
+    ):
+        return False
+    while a[:1] == b[:1]:
+        a, b = a[1:], b[1:]
+    return a[1:] in (b, b[1:]) or a in (b[1:], b[1::-1] + b[2:])
 
 
 @contextmanager
