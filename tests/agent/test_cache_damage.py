@@ -252,3 +252,14 @@ def test_a_layout_that_was_spoilt_before_the_upgrade_costs_no_later_reading(rele
         cache.commit()
         assert list(content(cache).values()) == [*map(reading, range(1, 12, 2)), reading(12)]
         assert "set aside" in cache.problem
+
+
+def test_only_the_newest_damaged_caches_are_kept(tmp_path, sound):
+    (path := tmp_path / CACHE_NAME).write_bytes(sound.data)
+    (tmp_path / "damaged-by-hand.db").touch()
+    for _ in range(11):
+        flip(path, 0)
+        with opened(tmp_path) as cache:
+            assert content(cache) == sound.all
+    kept = sorted(path.name for path in tmp_path.glob("damaged-*"))
+    assert kept == ["damaged-10.db", "damaged-11.db", "damaged-by-hand.db"]

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import shutil
 import sqlite3
 from collections.abc import Callable, Generator, Iterator
@@ -20,6 +21,7 @@ from airquilt_agent.protocol.ranges import Ranges
 NEW_NAME = "salvaged.db"  # Until it is whole, so that a power cut only means starting again.
 MENDED_NAME = "mended.db"
 SUFFIXES = ("-wal", "-shm", "")  # Of a database's files.
+KEPT_ASIDE = 2  # Each is as large as the cache, and a failing card makes many.
 READINGS_PER_COMMIT = 2000
 COLUMNS = 9  # Of a reading, with its checksum.
 ROOM_TO_SPARE = 2  # Receipted readings are carried over only if the disk has this many times their room.
@@ -41,7 +43,7 @@ def replace_damaged(path: Path, cause: Exception, known: list[Stream]) -> tuple[
 
     `known` streams go before the file's. If the new file cannot be written, the old one stays as it is.
     """
-    aside = next(name for n in range(1, 10_000) if not (name := path.with_name(f"damaged-{n}.db")).exists())
+    aside = _make_room_aside(path.parent)
     report = f"the cache was damaged ({cause}) and set aside as {aside.name}; consider a new card"
     new, mended = path.with_name(NEW_NAME), path.with_name(MENDED_NAME)
     try:
@@ -63,6 +65,17 @@ def replace_damaged(path: Path, cause: Exception, known: list[Stream]) -> tuple[
     _move(path, aside)
     _move(new, path)
     return report, salvage.kept
+
+
+def _make_room_aside(folder: Path) -> Path:
+    """Delete the oldest damaged caches, whose intact readings were carried over. Return the next one's path."""
+    names = (re.fullmatch(r"damaged-([1-9]\d*)\.db", path.name) for path in folder.iterdir())
+    numbers = sorted(int(name[1]) for name in names if name)
+    numbers.append(max(numbers, default=0) + 1)
+    paths = [folder / f"damaged-{number}.db" for number in numbers]
+    for path in paths[:-KEPT_ASIDE]:
+        _remove(path)
+    return paths[-1]
 
 
 class _Salvage:
