@@ -26,7 +26,8 @@ RESTART_AFTER_S = 1.0
 STOPPED_PATIENCE_S = 10
 # Of a process that reports its progress: when it counts as failing, and when it is replaced.
 LATE_S, HUNG_S = 60, 120
-SHORT_LIFE_S, SHORT_LIVES = 10, 3  # So many in a row are a failure, and no mishap.
+# So many in a row are a failure, and no mishap. What ends ingest may come only with a node's next try, in 16 s.
+SHORT_LIFE_S, SHORT_LIVES = 30, 3
 
 _progress_pipe: int | None = None  # In a child, the way to its parent.
 

@@ -233,3 +233,39 @@ def test_a_restore_filled_by_both_an_export_and_the_node_doubles_nothing(
         undo(wire.store, entry.number)
     assert wire.values() == expected
     assert [node.name for node in network.nodes(wire.store)] == ["a"]
+
+
+@pytest.mark.parametrize("column", ["held", "held_copy"])
+@pytest.mark.parametrize("spoilt", ["[[0,7]]", "[[0,1]]", "Z[0,3]]"])
+def test_a_flipped_bit_in_the_ranges_held_neither_loses_nor_doubles(wire, column, spoilt):
+    node = wire.node()
+    measure_minutes(node, range(3), days_ago=2)
+    wire.drain()
+    with wire.store.writing() as sql:
+        assert sql.execute(f"UPDATE streams SET {column} = ? WHERE held = '[[0,3]]'", (spoilt,)).rowcount
+    measure_minutes(node, range(3, 9), days_ago=1)
+    reconnect(wire)
+    assert wire.values() == list(range(9))
+
+
+@pytest.mark.parametrize("spoilt", ["Z}", '{"backlof":0}'])
+def test_a_damaged_record_of_a_heartbeat_stops_no_delivery(wire, spoilt):
+    node = wire.node()
+    wire.drain()
+    with wire.store.writing() as sql:
+        assert sql.execute("UPDATE heartbeats SET health = ?", (spoilt,)).rowcount
+    node.measure(1)
+    reconnect(wire)
+    assert (wire.values(), damage_alerts(wire.store)) == ([1], {})
+
+
+def test_a_lone_reading_whose_time_is_damaged_in_the_inbox_is_fetched_again(wire):
+    wire.node().measure(1)
+    wire.drain()
+    with wire.store.writing() as sql:
+        numbers = bytearray(sql.execute("SELECT numbers FROM inbox").fetchone()[0])
+        numbers[5] ^= 0x10  # 199 days.
+        sql.execute("UPDATE inbox SET numbers = ?", (bytes(numbers),))
+    assert wire.values() == []
+    reconnect(wire)
+    assert wire.values() == [1]

@@ -100,6 +100,22 @@ def test_a_child_whose_loop_stops_turning_is_replaced(tmp_path, monkeypatch):
         stop_all(children)
 
 
+def test_a_child_that_ends_at_each_try_of_a_node_is_failing(monkeypatch):
+    clock = SimpleNamespace(now_s=0, monotonic=lambda: clock.now_s)
+    monkeypatch.setattr(processes, "time", clock)
+    child, failing = Child("threading:Event.wait"), []
+    try:
+        for life_s in (20, 20, 20, 600):
+            clock.now_s += life_s
+            child.process.kill()
+            child.process.wait()
+            child.revive()
+            failing.append(child.failing)
+    finally:
+        stop_all([child])
+    assert failing == [False, False, True, False]
+
+
 def test_a_start_that_takes_minutes_is_not_given_up(rig, monkeypatch):
     monkeypatch.setattr("airquilt.serve.time", SimpleNamespace(monotonic=lambda: 1000 * time.monotonic()))
     with Coordinator(Options(rig.data, rig.port, rig.mqtt_port, roles=["web"])):

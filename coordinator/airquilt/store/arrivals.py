@@ -8,10 +8,11 @@ import json
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import starmap
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 from msgspec.json import Decoder, decode, encode
 
 from airquilt.store import checksums
@@ -29,6 +30,7 @@ SENT_AGAIN = 0.5  # Added to the stream of a reading that may be stored already,
 REDATED_MS = 5000  # A node corrects its drift once that passes a second, and then dates its readings anew.
 
 _RANGES = Decoder(Ranges)
+_STREAM_COLUMNS = "node, token, id, beat, recalled, held, held_copy, checksum"
 
 StreamKey = tuple[int, str]  # A node's id, and the token of one of its streams.
 
@@ -37,7 +39,7 @@ class Stream(Struct):
     id: int
     held: Ranges
     beat: int
-    recalled: Ranges | None
+    recalled: Ranges
 
 
 class Speaker(NamedTuple):
@@ -64,39 +66,51 @@ class Beat(NamedTuple):
     heartbeat: Heartbeat
 
 
-def _streams(store: Store, query: str, keys: Iterable[StreamKey]) -> dict[StreamKey, Stream]:
+def _streams(store: Store, query: str, keys: Iterable[Row]) -> dict[StreamKey, Stream]:
     return {
-        (node, token): Stream(number, _RANGES.decode(held), beat, recalled and _RANGES.decode(recalled))
-        for node, token, number, held, beat, recalled in store.for_rows(query, [*keys])
+        (node, token): Stream(number, _held(*held), beat, _ranges(recalled) if recalled else [])
+        for node, token, number, beat, recalled, *held in store.for_rows(query, [*keys])
     }
 
 
+def _held(text: str, copy: str, checksum: int) -> Ranges:
+    """Kept twice, since a range too many would lose readings, and one too few would double them."""
+    return _ranges(copy) if text != copy and checksums.of_ranges(copy) == checksum else _ranges(text, copy)
+
+
+def _ranges(*texts: str) -> Ranges:
+    """The first that can be read, so that one node's damaged row stops no other's delivery."""
+    for text in texts:
+        with suppress(DecodeError):
+            return _RANGES.decode(text)
+    return []
+
+
 def find_streams(store: Store, keys: Iterable[StreamKey]) -> dict[StreamKey, Stream]:
-    query = """SELECT node, token, id, held, beat, recalled FROM (VALUES ...) AS wanted
+    query = f"""SELECT {_STREAM_COLUMNS} FROM (VALUES ...) AS wanted
                CROSS JOIN streams WHERE node = column1 AND token = column2"""
     return _streams(store, query, keys)
 
 
 def open_streams(store: Store, keys: Collection[StreamKey]) -> dict[StreamKey, Stream]:
     found = find_streams(store, keys)
-    insert = "INSERT INTO streams (node, token) VALUES ... RETURNING node, token, id, held, beat, recalled"
+    insert = f"INSERT INTO streams (node, token) VALUES ... RETURNING {_STREAM_COLUMNS}"
     return found | _streams(store, insert, (key for key in keys if key not in found))
 
 
 def save_streams(store: Store, streams: Iterable[Stream]) -> None:
-    query = "UPDATE streams SET held = column2, beat = column3 FROM (VALUES ...) AS saved WHERE id = column1"
-    store.for_rows(query, [(stream.id, encode(stream.held).decode(), stream.beat) for stream in streams])
+    query = """UPDATE streams SET beat = column2, held = column3, held_copy = column3, checksum = column4
+               FROM (VALUES ...) AS saved WHERE id = column1"""
+    rows = ((stream.id, stream.beat, encode(stream.held).decode()) for stream in streams)
+    store.for_rows(query, [(*row, checksums.of_ranges(row[2])) for row in rows])
 
 
 def recall(store: Store, nodes: Iterable[int]) -> None:
     """Count nothing of these nodes as held, so that they send all that they still have."""
-    streams = store.for_rows("SELECT id, held, recalled FROM streams WHERE node IN (...)", [*zip(nodes)])
+    streams = _streams(store, f"SELECT {_STREAM_COLUMNS} FROM streams WHERE node IN (...)", zip(nodes))
     store.sql.executemany(
-        "UPDATE streams SET held = '[]', recalled = ? WHERE id = ?",
-        [
-            (encode(ranges.union(_RANGES.decode(held), _RANGES.decode(recalled or "[]"))).decode(), number)
-            for number, held, recalled in streams
-        ],
+        "UPDATE streams SET held = '[]', held_copy = '[]', checksum = 0, recalled = ? WHERE id = ?",
+        [(encode(ranges.union(s.held, s.recalled)).decode(), s.id) for s in streams.values()],
     )
 
 
@@ -182,6 +196,13 @@ class _Pulse(NamedTuple):
     health: str
 
 
+class _Counts(Struct):
+    """What a heartbeat's health is compared with in the one before."""
+
+    backlog: int = 0
+    dropped: int = 0
+
+
 def any_heard(store: Store) -> bool:
     return store.sql.execute("SELECT 1 FROM heartbeats LIMIT 1").fetchone() is not None
 
@@ -227,7 +248,9 @@ def rank_channels(store: Store, beats: Iterable[Beat]) -> bool:
 
 def _pulse(beat: Beat, last: _Pulse | None, now_ms: int) -> _Pulse:
     node, stream, heartbeat = beat
-    before, health = decode(last.health) if last else {}, heartbeat.health
+    before, health = _Counts(), heartbeat.health
+    with suppress(DecodeError):  # A damaged one is written over.
+        before = decode(last.health, type=_Counts) if last else before
     return _Pulse(
         node,
         stream,
@@ -235,8 +258,8 @@ def _pulse(beat: Beat, last: _Pulse | None, now_ms: int) -> _Pulse:
         started_ms(heartbeat, now_ms),
         heartbeat.advice_version,
         heartbeat.command_version,
-        last.growing_ms if last and NORMAL_BACKLOG < before["backlog"] <= health.backlog else now_ms,
-        now_ms if health.dropped > before.get("dropped", 0) else last.dropped_ms if last else 0,
+        last.growing_ms if last and NORMAL_BACKLOG < before.backlog <= health.backlog else now_ms,
+        now_ms if health.dropped > before.dropped else last.dropped_ms if last else 0,
         encode(health).decode(),
     )
 

@@ -12,5 +12,9 @@ def of_inbox_row(channel: int, dated: int, labels: str, numbers: bytes, offsets:
     return crc32(numbers, crc32(offsets, crc32(f"{channel} {dated} {labels}".encode())))
 
 
+def of_ranges(text: str) -> int:
+    return crc32(text.encode())
+
+
 def of_means(present: int, labels: str, means: bytes) -> int:
     return crc32(means, crc32(f"{present} {labels}".encode()))

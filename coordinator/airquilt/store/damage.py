@@ -104,7 +104,7 @@ def sound_arrivals(store: Store, rows: Iterable[Row]) -> list[Inbound]:
 
 
 def _set_arrival_aside(store: Store, row: Row) -> None:
-    """Any one of its cells may be the damaged one, so its nodes are those that any of them points to."""
+    """Any one of its cells may be the damaged one, so its nodes and days are all that may be meant."""
     number, channel, _, _, numbers, offsets, _ = row
     log.warning("row %s of the store's inbox is damaged, and is left out; see `airquilt alerts`", number)
     if store.read_only:
@@ -113,11 +113,11 @@ def _set_arrival_aside(store: Store, row: Row) -> None:
     try:
         table = np.frombuffer(numbers, "<f8").reshape(len(offsets), -1)
         channels = [channel + offset for offset in {*offsets}]
-        nodes, days = _nodes_of(store, channels, table[:, STREAM]), _days_of(table)
+        nodes, days = _nodes_of(store, channels, table[:, STREAM]), _days_of(table) | {today}
     except _UNREADABLE:
         nodes, days = _nodes_of(store, range(channel, channel + CHANNELS_PER_ROW), ()), {today - 1, today}
     with store.writing():
-        _record(store, nodes, days or {today}, row, "node")
+        _record(store, nodes, days, row, "node")
         store.delete("inbox", [number])
 
 

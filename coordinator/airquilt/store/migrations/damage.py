@@ -4,9 +4,11 @@
 STATEMENTS: list[str] = [
     *(
         f"ALTER TABLE {table} ADD COLUMN checksum INTEGER NOT NULL DEFAULT 0"
-        for table in ("inbox", "blocks", "hours", "long_means")
+        for table in ("inbox", "blocks", "hours", "long_means", "streams")
     ),
     "ALTER TABLE streams ADD COLUMN recalled TEXT",
+    "ALTER TABLE streams ADD COLUMN held_copy TEXT NOT NULL DEFAULT '[]'",
+    "UPDATE streams SET held_copy = held",
     "DROP INDEX blocks_of_channel",
     "CREATE INDEX blocks_of_channel ON blocks (channel, day, last_hour, checksum)",
     "CREATE INDEX imported_blocks ON blocks (channel, day) WHERE import IS NOT NULL",
