@@ -54,6 +54,9 @@ class Record(Struct):
     doubted_uptime_ms: int = 0
     leaps: list[tuple[int, int]] = []  # Each forward one, with what is left of its probation.
     witnesses: dict[int, Witness] = {}
+    store_used_ms: int = (
+        0  # In doubt, the store's latest use as of `checked`, by the clocks that are believed.
+    )
 
     @property
     def proven_ms(self) -> int:
@@ -152,7 +155,9 @@ def _verdict(record: Record, has_agents: bool) -> tuple[str, bool]:
     if sum(agrees(offset_ms, now) for offset_ms in clocks) > len(clocks) / 2:
         return "", False
     away_ms = now.wall_ms - record.believed.wall_ms
-    if not jump and away_ms > (LONG_BREAK_MS if has_agents else LONG_BREAK_WITHOUT_AGENTS_MS):
+    if not has_agents and not wavering and 0 < away_ms <= LONG_BREAK_WITHOUT_AGENTS_MS:
+        return "", False  # Even after a jump, since the uptime of a paused virtual machine stands still.
+    if not jump and away_ms > LONG_BREAK_MS:
         return (
             f"it is {duration(away_ms)} later than when the coordinator last ran, and nothing confirms that",
             False,

@@ -215,9 +215,11 @@ def test_a_store_with_no_record_of_its_clock_still_has_a_past(world, wire):
 
 def test_a_wrong_spell_ends_no_session_and_prolongs_none(world, wire):
     store = wire.store
+    assert world.doubt == ""
     earlier = tokens.issue(store, "session", now_ms=now_ms())
     world.error_ms = 2 * YEAR_MS
     later, lasting = (tokens.issue(store, kind, now_ms=now_ms()) for kind in ("session", "api"))
+    assert world.doubt
     world.error_ms = 0
     assert world.doubt == ""
     for days, expected in ((29, [True, True, True]), (31, [False, False, True])):
@@ -268,7 +270,7 @@ def test_each_machine_of_a_cluster_answers_for_its_own_clock(world, wire, monkey
         world.error_ms = error_ms
         return bool(world.doubt)
 
-    assert [on("x", 0), on("y", 0), on("y", DAY_MS), on("x", 0)] == [False, False, True, False]
+    assert [on("x", 0), on("y", 0), on("y", -DAY_MS), on("x", 0)] == [False, False, True, False]
     assert open_alerts(wire.store) == [("time", "")] * wire.store.writes_in_parallel
     clock.accept(wire.store)
     assert open_alerts(wire.store) == []
@@ -280,3 +282,47 @@ def test_a_latest_value_in_the_future_blocks_no_later_one(store):
         deliver(store, "a", {"pm25": [value]}, start=now_ms() // HOUR_MS + hours_on)
     ((channel,),) = health.latest(store).values()
     assert channel.values == {"pm25 (ug/m3)": 3}
+
+
+def test_with_no_agents_a_virtual_machine_that_was_paused_goes_on(world, wire):
+    assert world.doubt == ""
+    world.error_ms = 3 * DAY_MS  # Its uptime stood still.
+    assert world.doubt == ""
+    assert round((now_ms() - clock.check(wire.store).proven_ms) / DAY_MS) == 3
+    world.error_ms = 0
+    assert world.doubt == "it has jumped 3 days back"
+
+
+def test_a_machine_that_only_issues_logins_is_not_doubted_for_the_days_between_them(world, wire, monkeypatch):
+    def on(name):
+        monkeypatch.setattr("socket.gethostname", lambda: name)
+
+    world.node("a", is_set=False)
+    for _ in range(2):
+        on("worker")
+        world.run()
+        on("page")
+        tokens.issue(wire.store, "session", now_ms=now_ms())
+        assert clock.look(wire.store).doubt == ""
+        world.skipped_ms += 2 * DAY_MS
+    on("worker")
+    world.run()
+    assert clock.other_doubts(wire.store) == {}
+
+
+def test_the_doubt_of_a_machine_that_has_gone_ends_and_hides_no_silent_node(world, wire):
+    for name in "ab":
+        world.node(name)
+    world.run()
+    world.error_ms = 2 * YEAR_MS
+    assert world.doubt
+    with wire.store.writing() as sql:  # As after a move of the store, or in a container with a new name.
+        sql.execute("UPDATE settings SET name = 'clock of gone' WHERE name LIKE 'clock of %'")
+    world.error_ms = 0
+    assert open_alerts(wire.store) == [("time", "")]
+    wire.nodes.pop()
+    for _ in range(2):
+        world.skipped_ms += 3 * HOUR_MS
+        world.run()
+        found = open_alerts(wire.store)
+    assert found == [("silent", "b")]

@@ -10,12 +10,13 @@ from airquilt import timekeeping, times
 from airquilt.store import arrivals
 from airquilt.store.database import Store
 from airquilt.timekeeping import TOLERANCE_MS, Moment, Record, Witness
-from airquilt.times import FOREVER_MS
+from airquilt.times import FOREVER_MS, HOUR_MS
 from airquilt_agent.protocol import machine
 
 log = logging.getLogger(__name__)
 
 SAVE_EVERY_MS = 30_000
+GONE_MS = 2 * HOUR_MS  # With no agents, a store is used only once an hour.
 PREFIX = "clock of "
 # Columns that hold the time at which they were written, and that would do harm if they stayed in the future.
 STAMPS = {
@@ -72,12 +73,14 @@ def accept(store: Store) -> None:
 
 
 def other_doubts(store: Store) -> dict[str, str]:
-    """By the name of each other machine whose clock is in doubt, why."""
+    """By the name of each other machine whose clock is in doubt, why. One that has gone is left out."""
     query = f"SELECT name, value FROM settings WHERE name LIKE '{PREFIX}%' AND name <> ?"
     return {
         name.removeprefix(PREFIX): record.doubt
         for name, text in store.sql.execute(query, (_name(store),))
-        if (record := _decoded(text)) and record.doubt
+        if (record := _decoded(text))
+        and record.doubt
+        and _last_use_ms(store) - record.store_used_ms < GONE_MS
     }
 
 
@@ -100,9 +103,13 @@ def _judge(store: Store, heard: dict[int, Witness], wall: WallClock | None) -> t
     return before, timekeeping.judged(record, now, heard, has_agents=arrivals.any_heard(store))
 
 
-def _first_record(store: Store, now: Moment) -> Record:
+def _last_use_ms(store: Store) -> int:
     queries = (f"SELECT coalesce(max({column}), 0) FROM {table}" for table, column in LAST_USE.items())
-    used_ms = max(store.sql.execute(query).fetchone()[0] for query in queries)
+    return int(max(store.sql.execute(query).fetchone()[0] for query in queries))
+
+
+def _first_record(store: Store, now: Moment) -> Record:
+    used_ms = _last_use_ms(store)
     if not used_ms or -TOLERANCE_MS < now.wall_ms - used_ms < timekeeping.BREAK_MS:
         return Record(now, now, now.wall_ms)
     past = Moment(used_ms, 0, "unknown", synchronised=False)
@@ -123,6 +130,7 @@ def _save(store: Store, record: Record, *, first: bool) -> None:
     if not record.doubt and (first or record.highest_ms > now_ms + TOLERANCE_MS):
         _take_back(store, now_ms, record.highest_ms - now_ms)
         record.highest_ms = now_ms
+    record.store_used_ms = _last_use_ms(store) if record.doubt else 0
     store.put(_name(store), msgspec.to_builtins(record))
 
 

@@ -29,7 +29,8 @@ def issue(store: Store, kind: Kind, name: str = "", *, now_ms: int) -> str:
     secret = "aq_" + secrets.token_urlsafe(32)
     expires_ms = now_ms + LIFETIME_MS[kind] if kind in LIFETIME_MS else FOREVER_MS
     with store.writing() as sql:
-        if not (record := clock.check(store)).doubt:
+        # It leaves no record, which on a machine that runs only the page or commands would soon be out of date.
+        if not (record := clock.look(store)).doubt:
             sql.execute("DELETE FROM tokens WHERE expires_ms <= ?", (min(now_ms, record.proven_ms),))
         sql.execute(
             "INSERT INTO tokens (hash, kind, name, made_ms, expires_ms) VALUES (?, ?, ?, ?, ?)",
