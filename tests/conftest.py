@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+NO_REFERENCE_DATA = "needs the reference data in ../shared"
 ON_BOTH_DATABASES = {
     "test_alerts",
     "test_delivery",
@@ -28,9 +29,9 @@ ON_BOTH_DATABASES = {
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """CI installs everything, so a skip there hides a test that should have run."""
+    """CI installs everything but the reference data, so any other skip there hides a test that should have run."""
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and not report.longrepr[-1].endswith(NO_REFERENCE_DATA):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr[-1]}"
     return report
@@ -41,7 +42,7 @@ def shared():
     """Reference data that may not be redistributed, in a folder beside the checkout."""
     folder = Path(__file__).resolve().parents[2] / "shared"
     if not (folder / "data").is_dir():
-        pytest.skip("needs the reference data in ../shared")
+        pytest.skip(NO_REFERENCE_DATA)
     return folder
 
 

@@ -1,4 +1,5 @@
 import csv
+import math
 from collections import defaultdict
 from fractions import Fraction
 
@@ -68,7 +69,10 @@ def test_official_nowcasts(shared):
             "ug/m3",
             {-3: 0, 9.09: 50, 9.1: 51, 651.7: 1150, NAN: NAN, np.inf: NAN},
         ),
-        ("us-epa-2024", "co", "8h", "ppm", {1.1: 13}),
+        ("us-epa-2024", "pm10", "24h", "ug/m3", {54.9: 50, 55: 51}),
+        ("us-epa-2024", "co", "8h", "ppm", {1.1: 13, 4.49: 50}),
+        ("us-epa-2024", "so2", "1h", "ppb", {35.9: 50, 305: 200, 5000: 200}),
+        ("us-epa-2024", "so2", "24h", "ppb", {304.9: NAN}),
         ("us-epa-2024", "o3", "8h", "ppm", {0.072: 105, 0.201: NAN}),
         ("us-epa-2024", "o3", "1h", "ppm", {0.124: NAN, 0.162: 147}),
         ("cn-hj633-2026", "pm25", "1h", "ug/m3", {0: 0, 34.5: 49, 35.5: 52, 60: 100, 61: 101, 900: 500}),
@@ -111,26 +115,26 @@ def test_rounding_and_table_ends(standard, pollutant, averaging, unit, pairs):
     assert_array_equal(found, list(pairs.values()))
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "eu-eea-2024 pm25 1h 5 15 50 90 140",
-        "eu-eea-2024 pm10 1h 15 45 120 195 270",
-        "eu-eea-2024 no2 1h 10 25 60 100 150",
-        "eu-eea-2024 o3 1h 60 100 120 160 180",
-        "eu-eea-2024 so2 1h 20 40 125 190 275",
-        "in-naqi pm25 24h 30 60 90 120 250",
-        "in-naqi pm10 24h 50 100 250 350 430",
-        "in-naqi no2 24h 40 80 180 280 400",
-        "in-naqi so2 24h 40 80 380 800 1600",
-        "in-naqi nh3 24h 200 400 800 1200 1800",
-        "uk-daqi pm25 24h 11 23 35 41 47 53 58 64 70",
-        "uk-daqi pm10 24h 16 33 50 58 66 75 83 91 100",
-        "uk-daqi no2 1h 67 134 200 267 334 400 467 534 600",
-        "uk-daqi o3 8h 33 66 100 120 140 160 187 213 240",
-        "uk-daqi so2 15min 88 177 266 354 443 532 710 887 1064",
-    ],
-)
+BAND_EDGES = [
+    "eu-eea-2024 pm25 1h 5 15 50 90 140",
+    "eu-eea-2024 pm10 1h 15 45 120 195 270",
+    "eu-eea-2024 no2 1h 10 25 60 100 150",
+    "eu-eea-2024 o3 1h 60 100 120 160 180",
+    "eu-eea-2024 so2 1h 20 40 125 190 275",
+    "in-naqi pm25 24h 30 60 90 120 250",
+    "in-naqi pm10 24h 50 100 250 350 430",
+    "in-naqi no2 24h 40 80 180 280 400",
+    "in-naqi so2 24h 40 80 380 800 1600",
+    "in-naqi nh3 24h 200 400 800 1200 1800",
+    "uk-daqi pm25 24h 11 23 35 41 47 53 58 64 70",
+    "uk-daqi pm10 24h 16 33 50 58 66 75 83 91 100",
+    "uk-daqi no2 1h 67 134 200 267 334 400 467 534 600",
+    "uk-daqi o3 8h 33 66 100 120 140 160 187 213 240",
+    "uk-daqi so2 15min 88 177 266 354 443 532 710 887 1064",
+]
+
+
+@pytest.mark.parametrize("line", BAND_EDGES)
 def test_both_sides_of_each_band_edge(line):
     standard, pollutant, averaging, *tops = line.split()
     uppers = np.array([category.upper for category in STANDARDS[standard].categories[:-1]])
@@ -138,6 +142,104 @@ def test_both_sides_of_each_band_edge(line):
         values = np.array(tops, dtype=float) + above
         found = sub_index(values, pollutant, unit="ug/m3", averaging=averaging, standard=standard)
         assert_array_equal(found, uppers + above)
+
+
+US, CHINA, INDIA = (
+    (50, 100, 150, 200, 300, 500),
+    (50, 100, 150, 200, 300, 400, 500),
+    (50, 100, 200, 300, 400, 500),
+)
+# Standard, pollutant, its averagings, unit and step; then the top of each band, and the index there.
+BREAKPOINTS = {
+    "us-epa-2024 pm25 24h,nowcast ug/m3 0.1": ((9.0, 35.4, 55.4, 125.4, 225.4, 325.4), US),
+    "us-epa-2024 pm10 24h,nowcast ug/m3 1": ((54, 154, 254, 354, 424, 604), US),
+    "us-epa-2024 co 8h ppm 0.1": ((4.4, 9.4, 12.4, 15.4, 30.4, 50.4), US),
+    "us-epa-2024 no2 1h ppb 1": ((53, 100, 360, 649, 1249, 2049), US),
+    "us-epa-2024 o3 8h ppm 0.001": ((0.054, 0.070, 0.085, 0.105, 0.200), US[:5]),
+    "us-epa-2024 o3 1h ppm 0.001": ((0.164, 0.204, 0.404, 0.604), US[2:]),
+    "us-epa-2024 so2 1h ppb 1": ((35, 75, 185, 304), US[:4]),
+    "us-epa-2024 so2 24h ppb 1": ((604, 1004), US[4:]),
+    "cn-hj633-2026 pm25 1h,24h ug/m3 1": ((35, 60, 115, 150, 250, 350, 500), CHINA),
+    "cn-hj633-2012 pm25 1h,24h ug/m3 1": ((35, 75, 115, 150, 250, 350, 500), CHINA),
+    "cn-hj633-2026 pm10 1h,24h ug/m3 1": ((50, 120, 250, 350, 420, 500, 600), CHINA),
+    "cn-hj633-2012 pm10 1h,24h ug/m3 1": ((50, 150, 250, 350, 420, 500, 600), CHINA),
+    **{
+        f"cn-hj633-{year} {column}": (tops, CHINA[: len(tops)])
+        for year in (2012, 2026)
+        for column, tops in {
+            "so2 24h ug/m3 1": (50, 150, 475, 800, 1600, 2100, 2620),
+            "so2 1h ug/m3 1": (150, 500, 650, 800),
+            "no2 24h ug/m3 1": (40, 80, 180, 280, 565, 750, 940),
+            "no2 1h ug/m3 1": (100, 200, 700, 1200, 2340, 3090, 3840),
+            "co 24h mg/m3 0.1": (2, 4, 14, 24, 36, 48, 60),
+            "co 1h mg/m3 0.1": (5, 10, 35, 60, 90, 120, 150),
+            "o3 8h ug/m3 1": (100, 160, 215, 265, 800),
+            "o3 1h ug/m3 1": (160, 200, 300, 400, 800, 1000, 1200),
+        }.items()
+    },
+    "in-naqi pm25 24h ug/m3 1": ((30, 60, 90, 120, 250, 380), INDIA),
+    "in-naqi pm10 24h ug/m3 1": ((50, 100, 250, 350, 430, 510), INDIA),
+    "in-naqi no2 24h ug/m3 1": ((40, 80, 180, 280, 400, 520), INDIA),
+    "in-naqi so2 24h ug/m3 1": ((40, 80, 380, 800, 1600, 2400), INDIA),
+    "in-naqi co 8h mg/m3 0.1": ((1, 2, 10, 17, 34, 51), INDIA),
+    "in-naqi o3 8h ug/m3 1": ((50, 100, 168, 208), INDIA[:4]),
+    "in-naqi o3 1h ug/m3 1": ((748,), INDIA[4:5]),
+    "in-naqi nh3 24h ug/m3 1": ((200, 400, 800, 1200, 1800), INDIA[:5]),
+    "in-naqi pb 24h ug/m3 0.1": ((0.5, 1, 2, 3, 3.5), INDIA[:5]),
+}
+LATE_STARTS = {
+    "us-epa-2024 o3 1h": ("0.125", 101),
+    "us-epa-2024 so2 24h": ("305", 201),
+    "in-naqi o3 1h": ("209", 301),
+}
+
+
+@pytest.mark.parametrize("column", BREAKPOINTS)
+def test_every_step_of_every_band_follows_the_standards_formula(column):
+    """China draws one line through the tops and rounds up. Elsewhere a band starts a step higher, and halves go up."""
+    standard, pollutant, averagings, unit, step = column.split()
+    step, continuous, expected = Fraction(step), standard.startswith("cn"), {}
+    low, lowest = LATE_STARTS.get(f"{standard} {pollutant} {averagings}", (0, 0))
+    for top, highest in zip(*BREAKPOINTS[column], strict=True):
+        low, top = Fraction(low), Fraction(str(top))
+        for value in (low + step * n for n in range((top - low) // step + 1)):
+            exact = lowest + (highest - lowest) * (value - low) / (top - low)
+            expected[float(value)] = math.ceil(exact) if continuous else math.floor(exact + Fraction(1, 2))
+        low, lowest = (top, highest) if continuous else (top + step, highest + 1)
+    for averaging in averagings.split(","):
+        found = sub_index(list(expected), pollutant, unit=unit, averaging=averaging, standard=standard)
+        assert_array_equal(found, list(expected.values()))
+
+
+def test_no_column_of_a_standard_lacks_its_breakpoints():
+    lines = [line.split()[:3] for line in (*BREAKPOINTS, *BAND_EDGES)]
+    checked = {(standard, pollutant, each) for standard, pollutant, some in lines for each in some.split(",")}
+    assert checked == set(COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("pollutant", "newest_first", "concentration", "index"),
+    [
+        ("pm25", [12] * 12, 12, 56),
+        ("pm25", [40, 30], 35.7, 101),  # A weight of 3/4: 62.5 / 1.75.
+        ("pm25", [80, 8, 8], 49.1, 134),  # The weight stops at 1/2: 86 / 1.75.
+        ("pm25", [10, NAN, 40], 16, 64),  # A gap keeps its place: 20 / 1.25.
+        ("pm25", [NAN, 10, 40], 20, 71),  # The newest hour may be missing: 15 / 0.75.
+        ("pm25", [10, NAN, NAN, 10, 10], NAN, NAN),  # Two of the newest three may not.
+        ("pm25", [12, -3], 7, 39),  # A negative hour stays in the sum: 10.5 / 1.5.
+        ("pm25", [-4, 1], 0, 0),
+        ("pm25", [9] * 12 + [900], 9, 50),  # The thirteenth hour is too old.
+        ("pm25", [9] * 11 + [900], 9.2, 51),
+        ("pm10", [60, 49], 55, 51),
+        ("pm10", [60, 48], 54, 50),  # 54.67 is truncated.
+    ],
+)
+def test_nowcasts_that_can_be_worked_out_on_paper(pollutant, newest_first, concentration, index):
+    hourly = np.r_[[NAN] * 12, newest_first[::-1]][:, None]
+    step = STANDARDS["us-epa-2024"].scales[pollutant]["nowcast"].step
+    truncated = np.floor(np.maximum(nowcast(hourly, 1)[0, 0], 0) / step + 1e-9) * step
+    assert truncated == pytest.approx(concentration, nan_ok=True)
+    assert_array_equal(live_index({pollutant: hourly}).index[-1], [index])
 
 
 @given(st.sampled_from(COLUMNS), st.lists(st.floats(-10, 3000) | st.floats(0, 1e300), min_size=2))
