@@ -15,6 +15,7 @@ from airquilt_agent.protocol.errors import InputError
 
 HEAD, ROW = b"time,station,pm25\n", b"2024-01-01T00:00Z,a,1\n"
 SHEET, TEXTS, STYLES = "xl/worksheets/sheet1.xml", "xl/sharedStrings.xml", "xl/styles.xml"
+CHART = "xl/charts/chart1.xml"
 MAIN = b'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 TEXTS_TYPE = (
     b'<Override PartName="/xl/sharedStrings.xml" '
@@ -135,8 +136,12 @@ def test_a_chart_on_a_sheet_of_its_own_is_passed_over(tmp_path):
     sheet.print_area = "A1:C2"
     chart.add_data(Reference(sheet, 3, 1, 3, 2))
     book.create_chartsheet(index=0).add_chart(chart)
-    book.save(tmp_path / "book.xlsx")
-    assert values(tmp_path / "book.xlsx") == [1]
+    book.save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as whole, zipfile.ZipFile(path := tmp_path / "book.xlsx", "w") as copy:
+        assert CHART in whole.namelist()
+        for name in whole.namelist():
+            copy.writestr(name, b"reading this would fail" if name == CHART else whole.read(name))
+    assert values(path) == [1]
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])

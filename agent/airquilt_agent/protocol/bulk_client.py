@@ -1,8 +1,9 @@
-"""paho's client, reading and writing in bulk.
+"""The ingest process's connection, which reads and writes in bulk. The agent never loads it.
 
 paho makes five system calls for each message, which costs more than checking and storing it, and it
 buffers a message of any size. So messages at QoS 0 are split off and put together here, and paho
-has all other packets.
+has all other packets. That takes its private `_sock_recv` and `_packet_queue`, so the coordinator
+pins its minor version.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from itertools import starmap
 from paho.mqtt.client import Client, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
+from airquilt_agent.protocol.connection import Connection
 from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 
 READ_BYTES = 65_536
@@ -64,12 +66,11 @@ def publish_packet(topic: str, payload: bytes) -> bytes:
 
 
 class BulkClient(Client):
-    """`on_payload` gets each message's topic and payload, and must not raise."""
+    """`on_payload` gets the topic and payload of each message at QoS 0, and must not raise."""
 
     def __init__(self, client_id: str, on_payload: Callable[[str, bytes], None]) -> None:
         super().__init__(CallbackAPIVersion.VERSION2, client_id)
         self._on_payload, self._ended = on_payload, False
-        self.on_message = lambda _client, _data, message: on_payload(message.topic, bytes(message.payload))
         self._splitter, self._for_paho = Splitter(), b""
 
     def reconnect(self) -> MQTTErrorCode:
@@ -109,3 +110,14 @@ class BulkClient(Client):
             raise BlockingIOError
         taken, self._for_paho = self._for_paho[:bufsize], self._for_paho[bufsize:]
         return taken
+
+
+class BulkConnection(Connection):
+    _client: BulkClient
+
+    def publish_all(self, messages: Sequence[tuple[str, bytes]]) -> None:
+        if self.ready:
+            self._client.publish_all(messages)
+
+    def _new_client(self) -> BulkClient:
+        return BulkClient(self._client_id, self._received)

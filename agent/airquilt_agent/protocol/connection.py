@@ -9,15 +9,15 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from airquilt_agent.protocol.bulk_client import BulkClient
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.tls import ClockBehind, client_context, remedy
 
@@ -137,10 +137,6 @@ class Connection:
         if self.ready:
             self._client.publish(topic, payload, retain=retain)
 
-    def publish_all(self, messages: Sequence[tuple[str, bytes]]) -> None:
-        if self.ready:
-            self._client.publish_all(messages)
-
     def deliver(self, topic: str, payload: bytes) -> bool:
         """Publish at QoS 1, and return whether the broker took it in good time."""
         try:
@@ -158,14 +154,18 @@ class Connection:
             self._thread = None
             self._start()
 
+    def _new_client(self) -> Client:
+        return Client(CallbackAPIVersion.VERSION2, self._client_id)
+
     def _start(self) -> None:
-        self._client = client = BulkClient(self._client_id, self._received)
+        self._client = client = self._new_client()
         client.suppress_exceptions = True  # Or a failing callback would end the network thread.
         client.on_pre_connect = self._connecting
         client.on_connect = self._connected
         client.on_connect_fail = self._failed
         client.on_subscribe = self._subscribed
         client.on_disconnect = self._disconnected
+        client.on_message = lambda _, __, message: self._received(message.topic, bytes(message.payload))
         # The jitter keeps a fleet from coming back all at once.
         jitter: Any = random.uniform(0.5, 1.0)
         client.reconnect_delay_set(jitter / 2, jitter * 16)

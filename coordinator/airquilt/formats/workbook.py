@@ -68,6 +68,8 @@ def _excess(part: IO[bytes], size: int) -> str:
 
 
 class _Reader(ExcelReader):
+    """What `load_workbook` uses inside. That function can neither take a checked archive nor pass over charts."""
+
     def read_chartsheet(self, *_: object) -> None:
         """A chart holds a copy of all its points."""
 

@@ -14,7 +14,8 @@ from airquilt.processes import report_progress
 from airquilt.store import Store
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt_agent.protocol import topics
-from airquilt_agent.protocol.connection import Broker, Connection
+from airquilt_agent.protocol.bulk_client import BulkConnection
+from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool
     """With `shared`, the broker deals the messages out among all such workers."""
     topic = ("$share/airquilt/" if shared else "") + topics.up("+", "+")
     client_id = f"airquilt-{secrets.token_hex(6)}"
-    connection: Connection | None = None
+    connection: BulkConnection | None = None
 
     def send(messages: list[Outgoing]) -> None:
         if connection:
@@ -87,7 +88,7 @@ def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool
         ingest = Ingest(store)
         while not stop.is_set():
             arrivals = _Arrivals()  # What waited through a failure is stale, and will be sent again.
-            with Connection(broker, client_id, topic, on_message=arrivals.put) as connection:
+            with BulkConnection(broker, client_id, topic, on_message=arrivals.put) as connection:
                 # One that cannot store leaves its share to the others, or a node might draw it every time.
                 while not stop.is_set() and (take(arrivals.take_group()) or not shared):
                     connection.revive()
