@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from airquilt.confirmation import NeedsConfirmation
-from airquilt.store import Store, changes, deployments, glance, health, network
+from airquilt.store import Store, changes, clock, deployments, glance, health, network
 from airquilt.store.changes import Change
 from airquilt.store.network import Node, Site
 from airquilt.times import ALWAYS_MS, FOREVER_MS, FUTURE_SLACK_MS, duration, iso, local
@@ -36,7 +36,7 @@ def enrol(
     """Each is a node's name, its site's, and what is given of them. All are enrolled, or none."""
     with store.writing():
         sites = [_as_given(store, site, given) for _, site, given in wanted]
-        doubts, nodes = [*_site_doubts(store, sites)], []
+        doubts, nodes = [*_site_doubts(store, sites), *_time_doubts(store, since_ms, now_ms)], []
         for (name, _, _), site in zip(wanted, sites, strict=True):
             nodes.append(network.enrol(store, name, site, since_ms=since_ms, now_ms=now_ms, boards=boards))
             if network.get_site(store, site.name).indoor != site.indoor:
@@ -59,7 +59,7 @@ def move(
     with _replanning(store, [name], [site] if site else [], at_ms, now_ms) as change:
         node = network.get_node(store, name)
         where = _as_given(store, site, given) if site else Site(network.free_site_name(store, node), **given)
-        doubts = [*_site_doubts(store, [where])]
+        doubts = [*_site_doubts(store, [where]), *_time_doubts(store, at_ms, now_ms)]
         stored = network.move(store, name, where, at_ms=at_ms, named=True)
         network.save_place(store, replace(stored, indoor=where.indoor))
         change.summary = f"{node.name} is at {stored.name} {_from(store, at_ms, now_ms)}."
@@ -81,7 +81,8 @@ def swap(store: Store, old: str, new: str, *, at_ms: int, now_ms: int, confirmed
         change.summary += f" {new} has left the site {left.name}." if left else ""
         if leaving.reference != site.reference:
             change.summary += f" Unlike {old}, {new} is {_kind(site.reference)}."
-        _ask(_swap_doubts(store, known, left) if known else (), confirmed)
+        doubts = _swap_doubts(store, known, left) if known else ()
+        _ask([*doubts, *_time_doubts(store, at_ms, now_ms)], confirmed)
     return change
 
 
@@ -188,6 +189,14 @@ def _replanning(
 def _ask(doubts: Iterable[str], confirmed: bool) -> None:
     if not confirmed and (question := " ".join(doubts)):
         raise NeedsConfirmation(question)
+
+
+def _time_doubts(store: Store, at_ms: int, now_ms: int) -> Iterator[str]:
+    if abs(at_ms - now_ms) < FUTURE_SLACK_MS and (doubt := clock.look(store).doubt):
+        yield (
+            f"The coordinator's clock is in doubt: {doubt}. This would count from {_when(store, at_ms)}; "
+            "if that is wrong, give the true time."
+        )
 
 
 def _site_doubts(store: Store, sites: Sequence[Site]) -> Iterator[str]:

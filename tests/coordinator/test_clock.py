@@ -326,3 +326,13 @@ def test_the_doubt_of_a_machine_that_has_gone_ends_and_hides_no_silent_node(worl
         world.run()
         found = open_alerts(wire.store)
     assert found == [("silent", "b")]
+
+
+@pytest.mark.parametrize("command", [["add", "b"], ["move", "a"]])
+def test_a_start_or_move_by_a_clock_in_doubt_is_asked_about(world, wire, command):
+    world.node("a")
+    world.run()
+    arguments = "node", *command, "--lat", 50, "--lon", 20.01, "--data", wire.store.folder
+    world.error_ms = 2 * YEAR_MS
+    assert "clock is in doubt" in cli(*arguments, fails=True)
+    cli(*arguments, "--since", "2022-01-01")
