@@ -42,6 +42,7 @@ class Hourly:
     overlay: Overlay
     failed: list[Bools]  # For each of the means' twins, as (2, time).
     disputed: Bools  # Where neither twin can be used.
+    confirmed: Bools  # Sound, as a local event that the operator has confirmed.
 
     @property
     def raw(self) -> Cube:
@@ -166,4 +167,13 @@ def _laid(
     found[disputed] = Kind.TWIN
     laid = overlay.lay(cells, raw.values, found, unexamined=unexamined, rulings=rulings)
     corrected = Cube(raw.times, raw.quantities, raw.sites, laid.values) if laid.sources else raw
-    return Hourly(means, corrected, *laid[1:], unexamined, overlay, failed, disputed)
+    return Hourly(
+        means,
+        corrected,
+        *laid[1:],
+        unexamined,
+        overlay,
+        failed,
+        disputed,
+        (found == Kind.UNCONFIRMED) & (laid.flag == 0),
+    )

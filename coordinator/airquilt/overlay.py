@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.calibration import Correction, PlantowerHumidity
-from airquilt.analysis.faults.findings import KINDS, OUTSIDE, TWIN, UNCONFIRMED, Kind
+from airquilt.analysis.faults.findings import FAMILIES, KINDS, OUTSIDE, TWIN, Kind
 from airquilt.analysis.faults.traits import traits_of
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.analysis.stations import valid_range
@@ -52,7 +52,7 @@ class _Period(NamedTuple):
     start_ms: int
     end_ms: int
     code: int
-    answers: str = ""  # For a ruling, the state of its episode.
+    answers: str = ""  # For a ruling, the family of kinds that it is about.
 
 
 class Overlay:
@@ -121,8 +121,8 @@ class Overlay:
                 touched = (starts < period.end_ms) & (starts + lengths > period.start_ms)
                 if period.quantity:
                     touched &= quantities == period.quantity
-                if period.answers == UNCONFIRMED and not period.code:  # A real fire excuses no stuck sensor.
-                    touched &= np.isin(flag[..., column], (0, Kind.UNCONFIRMED))
+                if period.answers and not period.code:
+                    touched &= np.isin(flag[..., column], (0, *FAMILIES[period.answers]))
                 flag[..., column][touched], trusted[..., column][touched] = period.code, not period.code
         return trusted
 

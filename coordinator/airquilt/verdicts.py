@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
-from airquilt.analysis.faults.findings import TWIN, UNCONFIRMED
+from airquilt.analysis.faults.findings import TWIN, UNCONFIRMED, family_of
 from airquilt.analysis.faults.traits import sensor_of
 from airquilt.store import Store, alerts, hours, network, overlays, results
 from airquilt.store.overlays import Verdict
@@ -49,17 +50,17 @@ def pass_verdict(
         ]
 
 
-def state_of(episode: Episode) -> str:
+def cause_of(episode: Episode) -> str:
+    """That of its alert."""
     return UNCONFIRMED if episode["kind"] == UNCONFIRMED else FAULT
 
 
 def answers(ruling: Verdict, episode: Episode) -> bool:
-    """Whether this is the episode that the ruling was made for."""
+    """Whether the ruling covers the episode's last hour."""
     return bool(
-        (ruling.node, ruling.answers) == (episode["node"], state_of(episode))
+        (ruling.node, ruling.answers) == (episode["node"], family_of(episode["kind"]))
         and sensor_of(ruling.quantity) in map(sensor_of, episode["quantities"])
-        and episode["start_ms"] < ruling.end_ms
-        and ruling.start_ms < episode["end_ms"]
+        and ruling.start_ms < episode["end_ms"] <= ruling.end_ms
     )
 
 
@@ -96,7 +97,7 @@ def answer_alert(store: Store, number: int, *, real: bool, note: str = "") -> li
         behind = [
             episode
             for episode in episodes(store)
-            if (episode["node"], state_of(episode)) == (alert.node, alert.cause)
+            if (episode["node"], cause_of(episode)) == (alert.node, alert.cause)
             and {*episode["quantities"]} & {*quantities}
             and episode["start_ms"] < end_ms
             and start_ms < episode["end_ms"]
@@ -104,7 +105,7 @@ def answer_alert(store: Store, number: int, *, real: bool, note: str = "") -> li
         ] or [
             {
                 "node": alert.node,
-                "kind": alert.cause,
+                "kind": alert.evidence["kinds"][0],
                 "quantities": quantities,
                 "start_ms": start_ms,
                 "end_ms": end_ms,
@@ -116,32 +117,34 @@ def answer_alert(store: Store, number: int, *, real: bool, note: str = "") -> li
                 f"two instruments of {alert.node} disagree, so one is wrong; if you know which is right, "
                 "pick its channel with `airquilt node use`"
             )
-        return [number for episode in behind for number in _rule(store, episode, real=real, note=note)]
+        made_ms = now_ms()
+        return [number for episode in behind for number in _rule(store, episode, real, note, made_ms)]
 
 
-def _rule(store: Store, episode: Episode, *, real: bool, note: str) -> Iterator[int]:
+def _rule(store: Store, episode: Episode, real: bool, note: str, made_ms: int) -> Iterator[int]:
     """For every quantity of the episode's sensors, since the other particle sizes may join it later."""
     sensors = {sensor_of(quantity) for quantity in episode["quantities"]}
     given = hours.quantities_of(store, network.get_node(store, episode["node"]).id)
     quantities = sorted({*episode["quantities"], *(name for name in given if sensor_of(name) in sensors)})
-    standing = [each for each in overlays.verdicts(store) if answers(each, episode)]
-    if standing and all(each.good == real for each in standing):
-        yield from (each.id for each in standing)
-        return
-    for each in standing:
-        overlays.undo_verdict(store, each.id, now_ms=now_ms())
-    for quantity in quantities:
+    while standing := [each for each in overlays.verdicts(store) if answers(each, episode)]:
+        if standing[-1].good == real:
+            yield from (each.id for each in standing)
+            return
+        overlays.undo_verdict(store, standing[-1].id, now_ms=made_ms)
+    # The sound hours between two spells of a fault stay in use.
+    spells = (not real and episode.get("spells")) or [(episode["start_ms"], episode["end_ms"])]
+    for (start_ms, end_ms), quantity in product(spells, quantities):
         yield overlays.add_verdict(
             store,
             episode["node"],
             quantity,
-            episode["start_ms"],
-            episode["end_ms"],
+            start_ms,
+            end_ms,
             good=real,
             note=note,
-            answers=state_of(episode),
-            lasting=episode["ongoing"],
-            now_ms=now_ms(),
+            answers=family_of(episode["kind"]),
+            lasting=episode["ongoing"] and end_ms == episode["end_ms"],
+            now_ms=made_ms,
         )
 
 

@@ -67,6 +67,15 @@ def test_a_local_event_is_one_unconfirmed_episode_and_nothing_is_left_out(name, 
     assert (episode.kind, episode.site, episode.quantities) == ("unconfirmed", cube.sites.ids[SITE], PM)
 
 
+def test_a_nightly_stove_and_a_fire_at_a_new_sensor_are_marked_too():
+    evenings = HOUR % 24 < 4
+    found = detect(with_event(evenings, 200))
+    assert found.unconfirmed[evenings, -2, SITE].mean() > 0.95
+    cube = with_event(HOUR >= 738, 200)
+    cube.values[:-20, :, SITE] = np.nan
+    assert detect(cube).unconfirmed[-6:, -2, SITE].all()
+
+
 def test_roadworks_beside_a_microphone_are_kept():
     cube = city()
     cube.series("noise")[-40:, SITE] += 20
@@ -245,6 +254,21 @@ def test_neighbours_settle_what_two_lasers_alone_cannot():
     pair[0] *= 8
     assert np.isnan(resolved(pair, neighbours=False)).mean() > 0.95
     assert_allclose(resolved(pair, neighbours=True)[2:], pair[1, 2:])
+
+
+def test_two_makes_that_both_see_a_fire_give_the_lower_reading():
+    pair = lasers() + plume(HOUR >= 734, 200) * np.array([[1], [0.35]])
+    for neighbours in (False, True):
+        assert_allclose(resolved(pair, neighbours=neighbours)[-10:], pair[1, -10:])
+
+
+def test_a_second_thermometer_that_is_always_warmer_blanks_nothing():
+    first = city().series("temperature")[:, SITE]
+    found, values = [twins.Twins(0, 0, (1, 2), np.array([first, first + 5]))], first[:, None, None].copy()
+    assert not twins.blend(
+        found, twins.failures(found, values, ["temperature"], np.ones(1, bool)), values
+    ).any()
+    assert_allclose(values[:, 0, 0], first)
 
 
 def test_a_dead_laser_does_not_hide_a_fire():

@@ -9,10 +9,12 @@ import pytest
 
 import airquilt
 from airquilt import exports
-from airquilt.alerts.review import BrokerState, review
+from airquilt.alerts.conditions import with_clues
+from airquilt.alerts.review import BrokerState, describe, review
 from airquilt.analysis.calibration import GainOffset
 from airquilt.calibrating import apply_correction
 from airquilt.cycle.examination import trace_starts
+from airquilt.cycle.layers import load_layer
 from airquilt.cycle.maps import make_maps
 from airquilt.cycle.run import cycle_if_due, is_due
 from airquilt.cycle.survey import catch_up, take_survey
@@ -23,7 +25,7 @@ from airquilt.mqtt.home_assistant import entities
 from airquilt.mqtt.publisher import latest_message
 from airquilt.node_view import node_series
 from airquilt.settings import change_settings, load_settings
-from airquilt.store import Store, alerts, flags, migrations, overlays
+from airquilt.store import Store, alerts, flags, migrations, network, overlays
 from airquilt.store.readings import Selection
 from airquilt.times import HOUR_MS, iso, local, now_ms, to_ms
 from airquilt.verdicts import answer_alert, episode_rows, verdict_rows
@@ -149,9 +151,63 @@ def test_an_answer_can_be_changed_or_undone_and_excuses_nothing_impossible(store
     numbers = answer_alert(store, found["unconfirmed"].id, real=True)
     assert [row["id"] for row in verdict_rows(store)] == numbers
     assert marks(store)[-3:] == ["", "impossible", ""]
-    for number in numbers:
-        overlays.undo_verdict(store, number, now_ms=now_ms())
+    overlays.undo_verdict(store, numbers[0], now_ms=now_ms())
+    assert verdict_rows(store) == []
     assert "unconfirmed" in standing(store)
+
+
+def test_a_low_sensor_that_is_called_right_can_still_fail(store):
+    cube = history(12)
+    cube.values[-120:, :, SITE] *= 0.1
+    cube.values[-30:, :, SITE] = 65535
+    store_cube(store, cube.select(hours=slice(-40)))
+    cycle_if_due(store)
+    answer_alert(store, standing(store)["fault"].id, real=True)
+    assert "fault" not in standing(store)
+    store_cube(store, cube.select(hours=slice(-40, None)))
+    cycle_if_due(store)
+    assert marks(store)[-100:] == [""] * 70 + ["impossible"] * 30
+    found = standing(store)
+    assert (found.keys(), found["fault"].evidence["kinds"]) == ({"fault"}, ["impossible"])
+
+
+def test_calling_it_a_fault_drops_no_sound_hour_and_no_later_fire(store):
+    cube = history(10)
+    for hours in (slice(-54, -50), slice(-30, -26), slice(-10, None)):
+        burning(cube, hours)
+    store_cube(store, cube.select(hours=slice(-26)))
+    cycle_if_due(store)
+    answer_alert(store, standing(store)["unconfirmed"].id, real=False)
+    store_cube(store, cube.select(hours=slice(-26, None)))
+    cycle_if_due(store)
+    assert (
+        marks(store)[-54:]
+        == ["excluded"] * 4 + [""] * 20 + ["excluded"] * 4 + [""] * 16 + ["unconfirmed"] * 10
+    )
+    assert standing(store)["unconfirmed"].start_ms == to_ms(cube.times[-10])
+
+
+def test_an_answer_stays_behind_when_the_node_moves(store):
+    store_cube(store, burning(history(8), slice(-12, None)))
+    cycle_if_due(store)
+    answer_alert(store, standing(store)["unconfirmed"].id, real=False)
+    network.move(store, NAME, network.Site("there", LAT + 0.01, LON), at_ms=(NOW - 5) * HOUR_MS, named=True)
+    cycle_if_due(store)
+    assert {row["to"] for row in verdict_rows(store)} == {iso((NOW - 5) * HOUR_MS)}
+
+
+def test_a_confirmed_fire_loses_its_mark_and_still_moves_no_far_cell(store):
+    store_cube(store, burning(history(8), slice(-14, None)))
+    cycle_if_due(store)
+    before, question = load_layer(store, "pm25"), standing(store)["unconfirmed"]
+    assert "For a local event: PM10" in with_clues(describe(question, now_ms()))
+    (ahead, *_) = rows(store, "forecast", sites=[NAME], quantities=["pm25"])
+    assert ahead["low"] < 40 < 120 < ahead["value"] < ahead["high"]
+    answer_alert(store, question.id, real=True)
+    cycle_if_due(store)
+    after = load_layer(store, "pm25")
+    np.testing.assert_allclose(after.mean[: after.now + 1], before.mean[: before.now + 1], rtol=1e-4)
+    assert (before.unconfirmed.any(), after.unconfirmed.any()) == (True, False)
 
 
 def test_a_fault_that_the_operator_named_stays_out_after_it_has_become_the_usual_level(store):
@@ -275,10 +331,13 @@ def test_mqtt_and_home_assistant_carry_an_unconfirmed_value_with_its_mark(store)
 
 
 def test_old_numbers_are_never_put_on_a_new_standards_scale(store):
-    store_cube(store, history(4))
+    store_cube(store, burning(history(4), slice(-4, None)))
     cycle_if_due(store)
     before = load_settings(store).standard
-    change_settings(store, {"standard": "uk-daqi"})
+    change_settings(store, {"aqi_alert": "good"})
+    bad_air = standing(store)["aqi"]
+    change_settings(store, {"standard": "uk-daqi", "aqi_alert": ""})
+    assert standing(store)["aqi"] == bad_air
     assert map_hour(store, "aqi")["standard"]["name"] == before
     assert {row["aqi"] for row in node_rows(store, now_ms=now_ms())} == {None}
 

@@ -6,6 +6,7 @@ from typing import Any
 from airquilt.store import alerts
 
 MANY_NODES = 4  # So many that fail together have one cause.
+_SIDES = {"event": "a local event", "fault": "a fault"}
 
 Standing = dict[tuple[str, str], alerts.Alert]  # The open alerts, by cause and node.
 
@@ -20,3 +21,11 @@ class Condition:
     start_ms: int
     evidence: dict[str, Any] = field(default_factory=dict)
     fresh: bool = True
+
+
+def with_clues(alert: dict[str, Any]) -> str:
+    """A described alert's message and what speaks for each answer, for where there is only text."""
+    clues = alert["evidence"].get("clues", ())
+    return " ".join(
+        [alert["message"], *(f"For {_SIDES[clue['points_to']]}: {clue['sentence']}" for clue in clues)]
+    )

@@ -134,6 +134,13 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
     """Smog is everywhere at once, so it is one alert."""
     bad, count, hour_ms = _bad_sites(store, settings)
     if hour_ms is None:
+        # After a change of standard, the alert waits for the next cycle.
+        if (
+            (alert := standing.get(("aqi", "")))
+            and settings.aqi_alert.casefold() != "off"
+            and results.kinds(store, "sites")
+        ):
+            yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
         return
     if bad:
         worst = max(bad, key=lambda site: site["aqi"])

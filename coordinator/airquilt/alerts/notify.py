@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import Any
 
+from airquilt.alerts.conditions import with_clues
 from airquilt.alerts.review import MQTT
 from airquilt.settings import load_settings
 from airquilt.store import Store, alerts
@@ -99,4 +100,4 @@ def _send(sender: Any, due: list[Notice]) -> list[Notice]:
 
 
 def _line(notice: dict[str, Any]) -> str:
-    return f"{'Closed: ' * (notice['change'] == 'closed')}{notice['node'] or 'Network'}: {notice['message']}"
+    return f"{'Closed: ' * (notice['change'] == 'closed')}{notice['node'] or 'Network'}: {with_clues(notice)}"

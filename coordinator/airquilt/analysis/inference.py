@@ -33,12 +33,14 @@ def infer(
     method: str = "kriging",
     since: np.datetime64 | str | None = None,
     unconfirmed: Bools | None = None,
+    smooth: bool = False,
 ) -> Estimate:
     """Estimate `quantity` with a 90% interval, each as (hour from `since`, site of `at`).
 
     The whole cube is used for fitting, but for the values marked `unconfirmed`, which show only around their
     own sites. An hour is finite everywhere if any outdoor, located site has a sound reading in it, and NaN
-    otherwise. A place without a position counts as far from every station.
+    otherwise. A place without a position counts as far from every station. With `smooth`, kriging does not
+    meet each sound reading at its own site.
     """
     if method not in METHODS:
         raise InputError(f"there is no inference method '{method}'; choose from {', '.join(METHODS)}")
@@ -48,18 +50,18 @@ def infer(
     if silent.all() or not len(at):
         return Estimate(*np.full((3, silent.size, len(at)), np.nan))
     at, readings = _located(at, stations.sites), cube.series(quantity)[first_hour:]
-    if method != "kriging":  # The others do not smooth their own stations away.
+    if smooth or method != "kriging":  # The other methods do not smooth their own stations away.
         readings = np.where(np.isnan(sound.series(quantity)[first_hour:]), readings, np.nan)
     anchors = np.flatnonzero(usable(cube, quantity) & np.isfinite(readings).any(axis=0))
     near = Surroundings(
         cube.sites.select(anchors), at, half_distance_km(stations.series(quantity), stations.sites)
     )
     anchors = anchors[near.stations]
-    smooth = METHODS[method](
+    bands = METHODS[method](
         stations, quantity, _joined(at, cube.sites.select(anchors)), first_hour=first_hour
     )
-    estimate = Estimate(*(band[:, : len(at)] for band in smooth))
-    near.add_back(estimate, readings[:, anchors], Estimate(*(band[:, len(at) :] for band in smooth)))
+    estimate = Estimate(*(band[:, : len(at)] for band in bands))
+    near.add_back(estimate, readings[:, anchors], Estimate(*(band[:, len(at) :] for band in bands)))
     for part in estimate:
         np.clip(part, *valid_range(quantity), out=part)
         part[silent] = np.nan

@@ -20,6 +20,7 @@ def alerts(everything: bool, data: Path, style: str) -> None:
     """Show what needs attention."""
     if defers_to_subcommand():
         return
+    from airquilt.alerts.conditions import with_clues
     from airquilt.alerts.review import describe
     from airquilt.store.alerts import closed_alerts, open_alerts
 
@@ -28,9 +29,10 @@ def alerts(everything: bool, data: Path, style: str) -> None:
             closed_alerts(store, since_ms=ALWAYS_MS, limit=MAX_CLOSED) if everything else []
         )
     brief = ("id", "state", "cause", "node", "message")
+    rows = [describe(alert, now_ms()) for alert in found]
     show_rows(
         COLUMNS,
-        [describe(alert, now_ms()) for alert in found],
+        [row | {"message": with_clues(row)} for row in rows],
         style,
         brief=brief,
         empty="No open alerts. `airquilt serve` raises them; `airquilt faults` needs no server.",
@@ -73,8 +75,8 @@ def answer(number: int, answer: str, note: str, data: Path) -> None:
     from airquilt.verdicts import answer_alert
 
     with opened(data) as store:
-        for ruling in answer_alert(store, number, real=answer == "real", note=note):
-            say(f"Verdict {ruling} is in force; `airquilt verdicts --undo {ruling}` takes it back.")
+        ruling, *_ = answer_alert(store, number, real=answer == "real", note=note)
+    say(f"Your answer is in force; `airquilt verdicts --undo {ruling}` takes it back.")
 
 
 def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:

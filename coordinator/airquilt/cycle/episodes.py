@@ -8,11 +8,11 @@ import numpy as np
 
 from airquilt.analysis import faults
 from airquilt.analysis.faults.clues import clues
-from airquilt.analysis.faults.findings import TWIN, UNCONFIRMED
+from airquilt.analysis.faults.findings import TWIN, UNCONFIRMED, Kinds
 from airquilt.analysis.faults.joining import DAILY, spells
 from airquilt.analysis.faults.sentences import describe_twins, timed
 from airquilt.analysis.faults.traits import sensor_of
-from airquilt.analysis.model import Bools, Floats
+from airquilt.analysis.model import Bools, Cube, Floats
 from airquilt.hourly import Hourly
 from airquilt.store import Store, flags, hours
 from airquilt.store.network import Deployment
@@ -22,8 +22,11 @@ from airquilt.verdicts import Episode
 EDGE_MS = 4 * DAY_MS  # An episode that starts this near the recent weeks' start may be older.
 
 
-def list_episodes(store: Store, hourly: Hourly, found: faults.Examination) -> list[Episode]:
-    """Earliest first. Each lacks its `evidence`, which `dated` adds."""
+def list_episodes(store: Store, hourly: Hourly, found: faults.Examination, answered: Bools) -> list[Episode]:
+    """Earliest first. Each lacks its `evidence`, which `dated` adds.
+
+    Cells that are `answered` make episodes of their own, so that whatever follows them is a new question.
+    """
     cube, in_use = hourly.clean, _in_use(hourly)
     column_of = {site: column for column, site in enumerate(cube.sites.ids)}
     twins = {
@@ -31,12 +34,15 @@ def list_episodes(store: Store, hourly: Hourly, found: faults.Examination) -> li
         for pair, failed in zip(hourly.means.twins, hourly.failed, strict=True)
     }
     listed = list(_of_twins(store, hourly, in_use))
-    for episode in faults.episodes(cube, found):
+    parts = [found]
+    if answered.any():
+        parts = [found._replace(kind=found.kind * cells) for cells in (answered, ~answered)]
+    for part, episode in [(each, one) for each in parts for one in faults.episodes(cube, each)]:
         column = column_of[episode.site]
         alive = any((column, quantity) in in_use for quantity in episode.quantities)
         episode = replace(episode, ongoing=episode.ongoing and alive)
         twin = twins.get((episode.reading.quantity, column))
-        signs = clues(cube, found, episode, column, twin) if episode.kind == UNCONFIRMED else []
+        signs = clues(cube, part, episode, column, twin) if episode.kind == UNCONFIRMED else []
         listed.append(
             _place(hourly.deployments[column])
             | {
@@ -46,12 +52,23 @@ def list_episodes(store: Store, hourly: Hourly, found: faults.Examination) -> li
                 "end_ms": to_ms(episode.last) + HOUR_MS,
                 "ongoing": episode.ongoing,
                 "hours": episode.hours,
+                "spells": list(_spells_of(cube, part.kind, episode, column)),
                 "description": episode.description,
                 "lasting": episode.lasting,
                 "clues": [clue._asdict() for clue in signs],
             }
         )
     return sorted(listed, key=lambda episode: episode["start_ms"])
+
+
+def _spells_of(cube: Cube, kinds: Kinds, episode: faults.Episode, column: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each part of an episode that comes back daily."""
+    if (kind := faults.KINDS.index(episode.kind)) in DAILY:
+        hours = slice(cube.hour(episode.first), cube.hour(episode.last) + 1)
+        cells = hours, [cube.quantities.index(quantity) for quantity in episode.quantities], column
+        for marked, _ in spells(kinds[cells] == kind, ~np.isnan(cube.values[cells])):
+            first, last = cube.times[hours][marked.any(axis=1)][[0, -1]]
+            yield to_ms(first), to_ms(last) + HOUR_MS
 
 
 def _place(deployment: Deployment) -> Episode:

@@ -9,7 +9,7 @@ from airquilt.analysis.faults.findings import Kind, Kinds
 from airquilt.analysis.model import Bools, Cube, Sites
 from airquilt.cycle.episodes import EDGE_MS, dated, list_episodes
 from airquilt.cycle.executors import Mapper
-from airquilt.cycle.rulings import follow_episodes
+from airquilt.cycle.rulings import follow_rulings
 from airquilt.hourly import Hourly, load_hourly
 from airquilt.settings import Settings
 from airquilt.store import Store, flags, results
@@ -40,9 +40,9 @@ def examine_recent(
             return None
         days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
         hourly, found = _examine(store, settings, days, 24 * days.start, last, map_tasks)
-        episodes = dated(store, list_episodes(store, hourly, found), days.start, settings.timezone)
+        answered = follow_rulings(store, hourly, found.kind)
+        episodes = dated(store, list_episodes(store, hourly, found, answered), days.start, settings.timezone)
         with store.writing():
-            follow_episodes(store, hourly, episodes)
             results.save(store, "faults", {"hour_ms": last * HOUR_MS, "episodes": episodes}, now_ms=now_ms())
             store.put("examined", {"revision": revision if finished else None, "hour": last})
         return hourly

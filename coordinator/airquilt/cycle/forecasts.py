@@ -10,7 +10,7 @@ from airquilt.analysis.aqi import live_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.forecasting import Forecast, backtest, forecast
 from airquilt.analysis.inference import mappable
-from airquilt.analysis.model import Cube, Estimate, NotEnoughData
+from airquilt.analysis.model import Cube, Estimate, Floats, NotEnoughData
 from airquilt.cycle.executors import Mapper
 from airquilt.cycle.layers import AQI, SiteForecasts
 from airquilt.cycle.survey import Survey
@@ -19,6 +19,7 @@ from airquilt_agent.protocol.quantities import units_of
 
 DEFAULT_METHOD = "pooled"
 HORIZONS = range(1, 25)
+EXCESS_HALF_LIFE_HOURS = 3
 CHECKED_HORIZONS = (1, 6, 24)
 SKILL_COLUMNS = ("quantity", "site", "horizon", "rmse", "same_as_now_rmse", "ratio", "unit")
 
@@ -46,12 +47,14 @@ def make_forecasts(
     bands = {
         quantity: np.array([each.mean[0], each.low[0], each.high[0]]) for quantity, each in found.items()
     }
+    for quantity, each in bands.items():
+        _carry_excess_on(each, survey, quantity)
     units = [units_of(quantity)[0] for quantity in found]
     if (pollutants := [q for q in found if q in standard.pollutants]) and (
         not quantities or AQI in quantities
     ):
         series = (
-            {q: np.concatenate([cube.series(q)[-HISTORY_HOURS:], bands[q][at]]) for q in pollutants}
+            {q: np.concatenate([survey.in_use(q)[-HISTORY_HOURS:], bands[q][at]]) for q in pollutants}
             for at in range(3)
         )
         bands[AQI] = np.array([live_index(each, standard.name).index[-len(HORIZONS) :] for each in series])
@@ -67,6 +70,19 @@ def make_forecasts(
     return SiteForecasts(
         survey.last, sites, nodes, list(bands), units, mean, low, high, borrowed, standard.name
     )
+
+
+def _carry_excess_on(bands: Floats, survey: Survey, quantity: str) -> None:
+    """The model has not seen unconfirmed values. Such an event may end at once or go on, so the bands allow both."""
+    sites = survey.is_unconfirmed(quantity)[-1]
+    if sites.any():
+        mean, low, high = bands[..., sites]
+        reading = survey.in_use(quantity)[-1, sites]
+        excess, left = (
+            np.fmax(reading - mean[0], 0),
+            np.exp2(-np.array(HORIZONS) / EXCESS_HALF_LIFE_HOURS)[:, None],
+        )
+        bands[..., sites] = mean + left * excess, low, high + excess
 
 
 def _attempt(cube: Cube, method: str, quantity: str) -> Forecast | NotEnoughData:

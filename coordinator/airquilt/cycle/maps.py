@@ -27,7 +27,7 @@ LARGE_NETWORK, LARGE_FIT_HOURS = 300, 168
 
 class _Input(NamedTuple):
     cube: Cube  # The values in use.
-    unconfirmed: Bools
+    local: Bools  # Those that are not to be fitted to.
 
 
 class _Mapped(NamedTuple):
@@ -58,7 +58,8 @@ def make_maps(
     """Layers over the last `hours`, of `quantities` (default: all) and of the AQI, which comes first.
 
     `ahead` has forecasts by quantity as (horizon, site), which carry the layers on into the future.
-    `snapped_m` is the size of the cells that the sites' positions have been snapped to.
+    `snapped_m` is the size of the cells that the sites' positions have been snapped to. Such a map hides where
+    its sensors are, so it shows only those readings that are worse than the places around could have.
     """
     cube, standard = survey.cube, survey.settings.aqi
     method, possible = method or survey.settings.map_method, mapped_quantities(cube)
@@ -76,7 +77,12 @@ def make_maps(
     cells = with_land_use(grid.cells(), survey.land_use)
     past = min(hours + HISTORY_HOURS, len(cube.times))
     task = partial(
-        _estimate, cells=cells, held=holding(grid, cube.sites, snapped_m), method=method, past=past
+        _estimate,
+        cells=cells,
+        held=holding(grid, cube.sites, snapped_m),
+        method=method,
+        past=past,
+        discreet=snapped_m > 0,
     )
     inputs = [_input(survey, quantity, alone=not method.startswith("aqinf")) for quantity in wanted]
     futures = [(ahead or {}).get(quantity) for quantity in wanted]
@@ -95,6 +101,7 @@ def make_maps(
             found[:past] = reached(recent, sites, cells, half_km)
             for site, cell in zip(*holding(grid, sites, snapped_m), strict=True):
                 found[:past, cell] |= recent[:, site]
+        found[past:] = found[past - 1]  # Forecasts carry a part of the excess on.
         return found[shown]
 
     layers = [
@@ -141,8 +148,8 @@ def _input(survey: Survey, quantity: str, *, alone: bool) -> _Input:
         hours = slice(-LARGE_FIT_HOURS, None)
     quantities = [quantity] if alone else cube.quantities
     values = np.stack([survey.in_use(q)[hours] for q in quantities], axis=1)
-    unconfirmed = np.stack([survey.is_unconfirmed(q)[hours] for q in quantities], axis=1)
-    return _Input(Cube(cube.times[hours], quantities, cube.sites, values), unconfirmed)
+    local = np.stack([survey.is_local(q)[hours] for q in quantities], axis=1)
+    return _Input(Cube(cube.times[hours], quantities, cube.sites, values), local)
 
 
 def _padded(estimate: Estimate, length: int) -> Estimate:
@@ -160,6 +167,7 @@ def _estimate(
     held: tuple[Ints, Ints],
     method: str,
     past: int,
+    discreet: bool,
 ) -> _Mapped:
     """(hour, cell) for the last `past` hours and then the forecast ones; NaN out of the stations' reach.
 
@@ -175,11 +183,19 @@ def _estimate(
     def estimate(each: _Input) -> Floats:
         since, first = cube.times[-past], len(cube.times) - past
         found = infer(
-            each.cube, quantity, cells.select(near), method=method, since=since, unconfirmed=each.unconfirmed
+            each.cube,
+            quantity,
+            cells.select(near),
+            method=method,
+            since=since,
+            unconfirmed=each.local,
+            smooth=discreet,
         )
         at = each.cube.quantities.index(quantity)
-        readings, unconfirmed = each.cube.values[first:, at, sites], each.unconfirmed[first:, at, sites]
-        show_sensors(found, quantity, readings, unconfirmed, places, cube.sites.reference[sites])
+        readings, local = each.cube.values[first:, at, sites], each.local[first:, at, sites]
+        if discreet:
+            readings[~local & ~(readings > found.high[:, places])] = np.nan
+        show_sensors(found, quantity, readings, local, places, cube.sites.reference[sites])
         return np.array(found)
 
     if ahead is None:
@@ -192,7 +208,7 @@ def _estimate(
             found[:, :past] = estimate(given)
     bands = np.full((*found.shape[:2], len(cells)), np.nan)
     bands[..., near] = found
-    sound = np.where(given.unconfirmed[:, row], np.nan, cube.series(quantity))[
+    sound = np.where(given.local[:, row], np.nan, cube.series(quantity))[
         :, (stations := usable(cube, quantity))
     ]
     return _Mapped(Estimate(*bands), half_distance_km(sound, cube.sites.select(stations)))
@@ -203,10 +219,8 @@ def _continued(given: _Input, quantity: str, ahead: Estimate) -> _Input:
     cube, hours = given.cube, len(ahead.mean)
     times = np.concatenate([cube.times, cube.times[-1] + HOUR * np.arange(1, hours + 1)])
     series = np.concatenate([cube.series(quantity), ahead.mean])
-    unconfirmed = np.pad(
-        given.unconfirmed[:, [cube.quantities.index(quantity)]], ((0, hours), (0, 0), (0, 0))
-    )
-    return _Input(Cube(times, [quantity], cube.sites, series[:, None]), unconfirmed)
+    local = np.pad(given.local[:, [cube.quantities.index(quantity)]], ((0, hours), (0, 0), (0, 0)), "edge")
+    return _Input(Cube(times, [quantity], cube.sites, series[:, None]), local)
 
 
 def _widened(mapped: Estimate, ahead: Estimate, quantity: str) -> Floats:

@@ -46,11 +46,12 @@ def public_maps(store: Store, survey: Survey, map_tasks: Mapper = map) -> list[L
         found[..., columns[key]] = kind[..., at, None]
     found[stuck_beneath(hourly, map_tasks)] = faults.Kind.STUCK
     hourly = hourly.with_faults(found)
-    in_use, marks, unconfirmed = hourly.in_use.values, hourly.unconfirmed, np.zeros(values.shape, np.bool_)
+    in_use, marks = hourly.in_use.values, np.array([hourly.unconfirmed, hourly.confirmed])
+    local = np.zeros((2, *values.shape), np.bool_)
     for at, key in enumerate(keys):
         values[..., at] = np.fmax.reduce(in_use[..., columns[key]], axis=2)
-        unconfirmed[..., at] = marks[..., columns[key]].any(axis=2)
-    blurred = Survey.of(survey.settings, cube, unconfirmed, [], survey.last, survey.land_use)
+        local[..., at] = marks[..., columns[key]].any(axis=3)
+    blurred = Survey.of(survey.settings, cube, local[0], local[1], [], survey.last, survey.land_use)
     cell_m = max(PUBLIC_CELL_M, grid_for(blurred.cube).cell_m) if keys else PUBLIC_CELL_M
     layers = make_maps(blurred, ["aqi"], cell_m=cell_m, hours=1, snapped_m=PUBLIC_CELL_M, map_tasks=map_tasks)
     for layer in layers:

@@ -25,6 +25,7 @@ class Survey:
     """`cube` ends with hour `last`, counted from 1970, and has one site for each of `deployments`.
 
     It holds the sound values. `unconfirmed` has the others in use, by quantity, as (hours, sites, values).
+    `confirmed` has the (hours, sites) of those sound ones that are local events.
     """
 
     settings: Settings
@@ -33,6 +34,7 @@ class Survey:
     last: int
     land_use: LandUse | None
     unconfirmed: dict[str, tuple[Ints, Ints, Floats]] = field(default_factory=dict)
+    confirmed: dict[str, tuple[Ints, Ints]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -40,6 +42,7 @@ class Survey:
         settings: Settings,
         in_use: Cube,
         unconfirmed: Bools,
+        confirmed: Bools,
         deployments: list[Deployment],
         last: int,
         land_use: LandUse | None,
@@ -47,8 +50,10 @@ class Survey:
         """From the first hour with a value, without empty quantities, and with land use. This alters `in_use`."""
         present = np.asarray(np.isfinite(in_use.values).any(axis=2))
         start, rows = int(present.any(axis=1).argmax()), np.flatnonzero(present.any(axis=0))
-        values, kept = in_use.values[start:], {}
+        values, kept, local = in_use.values[start:], {}, {}
         for row in rows:
+            hours, columns = np.nonzero(confirmed[start:, row])
+            local[in_use.quantities[row]] = hours, columns
             hours, columns = np.nonzero(unconfirmed[start:, row] & np.isfinite(values[:, row]))
             if len(hours):
                 kept[in_use.quantities[row]] = hours, columns, values[hours, row, columns]
@@ -59,7 +64,7 @@ class Survey:
             with_land_use(in_use.sites, land_use),
             values if len(rows) == len(in_use.quantities) else values[:, rows],
         )
-        return cls(settings, cube, deployments, last, land_use, kept)
+        return cls(settings, cube, deployments, last, land_use, kept, local)
 
     def in_use(self, quantity: str) -> Floats:
         """One quantity as (time, site), with its unconfirmed values."""
@@ -75,6 +80,13 @@ class Survey:
         marks = np.zeros(self.cube.series(quantity).shape, np.bool_)
         if quantity in self.unconfirmed:
             marks[self.unconfirmed[quantity][:2]] = True
+        return marks
+
+    def is_local(self, quantity: str) -> Bools:
+        """Where a value, confirmed or not, says nothing of the rest of the city."""
+        marks = self.is_unconfirmed(quantity)
+        if quantity in self.confirmed:
+            marks[self.confirmed[quantity]] = True
         return marks
 
     def site_index(self, hours: int) -> tuple[AirIndex, Bools]:
@@ -125,4 +137,6 @@ def take_survey(
     else:
         hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c)
     del examined  # It holds a copy of the cube.
-    return Survey.of(settings, hourly.in_use, hourly.unconfirmed, hourly.deployments, last, land_use)
+    return Survey.of(
+        settings, hourly.in_use, hourly.unconfirmed, hourly.confirmed, hourly.deployments, last, land_use
+    )

@@ -41,8 +41,10 @@ def _select(store: Store, condition: str, values: Sequence[object] = ()) -> list
 
 
 def open_alerts(store: Store) -> list[Alert]:
-    """Newest first."""
-    return _select(store, "closed_ms IS NULL ORDER BY opened_ms DESC, id")
+    """Those about the air come first, since people breathe it; then the newest."""
+    return _select(
+        store, "closed_ms IS NULL ORDER BY cause NOT IN ('aqi', 'unconfirmed'), opened_ms DESC, id"
+    )
 
 
 def closed_alerts(store: Store, *, since_ms: int, limit: int, cause: str | None = None) -> list[Alert]:

@@ -11,7 +11,7 @@ from airquilt_agent.protocol.errors import InputError
 class Verdict(NamedTuple):
     """A period that is `good` whatever detection says, or else excluded. An empty `quantity` means all.
 
-    A *ruling* `answers` an episode, "unconfirmed" or "fault". While that is `lasting`, it holds beyond `end_ms`.
+    A *ruling* `answers` an episode of that family of kinds. While that is `lasting`, it holds beyond `end_ms`.
     """
 
     id: int
@@ -115,8 +115,16 @@ def undo_verdict(store: Store, number: int, *, now_ms: int) -> None:
     with store.writing() as sql:
         if not (verdict := next((v for v in verdicts(store) if v.id == number), None)):
             raise NotFound(f"no verdict {number} is in force; `airquilt verdicts` lists those that are")
-        sql.execute("UPDATE verdicts SET undone_ms = ? WHERE id = ?", (now_ms, number))
-        reexamine(store, verdict.node_id, verdict.start_ms, verdict.end_ms)
+        # The rulings of one answer, for each particle size and spell, go together.
+        for each in verdicts(store):
+            alike = (each.node_id, each.made_ms, each.answers) == (
+                verdict.node_id,
+                verdict.made_ms,
+                verdict.answers,
+            )
+            if each == verdict or (alike and verdict.answers):
+                sql.execute("UPDATE verdicts SET undone_ms = ? WHERE id = ?", (now_ms, each.id))
+                reexamine(store, each.node_id, each.start_ms, each.end_ms)
 
 
 def undo_calibration(store: Store, number: int, *, now_ms: int) -> None:

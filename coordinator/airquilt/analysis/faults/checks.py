@@ -16,12 +16,11 @@ from airquilt.analysis.faults.states import FINE, ROUGH
 from airquilt.analysis.faults.sun import sun_heated
 from airquilt.analysis.faults.weighing import weigh
 from airquilt.analysis.faults.window import Window
-from airquilt.analysis.faults.witnesses import corroborated, lone_peaks
+from airquilt.analysis.faults.witnesses import LOCAL, corroborated, lone_peaks, towering
 from airquilt.analysis.model import Bools
 
 DOUBT = -1.0  # Log odds above which a value is neither learned from nor used to predict others.
 CONFIRMED = -2.0  # The log odds left to a departure that other channels share.
-LOCAL = 0.1  # The least for a large peak that no neighbour shares: it is marked, but ranked last.
 LOCAL_SPREADS = 3.0  # The excess from which the site's own quantities are not witness enough.
 
 
@@ -45,8 +44,9 @@ def check(window: Window) -> tuple[Finding, Singles]:
     sensors, expected = _sensor_faults(window, values, consensus)
     found = found.otherwise(sun_heated(window, values, consensus)).otherwise(sensors)
     adrift = detached(window, window.without(values, found.flagged), consensus)
-    np.copyto(expected, consensus, where=adrift.flagged & ~found.flagged)
-    return spare_the_air(window, found.otherwise(adrift), expected, consensus), filled(expected, bearing)
+    unlike = adrift.otherwise(towering(window, values, consensus))
+    np.copyto(expected, consensus, where=unlike.flagged & ~found.flagged)
+    return spare_the_air(window, found.otherwise(unlike), expected, consensus), filled(expected, bearing)
 
 
 def _sensor_faults(window: Window, values: Singles, consensus: Singles) -> tuple[Finding, Singles]:

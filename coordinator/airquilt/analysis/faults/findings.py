@@ -38,6 +38,22 @@ TWIN, UNCONFIRMED, OUTSIDE = KINDS[Kind.TWIN], KINDS[Kind.UNCONFIRMED], "outside
 IN_USE = ("", OUTSIDE, UNCONFIRMED)  # A value with any other mark is left out.
 WHOLE_NODE = (Kind.FROZEN, Kind.INDOORS, Kind.CLOCK)
 
+SELF_EVIDENT = (Kind.IMPOSSIBLE, Kind.STUCK, Kind.SATURATED, Kind.FROZEN)  # These need no neighbour to show.
+# An answer about one family of kinds says nothing of another: a low sensor that is right can still die.
+FAMILIES = {
+    UNCONFIRMED: (Kind.UNCONFIRMED,),
+    "impossible": (Kind.IMPOSSIBLE,),
+    "stuck": (Kind.STUCK, Kind.SATURATED, Kind.FROZEN),
+    TWIN: (Kind.TWIN,),
+    "departure": tuple(
+        kind for kind in Kind if kind not in (Kind.NONE, Kind.UNCONFIRMED, Kind.TWIN, *SELF_EVIDENT)
+    ),
+}
+
+
+def family_of(kind: str) -> str:
+    return next(name for name, kinds in FAMILIES.items() if KINDS.index(kind) in kinds)
+
 
 class Examination(NamedTuple):
     """Each is (time from `since`, quantity, site)."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from airquilt.analysis.faults.findings import CERTAIN, Finding, Kind
+from airquilt.analysis.faults.findings import CERTAIN, SELF_EVIDENT, Finding, Kind
 from airquilt.analysis.faults.runs import Runs
 from airquilt.analysis.faults.series import Singles, filled
 from airquilt.analysis.faults.window import Window
@@ -11,15 +11,13 @@ LULLS = 0.25  # The share of a run's departure that may lie on the other side, a
 PLAIN_SHARE, PLAIN_SLIGHTS = 0.5, 3.0  # A value this far above what was expected is high, whatever its run.
 OFF_SCALE_HOURS = 24  # Smoke that holds a sensor at the top of its range still thins at some hour of the day.
 
-_SELF_EVIDENT = (Kind.IMPOSSIBLE, Kind.STUCK, Kind.SATURATED, Kind.FROZEN)
-
 
 def spare_the_air(window: Window, found: Finding, expected: Singles, consensus: Singles) -> Finding:
     """Rename as unconfirmed what a local source could explain. A reference station has only self-evident faults."""
     values, slight = window.values, window.trait("slight")
     present, local = ~np.isnan(values), window.has_local_sources[:, None]
     kind = np.where(found.flagged & present, found.kind, Kind.NONE).astype(np.int8)
-    compared = (kind != Kind.NONE) & ~np.isin(kind, _SELF_EVIDENT)
+    compared = (kind != Kind.NONE) & ~np.isin(kind, SELF_EVIDENT)
     departing = compared & local & (kind != Kind.CLOCK) & (kind != Kind.INDOORS)
 
     runs = Runs(departing, ~departing & present, live=window.live)

@@ -76,8 +76,8 @@ def describe_twins(
         f"'{name}' at {amount(value, quantity)}" for name, value in zip(channels, values, strict=True)
     )
     used = "neither" if failed.all() else f"only '{channels[int(failed.argmin())]}'"
-    verb = "have disagreed" if lasting else "disagreed"
-    return f"Two {name_of(quantity)} instruments, {first} and {second}, {verb}, with {used} in use"
+    verb = "has disagreed" if lasting else "disagreed"
+    return f"{name_of(quantity)} from two instruments, {first} and {second}, {verb}, with {used} in use"
 
 
 def timed(description: str, first: str, last: str, *, lasting: bool) -> str:

@@ -7,13 +7,14 @@ import numpy as np
 
 from airquilt.analysis.faults.joining import spells
 from airquilt.analysis.faults.series import median
-from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.faults.traits import has_local_sources, traits_of
 from airquilt.analysis.faults.window import QUORUM
 from airquilt.analysis.model import Bools, Floats
 
 APART_SHARE = 0.7  # Of their mean, as in the US EPA's test of a PurpleAir's two lasers.
 FLAT_HOURS, FLAT_SHARE = 3, 0.8  # An instrument is dead once so many of its hours repeat, and this share.
 CLEARLY_WORSE = 2.5  # How many times as badly one must fit for the other to be believed.
+STEADY = 0.3  # A gap that varies by less than this share of itself is an offset between two makes.
 CONTEXT_HOURS = 48  # Of agreement before a dispute, which show the node's usual level.
 
 
@@ -105,10 +106,18 @@ def _disputes(quantity: str, pair: Floats, apart: Bools, city: Floats) -> Bools:
         first, last = np.flatnonzero(disputed)[[0, -1]]
         stop = last + 1 + int(np.r_[alike[last + 1 :], True].argmax())
         if (culprit := _culprit(quantity, pair, city, slice(first, stop), disputed[:, 0])) is None:
-            failed |= disputed[:, 0]
+            failed |= disputed[:, 0] & ~_bad_by_either(quantity, pair, city, first)
         else:
             failed[culprit, first:stop] = True
     return failed & ~np.isnan(pair)
+
+
+def _bad_by_either(quantity: str, pair: Floats, city: Floats, first: int) -> Bools:
+    """Marks the lower instrument where even that finds the air far worse than the city's, or than it was."""
+    before = pair[:, max(first - CONTEXT_HOURS, 0) : first].ravel()
+    usual, lower = np.where(np.isnan(city), median(before) if first else np.nan, city), pair.min(axis=0)
+    bad = has_local_sources(quantity) & (lower > usual) & disagree(quantity, np.array([lower, usual]))
+    return np.asarray(bad & (pair == lower))
 
 
 def _culprit(quantity: str, pair: Floats, city: Floats, hours: slice, disputed: Bools) -> int | None:
@@ -139,4 +148,8 @@ def _culprit(quantity: str, pair: Floats, city: Floats, hours: slice, disputed: 
     if not misfit.size:
         return None
     mean = misfit.mean(axis=1)
-    return int(mean.argmax()) if mean.max() > CLEARLY_WORSE * mean.min() + 0.05 else None
+    if mean.max() > CLEARLY_WORSE * mean.min() + 0.05:
+        return int(mean.argmax())
+    # A board that warms itself follows the weather as well as its twin. The operator's order decides.
+    gap = (pair[0] - pair[1])[disputed]
+    return 1 if not traits.skewed and gap.std() < STEADY * abs(gap.mean()) else None

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from airquilt.analysis.faults.findings import CERTAIN, Finding, Kind
 from airquilt.analysis.faults.runs import Runs
 from airquilt.analysis.faults.scatter import Departures
-from airquilt.analysis.faults.series import Singles, filled, mean
+from airquilt.analysis.faults.series import Singles, filled, mean, quantiles
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
 
@@ -14,6 +15,11 @@ NEIGHBOUR_HOURS = 24
 OTHER_SENSOR_HOURS = 72
 
 PEAK_SPREADS, PEAK_SHARE, PEAK_CONTRAST = 4.0, 0.7, 8.0  # Against its spread, its level and its neighbours.
+
+TOWER_RATIO, TOWER_SPREADS = 4.0, 6.0  # Against the neighbours' median, and its spread.
+LOCAL = np.float32(
+    0.1
+)  # The log odds of a large peak that no neighbour shares: it is marked, but ranked last.
 
 CLOSEST = 5
 BEFORE_HOURS = (3, 4, 5, 6)  # Before the run, and before a plume's gradual start.
@@ -30,6 +36,23 @@ def lone_peaks(window: Window, departures: Departures) -> Bools:
     around = window.mean_around(np.abs(excess))
     least = np.maximum(np.maximum(PEAK_SPREADS, PEAK_SHARE * departures.expected), PEAK_CONTRAST * around)
     return np.asarray((excess > least) & window.has_local_sources[:, None])
+
+
+def towering(window: Window, values: Singles, consensus: Singles) -> Finding:
+    """Pollution far above that of all the closest sensors. Nothing is learned, so a new sensor is covered too."""
+    low, high = quantiles(consensus[window.past], 0.25, 0.75)
+    spread = np.fmax((high - low) / 1.349, window.trait("slight"))
+    pollutant = (
+        window.has_local_sources[:, None] & (window.trait("skewed") > 0) & (window.trait("slight") > 0)
+    )
+    above = pollutant & (values > TOWER_RATIO * consensus) & (values > consensus + TOWER_SPREADS * spread)
+    hour, row, column = np.nonzero(above)
+    closest = values[hour, row, window.nearest[:CLOSEST, row, column]]
+    shared = (closest > (values + consensus)[hour, row, column] / 2) & (
+        window.nearest[:CLOSEST, row, column] >= 0
+    )
+    above[hour, row, column] = ~shared.any(axis=0)
+    return Finding(np.where(above, LOCAL, -CERTAIN), Kind.SPIKE)
 
 
 def corroborated(window: Window, departures: Departures, doubted: Bools) -> tuple[Bools, Bools]:

@@ -1,7 +1,7 @@
 """Version 3: unconfirmed values, twin instruments, and the operator's rulings."""
 
 STATEMENTS = [
-    # A ruling is a verdict that answers an episode of this state. While `lasting`, it has no end yet.
+    # A ruling is a verdict that answers an episode of this family of kinds. While `lasting`, it has no end yet.
     "ALTER TABLE verdicts ADD COLUMN answers TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE verdicts ADD COLUMN lasting INTEGER NOT NULL DEFAULT 0",
     # Earlier calibrations were made for a node's first instrument, not for the mean of two.

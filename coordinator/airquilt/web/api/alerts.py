@@ -47,7 +47,7 @@ class Judgement(OneNode):
 @blueprint.input(AlertQuery, location="query")
 @blueprint.output(answers.many(answers.Alert))
 def list_alerts(query_data: AlertQuery) -> Response:
-    """Those whose cause is still there, newest first, and then the last 200 that closed."""
+    """Those whose cause is still there, bad air first and then by age, and then the last 200 that closed."""
     found = alerts.open_alerts(store()) + alerts.closed_alerts(store(), since_ms=ALWAYS_MS, limit=MAX_CLOSED)
     rows = (describe(alert, now_ms()) for alert in found if query_data.node in (None, alert.node))
     return jsonify([row for row in rows if query_data.state in (None, row["state"])])

@@ -43,7 +43,7 @@ export default async function nodePage(root, { node: name, quantity, from, to })
     heading(node.name, about, mainActions(node)),
     node.note && h("p.notice", node.note),
     alerts.filter(({ state }) => state !== "closed").map((alert) => h(
-      "p.notice.warn", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle({ cause: alert.cause })), ": ", alertText(alert),
+      "p.notice.warn", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle({ cause: alert.cause })), " · ", alertText(alert),
     )),
     live,
     chart ? chart.element : !isNew(node) && card(null, quiet("Its chart appears once its first hourly means have been worked out.")),
