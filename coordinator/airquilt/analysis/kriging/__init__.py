@@ -55,7 +55,9 @@ def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Es
     bands = np.empty((3, len(series) - first_hour, len(at)))
     for number in np.unique(home):
         stations, places = tiling.tiles[number].stations, np.flatnonzero(home == number)
-        bands[:, np.isnan(series[first_hour:, stations]).all(axis=1).nonzero()[0][:, None], places] = np.nan
+        bands[:, np.flatnonzero(np.isnan(series[first_hour:, stations]).all(axis=1))[:, None], places] = (
+            np.nan
+        )
         for season in _seasons(len(series)):
             reported = np.isfinite(series[season[:, None], stations])
             hours, live = season[reported.any(axis=1)], stations[reported.any(axis=0)]
