@@ -1,4 +1,4 @@
-"""Each feature's affinity a·Δf + b, regressed from how far labelled pairs disagree."""
+"""Each feature's affinity a·Δf + b is regressed from how far labelled pairs disagree."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ _STATIONS, _HOURS = 100, 100  # Up to a million pairs, which is ample for two co
 
 
 class Affinity(NamedTuple):
-    """Coefficients for the features of places, and for those of links between hours.
+    """An affinity has coefficients for the features of places, and for those of links between hours.
 
     π runs over the two groups in that order. Only links keep their b: one that every edge of a
     node shares cancels out of its weighted mean.
@@ -27,13 +27,13 @@ class Affinity(NamedTuple):
         return np.concatenate([self.place_slopes, self.link_slopes])
 
     def weighted(self, pi: Floats) -> "Affinity":
-        """Every coefficient times its feature's π²."""
+        """Multiply every coefficient by its feature's π²."""
         place, link = np.split(pi**2, [len(self.place_slopes)])
         return Affinity(place * self.place_slopes, link * self.link_slopes, link * self.link_intercepts)
 
 
 def clipped_line(differences: Floats, disagreement: Floats) -> tuple[float, float]:
-    """Least-squares a and b, neither below 0: a negative a would reward unlike places."""
+    """Fit a and b by least squares, neither below 0: a negative a would reward unlike places."""
     known = np.isfinite(disagreement)
     x, y = differences[known], disagreement[known]
     if not len(x):

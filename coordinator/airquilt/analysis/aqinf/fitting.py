@@ -1,4 +1,4 @@
-"""The two ways to fit π, and the calibration of intervals. Each works on a sample of bounded size."""
+"""This module fits π in two ways and calibrates intervals, each on a sample of bounded size."""
 
 from collections.abc import Callable
 
@@ -27,23 +27,23 @@ _SHRINKAGE = 0.03
 
 
 def mean_entropy(history: History, window: Window, places: Places, affinity: Affinity) -> Objective:
-    """π -> the mean entropy in the window's wanted hours, and its gradient."""
+    """Return a function of π that gives the mean entropy in the wanted hours, and its gradient."""
     labels = history.labels(window.hours)[..., 1:]
     labels = labels[..., labels.any(axis=(0, 1))]
 
     def objective(pi: Floats) -> tuple[float, Floats]:
         graph = Graph(history, window, Weights(places, affinity, pi))
-        pull = graph.from_stations(labels)
-        field = graph.spread(pull)
+        station_mean = graph.from_stations(labels)
+        field = graph.spread(station_mean)
         bits, slope = entropy_bits(field[window.wanted]), np.zeros_like(field)
         slope[window.wanted] = entropy_slope(field[window.wanted]) / bits.size
-        return float(bits.mean()), 2 * pi * graph.gradient(labels, pull, field, slope)
+        return float(bits.mean()), 2 * pi * graph.gradient(labels, station_mean, field, slope)
 
     return objective
 
 
 def descend(objective: Objective, pi: Floats) -> Floats:
-    """Gradient descent, until a step gains less than the tolerance. A step that loses is halved."""
+    """Descend the gradient until a step gains less than the tolerance. A step that loses is halved."""
     value, gradient = objective(pi)
     length = 0.5
     for _ in range(MAX_STEPS):
@@ -61,7 +61,7 @@ def descend(objective: Objective, pi: Floats) -> Floats:
 
 
 def fit_to_entropy(history: History, features: Features, affinity: Affinity, at: Sites) -> Floats:
-    """π as published: down the mean entropy of the unlabelled nodes."""
+    """Fit π as published, by minimising the mean entropy of the unlabelled nodes."""
     places = Places(features, at.select(evenly(np.lexsort((at.lon, at.lat)), FEW_PLACES)))
     window = history.window(history.sample(_ENTROPY_HOURS))
     start = np.ones(len(affinity.slopes))
@@ -71,7 +71,7 @@ def fit_to_entropy(history: History, features: Features, affinity: Affinity, at:
 
 
 class HeldOut:
-    """Stations as unlabelled places, each estimated from the others."""
+    """Stations are treated as unlabelled places, and each is estimated from the others."""
 
     def __init__(
         self, history: History, features: Features, affinity: Affinity, nodes: int = _HELD_OUT_NODES
@@ -90,15 +90,17 @@ class HeldOut:
         return Graph(self._history, self._window, Weights(self._places, self._affinity, pi))
 
     def squared_error(self, pi_squared: Floats) -> tuple[float, Floats]:
-        """The summed squared error, and its gradient by π²."""
+        """Return the summed squared error, and its gradient by π²."""
         graph = self._graph(np.sqrt(pi_squared))
-        pull = graph.from_stations(self._readings)
-        field = graph.spread(pull)
+        station_mean = graph.from_stations(self._readings)
+        field = graph.spread(station_mean)
         errors = np.nan_to_num(field[..., 0] - self._truth) * graph.informed
-        return float(np.sum(errors**2)), graph.gradient(self._readings, pull, field, 2 * errors[..., None])
+        return float(np.sum(errors**2)), graph.gradient(
+            self._readings, station_mean, field, 2 * errors[..., None]
+        )
 
     def widening(self, pi: Floats) -> float:
-        """The factor on `margins` with which they hold 90% of the held-out readings."""
+        """Return the factor on `margins` with which they hold 90% of the held-out readings."""
         graph, wanted = self._graph(pi), self._window.wanted
         scored = (graph.informed & np.isfinite(self._truth))[wanted]
         nodes = graph.solve(self._history.labels(self._window.hours))[wanted][scored]
@@ -110,29 +112,28 @@ class HeldOut:
 
 
 def fit_to_held_out(history: History, features: Features, affinity: Affinity) -> Floats:
-    """π that minimises leave-one-station-out error, shrunk towards inverse-square weighting."""
+    """Fit π to the leave-one-station-out error, shrunk towards inverse-square weighting."""
     held_out = HeldOut(history, features, affinity)
     # The search runs on each feature's cost per typical difference, which puts all on one scale.
     size = affinity.slopes
     links = slice(-len(affinity.link_slopes), None)
     size[links] += affinity.link_intercepts
     to_pi_squared = np.divide(1, size, out=np.zeros_like(size), where=size > 1e-9)
-    start, stiffness = np.zeros(len(size)), np.full(len(size), _SHRINKAGE / len(held_out))
+    start, penalties = np.zeros(len(size)), np.full(len(size), _SHRINKAGE / len(held_out))
     start[0] = _INVERSE_SQUARE
     start[links][:2] = _LINK_RATE
     # Site columns are many and stations few, so they overfit first; links have every hour to learn from.
-    stiffness[DISTANCE_FEATURES : len(features)] *= 10
-    stiffness[links] /= 10
+    penalties[DISTANCE_FEATURES : len(features)] *= 10
+    penalties[links] /= 10
     baseline = held_out.squared_error(start * to_pi_squared)[0]
     if baseline == 0:
         return np.sqrt(start * to_pi_squared)
 
     def objective(rates: Floats) -> tuple[float, Floats]:
         error, gradient = held_out.squared_error(rates * to_pi_squared)
-        pull = stiffness * (rates - start)
-        return error / baseline + float(
-            pull @ (rates - start)
-        ), gradient * to_pi_squared / baseline + 2 * pull
+        penalty = penalties * (rates - start)
+        slope = gradient * to_pi_squared / baseline + 2 * penalty
+        return error / baseline + float(penalty @ (rates - start)), slope
 
     bounds = [(0.0, _HIGHEST_RATE)] * len(start)
     best = minimize(

@@ -1,4 +1,4 @@
-"""GEM: label the most certain place with its likeliest value, solve again, and repeat.
+"""GEM labels the most certain place with its likeliest value, solves again, and repeats.
 
 The places that stay uncertain longest are the ones to measure.
 """
@@ -27,7 +27,7 @@ class Ranking(NamedTuple):
 
 
 def inverse_among(laplacian: Matrix, nodes: Ints) -> Floats:
-    """The rows and columns `nodes` of the inverse."""
+    """Return the rows and columns `nodes` of the Laplacian's inverse."""
     factors, inverse = factorise(laplacian), np.empty((len(nodes), len(nodes)))
     for start in range(0, len(nodes), 32):
         some = nodes[start : start + 32]
@@ -39,7 +39,7 @@ def inverse_among(laplacian: Matrix, nodes: Ints) -> Floats:
 
 
 def labelling_order(inverse: Floats, shares: Floats) -> Ints:
-    """The order in which GEM labels nodes; of tied nodes, the first.
+    """Return the order in which GEM labels nodes. Of tied nodes, it takes the first.
 
     `inverse` is G, the symmetric inverse of the unlabelled nodes' Laplacian, and `shares` is P.
     With c = G[j] / G[j, j], labelling j with y is P += c·(y − P[j]) and G −= c·G[j].
@@ -70,7 +70,7 @@ def labelling_order(inverse: Floats, shares: Floats) -> Ints:
 
 
 def _with_targets(candidates: Sites, targets: Sites | None) -> Sites:
-    """The candidates, and then the targets that lie elsewhere."""
+    """Return the candidates, and then the targets that lie elsewhere."""
     if targets is None:
         return candidates
     extra = targets.select(~np.isin(targets.lat + 1j * targets.lon, candidates.lat + 1j * candidates.lon))
@@ -106,7 +106,7 @@ def rank(
     history, places = model.history, model.weights.places
     # Where entropy cannot tell places apart, the one nearer to a station is labelled first.
     nearest_first = np.argsort(places.km[:count, history.reporting.any(axis=0)].min(axis=1), kind="stable")
-    sampled, lateness, bits = history.sample(hours), np.zeros(count), np.zeros(count)
+    sampled, rank_sums, bits = history.sample(hours), np.zeros(count), np.zeros(count)
     for hour in sampled:
         window = history.window(np.array([hour]))
         graph = Graph(history, window, model.weights)
@@ -114,6 +114,6 @@ def rank(
         bits += entropy_bits(shares)
         free = nearest_first[~graph.labelled[-1, nearest_first]]
         inverse = inverse_among(graph.hour_block(len(window.hours) - 1), free)
-        lateness[free[labelling_order(inverse, shares[free])]] += np.arange(count - len(free), count) + 1
-    order = nearest_first[np.argsort(lateness[nearest_first], kind="stable")][::-1]
+        rank_sums[free[labelling_order(inverse, shares[free])]] += np.arange(count - len(free), count) + 1
+    order = nearest_first[np.argsort(rank_sums[nearest_first], kind="stable")][::-1]
     return Ranking(order, bits / len(sampled))

@@ -1,4 +1,4 @@
-"""The affinity graph of one window, its harmonic solution, and that solution's gradient.
+"""This module builds one window's affinity graph, its harmonic solution, and that solution's gradient.
 
 Node `hour * places + place` is unlabelled. Its edges to the stations of its hour weigh 1 together;
 with w for its other edges, it solves (1 + Σ w)·P − Σ w·P[neighbour] = the stations' weighted mean.
@@ -29,7 +29,7 @@ def factorise(matrix: Matrix, *, keep_order: bool = False) -> Any:
 
 
 class Weights:
-    """The part of the edge weights that every window shares."""
+    """These are the parts of the edge weights that every window shares."""
 
     def __init__(self, places: Places, affinity: Affinity, pi: Floats) -> None:
         self.places, self.affinity, self.pi = places, affinity, pi
@@ -80,7 +80,7 @@ class Graph:
         return sparse.csr_array((np.append(-self._weight, self._diagonal), cells))
 
     def hour_block(self, position: int) -> Matrix:
-        """The Laplacian among the places of one hour."""
+        """Return the Laplacian among the places of one hour."""
         count = len(self._weights.places)
         nodes = slice(position * count, (position + 1) * count)
         return self.laplacian[nodes, nodes]
@@ -91,30 +91,32 @@ class Graph:
 
     @cached_property
     def _inverses(self) -> Floats:
-        """Of each `hour_block`, as (hour, place, place)."""
+        """Return the inverse of each `hour_block`, as (hour, place, place)."""
         count, (own, other) = len(self._weights.places), self._weights.places.nearby
         blocks = np.eye(count) * self._diagonal.reshape(-1, count, 1)
         blocks[:, own, other] = -self._in_space
         return np.asarray(np.linalg.inv(blocks))
 
     def from_stations(self, labels: Floats) -> Floats:
-        """The stations' weighted mean at every node."""
-        pull: Floats = self._weights.to_stations @ labels
-        pull /= self._total
-        return pull
+        """Return the stations' weighted mean at every node."""
+        station_mean: Floats = self._weights.to_stations @ labels
+        station_mean /= self._total
+        return station_mean
 
     def solve(self, labels: Floats) -> Floats:
-        """The harmonic solution: every node holds the weighted mean of its neighbours."""
+        """Return the harmonic solution, in which every node holds the weighted mean of its neighbours."""
         return self.spread(self.from_stations(labels))
 
-    def spread(self, pull: Floats) -> Floats:
-        """`solve`, given `from_stations`."""
+    def spread(self, station_mean: Floats) -> Floats:
+        """Do the same as `solve`, given the result of `from_stations`."""
         window, places = self._window, self._weights.places
         if places.held_out:
-            return np.reshape(self._factors.solve(pull.reshape(-1, pull.shape[-1])), pull.shape)
+            return np.reshape(
+                self._factors.solve(station_mean.reshape(-1, station_mean.shape[-1])), station_mean.shape
+            )
         # Links point only to the past, so the hours can be solved in turn.
-        field = np.empty_like(pull)
-        for position, own in enumerate(pull):
+        field = np.empty_like(station_mean)
+        for position, own in enumerate(station_mean):
             links = np.flatnonzero(window.later == position)
             hour = own + sum(self._in_time[link] * field[window.earlier[link]] for link in links)
             if len(places) <= FEW_PLACES:
@@ -126,7 +128,7 @@ class Graph:
         return field
 
     def _adjoint(self, slope: Floats) -> Floats:
-        """The solution for `slope` with the transposed Laplacian, whose links point to the future."""
+        """Solve for `slope` with the transposed Laplacian, whose links point to the future."""
         window = self._window
         if self._weights.places.held_out:
             return np.reshape(self._factors.solve(slope.reshape(-1, slope.shape[-1]), "T"), slope.shape)
@@ -137,10 +139,11 @@ class Graph:
             adjoint[position] = self._inverses[position].T @ hour
         return adjoint
 
-    def gradient(self, labels: Floats, pull: Floats, field: Floats, slope: Floats) -> Floats:
-        """An objective's derivative by each π², given `slope`, its derivative by the solution `field`.
+    def gradient(self, labels: Floats, station_mean: Floats, field: Floats, slope: Floats) -> Floats:
+        """Return an objective's derivative by each π², given `slope`, its derivative by `field`.
 
-        `pull` is `from_stations(labels)`. One solve with the transposed Laplacian serves all features.
+        `field` is the solution and `station_mean` is `from_stations(labels)`. One solve with the transposed
+        Laplacian serves all features.
         """
         window, weights, affinity = self._window, self._weights, self._weights.affinity
         places, flat = weights.places, field.reshape(-1, field.shape[-1])
@@ -153,7 +156,7 @@ class Graph:
         by_link = in_time.reshape(-1, len(places)).sum(axis=1)
 
         scaled = adjoint.reshape(field.shape) / self._total
-        centre = np.vecdot(scaled, pull)
+        centre = np.vecdot(scaled, station_mean)
         by_pair = centre.T @ self._reporting - np.tensordot(scaled, labels, ((0, 2), (0, 2)))
         by_pair *= weights.to_stations
 

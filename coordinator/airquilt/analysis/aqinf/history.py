@@ -1,4 +1,4 @@
-"""What the stations saw: readings and weather by hour, and which hours link to which."""
+"""This module holds the stations' readings and weather by hour, and finds the links between hours."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ _LARGEST_CHANGE = 10.0  # In standard units, so that one wild reading cannot ste
 
 
 class Window(NamedTuple):
-    """The hours of one graph. Each link runs from a `later` to an `earlier` position in `hours`."""
+    """A window has the hours of one graph. Links run from a `later` to an `earlier` position in `hours`."""
 
     hours: Ints
     wanted: Ints  # Positions of the hours asked for. The others only serve their links.
@@ -25,7 +25,7 @@ class Window(NamedTuple):
 
 
 def evenly(items: Ints, count: int) -> Ints:
-    """Up to `count` items, in order, spread by the golden ratio so that no daily cycle is favoured."""
+    """Take at most `count` items, spread evenly but irregularly, so that no hour of day is favoured."""
     if len(items) <= count:
         return items
     within = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
@@ -35,7 +35,7 @@ def evenly(items: Ints, count: int) -> Ints:
 
 
 def known_mean(values: Floats, axis: int | None = None) -> Floats:
-    """The mean without NaN; 0 where nothing is known."""
+    """Return the mean without NaN, or 0 where nothing is known."""
     return np.asarray(np.nansum(values, axis) / np.maximum(np.isfinite(values).sum(axis), 1))
 
 
@@ -44,7 +44,7 @@ def mean_or_nan(values: Floats, axis: int) -> Floats:
 
 
 def known_median(values: Floats) -> Floats:
-    """The median of each row without NaN; NaN where nothing is known."""
+    """Return the median of each row without NaN, or NaN where nothing is known."""
     ordered, count, rows = np.sort(values), np.isfinite(values).sum(axis=1), np.arange(len(values))
     median: Floats = ordered[rows, (count - 1) // 2] / 2 + ordered[rows, count // 2] / 2
     return median
@@ -60,13 +60,13 @@ def _weather(cube: Cube, quantity: str) -> list[Floats]:
 
 
 def _standard(values: Floats) -> Floats:
-    """Departures from the mean, in units of the mean departure."""
+    """Return departures from the mean, in units of the mean departure."""
     centred = values - known_mean(values)
     return centred / (float(known_mean(np.abs(centred))) or 1.0)
 
 
 class History:
-    """One quantity of a cube. `values` is (hour, station); `hours` are those with any reading."""
+    """A history holds one quantity. `values` is (hour, station), and `hours` are those with any reading."""
 
     def __init__(self, cube: Cube, quantity: str) -> None:
         self.stations, self.values = cube.sites, cube.series(quantity)
@@ -86,17 +86,17 @@ class History:
             self.microclimates.append(mean_or_nan(series - median[:, None], axis=0))
 
     def sample(self, count: int) -> Ints:
-        """Hours from the whole period in which a fair part of the network reported."""
+        """Sample hours, over the whole period, in which a fair part of the network reported."""
         fair = np.median(self._counts[self.hours]) / 2
         return evenly(np.flatnonzero(self._counts > fair), count)
 
     def labels(self, hours: Ints) -> Floats:
-        """(hour, station, 1 + bins): the reading itself, and then its one-hot distribution."""
+        """Return each reading and then its one-hot distribution, as (hour, station, 1 + bins)."""
         values = self.values[hours]
         return np.concatenate([np.nan_to_num(values)[..., None], one_hot(values, self.edges)], axis=-1)
 
     def links(self, hour: int) -> tuple[Ints, Floats]:
-        """The recent and the most similar past hours, and the RMS change in the readings since each."""
+        """Return the recent and the most similar past hours, and the RMS change in readings since each."""
         past = slice(max(hour - SIMILAR_REACH_HOURS, 0), hour)
         common = self._known[past] @ self._known[hour]
         squares = self._squares[past] @ self._known[hour] + self._known[past] @ self._squares[hour]
@@ -111,7 +111,7 @@ class History:
         return past.start + chosen, change[chosen]
 
     def window(self, wanted: Ints) -> Window:
-        """The rising hours `wanted`, each of which has a reading, and the hours that they link to."""
+        """Return the rising hours `wanted`, which all have a reading, and the hours that they link to."""
         linked, changes = zip(*map(self.links, wanted.tolist()), strict=True)
         later, earlier = np.repeat(wanted, [len(part) for part in linked]), np.concatenate(linked)
         hours = np.union1d(wanted, earlier)

@@ -1,4 +1,4 @@
-"""AQInf: a distribution of values at each place and hour."""
+"""AQInf infers a distribution of values at each place and hour."""
 
 from collections.abc import Iterator
 from typing import Literal, get_args
@@ -22,7 +22,7 @@ _CALIBRATION_NODES = 2000
 
 
 class Model:
-    """The graph of one quantity over the places `at`, with π fitted."""
+    """A model is the graph of one quantity over the places `at`, with π fitted."""
 
     def __init__(self, cube: Cube, quantity: str, at: Sites, fit: Fit) -> None:
         if fit not in get_args(Fit):
@@ -37,7 +37,7 @@ class Model:
         self.weights = Weights(Places(features, at), affinity, pi)
 
     def windows(self, first_hour: int) -> Iterator[tuple[Ints, Floats]]:
-        """Hours with readings, and their (hour, place, 1 + bins): the mean, and then the distribution."""
+        """Yield hours that have readings, with the mean and distribution as (hour, place, 1 + bins)."""
         hours = self.history.hours[self.history.hours >= first_hour]
         length = max(WINDOW_NODES // max(self.weights.to_stations.shape), 1)
         for start in range(0, len(hours), length):
@@ -54,9 +54,10 @@ def _blank(cube: Cube, at: Sites, first_hour: int) -> Floats:
 
 
 def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0, fit: Fit = "entropy") -> Estimate:
-    """The mean and a 90% interval, each (hour from `first_hour`, place); NaN in hours with no reading.
+    """Return the mean and a 90% interval, each as (hour from `first_hour`, place).
 
-    Earlier hours serve for fitting and for links. All sites must be located.
+    An hour with no reading gives NaN. Earlier hours serve for fitting and for links. All sites must be
+    located.
     """
     mean, low, high = (_blank(cube, at, first_hour) for _ in range(3))
     if not mean.size:
@@ -74,7 +75,7 @@ def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0, fit: 
 
 
 def entropy(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0, fit: Fit = "entropy") -> Floats:
-    """Each node's entropy in bits, laid out like the arrays of `estimate`."""
+    """Return each node's entropy in bits, laid out like the arrays of `estimate`."""
     bits = _blank(cube, at, first_hour)
     if bits.size:
         for hours, field in Model(cube, quantity, at, fit).windows(first_hour):

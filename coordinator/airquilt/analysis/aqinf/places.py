@@ -1,4 +1,4 @@
-"""How places differ from the stations and from each other, in what does not change with time."""
+"""This module measures how places differ from the stations and each other in their static features."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -25,19 +25,19 @@ def _column(sites: Sites, name: str) -> Floats:
 
 
 def _scale(column: Floats) -> tuple[float, float]:
-    """The median, and the mean departure from it; that is 0 if the column tells nothing."""
+    """Return the median and the mean departure from it, which is 0 for a constant column."""
     middle = float(known_median(column[None])[0])
     return middle, float(known_mean(np.abs(column - middle)))
 
 
 def _scores(column: Floats, stations: Floats) -> Floats:
-    """`column` on the scale of `stations`. An unknown value stands at their median."""
+    """Put `column` on the scale of `stations`. An unknown value stands at their median."""
     middle, spread = _scale(stations)
     return np.clip(np.nan_to_num((column - middle) / spread), -_LARGEST_SCORE, _LARGEST_SCORE)
 
 
 class Features:
-    """Distance, weather, and the site columns that vary among the stations and that `at` has too."""
+    """The features are distance, weather, and the site columns that vary and that `at` has too."""
 
     def __init__(self, history: History, at: Sites) -> None:
         self.stations = stations = history.stations
@@ -69,7 +69,7 @@ class Features:
         return [np.log1p(km / (0.5 * self._spacing_km)), km / self._radius_km]
 
     def of_places(self, at: Sites, km: Floats) -> Floats:
-        """Scores as (column, place). Weather is interpolated from the stations that lie `km` away."""
+        """Return scores as (column, place). Weather is interpolated from the stations `km` away."""
         rows = [_scores(_column(at, name), _column(self.stations, name)) for name in self._names]
         if self._weather:
             weights = np.maximum(km, SAME_PLACE_KM) ** -2.0
@@ -80,7 +80,7 @@ class Features:
 
 
 def _nearby_pairs(points: Floats) -> Ints:
-    """(2, pair): both directions between each place and its nearest few."""
+    """Return both directions between each place and its nearest few, as (2, pair)."""
     count = len(points)
     nearest = KDTree(points).query(points, min(NEARBY_PLACES + 1, count))[1].reshape(count, -1)
     own, other = np.repeat(np.arange(count), nearest.shape[1]), nearest.ravel()
@@ -89,7 +89,7 @@ def _nearby_pairs(points: Floats) -> Ints:
 
 
 class Places:
-    """The places of a graph's unlabelled nodes.
+    """These are the places of a graph's unlabelled nodes.
 
     With `held_out` they are stations, each blind to the readings at its own position. They
     are not linked to each other, as a neighbour would hand those readings back.
@@ -110,12 +110,12 @@ class Places:
         return len(self.km)
 
     def each_difference(self) -> Iterator[Floats]:
-        """Per feature, a (place, station) table. A whole map's would not fit in memory together."""
+        """Yield a (place, station) table for each feature. Together they might not fit in memory."""
         yield from self._features.of_distance(self.km)
         for ours, theirs in zip(self._columns, self._features.of_stations, strict=True):
             yield np.abs(ours[:, None] - theirs)
 
     @cached_property
     def differences(self) -> Floats:
-        """(feature, place, station), for the few places that serve in fitting."""
+        """Return all the tables as (feature, place, station), for the few places used in fitting."""
         return np.array(list(self.each_difference()))

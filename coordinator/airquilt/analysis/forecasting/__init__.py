@@ -1,6 +1,6 @@
-"""Forecasts for every site, hours ahead, with 90% intervals. See docs/forecasts.md."""
+"""This package forecasts every site, hours ahead, with 90% intervals. See docs/forecasts.md."""
 
-from airquilt.analysis.forecasting.ahead import METHODS, Forecast, forecast
-from airquilt.analysis.forecasting.hindsight import Backtest, Skill, backtest
+from airquilt.analysis.forecasting.backtesting import Backtest, Skill, backtest
+from airquilt.analysis.forecasting.methods import METHODS, Forecast, forecast
 
 __all__ = ["METHODS", "Backtest", "Forecast", "Skill", "backtest", "forecast"]

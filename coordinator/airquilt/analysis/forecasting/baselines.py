@@ -1,4 +1,4 @@
-"""The methods that the default is measured against."""
+"""The default is measured against these methods."""
 
 from collections.abc import Sequence
 
@@ -6,39 +6,45 @@ import numpy as np
 
 from airquilt.analysis.entity_knn.neighbours import no_links
 from airquilt.analysis.entity_knn.regression import augment_data
-from airquilt.analysis.forecasting.past import Model, Past
+from airquilt.analysis.forecasting.history import History, Model
 from airquilt.analysis.forecasting.tables import DAY, Rows, day_before
 from airquilt.analysis.model import Floats
 
 
-def naive(past: Past, horizons: Sequence[int]) -> Model:
-    """The same as now."""
-    return Model(lambda rows: np.tile(rows.of(past.latest), (len(horizons), 1)), no_links(len(past.columns)))
+def naive(history: History, horizons: Sequence[int]) -> Model:
+    """Forecast that each site stays at its latest value."""
+    return Model(
+        lambda rows: np.tile(rows.of(history.latest), (len(horizons), 1)), no_links(len(history.columns))
+    )
 
 
-def entity_knn(past: Past, horizons: Sequence[int]) -> Model:
-    """The published method: data augmentation, on the global clock, with a regression for each horizon."""
-    fits = [_augmented(past, horizon) for horizon in horizons]
+def entity_knn(history: History, horizons: Sequence[int]) -> Model:
+    """Fit a regression for each horizon by data augmentation, on the global clock.
+
+    Source: Unnikrishnan and others, "Entity-level stream classification", 2019,
+    doi:10.1007/s41060-019-00177-1.
+    """
+    fits = [_augmented(history, horizon) for horizon in horizons]
 
     def predict(rows: Rows) -> Floats:
-        now = rows.of(past.latest)
+        now = rows.of(history.latest)
         pairs = zip(horizons, fits, strict=True)
         return np.array(
-            [now + np.einsum("ri,ir->r", fit[rows.site], _inputs(past, rows, h)) for h, fit in pairs]
+            [now + np.einsum("ri,ir->r", fit[rows.site], _inputs(history, rows, h)) for h, fit in pairs]
         )
 
-    return Model(predict, past.neighbours)
+    return Model(predict, history.neighbours)
 
 
-def _inputs(past: Past, rows: Rows, horizon: int) -> list[Floats]:
-    """1, the time, and two covariates: the value now, and the last at the target's time of day."""
-    now, yesterday = rows.of(past.latest), rows.of(past.values, day_before(horizon))
+def _inputs(history: History, rows: Rows, horizon: int) -> list[Floats]:
+    """Return 1, the time, the value now, and the last value at the target's time of day."""
+    now, yesterday = rows.of(history.latest), rows.of(history.values, day_before(horizon))
     return [np.ones(now.shape), rows.hour / DAY, now, np.where(np.isnan(yesterday), now, yesterday)]
 
 
-def _augmented(past: Past, horizon: int) -> Floats:
-    """The coefficients of the change from now, as (site, input)."""
-    change = past.training[horizon:] - past.training[:-horizon]
-    table = np.array([*_inputs(past, Rows(*np.indices(change.shape)), horizon), change])
+def _augmented(history: History, horizon: int) -> Floats:
+    """Return the coefficients of the change from now, as (site, input)."""
+    change = history.training[horizon:] - history.training[:-horizon]
+    table = np.array([*_inputs(history, Rows(*np.indices(change.shape)), horizon), change])
     table[:, np.isnan(change)] = 0
-    return augment_data(np.einsum("its,jts->sij", table, table), past.neighbours)
+    return augment_data(np.einsum("its,jts->sij", table, table), history.neighbours)

@@ -1,30 +1,30 @@
-"""The course that all sites share, how strongly each follows it, and its forecast."""
+"""This module finds the city's mean series, each site's gain on it, and its forecast."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from airquilt.analysis.forecasting.past import Past, plausible
-from airquilt.analysis.forecasting.ridge import learn
-from airquilt.analysis.forecasting.tables import DAY, STILL, Rows, across_sites, ages, fading_mean, sample
-from airquilt.analysis.forecasting.track import SLOW_HOURS, Design, Track
+from airquilt.analysis.forecasting.decomposition import SLOW_HOURS, Decomposition, Regressors
+from airquilt.analysis.forecasting.history import History, clipped_series
+from airquilt.analysis.forecasting.ridge import fit_ridge
+from airquilt.analysis.forecasting.tables import DAY, MIN_SCALE, Rows, across_sites, ages, ewma, sample
 from airquilt.analysis.model import Floats
 from airquilt.analysis.stations import mappable
 
 RIDGE = 30.0
-HINT_SIZE = 0.2  # The clock and the other quantities get less say than the city's own past.
-GAIN_DOUBT_HOURS = 25
+COVARIATE_WEIGHT = 0.2  # The clock and the other quantities weigh less than the city's own history.
+GAIN_PRIOR_HOURS = 25
 
 
-def common_course(values: Floats) -> Track:
-    """The sites' mean. Each is levelled, and a new one fades in, so that coming and going moves nothing."""
-    offsets = fading_mean(values - across_sites(values), SLOW_HOURS)
-    standing = np.minimum(np.isfinite(values).cumsum(axis=0, dtype=np.float64), SLOW_HOURS)
-    return Track(across_sites(values - offsets, standing))
+def city_mean(values: Floats) -> Decomposition:
+    """Average the sites. Offsets are removed and new sites fade in, so that gaps do not shift the mean."""
+    offsets = ewma(values - across_sites(values), SLOW_HOURS)
+    hours_known = np.minimum(np.isfinite(values).cumsum(axis=0, dtype=np.float64), SLOW_HOURS)
+    return Decomposition(across_sites(values - offsets, hours_known))
 
 
 def gains(values: Floats, city: Floats) -> Floats:
-    """Each site's slope on the city, as (site,): near 1, until its own hours show otherwise."""
+    """Return each site's slope on the city's mean as (site,), shrunk towards 1."""
     known = np.isfinite(values)
     hours = np.maximum(known.sum(axis=0), 1)
     own, shared = (np.where(known, table, 0) for table in (values, city))
@@ -32,40 +32,47 @@ def gains(values: Floats, city: Floats) -> Floats:
     own_squares, products, shared_squares = (
         np.einsum("ts,ts->s", a, b) for a, b in ((own, own), (own, shared), (shared, shared))
     )
-    noise = np.maximum(own_squares - products**2 / (shared_squares + STILL), 0) / hours
-    doubt = GAIN_DOUBT_HOURS * noise + STILL
-    return np.asarray(np.where(hours < DAY // 2, 1, (products + doubt) / (shared_squares + doubt)))
+    noise = np.maximum(own_squares - products**2 / (shared_squares + MIN_SCALE), 0) / hours
+    prior = GAIN_PRIOR_HOURS * noise + MIN_SCALE
+    return np.asarray(np.where(hours < DAY // 2, 1, (products + prior) / (shared_squares + prior)))
 
 
-def changes(past: Past, city: Track, horizons: Sequence[int]) -> Floats:
-    """The city's forecast change from every hour, as (horizon, time)."""
-    hints = HINT_SIZE * np.hstack([*_clock_hints(city), *(city.pace * hint for hint in _other_hints(past))]).T
+def changes(history: History, city: Decomposition, horizons: Sequence[int]) -> Floats:
+    """Forecast the change in the city's mean from every hour, as (horizon, time)."""
+    covariates = (
+        COVARIATE_WEIGHT
+        * np.hstack(
+            [*_clock_covariates(city), *(city.scale * covariate for covariate in _other_covariates(history))]
+        ).T
+    )
 
-    def design(rows: Rows) -> Design:
-        hinted = hints[:, rows.hour]
-        return ((guess, np.vstack([own, hinted])) for guess, own in city.design(rows, horizons))
+    def regressors(rows: Rows) -> Regressors:
+        at_origins = covariates[:, rows.hour]
+        return ((baseline, np.vstack([own, at_origins])) for baseline, own in city.regressors(rows, horizons))
 
-    examples = sample(city.values[: past.training_hours], past.training_hours)
-    fits = learn(design(examples), city, examples, horizons, past.training_hours, RIDGE)
-    every = design(Rows(*np.indices(city.values.shape).reshape(2, -1)))
-    return np.array([guess + fit @ features for fit, (guess, features) in zip(fits, every, strict=True)])
+    examples = sample(city.values[: history.training_hours], history.training_hours)
+    fits = fit_ridge(regressors(examples), city, examples, horizons, history.training_hours, RIDGE)
+    every = regressors(Rows(*np.indices(city.values.shape).reshape(2, -1)))
+    return np.array(
+        [baseline + fit @ features for fit, (baseline, features) in zip(fits, every, strict=True)]
+    )
 
 
-def _clock_hints(city: Track) -> Iterator[Floats]:
+def _clock_covariates(city: Decomposition) -> Iterator[Floats]:
     """A departure lasts longer at some hours than at others, and longer upwards than downwards."""
     angle = 2 * np.pi * np.arange(len(city.values))[:, None] / DAY
-    for factor in (city.pace, *city.departures()):
+    for factor in (city.scale, *city.departures()):
         yield np.abs(factor)
         for turns in (1, 2):
             yield from (factor * np.sin(turns * angle), factor * np.cos(turns * angle))
 
 
-def _other_hints(past: Past) -> Iterator[Floats]:
-    """How unusual each other quantity is across the city: a rising wind clears the air."""
-    for quantity in filter(mappable, past.cube.quantities):
-        if quantity != past.quantity:
-            course = across_sites(plausible(past.cube, quantity))
-            fresh = ages(course) < DAY
-            for departure in Track(course).departures():
-                usual = fading_mean(np.where(fresh, np.abs(departure), np.nan), SLOW_HOURS) + STILL
+def _other_covariates(history: History) -> Iterator[Floats]:
+    """Yield how unusual each other quantity is across the city. A rising wind, say, clears the air."""
+    for quantity in filter(mappable, history.cube.quantities):
+        if quantity != history.quantity:
+            city_series = across_sites(clipped_series(history.cube, quantity))
+            fresh = ages(city_series) < DAY
+            for departure in Decomposition(city_series).departures():
+                usual = ewma(np.where(fresh, np.abs(departure), np.nan), SLOW_HOURS) + MIN_SCALE
                 yield np.where(fresh, 2 * departure / usual, 0)

@@ -1,7 +1,20 @@
-"""The default: a forecast for the city, plus one for each site's difference from it.
+"""The default method forecasts the city's mean, and each site's difference from it.
 
-All sites share one regression for their differences. A second serves sites whose daily cycle rests on
-only a few days. It is fitted on pieces of the others' records, each taken as if it were a new site.
+With c the city's mean, g a site's gain on it, and d = y − g·c the site's difference,
+
+    y[t + h] = g·(c[t] + Δc) + d[t] + Δd, where each Δ = baseline + βᵀ·x.
+
+The baseline repeats the daily cycle and reverts to the mean. The features x are lags, moving averages and
+daily profiles, with the other quantities for the city and the neighbours for a site. Each horizon's β comes
+from a ridge regression with Huber weights.
+
+All sites share one regression for their differences. A second serves sites with only a few days of history.
+It is fitted on segments of the others' records, each taken as if it were a new site.
+
+The tables cost O(hours·sites). The fit takes at most `MAX_EXAMPLES` rows, however large the network.
+
+Source: pooling the observations of many sites is the data augmentation of Unnikrishnan and others,
+"Entity-level stream classification", 2019, doi:10.1007/s41060-019-00177-1. The rest is our own.
 """
 
 from collections.abc import Sequence
@@ -9,70 +22,80 @@ from collections.abc import Sequence
 import numpy as np
 
 from airquilt.analysis.forecasting import city
-from airquilt.analysis.forecasting.past import Model, Past
-from airquilt.analysis.forecasting.ridge import learn
+from airquilt.analysis.forecasting.decomposition import Decomposition, Regressors
+from airquilt.analysis.forecasting.history import History, Model
+from airquilt.analysis.forecasting.ridge import fit_ridge
 from airquilt.analysis.forecasting.tables import DAY, Rows, sample
-from airquilt.analysis.forecasting.track import Design, Track
 from airquilt.analysis.model import Floats
 
 RIDGE = 60.0
 NEWCOMER_RIDGE = 30.0
-YOUTH_DAYS = (6, 12)  # When a site starts and finishes moving from one regression to the other.
-PIECES = 200
-PIECE_DAYS = 8
-PIECE_EXAMPLES = 8000
-MAX_PACES = 10  # The most that a neighbour's departure counts for, so that a fault stays its own.
+NEWCOMER_DAYS = (6, 12)  # When a site starts and finishes moving from one regression to the other.
+SEGMENTS = 200
+SEGMENT_DAYS = 8
+SEGMENT_EXAMPLES = 8000
+MAX_SCALES = 10  # The most that a neighbour's departure counts for, so that a fault stays its own.
 
 
-def fit(past: Past, horizons: Sequence[int]) -> Model:
-    course = city.common_course(past.values)
-    city_changes = city.changes(past, course, horizons)
-    gains = city.gains(past.training, course.now[: past.training_hours])
-    sites = Track(past.values - gains * course.now)
-    nearby = _nearby(past, sites)
+def fit(history: History, horizons: Sequence[int]) -> Model:
+    city_series = city.city_mean(history.values)
+    city_changes = city.changes(history, city_series, horizons)
+    gains = city.gains(history.training, city_series.now[: history.training_hours])
+    sites = Decomposition(history.values - gains * city_series.now)
+    nearby = _nearby(history, sites)
     # A site's departure from its usual lead over the city grows and shrinks with the city's level.
-    swells = np.tanh(city_changes / (MAX_PACES * course.pace.T))
+    level_changes = np.tanh(city_changes / (MAX_SCALES * city_series.scale.T))
 
-    def design(rows: Rows) -> Design:
+    def regressors(rows: Rows) -> Regressors:
         around, departure = [rows.of(table) for table in nearby], sites.departure(rows)
-        for (guess, own), swell in zip(sites.design(rows, horizons), swells, strict=True):
-            yield guess, np.vstack([own, *around, departure * swell[rows.hour]])
+        for (baseline, own), level_change in zip(
+            sites.regressors(rows, horizons), level_changes, strict=True
+        ):
+            yield baseline, np.vstack([own, *around, departure * level_change[rows.hour]])
 
-    examples = past.examples
-    usual = learn(design(examples), sites, examples, horizons, past.training_hours, RIDGE)
-    young = _newcomer_weights(past, sites, horizons)
+    examples = history.examples
+    usual = fit_ridge(regressors(examples), sites, examples, horizons, history.training_hours, RIDGE)
+    young = _newcomer_weights(history, sites, horizons)
     own = slice(young.shape[-1])
 
     def predict(rows: Rows) -> Floats:
         days = rows.of(sites.days)
-        youth = np.interp(days, YOUTH_DAYS, [1, 0])
-        shared = gains[rows.site] * (rows.of(course.now) + city_changes[:, rows.hour])
+        newcomer_share = np.interp(days, NEWCOMER_DAYS, [1, 0])
+        shared = gains[rows.site] * (rows.of(city_series.now) + city_changes[:, rows.hour])
         means: Floats = rows.of(sites.now) + shared
-        for mean, old, new, (guess, features) in zip(means, usual, young, design(rows), strict=True):
-            lasting, passing = new @ features[own]
-            mean += guess + old @ features + youth * (lasting + passing / days - old[own] @ features[own])
+        for mean, old, new, (baseline, features) in zip(means, usual, young, regressors(rows), strict=True):
+            constant, decaying = new @ features[own]
+            mean += (
+                baseline
+                + old @ features
+                + newcomer_share * (constant + decaying / days - old[own] @ features[own])
+            )
         return means
 
-    return Model(predict, past.neighbours)
+    return Model(predict, history.neighbours)
 
 
-def _nearby(past: Past, sites: Track) -> list[Floats]:
-    """The mean departures of each site's neighbours, carried over in paces."""
-    shares = sites.pace / np.maximum(past.neighbours.sum(axis=1), 1)
+def _nearby(history: History, sites: Decomposition) -> list[Floats]:
+    """Return the mean departures of each site's neighbours, converted to that site's scale."""
+    shares = sites.scale / np.maximum(history.neighbours.sum(axis=1), 1)
     tables = []
     for departure in sites.departures():
-        paces = np.where(past.age == 0, departure / sites.pace, 0).clip(-MAX_PACES, MAX_PACES)
-        tables.append(np.multiply((past.neighbours @ paces.T).T, shares, order="C"))
+        scaled = np.where(history.age == 0, departure / sites.scale, 0).clip(-MAX_SCALES, MAX_SCALES)
+        tables.append(np.multiply((history.neighbours @ scaled.T).T, shares, order="C"))
     return tables
 
 
-def _newcomer_weights(past: Past, sites: Track, horizons: Sequence[int]) -> Floats:
-    """Weights of a site's own features as (horizon, 2, feature). The second set is divided by its days."""
-    length = min(PIECE_DAYS * DAY, past.training_hours)
-    hour, site = np.random.default_rng(0).permutation(past.examples, axis=1)[:, :PIECES]
-    starts = np.minimum(hour - (DAY - 1), past.training_hours - length)
-    pieces = Track(sites.values[starts + np.arange(length)[:, None], site])
-    examples = sample(pieces.values, PIECE_EXAMPLES)
-    days = examples.of(pieces.days)
-    design = ((guess, np.vstack([own, own / days])) for guess, own in pieces.design(examples, horizons))
-    return learn(design, pieces, examples, horizons, length, NEWCOMER_RIDGE).reshape(len(horizons), 2, -1)
+def _newcomer_weights(history: History, sites: Decomposition, horizons: Sequence[int]) -> Floats:
+    """Fit a new site's weights, as (horizon, 2, feature). The second set is divided by its days."""
+    length = min(SEGMENT_DAYS * DAY, history.training_hours)
+    hour, site = np.random.default_rng(0).permutation(history.examples, axis=1)[:, :SEGMENTS]
+    starts = np.minimum(hour - (DAY - 1), history.training_hours - length)
+    segments = Decomposition(sites.values[starts + np.arange(length)[:, None], site])
+    examples = sample(segments.values, SEGMENT_EXAMPLES)
+    days = examples.of(segments.days)
+    regressors = (
+        (baseline, np.vstack([own, own / days])) for baseline, own in segments.regressors(examples, horizons)
+    )
+    return fit_ridge(regressors, segments, examples, horizons, length, NEWCOMER_RIDGE).reshape(
+        len(horizons), 2, -1
+    )

@@ -1,4 +1,4 @@
-"""Tables as (time, site), with gaps, and summaries of them in which no row depends on a later one."""
+"""These functions summarise (time, site) tables with gaps, so that no row depends on a later one."""
 
 from typing import NamedTuple
 
@@ -9,17 +9,17 @@ from airquilt.analysis.model import Floats, Ints
 
 DAY = 24
 FENCE = 15  # In interquartile ranges: wide enough for a sunny site among shaded ones.
-STILL = 1e-9  # The pace of a series that has never moved.
+MIN_SCALE = 1e-9  # The scale of a series that has never changed.
 
 
 class Rows(NamedTuple):
-    """Cells of a (time, site) table: the origins of forecasts, and their sites."""
+    """Rows are cells of a (time, site) table, which give the origins of forecasts and their sites."""
 
     hour: Ints
     site: Ints
 
     def of(self, table: Floats, later: int = 0) -> Floats:
-        """The cells some hours `later`, or earlier if negative. A single column serves every site."""
+        """Return the cells some hours `later`, or earlier if negative. A lone column serves every site."""
         width = table.shape[1]
         cells = np.maximum(self.hour + later, 0) * width
         taken: Floats = table.ravel().take(cells + self.site if width > 1 else cells)
@@ -27,7 +27,7 @@ class Rows(NamedTuple):
 
 
 def sample(table: Floats, most: int) -> Rows:
-    """A fixed sample of the cells with values, from the hour that ends the table's first day."""
+    """Draw a fixed sample of the cells with values, from the hour that ends the table's first day."""
     cells = np.flatnonzero(np.isfinite(table))
     width = table.shape[1]
     cells = cells[cells // width >= cells.min(initial=table.size) // width + DAY - 1]
@@ -37,29 +37,29 @@ def sample(table: Floats, most: int) -> Rows:
 
 
 def outcomes(table: Floats, rows: Rows, horizon: int) -> Floats:
-    """What followed each of `rows`, or NaN past the end of the table."""
+    """Return what followed each of `rows`, or NaN past the end of the table."""
     inside = rows.hour + horizon < len(table)
     return np.where(inside, Rows(np.where(inside, rows.hour + horizon, 0), rows.site).of(table), np.nan)
 
 
 def day_before(horizon: int) -> int:
-    """From an origin back to the latest hour at its target's time of day: 0 or less."""
+    """Return the hours, 0 or fewer, from an origin to the latest hour at its target's time of day."""
     return -(-horizon % DAY)
 
 
 def earlier(table: Floats, hours: int) -> Floats:
-    """The table as it stood `hours` before. The first row stands in for those before it."""
+    """Return the table as it stood `hours` before. The first row stands in for those before it."""
     return table[np.maximum(np.arange(len(table)) - hours, 0)]
 
 
 def ages(table: Floats) -> Ints:
-    """Hours since the last value; a day or more before the first."""
+    """Return the hours since the last value. Before the first value, that is a day or more."""
     hours = np.arange(len(table))[:, None]
     return hours - np.maximum.accumulate(np.where(np.isnan(table), -DAY, hours), axis=0)
 
 
 def held(table: Floats) -> Floats:
-    """Each gap takes the value before it, or 0 if there is none."""
+    """Fill each gap with the value before it, or with 0 if there is none."""
     result = table.copy()
     result[0] = np.nan_to_num(result[0])
     gaps = np.isnan(result)
@@ -69,21 +69,21 @@ def held(table: Floats) -> Floats:
 
 
 def across_sites(table: Floats, weights: Floats | float = 1.0) -> Floats:
-    """The mean of each row as (time, 1). Values far outside the quartiles are pulled in first."""
+    """Return the mean of each row as (time, 1). Values far outside the quartiles are clipped first."""
     known = np.isfinite(table)
     last = np.maximum(known.sum(axis=1, keepdims=True) - 1, 0)
     quarter = (last + 1) // 4
     low, high = np.take_along_axis(np.sort(table), np.hstack([quarter, last - quarter]), axis=1).T[..., None]
-    tamed = table.clip(low - FENCE * (high - low), high + FENCE * (high - low))
+    clipped = table.clip(low - FENCE * (high - low), high + FENCE * (high - low))
     total, weight = (
-        part.sum(axis=1, keepdims=True, where=known) for part in (tamed * weights, known * weights)
+        part.sum(axis=1, keepdims=True, where=known) for part in (clipped * weights, known * weights)
     )
     means: Floats = total / np.where(weight > 0, weight, np.nan)
     return means
 
 
 def day_mean(table: Floats) -> Floats:
-    """The mean of the last 24 rows, held through gaps."""
+    """Return the mean of the last 24 rows, held through gaps."""
     known = np.isfinite(table)
     total, count = np.where(known, table, 0).cumsum(axis=0), known.cumsum(axis=0)
     total[DAY:] -= total[:-DAY]
@@ -91,22 +91,25 @@ def day_mean(table: Floats) -> Floats:
     return held(total / np.where(count, count, np.nan))
 
 
-def fading_mean(table: Floats, memory: float, doubt: float = 1e-300) -> Floats:
-    """The mean so far, with weights that fall by e in `memory` rows, and `doubt` rows of 0 mixed in."""
+def ewma(table: Floats, memory: float, prior: float = 1e-300) -> Floats:
+    """Return the exponentially weighted moving average, shrunk by `prior` rows of 0.
+
+    Weights fall by a factor of e in `memory` rows.
+    """
     known = np.isfinite(table)
     decay = [1, -np.exp(-1 / memory)]
     total, weight = (lfilter([1], decay, part, axis=0) for part in (np.where(known, table, 0), known))
-    return np.asarray(total / (weight + doubt), np.float64)
+    return np.asarray(total / (weight + prior), np.float64)
 
 
-def daily_profile(table: Floats, memory_days: float, doubt: float = 1e-300) -> Floats:
-    """The fading mean of the values at the same time of day."""
+def daily_profile(table: Floats, memory_days: float, prior: float = 1e-300) -> Floats:
+    """Return the `ewma` of the values at the same time of day."""
     days = np.pad(table, ((0, -len(table) % DAY), (0, 0))).reshape(-1, DAY * table.shape[1])
-    return fading_mean(days, memory_days, doubt).reshape(-1, table.shape[1])[: len(table)]
+    return ewma(days, memory_days, prior).reshape(-1, table.shape[1])[: len(table)]
 
 
-def moves(table: Floats) -> Floats:
-    """The size of each change from the value before. A site's first reading moves as the others do."""
+def abs_changes(table: Floats) -> Floats:
+    """Return the size of each change from the value before. A first reading takes the others' mean."""
     sizes = np.abs(table - earlier(held(table), 1))
     hour, site = np.isfinite(table).argmax(axis=0), np.arange(table.shape[1])
     sizes[hour, site] = np.nan
@@ -115,6 +118,6 @@ def moves(table: Floats) -> Floats:
     return sizes
 
 
-def pace(moves: Floats) -> Floats:
-    """The usual move of the last days: the unit in which sites of any scale can be pooled."""
-    return fading_mean(moves, 2 * DAY) + STILL
+def mean_change(abs_changes: Floats) -> Floats:
+    """Return the recent mean absolute change. Dividing by this scale lets unlike sites be pooled."""
+    return ewma(abs_changes, 2 * DAY) + MIN_SCALE

@@ -1,4 +1,4 @@
-"""Splits a large network into overlapping neighbourhoods, so that cost grows in step with its size."""
+"""A large network is split into overlapping tiles, so that cost grows in step with its size."""
 
 import math
 from typing import NamedTuple
@@ -14,7 +14,7 @@ CORE_STATIONS, TILE_STATIONS = 64, 128
 
 
 class Tile(NamedTuple):
-    """Indices of stations: `core` are the tile's own, and `stations` are those and the ones around."""
+    """A tile holds station indices: `core` are its own, and `stations` adds the ones around them."""
 
     core: Ints
     stations: Ints
@@ -33,13 +33,13 @@ class Tiling:
                 self._home[tile.core] = number
 
     def _around(self, core: Ints) -> Ints:
-        """The core, then everyone's nearest neighbour, then everyone's second, until the tile is full."""
+        """List the core, then each one's nearest neighbour, then its second, until the tile is full."""
         neighbours = np.asarray(self._tree.query(self._tree.data[core], TILE_STATIONS)[1])
         in_turn = np.append(core, neighbours.T)
         return in_turn[np.sort(np.unique(in_turn, return_index=True)[1])[:TILE_STATIONS]]
 
     def home_of(self, places: Sites) -> Ints:
-        """The number of the tile that holds each place's nearest station."""
+        """Return the number of the tile that holds each place's nearest station."""
         if len(self.tiles) == 1:
             return np.zeros(len(places), dtype=np.int64)
         return np.asarray(self._home[self._tree.query(points_km(places.lat, places.lon))[1]])

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from airquilt.analysis.geometry import points_km
-from airquilt.analysis.kriging.readings import Scale, split
+from airquilt.analysis.kriging.decomposition import Scale, decompose
 from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.kriging.tiles import Tiling
 from airquilt.analysis.model import Bools, Cube, Floats, Sites
@@ -127,6 +127,6 @@ def _contrasts(cube: Cube, quantity: str, reporting: Bools) -> Floats:
     series = series[hours[np.unique(np.linspace(0, len(hours) - 1, SAMPLED_HOURS).astype(int))]]
     read, scale = np.isfinite(series).any(axis=0), Scale(quantity, series)
     values = scale.standardise(series)
-    values -= split(values[:, read], skewed=scale.skewed).level[:, None]
+    values -= decompose(values[:, read], skewed=scale.skewed).level[:, None]
     size = np.sqrt(np.nanmean(values**2))
     return values / size if size > np.sqrt(TINY) else np.empty((0, len(cube.sites)))

@@ -11,7 +11,7 @@ from airquilt.analysis.kriging.kernel import (
     part_weights,
     variance,
 )
-from airquilt.analysis.kriging.solving import REFERENCE_NOISE, fit_kernel, scatter_of
+from airquilt.analysis.kriging.solving import REFERENCE_NUGGET, fit_kernel, scatter_matrix
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt.analysis.placement.ground import Targets, joined
 
@@ -68,17 +68,17 @@ class Patch:
         """The kernel's weights, a new sensor's noise, and each present sensor's."""
         points, read = self._frame.points(sites), np.flatnonzero(np.isfinite(contrasts).any(axis=0))
         features = STREET_BOUND_FEATURES if quantity in STREET_BOUND else DRIFTING_FEATURES
-        weights = part_weights(points, ranges=USUAL_RANGES, slopes=USUAL_SLOPES, features=features)
+        weights = part_weights(points, ranges=USUAL_RANGES, drift=USUAL_SLOPES, features=features)
         trusted = sites.reference & ~sites.reference.all()
-        noise = USUAL_NOISE * np.where(trusted, REFERENCE_NOISE, 1)
+        noise = USUAL_NOISE * np.where(trusted, REFERENCE_NUGGET, 1)
         if len(read) < FEWEST_TO_FIT:
             return weights, USUAL_NOISE, noise
         fitted = fit_kernel(
-            scatter_of(contrasts[:, read]), points.select(read), trusted[read], weights, prior=FIT_PRIOR
+            scatter_matrix(contrasts[:, read]), points.select(read), trusted[read], weights, prior=FIT_PRIOR
         )
         share = len(read) ** 2 / (len(read) ** 2 + USUAL_WORTH**2)
-        typical = USUAL_NOISE + share * (float(np.median(fitted.noise)) - USUAL_NOISE)
-        own_noise = noise[read] + share * (fitted.noise - noise[read])
+        typical = USUAL_NOISE + share * (float(np.median(fitted.nugget)) - USUAL_NOISE)
+        own_noise = noise[read] + share * (fitted.nugget - noise[read])
         noise *= typical / USUAL_NOISE
         noise[read] = own_noise
         blend = weights + share * (fitted.weights - weights)

@@ -1,4 +1,4 @@
-"""What every forecasting method starts from, and what it gives back."""
+"""Every forecasting method takes a `History` and returns a `Model`."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -23,19 +23,19 @@ class Model(NamedTuple):
     links: csr_array
 
 
-def plausible(cube: Cube, quantity: str) -> Floats:
+def clipped_series(cube: Cube, quantity: str) -> Floats:
     return cube.series(quantity).clip(*valid_range(quantity))
 
 
-class Past:
-    """One quantity as (time, site) tables, for the `columns` of the cube that measure it.
+class History:
+    """A history holds one quantity as (time, site) tables, for the cube's `columns` that measure it.
 
     Fits may use only the first `training_hours`.
     """
 
     def __init__(self, cube: Cube, quantity: str, training_hours: int) -> None:
         self.cube, self.quantity, self.training_hours = cube, quantity, training_hours
-        self._series = plausible(cube, quantity)
+        self._series = clipped_series(cube, quantity)
         self.columns = np.flatnonzero(np.isfinite(self._series).any(axis=0))
         self.values = self._series.take(self.columns, axis=1)
         self.training = self.values[:training_hours]
@@ -51,7 +51,7 @@ class Past:
 
     @cached_property
     def neighbours(self) -> csr_array:
-        """Each site's most similar ones, by position, features and level, among those with a full day."""
+        """Link each site to the most similar ones with a full day, by position, features and level."""
         sites, week = self.cube.sites, self._series[: self.training_hours][-7 * DAY :]
         space = static_space(sites, {"mean": across_sites((week - across_sites(week)).T)})
         space["position"] *= len(space)  # Weather arrives by place, however many features there are.
@@ -61,4 +61,4 @@ class Past:
         return measuring
 
 
-Method = Callable[[Past, Sequence[int]], Model]
+Method = Callable[[History, Sequence[int]], Model]

@@ -1,4 +1,4 @@
-"""Readings on a scale that suits kriging, split into each hour's level, each station's offset and the rest."""
+"""Readings are standardised, then decomposed into hourly levels, station offsets and residuals."""
 
 from typing import NamedTuple
 
@@ -10,11 +10,11 @@ from airquilt.analysis.stations import valid_range
 FLOOR = 0.02  # Added before the power, as a share of the mean, so that zero is no cusp.
 OFFSET_GROWTH = 0.4  # An offset grows with this power of the level: part is a source, and part a gain.
 SWEEPS = 5
-USUAL_CONTRAST = 0.2  # Between places, on the standard scale, for when there are too few stations to tell.
+PRIOR_CONTRAST = 0.2  # Between places, on the standard scale, for when there are too few stations to tell.
 
 
 class Scale:
-    """Takes the unit away. What cannot be negative varies more when it is high, so it is raised to 2/3."""
+    """A scale removes the unit. What cannot be negative varies more when high, so it is raised to 2/3."""
 
     def __init__(self, quantity: str, series: Floats) -> None:
         self.limits = valid_range(quantity)
@@ -29,7 +29,7 @@ class Scale:
         return np.asarray(np.cbrt(values + FLOOR) ** 2) if self.skewed else values
 
     def restore(self, values: Floats) -> Floats:
-        """Works in place, since maps are large."""
+        """Undo `standardise` in place, since maps are large."""
         if self.skewed:
             values *= np.sqrt(np.maximum(values, 0, out=values))
             values -= FLOOR
@@ -38,8 +38,8 @@ class Scale:
         return values
 
 
-class Split(NamedTuple):
-    """values[h, s] = level[h] + growth[h] * offsets[s] + residuals[h, s]."""
+class Decomposition(NamedTuple):
+    """The parts satisfy values[h, s] = level[h] + growth[h] * offsets[s] + residuals[h, s]."""
 
     level: Floats
     growth: Floats
@@ -47,8 +47,8 @@ class Split(NamedTuple):
     residuals: Floats
 
 
-def split(values: Floats, *, skewed: bool) -> Split:
-    """Least squares on (hour, station) values. Every hour and every station needs a reading."""
+def decompose(values: Floats, *, skewed: bool) -> Decomposition:
+    """Fit (hour, station) values by alternating least squares. Every hour and station needs a reading."""
     present, known = np.isfinite(values).astype(float), np.nan_to_num(values)
     growth, offsets = np.ones(len(values)), np.zeros(values.shape[1])
     for _ in range(SWEEPS):
@@ -56,4 +56,4 @@ def split(values: Floats, *, skewed: bool) -> Split:
         if skewed:
             growth = np.maximum(level / level.mean(), FLOOR) ** OFFSET_GROWTH
         offsets = (growth @ known - (growth * level) @ present) / (growth**2 @ present)
-    return Split(level, growth, offsets, values - level[:, None] - np.outer(growth, offsets))
+    return Decomposition(level, growth, offsets, values - level[:, None] - np.outer(growth, offsets))

@@ -1,19 +1,19 @@
-"""How the forecasts of the last days fared against "the same as now"."""
+"""A backtest compares the last days' forecasts with the naive rule, "the same as now"."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.forecasting.ahead import earliest_origin, forecast, whole_hours
-from airquilt.analysis.forecasting.past import plausible
+from airquilt.analysis.forecasting.history import clipped_series
+from airquilt.analysis.forecasting.methods import earliest_origin, forecast, whole_hours
 from airquilt.analysis.forecasting.tables import DAY
 from airquilt.analysis.model import Cube, Floats, Ints, NotEnoughData
 from airquilt_agent.protocol.errors import InputError
 
 
 class Skill(NamedTuple):
-    """Over `cases` forecasts: their RMSE, the naive rule's, and the share of intervals that held."""
+    """Skill is the RMSE of `cases` forecasts, that of the naive rule, and the intervals' coverage."""
 
     rmse: Floats
     naive_rmse: Floats
@@ -22,7 +22,7 @@ class Skill(NamedTuple):
 
 
 class Backtest(NamedTuple):
-    """Skill as (horizon,), (site,) and (horizon, site), over origins from `since`. NaN without cases."""
+    """Skill from `since` is given as (horizon,), (site,) and (horizon, site). It is NaN without cases."""
 
     since: np.datetime64
     horizons: list[int]
@@ -40,7 +40,7 @@ def backtest(
     """
     if hours < 2:
         raise InputError(f"a backtest cannot cover {hours} hours; give 2 or more")
-    hours_ahead, values = whole_hours(horizons), plausible(cube, quantity)
+    hours_ahead, values = whole_hours(horizons), clipped_series(cube, quantity)
     earliest = earliest_origin(values)
     if earliest is None or earliest + min(hours_ahead) >= len(values):
         raise NotEnoughData(f"waiting for more than two days of {quantity} to test forecasts on")

@@ -1,4 +1,4 @@
-"""The checks that every forecasting method shares, and the choice of method."""
+"""This module checks a request for a forecast, and hands it to the chosen method."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,8 +7,8 @@ import numpy as np
 
 from airquilt.analysis.entity_knn.neighbours import lender_ids
 from airquilt.analysis.forecasting import baselines, pooled
+from airquilt.analysis.forecasting.history import History, Method
 from airquilt.analysis.forecasting.intervals import Intervals
-from airquilt.analysis.forecasting.past import Method, Past
 from airquilt.analysis.forecasting.tables import DAY, Rows
 from airquilt.analysis.model import Cube, Floats, NotEnoughData, Times
 from airquilt.analysis.stations import valid_range
@@ -27,7 +27,10 @@ METHODS: dict[str, Method] = {
 
 
 class Forecast(NamedTuple):
-    """A best value and a 90% interval, each (origin, horizon, site), and the ids of each site's lenders."""
+    """A forecast has a best value and a 90% interval, each as (origin, horizon, site).
+
+    `borrowed` lists, for each site, the ids of the neighbours whose readings it used.
+    """
 
     mean: Floats
     low: Floats
@@ -58,12 +61,12 @@ def forecast(
     first_origin = training_hours - 1 if since is None else training_hours
     require_history(cube.series(quantity)[:training_hours], quantity)
 
-    past = Past(cube, quantity, training_hours)
-    model = METHODS[method](past, hours_ahead)
+    history = History(cube, quantity, training_hours)
+    model = METHODS[method](history, hours_ahead)
     limits = valid_range(quantity)
-    intervals = Intervals(past, hours_ahead, model.predict(past.examples).clip(*limits))
+    intervals = Intervals(history, hours_ahead, model.predict(history.examples).clip(*limits))
 
-    alive = past.age[first_origin:] < DAY
+    alive = history.age[first_origin:] < DAY
     parts = np.full((3, len(alive), len(hours_ahead), len(cube.sites)), np.nan)
     origins, sites = np.nonzero(alive)
     for first in range(0, len(origins), SLAB_ROWS):
@@ -71,8 +74,8 @@ def forecast(
         rows = Rows(first_origin + origin, site)
         mean = model.predict(rows).clip(*limits)
         for part, table in zip(parts, (mean, *intervals.around(rows, mean)), strict=True):
-            part[origin, :, past.columns[site]] = table.T.clip(*limits)
-    measuring = cube.sites.select(past.columns)
+            part[origin, :, history.columns[site]] = table.T.clip(*limits)
+    measuring = cube.sites.select(history.columns)
     lenders = dict(zip(measuring.ids, lender_ids(model.links, measuring), strict=True))
     borrowed = [lenders.get(site, []) for site in cube.sites.ids]
     return Forecast(parts[0], parts[1], parts[2], cube.times[first_origin:], borrowed)
@@ -88,7 +91,7 @@ def whole_hours(horizons: Iterable[int]) -> list[int]:
 
 
 def earliest_origin(values: Floats) -> int | None:
-    """The first hour that has enough history before it, which may be the one after the last."""
+    """Return the first hour that has enough history before it, which may be the one after the last."""
     read = np.flatnonzero(np.isfinite(values).any(axis=1))
     if len(read) < MIN_READ_HOURS:
         return None
