@@ -1,4 +1,4 @@
-"""The figures on placement in docs/accuracy.md.
+"""This benchmark gives the figures on placement in docs/accuracy.md.
 
     OMP_NUM_THREADS=1 uv run python benchmarks/placement.py NETWORKS [NETWORK:QUANTITY...]
 
@@ -15,15 +15,15 @@ from airquilt import Cube, Sites, infer, place
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Floats
 from airquilt.analysis.placement import METHODS
-from airquilt.analysis.placement.ground import joined
+from airquilt.analysis.placement.domain import joined
 from airquilt_sim.city import City
 
-PICKS, TRIALS, MOST_CANDIDATES = 5, 20, 60
+PICKS, TRIALS, MOST_CANDIDATES = 5, 100, 60
 PICKERS = (*METHODS, "farthest", "random")
 
 
 def busiest_week(cube: Cube, quantity: str) -> Cube:
-    """With the stations that reported in most of it."""
+    """Return the week with the most readings, and the stations that reported in most of it."""
     read = np.isfinite(cube.series(quantity))
     start = int(np.convolve(read.sum(axis=1), np.ones(168), "valid").argmax())
     hours = slice(start, start + 168)
@@ -31,7 +31,7 @@ def busiest_week(cube: Cube, quantity: str) -> Cube:
 
 
 def pick(picker: str, start: Cube, quantity: str, offered: Sites) -> list[int]:
-    """Indices into `offered`, which is in random order."""
+    """Return indices into `offered`, which is in random order."""
     if picker in METHODS:
         return [
             offered.ids.index(each.site) for each in place(start, quantity, offered, PICKS, method=picker)
@@ -50,7 +50,7 @@ def map_error(cube: Cube, quantity: str, at: Sites, truth: Floats) -> float:
 
 
 def trial(week: Cube, quantity: str, seed: int) -> list[float]:
-    """The share of the default map's error at hidden stations that each picker's sites remove."""
+    """Return the share of the default map's error at hidden stations that each picker's sites remove."""
     count = len(week.sites)
     size = 10 if count >= 24 and seed % 2 else 5
     start, hidden, offered = np.split(
@@ -75,10 +75,10 @@ def cells_of(city: City, side: int) -> Sites:
 
 
 def stated_and_real(city: City, stations: int, picks: int, quantity: str) -> tuple[float, float]:
-    """The gain that advice states, and the one that follows against the city's true air."""
+    """Return the gain that advice states, and the one that follows against the city's true air."""
     cube, cells = city.history(city.sites(stations), END, 240), cells_of(city, 30)
     truth = city.truth(cube.times + np.timedelta64(30, "m"), cells)[:, cube.quantities.index(quantity)]
-    advice = place(cube, quantity, cells, picks, targets=cells)
+    advice = place(cube, quantity, cells, picks)
     new = city.history(cells.select([cells.ids.index(each.site) for each in advice]), END, 240)
     grown = Cube(
         cube.times, cube.quantities, joined([cube.sites, new.sites]), np.dstack([cube.values, new.values])
@@ -87,22 +87,32 @@ def stated_and_real(city: City, stations: int, picks: int, quantity: str) -> tup
     return sum(each.gain for each in advice), 1 - after / before
 
 
+def print_row(label: str, by_trial: Floats, *notes: str) -> None:
+    """Print each column's mean and its standard error, in percent."""
+    errors = by_trial.std(axis=0, ddof=1) / np.sqrt(len(by_trial))
+    cells = (f"{100 * a:.1f} ± {100 * b:.1f}" for a, b in zip(by_trial.mean(axis=0), errors, strict=True))
+    print(f"| {label} |", " | ".join([*cells, *notes]), "|", flush=True)
+
+
 def main() -> None:
-    print("| Error removed |", " | ".join(PICKERS), "|")
+    print("| Error removed, % |", " | ".join(PICKERS), "|")
     rows = []
     for task, cube, quantity in networks(__doc__):
         if len((week := busiest_week(cube, quantity)).sites) >= 20:
-            rows.append(np.mean([trial(week, quantity, seed) for seed in range(TRIALS)], axis=0))
-            print(f"| {task} |", " | ".join(f"{gain:.1%}" for gain in rows[-1]), "|", flush=True)
-    print("| mean |", " | ".join(f"{gain:.1%}" for gain in np.mean(rows, axis=0)), "|")
+            rows.append(np.array([trial(week, quantity, seed) for seed in range(TRIALS)]))
+            print_row(task, rows[-1])
+    # Tasks on one network share a seed's split, so they are averaged before the error is taken.
+    by_trial = np.mean(rows, axis=0)
+    print_row("mean", by_trial)
+    print_row(f"{PICKERS[0]}'s lead", by_trial[:, :1] - by_trial)
 
-    print("\n| Quantity | Stations + picks | Stated | Real | Stated / real, by city |")
+    print("\n| Quantity | Stations + picks | Stated, % | Real, % | Stated / real, by city |")
     cities = [City(seed) for seed in range(6)]
     for quantity in ("pm25", "no2"):
         for stations, picks in (10, 5), (40, 10):
             stated, real = np.transpose([stated_and_real(city, stations, picks, quantity) for city in cities])
             span = f"{min(stated / real):.1f} to {max(stated / real):.1f}"
-            print(f"| {quantity} | {stations} + {picks} | {stated.mean():.0%} | {real.mean():.0%} | {span} |")
+            print_row(f"{quantity} | {stations} + {picks}", np.column_stack([stated, real]), span)
 
     print("\n| Simulated sites | CPU seconds for 20 picks among 10,000 cells |")
     for count in (1000, 10_000):
@@ -110,7 +120,7 @@ def main() -> None:
         grid = grid_over(cube.sites, 100)
         cells = cities[0].places(grid.lat, grid.lon)
         print(
-            f"| {count:,} | {cpu_seconds(partial(place, cube, 'pm25', cells, 20, targets=cells)):.1f} |",
+            f"| {count:,} | {cpu_seconds(partial(place, cube, 'pm25', cells, 20)):.1f} |",
             flush=True,
         )
 

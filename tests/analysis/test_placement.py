@@ -12,9 +12,9 @@ from airquilt.analysis.inference import infer
 from airquilt.analysis.landuse import FEATURES
 from airquilt.analysis.model import Cube, NotEnoughData, Sites
 from airquilt.analysis.placement import METHODS, place, relocations
-from airquilt.analysis.placement.ground import joined, targets_of
-from airquilt.analysis.placement.outlook import error_left
-from airquilt.analysis.placement.patch import Patch
+from airquilt.analysis.placement.domain import joined, targets_of
+from airquilt.analysis.placement.error_model import error_left
+from airquilt.analysis.placement.posterior import TilePosterior
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 
@@ -170,13 +170,13 @@ def test_any_small_problem_gets_its_picks(stations, candidates, spread_km, hours
 def test_updates_match_working_it_out_afresh():
     spots, targets = joined([WEST.sites, GRID]), targets_of(GRID, GRID, np.arange(len(GRID)))
     unread, everywhere = np.empty((0, 10)), np.arange(len(spots))
-    updated = Patch("pm25", spots, np.arange(10), unread, everywhere, targets)
+    updated = TilePosterior("pm25", spots, np.arange(10), unread, everywhere, targets)
     error, gain = updated.squared_errors().sum(), updated.gains()[70]
     updated.add(70)
     assert error - updated.squared_errors().sum() == pytest.approx(gain)
     assert updated.losses()[-1] == pytest.approx(gain)
     updated.remove(0)
-    afresh = Patch("pm25", spots, np.array([*range(1, 10), 70]), unread, everywhere, targets)
+    afresh = TilePosterior("pm25", spots, np.array([*range(1, 10), 70]), unread, everywhere, targets)
     np.testing.assert_allclose(updated.gains(), afresh.gains(), rtol=1e-6)
 
 

@@ -1,4 +1,4 @@
-"""Turns a plan into advice: where new sensors should go, and which nodes would do more elsewhere."""
+"""This module turns a plan into advice on where new sensors go, and which nodes should move."""
 
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -23,13 +23,13 @@ from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import POLLUTANTS
 
 FEWEST_STATIONS = 3  # Fewer span no area, so the operator has to give one.
-NEWS_SHARE = 0.25  # The same sites are advised anew only when their gain has changed by this much.
+REPUBLISH_CHANGE = 0.25  # The same sites are advised anew only when their gain has changed by this much.
 
 Advice = dict[str, Any]
 
 
-class Ground(NamedTuple):
-    """A plan's places. `grid` is the one that its area lies on."""
+class PlanningDomain(NamedTuple):
+    """The domain has a plan's candidates and weighted targets, and the grid that its area lies on."""
 
     candidates: Sites
     targets: Sites
@@ -38,7 +38,7 @@ class Ground(NamedTuple):
 
 
 def survey_for_planning(store: Store) -> Survey:
-    """With no readings yet, the nodes enrolled so far are all there is to go on."""
+    """Load the recent readings. With none yet, use the sites of the nodes enrolled so far."""
     try:
         return take_survey(store)
     except NotEnoughData:
@@ -52,8 +52,8 @@ def survey_for_planning(store: Store) -> Survey:
 
 
 def advise(survey: Survey, plan: Plan, previous: Advice | None = None) -> Advice:
-    """`previous` is the advice in force, which stands unless the evidence has changed."""
-    ground, quantities = ground_of(survey, plan), quantities_of(survey.cube, plan)
+    """Advise by `plan`. `previous` is the advice in force, which stands unless the evidence has changed."""
+    domain, quantities = planning_domain(survey, plan), quantities_of(survey.cube, plan)
     # A node that has left a site is not there to be built on.
     present = [at for at, d in enumerate(survey.deployments) if d.start_ms <= now_ms() < d.end_ms]
     cube = survey.cube if len(present) == len(survey.deployments) else survey.cube.select(sites=present)
@@ -63,21 +63,21 @@ def advise(survey: Survey, plan: Plan, previous: Advice | None = None) -> Advice
     }
     previous = previous if previous and previous["method"] == plan.method else {"sites": [], "moves": []}
     terms: dict[str, Any] = {
-        "targets": ground.targets,
+        "targets": domain.targets,
         "method": plan.method,
-        "weights": ground.weights,
+        "weights": domain.weights,
         "required": plan.required,
         "forbidden": plan.forbidden,
         "spacing_m": plan.spacing_m,
     }
     earlier = [pick["site"] for pick in previous["sites"]]
-    picks = place(cube, quantities, ground.candidates, plan.count, previous=earlier, **terms)
+    picks = place(cube, quantities, domain.candidates, plan.count, previous=earlier, **terms)
     moves = []
     if plan.moves and len(cube.times):
         moved = {move["from"]: move["site"] for move in previous["moves"]}
         taken = [pick.site for pick in picks]
         moves = relocations(
-            cube, quantities, ground.candidates, plan.moves, picks=taken, previous=moved, **terms
+            cube, quantities, domain.candidates, plan.moves, picks=taken, previous=moved, **terms
         )
     totals = accumulate(pick.gain for pick in picks)
     return {
@@ -108,7 +108,7 @@ def advice_in_force(store: Store) -> Advice | None:
 
 
 def publish(store: Store, advice: Advice) -> bool:
-    """Store it as a new version, which `serve` pushes, unless it says what is in force. Return which."""
+    """Store advice that differs from that in force, for `serve` to push. Return whether it was stored."""
 
     def places(advice: Advice) -> tuple[object, ...]:
         sites = {(site["site"], site["lat"], site["lon"]) for site in advice["sites"]}
@@ -117,7 +117,7 @@ def publish(store: Store, advice: Advice) -> bool:
     with store.writing():
         if (old := advice_in_force(store)) and places(old) == places(advice):
             was, now = (sum(site["gain"] for site in each["sites"]) for each in (old, advice))
-            if abs(now - was) <= NEWS_SHARE * abs(was):
+            if abs(now - was) <= REPUBLISH_CHANGE * abs(was):
                 return False
         results.add_advice(store, advice, now_ms=now_ms())
         return True
@@ -159,7 +159,7 @@ def quantities_of(cube: Cube, plan: Plan) -> list[str]:
     ]
 
 
-def ground_of(survey: Survey, plan: Plan) -> Ground:
+def planning_domain(survey: Survey, plan: Plan) -> PlanningDomain:
     candidates, targets = (
         as_sites([place.as_site() for place in places]) for places in (plan.candidates, plan.targets)
     )
@@ -184,11 +184,11 @@ def ground_of(survey: Survey, plan: Plan) -> Ground:
         columns = ", ".join(targets.features) or "none; give targets or candidates that have it"
         raise InputError(f"the places have no column '{plan.weight}' to weigh them by; they have {columns}")
     weights = np.nan_to_num(targets.features[plan.weight]) if plan.weight else None
-    return Ground(candidates, targets, weights, grid)
+    return PlanningDomain(candidates, targets, weights, grid)
 
 
 def _area_cells(cube: Cube, plan: Plan, given: Sites) -> tuple[Grid, Bools]:
-    """The operator's area; or else the outline of the places given; or else that of the sensors."""
+    """Grid the operator's area, or else the outline of the places given, or else that of the sensors."""
     if plan.area:
         area = parse_area(plan.area)
         lon, lat = shapely.get_coordinates(area).T

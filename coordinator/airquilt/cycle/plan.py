@@ -1,10 +1,11 @@
-"""What the operator asks of placement advice."""
+"""A plan is what the operator asks of placement advice."""
 
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from airquilt.analysis.model import Sites
+from airquilt.analysis.placement.parameters import MAX_CANDIDATES
 from airquilt.settings import checked
 from airquilt.store import Store
 from airquilt.store.imports import as_site_list
@@ -12,7 +13,6 @@ from airquilt.store.network import Site
 from airquilt_agent.protocol.errors import InputError
 
 MAX_PICKS = 200
-MAX_PLACES = 100_000
 
 
 class Place(BaseModel):
@@ -40,21 +40,21 @@ class Plan(BaseModel):
         default=None, description="GeoJSON polygons. Default: around the sensors."
     )
     candidates: list[Place] = Field(
-        default=[], max_length=MAX_PLACES, description="Default: the area's cells."
+        default=[], max_length=MAX_CANDIDATES, description="Default: the area's cells."
     )
     targets: list[Place] = Field(
-        default=[], max_length=MAX_PLACES, description="Where the map should be right."
+        default=[], max_length=MAX_CANDIDATES, description="Where the map should be right."
     )
     weight: str = Field(default="", description="The feature that weighs the targets, such as population.")
     required: list[str] = Field(default=[], max_length=MAX_PICKS, description="Candidates that must be used.")
     forbidden: list[str] = Field(
-        default=[], max_length=MAX_PLACES, description="Candidates that must not be."
+        default=[], max_length=MAX_CANDIDATES, description="Candidates that must not be."
     )
     moves: int = Field(default=3, ge=0, le=50, description="At most this many nodes are advised to move.")
 
 
 def as_places(sites: Sites, source: str) -> list[dict[str, Any]]:
-    """Candidates or targets from a file, as a plan takes them."""
+    """Convert candidates or targets from a file to the form that a plan takes."""
     if not sites.located.all():
         raise InputError(
             f"{source}: {sites.select(~sites.located).ids[0]} has no position; give it one, or remove it"
@@ -67,7 +67,7 @@ def load_plan(store: Store) -> Plan:
 
 
 def save_plan(store: Store, plan: Plan) -> None:
-    """Every later cycle advises by this plan."""
+    """Save the plan by which every later cycle advises."""
     with store.writing():
         store.put("plan", plan.model_dump(exclude_defaults=True))
         store.revise()

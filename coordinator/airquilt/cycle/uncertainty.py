@@ -1,4 +1,4 @@
-"""How uncertain the map is now, and how uncertain it would be with the advised sensors."""
+"""This module maps how uncertain the map is now, and how uncertain the advised sensors would leave it."""
 
 from dataclasses import asdict
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from airquilt.analysis.inference import infer
-from airquilt.analysis.placement.outlook import error_left
-from airquilt.cycle.advice import Advice, ground_of
+from airquilt.analysis.placement.error_model import error_left
+from airquilt.cycle.advice import Advice, planning_domain
 from airquilt.cycle.land import with_land_use
 from airquilt.cycle.maps import mapped_quantities
 from airquilt.cycle.plan import Plan
@@ -19,26 +19,26 @@ HOURS = 24
 
 
 def before_and_after(survey: Survey, plan: Plan, advice: Advice) -> dict[str, Any] | None:
-    """Half the 90% interval in each cell of the plan's grid, for its first mapped quantity; None if it has none.
+    """Return half the 90% interval in each cell, for the plan's first mapped quantity, or None without one.
 
     `before` is the last day's mean. `after` has the new sensors, but not the moves.
     """
-    cube, ground = survey.cube, ground_of(survey, plan)
+    cube, domain = survey.cube, planning_domain(survey, plan)
     quantity = next((q for q in advice["quantities"] if q in mapped_quantities(cube)), None)
     if quantity is None or not advice["sites"]:
         return None
-    cells = with_land_use(ground.grid.cells(), survey.land_use)
+    cells = with_land_use(domain.grid.cells(), survey.land_use)
     estimate = infer(cube, quantity, cells, since=cube.times[-HOURS:][0])
     if not (known := np.isfinite(estimate.mean).all(axis=1)).any():
         return None
     before = (estimate.high - estimate.low)[known].mean(axis=0) / 2
-    picks = ground.candidates.select(
-        np.isin(ground.candidates.ids, [site["site"] for site in advice["sites"]])
+    picks = domain.candidates.select(
+        np.isin(domain.candidates.ids, [site["site"] for site in advice["sites"]])
     )
     return {
         "quantity": quantity,
         "unit": units_of(quantity)[0],
-        "grid": asdict(ground.grid),
+        "grid": asdict(domain.grid),
         "before": rounded(before),
         "after": rounded(before * error_left(cube, quantity, picks, cells)),
     }

@@ -106,7 +106,7 @@ def variance(weights: Floats, at: Points) -> Floats:
     return np.asarray(weights[BY_RANGE].sum() + at.linear**2 @ weights[LINEAR])
 
 
-def part_weights(at: Points, *, ranges: Floats | float, drift: float, features: float) -> Floats:
+def part_weights(at: Points, *, ranges: tuple[float, ...] | float, drift: float, features: float) -> Floats:
     """Return weights that divide `drift` and `features` evenly among the parts of each kind."""
     weights = np.empty(at.parts)
     weights[BY_RANGE] = ranges

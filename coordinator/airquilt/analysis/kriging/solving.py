@@ -67,9 +67,7 @@ def scatter_matrix(residuals: Floats) -> Floats:
     return np.asarray(axes * np.maximum(sizes, 0) @ axes.T)
 
 
-def fit_kernel(
-    scatter: Floats, stations: Points, reference: Bools, guess: Floats, *, prior: float = KERNEL_PRIOR
-) -> Kernel:
+def fit_kernel(scatter: Floats, stations: Points, reference: Bools, guess: Floats) -> Kernel:
     """Fit a kernel by restricted maximum likelihood, shrunk towards the weights `guess`.
 
     Each step scales every weight by the variance that its part shows over the variance that it predicts.
@@ -84,7 +82,8 @@ def fit_kernel(
     for _ in range(FIT_STEPS):
         precision = solve(Kernel(weights, nugget * share).among(stations)).precision
         observed = precision @ scatter @ precision / unit
-        weights = (weights**2 * by_part(observed) + prior * guess) / (weights * by_part(precision) + prior)
+        evidence = weights**2 * by_part(observed) + KERNEL_PRIOR * guess
+        weights = evidence / (weights * by_part(precision) + KERNEL_PRIOR)
         seen, expected = nugget * share * np.diag(observed), nugget * share * np.diag(precision)
         excess = (seen.sum() + TINY) / (expected.sum() + TINY)
         nugget = max(nugget * excess, MIN_NUGGET)

@@ -1,4 +1,4 @@
-"""What a plan works with: the stations there are, the candidates, and the places that matter."""
+"""This module checks and prepares a plan's candidates and targets."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -7,32 +7,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from airquilt.analysis.geometry import EARTH_RADIUS_KM, points_km
+from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Floats, Selection, Sites
+from airquilt.analysis.placement.parameters import MAX_CANDIDATES
 from airquilt_agent.protocol.errors import InputError
-
-MAX_CANDIDATES = 50_000  # Ten times the usual map, and more lamp posts than a city needs to choose from.
-# A candidate stands for the ground as far out as its 30th neighbour usually is, or 60% of a short list.
-SURROUNDING_NEIGHBOURS, SURROUNDING_LIST = 30, 0.6
-SURROUNDING_SHARE = 0.42  # Of its weight.
-SURROUNDING_BEARINGS = np.radians(np.arange(0, 360, 60))
 
 
 class Targets(NamedTuple):
-    """Located places that the map should get right, with weights above 0.
-
-    `sample` says that they only stand for the area that they lie in, since nobody named any.
-    """
+    """Targets are the located places that the map should get right, with weights above 0."""
 
     sites: Sites
     weights: Floats
-    sample: bool = False
 
     def select(self, which: Selection) -> "Targets":
         return Targets(self.sites.select(which), self.weights[which])
 
     def thinned(self, most: int) -> "Targets":
-        """At most `most` of them, drawn evenly over the ground in proportion to weight."""
+        """Draw at most `most` of them, evenly over the area and in proportion to weight."""
         if len(self.sites) <= most:
             return self
         order = KDTree(points_km(self.sites.lat, self.sites.lon)).indices
@@ -43,25 +34,9 @@ class Targets(NamedTuple):
         rows, counts = np.unique(order[np.searchsorted(running, draws)], return_counts=True)
         return Targets(self.sites.select(rows), counts * step)
 
-    def with_surroundings(self) -> "Targets":
-        """Each place and a ring around it."""
-        sites = self.sites
-        km = points_km(sites.lat, sites.lon)
-        neighbours = min(SURROUNDING_NEIGHBOURS, int(SURROUNDING_LIST * len(km)))
-        radius_km = np.median(KDTree(km).query(km, [neighbours + 1])[0])
-        east, north = points_km(np.zeros(len(km)), sites.lon + 90), points_km(sites.lat + 90, sites.lon)
-        rings = []
-        for bearing in SURROUNDING_BEARINGS:
-            heading = np.sin(bearing) * east + np.cos(bearing) * north
-            x, y, z = (km + radius_km / EARTH_RADIUS_KM * heading).T
-            ring_lat, ring_lon = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
-            rings.append(Sites(sites.ids, ring_lat, ring_lon, sites.features))
-        shares = [1 - SURROUNDING_SHARE, *[SURROUNDING_SHARE / len(rings)] * len(rings)]
-        return Targets(joined([sites, *rings]), np.outer(shares, self.weights).ravel())
-
 
 def targets_of(candidates: Sites, targets: Sites | None, weights: ArrayLike | None) -> Targets:
-    """A weight that is unknown counts as 0."""
+    """Return the targets, which by default are the candidates. An unknown weight counts as 0."""
     sites = candidates if targets is None else targets
     try:
         given = np.ones(len(sites)) if weights is None else np.asarray(weights, dtype=np.float64)
@@ -74,11 +49,11 @@ def targets_of(candidates: Sites, targets: Sites | None, weights: ArrayLike | No
     counted = sites.located & (given > 0)
     if not counted.any():
         raise InputError("no target has both a position and a weight above 0; give at least one that does")
-    return Targets(sites.select(counted), given[counted] / given[counted].max(), sample=targets is None)
+    return Targets(sites.select(counted), given[counted] / given[counted].max())
 
 
 def joined(groups: Sequence[Sites]) -> Sites:
-    """One after another, numbered afresh. A feature that a group lacks is unknown there."""
+    """Concatenate sites and number them afresh. A feature that a group lacks is unknown there."""
     names = dict.fromkeys(name for group in groups for name in group.features)
     return Sites(
         [str(number) for number in range(sum(map(len, groups)))],
@@ -93,7 +68,7 @@ def joined(groups: Sequence[Sites]) -> Sites:
 
 
 def open_candidates(candidates: Sites, required: Collection[str], forbidden: Collection[str]) -> Sites:
-    """The candidates that are outdoors, located and not forbidden."""
+    """Return the candidates that are outdoors, located and not forbidden."""
     if len(candidates) > MAX_CANDIDATES:
         raise InputError(f"there are {len(candidates):,} candidates; thin them to {MAX_CANDIDATES:,} at most")
     if unknown := sorted({*required, *forbidden} - set(candidates.ids)):
