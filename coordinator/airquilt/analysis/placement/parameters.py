@@ -1,4 +1,4 @@
-"""These are the limits and the tuned numbers of placement. docs/accuracy.md says how they were tested."""
+"""These are the limits and the tuned numbers of placement. `benchmarks/placement.py` measures a change."""
 
 from dataclasses import dataclass
 
