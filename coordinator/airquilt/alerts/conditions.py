@@ -25,7 +25,7 @@ class Condition:
 
 def with_clues(alert: dict[str, Any]) -> str:
     """A described alert's message and what speaks for each answer, for where there is only text."""
-    clues = alert["evidence"].get("clues", ())
+    clues = alert.get("evidence", {}).get("clues", ())
     return " ".join(
         [alert["message"], *(f"For {_SIDES[clue['points_to']]}: {clue['sentence']}" for clue in clues)]
     )
