@@ -19,10 +19,10 @@ from subprocess import PIPE
 import baseline
 from measuring import LABELS, cpu_s, minute_values, mosquitto, peak_mib, started, typical, wait_for
 
-from airquilt import enrolment
-from airquilt.processes import Child, stop_all
+from airquilt.core.processes import Child, stop_all
+from airquilt.core.times import now_ms
+from airquilt.services.nodes import enrolment
 from airquilt.store import Store, network
-from airquilt.times import now_ms
 from airquilt_agent.cache import Cache, Reading
 from airquilt_agent.protocol.connection import Broker, Connection
 from airquilt_agent.status import live_status
@@ -125,7 +125,11 @@ def main() -> None:
         program = folder / "base/bin/airquilt-agent"
         Store(folder / "data", create=True).close()
         ingest = Child(
-            "airquilt.mqtt.worker:run_ingest", folder / "data", Broker("127.0.0.1", port), False, log_level=40
+            "airquilt.runtime.ingest:run_ingest",
+            folder / "data",
+            Broker("127.0.0.1", port),
+            False,
+            log_level=40,
         )
         try:
             ours, theirs = (

@@ -21,8 +21,8 @@ from distributed import Client
 from ingest import READINGS, ours
 from measuring import city_store, cpu_s, free_port, mosquitto, started
 
-from airquilt.cycle.executors import task_runner
-from airquilt.cycle.run import Cycle
+from airquilt.core.executors import task_runner
+from airquilt.services.cycle import Cycle
 from airquilt.store import Store
 from airquilt.store.database import remember_database
 
@@ -48,7 +48,7 @@ def ingest(folder: Path) -> None:
                 cost = ours(store, port, 1, INGEST_NODES, workers, lambda: family_cpu_s(server.pid))
             print(
                 f"{database}, {workers} workers: stored in {cost.stored_s:.1f} s; CPU {max(cost.workers_s):.1f} s "
-                f"in the busiest, {cost.settle_s:.1f} s settling, {cost.server_s:.1f} s in PostgreSQL",
+                f"in the busiest, {cost.compact_s:.1f} s compaction, {cost.server_s:.1f} s in PostgreSQL",
                 flush=True,
             )
 

@@ -19,8 +19,8 @@ PROGRAMS = Path(sys.executable).parent
 LABELS = ["pm25", "pm10", "no2_ppb", "co_ppb", "o3_ppb", "so2_ppb", "temperature", "humidity", "pressure"]
 LABELS += ["wind_speed", "wind_direction"]
 PEER_ROWS = 100_000
-ROLL_UP = """import sys, pathlib, airquilt.store.settle as s
-s.settle(s.Store(pathlib.Path(sys.argv[1])))"""
+ROLL_UP = """import sys, pathlib, airquilt.store.compaction as s
+s.compact(s.Store(pathlib.Path(sys.argv[1])))"""
 
 
 def write_table(path: Path, shape: str, stations: int, hours: int) -> int:

@@ -19,9 +19,9 @@ from airquilt import Cube, NotEnoughData, Series, Sites, compare, forecast, read
 from airquilt.analysis.forecasting.tables import held
 from airquilt.analysis.model import Floats
 from airquilt.analysis.stations import mappable, valid_range
+from airquilt.core.times import HOUR_MS
 from airquilt.formats.readings import read_readings
 from airquilt.formats.sites import read_sites
-from airquilt.times import HOUR_MS
 
 HORIZONS = [1, 6, 24]
 WINDOWS = 6

@@ -19,13 +19,13 @@ import psutil
 from measuring import LABELS, cpu_s, minute_values, mosquitto, sealed_batch, started, wait_for
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from airquilt.enrolment import enrol_all
-from airquilt.processes import Child, stop_all
+from airquilt.core.processes import Child, stop_all
+from airquilt.core.times import DAY_MS, now_ms
+from airquilt.services.nodes.enrolment import enrol_all
 from airquilt.store import Store, arrivals, health
 from airquilt.store.arrivals import Arrival
+from airquilt.store.compaction import compact
 from airquilt.store.network import Node, Site
-from airquilt.store.settle import settle
-from airquilt.times import DAY_MS, now_ms
 from airquilt_agent.protocol.connection import Broker
 
 READINGS, NODES = 100_000, 1000
@@ -49,12 +49,12 @@ def publish(port: int, messages: list[tuple[str, bytes]], qos: int) -> None:
 class Cost(NamedTuple):
     workers_s: list[float]  # The CPU of each, once it has connected.
     stored_s: float  # Wall time from the first message to the last commit.
-    settle_s: float
+    compact_s: float
     server_s: float
 
     @property
     def cpu_s(self) -> float:
-        return sum(self.workers_s) + self.settle_s
+        return sum(self.workers_s) + self.compact_s
 
 
 def ours(
@@ -71,7 +71,7 @@ def ours(
         for first in range(0, READINGS // nodes, per_message)
         for node, values in senders
     ]
-    arguments = "airquilt.mqtt.worker:run_ingest", store.folder, Broker("127.0.0.1", port), workers > 1
+    arguments = "airquilt.runtime.ingest:run_ingest", store.folder, Broker("127.0.0.1", port), workers > 1
     children = [Child(*arguments, log_level=40) for _ in range(workers)]
     try:
         processes = [psutil.Process(child.process.pid) for child in children]
@@ -85,12 +85,12 @@ def ours(
         workers_s = [cpu_s(process) - before for process, before in zip(processes, before_s, strict=True)]
     finally:
         stop_all(children)
-    return Cost(workers_s, stored_s, settling_s(store), server_cpu_s() - server_s)
+    return Cost(workers_s, stored_s, compaction_s(store), server_cpu_s() - server_s)
 
 
-def settling_s(store: Store, today: int | None = None) -> float:
+def compaction_s(store: Store, today: int | None = None) -> float:
     before_s = time.process_time()
-    settle(store, today=today)
+    compact(store, today=today)
     return time.process_time() - before_s
 
 
@@ -117,11 +117,11 @@ def theirs(folder: Path, port: int) -> tuple[float, float]:
 
 
 def whole_days(folder: Path, nodes: int, days: int, every_minutes: int) -> tuple[float, float]:
-    """Minute readings, each stored by itself, and settled at intervals.
+    """Minute readings, each stored by itself, and compacted at intervals.
 
-    Gives a reading's bytes in the whole file with its free pages, and the CPU seconds to settle 100,000.
+    Gives a reading's bytes in the whole file with its free pages, and the CPU seconds to compact 100,000.
     """
-    values, settle_s = [*islice(minute_values(0), nodes + 1440 * days + 1)], 0.0
+    values, compact_s = [*islice(minute_values(0), nodes + 1440 * days + 1)], 0.0
     with Store(folder, create=True) as store:
         ids = [node.id for node in enrolled(store, nodes)]
         for minute in range(1440 * days):
@@ -130,9 +130,9 @@ def whole_days(folder: Path, nodes: int, days: int, every_minutes: int) -> tuple
             with store.writing():
                 arrivals.add(store, rows, now_ms=at_ms)
             if (minute + 1) % every_minutes == 0:
-                settle_s += settling_s(store, today=(at_ms + 60_000) // DAY_MS)
+                compact_s += compaction_s(store, today=(at_ms + 60_000) // DAY_MS)
     count = nodes * 1440 * days
-    return (folder / "airquilt.db").stat().st_size / count, settle_s * READINGS / count
+    return (folder / "airquilt.db").stat().st_size / count, compact_s * READINGS / count
 
 
 def main(rounds: int = 5) -> None:
@@ -148,17 +148,19 @@ def main(rounds: int = 5) -> None:
     baseline_s = median(baselines_s)
     print(f"Baseline: {baseline_s:.2f} CPU s ({min(baselines_s):.2f} to {max(baselines_s):.2f})")
     for (per_message, nodes), each in costs.items():
-        total_s, settle_s = median(cost.cpu_s for cost in each), median(cost.settle_s for cost in each)
+        total_s, compact_s = median(cost.cpu_s for cost in each), median(cost.compact_s for cost in each)
         print(
-            f"{per_message} a message, {nodes} nodes: {total_s:.2f} s, of which settling "
-            f"{settle_s:.2f} s; ratio {total_s / baseline_s:.3f}",
+            f"{per_message} a message, {nodes} nodes: {total_s:.2f} s, of which compaction "
+            f"{compact_s:.2f} s; ratio {total_s / baseline_s:.3f}",
             flush=True,
         )
     with tempfile.TemporaryDirectory() as name:
         size, _ = whole_days(Path(name, "days"), nodes=100, days=4, every_minutes=6)
         print(f"Disk, with roll-ups: {size:.1f} bytes a reading, against {baseline_bytes:.0f}", flush=True)
-        _, settle_s = whole_days(Path(name, "day"), nodes=10_000, days=1, every_minutes=60)
-        print(f"Settling 10000 nodes each hour, over a whole day: {settle_s:.2f} s for {READINGS:,} readings")
+        _, compact_s = whole_days(Path(name, "day"), nodes=10_000, days=1, every_minutes=60)
+        print(
+            f"Compacting 10000 nodes each hour, over a whole day: {compact_s:.2f} s for {READINGS:,} readings"
+        )
 
 
 if __name__ == "__main__":

@@ -39,14 +39,14 @@ from measuring import (
     wait_for,
 )
 
-from airquilt.cycle.executors import task_runner
-from airquilt.cycle.run import cycle_if_due
-from airquilt.enrolment import broker_for_nodes
-from airquilt.mqtt.mosquitto import node_password
+from airquilt.core.executors import task_runner
+from airquilt.core.times import iso, now_ms
+from airquilt.intake.broker.mosquitto import node_password
+from airquilt.runtime.bulk_client import PLAIN_PUBLISH, Splitter, publish_packet
+from airquilt.services.cycle import cycle_if_due
+from airquilt.services.nodes.enrolment import broker_for_nodes
 from airquilt.store import Store, health, network, results, tokens
-from airquilt.times import iso, now_ms
 from airquilt_agent.protocol import topics
-from airquilt_agent.protocol.bulk_client import PLAIN_PUBLISH, Splitter, publish_packet
 from airquilt_agent.protocol.messages import BoardHealth, Health, Heartbeat, encode
 from airquilt_agent.protocol.signing import seal, unseal
 

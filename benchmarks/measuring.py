@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from airquilt.cycle.land import save_land_use
-from airquilt.enrolment import enrol_all
+from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.formats.readings import Chunk
+from airquilt.services.land_use import save_land_use
+from airquilt.services.nodes.enrolment import enrol_all
 from airquilt.store import Store
+from airquilt.store.compaction import compact
 from airquilt.store.imports import as_site_list, import_readings
 from airquilt.store.network import Node
-from airquilt.store.settle import settle
-from airquilt.times import HOUR_MS, now_ms
 from airquilt_agent.cache import Reading
 from airquilt_agent.outbox import to_blocks
 from airquilt_agent.protocol import topics
@@ -146,4 +146,4 @@ def city_store(folder: Path, nodes: int, *, days: int = 30, seed: int = 7) -> No
         enrol_all(store, as_site_list(sites), since_ms=0, now_ms=now_ms())
         save_land_use(store, city.land_use)
         import_readings(store, "the simulated past", chunks(), now_ms=now_ms())
-        settle(store)
+        compact(store)

@@ -19,10 +19,10 @@ from pathlib import Path
 from flask.testing import FlaskClient
 from measuring import LABELS, city_store, minute_values
 
-from airquilt.alerts.review import BrokerState, review
-from airquilt.cycle.run import cycle_if_due
+from airquilt.core.times import DAY_MS, iso, now_ms
+from airquilt.services.alerts.review import BrokerState, review
+from airquilt.services.cycle import cycle_if_due
 from airquilt.store import Store, arrivals, network, tokens
-from airquilt.times import DAY_MS, iso, now_ms
 from airquilt.web.app import create_app
 from airquilt_agent.protocol.messages import BoardHealth, Health, Heartbeat
 
@@ -42,14 +42,14 @@ def hear_from_everyone(store: Store) -> None:
         arrivals.add(store, readings, now_ms=now_ms())
 
 
-def views(stay: network.Deployment) -> dict[str, list[str]]:
-    node, site = f"node={stay.node}", f"site={stay.site.name}&quantity=no2"
+def views(deployment: network.Deployment) -> dict[str, list[str]]:
+    node, site = f"node={deployment.node}", f"site={deployment.site.name}&quantity=no2"
     nodes, series = "nodes?latest=false", f"node/series?{node}&quantity=no2"
     return {
         "every page": ["status"],
         "overview": [nodes, "alerts?state=open", "advice", "map", "streets.geojson"],
         "the slider": [f"map?quantity=no2&time={iso(now_ms() + DAY_MS // 2)}"],
-        "a click": [f"map/point?lat={stay.site.lat}&lon={stay.site.lon}"],
+        "a click": [f"map/point?lat={deployment.site.lat}&lon={deployment.site.lon}"],
         "nodes": [nodes, "alerts"],
         "a node": [
             *(f"{path}?{node}" for path in ("node", "alerts", "verdicts", "calibrations")),
@@ -82,11 +82,11 @@ def main(count: int, folder: Path) -> None:
             cycle_if_due(store)
         hear_from_everyone(store)
         review(store, BrokerState("", 0), now_ms=now_ms())
-        stay, token = network.deployments(store)[0], tokens.issue(store, "api", now_ms=now_ms())
+        deployment, token = network.deployments(store)[0], tokens.issue(store, "api", now_ms=now_ms())
     client = create_app(folder).test_client()
     client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {token}"
     print(f"{count:,} nodes\n{'view':14}{'all, ms':>9}{'slowest, ms':>13}  which is")
-    for view, paths in views(stay).items():
+    for view, paths in views(deployment).items():
         times = {path: statistics.median(cpu_ms(client, path) for _ in range(REPEATS)) for path in paths}
         slowest = max(times, key=times.__getitem__)
         print(f"{view:14}{sum(times.values()):9.0f}{times[slowest]:13.0f}  {slowest.partition('?')[0]}")

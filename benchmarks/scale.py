@@ -39,12 +39,12 @@ from measuring import (
 )
 
 import airquilt
-from airquilt.cycle.examination import first_day
-from airquilt.cycle.maps import grid_for
-from airquilt.cycle.run import is_due
-from airquilt.hourly import load_hourly
+from airquilt.core.times import DAY_MS, iso, now_ms
+from airquilt.quality.examination import first_day
+from airquilt.quality.hourly import load_hourly
+from airquilt.services.cycle import is_due
+from airquilt.services.maps.estimation import grid_for
 from airquilt.store import Store, health, hours, network, results, tokens
-from airquilt.times import DAY_MS, iso, now_ms
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker, Connection
 from airquilt_agent.status import live_status

@@ -4,12 +4,12 @@ import numpy as np
 
 from airquilt.analysis.faults import examine
 from airquilt.analysis.model import Cube
+from airquilt.core.times import ALWAYS_MS, HOUR_MS, now_ms
 from airquilt.formats.readings import Chunk
-from airquilt.hourly import load_hourly
+from airquilt.quality.hourly import load_hourly
 from airquilt.store import arrivals, network
+from airquilt.store.compaction import compact
 from airquilt.store.imports import as_site_list, import_readings
-from airquilt.store.settle import settle
-from airquilt.times import ALWAYS_MS, HOUR_MS, now_ms
 from airquilt_agent.protocol.quantities import make_label, parse_label, units_of
 
 START = 24 * 19_000  # An hour since 1970: 2022-01-08T00:00Z.
@@ -34,7 +34,7 @@ def deliver(store, name, columns, *, start=START, period_s=3600, channel="json")
 
 def hourly(store, quantity, hours=1):
     """What analysis would see from START, by site, with None for a gap."""
-    settle(store)
+    compact(store)
     cube = load_hourly(store, START, START + hours - 1, reference_c=25).clean
     columns = cube.series(quantity).T.tolist()
     return {

@@ -21,7 +21,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from airquilt.cli.main import airquilt
-from airquilt.enrolment import DEFAULT_BROKER
+from airquilt.services.nodes.enrolment import DEFAULT_BROKER
 from airquilt_agent.protocol.connection import Broker, Connection
 
 PROGRAMS = Path(sys.executable).parent

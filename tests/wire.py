@@ -3,11 +3,11 @@
 import math
 from contextlib import ExitStack
 
-from airquilt.mqtt.ingest import Ingest
+from airquilt.core.times import ALWAYS_MS, now_ms
+from airquilt.intake.agents.ingest import Ingest
 from airquilt.store import Store, network
+from airquilt.store.compaction import compact
 from airquilt.store.readings import Selection, runs
-from airquilt.store.settle import settle
-from airquilt.times import ALWAYS_MS, now_ms
 from airquilt_agent.cache import Cache, Reading
 from airquilt_agent.protocol.messages import Health
 from airquilt_agent.uplink import Uplink
@@ -114,7 +114,7 @@ class Wire(ExitStack):
 
     def stored(self):
         """As (value, start_ms, flag), by value."""
-        settle(self.store)
+        compact(self.store)
         return sorted(
             (value, start_ms, run.flag)
             for run in runs(self.store, Selection())

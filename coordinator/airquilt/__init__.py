@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airquilt.analysis.aqi import sub_index
+    from airquilt.analysis.detection import detect
     from airquilt.analysis.entity_knn import Series, compare, extrapolate, select_features, trends
     from airquilt.analysis.forecasting import backtest, forecast
     from airquilt.analysis.inference import infer
     from airquilt.analysis.model import Cube, NotEnoughData, Sites
-    from airquilt.analysis.outliers import detect, unusual_hours
+    from airquilt.analysis.outliers import unusual_hours
     from airquilt.analysis.placement import place
     from airquilt.formats.cube import read_cube
 
@@ -40,7 +41,7 @@ _HOMES = {
     "Sites": "analysis.model",
     "backtest": "analysis.forecasting",
     "compare": "analysis.entity_knn",
-    "detect": "analysis.outliers",
+    "detect": "analysis.detection",
     "extrapolate": "analysis.entity_knn",
     "forecast": "analysis.forecasting",
     "infer": "analysis.inference",

@@ -101,7 +101,7 @@ def demo(data: Path | None, port: int, mqtt_port: int, no_browser: bool, seed: i
     """Run the whole system on a simulated city, with a broken sensor and a local fire."""
     import webbrowser
 
-    from airquilt.serve import Coordinator, Options
+    from airquilt.runtime.supervisor import Coordinator, Options
     from airquilt_sim import town
     from airquilt_sim.fleet import running
     from airquilt_sim.troubles import BROKEN, FIRE

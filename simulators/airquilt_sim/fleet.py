@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airquilt.processes import Child, stop_all
+from airquilt.core.processes import Child, stop_all
 from airquilt_agent.agent import Agent
 from airquilt_agent.config import parse_config
 from airquilt_sim.troubles import Trouble

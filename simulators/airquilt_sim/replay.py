@@ -8,15 +8,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from airquilt import enrolment
-from airquilt.cycle.run import is_due
+from airquilt.core.times import ALWAYS_MS, now_ms
 from airquilt.formats.chunks import UNDATED
 from airquilt.formats.readings import Chunk, read_readings
 from airquilt.formats.sites import read_sites
+from airquilt.services.cycle import is_due
+from airquilt.services.nodes import enrolment
 from airquilt.store import Store, arrivals, health, network, results
 from airquilt.store.imports import as_site_list
 from airquilt.store.network import Site
-from airquilt.times import ALWAYS_MS, now_ms
 from airquilt_agent.cache import Cache, Reading
 from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.errors import InputError

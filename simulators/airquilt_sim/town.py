@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from airquilt import enrolment
-from airquilt.cycle.land import save_land_use
+from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.formats.readings import Chunk
+from airquilt.services.land_use import save_land_use
+from airquilt.services.nodes import enrolment
 from airquilt.store import Store, network
 from airquilt.store.imports import as_site_list, import_readings
-from airquilt.times import HOUR_MS, now_ms
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 from airquilt_sim.fleet import LiveBoard, SimulatedNode

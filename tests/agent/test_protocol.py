@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airquilt_agent.protocol import ranges
-from airquilt_agent.protocol.bulk_client import MAX_PACKET_BYTES, Splitter, publish_packet
 from airquilt_agent.protocol.columns import Column, pack, unpack
 from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.errors import InputError
@@ -92,26 +91,3 @@ def test_a_brokers_login_is_read_but_never_shown():
 def test_a_wrong_broker_address_says_what_it_should_look_like(url):
     with pytest.raises(InputError, match="mqtt://HOST:1883"):
         Broker.parse(url)
-
-
-@given(st.lists(st.integers(1, 100_000), min_size=1, max_size=6))
-def test_packets_are_split_alike_at_any_cut_and_an_oversized_one_is_cut_short(sizes):
-    lengths = {0: b"\x00", 127: b"\x7f", 128: b"\x80\x01", 2**21: b"\x80\x80\x80\x01", 2: b"\x02"}
-    stream = b"".join(b"\x30" + length + bytes([size % 251]) * size for size, length in lengths.items())
-    splitter, packets, at = Splitter(), [], 0
-    for size in [*sizes, *[1] * 300, len(stream)]:
-        packets += splitter.feed(stream[at : (at := at + size)])
-    expected = [
-        (0x30, length, bytes([size % 251]) * min(size, MAX_PACKET_BYTES)) for size, length in lengths.items()
-    ]
-    assert packets == expected
-
-
-@given(
-    st.lists(st.tuples(st.text("aé/", max_size=300), st.sampled_from([0, 1, 124, 125, 126, 16_382, 20_000])))
-)
-def test_packets_that_are_written_together_come_apart_again(messages):
-    packets = Splitter().feed(b"".join(publish_packet(topic, b"x" * size) for topic, size in messages))
-    assert [(first, body) for first, _, body in packets] == [
-        (0x30, len(topic.encode()).to_bytes(2) + topic.encode() + b"x" * size) for topic, size in messages
-    ]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from airquilt.mqtt import certificates
+from airquilt.intake.broker import certificates
 from airquilt_agent.protocol import tls
 from airquilt_agent.protocol.connection import Broker, Connection
 from rig import wait_for

@@ -9,15 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 from airquilt import read_cube
+from airquilt.analysis.detection import detect
 from airquilt.analysis.model import HOUR, Cube, NotEnoughData, Sites
-from airquilt.analysis.outliers import (
-    METHODS,
-    NO_CLUSTER,
-    daily_patterns,
-    detect,
-    unusual_events,
-    unusual_hours,
-)
+from airquilt.analysis.outliers import METHODS, NO_CLUSTER, daily_patterns, unusual_events, unusual_hours
 from airquilt.analysis.outliers.factors import hosvd, mpca
 from airquilt.analysis.outliers.scaling import quantiles
 from airquilt_agent.protocol.errors import InputError

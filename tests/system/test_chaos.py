@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from airquilt.processes import Child
+from airquilt.core.processes import Child
 from rig import wait_for
 
 KILLS = int(os.environ.get("AIRQUILT_KILLS", "7"))

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from airquilt.cycle.run import Cycle
+from airquilt.services.cycle import Cycle
 from airquilt.store import Store, health, results
 from airquilt.store.backup import back_up
 from airquilt_sim.city import City

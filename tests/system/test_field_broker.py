@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from cryptography import x509
 
 from airquilt.cli.main import airquilt
-from airquilt.mqtt.certificates import new_authority
+from airquilt.intake.broker.certificates import new_authority
 from airquilt_agent.config import load_config
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker, Connection

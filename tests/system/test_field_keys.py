@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from airquilt.mqtt import mosquitto
+from airquilt.intake.broker import mosquitto
 from airquilt_agent.config import load_config
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Connection

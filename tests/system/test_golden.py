@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from airquilt.core.times import now_ms
 from airquilt.store import Store, tokens
-from airquilt.times import now_ms
 from airquilt.web.app import create_app
 from airquilt_sim.city import City
 from airquilt_sim.troubles import BROKEN, FIRE

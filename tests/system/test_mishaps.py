@@ -10,12 +10,13 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from airquilt import processes, watch
-from airquilt.processes import Child, stop_all
-from airquilt.serve import Coordinator, Options
+from airquilt.core import processes
+from airquilt.core.processes import Child, stop_all
+from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
+from airquilt.runtime import watch
+from airquilt.runtime.supervisor import Coordinator, Options
 from airquilt.store import Store
-from airquilt.store.settle import settle
-from airquilt.times import DAY_MS, HOUR_MS, now_ms
+from airquilt.store.compaction import compact
 from airquilt_agent.protocol.connection import Broker
 from records import deliver, enrol
 from rig import PROGRAMS, csv_rows, wait_for
@@ -117,7 +118,9 @@ def test_a_child_that_ends_at_each_try_of_a_node_is_failing(monkeypatch):
 
 
 def test_a_start_that_takes_minutes_is_not_given_up(rig, monkeypatch):
-    monkeypatch.setattr("airquilt.serve.time", SimpleNamespace(monotonic=lambda: 1000 * time.monotonic()))
+    monkeypatch.setattr(
+        "airquilt.runtime.supervisor.time", SimpleNamespace(monotonic=lambda: 1000 * time.monotonic())
+    )
     with Coordinator(Options(rig.data, rig.port, rig.mqtt_port, roles=["web"])):
         assert rig.api("/healthz") == {"status": "ok"}
 
@@ -149,7 +152,7 @@ def test_on_a_full_disk_every_reading_is_exported_and_serve_names_the_folder(rig
     with Store(rig.data, create=True) as store:
         enrol(store, "a")
         deliver(store, "a", {"pm25": [1, 3]})
-        settle(store)
+        compact(store)
         deliver(store, "a", {"pm25": [4]}, start=now_ms() // HOUR_MS - 1)
     exported = without_room("export", "readings", "--as-is", "--data", rig.data)
     assert [float(row["value"]) for row in csv_rows(exported.stdout)] == [1, 3, 4], exported.stderr

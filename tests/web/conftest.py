@@ -7,13 +7,13 @@ from contextlib import ExitStack
 
 import pytest
 
-from airquilt.alerts.review import BrokerState, review
 from airquilt.analysis.model import Cube, Sites
-from airquilt.cycle.run import cycle_if_due
-from airquilt.hourly import load_hourly
+from airquilt.core.times import HOUR_MS, now_ms
+from airquilt.quality.hourly import load_hourly
+from airquilt.services.alerts.review import BrokerState, review
+from airquilt.services.cycle import cycle_if_due
 from airquilt.store import Store, network, tokens
-from airquilt.store.settle import settle
-from airquilt.times import HOUR_MS, now_ms
+from airquilt.store.compaction import compact
 from airquilt.web.app import create_app
 from airquilt.web.server import make_server
 from airquilt_sim import town
@@ -33,7 +33,7 @@ def analysed_town(tmp_path_factory):
     folder = tmp_path_factory.mktemp("town")
     with Store(folder, create=True) as store:
         town.populate(store, 0, 10, days=10, troubles=[BROKEN])
-        settle(store)
+        compact(store)
         first, last = network.deployments(store)[0], now_ms() // HOUR_MS - 1
         cube = load_hourly(store, last - 239, last, reference_c=25, deployments=[first]).raw
         twin = Sites(["twin"], [first.site.lat], [first.site.lon], indoor=[True])
@@ -57,8 +57,8 @@ def store(folder):
 @pytest.fixture
 def names(store):
     """The first node, which the twin stands beside, and the faulty one."""
-    stays = network.deployments(store)
-    enrolled = sorted((d for d in stays if d.node != "twin"), key=lambda d: d.id)
+    deployments = network.deployments(store)
+    enrolled = sorted((d for d in deployments if d.node != "twin"), key=lambda d: d.id)
     return {"first": enrolled[0].node, "faulty": enrolled[BROKEN.site].node}
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from airquilt.settings import change_settings
+from airquilt.core.times import DAY_MS, now_ms
+from airquilt.services.settings import change_settings
 from airquilt.store import tokens
-from airquilt.times import DAY_MS, now_ms
 from airquilt.web.app import create_app
 
 OPEN = {"/healthz", "/login", "/static/css/base.css", "/static/css/login.css", "/static/icon.svg"}

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from airquilt.cycle.layers import load_layer
+from airquilt.core.times import HOUR_MS, iso, now_ms, parse_time
+from airquilt.services.maps.layers import load_layer
 from airquilt.store import Store, arrivals, network, results, tokens
-from airquilt.times import HOUR_MS, iso, now_ms, parse_time
 from airquilt.web.app import create_app
 from records import deliver
 from rig import cli, csv_rows
@@ -89,7 +89,7 @@ def test_a_node_lives_its_life_whatever_its_name(api, store):
     file = tomllib.loads(api.get("node/file", node=AWKWARD))
     assert (file["key"], file["board"][0]["driver"]) == (network.get_node(store, AWKWARD).key.hex(), "json")
     moved = api.post("node/move", {"node": AWKWARD, "lat": 51, "lon": 21, "at": "2026-08-01"})
-    assert [stay["lat"] for stay in moved["deployments"]] == [50, 51]
+    assert [deployment["lat"] for deployment in moved["deployments"]] == [50, 51]
     api("PATCH", "site", {"site": moved["site"], "indoor": True})
     assert api("PATCH", "node", {"node": AWKWARD, "note": "By the gate"})["note"] == "By the gate"
     api("PATCH", "node", {"node": AWKWARD, "note": "lost", "interval_s": -1}, status=400)

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from airquilt.alerts.review import BrokerState, review
-from airquilt.cycle.run import cycle_if_due
-from airquilt.settings import change_settings
+from airquilt.core.times import HOUR_MS, now_ms
+from airquilt.services.alerts.review import BrokerState, review
+from airquilt.services.cycle import cycle_if_due
+from airquilt.services.settings import change_settings
 from airquilt.store import alerts, network, overlays, results
-from airquilt.times import HOUR_MS, now_ms
 from browsing import press, show
 from records import deliver, enrol
 from rig import csv_rows

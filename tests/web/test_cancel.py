@@ -5,8 +5,8 @@ import io
 import pytest
 from playwright.sync_api import expect
 
+from airquilt.core.times import now_ms
 from airquilt.store import jobs, network
-from airquilt.times import now_ms
 from airquilt.web.jobs.work import KINDS, Job
 from airquilt_agent.protocol.errors import InputError
 from browsing import press, show
@@ -22,7 +22,7 @@ def contents(store):
 
 def test_an_undo_that_has_hidden_its_values_cannot_be_cancelled(api, store):
     number = api.get("imports")[0]["number"]
-    with store.lock("settle"):  # It needs this only once the values are gone.
+    with store.lock("compaction"):  # It needs this only once the values are gone.
         job = api("DELETE", f"imports/{number}")
         wait_for(lambda: api.get(f"jobs/{job['id']}")["committed"])
         assert "too late" in api("DELETE", f"jobs/{job['id']}", status=409)["error"]
@@ -106,7 +106,7 @@ def test_cancel_during_an_undo_is_offered_only_while_it_is_true(page, store):
         press(page.locator(".working"), "Cancel")
         expect(page.get_by_text("Cancelled. Nothing was changed.")).to_be_visible()
     assert contents(store) == before
-    with store.lock("settle"):
+    with store.lock("compaction"):
         press(page, "Undo")
         press(page, "Undo it")
         expect(page.get_by_text("Removing its values")).to_be_visible()

@@ -3,15 +3,15 @@ import tempfile
 
 import pytest
 
+from airquilt.core.times import now_ms
 from airquilt.store import Store, jobs, tokens
-from airquilt.times import now_ms
 from airquilt.web.app import create_app
 from rig import wait_for
 
 
 def test_another_web_process_sees_a_job_and_can_cancel_it(api, store, folder):
     other = type(api)(create_app(folder), api.token)
-    with store.lock("settle"):  # The job waits for this, so it cannot finish by itself.
+    with store.lock("compaction"):  # The job waits for this, so it cannot finish by itself.
         job = api.post("evaluations", status=202)
         wait_for(lambda: other.get(f"jobs/{job['id']}")["progress"] == "Reading the recent weeks.")
         assert api.get("nodes")

@@ -3,20 +3,20 @@ import shutil
 import numpy as np
 
 from airquilt.analysis.grid import snapped
-from airquilt.cycle.layers import PUBLIC_MAP, save_layers
-from airquilt.cycle.public import PUBLIC_CELL_M, public_maps
-from airquilt.cycle.run import cycle_if_due
-from airquilt.cycle.survey import take_survey
-from airquilt.settings import change_settings
+from airquilt.core.times import DAY_MS, now_ms
+from airquilt.services.analysis_input import load_analysis_input
+from airquilt.services.cycle import cycle_if_due
+from airquilt.services.maps.layers import PUBLIC_MAP, save_layers
+from airquilt.services.maps.public import PUBLIC_CELL_M, public_maps
+from airquilt.services.settings import change_settings
 from airquilt.store import Store, network
-from airquilt.times import DAY_MS, now_ms
 from airquilt.web.app import create_app
 
 PATHS = ("/public", "/public/map.json", "/public/streets.geojson")
 
 
 def public_part_alone(store):
-    save_layers(store, public_maps(store, take_survey(store)), prefix=PUBLIC_MAP, now_ms=now_ms())
+    save_layers(store, public_maps(store, load_analysis_input(store)), prefix=PUBLIC_MAP, now_ms=now_ms())
 
 
 def published(store, analyse=public_part_alone):

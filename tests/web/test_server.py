@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from airquilt.settings import load_settings
+from airquilt.core.times import now_ms
 from airquilt.store import tokens
-from airquilt.times import now_ms
+from airquilt.store.settings import load_settings
 from airquilt.web.context import MAX_UPLOAD_BYTES
 from airquilt.web.server import MAX_ANONYMOUS_BYTES
 

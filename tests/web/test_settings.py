@@ -3,8 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from airquilt import zones
-from airquilt.settings import change_settings, load_settings
+from airquilt.core import zones
+from airquilt.services.settings import change_settings
+from airquilt.store.settings import load_settings
 from browsing import press
 from records import deliver
 

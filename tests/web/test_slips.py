@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from airquilt.core.times import DAY_MS, iso, now_ms
 from airquilt.store import changes, network
-from airquilt.times import DAY_MS, iso, now_ms
 from browsing import press, show
 
 

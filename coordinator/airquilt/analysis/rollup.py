@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from airquilt.analysis.model import Bools, Floats, Ints
-from airquilt.times import HOUR_MS
+from airquilt.core.times import HOUR_MS
 from airquilt_agent.protocol.limits import limits_of
 from airquilt_agent.protocol.quantities import Label, conversion
 

@@ -6,7 +6,7 @@ import click
 
 from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, time_ms
 from airquilt.cli.groups import defers_to_subcommand
-from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
 
 COLUMNS = ("id", "state", "cause", "node", "since", "opened", "updated", "closed", "snoozed_until", "message")
 MAX_CLOSED = 500
@@ -20,8 +20,8 @@ def alerts(everything: bool, data: Path, style: str) -> None:
     """Show what needs attention."""
     if defers_to_subcommand():
         return
-    from airquilt.alerts.conditions import with_clues
-    from airquilt.alerts.review import describe
+    from airquilt.services.alerts.conditions import with_clues
+    from airquilt.services.alerts.review import describe
     from airquilt.store.alerts import closed_alerts, open_alerts
 
     with opened(data) as store:
@@ -72,7 +72,7 @@ def snooze(number: int, hours: int, data: Path) -> None:
 @data_option
 def answer(number: int, answer: str, note: str, data: Path) -> None:
     """Say whether an alert's readings are real air or a fault, until they recover."""
-    from airquilt.verdicts import answer_alert
+    from airquilt.quality.verdicts import answer_alert
 
     with opened(data) as store:
         ruling, *_ = answer_alert(store, number, real=answer == "real", note=note)
@@ -88,7 +88,7 @@ def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:
     @click.option("--note", default="", help="Why.")
     @data_option
     def command(node: str, start: str, end: str | None, quantities: list[str], note: str, data: Path) -> None:
-        from airquilt.verdicts import pass_verdict
+        from airquilt.quality.verdicts import pass_verdict
 
         with opened(data) as store:
             period = time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS)
@@ -104,8 +104,8 @@ def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:
 @format_option
 def verdicts(undo: int | None, data: Path, style: str) -> None:
     """List the periods that have been excluded or restored."""
+    from airquilt.quality.verdicts import VERDICT_COLUMNS, verdict_rows
     from airquilt.store import overlays
-    from airquilt.verdicts import VERDICT_COLUMNS, verdict_rows
 
     with opened(data) as store:
         if undo is not None:

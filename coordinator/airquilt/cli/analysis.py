@@ -19,13 +19,13 @@ from airquilt.cli.common import (
     show_rows,
     time_ms,
 )
-from airquilt.times import DAY_MS, FOREVER_MS, HOUR_MS, iso, local, to_ms
+from airquilt.core.times import DAY_MS, FOREVER_MS, HOUR_MS, iso, local, to_ms
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
-    from airquilt.cycle.executors import Mapper
-    from airquilt.cycle.layers import Layer
-    from airquilt.cycle.survey import Survey
+    from airquilt.core.executors import Mapper
+    from airquilt.services.analysis_input import AnalysisInput
+    from airquilt.services.maps.layers import Layer
     from airquilt.store import Store
 
 quantity_option = click.option(
@@ -42,7 +42,7 @@ def _on_all_cores(store: "Store") -> "Iterator[Mapper]":
     """The `map` that a cycle would run its tasks with."""
     from multiprocessing import active_children
 
-    from airquilt.cycle.executors import task_runner
+    from airquilt.core.executors import task_runner
     from airquilt.store.network import nodes
 
     with task_runner(len(nodes(store))) as map_tasks:
@@ -54,14 +54,16 @@ def _on_all_cores(store: "Store") -> "Iterator[Mapper]":
             raise
 
 
-def _survey(store: "Store", at: str | None, days: int | None = None, map_tasks: "Mapper" = map) -> "Survey":
+def _analysis_input(
+    store: "Store", at: str | None, days: int | None = None, map_tasks: "Mapper" = map
+) -> "AnalysisInput":
     from airquilt.analysis.model import NotEnoughData
-    from airquilt.cycle.survey import take_survey
+    from airquilt.services.analysis_input import load_analysis_input
     from airquilt.store import hours
 
     until_ms = time_ms(store, at, FOREVER_MS) + HOUR_MS
     try:
-        return take_survey(store, until_ms=until_ms, days=days, map_tasks=map_tasks)
+        return load_analysis_input(store, until_ms=until_ms, days=days, map_tasks=map_tasks)
     except NotEnoughData:
         if at is None or (span := hours.span(store)) is None:
             raise
@@ -86,28 +88,28 @@ def map_command(
     """Infer concentrations, the AQI and their uncertainty on a grid."""
     import numpy as np
 
-    from airquilt.cycle.layers import AQI
-    from airquilt.cycle.maps import make_maps
-    from airquilt.exports.results import map_table
+    from airquilt.services.exports.results import map_table
+    from airquilt.services.maps.estimation import make_maps
+    from airquilt.services.maps.layers import AQI
 
     with opened(data) as store, _on_all_cores(store) as map_tasks:
-        survey = _survey(store, at, map_tasks=map_tasks)
+        inputs = _analysis_input(store, at, map_tasks=map_tasks)
         layers = make_maps(
-            survey, quantities or None, method=method, cell_m=cell_m, hours=1, map_tasks=map_tasks
+            inputs, quantities or None, method=method, cell_m=cell_m, hours=1, map_tasks=map_tasks
         )
     index = layers[0] if layers[0].name == AQI else None
     shown = [layer for layer in layers if layer.name in quantities or (not quantities and layer is not index)]
     if style == "table":
         grid = layers[0].grid
         say(
-            f"{local(survey.last * HOUR_MS, survey.settings.timezone)}, in {len(grid):,} cells of {grid.cell_m:g} m."
+            f"{local(inputs.last * HOUR_MS, inputs.settings.timezone)}, in {len(grid):,} cells of {grid.cell_m:g} m."
         )
         _summarise(shown if index is None or index in shown else [index, *shown])
         if marked := int(np.any([layer.unconfirmed[0] for layer in layers], axis=0).sum()):
             say(f"Unconfirmed readings show in {marked:,} of the cells; `airquilt faults` lists them.")
         say("For every cell, add --format csv or geojson.")
     else:
-        show(map_table(shown, index, [survey.last]), style)
+        show(map_table(shown, index, [inputs.last]), style)
 
 
 def _summarise(layers: "list[Layer]") -> None:
@@ -142,13 +144,13 @@ def _summarise(layers: "list[Layer]") -> None:
 @format_option
 def outliers(method: str, patterns: bool, days: int | None, at: str | None, data: Path, style: str) -> None:
     """List the network's unusual hours, with what contributed."""
-    from airquilt.cycle.patterns import find_patterns
+    from airquilt.services.patterns import find_patterns
 
     with opened(data) as store:
-        survey = _survey(store, at, days)
+        inputs = _analysis_input(store, at, days)
     if days:
-        say(f"From {local(to_ms(survey.cube.times[0]), survey.settings.timezone)}.")
-    found = find_patterns(survey.cube, method, survey.settings.timezone)
+        say(f"From {local(to_ms(inputs.cube.times[0]), inputs.settings.timezone)}.")
+    found = find_patterns(inputs.cube, method, inputs.settings.timezone)
     if patterns:
         rows = [
             {
@@ -168,7 +170,7 @@ def outliers(method: str, patterns: bool, days: int | None, at: str | None, data
         for event in found["events"]
     ]
     columns = ("from", "to", "hours", "statistic", "severity", "quantities", "sites")
-    show_rows(columns, rows, style, empty=f"None of the {len(survey.cube.times):,} hours was unusual.")
+    show_rows(columns, rows, style, empty=f"None of the {len(inputs.cube.times):,} hours was unusual.")
 
 
 @click.command()
@@ -177,11 +179,11 @@ def outliers(method: str, patterns: bool, days: int | None, at: str | None, data
 @format_option
 def faults(everything: bool, data: Path, style: str) -> None:
     """List the sensors at fault, and those whose high readings are unconfirmed, with the evidence."""
-    from airquilt.cycle.examination import trace_starts
-    from airquilt.verdicts import episode_rows
+    from airquilt.quality.examination import trace_starts
+    from airquilt.quality.verdicts import episode_rows
 
     with opened(data) as store:
-        trace_starts(store, _survey(store, None, 1).settings)
+        trace_starts(store, _analysis_input(store, None, 1).settings)
         episodes = [e for e in episode_rows(store) if everything or (e["ongoing"] and e["answer"] != "real")]
     rows = [
         {**e, "quantities": " ".join(e["quantities"]), "from": iso(e["start_ms"]), "to": iso(e["end_ms"])}
@@ -217,21 +219,21 @@ def forecast(
     style: str,
 ) -> None:
     """Forecast each site 1 to 24 hours ahead, with 90% intervals."""
-    from airquilt.cycle.forecasts import CHECKED_HORIZONS, SKILL_COLUMNS, make_forecasts, skill_rows
-    from airquilt.exports.results import forecast_rows
+    from airquilt.services.exports.results import forecast_rows
+    from airquilt.services.forecasts import CHECKED_HORIZONS, SKILL_COLUMNS, make_forecasts, skill_rows
     from airquilt.store.network import get_site
     from airquilt.store.readings import Selection
 
     with opened(data) as store:
         names = [get_site(store, name).name for name in sites]
-        survey = _survey(store, at)
+        inputs = _analysis_input(store, at)
     if skill:
-        rows = skill_rows(survey, quantities, method=method)
+        rows = skill_rows(inputs, quantities, method=method)
         rows = [row for row in rows if (row["site"] in names if names else row["site"] is None)]
         show_rows(SKILL_COLUMNS, rows, style)
         return
     table = forecast_rows(
-        make_forecasts(survey, quantities, method=method), Selection(sites=names, quantities=quantities)
+        make_forecasts(inputs, quantities, method=method), Selection(sites=names, quantities=quantities)
     )
     if style == "table" and not names:
         rows = [row for row in table.rows() if row["horizon"] in CHECKED_HORIZONS]
@@ -247,8 +249,8 @@ def forecast(
 @format_option
 def trends(quantities: list[str], data: Path, style: str) -> None:
     """Show each site's long-term change per year, from similar sites too."""
-    from airquilt.cycle.history import TREND_COLUMNS, trend_rows
-    from airquilt.cycle.survey import catch_up
+    from airquilt.services.analysis_input import catch_up
+    from airquilt.services.trends import TREND_COLUMNS, trend_rows
 
     with opened(data) as store:
         catch_up(store)
@@ -264,7 +266,7 @@ def trends(quantities: list[str], data: Path, style: str) -> None:
 @format_option
 def evaluate(quantities: list[str], data: Path, style: str) -> None:
     """Cross-validate every method on this network."""
-    from airquilt.evaluating import COLUMNS, evaluation_rows
+    from airquilt.services.evaluation import COLUMNS, evaluation_rows
 
     with opened(data) as store, _on_all_cores(store) as map_tasks:
         show_rows(COLUMNS, evaluation_rows(store, quantities, say, map_tasks), style)

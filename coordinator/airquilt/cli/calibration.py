@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import click
 
 from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, time_ms
-from airquilt.times import ALWAYS_MS, FOREVER_MS, now_ms
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS, now_ms
 
 if TYPE_CHECKING:
-    from airquilt.calibrating import Trial
+    from airquilt.services.calibration import Trial
     from airquilt.store import Store
 
 METRIC_COLUMNS = ("quantity", "metric", "value", "unit", "target", "met")
@@ -50,8 +50,8 @@ def calibrate(
     style: str,
 ) -> None:
     """Fit a node to a reference, or correct it by hand. Raw readings never change."""
-    from airquilt import calibrating
     from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
+    from airquilt.services import calibration
 
     by_hand = gain is not None or offset is not None
     if bool(reference) + by_hand + epa_humidity != 1:
@@ -66,18 +66,18 @@ def calibrate(
         since_ms = None if since is None else time_ms(store, since, 0)
         if reference:
             period = time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS)
-            trials = calibrating.try_colocation(store, node, reference, *period, quantities)
+            trials = calibration.try_colocation(store, node, reference, *period, quantities)
             _report(store, trials, style, applying, since_ms)
             return
         gain, offset = 1.0 if gain is None else gain, offset or 0.0
         correction = GainOffset(quantities[0], gain, offset, signal) if by_hand else PlantowerHumidity()
         _say_applied(
-            correction.quantity, calibrating.apply_correction(store, node, correction, since_ms=since_ms)
+            correction.quantity, calibration.apply_correction(store, node, correction, since_ms=since_ms)
         )
 
 
 def _report(store: "Store", trials: list["Trial"], style: str, applying: bool, since_ms: int | None) -> None:
-    from airquilt.calibrating import apply_trial
+    from airquilt.services.calibration import apply_trial
 
     if rows := [row for trial in trials for row in trial.metric_rows()]:
         say("On held-out days, against the US EPA's targets for sensors:")
@@ -105,7 +105,7 @@ def _say_applied(quantity: str, number: int) -> None:
 @format_option
 def calibrations(undo: int | None, data: Path, style: str) -> None:
     """List the calibrations that have been applied."""
-    from airquilt.calibrating import calibration_rows
+    from airquilt.services.calibration import calibration_rows
     from airquilt.store.overlays import undo_calibration
 
     with opened(data) as store:

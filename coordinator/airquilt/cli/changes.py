@@ -24,7 +24,7 @@ def tell(change: "Change") -> None:
 @data_option
 def changes(node: str | None, number: int | None, style: str, data: Path) -> None:
     """List moves, swaps and corrections of nodes and sites, or undo one."""
-    from airquilt.deploying import CHANGE_COLUMNS, change_rows
+    from airquilt.services.nodes.deploying import CHANGE_COLUMNS, change_rows
     from airquilt.store.changes import undo
 
     with opened(data) as store:

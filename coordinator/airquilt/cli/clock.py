@@ -13,8 +13,8 @@ from airquilt.cli.common import data_option, format_option, opened, say, show_ro
 @format_option
 def clock(accept: bool, data: Path, style: str) -> None:
     """Show whether the coordinator believes this machine's clock."""
+    from airquilt.core.times import iso
     from airquilt.store import clock as stored_clock
-    from airquilt.times import iso
 
     with opened(data) as store:
         if accept:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from airquilt.confirmation import NeedsConfirmation
+from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.formats.export import WRITERS, Table
 from airquilt_agent.protocol.errors import InputError
 
@@ -120,7 +120,7 @@ def opened(data: Path, *, create: bool = False) -> Iterator["Store"]:
 
 def time_ms(store: "Store", text: str | None, default: int) -> int:
     """A time that the operator typed, in the network's zone unless it states one."""
-    from airquilt.times import parse_time
+    from airquilt.core.times import parse_time
 
     return default if text is None else parse_time(text, store.get("settings", {}).get("timezone", "UTC"))
 

@@ -27,7 +27,7 @@ from airquilt.cli.common import (
     time_ms,
     yes_option,
 )
-from airquilt.times import ALWAYS_MS, FOREVER_MS
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS
 
 STEPS = 1000
 
@@ -60,7 +60,7 @@ def import_files(
 ) -> None:
     """Store readings from files. Each goes in whole or not at all."""
     from airquilt.formats.sites import read_sites
-    from airquilt.importing import import_file
+    from airquilt.intake.files import import_file
     from airquilt.store.imports import as_site_list
 
     if wrong := next((text for text in units if "=" not in text), None):
@@ -132,7 +132,7 @@ def _tell(report: dict[str, Any]) -> None:
 @data_option
 def imports(number: int | None, yes: bool, style: str, data: Path) -> None:
     """List the imports, or undo one."""
-    from airquilt.importing import HISTORY_COLUMNS, counted, import_rows, undo_import
+    from airquilt.intake.files import HISTORY_COLUMNS, counted, import_rows, undo_import
     from airquilt.store.imports.history import undoable
 
     with opened(data) as store:
@@ -170,16 +170,16 @@ def export(
     data: Path,
 ) -> None:
     """Write readings, hourly values or results to standard output."""
-    from airquilt import exports
+    from airquilt.services import exports
+    from airquilt.store.compaction import compact_if_possible
     from airquilt.store.readings import Selection
-    from airquilt.store.settle import settle_if_possible
 
     with opened(data) as store:
         selection = Selection(
             time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS), sites, quantities
         )
         if as_is:
-            settle_if_possible(store)
+            compact_if_possible(store)
         else:
             exports.prepare(store, what, selection, say)
         table = exports.export(store, what, selection)
@@ -200,7 +200,7 @@ def _saying_if_empty(pieces: Iterable[Sequence[Sequence[Any]]]) -> Iterator[Sequ
 @data_option
 def landuse(file: Path, data: Path) -> None:
     """Take streets and points of interest from an OpenStreetMap extract."""
-    from airquilt.cycle.land import take_land_use
+    from airquilt.services.land_use import take_land_use
 
     with opened(data, create=True) as store, _ctrl_c_until_commit() as committing:
         click.echo(take_land_use(store, file, committing))

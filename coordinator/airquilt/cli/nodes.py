@@ -26,7 +26,7 @@ from airquilt.cli.common import (
     yes_option,
 )
 from airquilt.cli.sites import given, reference_option, site_options
-from airquilt.times import FUTURE_SLACK_MS, duration, iso_or_none, now_ms
+from airquilt.core.times import FUTURE_SLACK_MS, duration, iso_or_none, now_ms
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ board_option = click.option(
 
 
 def _print_file(store: "Store", name: str) -> None:
-    from airquilt.enrolment import node_file
+    from airquilt.services.nodes.enrolment import node_file
     from airquilt.store.network import get_node
 
     click.echo(node_file(store, get_node(store, name)), nl=False)
@@ -91,7 +91,7 @@ def _enrol(
     *,
     yes: bool,
 ) -> list["Node"]:
-    from airquilt.deploying import enrol
+    from airquilt.services.nodes.deploying import enrol
 
     since_ms = time_ms(store, since, now_ms())
     nodes = confirming(
@@ -149,9 +149,9 @@ def add_many(
     file: Path, out: Path, since: str | None, boards: tuple[str, ...], yes: bool, data: Path
 ) -> None:
     """Enrol a node for each row of a CSV with name, lat and lon: all of them or none."""
-    from airquilt.enrolment import node_file
-    from airquilt.formats.private import write_private
+    from airquilt.core.private_files import write_private
     from airquilt.formats.sites import read_sites
+    from airquilt.services.nodes.enrolment import node_file
     from airquilt.store.imports import as_site_list
 
     notes: list[str] = []
@@ -178,7 +178,7 @@ def add_many(
 @format_option
 def list_nodes(data: Path, style: str) -> None:
     """Show each node's site, state and backlog."""
-    from airquilt.fleet import node_rows
+    from airquilt.services.nodes.fleet import node_rows
 
     with opened(data) as store:
         rows = node_rows(store, now_ms=now_ms())
@@ -207,7 +207,7 @@ def print_file(name: str, data: Path) -> None:
 @data_option
 def move(name: str, site: str | None, at: str | None, yes: bool, data: Path, **place: Any) -> None:
     """Put a node at another site. Its earlier readings stay with the earlier one."""
-    from airquilt import deploying
+    from airquilt.services.nodes import deploying
 
     if site is None and place["lat"] is None:
         raise click.UsageError("say where to, with --lat and --lon or with --site")
@@ -225,7 +225,7 @@ def move(name: str, site: str | None, at: str | None, yes: bool, data: Path, **p
 @data_option
 def swap(old: str, new: str, at: str | None, yes: bool, data: Path) -> None:
     """Put NEW in OLD's place. If NEW is not enrolled yet, print its file."""
-    from airquilt import deploying
+    from airquilt.services.nodes import deploying
     from airquilt.store import network
 
     with opened(data) as store:
@@ -266,7 +266,7 @@ def history(name: str, style: str, data: Path) -> None:
 @data_option
 def redate(name: str, time: str, was: str | None, data: Path) -> None:
     """Say that a node's last start, move or swap really happened at TIME."""
-    from airquilt import deploying
+    from airquilt.services.nodes import deploying
 
     with opened(data) as store:
         was_ms = time_ms(store, was, 0) if was else None
@@ -279,7 +279,7 @@ def redate(name: str, time: str, was: str | None, data: Path) -> None:
 @data_option
 def set_node(name: str, reference: bool | None, data: Path) -> None:
     """Say what kind of instrument a node is, for all of its history."""
-    from airquilt import deploying
+    from airquilt.services.nodes import deploying
 
     if reference is None:
         raise click.UsageError("give --reference or --low-cost")
@@ -306,8 +306,8 @@ def rename(name: str, new: str, data: Path) -> None:
 @data_option
 def remove(name: str, yes: bool, data: Path) -> None:
     """Delete a node with all of its readings. It says how many, and asks first."""
-    from airquilt.importing import counted
-    from airquilt.removing import remove_node
+    from airquilt.intake.files import counted
+    from airquilt.services.nodes.removing import remove_node
 
     with opened(data) as store:
         readings = confirming(partial(remove_node, store, name), yes=yes)
@@ -358,7 +358,7 @@ def interval(name: str, seconds: float | None, data: Path) -> None:
 @data_option
 def since(name: str, time: str, data: Path) -> None:
     """Say that a node was at its first site from TIME."""
-    from airquilt import deploying
+    from airquilt.services.nodes import deploying
 
     with opened(data) as store:
         tell(deploying.start(store, name, since_ms=time_ms(store, time, 0), now_ms=now_ms()))
@@ -371,7 +371,7 @@ def since(name: str, time: str, data: Path) -> None:
 @data_option
 def use(name: str, quantity: str, channel: str, data: Path) -> None:
     """Take QUANTITY from this CHANNEL alone, where several boards measure it."""
-    from airquilt import deploying
+    from airquilt.services.nodes import deploying
 
     with opened(data) as store:
         tell(deploying.use_channel(store, name, quantity, channel, now_ms=now_ms()))

@@ -5,7 +5,7 @@ import math
 from rich.console import Console
 from rich.text import Text
 
-from airquilt.cycle.layers import Layer
+from airquilt.services.maps.layers import Layer
 
 MAX_WIDTH = 72
 

@@ -63,11 +63,11 @@ def place(
     """Rank sites for new sensors, and name nodes that would do more elsewhere."""
     from shapely.geometry import mapping
 
-    from airquilt.cycle import advice
-    from airquilt.cycle.plan import Plan, as_places, load_plan
-    from airquilt.exports.results import ADVICE_COLUMNS, advice_rows
     from airquilt.formats.sites import read_area, read_sites
-    from airquilt.settings import checked
+    from airquilt.services.exports.results import ADVICE_COLUMNS, advice_rows
+    from airquilt.services.placement import advice
+    from airquilt.services.placement.plan import Plan, as_places, load_plan
+    from airquilt.store.settings import checked
 
     notes: list[str] = []
     given = {name: value for name, value in terms.items() if value not in (None, (), [])}
@@ -76,7 +76,7 @@ def place(
         given |= {name: as_places(read_sites(file, notes=notes), file.name)} if file else {}
     with opened(data, create=bool(area or candidates or targets)) as store:
         plan = checked(Plan, ({} if fresh else load_plan(store).model_dump()) | given)
-        found = advice.advise(advice.survey_for_planning(store), plan, advice.advice_in_force(store))
+        found = advice.advise(advice.input_for_planning(store), plan, advice.advice_in_force(store))
         if save:
             advice.adopt(store, plan, found)
             notes.append("The plan is saved, and its advice goes to the nodes.")

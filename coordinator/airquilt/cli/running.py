@@ -56,7 +56,7 @@ def serve(
     dask: str | None,
 ) -> None:
     """Run the broker, ingest, analysis and the page."""
-    from airquilt.serve import ROLES, Coordinator, Options
+    from airquilt.runtime.supervisor import ROLES, Coordinator, Options
 
     mind_a_new_store(data)
     start_logging()
@@ -81,8 +81,8 @@ def token(data: Path, name: str, login: bool) -> None:
     """Print a new API token."""
     if defers_to_subcommand():
         return
+    from airquilt.core.times import now_ms
     from airquilt.store import tokens
-    from airquilt.times import now_ms
 
     with opened(data, create=True) as store:
         page = store.get("page", f"http://127.0.0.1:{DEFAULT_PORT}")
@@ -98,8 +98,8 @@ def token(data: Path, name: str, login: bool) -> None:
 @format_option
 def list_tokens(data: Path, style: str) -> None:
     """List tokens, login links and browser sessions."""
+    from airquilt.core.times import iso, iso_or_none, now_ms
     from airquilt.store import tokens
-    from airquilt.times import iso, iso_or_none, now_ms
 
     with opened(data) as store:
         found = tokens.listing(store, now_ms=now_ms())
@@ -127,7 +127,8 @@ def revoke_token(number: int, data: Path) -> None:
 @yes_option
 def config(name: str | None, values: tuple[str, ...], data: Path, style: str, yes: bool) -> None:
     """Show the network's settings, or set NAME to VALUES."""
-    from airquilt.settings import Settings, change_settings, load_settings
+    from airquilt.services.settings import change_settings
+    from airquilt.store.settings import Settings, load_settings
 
     name = name and name.replace("-", "_")
     if name and name not in Settings.model_fields:
@@ -154,8 +155,8 @@ def config(name: str | None, values: tuple[str, ...], data: Path, style: str, ye
 @data_option
 def backup(folder: Path | None, data: Path) -> None:
     """Copy everything, keys included, into a new FOLDER. To restore, serve that folder."""
+    from airquilt.core.times import as_datetime, now_ms
     from airquilt.store.backup import back_up
-    from airquilt.times import as_datetime, now_ms
 
     folder = folder or Path(f"airquilt-backup-{as_datetime(now_ms()):%Y%m%d-%H%M%S}")
     with opened(data) as store:
@@ -187,7 +188,7 @@ def move_store(data: Path) -> None:
 @data_option
 def rebuild(data: Path) -> None:
     """Work out all hourly values again from the readings."""
-    from airquilt.store.settle import rebuild_hours
+    from airquilt.store.compaction import rebuild_hours
 
     with opened(data) as store:
         rebuild_hours(store)
@@ -199,8 +200,8 @@ def rebuild(data: Path) -> None:
 @format_option
 def reader(data: Path, style: str) -> None:
     """Print the read-only account on Mosquitto, for Telegraf, Node-RED or Home Assistant."""
-    from airquilt.enrolment import broker_for_nodes
-    from airquilt.mqtt.mosquitto import READER, reader_password
+    from airquilt.intake.broker.mosquitto import READER, reader_password
+    from airquilt.services.nodes.enrolment import broker_for_nodes
 
     with opened(data) as store:
         if not (broker := broker_for_nodes(store))["managed"]:

@@ -9,7 +9,7 @@ import click
 
 from airquilt.cli.changes import tell
 from airquilt.cli.common import confirming, data_option, format_option, opened, show_rows, yes_option
-from airquilt.times import now_ms
+from airquilt.core.times import now_ms
 
 reference_option = click.option(
     "--reference/--low-cost",
@@ -64,7 +64,7 @@ def list_sites(data: Path, style: str) -> None:
 @data_option
 def set_site(name: str, yes: bool, data: Path, **place: Any) -> None:
     """Correct a site, for all of its history. For a node that really moved, use `node move`."""
-    from airquilt.deploying import correct_site
+    from airquilt.services.nodes.deploying import correct_site
 
     with opened(data) as store:
         tell(confirming(partial(correct_site, store, name, given(place), now_ms=now_ms()), yes=yes))

@@ -8,12 +8,12 @@ import numpy as np
 from airquilt.analysis.faults import twins
 from airquilt.analysis.model import Cube, Floats, Ints, Sites
 from airquilt.analysis.rollup import hourly_means
+from airquilt.core.times import HOUR_MS
 from airquilt.formats.channels import in_precedence, merged, working_of
 from airquilt.formats.chunks import UNDATED, Place
 from airquilt.formats.readings import NO_UNITS, Chunk, read_readings
 from airquilt.formats.sites import read_sites
 from airquilt.formats.sources import FilePath
-from airquilt.times import HOUR_MS
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label, conversion
 

@@ -25,7 +25,7 @@ FILLER = re.compile(
 )
 
 
-class Given(NamedTuple):
+class ImportOptions(NamedTuple):
     """What is known from outside the table. `units` is by quantity.
 
     With `in_use_only`, the rows that one of our own exports flags as left out are not taken.
@@ -112,7 +112,7 @@ def stated_units(units: Mapping[str, str]) -> dict[str, Label]:
     }
 
 
-def label_of(text: str, given: Given) -> Label:
+def label_of(text: str, given: ImportOptions) -> Label:
     """Read a heading such as `no2 (ppb)` or `Mean PM2.5 in µg/m³`."""
     short = " ".join(FILLER.sub(" ", text).split()).strip("_") or text
     if stated := given.units.get(quantity_named(short) or text.casefold()):
@@ -128,7 +128,7 @@ def label_of(text: str, given: Given) -> Label:
         ) from None
 
 
-def one_label(name: str, spellings: Iterable[str], given: Given) -> Label:
+def one_label(name: str, spellings: Iterable[str], given: ImportOptions) -> Label:
     """The label of a column whose rows each state their unit."""
     labels = {label_of(text, given) for text in spellings} or {label_of(name, given)}
     if len(labels) > 1:
@@ -137,7 +137,7 @@ def one_label(name: str, spellings: Iterable[str], given: Given) -> Label:
     return labels.pop()
 
 
-def published_label(name: str, unit: str, given: Given) -> Label:
+def published_label(name: str, unit: str, given: ImportOptions) -> Label:
     """A publisher's name for a quantity, which is put in lower case unless it is one of ours."""
     name = quantity_named(name) or plain(re.sub(r"(?<=\d)\.(?=\d)", "p", name)).replace(" ", "_")[:60]
     return label_of(f"{name} ({unit})" if unit else name, given)

@@ -10,7 +10,7 @@ from airquilt.analysis.faults.findings import IN_USE
 from airquilt.formats.chunks import AT_SITE, FILE_CHANNEL, UNASSIGNED, UNDATED
 from airquilt.formats.dates import fixed_offset
 from airquilt.formats.export import unguarded
-from airquilt.formats.layout import FILLER, Cells, Given, Layout, Measure, Series, label_of, one_label
+from airquilt.formats.layout import FILLER, Cells, ImportOptions, Layout, Measure, Series, label_of, one_label
 from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES, clean_id
 from airquilt.formats.numbers import is_missing
 from airquilt.formats.table import BadCell, Column, Table, bare, find_column, plain, squashed
@@ -106,7 +106,7 @@ def offset_ms(cell: str) -> int:
     return round(offset.total_seconds() * 1000) if (offset := zone.utcoffset(None)) else 0
 
 
-def own_layout(table: Table, given: Given) -> Layout:
+def own_layout(table: Table, given: ImportOptions) -> Layout:
     headings = [
         heading if is_missing(unit) or f"({unit})" in heading else f"{heading} ({unit})"
         for heading, unit in zip(table.headings, table.take_units(), strict=True)
@@ -135,7 +135,7 @@ def own_layout(table: Table, given: Given) -> Layout:
     return layout
 
 
-def _add_measures(layout: Layout, headings: list[str], given: Given, skip: int | None) -> None:
+def _add_measures(layout: Layout, headings: list[str], given: ImportOptions, skip: int | None) -> None:
     if sum(bool(re.fullmatch(r"\d\d?(:00)*", heading)) for heading in headings) >= 24:
         raise InputError("the table has a column for each hour; give each hour a row of its own")
     first: dict[str, str] = {}
@@ -159,7 +159,7 @@ def _add_measures(layout: Layout, headings: list[str], given: Given, skip: int |
         layout.add(Measure(column, label, relabel=relabel))
 
 
-def _label_beside(name: str, units: int, given: Given, columns: list[Column]) -> Label:
+def _label_beside(name: str, units: int, given: ImportOptions, columns: list[Column]) -> Label:
     return one_label(
         name, (f"{name} ({unit.strip()})" for unit in columns[units].distinct if not is_missing(unit)), given
     )
@@ -176,7 +176,7 @@ def _station_column(table: Table, names: list[str]) -> int | None:
     return column
 
 
-def _series(given: Given, usual_unit: str, cells: Cells) -> Series:
+def _series(given: ImportOptions, usual_unit: str, cells: Cells) -> Series:
     series = Series(
         cells["station"],
         FILE_CHANNEL if is_missing(cells["channel"]) else clean_id(cells["channel"]),
@@ -189,7 +189,7 @@ def _series(given: Given, usual_unit: str, cells: Cells) -> Series:
     return series._replace(label=label, left_out=_left_out(given, cells))
 
 
-def _exported_series(given: Given, cells: Cells) -> Series:
+def _exported_series(given: ImportOptions, cells: Cells) -> Series:
     try:
         period_s = float(cells["period"].replace(",", ".") or "nan")
     except ValueError:
@@ -209,7 +209,7 @@ def _exported_series(given: Given, cells: Cells) -> Series:
     )
 
 
-def _left_out(given: Given, cells: Cells) -> str:
+def _left_out(given: ImportOptions, cells: Cells) -> str:
     flag = cells["flag"].casefold()
     return (
         f"rows flagged {flag!r}" if given.in_use_only and flag not in (*IN_USE, UNASSIGNED, UNDATED) else ""

@@ -11,7 +11,7 @@ from airquilt.formats.grouping import Rows
 from airquilt.formats.layout import Layout, Measure, Series
 from airquilt.formats.numbers import Numbers
 from airquilt.formats.positions import degrees
-from airquilt.formats.roster import Roster
+from airquilt.formats.station_index import StationIndex
 from airquilt.formats.table import BadCell, Column, Slab, Table
 from airquilt.formats.timeline import Clock
 from airquilt_agent.protocol.errors import InputError
@@ -34,8 +34,10 @@ def _combined(columns: Sequence[Column], rows: int) -> tuple[list[tuple[str, ...
 
 
 class Parser:
-    def __init__(self, table: Table, layout: Layout, roster: Roster, clock: Clock, numbers: Numbers) -> None:
-        self._table, self._layout, self._roster = table, layout, roster
+    def __init__(
+        self, table: Table, layout: Layout, station_index: StationIndex, clock: Clock, numbers: Numbers
+    ) -> None:
+        self._table, self._layout, self._station_index = table, layout, station_index
         self._clock, self._numbers = clock, numbers
         self._roles = {role: at for role, at in layout.roles.items() if at is not None}
         self._described: dict[tuple[str, ...], Series] = {}
@@ -99,7 +101,7 @@ class Parser:
         if self._layout.position:
             sides = zip(self._layout.position, ("NS", "EW"), strict=True)
             position = np.column_stack([self._angles(slab, column, side) for column, side in sides])
-        return self._roster.name(self._table, series, codes, slab.lines, position)
+        return self._station_index.name(self._table, series, codes, slab.lines, position)
 
     def _angles(self, slab: Slab, column: int, sides: str) -> Floats:
         cells = slab.columns[column]

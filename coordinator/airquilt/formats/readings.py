@@ -7,13 +7,13 @@ from types import MappingProxyType
 from airquilt.formats.chunks import Chunk
 from airquilt.formats.dates import Dates, parse_zone
 from airquilt.formats.grouping import chunks
-from airquilt.formats.layout import Given, stated_units
+from airquilt.formats.layout import ImportOptions, stated_units
 from airquilt.formats.numbers import Numbers
 from airquilt.formats.own import rate_headings
 from airquilt.formats.parsing import Parser
 from airquilt.formats.publishers import find_layout
-from airquilt.formats.roster import Roster
 from airquilt.formats.sources import FilePath, open_sheets
+from airquilt.formats.station_index import StationIndex
 from airquilt.formats.table import BadCell, tables
 from airquilt.formats.timeline import MAX_PERIOD_S, Clock, Periods
 from airquilt_agent.protocol.errors import InputError
@@ -49,10 +49,10 @@ def read_readings(
         raise InputError(f"--period cannot be {period_s}; give seconds, from 0 up to a year")
     if stamps not in (None, "start", "end"):
         raise InputError(f"--stamps cannot be {stamps!r}; use start or end")
-    given = Given(
+    given = ImportOptions(
         Path(path).name, stated_units(units), parse_zone(timezone) if timezone else None, in_use_only
     )
-    roster, quantities = Roster(station or None), set[str]()
+    station_index, quantities = StationIndex(station or None), set[str]()
     notes = [] if notes is None else notes
     with open_sheets(path) as sheets:
         for sheet, table in tables(sheets, rate_headings, "'time' and a quantity such as 'pm25'", notes):
@@ -60,11 +60,11 @@ def read_readings(
                 layout = find_layout(table, given)
             except (InputError, BadCell) as error:
                 raise table.error(table.heading_line, error) from None
-            roster.start(table, layout)
+            station_index.start(table, layout)
             ending = stamps == "end" if stamps else layout.ending
             calendar = Dates(dates, usual=layout.dates, allow_24=ending or bool(stamps))
             clock = Clock(layout.zone or given.zone, calendar, any_year=layout.any_year)
-            parser = Parser(table, layout, roster, clock, Numbers(table.separator, decimal))
+            parser = Parser(table, layout, station_index, clock, Numbers(table.separator, decimal))
             periods = Periods(None if period_s is None else round(period_s * 1000))
             for slab in table.slabs(layout.time, is_data=layout.has_time):
                 for rows in parser.parse(slab):
@@ -79,5 +79,5 @@ def read_readings(
         notes.append(
             f"{given.file}: none of its quantities is one that is analysed, such as 'pm25' or 'no2 (ppb)'."
         )
-    notes += roster.notes(given.file)
+    notes += station_index.notes(given.file)
     progress(1.0)

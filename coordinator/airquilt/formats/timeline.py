@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from airquilt.analysis.model import Bools, Ints
+from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.formats.dates import Dates
 from airquilt.formats.table import BadCell, Column
-from airquilt.times import DAY_MS, HOUR_MS
 
 MAX_PERIOD_S = 366 * DAY_MS // 1000
 YEARS = (1900, 2200)

@@ -15,18 +15,18 @@ from typing import NamedTuple
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder, decode, encode
 
+from airquilt.core.times import FOREVER_MS
 from airquilt.store import checksums
 from airquilt.store.backend import Row
 from airquilt.store.database import Store
 from airquilt.store.flags import mark_unexamined
-from airquilt.times import FOREVER_MS
 from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.messages import Heartbeat
 from airquilt_agent.protocol.ranges import Ranges
 
 NORMAL_BACKLOG = 10  # About as many may be on their way at any moment.
 CHANNELS_PER_ROW = 256  # Of the inbox, so that one byte tells them apart.
-SENT_AGAIN = 0.5  # Added to the stream of a reading that may be stored already, until settling has looked.
+SENT_AGAIN = 0.5  # Added to the stream of a reading that may be stored already, until compaction has looked.
 REDATED_MS = 5000  # A node corrects its drift once that passes a second, and then dates its readings anew.
 
 _RANGES = Decoder(Ranges)
@@ -136,7 +136,7 @@ def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
             latest_ms = CASE WHEN {newer} THEN excluded.latest_ms ELSE channels.latest_ms END
         RETURNING node, name, id"""
     ids = {(node, name): number for node, name, number in store.for_rows(query, [*channels.values()])}
-    # A row for each reading would cost more, here and in settling, than all else that is done with it.
+    # A row for each reading would cost more, here and in compaction, than all else that is done with it.
     shared: defaultdict[Row, tuple[bytearray, list[tuple[float, ...]]]] = defaultdict(
         lambda: (bytearray(), [])
     )

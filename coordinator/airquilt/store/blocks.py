@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
-from airquilt.times import DAY_MS
+from airquilt.core.times import DAY_MS
 from airquilt_agent.protocol.columns import MAX_DECIMALS, MAX_WHOLE
 from airquilt_agent.protocol.quantities import Label, parse_label
 from airquilt_agent.protocol.signing import compressed

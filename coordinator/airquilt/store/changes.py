@@ -115,8 +115,8 @@ def listing(store: Store, node: str | None = None) -> list[Change]:
 
 
 def undo(store: Store, number: int) -> Change:
-    # Settling must not write hours for a deployment that has just gone.
-    with store.lock("settle"), store.writing() as sql:
+    # Compaction must not write hours for a deployment that has just gone.
+    with store.lock("compaction"), store.writing() as sql:
         if not (change := next((each for each in listing(store) if each.number == number), None)):
             raise NotFound(f"there is no change {number} to undo; `airquilt changes` lists them")
         (body,) = sql.execute("DELETE FROM changes WHERE id = ? RETURNING body", (number,)).fetchone()

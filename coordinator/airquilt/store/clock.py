@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import msgspec
 
-from airquilt import timekeeping, times
+from airquilt.core import timekeeping, times
+from airquilt.core.timekeeping import TOLERANCE_MS, Moment, Record, Witness
+from airquilt.core.times import FOREVER_MS, HOUR_MS
 from airquilt.store import arrivals
 from airquilt.store.database import Store
-from airquilt.timekeeping import TOLERANCE_MS, Moment, Record, Witness
-from airquilt.times import FOREVER_MS, HOUR_MS
 from airquilt_agent.protocol import machine
 
 log = logging.getLogger(__name__)

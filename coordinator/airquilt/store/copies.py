@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.model import Floats
+from airquilt.core.times import HOUR_MS
 from airquilt.store.arrivals import REDATED_MS, SENT_AGAIN
 from airquilt.store.blocks import PERIOD, START, STREAM, VALUES, pack_all
 from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
 from airquilt.store.database import Store
-from airquilt.times import HOUR_MS
 
 
 class _Item(NamedTuple):

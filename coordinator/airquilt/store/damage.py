@@ -11,12 +11,12 @@ import msgspec
 import numpy as np
 
 from airquilt.analysis.model import Floats
+from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
 from airquilt.store import checksums
 from airquilt.store.arrivals import CHANNELS_PER_ROW, recall
 from airquilt.store.backend import Row
 from airquilt.store.blocks import START, STREAM, VALUES, Readings, read_labels, unpack, unpack_all
 from airquilt.store.database import Store
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)

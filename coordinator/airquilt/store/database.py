@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import Any, Self
 
-from airquilt.formats.private import write_private
+from airquilt.core.private_files import write_private
 from airquilt.store.backend import Backend, Row, ServerError, Sql, Unavailable, for_rows
 from airquilt.store.migrations import upgrade
 from airquilt.store.sqlite import ADDRESS_NAME, DATABASE_NAME, SQLite

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from airquilt.core.times import FOREVER_MS
 from airquilt.store import network
 from airquilt.store.database import Store
 from airquilt.store.migrations import tables
 from airquilt.store.network import Deployment
-from airquilt.times import FOREVER_MS
 from airquilt_agent.protocol.errors import InputError
 
 

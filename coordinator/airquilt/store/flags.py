@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 from airquilt.store.database import Store
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 
 FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 

@@ -4,9 +4,9 @@ import json
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from airquilt.core.times import FOREVER_MS
 from airquilt.store.database import Store
 from airquilt.store.network import get_node
-from airquilt.times import FOREVER_MS
 from airquilt_agent.protocol.errors import InputError
 
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from airquilt.analysis.faults.twins import Twins
 from airquilt.analysis.model import Cube, Floats, Sites
+from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS
 from airquilt.formats.channels import in_precedence, merged, working_of
 from airquilt.store import network
 from airquilt.store.blocks import read_labels
 from airquilt.store.database import Store
 from airquilt.store.network import Deployment, Site
 from airquilt.store.scrub import mend_hours
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS
 from airquilt_agent.protocol.quantities import QUANTITIES, Label, analysis_unit, conversion, units_of
 
 ACTIVE_HOURS = 72  # A site that has been silent for longer no longer counts towards the quorum.

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, NamedTuple
 
+from airquilt.core.times import DAY_MS, FOREVER_MS, iso
 from airquilt.store.database import Store
 from airquilt.store.flags import reexamine
-from airquilt.times import DAY_MS, FOREVER_MS, iso
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import MAX_INTERVAL_S
 from airquilt_agent.protocol.quantities import quantity_named

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
+from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 from airquilt.store import network
 from airquilt.store.blocks import START, Readings, portions, read_labels
+from airquilt.store.compaction import inbound_days
 from airquilt.store.damage import BLOCK_COLUMNS, INBOX_COLUMNS, Block, sound_arrivals, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.network import Deployment
-from airquilt.store.settle import inbound_days
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 
 _Days = defaultdict[int, list[Block]]
 
@@ -41,14 +41,14 @@ class Run(NamedTuple):
 def runs(store: Store, selection: Selection) -> Iterator[Run]:
     """By node, channel and day. Each day is its own short query, so that a slow reader holds nothing up."""
     of_node: defaultdict[str, list[Deployment]] = defaultdict(list)
-    for stay in network.deployments(store):
-        of_node[stay.node].append(stay)
+    for each in network.deployments(store):
+        of_node[each.node].append(each)
     channels = "SELECT c.id, n.id, n.name, c.name FROM channels c JOIN nodes n ON n.id = c.node ORDER BY 3, 4"
-    with _unsettled(store) as unsettled:
+    with _uncompacted(store) as uncompacted:
         for channel_id, node_id, node, channel in store.sql.execute(channels).fetchall():
             if selection.sites and not {node, *(d.site.name for d in of_node[node])} & {*selection.sites}:
                 continue
-            for *_, day, dated, stored in _blocks(store, channel_id, selection, unsettled[channel_id]):
+            for *_, day, dated, stored in _blocks(store, channel_id, selection, uncompacted[channel_id]):
                 for deployment, readings in _assign(stored, of_node[node] if dated else [], selection):
                     station, at = (deployment.site.name, deployment.id) if deployment else (node, None)
                     flag = "" if deployment else "unassigned" if dated else "undated"
@@ -57,10 +57,10 @@ def runs(store: Store, selection: Selection) -> Iterator[Run]:
 
 
 @contextmanager
-def _unsettled(store: Store) -> Iterator[defaultdict[int, _Days]]:
-    """By channel, what waits in the inbox of a store that cannot be settled. It stays there meanwhile."""
+def _uncompacted(store: Store) -> Iterator[defaultdict[int, _Days]]:
+    """By channel, what waits in the inbox of a store that cannot be compacted. It stays there meanwhile."""
     found: defaultdict[int, _Days] = defaultdict(lambda: defaultdict(list))
-    with store.lock("settle") if store.read_only else nullcontext():
+    with store.lock("compaction") if store.read_only else nullcontext():
         rows = store.sql.execute(f"SELECT {INBOX_COLUMNS} FROM inbox ORDER BY id") if store.read_only else ()
         for (dated, labels), days in inbound_days(sound_arrivals(store, rows)):
             for channel, day, table in days:
@@ -70,16 +70,16 @@ def _unsettled(store: Store) -> Iterator[defaultdict[int, _Days]]:
         yield found
 
 
-def _blocks(store: Store, channel: int, selection: Selection, unsettled: _Days) -> Iterator[Block]:
+def _blocks(store: Store, channel: int, selection: Selection, uncompacted: _Days) -> Iterator[Block]:
     query = "SELECT DISTINCT day FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"
     span = channel, selection.from_ms // DAY_MS, selection.to_ms // DAY_MS
     days = {day for (day,) in store.sql.execute(query, span)}
     query = f"SELECT {BLOCK_COLUMNS} FROM visible_blocks WHERE channel = ? AND day = ? ORDER BY id"
-    for day in sorted(days | unsettled.keys()):
+    for day in sorted(days | uncompacted.keys()):
         rows = store.sql.execute(query, (channel, day)).fetchall()
         for some in portions([row[5] for row in rows]):
             yield from sound_blocks(store, rows[some])
-        yield from unsettled.get(day, ())
+        yield from uncompacted.get(day, ())
 
 
 def _assign(

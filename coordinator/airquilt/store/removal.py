@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.store import changes, flags, network
+from airquilt.store.compaction import compact
 from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.deployments import drop_unused_sites, spans, tables_with
@@ -15,7 +16,6 @@ from airquilt.store.imports.history import clear_hidden
 from airquilt.store.migrations import tables
 from airquilt.store.network import Node
 from airquilt.store.renaming import retire_name
-from airquilt.store.settle import settle
 
 OF_NODE = "IN (SELECT id FROM {} WHERE node = ?)"
 OWNERS = {  # Columns that lead to a node, the quickest last.
@@ -34,7 +34,7 @@ class Holding(NamedTuple):
 
 
 def holding(store: Store, node: Node) -> Holding:
-    """As of the last settling."""
+    """As of the last compaction."""
     dated = "CASE WHEN dated = 1 THEN day END"
     query = f"""SELECT CAST(coalesce(sum(count), 0) AS BIGINT), min({dated}), max({dated}) FROM visible_blocks
                 WHERE channel {OWNERS["channel"]}"""
@@ -48,8 +48,8 @@ def remove(store: Store, name: str, erasing: Callable[[], None] = lambda: None) 
         network.revoke(store, name)
         while True:  # Ingest may have been storing a last batch, and none must stay behind in the inbox.
             received = _received(store, network.get_node(store, name))
-            settle(store)
-            with store.lock("settle"), store.writing():
+            compact(store)
+            with store.lock("compaction"), store.writing():
                 if received == _received(store, node := network.get_node(store, name)):
                     lost = holding(store, node)
                     erasing()
@@ -66,7 +66,7 @@ def _erase(store: Store, node: Node) -> None:
     flags.reexamine(store, node.id)  # Its neighbours were judged by it.
     _take_from_imports(store, node)
     owned = {table: f"{column} {test}" for column, test in OWNERS.items() for table in tables_with(column)}
-    del owned["inbox"]  # Its rows are shared, and this node's have been settled.
+    del owned["inbox"]  # Its rows are shared, and this node's have been compacted.
     for table in reversed(tables()):
         if table in owned:
             sql.execute(f"DELETE FROM {table} WHERE {owned[table]}", (node.id,))

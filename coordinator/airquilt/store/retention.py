@@ -12,6 +12,7 @@ import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.rollup import hourly_means
+from airquilt.core.times import HOUR_MS
 from airquilt.store import checksums
 from airquilt.store.blocks import (
     PERIOD,
@@ -24,15 +25,14 @@ from airquilt.store.blocks import (
     portions,
     write_labels,
 )
+from airquilt.store.compaction import WHOLE_DAY, compact
 from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.roll_up import one_table
-from airquilt.store.settle import WHOLE_DAY, settle
-from airquilt.times import HOUR_MS
 from airquilt_agent.protocol.errors import InputError
 
 ROWS_PER_COMMIT = 2000
-THINNED = WHOLE_DAY + 1  # As a block's `last_hour`. Settling never adds to such a block.
+THINNED = WHOLE_DAY + 1  # As a block's `last_hour`. Compaction never adds to such a block.
 
 
 class Loss(NamedTuple):
@@ -46,7 +46,7 @@ class Loss(NamedTuple):
 
 def loss_before(store: Store, day: int, *, thinning: bool) -> Loss | None:
     """What `thin_before` or `delete_before` would take. Thinning leaves a block that is hourly already."""
-    settle(store)
+    compact(store)
     listing = (
         "SELECT id, day, count, last_hour FROM visible_blocks WHERE channel = ? AND day < ? AND dated = 1"
     )
@@ -79,7 +79,7 @@ def _is_hourly(parts: Sequence[Readings]) -> bool:
 
 def thin_before(store: Store, day: int) -> None:
     """Replace the readings of earlier UTC days by their hourly means. It gives way to an import."""
-    settle(store)
+    compact(store)
     query = f"""SELECT day, CAST(sum(count) AS BIGINT) FROM visible_blocks
                 WHERE channel = ? AND day < ? AND last_hour < {THINNED} AND dated = 1 GROUP BY day"""
     for (channel,) in store.sql.execute("SELECT id FROM channels").fetchall():
@@ -90,7 +90,7 @@ def thin_before(store: Store, day: int) -> None:
                     locks.enter_context(store.lock("import", busy="an import is running"))
                 except InputError:
                     return
-                locks.enter_context(store.lock("settle"))
+                locks.enter_context(store.lock("compaction"))
                 _thin_days(store, channel, [old for old, _ in due[some]])
 
 
@@ -163,8 +163,8 @@ def hourly_rows(readings: Readings, moves_ms: Ints) -> Floats:
 
 def delete_before(store: Store, day: int) -> None:
     """Readings of earlier UTC days, and all that was derived from them. Undated readings have no age, so they stay."""
-    settle(store)
-    with store.lock("settle"):
+    compact(store)
+    with store.lock("compaction"):
         query = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE day < ? AND dated = 1 LIMIT ?)"
         while True:
             with store.writing() as sql:

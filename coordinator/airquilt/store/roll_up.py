@@ -9,6 +9,7 @@ import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.rollup import hourly_means
+from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.store import checksums
 from airquilt.store.backend import Row
 from airquilt.store.blocks import (
@@ -24,7 +25,6 @@ from airquilt.store.blocks import (
 from airquilt.store.damage import BLOCK_COLUMNS, are_sound_means, set_means_aside, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.flags import mark_unexamined
-from airquilt.times import DAY_MS, HOUR_MS
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
 DAYS_PER_COMMIT = 1000
@@ -64,8 +64,8 @@ def roll_up(store: Store) -> None:
             first_hours = {(day, channel): hour for _, day, channel, hour, _ in stale[some]}
             earlier = _sound_hours(store, first_hours)
             whole_days += [day for day, hour in first_hours.items() if not hour]
-            for labels, stays in _stays(store, first_hours, earlier).items():
-                hourly, longer = _means(labels, stays)
+            for labels, deployments in _deployments(store, first_hours, earlier).items():
+                hourly, longer = _means(labels, deployments)
                 hours += hourly
                 long_means += [row for row in longer if not first_hours[row[0], row[1]]]
         with store.writing():
@@ -112,7 +112,7 @@ def _earlier_hours(stored: list[Row], first_hours: dict[_Day, int]) -> Iterator[
             yield (row[0], row[1]), Readings(labels, table[wanted])
 
 
-def _stays(
+def _deployments(
     store: Store, first_hours: dict[_Day, int], earlier: list[Row]
 ) -> dict[tuple[Label, ...], list[_Stay]]:
     parts = defaultdict(list)
@@ -128,7 +128,7 @@ def _stays(
     whole_days = {day: one_table(readings) for day, readings in parts.items()}
     query = """SELECT column1, column2, d.id, start_ms, end_ms FROM (VALUES ...) AS wanted
                CROSS JOIN channels c CROSS JOIN deployments d WHERE c.id = column2 AND d.node = c.node"""
-    stays = defaultdict(list)
+    deployments = defaultdict(list)
     for day, channel, deployment, from_ms, to_ms in store.for_rows(query, [*parts]):
         readings = whole_days[day, channel]
         if to_ms <= day * DAY_MS or from_ms >= (day + 1) * DAY_MS:
@@ -136,8 +136,8 @@ def _stays(
         if from_ms > day * DAY_MS or to_ms < (day + 1) * DAY_MS:
             there = (from_ms <= readings.start_ms) & (readings.start_ms < to_ms)
             readings = Readings(readings.labels, readings.table[there])
-        stays[readings.labels].append(_Stay((day, channel, deployment), readings.table))
-    return stays
+        deployments[readings.labels].append(_Stay((day, channel, deployment), readings.table))
+    return deployments
 
 
 def one_table(parts: list[Readings]) -> Readings:
@@ -145,7 +145,7 @@ def one_table(parts: list[Readings]) -> Readings:
     if len(kinds) > 1:
         uses = Counter(label for kind in kinds for label in kind)
         ranked = sorted(uses, key=lambda label: (label.quantity not in QUANTITIES, -uses[label]))
-        # Their order decides between two units in one hour, so it must not depend on when they were settled.
+        # Their order decides between two units in one hour, so it must not depend on when they were compacted.
         labels = tuple(sorted(ranked[:MAX_HOURLY_LABELS]))
     return joined(parts, labels[:MAX_HOURLY_LABELS])
 
@@ -162,16 +162,19 @@ def _dense_parts(readings: Readings) -> Iterator[tuple[slice | Ints, slice]]:
         yield np.flatnonzero(np.isfinite(readings.values[:, first:stop]).any(axis=1)), slice(first, stop)
 
 
-def _means(labels: tuple[Label, ...], stays: list[_Stay]) -> tuple[list[Row], list[Row]]:
+def _means(labels: tuple[Label, ...], deployments: list[_Stay]) -> tuple[list[Row], list[Row]]:
     """Rows of `hours` and of `long_means`. Each stay is given a day of its own, so that one call averages all."""
-    tables, text = [stay.table for stay in stays], write_labels(labels)
+    tables, text = [deployment.table for deployment in deployments], write_labels(labels)
     place, readings = (
-        np.arange(len(stays)).repeat([*map(len, tables)]),
+        np.arange(len(deployments)).repeat([*map(len, tables)]),
         Readings(labels, np.concatenate(tables) if tables[1:] else tables[0]),
     )
     period_ms, long = readings.period_ms, readings.period_ms > HOUR_MS
 
-    days, present = np.full((len(stays), 24, len(labels)), np.nan, "<f8"), np.zeros(len(stays), np.int64)
+    days, present = (
+        np.full((len(deployments), 24, len(labels)), np.nan, "<f8"),
+        np.zeros(len(deployments), np.int64),
+    )
     start_ms = place * DAY_MS + readings.start_ms % DAY_MS
     for rows, columns in _dense_parts(readings):
         hours, means = hourly_means(
@@ -180,13 +183,24 @@ def _means(labels: tuple[Label, ...], stays: list[_Stay]) -> tuple[list[Row], li
         days[hours // 24, hours % 24, columns] = means
         np.bitwise_or.at(present, hours // 24, 1 << hours % 24)
     hourly: list[Row] = [
-        (*stays[at].key, bits, text, content := days[at].tobytes(), checksums.of_means(bits, text, content))
+        (
+            *deployments[at].key,
+            bits,
+            text,
+            content := days[at].tobytes(),
+            checksums.of_means(bits, text, content),
+        )
         for at, bits in enumerate(present.tolist())
         if bits
     ]
 
     places, means = hourly_means(place[long] * HOUR_MS, 0 * period_ms[long], readings.values[long], labels)
     return hourly, [
-        (*stays[at].key, text, content := row.astype("<f8").tobytes(), checksums.of_means(0, text, content))
+        (
+            *deployments[at].key,
+            text,
+            content := row.astype("<f8").tobytes(),
+            checksums.of_means(0, text, content),
+        )
         for at, row in zip(places, means, strict=True)
     ]

@@ -1,10 +1,10 @@
-"""Looks for damage in rows that settling has finished with."""
+"""Looks for damage in rows that compaction has finished with."""
 
 from collections.abc import Collection, Iterator
 
+from airquilt.store.compaction import compact
 from airquilt.store.damage import BLOCK_COLUMNS, MEANS_COLUMNS, are_sound_means, set_means_aside, sound_blocks
 from airquilt.store.database import Store
-from airquilt.store.settle import settle
 
 BLOCKS_AT_ONCE = 100
 FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
@@ -33,7 +33,7 @@ def mend_hours(
     if damaged and not (store.backend.in_transaction or store.read_only):
         for table, row in damaged:
             set_means_aside(store, table, row)
-        settle(store)
+        compact(store)
 
 
 def scrub(store: Store) -> Iterator[bool]:

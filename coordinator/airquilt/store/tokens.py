@@ -4,10 +4,10 @@ import hashlib
 import secrets
 from typing import Literal, NamedTuple
 
+from airquilt.core.times import DAY_MS, FOREVER_MS
 from airquilt.store import clock
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound
-from airquilt.times import DAY_MS, FOREVER_MS
 
 Kind = Literal["api", "link", "session"]
 LIFETIME_MS: dict[Kind, int] = {"link": DAY_MS, "session": 30 * DAY_MS}

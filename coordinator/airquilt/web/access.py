@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from flask import Response, abort, current_app, g, request
 
-from airquilt.settings import load_settings
+from airquilt.core.times import now_ms
 from airquilt.store import tokens
-from airquilt.times import now_ms
+from airquilt.store.settings import load_settings
 from airquilt.web.context import store
 
 LOOPBACK_NAMES = {"127.0.0.1", "localhost", "::1"}

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from flask import Response, current_app, g
 
-from airquilt.settings import load_settings
+from airquilt.core.times import parse_time
 from airquilt.store import Store
-from airquilt.times import parse_time
+from airquilt.store.settings import load_settings
 from airquilt.web.jobs.runner import Runner
 from airquilt_agent.protocol.errors import InputError
 

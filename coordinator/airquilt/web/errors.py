@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from airquilt.analysis.model import NotEnoughData
-from airquilt.confirmation import NeedsConfirmation
+from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.jobs import Busy, TooLate
 from airquilt.store.network import NotFound

@@ -13,11 +13,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_LATEST
 from prometheus_client.registry import Collector
 
-from airquilt import fleet
+from airquilt.core.times import now_ms
+from airquilt.services.nodes.members import State, members
 from airquilt.store import Store, alerts, clock, health, results
 from airquilt.store.database import FULL_DISK_BYTES, STORAGE_ERRORS
-from airquilt.times import now_ms
-from airquilt.vitals import failing_jobs
+from airquilt.store.vitals import failing_jobs
 from airquilt.web.context import folder, store
 
 blueprint = APIBlueprint("health", __name__, enable_openapi=False)
@@ -78,14 +78,14 @@ class _Network(Collector):
         yield CounterMetricFamily("airquilt_ingest_rejects", "Messages refused.", refused)
 
     def _nodes(self) -> Iterator[Metric]:
-        members = fleet.members(self._store, now_ms=now_ms())
-        states = Counter(member.state for member in members)
+        fleet = members(self._store, now_ms=now_ms())
+        states = Counter(member.state for member in fleet)
         by_state = GaugeMetricFamily("airquilt_nodes", "Nodes in each state.", labels=["state"])
-        for state in get_args(fleet.State):
+        for state in get_args(State):
             by_state.add_metric([state], states[state])
         yield by_state
         yield _gauge("nodes_up", "Deployed nodes that have been heard lately.", states["online"])
-        backlog = sum(m.pulse.health.get("backlog") or 0 for m in members if m.pulse and m.node.key)
+        backlog = sum(m.pulse.health.get("backlog") or 0 for m in fleet if m.pulse and m.node.key)
         yield _gauge("backlog_readings", "Readings that wait on nodes, by their last heartbeats.", backlog)
 
 

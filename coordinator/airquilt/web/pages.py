@@ -4,9 +4,9 @@ from apiflask import APIBlueprint
 from flask import g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
-from airquilt.settings import load_settings
+from airquilt.core.times import now_ms
 from airquilt.store import tokens
-from airquilt.times import now_ms
+from airquilt.store.settings import load_settings
 from airquilt.web import access
 from airquilt.web.context import store
 

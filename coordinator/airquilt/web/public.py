@@ -4,8 +4,8 @@ from apiflask import APIBlueprint
 from flask import Response, abort, g, jsonify, render_template
 
 from airquilt.analysis.model import NotEnoughData
-from airquilt.map_view import public_map
-from airquilt.settings import load_settings
+from airquilt.services.maps.view import public_map
+from airquilt.store.settings import load_settings
 from airquilt.web.api.maps import get_streets
 from airquilt.web.context import store
 

@@ -11,7 +11,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.server import BaseWSGIServer, create_server
 from waitress.utilities import Error
 
-from airquilt.processes import LOOPBACK
+from airquilt.core.processes import LOOPBACK
 from airquilt.web import access
 from airquilt.web.app import create_app
 from airquilt.web.context import MAX_UPLOAD_BYTES

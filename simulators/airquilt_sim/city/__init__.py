@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from airquilt.analysis.landuse import KM_PER_DEGREE, ROAD_CLASSES, Bounds, LandUse
 from airquilt.analysis.model import Cube, Floats, Sites
 from airquilt.analysis.rollup import hourly_means
-from airquilt.times import HOUR_MS
+from airquilt.core.times import HOUR_MS
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label
 from airquilt_sim.city.air import LABELS, LATITUDE, LONGITUDE, Air, Surroundings

@@ -2,21 +2,21 @@
 
 import numpy as np
 
+from airquilt.analysis.faults.corroboration import LOCAL, corroborated, lone_peaks, towering
 from airquilt.analysis.faults.findings import CERTAIN, Finding
 from airquilt.analysis.faults.following import detached
+from airquilt.analysis.faults.hmm import weigh
 from airquilt.analysis.faults.levels import compare_levels, turned_vanes
 from airquilt.analysis.faults.nodes import node_faults
 from airquilt.analysis.faults.plausibility import PLAIN_SHARE, spare_the_air
 from airquilt.analysis.faults.prediction import Scale, predict
-from airquilt.analysis.faults.rules import flat_lines, impossible, listless
+from airquilt.analysis.faults.rules import attenuated_signal, flat_lines, impossible
 from airquilt.analysis.faults.scatter import departures
 from airquilt.analysis.faults.series import Singles, blanked, filled
 from airquilt.analysis.faults.shapes import name_shapes
 from airquilt.analysis.faults.states import FINE, ROUGH
 from airquilt.analysis.faults.sun import sun_heated
-from airquilt.analysis.faults.weighing import weigh
 from airquilt.analysis.faults.window import Window
-from airquilt.analysis.faults.witnesses import LOCAL, corroborated, lone_peaks, towering
 from airquilt.analysis.model import Bools
 
 DOUBT = -1.0  # Log odds above which a value is neither learned from nor used to predict others.
@@ -38,7 +38,7 @@ def check(window: Window) -> tuple[Finding, Singles]:
     values = window.without(possible, found.flagged)
     consensus = window.consensus(values)
     found = found.otherwise(node_faults(window, values, consensus)).otherwise(vanes)
-    found = found.otherwise(listless(window, values, consensus))
+    found = found.otherwise(attenuated_signal(window, values, consensus))
 
     values = window.without(values, found.flagged)
     sensors, expected = _sensor_faults(window, values, consensus)

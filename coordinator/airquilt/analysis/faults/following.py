@@ -39,7 +39,7 @@ def detached(window: Window, values: Singles, consensus: Singles) -> Finding:
 
     telling = (window.mean_around(correlation) > FOLLOWING) & np.isfinite(window.trait("apart"))
     telling &= (missed > MISSED_SHARE * count) | ~window.has_local_sources[:, None]
-    telling &= window.witnesses.astype(np.float32) @ ((correlation < OWN_AIR) | (missed > count / 2)) == 0
+    telling &= window.corroborating.astype(np.float32) @ ((correlation < OWN_AIR) | (missed > count / 2)) == 0
     # A remote place has weather and traffic of its own, but shares the region's particles.
     remote = np.where(window.rows(*PARTICLES)[:, None], REMOTE_DETACHED, -1)
     limit = np.where(window.spacing_km < DENSE_KM, DETACHED, remote).astype(np.float32)

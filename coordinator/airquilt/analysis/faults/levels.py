@@ -111,7 +111,7 @@ def _limit(window: Window, profile: Singles) -> Singles:
     dense = window.rows(*PARTICLES)[:, None] & (window.spacing_km < DENSE_KM)
     least = np.fmax(DENSE_SHARE * window.trait("apart"), DENSE_DEVIATIONS * variety)
     shared = (
-        window.witnesses[..., None] & (middle * middle[:, None] > DIRTY_SITE * middle[:, None] ** 2)
+        window.corroborating[..., None] & (middle * middle[:, None] > DIRTY_SITE * middle[:, None] ** 2)
     ).any(axis=1)
     limit[0] = np.where(shared & (middle < 0), CLEAN_PLACE * limit[0], np.where(dense, least, limit[0]))
     limit[1, shared & (middle > 0)] = np.inf

@@ -29,8 +29,8 @@ FLOOR_VISITS = 3  # Fewer may be one fault that came back.
 CEILING_MARGIN = 4  # Slight differences by which a sensor's ceiling lies above its lower quartile.
 
 JITTER = 0.1  # The share of a usual change that counts as none.
-LISTLESS_RATIO = 4.0  # How many times as far the neighbours must move.
-LISTLESS_COST = 10.0
+ATTENUATION_RATIO = 4.0  # How many times as far the neighbours must move.
+ATTENUATION_COST = 10.0
 
 
 def impossible(window: Window) -> Finding:
@@ -52,15 +52,15 @@ def flat_lines(window: Window, values: Singles) -> Finding:
     return _frozen(window, surprise, repeats, changes).otherwise(Finding(stuck, kind))
 
 
-def listless(window: Window, values: Singles, consensus: Singles) -> Finding:
+def attenuated_signal(window: Window, values: Singles, consensus: Singles) -> Finding:
     """A channel that only jitters while its neighbours move."""
     own, theirs = (np.abs(change(each, 2)) for each in (values, consensus))
     least = JITTER * np.maximum(mean(theirs[window.past]), window.trait("slight")) + 1e-6
-    evidence = np.log((theirs + least) / (LISTLESS_RATIO * own + 2 * least)).clip(-3, 1)
+    evidence = np.log((theirs + least) / (ATTENUATION_RATIO * own + 2 * least)).clip(-3, 1)
     resting = (values <= 2 * window.trait("rests_below")) | (values >= window.trait("rests_above"))
     local = np.isinf(window.trait("apart"))  # A quiet or shaded place may change little.
     evidence[resting | local | _on_floor(window, values)] = -1
-    return Finding(sustained(evidence, LISTLESS_COST, live=window.live), Kind.STUCK)
+    return Finding(sustained(evidence, ATTENUATION_COST, live=window.live), Kind.STUCK)
 
 
 def _frozen(window: Window, surprise: Singles, repeats: Bools, changes: Bools) -> Finding:

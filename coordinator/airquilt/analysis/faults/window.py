@@ -62,7 +62,7 @@ class Window:
         return np.asarray(np.outer(pollutant, pollutant) & ~self.same_quantity)
 
     @cached_property
-    def witnesses(self) -> Bools:
+    def corroborating(self) -> Bools:
         """(quantity, quantity): the pollutants, from another sensor, that can show a place to be unlike others."""
         return np.asarray(self.related & ~self.same_sensor & np.isfinite(self.trait("apart").T))
 

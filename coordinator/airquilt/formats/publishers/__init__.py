@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
-from airquilt.formats.layout import Cells, Given, Layout, Series
+from airquilt.formats.layout import Cells, ImportOptions, Layout, Series
 from airquilt.formats.own import own_layout
 from airquilt.formats.publishers.epa import epa
 from airquilt.formats.publishers.platforms import airgradient, openaq, sensor_community, uci
@@ -28,7 +28,7 @@ READERS = {
 _WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$")
 
 
-def find_layout(table: Table, given: Given) -> Layout:
+def find_layout(table: Table, given: ImportOptions) -> Layout:
     for kind, reader in READERS.items():
         if layout := reader(table, given):
             layout.notes.insert(0, f"read as {kind}")

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC
 from functools import partial
 
+from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.formats.chunks import Place
-from airquilt.formats.layout import Cells, Given, Layout, Series, published_label
+from airquilt.formats.layout import Cells, ImportOptions, Layout, Series, published_label
 from airquilt.formats.own import offset_ms, timed
 from airquilt.formats.positions import degrees
 from airquilt.formats.table import Table, plain, squashed
-from airquilt.times import DAY_MS, HOUR_MS
 from airquilt_agent.protocol.quantities import LabelError
 
 _PARAMETERS = {
@@ -71,7 +71,7 @@ _DAILY = re.compile(r"daily (?:mean|max (\d+) hour) (.+) concentration")
 _UNUSABLE = {"7": "calibration", "8": "invalid", "9": "missing"}  # AirNow's QC codes.
 
 
-def epa(table: Table, given: Given) -> Layout | None:
+def epa(table: Table, given: ImportOptions) -> Layout | None:
     """Each instrument (POC) is a channel. Local times are standard time all year."""
     roles = {role: table.column(*names) for role, names in _ROLES.items()}
     statistic = next(filter(None, (_DAILY.fullmatch(plain(heading)) for heading in table.headings)), None)
@@ -102,7 +102,7 @@ def epa(table: Table, given: Given) -> Layout | None:
     return layout
 
 
-def _series(given: Given, daily: bool, statistic: re.Match[str] | None, cells: Cells) -> Series:
+def _series(given: ImportOptions, daily: bool, statistic: re.Match[str] | None, cells: Cells) -> Series:
     site = (
         cells["id"].zfill(9)
         if cells["id"]

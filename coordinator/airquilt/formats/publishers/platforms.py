@@ -4,7 +4,7 @@ import re
 from datetime import UTC, timedelta, timezone
 
 from airquilt.formats.chunks import FILE_CHANNEL, Place
-from airquilt.formats.layout import Cells, Given, Layout, Measure, Series, published_label
+from airquilt.formats.layout import Cells, ImportOptions, Layout, Measure, Series, published_label
 from airquilt.formats.names import clean_id
 from airquilt.formats.own import timed
 from airquilt.formats.table import Table, squashed
@@ -48,7 +48,7 @@ _AIRGRADIENT_OTHERS = (
 )
 
 
-def sensor_community(table: Table, given: Given) -> Layout | None:
+def sensor_community(table: Table, given: ImportOptions) -> Layout | None:
     """A location is a station, and each of its sensors a channel."""
     roles = {
         "station": table.column("location"),
@@ -68,7 +68,7 @@ def sensor_community(table: Table, given: Given) -> Layout | None:
     return layout
 
 
-def openaq(table: Table, given: Given) -> Layout | None:
+def openaq(table: Table, given: ImportOptions) -> Layout | None:
     roles = {
         "station": table.column("locationname", "location"),
         "quantity": table.column("parameter"),
@@ -103,7 +103,7 @@ def openaq(table: Table, given: Given) -> Layout | None:
     return layout
 
 
-def airgradient(table: Table, given: Given) -> Layout | None:
+def airgradient(table: Table, given: ImportOptions) -> Layout | None:
     """What the sensor gave comes first, and AirGradient's corrections have a channel of their own."""
     station = table.column("locationname", "locationid")
     if station is None or table.column("locationtype", "placeopen", "ofaggregatedrecords") is None:
@@ -129,7 +129,7 @@ def airgradient(table: Table, given: Given) -> Layout | None:
     return layout
 
 
-def uci(table: Table, given: Given) -> Layout | None:
+def uci(table: Table, given: ImportOptions) -> Layout | None:
     """Its times are taken as Italy's standard time all year."""
     names = list(map(squashed, table.headings))
     if not any(name in _UCI and len(name) > 2 for name in names):

@@ -4,7 +4,7 @@ import re
 from datetime import UTC
 
 from airquilt.formats.chunks import FILE_CHANNEL, Place
-from airquilt.formats.layout import Given, Layout, Measure, published_label
+from airquilt.formats.layout import ImportOptions, Layout, Measure, published_label
 from airquilt.formats.own import timed
 from airquilt.formats.table import Table, plain, squashed
 from airquilt_agent.protocol.errors import InputError
@@ -29,7 +29,7 @@ _KINDS = {"atm": "atm", "cf1": "cf1", "alt": "cf3 alt", "": FILE_CHANNEL}
 _OLD_NAME = re.compile(r"(.+?)( B)? \((outside|inside|undefined)\) \((-?\d+\.\d+) (-?\d+\.\d+)\)")
 
 
-def purpleair(table: Table, given: Given) -> Layout | None:
+def purpleair(table: Table, given: ImportOptions) -> Layout | None:
     """Each laser counter and each way of working out its mass is a channel."""
     names = list(map(plain, table.headings))
     if not {"time stamp", "created at", "utcdatetime"} & {*names}:

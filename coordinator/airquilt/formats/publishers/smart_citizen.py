@@ -3,7 +3,7 @@
 import re
 from datetime import UTC
 
-from airquilt.formats.layout import Given, Layout, Measure, published_label
+from airquilt.formats.layout import ImportOptions, Layout, Measure, published_label
 from airquilt.formats.names import STATION_NAMES
 from airquilt.formats.own import timed
 from airquilt.formats.table import Table, squashed
@@ -24,7 +24,7 @@ _GASES = {"co": "co", "no2": "no2", "carbonmonoxide": "co", "nitrogendioxide": "
 _NO_BATTERY = -1.0
 
 
-def _measure(column: int, name: str, unit: str, given: Given) -> Measure:
+def _measure(column: int, name: str, unit: str, given: ImportOptions) -> Measure:
     name = _NAMES.get(squashed(name), _CHIP.sub("", name))
     if _RESISTANCE.fullmatch(unit):
         name, unit = f"{_GASES[squashed(name)]}_raw" if squashed(name) in _GASES else name, "kΩ"
@@ -34,7 +34,7 @@ def _measure(column: int, name: str, unit: str, given: Given) -> Measure:
     return Measure(column, label, missing=(_NO_BATTERY,) if label.quantity == "battery" else ())
 
 
-def smart_citizen_card(table: Table, given: Given) -> Layout | None:
+def smart_citizen_card(table: Table, given: ImportOptions) -> Layout | None:
     """Under the short names stand a row of units, one of titles and one of the platform's ids."""
     below = table.peek(3)
     if len(below) < 2 or "iso8601" not in map(squashed, below[0]):
@@ -47,7 +47,7 @@ def smart_citizen_card(table: Table, given: Given) -> Layout | None:
     return layout
 
 
-def smart_citizen_platform(table: Table, given: Given) -> Layout | None:
+def smart_citizen_platform(table: Table, given: ImportOptions) -> Layout | None:
     found = {
         at: parts for at, heading in enumerate(table.headings) if (parts := _EXPORTED.fullmatch(heading))
     }

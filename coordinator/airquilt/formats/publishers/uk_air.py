@@ -5,12 +5,12 @@ import re
 from datetime import UTC
 from functools import partial
 
+from airquilt.core.times import DAY_MS
 from airquilt.formats.chunks import Place
-from airquilt.formats.layout import Given, Layout, Measure, Series, one_label, published_label
+from airquilt.formats.layout import ImportOptions, Layout, Measure, Series, one_label, published_label
 from airquilt.formats.own import timed
 from airquilt.formats.positions import degrees
 from airquilt.formats.table import Column, Table, squashed
-from airquilt.times import DAY_MS
 from airquilt_agent.protocol.quantities import Label, quantity_named
 
 _NAMES = {"nitricoxide": "no", "nitrogenoxidesasnitrogendioxide": "nox", "ambienttemperature": "temperature"}
@@ -20,7 +20,7 @@ _HEADING = re.compile(
 _STATUS = re.compile(r"(?:[A-Z]\*?(?: |$))?(\S*).*")  # As in `P ugm-3 (FIDAS)`.
 
 
-def uk_air(table: Table, given: Given) -> Layout | None:
+def uk_air(table: Table, given: ImportOptions) -> Layout | None:
     """Times are GMT and mark the ends of hours."""
     names = [*map(squashed, table.headings), "", ""]
     columns = [at for at in range(len(table.headings)) if names[at + 1] == "status" and names[at] != "time"]
@@ -65,7 +65,7 @@ def _site(table: Table, column: int) -> tuple[str, Place]:
     return names[at], Place(reference=True) if math.isnan(lat + lon) else Place(lat, lon, reference=True)
 
 
-def _label(name: str, units: int, given: Given, columns: list[Column]) -> Label:
+def _label(name: str, units: int, given: ImportOptions, columns: list[Column]) -> Label:
     stated = {
         found[1] for cell in columns[units].distinct if (found := _STATUS.match(cell.strip())) and found[1]
     }

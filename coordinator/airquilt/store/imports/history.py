@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from airquilt.store import changes, flags, network
+from airquilt.store.compaction import compact
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound, Site
-from airquilt.store.settle import settle
 from airquilt_agent.protocol.errors import InputError
 
 BLOCKS_PER_COMMIT = 500
@@ -87,7 +87,7 @@ def clear_hidden(store: Store) -> list[str]:
             with store.writing() as sql:
                 more = bool(sql.execute(query, (number, BLOCKS_PER_COMMIT)).rowcount)
         if channels := json.loads(summary).get("channels"):
-            settle(store)
+            compact(store)
             for at in range(0, len(channels), BLOCKS_PER_COMMIT):
                 with store.writing():
                     removed += [_remove_if_empty(store, one) for one in channels[at : at + BLOCKS_PER_COMMIT]]
@@ -117,8 +117,8 @@ def _remove_if_empty(store: Store, channel: int) -> str:
                UNION ALL SELECT 1 FROM calibrations WHERE node = ?1 AND undone_ms IS NULL"""
     if sql.execute(query, (node,)).fetchall():  # The operator's own work waits for the next import.
         return ""
-    stays = sql.execute("DELETE FROM deployments WHERE node = ? RETURNING id, site", (node,)).fetchall()
-    for deployment, site in stays:
+    deployments = sql.execute("DELETE FROM deployments WHERE node = ? RETURNING id, site", (node,)).fetchall()
+    for deployment, site in deployments:
         sql.execute("DELETE FROM flags WHERE deployment = ?", (deployment,))
         query = (
             "DELETE FROM sites WHERE id = ? AND NOT EXISTS (SELECT 1 FROM deployments WHERE site = sites.id)"

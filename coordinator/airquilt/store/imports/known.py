@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from airquilt.analysis.model import Bools
+from airquilt.core.times import iso
 from airquilt.store.blocks import Readings, joined
-from airquilt.times import iso
 
 ALIKE = 1.5  # Periods come from the spacing of rows, so two files may differ this much about one reading.
 

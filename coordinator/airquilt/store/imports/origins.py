@@ -23,13 +23,13 @@ class Origins:
         self._node_of = {channel: node for (node, _), channel in self.channels.items()}
         self._renamed = {former: name for former, name in network.former_names(store).items() if name}
         self._agents = {node.name for node in network.nodes(store) if node.address}
-        self._stays: defaultdict[str, list[network.Deployment]] = defaultdict(list)
-        for stay in network.deployments(store):
-            self._stays[stay.site.name].append(stay)
+        self._deployments: defaultdict[str, list[network.Deployment]] = defaultdict(list)
+        for deployment in network.deployments(store):
+            self._deployments[deployment.site.name].append(deployment)
         self._shared = {
             site
-            for site, stays in self._stays.items()
-            if any(later.start_ms < earlier.end_ms for earlier, later in pairwise(stays))
+            for site, deployments in self._deployments.items()
+            if any(later.start_ms < earlier.end_ms for earlier, later in pairwise(deployments))
         }
 
     def exported_name(self, station: str, channel_id: int, channel: str, *, at_site: bool) -> str:
@@ -41,18 +41,18 @@ class Origins:
         if at_site:
             mixed = station in self._shared and called != station
         else:
-            mixed = any(stay.node != node for stay in self._stays.get(station, ()))
+            mixed = any(deployment.node != node for deployment in self._deployments.get(station, ()))
         return f"{called}/{channel}" if mixed else channel
 
     def route(self, chunk: Chunk) -> Iterator[tuple[str, str, Bools]]:
         """The node and channel that rows of a chunk belong to. Either may be new."""
         left = np.ones(len(chunk.start_ms), np.bool_)
-        stays = self._stays.get(chunk.station, ()) if chunk.standing == AT_SITE else ()
-        for stay in stays:
-            channel = self._stored_name(chunk, stay.node) or self._unheard_name(chunk, stay.node)
-            rows = left & (stay.start_ms <= chunk.start_ms) & (chunk.start_ms < stay.end_ms)
+        deployments = self._deployments.get(chunk.station, ()) if chunk.standing == AT_SITE else ()
+        for deployment in deployments:
+            channel = self._stored_name(chunk, deployment.node) or self._unheard_name(chunk, deployment.node)
+            rows = left & (deployment.start_ms <= chunk.start_ms) & (chunk.start_ms < deployment.end_ms)
             if channel is not None and rows.any():
-                yield stay.node, channel, rows
+                yield deployment.node, channel, rows
                 left = left & ~rows
         if left.any():
             node = self._renamed.get(chunk.station, chunk.station)

@@ -7,12 +7,12 @@ from itertools import count
 import numpy as np
 
 from airquilt.analysis.model import Sites
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS
 from airquilt.formats.chunks import UNASSIGNED, UNDATED, Chunk
 from airquilt.formats.positions import first_swapped
 from airquilt.store import network
 from airquilt.store.database import Store
 from airquilt.store.network import Site
-from airquilt.times import ALWAYS_MS, FOREVER_MS
 from airquilt_agent.protocol.errors import InputError
 
 SAME_PLACE_DEGREES = 1e-4  # About ten metres, as when one file rounds a position.

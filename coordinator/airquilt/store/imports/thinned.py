@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from airquilt.analysis.model import Bools
+from airquilt.core.times import HOUR_MS
 from airquilt.store.blocks import STREAM, Readings, joined
 from airquilt.store.retention import hourly_rows
-from airquilt.times import HOUR_MS
 
 
 def in_stored_means(new: Readings, stored: Sequence[Readings]) -> Bools:

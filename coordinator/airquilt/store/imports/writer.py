@@ -8,9 +8,11 @@ from itertools import compress
 
 import numpy as np
 
+from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
 from airquilt.formats.chunks import UNDATED, Chunk
 from airquilt.store import checksums, clock, network
 from airquilt.store.blocks import START, Readings, joined, pack_all, split_by_day, write_labels
+from airquilt.store.compaction import compact
 from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark_stale
@@ -19,8 +21,6 @@ from airquilt.store.imports.origins import Origins
 from airquilt.store.imports.stations import Station, changed_sites, check_same_place, told_sites
 from airquilt.store.imports.thinned import in_stored_means, means_of_stored
 from airquilt.store.network import Site
-from airquilt.store.settle import settle
-from airquilt.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label
 
@@ -56,7 +56,7 @@ def import_readings(
     """
     with store.lock("import"):
         clear_hidden(store)
-        settle(store)
+        compact(store)
         try:
             job = _Import(store, file, now_ms)
             for chunk in chunks:

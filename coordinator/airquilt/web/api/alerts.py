@@ -6,12 +6,12 @@ from apiflask import APIBlueprint
 from flask import Response, jsonify
 from pydantic import Field
 
-from airquilt.alerts.review import describe
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms, parse_time
+from airquilt.quality.verdicts import answer_alert, pass_verdict, verdict_rows
+from airquilt.services.alerts.review import describe
 from airquilt.store import alerts, overlays
-from airquilt.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms, parse_time
-from airquilt.verdicts import answer_alert, pass_verdict, verdict_rows
-from airquilt.web.api import answers
-from airquilt.web.api.asking import Ask, Name, Note, OneNode, Quantities, Time
+from airquilt.web.api import responses
+from airquilt.web.api.requests import Ask, Name, Note, OneNode, Quantities, Time
 from airquilt.web.context import store, time_ms, zone
 
 MAX_CLOSED = 200
@@ -45,7 +45,7 @@ class Judgement(OneNode):
 
 @blueprint.get("/alerts")
 @blueprint.input(AlertQuery, location="query")
-@blueprint.output(answers.many(answers.Alert))
+@blueprint.output(responses.many(responses.Alert))
 def list_alerts(query_data: AlertQuery) -> Response:
     """Those whose cause is still there, bad air first and then by age, and then the last 200 that closed."""
     found = alerts.open_alerts(store()) + alerts.closed_alerts(store(), since_ms=ALWAYS_MS, limit=MAX_CLOSED)
@@ -54,7 +54,7 @@ def list_alerts(query_data: AlertQuery) -> Response:
 
 
 @blueprint.post("/alerts/<int:number>/acknowledge")
-@blueprint.output(answers.Alert)
+@blueprint.output(responses.Alert)
 def acknowledge(number: int) -> Response:
     """Acknowledge an alert. It stays until its cause is gone."""
     alerts.acknowledge(store(), number, now_ms=now_ms())
@@ -63,7 +63,7 @@ def acknowledge(number: int) -> Response:
 
 @blueprint.post("/alerts/<int:number>/snooze")
 @blueprint.input(Snooze)
-@blueprint.output(answers.Alert)
+@blueprint.output(responses.Alert)
 def snooze(number: int, json_data: Snooze) -> Response:
     """Hear nothing of this node and cause for a while."""
     alerts.snooze(store(), number, until_ms=now_ms() + int(json_data.hours * HOUR_MS))
@@ -72,7 +72,7 @@ def snooze(number: int, json_data: Snooze) -> Response:
 
 @blueprint.post("/alerts/<int:number>/answer")
 @blueprint.input(Answer)
-@blueprint.output(answers.many(answers.Verdict))
+@blueprint.output(responses.many(responses.Verdict))
 def answer(number: int, json_data: Answer) -> Response:
     """Say whether the readings behind an `unconfirmed` or a `fault` alert are real. It holds until they recover."""
     numbers = answer_alert(store(), number, real=json_data.answer == "real", note=json_data.note)
@@ -81,7 +81,7 @@ def answer(number: int, json_data: Answer) -> Response:
 
 @blueprint.post("/node/exclude")
 @blueprint.input(Judgement)
-@blueprint.output(answers.many(answers.Verdict))
+@blueprint.output(responses.many(responses.Verdict))
 def exclude(json_data: Judgement) -> Response:
     """Leave a period of a node's readings out of analysis."""
     return _judge(json_data, good=False)
@@ -89,7 +89,7 @@ def exclude(json_data: Judgement) -> Response:
 
 @blueprint.post("/node/restore")
 @blueprint.input(Judgement)
-@blueprint.output(answers.many(answers.Verdict))
+@blueprint.output(responses.many(responses.Verdict))
 def restore(json_data: Judgement) -> Response:
     """Use a period of a node's readings, whatever was flagged."""
     return _judge(json_data, good=True)
@@ -103,7 +103,7 @@ def _judge(asked: Judgement, *, good: bool) -> Response:
 
 @blueprint.get("/verdicts")
 @blueprint.input(OfNode, location="query")
-@blueprint.output(answers.many(answers.Verdict))
+@blueprint.output(responses.many(responses.Verdict))
 def list_verdicts(query_data: OfNode) -> Response:
     """The periods that have been excluded or restored. A later one overrides an earlier."""
     return jsonify([row for row in verdict_rows(store()) if query_data.node in (None, row["node"])])

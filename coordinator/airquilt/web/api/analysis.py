@@ -8,17 +8,17 @@ from flask import Response, jsonify
 from pydantic import Field
 
 from airquilt.analysis.model import NotEnoughData
-from airquilt.cycle.layers import AQI, load_forecasts
-from airquilt.exports.results import forecast_rows
+from airquilt.core.times import iso
 from airquilt.formats.export import as_json
-from airquilt.settings import load_settings
+from airquilt.quality.verdicts import episode_rows
+from airquilt.services.exports.results import forecast_rows
+from airquilt.services.maps.layers import AQI, load_forecasts
 from airquilt.store import results
 from airquilt.store.readings import Selection
-from airquilt.times import iso
-from airquilt.verdicts import episode_rows
-from airquilt.web.api import answers
-from airquilt.web.api.asking import Ask, Name, Quantities, Quantity
+from airquilt.store.settings import load_settings
+from airquilt.web.api import responses
 from airquilt.web.api.jobs import started
+from airquilt.web.api.requests import Ask, Name, Quantities, Quantity
 from airquilt.web.context import store, streamed
 
 blueprint = APIBlueprint("analysis", __name__)
@@ -59,7 +59,7 @@ def _with_times(row: dict[str, Any]) -> dict[str, Any]:
 
 @blueprint.get("/forecasts")
 @blueprint.input(Narrowing, location="query")
-@blueprint.output(answers.many(answers.Forecast))
+@blueprint.output(responses.many(responses.Forecast))
 def list_forecasts(query_data: Narrowing) -> Response:
     """Each site 1 to 24 hours ahead, with 90% intervals and the sites it borrowed from."""
     try:
@@ -105,7 +105,7 @@ def get_patterns(query_data: Method) -> Response:
 
 @blueprint.post("/evaluations")
 @blueprint.input(Evaluation)
-@blueprint.output(answers.Job, status_code=202)
+@blueprint.output(responses.Job, status_code=202)
 def evaluate(json_data: Evaluation) -> Response:
     """Cross-validate every method on this network. The job's result has `rows`."""
     return started("evaluate", json_data.quantities)

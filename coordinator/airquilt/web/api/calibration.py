@@ -5,13 +5,13 @@ from flask import Response, jsonify
 from pydantic import Field
 
 from airquilt.analysis.calibration import Correction, GainOffset, PlantowerHumidity
-from airquilt.calibrating import apply_correction, calibration_rows
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS, now_ms
+from airquilt.services.calibration import apply_correction, calibration_rows
 from airquilt.store import network, overlays
-from airquilt.times import ALWAYS_MS, FOREVER_MS, now_ms
-from airquilt.web.api import answers
+from airquilt.web.api import responses
 from airquilt.web.api.alerts import OfNode
-from airquilt.web.api.asking import Name, OneNode, Period, Quantities, Quantity, Time
 from airquilt.web.api.jobs import started
+from airquilt.web.api.requests import Name, OneNode, Period, Quantities, Quantity, Time
 from airquilt.web.context import store, time_ms
 
 blueprint = APIBlueprint("calibration", __name__)
@@ -36,7 +36,7 @@ class ByHand(Dated):
 
 @blueprint.get("/calibrations")
 @blueprint.input(OfNode, location="query")
-@blueprint.output(answers.many(answers.Calibration))
+@blueprint.output(responses.many(responses.Calibration))
 def list_calibrations(query_data: OfNode) -> Response:
     """Every calibration that has been applied, undone ones too."""
     return jsonify([row for row in calibration_rows(store()) if query_data.node in (None, row["node"])])
@@ -44,7 +44,7 @@ def list_calibrations(query_data: OfNode) -> Response:
 
 @blueprint.post("/calibrations/colocation")
 @blueprint.input(Colocation)
-@blueprint.output(answers.Job, status_code=202)
+@blueprint.output(responses.Job, status_code=202)
 def fit_colocation(json_data: Colocation) -> Response:
     """Fit a node to a reference. The job's result has `trials`, each with `metrics` and any `refusal`."""
     name = network.get_node(store(), json_data.node).name
@@ -54,7 +54,7 @@ def fit_colocation(json_data: Colocation) -> Response:
 
 @blueprint.post("/calibrations/manual")
 @blueprint.input(ByHand)
-@blueprint.output(answers.Calibration)
+@blueprint.output(responses.Calibration)
 def apply_by_hand(json_data: ByHand) -> Response:
     """Apply a gain and an offset."""
     return _apply(
@@ -64,7 +64,7 @@ def apply_by_hand(json_data: ByHand) -> Response:
 
 @blueprint.post("/calibrations/epa-humidity")
 @blueprint.input(Dated)
-@blueprint.output(answers.Calibration)
+@blueprint.output(responses.Calibration)
 def apply_humidity(json_data: Dated) -> Response:
     """Apply the US EPA's humidity correction for a Plantower's PM2.5."""
     return _apply(json_data, PlantowerHumidity())

@@ -7,14 +7,14 @@ from apiflask.fields import UploadFile
 from flask import Response, jsonify, request
 from pydantic import Field
 
-from airquilt import exports
-from airquilt.importing import import_rows
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS, now_ms
+from airquilt.intake.files import import_rows
+from airquilt.services import exports
 from airquilt.store import jobs
 from airquilt.store.readings import Selection
-from airquilt.times import ALWAYS_MS, FOREVER_MS, now_ms
-from airquilt.web.api import answers
-from airquilt.web.api.asking import Ask, Name, Period, Quantity, quantity_name
+from airquilt.web.api import responses
 from airquilt.web.api.jobs import started
+from airquilt.web.api.requests import Ask, Name, Period, Quantity, quantity_name
 from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
 from airquilt.web.context import MAX_UPLOAD_BYTES, runner, store, time_ms
 from airquilt_agent.protocol.errors import InputError
@@ -86,7 +86,7 @@ def export(table: str, path_data: Which, query_data: Export) -> Response:
 @blueprint.post("/export/<table>")
 @blueprint.input(Which, location="path")
 @blueprint.input(Export, location="query")
-@blueprint.output(answers.Job, status_code=202)
+@blueprint.output(responses.Job, status_code=202)
 def prepare_export(table: str, path_data: Which, query_data: Export) -> Response:
     """Bring a table up to date as a job, so that it can then be fetched `as_is`."""
     return started("export", table, query_data.selection())
@@ -100,7 +100,7 @@ def list_imports() -> Response:
 
 @blueprint.post("/imports")
 @blueprint.input(Upload, location="files")
-@blueprint.output(answers.Job, status_code=202)
+@blueprint.output(responses.Job, status_code=202)
 def import_file(files_data: Upload) -> Response:
     """Store a file of readings, whole or not at all. The job's result says what was taken and what was left."""
     options, folder = files_data.options(), upload_folder()
@@ -109,7 +109,7 @@ def import_file(files_data: Upload) -> Response:
 
 
 @blueprint.delete("/imports/<int:number>")
-@blueprint.output(answers.Job, status_code=202)
+@blueprint.output(responses.Job, status_code=202)
 def undo_import(number: int) -> Response:
     """Remove what an import added."""
     return started("undo import", number)
@@ -117,7 +117,7 @@ def undo_import(number: int) -> Response:
 
 @blueprint.post("/landuse")
 @blueprint.input(OneFile, location="files")
-@blueprint.output(answers.Job, status_code=202)
+@blueprint.output(responses.Job, status_code=202)
 def take_land_use(files_data: OneFile) -> Response:
     """Take streets and points of interest from an OpenStreetMap extract."""
     folder = upload_folder()

@@ -6,10 +6,10 @@ from typing import Any
 from apiflask import APIBlueprint
 from flask import Response, jsonify, request
 
+from airquilt.core.times import iso, now_ms
 from airquilt.store import jobs
-from airquilt.times import iso, now_ms
-from airquilt.web.api import answers
-from airquilt.web.api.asking import Ask, Name
+from airquilt.web.api import responses
+from airquilt.web.api.requests import Ask, Name
 from airquilt.web.context import runner, store
 
 blueprint = APIBlueprint("jobs", __name__)
@@ -40,14 +40,14 @@ def _described(job: jobs.Job) -> dict[str, Any]:
 
 
 @blueprint.get("/jobs")
-@blueprint.output(answers.many(answers.Job))
+@blueprint.output(responses.many(responses.Job))
 def list_jobs() -> Response:
     """Recent jobs, newest first, without their results."""
     return jsonify(list(map(_described, jobs.listing(store(), now_ms=now_ms()))))
 
 
 @blueprint.get("/jobs/<int:number>")
-@blueprint.output(answers.Job)
+@blueprint.output(responses.Job)
 def get_job(number: int) -> Response:
     """How a job stands, with its result once it is done."""
     job = jobs.get(store(), number, now_ms=now_ms())
@@ -63,7 +63,7 @@ def cancel_job(number: int) -> None:
 
 @blueprint.post("/jobs/cancel")
 @blueprint.input(Ticket)
-@blueprint.output(answers.Job)
+@blueprint.output(responses.Job)
 def cancel_ticket(json_data: Ticket) -> Response:
     """Cancel the job whose request has this `X-Job-Ticket` header, even while that is still being uploaded."""
     return jsonify(_described(jobs.cancel_ticket(store(), json_data.ticket, now_ms=now_ms())))

@@ -6,22 +6,22 @@ from apiflask import APIBlueprint
 from flask import Response, jsonify, request
 from pydantic import ConfigDict, Field
 
-from airquilt import exports
 from airquilt.analysis.model import NotEnoughData
-from airquilt.cycle.layers import AQI, STREETS
+from airquilt.core.times import parse_time
 from airquilt.formats.export import as_geojson
-from airquilt.map_view import map_hour, map_point
+from airquilt.services import exports
+from airquilt.services.maps.layers import AQI, STREETS
+from airquilt.services.maps.view import map_hour, map_point
 from airquilt.store import results
 from airquilt.store.readings import Selection
-from airquilt.times import parse_time
-from airquilt.web.api import answers
-from airquilt.web.api.asking import Ask, Latitude, Longitude, Quantity, Time
+from airquilt.web.api import responses
+from airquilt.web.api.requests import Ask, Latitude, Longitude, Quantity, Time
 from airquilt.web.context import store, streamed, zone
 
 GEOJSON = "application/geo+json"
 
 blueprint = APIBlueprint("maps", __name__)
-gives_geojson = blueprint.doc(responses=answers.file_of(GEOJSON))
+gives_geojson = blueprint.doc(responses=responses.file_of(GEOJSON))
 
 
 class Layer(Ask):

@@ -7,13 +7,14 @@ from flask import Response, g, jsonify
 from pydantic import Field, create_model
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
-from airquilt.cycle.layers import STREETS, layer_names
-from airquilt.map_view import describe_standard
-from airquilt.mqtt.assistant_link import link_state
-from airquilt.settings import Settings, change_destinations, change_settings, load_settings
+from airquilt.core.times import iso, iso_or_none, now_ms
+from airquilt.services.maps.layers import STREETS, layer_names
+from airquilt.services.maps.view import describe_standard
+from airquilt.services.publishing.assistant_link import link_state
+from airquilt.services.settings import change_destinations, change_settings
 from airquilt.store import alerts, glance, results, tokens
-from airquilt.times import iso, iso_or_none, now_ms
-from airquilt.web.api.asking import Ask, Confirmable, Name
+from airquilt.store.settings import Settings, load_settings
+from airquilt.web.api.requests import Ask, Confirmable, Name
 from airquilt.web.context import store
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.version import __version__

@@ -7,16 +7,16 @@ from apiflask import APIBlueprint
 from flask import Response, jsonify, send_file
 from pydantic import Field
 
-from airquilt import deploying
-from airquilt.enrolment import node_file
-from airquilt.fleet import node_rows
-from airquilt.node_view import node_record, node_series
-from airquilt.removing import remove_node
+from airquilt.core.times import now_ms, parse_time
+from airquilt.services.nodes import deploying
+from airquilt.services.nodes.enrolment import node_file
+from airquilt.services.nodes.fleet import node_rows
+from airquilt.services.nodes.removing import remove_node
+from airquilt.services.nodes.view import node_record, node_series
 from airquilt.store import changes, health, network, renaming
-from airquilt.store.settle import settle_if_possible
-from airquilt.times import now_ms, parse_time
-from airquilt.web.api import answers
-from airquilt.web.api.asking import (
+from airquilt.store.compaction import compact_if_possible
+from airquilt.web.api import responses
+from airquilt.web.api.requests import (
     Ask,
     Confirmable,
     Latitude,
@@ -110,7 +110,7 @@ class SeriesQuery(OneNode, Period):
 
 def _record(name: str, status: int = 200, *, change: changes.Change | None = None) -> Response:
     if change:
-        settle_if_possible(store())  # Or its chart would be empty at the new site.
+        compact_if_possible(store())  # Or its chart would be empty at the new site.
     made = {"change": deploying.change_row(change)} if change else {}
     response = jsonify(node_record(store(), name, now_ms=now_ms()) | made)
     response.status_code = status
@@ -119,7 +119,7 @@ def _record(name: str, status: int = 200, *, change: changes.Change | None = Non
 
 @blueprint.get("/nodes")
 @blueprint.input(Listing, location="query")
-@blueprint.output(answers.many(answers.Node))
+@blueprint.output(responses.many(responses.Node))
 def list_nodes(query_data: Listing) -> Response:
     """Every node, by name."""
     return jsonify(node_rows(store(), now_ms=now_ms(), latest=query_data.latest))
@@ -127,7 +127,7 @@ def list_nodes(query_data: Listing) -> Response:
 
 @blueprint.post("/nodes")
 @blueprint.input(Enrolment)
-@blueprint.output(answers.Node, status_code=201)
+@blueprint.output(responses.Node, status_code=201)
 def enrol(json_data: Enrolment) -> Response:
     """Enrol a node. Fetch its file next."""
     (node,) = deploying.enrol(
@@ -143,7 +143,7 @@ def enrol(json_data: Enrolment) -> Response:
 
 @blueprint.get("/node")
 @blueprint.input(OneNode, location="query")
-@blueprint.output(answers.Node)
+@blueprint.output(responses.Node)
 def get_node(query_data: OneNode) -> Response:
     """One node, with its `deployments`, its `quantities`, and the span from `hours_from` to `hours_to`."""
     return _record(query_data.node)
@@ -151,7 +151,7 @@ def get_node(query_data: OneNode) -> Response:
 
 @blueprint.patch("/node")
 @blueprint.input(Change)
-@blueprint.output(answers.Node)
+@blueprint.output(responses.Node)
 def change_node(json_data: Change) -> Response:
     """Change the fields that are given: all of them or none."""
     name, given = json_data.node, json_data.model_fields_set
@@ -173,13 +173,13 @@ def change_node(json_data: Change) -> Response:
         if json_data.name:
             renaming.rename(store(), name, json_data.name)
     if json_data.since:
-        settle_if_possible(store())
+        compact_if_possible(store())
     return _record(json_data.name or name)
 
 
 @blueprint.get("/node/file")
 @blueprint.input(OneNode, location="query")
-@blueprint.doc(responses=answers.file_of("application/toml"))
+@blueprint.doc(responses=responses.file_of("application/toml"))
 def get_file(query_data: OneNode) -> Response:
     """The node's TOML file, which holds its key."""
     content = node_file(store(), network.get_node(store(), query_data.node)).encode()
@@ -192,7 +192,7 @@ def get_file(query_data: OneNode) -> Response:
 
 @blueprint.get("/node/series")
 @blueprint.input(SeriesQuery, location="query")
-@blueprint.output(answers.Series)
+@blueprint.output(responses.Series)
 def get_series(query_data: SeriesQuery) -> Response:
     """A node's hours, raw and corrected, beside its neighbours'. Default: its last week."""
     start_ms, end_ms = (
@@ -205,7 +205,7 @@ def get_series(query_data: SeriesQuery) -> Response:
 
 @blueprint.post("/node/move")
 @blueprint.input(Move)
-@blueprint.output(answers.Node)
+@blueprint.output(responses.Node)
 def move(json_data: Move) -> Response:
     """Put a node at another site. Its earlier readings stay with the earlier one."""
     if json_data.site is None and json_data.lat is None:
@@ -224,7 +224,7 @@ def move(json_data: Move) -> Response:
 
 @blueprint.post("/node/swap")
 @blueprint.input(Swap)
-@blueprint.output(answers.Node)
+@blueprint.output(responses.Node)
 def swap(json_data: Swap) -> Response:
     """Put a new node in this one's place. The answer is the new node."""
     old, new, at_ms = json_data.node, json_data.new, time_ms(json_data.at, now_ms())
@@ -234,7 +234,7 @@ def swap(json_data: Swap) -> Response:
 
 @blueprint.post("/node/redate")
 @blueprint.input(Redating)
-@blueprint.output(answers.Node)
+@blueprint.output(responses.Node)
 def redate(json_data: Redating) -> Response:
     """Correct the time of a start, move or swap."""
     was_ms, at_ms = (
@@ -254,7 +254,7 @@ def remove(json_data: Removal) -> Response:
 
 @blueprint.post("/node/revoke")
 @blueprint.input(OneNode)
-@blueprint.output(answers.Node)
+@blueprint.output(responses.Node)
 def revoke(json_data: OneNode) -> Response:
     """Refuse a node's key from now on. Its readings stay."""
     network.revoke(store(), json_data.node)
@@ -263,7 +263,7 @@ def revoke(json_data: OneNode) -> Response:
 
 @blueprint.post("/node/rekey")
 @blueprint.input(OneNode)
-@blueprint.output(answers.Node)
+@blueprint.output(responses.Node)
 def rekey(json_data: OneNode) -> Response:
     """Give a node a new key in place of its old one. Fetch its file next."""
     return _record(network.rekey(store(), json_data.node).name)
@@ -271,7 +271,7 @@ def rekey(json_data: OneNode) -> Response:
 
 @blueprint.post("/node/resolve")
 @blueprint.input(OneNode)
-@blueprint.output(answers.Node)
+@blueprint.output(responses.Node)
 def resolve(json_data: OneNode) -> Response:
     """Say that a node's clone is gone, so that its new readings count again."""
     health.resolve_clones(store(), json_data.node, now_ms=now_ms())
@@ -306,4 +306,4 @@ def list_changes(query_data: ChangeQuery) -> Response:
 def undo_change(number: int) -> None:
     """Undo a move, a swap or a correction."""
     changes.undo(store(), number)
-    settle_if_possible(store())
+    compact_if_possible(store())

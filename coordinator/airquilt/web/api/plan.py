@@ -6,18 +6,18 @@ from apiflask import APIBlueprint
 from flask import Response, jsonify
 from shapely.geometry import mapping
 
-from airquilt.cycle.advice import adopt
-from airquilt.cycle.plan import Plan, as_places, load_plan
-from airquilt.exports.results import ADVICE_COLUMNS, advice_rows
+from airquilt.core.times import now_ms
 from airquilt.formats.export import Table, point
 from airquilt.formats.sites import read_area, read_sites
-from airquilt.settings import checked
+from airquilt.services.exports.results import ADVICE_COLUMNS, advice_rows
+from airquilt.services.placement.advice import adopt
+from airquilt.services.placement.plan import Plan, as_places, load_plan
 from airquilt.store import jobs, results
 from airquilt.store.network import NotFound
-from airquilt.times import now_ms
-from airquilt.web.api import answers
-from airquilt.web.api.asking import quantity_name
+from airquilt.store.settings import checked
+from airquilt.web.api import responses
 from airquilt.web.api.jobs import started
+from airquilt.web.api.requests import quantity_name
 from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
 from airquilt.web.context import store
 
@@ -25,7 +25,7 @@ blueprint = APIBlueprint("plan", __name__)
 
 
 @blueprint.get("/advice")
-@blueprint.output(answers.many(answers.Advice))
+@blueprint.output(responses.many(responses.Advice))
 def list_advice() -> Response:
     """The advice in force: new sites, best first, and then moves. Empty while there is none."""
     latest = results.latest_advice(store())
@@ -41,7 +41,7 @@ def get_plan() -> Response:
 
 @blueprint.post("/plan/trials")
 @blueprint.input(Plan)
-@blueprint.output(answers.Job, status_code=202)
+@blueprint.output(responses.Job, status_code=202)
 def try_plan(json_data: Plan) -> Response:
     """Rank sites by a plan, without saving it. The job's result has `advice` and `uncertainty`."""
     quantities = list(map(quantity_name, json_data.quantities))
@@ -49,7 +49,7 @@ def try_plan(json_data: Plan) -> Response:
 
 
 @blueprint.post("/plan/trials/<int:number>/adopt")
-@blueprint.output(answers.many(answers.Advice))
+@blueprint.output(responses.many(responses.Advice))
 def adopt_trial(number: int) -> Response:
     """Save a finished trial's plan, and push its advice to the nodes."""
     trial = _trial(number)

@@ -9,13 +9,13 @@ from apiflask.fields import UploadFile
 from flask import Response
 
 from airquilt.formats.export import WRITERS, Table
-from airquilt.web.api import answers
-from airquilt.web.api.asking import Ask
+from airquilt.web.api import responses
+from airquilt.web.api.requests import Ask
 from airquilt.web.context import streamed
 
 MAX_NAME_CHARACTERS = 60  # At four bytes each, within every file system's limit.
 MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "geojson": "application/geo+json"}
-TABLE_RESPONSES = answers.file_of(*MEDIA_TYPES.values())
+TABLE_RESPONSES = responses.file_of(*MEDIA_TYPES.values())
 
 
 class OneFile(Ask):

@@ -7,11 +7,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from airquilt.processes import Child
+from airquilt.core.processes import Child
+from airquilt.core.times import now_ms
 from airquilt.store import Store, jobs
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.imports.history import clear_hidden
-from airquilt.times import now_ms
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)

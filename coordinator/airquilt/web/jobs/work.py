@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import to_json
 
+from airquilt.core.times import iso, now_ms
 from airquilt.store import Store, jobs
-from airquilt.times import iso, now_ms
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
-    from airquilt.calibrating import Trial
-    from airquilt.cycle.plan import Plan
+    from airquilt.services.calibration import Trial
+    from airquilt.services.placement.plan import Plan
     from airquilt.store.readings import Selection
 
 NICENESS = 5  # Ingest and the page come first.
@@ -49,15 +49,15 @@ def run_job(_stop: threading.Event, folder: Path, number: int, kind: str, argume
 
 
 def try_plan(store: Store, job: Job, plan: "Plan") -> Result:
-    from airquilt.cycle import advice
-    from airquilt.cycle.uncertainty import before_and_after
+    from airquilt.services.placement import advice
+    from airquilt.services.placement.uncertainty import before_and_after
 
     job.say("Reading the recent weeks.")
-    survey = advice.survey_for_planning(store)
+    inputs = advice.input_for_planning(store)
     job.say(f"Ranking sites by {plan.method}.")
-    found = advice.advise(survey, plan, advice.advice_in_force(store))
+    found = advice.advise(inputs, plan, advice.advice_in_force(store))
     job.say("Mapping the uncertainty that they would leave.")
-    uncertainty = before_and_after(survey, plan, found)
+    uncertainty = before_and_after(inputs, plan, found)
     return {"plan": plan.model_dump(exclude_defaults=True), "advice": found, "uncertainty": uncertainty}
 
 
@@ -70,7 +70,7 @@ def calibrate(
     quantities: list[str],
     apply: bool,
 ) -> Result:
-    from airquilt.calibrating import apply_trial, try_colocation
+    from airquilt.services.calibration import apply_trial, try_colocation
 
     job.say(f"Fitting {node} to {reference}.")
     trials = try_colocation(store, node, reference, *period, quantities)
@@ -84,8 +84,8 @@ def calibrate(
 
 
 def _described(trial: "Trial") -> Result:
+    from airquilt.core.times import to_ms
     from airquilt.formats.values import rounded
-    from airquilt.times import to_ms
     from airquilt_agent.protocol.quantities import units_of
 
     fit = trial.fit
@@ -109,14 +109,14 @@ def _described(trial: "Trial") -> Result:
 
 
 def evaluate(store: Store, job: Job, quantities: list[str]) -> Result:
-    from airquilt.evaluating import evaluation_rows
+    from airquilt.services.evaluation import evaluation_rows
 
     job.say("Reading the recent weeks.")
     return {"rows": evaluation_rows(store, quantities, job.say)}
 
 
 def prepare_export(store: Store, job: Job, what: str, selection: "Selection") -> Result:
-    from airquilt import exports
+    from airquilt.services import exports
 
     job.say("Bringing flags and results up to date.")
     exports.prepare(store, what, selection, job.say)
@@ -125,7 +125,7 @@ def prepare_export(store: Store, job: Job, what: str, selection: "Selection") ->
 
 
 def import_file(store: Store, job: Job, file: Path, stations: Path | None, options: dict[str, Any]) -> Result:
-    from airquilt import importing
+    from airquilt.intake import files
 
     said_s = 0.0
 
@@ -135,20 +135,20 @@ def import_file(store: Store, job: Job, file: Path, stations: Path | None, optio
             job.say(f"Reading {file.name}: {share:.0%}.")
             said_s = time.monotonic()
 
-    return importing.import_file(
+    return files.import_file(
         store, file, stations=stations, progress=progress, committing=job.commit, **options
     )
 
 
 def undo_import(store: Store, job: Job, number: int) -> Result:
-    from airquilt import importing
+    from airquilt.intake import files
 
     job.say("Removing its values.")
-    return importing.undo_import(store, number, job.commit)
+    return files.undo_import(store, number, job.commit)
 
 
 def take_land_use(store: Store, job: Job, file: Path) -> Result:
-    from airquilt.cycle.land import take_land_use
+    from airquilt.services.land_use import take_land_use
 
     job.say(f"Reading {file.name}.")
     return {"summary": take_land_use(store, file, job.commit)}

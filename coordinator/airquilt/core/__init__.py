@@ -1,0 +1,1 @@
+"""Time, processes and other plumbing that every layer may use."""

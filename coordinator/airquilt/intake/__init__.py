@@ -1,0 +1,1 @@
+"""The ways by which readings come in."""

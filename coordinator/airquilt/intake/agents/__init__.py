@@ -1,0 +1,1 @@
+"""Checks, stores and receipts what agents send."""

@@ -1,1 +1,0 @@
-"""Ingest, receipts, advice, and running a broker."""

@@ -1,0 +1,1 @@
+"""Corrections, flags and the operator's rulings, laid over what the store holds."""

@@ -1,0 +1,222 @@
+"""The rules that lay calibrations, flags and verdicts over values, whether hourly means or single readings.
+
+From the weakest: what examination found, an impossible value, a clone, and the operator's verdicts in their order.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airquilt.analysis.calibration import Correction, PlantowerHumidity
+from airquilt.analysis.faults.findings import FAMILIES, KINDS, OUTSIDE, TWIN, Kind
+from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.model import Bools, Floats, Ints
+from airquilt.analysis.stations import valid_range
+from airquilt.core.times import FOREVER_MS, HOUR_MS
+from airquilt.store import Store, flags, health, overlays
+
+CLONE, EXCLUDED = "clone", "excluded"
+WORDS = (*KINDS, CLONE, EXCLUDED)  # A flag is a place in these, and 0 means that the value is sound.
+_CODES = {word: code for code, word in enumerate(WORDS)}
+_MARKS = np.array((*WORDS, OUTSIDE), dtype=object)
+
+Codes = NDArray[np.int8]
+# By a calibrated series' row and column: the times and the input rows of each calibration, oldest first.
+Sources = dict[tuple[int, int], list[tuple[Bools, list[int]]]]
+
+
+class Cells(NamedTuple):
+    """Says what an array of (time, quantity, node) holds. The times broadcast to its shape."""
+
+    start_ms: Ints
+    length_ms: Ints | int
+    quantities: Sequence[str]
+    nodes: Sequence[int]
+
+
+class Checked(NamedTuple):
+    """Arrays are (time, quantity, node)."""
+
+    values: Floats  # Corrected. The very array that was given, if no calibration applies.
+    flag: Codes
+    trusted: Bools  # Declared good by the operator.
+    outside: Bools  # Corrected from inputs beyond those of its calibration. Marked, but still used.
+    sources: Sources
+
+
+class _Period(NamedTuple):
+    quantity: str  # Empty for all.
+    start_ms: int
+    end_ms: int
+    code: int
+    answers: str = ""  # For a ruling, the family of kinds that it is about.
+
+
+class Overlay:
+    """The dated records of these nodes, or of all."""
+
+    def __init__(self, store: Store, nodes: set[int] | None = None) -> None:
+        self._periods: defaultdict[int, list[_Period]] = defaultdict(list)
+        for node, start_ms, end_ms in health.clone_periods(store):
+            self._periods[node].append(_Period("", start_ms, end_ms, _CODES[CLONE]))
+        # Verdicts and calibrations count in whole hours, so that a reading fares as its hour does.
+        for v in overlays.verdicts(store):
+            whole = (
+                v.start_ms - v.start_ms % HOUR_MS,
+                FOREVER_MS if v.lasting else v.end_ms + -v.end_ms % HOUR_MS,
+            )
+            code = 0 if v.good else _CODES[EXCLUDED]
+            self._periods[v.node_id].append(_Period(v.quantity, *whole, code, v.answers))
+        self.unpaired: set[tuple[int, str]] = (
+            set()
+        )  # The nodes' quantities that only their first instrument gives.
+        self._corrections: defaultdict[int, list[tuple[int, Correction]]] = defaultdict(list)
+        for c in overlays.calibrations(store):
+            if nodes is None or c.node_id in nodes:
+                from_ms = c.start_ms - c.start_ms % HOUR_MS
+                correction = Correction.from_json(c.correction)
+                self._corrections[c.node_id].append((from_ms, correction))
+                if not c.paired and not isinstance(correction, PlantowerHumidity):
+                    self.unpaired |= {(c.node_id, name) for name in correction.inputs}
+
+    def needs(self, node: int | None = None) -> set[str]:
+        """The quantities that the calibrations of this node, or of all, take and give. `lay` needs their rows."""
+        dated = self._corrections.values() if node is None else [self._corrections.get(node, [])]
+        return {name for each in dated for _, c in each for name in (c.quantity, *c.inputs)}
+
+    def apply_qc(
+        self, cells: Cells, raw: Floats, found: Codes, *, unexamined: slice | Bools, rulings: bool = True
+    ) -> Checked:
+        """Correct and flag `raw`. Where times are `unexamined`, impossible values are flagged all the same.
+
+        Examination goes without the `rulings`, so that it can still see when their episodes end.
+        """
+        values, outside, sources = self._corrected(cells, raw)
+        flag = found.copy()
+        flag[unexamined] = np.where(
+            _impossible(values[unexamined], cells.quantities), Kind.IMPOSSIBLE, flag[unexamined]
+        )
+        trusted = self.overrule(cells, flag, rulings=rulings)
+        flag = inherited(flag, trusted, sources)
+        marked = np.flatnonzero(flag != 0)
+        flag.flat[marked[np.isnan(values.flat[marked]) & np.isnan(raw.flat[marked])]] = 0
+        return Checked(values, flag, trusted, outside, sources)
+
+    def overrule(self, cells: Cells, flag: Codes, *, rulings: bool = True) -> Bools:
+        """Put clones and verdicts into `flag`, wherever they touch a value. Return what is declared good."""
+        trusted = np.zeros(flag.shape, np.bool_)
+        if self._periods.keys().isdisjoint(cells.nodes):
+            return trusted
+        start_ms = np.broadcast_to(cells.start_ms, flag.shape)
+        length_ms = np.broadcast_to(np.maximum(cells.length_ms, 1), flag.shape)
+        quantities = np.array(cells.quantities, dtype=str)
+        for column, node in enumerate(cells.nodes):
+            for period in self._periods.get(node, ()):
+                if period.answers and not rulings:
+                    continue
+                starts, lengths = start_ms[..., column], length_ms[..., column]
+                touched = (starts < period.end_ms) & (starts + lengths > period.start_ms)
+                if period.quantity:
+                    touched &= quantities == period.quantity
+                if period.answers and not period.code:
+                    touched &= np.isin(flag[..., column], (0, *FAMILIES[period.answers]))
+                flag[..., column][touched], trusted[..., column][touched] = period.code, not period.code
+        return trusted
+
+    def _corrected(self, cells: Cells, raw: Floats) -> tuple[Floats, Bools, Sources]:
+        """Each calibration starts from raw values, and a later one replaces an earlier one from its own start."""
+        values, outside = raw, np.zeros(raw.shape, np.bool_)
+        start_ms = np.broadcast_to(cells.start_ms, raw.shape)
+        sources: Sources = {}
+        for column, node in enumerate(cells.nodes):
+            for from_ms, correction in self._corrections.get(node, ()):
+                row, *inputs = map(cells.quantities.index, (correction.quantity, *correction.inputs))
+                times = start_ms[:, row, column] >= from_ms
+                signals = {cells.quantities[at]: raw[:, at, column][times] for at in inputs}
+                values = raw.copy() if values is raw else values
+                values[times, row, column], outside[times, row, column] = _corrected_by(correction, signals)
+                sources.setdefault((row, column), []).append((times, inputs))
+        return values, outside, sources
+
+
+def found_faults(
+    store: Store,
+    first: int,
+    last: int,
+    quantities: Sequence[str],
+    deployments: Sequence[int],
+    *,
+    channel: int | None = None,
+) -> Codes:
+    """What examination found in hours `first` to `last`, as (hour, quantity, deployment); or only in one channel.
+
+    That a twin has failed is said of its channel alone, since the other may stand in.
+    """
+    first_day, last_day = first // 24, last // 24
+    row_of = {quantity: row for row, quantity in enumerate(quantities)}
+    column_of = {deployment: column for column, deployment in enumerate(deployments)}
+    found = np.zeros((24 * (last_day + 1 - first_day), len(quantities), len(deployments)), np.int8)
+    for day, deployment, source, quantity, kinds in flags.load(store, first_day, last_day, column_of):
+        if quantity in row_of and channel in (None, source):
+            series = found[:, row_of[quantity], column_of[deployment]]
+            for at, kind in enumerate(kinds, 24 * (day - first_day)):
+                if kind and (channel or kind != TWIN):
+                    series[at] = _CODES[kind]
+    return found[first % 24 :][: last + 1 - first]
+
+
+def failed_twins(
+    store: Store, first: int, last: int, deployments: Collection[int]
+) -> dict[tuple[int, int, str], Bools]:
+    """By deployment, channel and quantity: in which of the hours `first` to `last` that twin had failed."""
+    failed: defaultdict[tuple[int, int, str], Bools] = defaultdict(
+        lambda: np.zeros(last + 1 - first, np.bool_)
+    )
+    for day, deployment, channel, quantity, kinds in flags.load(store, first // 24, last // 24, deployments):
+        for hour, kind in enumerate(kinds, 24 * day):
+            if kind == TWIN and first <= hour <= last:
+                failed[deployment, channel, quantity][hour - first] = True
+    return failed
+
+
+def left_out(flag: Codes) -> Bools:
+    return np.asarray((flag != 0) & (flag != Kind.UNCONFIRMED))
+
+
+def inherited(flag: Codes, trusted: Bools, sources: Sources) -> Codes:
+    """What is worked out from a faulty signal is faulty too, unless the operator vouches for it."""
+    passed_on = flag.copy() if sources else flag
+    for (row, column), spells in sources.items():
+        own = flag[:, row, column]
+        inherits = ~left_out(own) & ~trusted[:, row, column]
+        for times, inputs in spells:
+            theirs = flag[:, inputs, column]
+            # Another pollutant's excess is no doubt about this one, which is examined for itself.
+            worst = np.where(left_out(theirs), theirs, 0).max(axis=1)
+            passed_on[times, row, column] = np.where(inherits & (worst > 0), worst, own)[times]
+    return passed_on
+
+
+def in_words(flag: Codes, outside: Bools | None = None) -> NDArray[np.object_]:
+    """Empty for a sound value, unless it lies outside its calibration."""
+    return np.asarray(_MARKS[flag if outside is None else np.where((flag == 0) & outside, len(WORDS), flag)])
+
+
+def _impossible(values: Floats, quantities: Sequence[str]) -> Bools:
+    traits = [traits_of(quantity) for quantity in quantities]
+    lowest, highest = np.array([(each.lowest, each.highest) for each in traits]).reshape(-1, 2).T[..., None]
+    return np.asarray((values < lowest) | (values > highest))
+
+
+def _corrected_by(correction: Correction, signals: dict[str, Floats]) -> tuple[Floats, Bools]:
+    """A correction cuts its result to what is possible, which must not turn an error code into clean air."""
+    values, outside = correction.apply(signals)
+    if (own := signals.get(correction.quantity)) is not None:
+        traits = traits_of(correction.quantity)
+        least, most = valid_range(correction.quantity)
+        cut = (values == least) | (values == most)
+        values = np.where(cut & ((own < traits.lowest) | (own > traits.highest)), own, values)
+    return values, outside

@@ -1,0 +1,1 @@
+"""The processes of `airquilt serve`, and their supervisor."""

@@ -1,0 +1,187 @@
+"""What analysis has found in the readings: faulty sensors, bad air and unusual hours."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from airquilt.analysis.faults.findings import UNCONFIRMED
+from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local
+from airquilt.quality import verdicts
+from airquilt.quality.verdicts import Episode
+from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
+from airquilt.services.nodes.members import Member
+from airquilt.store import Store, hours, overlays, results
+from airquilt.store.settings import Settings
+
+FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
+FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
+LINGERS_MS = 3 * HOUR_MS  # Bad air or unusual hours that come back sooner than this are the same alert.
+CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly after four months.
+
+
+def sensor_faults(
+    store: Store, members: list[Member], standing: Standing, now_ms: int
+) -> Iterator[Condition]:
+    serving = {member.node.name for member in members if member.in_service}
+    faults = [e for e in verdicts.episodes(store) if e["kind"] != UNCONFIRMED]
+    is_shared = _shared_among(faults)
+    of_node = defaultdict(list)
+    for e in faults:
+        if (
+            e["node"] in serving
+            and e["ongoing"]
+            and not e["answer"]
+            and e["end_ms"] - e["start_ms"] >= FAULT_MS
+        ):
+            of_node["" if is_shared(e) and ("fault", e["node"]) not in standing else e["node"]].append(e)
+    for name, episodes in of_node.items():
+        message, start_ms, evidence = _together(episodes)
+        if not name:
+            evidence["node"] = episodes[0]["node"]
+            message = (
+                f"Impossible {' and '.join(evidence['quantities'])} began at several nodes together, and goes on "
+                f"at {len({e['node'] for e in episodes})}; `airquilt faults` lists them. "
+                f"At {episodes[0]['node']}: {episodes[0]['evidence']}."
+            )
+        cause = "fault" if name else "widespread"
+        yield Condition(
+            cause, name, message, start_ms, evidence, fresh=now_ms - evidence["end_ms"] < FRESH_MS
+        )
+
+
+def unconfirmed_air(
+    store: Store, members: list[Member], settings: Settings, standing: Standing, now_ms: int
+) -> Iterator[Condition]:
+    """One question for each node. It is asked at once where the doubtful values make the air bad enough to warn of."""
+    serving = {member.node.name for member in members if member.in_service}
+    urgent = {site["node"] for site in _bad_sites(store, settings)[0] if site.get("unconfirmed")}
+    urgent |= {node for cause, node in standing if cause == UNCONFIRMED}
+    of_node = defaultdict(list)
+    for e in verdicts.episodes(store):
+        if (
+            e["kind"] == UNCONFIRMED
+            and e["node"] in serving
+            and e["ongoing"]
+            and not e["answer"]
+            and (e["hours"] * HOUR_MS >= FAULT_MS or e["node"] in urgent)
+        ):
+            of_node[e["node"]].append(e)
+    for name, episodes in of_node.items():
+        message, start_ms, evidence = _together(episodes)
+        evidence["clues"] = [clue for e in episodes for clue in e["clues"]]
+        message += (
+            " Is it a local event or a fault? Until you say, the values stay in use, marked as unconfirmed."
+        )
+        yield Condition(
+            UNCONFIRMED, name, message, start_ms, evidence, fresh=now_ms - evidence["end_ms"] < FRESH_MS
+        )
+
+
+def _together(episodes: list[Episode]) -> tuple[str, int, dict[str, Any]]:
+    """The message, the start and the evidence of an alert for these."""
+    evidence = {
+        "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e["quantities"])),
+        "kinds": list(dict.fromkeys(e["kind"] for e in episodes)),
+        "end_ms": max(e["end_ms"] for e in episodes),
+    }
+    message = " ".join(episode["evidence"].rstrip(".") + "." for episode in episodes)
+    return message, min(e["start_ms"] for e in episodes), evidence
+
+
+def _shared_among(episodes: list[Episode]) -> Callable[[Episode], bool]:
+    """Impossible values that begin at many nodes together have one cause, as when fog wets humidity sensors."""
+    began = defaultdict(set)
+    for e in episodes:
+        if e["kind"] == "impossible":
+            for start_ms in range(e["start_ms"] - FAULT_MS, e["start_ms"] + FAULT_MS + 1, HOUR_MS):
+                began[e["kind"], e["quantities"][0], start_ms].add(e["node"])
+    return lambda e: len(began[e["kind"], e["quantities"][0], e["start_ms"]]) >= MANY_NODES
+
+
+def old_calibrations(
+    store: Store, members: list[Member], settings: Settings, now_ms: int
+) -> Iterator[Condition]:
+    """Age counts up to a node's newest data, which for a station known only from files may be long past."""
+    live = {member.node.name for member in members if member.node.key}
+    retired = {member.node.name for member in members if not member.in_service}
+    analysed_ms = found.body["hour_ms"] if (found := results.load(store, "faults")) else 0
+    old = defaultdict(list)
+    for calibration in {(c.node, c.quantity): c for c in overlays.calibrations(store)}.values():
+        newest_ms = now_ms if calibration.node in live else analysed_ms
+        if calibration.fitted_ms is not None and newest_ms - calibration.fitted_ms > CALIBRATION_LIFE_MS:
+            old[calibration.node].append((calibration.fitted_ms, calibration.quantity))
+    for name in sorted(old.keys() - retired):
+        fits = old[name]
+        message = (
+            f"Its calibration of {', '.join(quantity for _, quantity in fits)} rests on a co-location that ended on "
+            f"{local(min(fits)[0], settings.timezone)}. Sensors drift; put it beside a reference again."
+        )
+        fresh = name in live or now_ms - analysed_ms < FRESH_MS
+        yield Condition("calibration", name, message, min(fits)[0] + CALIBRATION_LIFE_MS, fresh=fresh)
+
+
+def _bad_sites(store: Store, settings: Settings) -> tuple[list[dict[str, Any]], int, int | None]:
+    """The outdoor sites with air to warn of, among how many, and in which hour; None if that is not known."""
+    found = results.load(store, "sites")
+    if not found or found.body["standard"] != settings.standard or settings.aqi_alert.casefold() == "off":
+        return [], 0, None
+    sites = [site for site in found.body["deployments"].values() if not site["indoor"]]
+    bad = [site for site in sites if settings.aqi.category(site["aqi"]) > settings.alert_above]
+    return bad, len(sites), found.body["hour_ms"]
+
+
+def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -> Iterator[Condition]:
+    """Smog is everywhere at once, so it is one alert."""
+    bad, count, hour_ms = _bad_sites(store, settings)
+    if hour_ms is None:
+        # After a change of standard, the alert waits for the next cycle.
+        if (
+            (alert := standing.get(("aqi", "")))
+            and settings.aqi_alert.casefold() != "off"
+            and results.kinds(store, "sites")
+        ):
+            yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
+        return
+    if bad:
+        worst = max(bad, key=lambda site: site["aqi"])
+        message = (
+            f"The air is worse than {settings.aqi.categories[settings.alert_above].name} at {len(bad)} of "
+            f"{count} sites. The worst is {worst['site']}, with AQI {worst['aqi']} ({worst['category']})"
+            f"{worst['dominant'] and ' from '}{worst['dominant']}."
+            f"{' That reading is unconfirmed.' if worst.get('unconfirmed') else ''}"
+        )
+        evidence = {
+            "node": worst["node"],
+            "quantities": worst["dominant"].split("+"),
+            "end_ms": hour_ms + HOUR_MS,
+        }
+        yield Condition("aqi", "", message, hour_ms, evidence, fresh=now_ms - hour_ms < FRESH_MS)
+    elif (alert := standing.get(("aqi", ""))) and 0 < (
+        hour_ms + HOUR_MS - alert.evidence["end_ms"]
+    ) < LINGERS_MS:
+        yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
+
+
+def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, list[tuple[Condition, bool]]]:
+    """When the recent weeks begin, and each run of unusual hours in them with whether it is still going on."""
+    if not (found := results.load(store, "patterns hosvd")):
+        return FOREVER_MS if hours.span(store) else ALWAYS_MS, []
+    events = []
+    for event in found.body["events"]:
+        shares = [
+            ", ".join(f"{name} ({share:.0%})" for name, share in list(event[key].items())[:3])
+            for key in ("quantities", "sites")
+        ]
+        message = (
+            f"{event['hours']} unusual {'hour' if event['hours'] == 1 else 'hours'} from "
+            f"{local(event['start_ms'], settings.timezone)}, mostly in {shares[0]}, at {shares[1]}."
+        )
+        evidence = {
+            "quantities": list(event["quantities"]),
+            "sites": list(event["sites"]),
+            "end_ms": event["end_ms"],
+        }
+        fresh = now_ms - event["end_ms"] < FRESH_MS
+        ongoing = event is found.body["events"][-1] and found.body["hour_ms"] - event["end_ms"] < LINGERS_MS
+        events.append((Condition("event", "", message, event["start_ms"], evidence, fresh), ongoing))
+    return found.body["first_ms"], events

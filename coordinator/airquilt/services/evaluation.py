@@ -1,0 +1,110 @@
+"""Compares every method on the operator's own network."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from airquilt.analysis import entity_knn
+from airquilt.analysis.evaluation import evaluate
+from airquilt.analysis.model import NotEnoughData
+from airquilt.analysis.stations import usable
+from airquilt.core.executors import Mapper
+from airquilt.formats.values import plain
+from airquilt.services.analysis_input import catch_up, load_analysis_input
+from airquilt.services.maps.estimation import mapped_quantities
+from airquilt.services.trends import daily_series
+from airquilt.store import Store
+from airquilt_agent.protocol.quantities import POLLUTANTS, units_of
+
+COLUMNS = (
+    "task",
+    "quantity",
+    "method",
+    "rmse",
+    "unit",
+    "percent_below_baseline",
+    "coverage",
+    "near",
+    "far",
+    "cpu_seconds",
+)
+
+Row = dict[str, Any]
+
+
+def evaluation_rows(
+    store: Store,
+    quantities: Sequence[str] = (),
+    say: Callable[[str], None] = lambda _: None,
+    map_tasks: Mapper = map,
+) -> list[Row]:
+    """The task `map` holds out stations, against IDW; `trend` holds out the future, against a site's own data.
+
+    The default quantity is the most widely measured pollutant. `say` hears progress, and what was skipped.
+    """
+    rows: list[Row] = []
+    skipped: list[NotEnoughData] = []
+    for task in (partial(_map_rows, map_tasks=map_tasks), _trend_rows):
+        try:
+            rows += task(store, quantities or sorted({row["quantity"] for row in rows}), say)
+        except NotEnoughData as waiting:
+            skipped.append(waiting)
+    if not rows:
+        raise NotEnoughData("; and ".join(dict.fromkeys(map(str, skipped))))
+    for reason in skipped:
+        say(f"One comparison is {reason}.")
+    return [dict.fromkeys(COLUMNS) | row | {"unit": units_of(row["quantity"])[0]} for row in rows]
+
+
+def _map_rows(
+    store: Store, quantities: Sequence[str], say: Callable[[str], None], map_tasks: Mapper
+) -> list[Row]:
+    cube, rows = load_analysis_input(store, map_tasks=map_tasks).cube, []
+    stations = {quantity: int(usable(cube, quantity).sum()) for quantity in mapped_quantities(cube)}
+    for quantity in quantities or _foremost(stations, "readings from several outdoor sites with a position"):
+        say(f"Cross-validating maps of {quantity}.")
+        rows += [
+            {
+                "task": "map",
+                "quantity": quantity,
+                "method": score.method,
+                "rmse": plain(score.rmse, 4),
+                "percent_below_baseline": plain(round(score.percent_below_idw, 1)),
+                "coverage": plain(score.coverage, 3),
+                "cpu_seconds": plain(score.cpu_seconds, 2),
+            }
+            for score in evaluate(cube, quantity, map_tasks=map_tasks)
+        ]
+    return rows
+
+
+def _trend_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None]) -> list[Row]:
+    catch_up(store)
+    daily, rows = daily_series(store), []
+    stations = {quantity: len(series) for quantity, (series, _) in daily.items()}
+    for quantity in quantities or _foremost(stations, "whole days of readings"):
+        if quantity not in daily:
+            raise NotEnoughData(f"waiting for whole days of {quantity}")
+        say(f"Comparing entity-knn on the daily means of {quantity}.")
+        scores = entity_knn.compare(*daily[quantity])
+        rows += [
+            {
+                "task": "trend",
+                "quantity": quantity,
+                "method": f"{score.method}, {score.clock} clock",
+                "percent_below_baseline": plain(
+                    round(100 * (1 - score.rmse / (scores[0].rmse or float("nan"))), 1)
+                ),
+                **{name: plain(getattr(score, name), 4) for name in ("rmse", "near", "far")},
+            }
+            for score in scores
+        ]
+    return rows
+
+
+def _foremost(stations: dict[str, int], awaited: str) -> list[str]:
+    if not stations:
+        raise NotEnoughData(f"waiting for {awaited}")
+    return [
+        max(stations, key=lambda quantity: (quantity in POLLUTANTS, stations[quantity], quantity == "pm25"))
+    ]

@@ -1,0 +1,239 @@
+"""Readings as they were stored, and hourly values with everything laid over them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airquilt.analysis.model import Floats, Ints
+from airquilt.core.times import DAY_MS, HOUR_MS
+from airquilt.formats.chunks import UNASSIGNED, UNDATED
+from airquilt.formats.export import Geometry, Row, Table, point
+from airquilt.quality.hourly import Hourly, load_hourly
+from airquilt.quality.overlay import Cells, Overlay, found_faults, in_words
+from airquilt.store import Store, hours, network
+from airquilt.store.imports import Origins
+from airquilt.store.readings import Run, Selection, runs
+from airquilt.store.settings import load_settings
+from airquilt_agent.protocol.quantities import QUANTITIES, Label
+
+READING_COLUMNS = ("time", "station", "channel", "period", "quantity", "value", "unit", "flag")
+HOURLY_COLUMNS = ("time", "station", "node", "quantity", "raw", "corrected", "unit", "flag")
+SITE_DAYS_PER_PIECE, DAYS_PER_PIECE = 1000, 90
+MANY_QUANTITIES = 64  # With more, as from garbled names, sites are loaded one by one.
+VALUES_PER_PIECE = 50_000
+
+_RANKS = {quantity: rank for rank, quantity in enumerate(QUANTITIES)}
+
+
+class _Values(NamedTuple):
+    """An item for each value, since a table with a column for each garbled name would be mostly gaps."""
+
+    run: Ints
+    label: Ints
+    start_ms: Ints
+    period_ms: Ints
+    value: Floats
+
+    @classmethod
+    def of(cls, batch: list[Run], labels: list[Label]) -> Self:
+        place, parts = {label: at for at, label in enumerate(labels)}, []
+        for at, run in enumerate(batch):
+            readings = run.readings
+            places = np.array([place.get(label, -1) for label in readings.labels], np.int64)
+            rows, columns = np.nonzero(np.isfinite(readings.values) & (places >= 0))
+            times = readings.start_ms[rows], readings.period_ms[rows]
+            parts.append((np.full(len(rows), at), places[columns], *times, readings.values[rows, columns]))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def site_places(store: Store, column: str) -> Callable[[Row], Geometry]:
+    """Places a row at the site that its `column` names."""
+    points = {site.name: point(vars(site)) for site in network.sites(store)}
+    return lambda row: points.get(row[column])
+
+
+def chosen_deployments(store: Store, selection: Selection) -> list[network.Deployment]:
+    """Those at the selected sites. A name that no site has stands for a node, wherever it has been."""
+    deployments, names = network.deployments(store), {*selection.sites}
+    nodes = names - {deployment.site.name for deployment in deployments}
+    return [
+        deployment
+        for deployment in deployments
+        if not names or deployment.site.name in names or deployment.node in nodes
+    ]
+
+
+def readings_table(store: Store, selection: Selection) -> Table:
+    at_site = site_places(store, "station")
+    return Table(
+        READING_COLUMNS,
+        _reading_pieces(store, selection),
+        lambda row: None if row["flag"] in (UNASSIGNED, UNDATED) else at_site(row),
+    )
+
+
+def _reading_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list[Any]]]:
+    overlay, origins = Overlay(store), Origins(store)
+    chosen = {deployment.id: deployment.site.name for deployment in chosen_deployments(store, selection)}
+    wider = selection._replace(sites={*selection.sites, *chosen.values()} if selection.sites else ())
+    batch: list[Run] = []
+    size = 0
+    for run in runs(store, wider):
+        if selection.sites and run.deployment_id not in chosen and run.station not in selection.sites:
+            continue
+        # A day is never split, so that its rows can be put in order.
+        if batch and (
+            run.channel_id != batch[-1].channel_id or (size > VALUES_PER_PIECE and run.day != batch[-1].day)
+        ):
+            yield from _in_order(store, batch, overlay, origins, selection)
+            batch, size = [], 0
+        batch.append(run)
+        size += run.readings.values.size
+    if batch:
+        yield from _in_order(store, batch, overlay, origins, selection)
+
+
+def _in_order(
+    store: Store, batch: list[Run], overlay: Overlay, origins: Origins, selection: Selection
+) -> Iterator[Sequence[list[Any]]]:
+    """One channel's values by time and quantity, however they are stored, so that equal stores export alike."""
+    found = {label for text in {run.readings.labels for run in batch} for label in text}
+    wanted = (label for label in found if not selection.quantities or label.quantity in selection.quantities)
+    labels = sorted(wanted, key=lambda label: (_RANKS.get(label.quantity, len(_RANKS)), label))
+    if not labels:
+        return
+    values = _Values.of(batch, labels)
+    marks = _flags(store, overlay, batch, values, labels)
+    starts, start_of = np.unique(values.start_ms, return_inverse=True)
+    periods, period_of = np.unique(values.period_ms, return_inverse=True)
+    stamps, seconds = (
+        np.array(_stamps(starts), object),
+        [ms // 1000 if ms % 1000 == 0 else ms / 1000 for ms in periods.tolist()],
+    )
+    channels = [
+        origins.exported_name(run.station, run.channel_id, run.channel, at_site=not run.flag) for run in batch
+    ]
+    order = np.lexsort((values.label, values.period_ms, values.start_ms))
+    for at in range(0, len(order), VALUES_PER_PIECE):
+        rows = order[at : at + VALUES_PER_PIECE]
+        yield (
+            stamps[start_of[rows]].tolist(),
+            _spread([run.station for run in batch], values.run[rows]),
+            _spread(channels, values.run[rows]),
+            _spread(seconds, period_of[rows]),
+            _spread([label.quantity for label in labels], values.label[rows]),
+            values.value[rows].tolist(),
+            _spread([label.unit for label in labels], values.label[rows]),
+            marks[rows].tolist(),
+        )
+
+
+def _spread(items: Sequence[Any], places: NDArray[Any]) -> list[Any]:
+    return list(np.array(items, dtype=object)[places].tolist())
+
+
+def _stamps(ms: Ints) -> list[str]:
+    text = np.datetime_as_string(ms.astype("datetime64[ms]"), timezone="UTC").tolist()
+    return [stamp.replace(".000Z", "Z") for stamp in text]
+
+
+def _flags(
+    store: Store, overlay: Overlay, batch: list[Run], values: _Values, labels: list[Label]
+) -> NDArray[np.object_]:
+    """For values of one channel: the flag of the hour that each went into, before calibration."""
+    quantities, row_of = np.unique([label.quantity for label in labels], return_inverse=True)
+    rows, flag = row_of[values.label], np.zeros(len(values.value), np.int8)
+    if placed := [run for run in batch if not run.flag]:
+        first, last = 24 * placed[0].day, 24 * placed[-1].day + 23
+        deployments = list({run.deployment_id or 0 for run in placed})
+        found = found_faults(
+            store, first, last, quantities.tolist(), deployments, channel=batch[0].channel_id
+        )
+        column = np.array([-1 if run.flag else deployments.index(run.deployment_id or 0) for run in batch])[
+            values.run
+        ]
+        in_hours = (column >= 0) & (values.period_ms <= HOUR_MS)
+        flag[in_hours] = found[values.start_ms[in_hours] // HOUR_MS - first, rows[in_hours], column[in_hours]]
+    cells = Cells(
+        values.start_ms[None, :, None],
+        values.period_ms[None, :, None],
+        _spread(quantities.tolist(), rows),
+        [batch[0].node_id],
+    )
+    overlay.overrule(cells, flag[None, :, None])
+    standing = np.array([run.flag for run in batch], object)[values.run]
+    return np.where(np.array([bool(run.flag) for run in batch])[values.run], standing, in_words(flag))
+
+
+def hourly_table(store: Store, selection: Selection) -> Table:
+    return Table(HOURLY_COLUMNS, _hourly_pieces(store, selection), site_places(store, "station"))
+
+
+def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list[Any]]]:
+    reference_c = load_settings(store).aqi.reference_c
+    chosen = chosen_deployments(store, selection)
+    first, last = -(-selection.from_ms // HOUR_MS), (selection.to_ms - 1) // HOUR_MS
+    length = min(max(1, SITE_DAYS_PER_PIECE // max(len(chosen), 1)), DAYS_PER_PIECE)
+    for days in hours.stretches(store, selection.from_ms // DAY_MS, last // 24, length):
+        span = max(24 * days[0], first), min(24 * days[1] + 23, last)
+        if span[0] > span[1]:
+            continue
+        units = hours.units(store, *days)
+        groups = [chosen if selection.sites else None]
+        if len(units) > MANY_QUANTITIES:
+            groups = [
+                [deployment]
+                for deployment in sorted(
+                    chosen, key=lambda deployment: (deployment.site.name, deployment.node)
+                )
+            ]
+        parts = [
+            _hourly_rows(
+                load_hourly(
+                    store,
+                    *span,
+                    reference_c=reference_c,
+                    deployments=sites,
+                    also=selection.quantities,
+                    everything=not selection.quantities,
+                ),
+                units,
+                selection,
+            )
+            for sites in groups
+        ]
+        if len(parts) > 1:
+            rows = sorted((row for part in parts for row in zip(*part, strict=True)), key=itemgetter(0))
+            parts = [list(map(list, zip(*rows, strict=True)))] if rows else []
+        yield from parts
+
+
+def _hourly_rows(hourly: Hourly, units: dict[str, str], selection: Selection) -> Sequence[list[Any]]:
+    cube = hourly.corrected
+    wanted = np.array(
+        [not selection.quantities or q in selection.quantities for q in cube.quantities], dtype=bool
+    )
+    present = (np.isfinite(cube.values) | np.isfinite(hourly.raw.values)) & wanted[:, None]
+    times, columns, rows = np.nonzero(present.transpose(0, 2, 1))
+    cells = times, rows, columns
+    return (
+        _spread(_stamps(cube.times.astype("datetime64[ms]").astype(np.int64)), times),
+        _spread([d.site.name for d in hourly.deployments], columns),
+        _spread([d.node for d in hourly.deployments], columns),
+        _spread(cube.quantities, rows),
+        _numbers(hourly.raw.values[cells]),
+        _numbers(cube.values[cells]),
+        _spread([units.get(quantity, "") for quantity in cube.quantities], rows),
+        in_words(hourly.flag[cells], hourly.outside[cells]).tolist(),
+    )
+
+
+def _numbers(values: Floats) -> list[float | None]:
+    """Nine decimals drop the dust of averaging, and keep all that any sensor gives."""
+    small = np.abs(values) < 1e6
+    rounded = np.where(small, np.where(small, values, 0).round(9), values).astype(object)
+    rounded[np.isnan(values)] = None
+    return list(rounded)

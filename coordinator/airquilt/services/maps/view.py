@@ -1,0 +1,91 @@
+"""The stored maps as the page draws them: one hour of every cell, or every hour of one cell."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from airquilt.analysis.aqi import Standard
+from airquilt.analysis.model import Floats, NotEnoughData
+from airquilt.core.times import HOUR_MS, iso
+from airquilt.formats.values import rounded
+from airquilt.services.maps.layers import AQI, PUBLIC_MAP, load_forecasts, load_layer
+from airquilt.services.maps.recent import load_recent
+from airquilt.store import Store
+
+
+def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> dict[str, Any]:
+    """The stored hour nearest to `time_ms`, or else the newest measured one."""
+    layer = load_layer(store, quantity)
+    row = layer.now if time_ms is None else min(max(time_ms // HOUR_MS - layer.first, 0), len(layer.mean) - 1)
+    hour = layer.first + row
+    nodes, values, unconfirmed = (
+        _forecast(store, quantity, hour) if row > layer.now else load_recent(store, quantity, hour)
+    )
+    return {
+        "quantity": quantity,
+        "unit": layer.unit,
+        "time": iso(hour * HOUR_MS),
+        "first": iso(layer.first * HOUR_MS),
+        "now": iso((layer.first + layer.now) * HOUR_MS),
+        "last": iso((layer.first + len(layer.mean) - 1) * HOUR_MS),
+        "standard": describe_standard(layer.standard),
+        "grid": asdict(layer.grid),
+        "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[row]).tolist(),
+        "unconfirmed_nodes": unconfirmed,
+        **{name: rounded(getattr(layer, name)[row]) for name in ("mean", "low", "high")},
+        "nodes": {
+            node: value for node, value in zip(nodes, rounded(values), strict=True) if value is not None
+        },
+    }
+
+
+def _forecast(store: Store, quantity: str, hour: int) -> tuple[list[str], Floats, list[str]]:
+    with suppress(NotEnoughData):
+        found = load_forecasts(store)
+        if quantity in found.quantities and 0 < hour - found.origin <= len(found.mean):
+            values = found.mean[hour - found.origin - 1, found.quantities.index(quantity)]
+            known = np.flatnonzero(np.isfinite(values))
+            return [found.nodes[at] for at in known], values[known], []
+    return [], np.empty(0), []
+
+
+def map_point(store: Store, quantity: str, lat: float, lon: float) -> dict[str, Any]:
+    """The cell that holds a place. Off the map, or too far from any station, its values are None."""
+    layer = load_layer(store, quantity)
+    cell, hours = layer.grid.cell_at(lat, lon), len(layer.mean)
+    found: dict[str, Any] = {
+        "quantity": quantity,
+        "unit": layer.unit,
+        "times": [iso((layer.first + row) * HOUR_MS) for row in range(hours)],
+        "now": iso((layer.first + layer.now) * HOUR_MS),
+    }
+    for name in ("mean", "low", "high"):
+        found[name] = [None] * hours if cell is None else rounded(getattr(layer, name)[:, cell])
+    found["unconfirmed"] = [False] * hours if cell is None else layer.unconfirmed[:, cell].tolist()
+    if cell is not None and layer.extra and np.isfinite(layer.mean[layer.now, cell]):
+        names = [category.name for category in layer.standard.categories]
+        found["chances"] = dict(zip(names, rounded(layer.extra["probability"][cell]), strict=True))
+        found["dominant"] = str(layer.extra["dominant"][cell])
+    return found
+
+
+def public_map(store: Store) -> dict[str, Any]:
+    """Nothing but the stored public layer, which never saw a node's true position."""
+    layer = load_layer(store, AQI, PUBLIC_MAP)
+    return {
+        "time": iso((layer.first + layer.now) * HOUR_MS),
+        "standard": describe_standard(layer.standard),
+        "grid": asdict(layer.grid),
+        "aqi": rounded(layer.mean[layer.now]),
+        "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[layer.now]).tolist(),
+    }
+
+
+def describe_standard(standard: Standard) -> dict[str, Any]:
+    return {
+        "name": standard.name,
+        "title": standard.title,
+        "categories": [category._asdict() for category in standard.categories],
+    }

@@ -1,0 +1,1 @@
+"""Enrolling, moving and removing nodes, and what each reads now."""

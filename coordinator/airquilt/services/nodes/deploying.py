@@ -1,0 +1,271 @@
+"""Putting nodes at sites, and correcting that. What looks like a slip is asked about, and each change can be undone.
+
+`given` is what the operator has said of a place and its instrument: any of `lat`, `lon`, `indoor` and `reference`.
+A question is raised once the work is done, which rolls it back, so that an error comes before a question.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from airquilt.core.confirmation import NeedsConfirmation
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS, FUTURE_SLACK_MS, duration, iso, local
+from airquilt.store import Store, changes, clock, deployments, glance, health, network
+from airquilt.store.changes import Change
+from airquilt.store.network import Node, Site
+from airquilt_agent.protocol.errors import InputError
+
+ImportOptions = Mapping[str, Any]
+Point = tuple[float, float]  # Latitude and longitude.
+
+SAME_CITY_DEGREES = 1.0
+CHANGE_COLUMNS = ("number", "made", "summary")
+
+
+def enrol(
+    store: Store,
+    wanted: Sequence[tuple[str, str, ImportOptions]],
+    *,
+    since_ms: int,
+    now_ms: int,
+    boards: Sequence[Mapping[str, Any]] = (),
+    confirmed: bool = False,
+) -> list[Node]:
+    """Each is a node's name, its site's, and what is given of them. All are enrolled, or none."""
+    with store.writing():
+        sites = [_as_given(store, site, given) for _, site, given in wanted]
+        doubts, nodes = [*_site_doubts(store, sites), *_time_doubts(store, since_ms, now_ms)], []
+        for (name, _, _), site in zip(wanted, sites, strict=True):
+            nodes.append(network.enrol(store, name, site, since_ms=since_ms, now_ms=now_ms, boards=boards))
+            if network.get_site(store, site.name).indoor != site.indoor:
+                correct_site(store, site.name, {"indoor": site.indoor}, now_ms=now_ms, confirmed=True)
+        _ask(doubts, confirmed)
+        return nodes
+
+
+def move(
+    store: Store,
+    name: str,
+    site: str | None,
+    given: ImportOptions,
+    *,
+    at_ms: int,
+    now_ms: int,
+    confirmed: bool = False,
+) -> Change:
+    """To the `site` of that name, or else to a new one."""
+    with _replanning(store, [name], [site] if site else [], at_ms, now_ms) as change:
+        node = network.get_node(store, name)
+        where = _as_given(store, site, given) if site else Site(network.free_site_name(store, node), **given)
+        doubts = [*_site_doubts(store, [where]), *_time_doubts(store, at_ms, now_ms)]
+        stored = network.move(store, name, where, at_ms=at_ms, named=True)
+        network.save_place(store, replace(stored, indoor=where.indoor))
+        change.summary = f"{node.name} is at {stored.name} {_from(store, at_ms, now_ms)}."
+        if given.get("reference", node.reference) != node.reference:
+            network.set_reference(store, name, given["reference"])
+            change.summary += f" It is {_kind(given['reference'])}, and always was."
+        _ask(doubts, confirmed)
+    return change
+
+
+def swap(store: Store, old: str, new: str, *, at_ms: int, now_ms: int, confirmed: bool = False) -> Change:
+    with _replanning(store, [old, new], [], at_ms, now_ms) as change:
+        leaving, known = network.get_node(store, old), network.find_node(store, new)
+        old, new = leaving.name, network.clean_name(new)
+        was_at = [d.site for d in network.deployments(store, known.id) if d.end_ms > at_ms] if known else []
+        site = network.swap(store, old, new, at_ms=at_ms, now_ms=now_ms)
+        left = next((other for other in was_at if other.name != site.name), None)
+        change.summary = f"{new} is at {site.name} {_from(store, at_ms, now_ms)}, and {old} is at no site."
+        change.summary += f" {new} has left the site {left.name}." if left else ""
+        if leaving.reference != site.reference:
+            change.summary += f" Unlike {old}, {new} is {_kind(site.reference)}."
+        doubts = _swap_doubts(store, known, left) if known else ()
+        _ask([*doubts, *_time_doubts(store, at_ms, now_ms)], confirmed)
+    return change
+
+
+def redate(store: Store, name: str, *, was_ms: int | None, at_ms: int, now_ms: int) -> Change:
+    """Correct the time of the node's last start, move or swap, or of the one in the second of `was_ms`."""
+    with store.writing():
+        name = network.get_node(store, name).name
+        times = {ms for span in deployments.spans(store, name) for ms in span[1:]} - {ALWAYS_MS, FOREVER_MS}
+        meant = [ms for ms in times if was_ms is None or ms // 1000 == was_ms // 1000]
+        if not meant:
+            known = ", ".join(map(iso, sorted(times)))
+            raise InputError(
+                f"{name} did not start or move then; give one of {known}"
+                if times
+                else f"{name} has no start or move to correct; `airquilt node since` gives it a start"
+            )
+        nodes = sorted({name, *deployments.swapped_with(store, name, was_ms := max(meant))})
+        with changes.recording(store, nodes, now_ms=now_ms) as change:
+            for node in nodes:
+                deployments.shift(store, node, was_ms, at_ms)
+            change.summary = (
+                f"The {'swap' if nodes[1:] else 'start or move'} of {' and '.join(nodes)} counts "
+                f"{_from(store, at_ms, now_ms)}, not from {_when(store, was_ms)}."
+            )
+    return change
+
+
+def start(store: Store, name: str, *, since_ms: int, now_ms: int) -> Change:
+    with changes.recording(store, [name], now_ms=now_ms) as change:
+        network.backdate(store, name, since_ms=since_ms)
+        change.summary = f"The readings of {name} count {_from(store, since_ms, now_ms)}."
+    return change
+
+
+def set_reference(store: Store, name: str, reference: bool, *, now_ms: int) -> Change:
+    with changes.recording(store, [name], now_ms=now_ms) as change:
+        if network.get_node(store, name).reference != reference:
+            network.set_reference(store, name, reference)
+        change.summary = f"{name} is {_kind(reference)}."
+    return change
+
+
+def use_channel(store: Store, name: str, quantity: str, channel: str, *, now_ms: int) -> Change:
+    with changes.recording(store, [name], now_ms=now_ms) as change:
+        network.choose_channel(store, name, quantity, channel)
+        change.summary = f"The {quantity} of {name} comes from {channel}."
+    return change
+
+
+def correct_site(
+    store: Store, name: str, given: ImportOptions, *, now_ms: int, confirmed: bool = False
+) -> Change:
+    """For all of its history. `reference` is said of the instrument that is there."""
+    with store.writing():
+        known, there = network.get_site(store, name), [node.name for node in network.last_there(store, name)]
+        site = replace(known, **given)
+        if site.reference > known.reference and len(there) > 1:
+            raise InputError(
+                f"several nodes stand at {site.name} ({', '.join(there)}); "
+                "say which is the reference with `airquilt node set NAME --reference`"
+            )
+        _ask(_position_doubts(store, [site] * ((site.lat, site.lon) != (known.lat, known.lon))), confirmed)
+        with changes.recording(store, there, [site.name], now_ms=now_ms) as change:
+            network.save_site(store, site)
+            change.summary = f"The site {site.name} is {_where(site)}."
+            if _where(site) != _where(known):
+                change.summary += f" It was {_where(known)}."
+            if site.reference != known.reference:
+                change.summary += f" Its instrument is {_kind(site.reference)}."
+    return change
+
+
+def change_rows(store: Store, node: str | None = None) -> list[dict[str, Any]]:
+    """Those that can be undone, newest first."""
+    name = node and network.get_node(store, node).name
+    return list(map(change_row, changes.listing(store, name)))
+
+
+def change_row(change: Change) -> dict[str, Any]:
+    return dict(zip(CHANGE_COLUMNS, (change.number, iso(change.made_ms), change.summary), strict=True))
+
+
+def _as_given(store: Store, name: str, given: ImportOptions) -> Site:
+    known = network.find_site(store, name)
+    return Site(network.clean_name(name), **{"indoor": bool(known and known.indoor), **given})
+
+
+@contextmanager
+def _replanning(
+    store: Store, nodes: list[str], sites: list[str], at_ms: int, now_ms: int
+) -> Iterator[Change]:
+    """Record a move or swap. What has not happened yet gives way to it, for both nodes of a swap."""
+    with store.writing():
+        names = {*map(network.clean_name, nodes)}
+        plans = deployments.plans_in_the_way(store, names, from_ms=max(at_ms, now_ms + 1))
+        with changes.recording(store, names | plans.keys(), sites, now_ms=now_ms) as change:
+            for name, from_ms in plans.items():
+                deployments.call_off_plans(store, name, from_ms=from_ms)
+            yield change
+            if plans:
+                change.summary += (
+                    f" What was set for {' and '.join(sorted(plans))} in the future is called off."
+                )
+
+
+def _ask(doubts: Iterable[str], confirmed: bool) -> None:
+    if not confirmed and (question := " ".join(doubts)):
+        raise NeedsConfirmation(question)
+
+
+def _time_doubts(store: Store, at_ms: int, now_ms: int) -> Iterator[str]:
+    if abs(at_ms - now_ms) < FUTURE_SLACK_MS and (doubt := clock.look(store).doubt):
+        yield (
+            f"The coordinator's clock is in doubt: {doubt}. This would count from {_when(store, at_ms)}; "
+            "if that is wrong, give the true time."
+        )
+
+
+def _site_doubts(store: Store, sites: Sequence[Site]) -> Iterator[str]:
+    known = {site.name: network.find_site(store, site.name) for site in sites}
+    yield from _position_doubts(store, [site for site in sites if not known[site.name]])
+    for site in sites:
+        if (stored := known[site.name]) and stored.indoor != site.indoor:
+            yield (
+                f"The site {site.name} is {_shelter(stored)}. This would mark it as {_shelter(site)} for all of its "
+                "history, and for every node that has stood there. Another place needs a site of its own."
+            )
+
+
+def _position_doubts(store: Store, sites: Sequence[Site]) -> Iterator[str]:
+    if not (placed := [site for site in sites if site.lat is not None]):
+        return
+    if any((site.lat, site.lon) == (0, 0) for site in placed):
+        yield "Latitude 0, longitude 0 is in the open sea, and is what a GPS gives without a fix."
+    names = {site.name for site in placed}
+    others = _points(site for site in network.sites(store) if site.name not in names)
+    if others and (point := _swapped(_points(placed), others)):
+        yield (
+            f"Latitude {point[0]}, longitude {point[1]} is far from every other site, "
+            "but would be near them if the two were swapped."
+        )
+
+
+def _points(sites: Iterable[Site]) -> list[Point]:
+    return [(site.lat, site.lon) for site in sites if site.lat is not None and site.lon is not None]
+
+
+def _swapped(points: list[Point], others: list[Point]) -> Point | None:
+    if all(math.dist(point, others[0]) < SAME_CITY_DEGREES for point in points):
+        return None  # The usual case, without loading numpy, which would double a command's time.
+    import numpy as np
+
+    from airquilt.formats.positions import first_swapped
+
+    at = first_swapped(np.array(points), np.array(others))
+    return None if at is None else points[at]
+
+
+def _swap_doubts(store: Store, node: Node, left: Site | None) -> Iterator[str]:
+    """A node that waits on the bench has never been heard, or is at a site with no position."""
+    heard = health.pulses(store, node.id) or health.latest(store, node.id) or glance.hours_of(store, node.id)
+    if node.address and not node.key:
+        yield f"{node.name} is revoked, so its readings are refused until it has a new key."
+    elif left and left.lat is not None and (heard or not node.address):
+        yield f"{node.name} is working at {left.name}, and would leave it."
+
+
+def _when(store: Store, ms: int) -> str:
+    return local(ms, store.get("settings", {}).get("timezone", "UTC"))
+
+
+def _from(store: Store, at_ms: int, now_ms: int) -> str:
+    ahead = f" ({duration(at_ms - now_ms)} in the future)" * (at_ms > now_ms + FUTURE_SLACK_MS)
+    return f"from {_when(store, at_ms)}{ahead}"
+
+
+def _kind(reference: bool) -> str:
+    return "a reference instrument" if reference else "a low-cost sensor"
+
+
+def _shelter(site: Site) -> str:
+    return "indoors" if site.indoor else "outdoors"
+
+
+def _where(site: Site) -> str:
+    return f"{_shelter(site)}, " + ("with no position" if site.lat is None else f"at {site.lat}, {site.lon}")

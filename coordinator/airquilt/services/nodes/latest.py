@@ -1,0 +1,129 @@
+"""What each node reads now, corrected and flagged as its hours are."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from airquilt.analysis.faults import Kind
+from airquilt.analysis.faults.findings import TWIN
+from airquilt.analysis.faults.twins import combined, disagree, have_twins
+from airquilt.core.times import HOUR_MS
+from airquilt.quality.overlay import Cells, Overlay, failed_twins, found_faults, in_words
+from airquilt.services.nodes.members import Member
+from airquilt.store import Store, flags, health
+from airquilt.store.hours import channel_ids
+from airquilt.store.settings import load_settings
+from airquilt_agent.protocol.quantities import QUANTITIES, analysis_unit, conversion, parse_label, units_of
+
+STALE_MS = 2 * HOUR_MS  # A channel this far behind its node has stopped: twice the longest interval.
+
+
+class Value(NamedTuple):
+    """In the unit of analysis. It is to be used only if its `flag` is one of `IN_USE`."""
+
+    value: float
+    unit: str
+    time_ms: int
+    flag: str = ""
+
+
+Values = dict[str, Value]  # By quantity.
+
+
+def latest_values(store: Store, members: Sequence[Member]) -> dict[int, Values]:
+    """By node. Nodes with the same quantities from the same hours are worked out together."""
+    overlay, examined = Overlay(store, {member.node.id for member in members}), flags.examined_hour(store)
+    chosen, reference_c = health.chosen_channels(store), load_settings(store).aqi.reference_c
+    alike: defaultdict[tuple[tuple[str, int], ...], list[tuple[Member, Values]]] = defaultdict(list)
+    for member in members:
+        by_quantity = _as_read(member, chosen, reference_c)
+        if raw := {
+            name: _agreed(store, overlay, member, name, each, examined) for name, each in by_quantity.items()
+        }:
+            newest_ms = max(value.time_ms for value in raw.values())
+            for name in sorted(overlay.needs(member.node.id) - raw.keys()):
+                raw[name] = Value(math.nan, units_of(name)[0] if name in QUANTITIES else "", newest_ms)
+            # A reading too new to have been examined takes the flag of the last hour that was.
+            hours = tuple((name, min(value.time_ms // HOUR_MS, examined)) for name, value in raw.items())
+            alike[hours].append((member, raw))
+    return dict(
+        found for hours, group in alike.items() for found in _checked(store, overlay, dict(hours), group)
+    )
+
+
+def _as_read(
+    member: Member, chosen: dict[tuple[int, str], str], reference_c: float
+) -> dict[str, dict[str, Value]]:
+    """By quantity, and then by channel in order of precedence."""
+    newest_ms = max((each.start_ms for each in member.channels if each.start_ms is not None), default=0)
+    raw: defaultdict[str, dict[str, Value]] = defaultdict(dict)
+    for channel, heard_ms, start_ms, numbers in member.channels:
+        if start_ms is None or max(newest_ms - start_ms, (member.heard_ms or 0) - heard_ms) > STALE_MS:
+            continue
+        for text, number in numbers.items():
+            label = parse_label(text)
+            if chosen.get((member.node.id, label.quantity), channel) == channel:
+                gain, offset = conversion(label, reference_c)
+                raw[label.quantity].setdefault(
+                    channel, Value(number * gain + offset, analysis_unit(label), start_ms)
+                )
+    return raw
+
+
+def _agreed(
+    store: Store,
+    overlay: Overlay,
+    member: Member,
+    quantity: str,
+    by_channel: dict[str, Value],
+    examined: int,
+) -> Value:
+    """Twins give their mean, or the one that had not failed in the hour last examined."""
+    first, *others = by_channel.values()
+    deployment, node = member.deployment, member.node
+    if (
+        not others
+        or not deployment
+        or node.reference
+        or not have_twins(quantity)
+        or (node.id, quantity) in overlay.unpaired
+    ):
+        return first
+    values, stored = (
+        np.array([first.value, others[0].value]),
+        failed_twins(store, examined, examined, [deployment.id]),
+    )
+    ids = channel_ids(store, node.id) if stored else {}
+    failed = np.array([stored[deployment.id, ids.get(name, 0), quantity][0] for name in list(by_channel)[:2]])
+    value, neither = combined(values, failed if failed.sum() == 1 else disagree(quantity, values).repeat(2))
+    return first._replace(value=float(value), flag=TWIN if neither else "")
+
+
+def _checked(
+    store: Store, overlay: Overlay, hours: dict[str, int], group: list[tuple[Member, Values]]
+) -> Iterator[tuple[int, Values]]:
+    """`hours` says, for each of the group's quantities, which hour's faults count."""
+    quantities, first = list(hours), min(hours.values())
+    deployments = [member.deployment.id if member.deployment else 0 for member, _ in group]
+    found = found_faults(store, first, max(hours.values()), quantities, deployments)
+    found = found[[hour - first for hour in hours.values()], range(len(quantities))][None]
+    found[0][np.array([[bool(value.flag) for value in raw.values()] for _, raw in group]).T] = Kind.TWIN
+    numbers = np.array([[value.value for value in raw.values()] for _, raw in group]).T[None]
+    start_ms = np.array([[value.time_ms for value in raw.values()] for _, raw in group]).T[None]
+    cells = Cells(start_ms, 0, quantities, [member.node.id for member, _ in group])
+    checked = overlay.apply_qc(cells, numbers, found, unexamined=slice(None))
+    by_node = zip(
+        checked.values[0].T.tolist(), in_words(checked.flag, checked.outside)[0].T.tolist(), strict=True
+    )
+    for (member, raw), (values, words) in zip(group, by_node, strict=True):
+        yield (
+            member.node.id,
+            {
+                quantity: Value(value, given.unit, given.time_ms, word)
+                for (quantity, given), value, word in zip(raw.items(), values, words, strict=True)
+                if not math.isnan(value)
+            },
+        )

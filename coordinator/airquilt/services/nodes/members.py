@@ -1,0 +1,51 @@
+"""Each node with its deployment, its last heartbeat and the state that those give it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from airquilt.store import Store, health, network
+from airquilt.store.health import Latest, Pulse
+from airquilt.store.network import Deployment, Node
+from airquilt.store.settings import load_settings
+
+# `waiting` has never been heard, `spare` is at no site, and `imported` is known only from files.
+State = Literal["online", "silent", "waiting", "spare", "revoked", "imported"]
+
+
+@dataclass(frozen=True)
+class Member:
+    node: Node
+    deployment: Deployment | None
+    pulse: Pulse | None
+    channels: list[Latest]
+    heard_ms: int | None
+    state: State
+
+    @property
+    def in_service(self) -> bool:
+        return self.deployment is not None and self.state != "revoked"
+
+
+def members(store: Store, *, now_ms: int, name: str | None = None) -> list[Member]:
+    """All by name, or the one of this `name`."""
+    with store.snapshot():
+        nodes = [network.get_node(store, name)] if name else network.nodes(store)
+        only = nodes[0].id if name else None
+        pulses, latest = health.pulses(store, only), health.latest(store, only)
+        current = {d.node_id: d for d in network.deployments(store, only) if d.start_ms <= now_ms < d.end_ms}
+    patience_ms = 60_000 * load_settings(store).silent_minutes
+    found = []
+    for node in nodes:
+        pulse, channels = pulses.get(node.id), latest.get(node.id, [])
+        heard_ms = max((heard.heard_ms for heard in (pulse, *channels) if heard), default=None)
+        state: State
+        if node.key is None:
+            state = "revoked" if node.address else "imported"
+        elif heard_ms is None:
+            state = "waiting"
+        elif node.id not in current:
+            state = "spare"
+        else:
+            state = "online" if now_ms - heard_ms < patience_ms else "silent"
+        found.append(Member(node, current.get(node.id), pulse, channels, heard_ms, state))
+    return found

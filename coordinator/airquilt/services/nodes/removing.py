@@ -1,0 +1,26 @@
+"""Removing a node, once the operator knows how much goes with it."""
+
+from airquilt.core.confirmation import NeedsConfirmation
+from airquilt.core.times import DAY_MS, as_datetime, now_ms
+from airquilt.intake.files import counted
+from airquilt.services.alerts.review import close_alerts_of
+from airquilt.store import Store, network, removal
+from airquilt.store.compaction import compact
+
+
+def remove_node(store: Store, name: str, *, confirmed: bool) -> int:
+    """Returns how many readings went."""
+    node = network.get_node(store, name)
+    if confirmed:
+        return removal.remove(
+            store, name, lambda: close_alerts_of(store, node.name, now_ms=now_ms())
+        ).readings
+    compact(store)
+    readings, *days = removal.holding(store, node)
+    dates = dict.fromkeys(f"{as_datetime(day * DAY_MS):%Y-%m-%d}" for day in days if day is not None)
+    raise NeedsConfirmation(
+        f"This deletes {node.name} with its {counted(readings, 'reading')}"
+        + (f" from {' to '.join(dates)}" if dates else "")
+        + ", and its calibrations, verdicts and alerts. It cannot be undone."
+        + (" To keep its readings, revoke it instead." if node.key and readings else "")
+    )

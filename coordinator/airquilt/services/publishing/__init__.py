@@ -1,0 +1,1 @@
+"""Latest values and advice on MQTT, for Home Assistant and other tools."""

@@ -1,0 +1,78 @@
+"""Changing the settings, with a question first where that would delete readings."""
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+from airquilt.core.confirmation import NeedsConfirmation
+from airquilt.core.times import DAY_MS, as_datetime, now_ms
+from airquilt.store import Store
+from airquilt.store.retention import loss_before
+from airquilt_agent.protocol.errors import InputError
+
+if TYPE_CHECKING:
+    pass
+
+from airquilt.services.alerts.notify import check_urls
+from airquilt.store.settings import HIDDEN, Settings, checked, load_settings, stored_settings
+
+
+def change_settings(store: Store, changes: dict[str, Any], *, confirmed: bool = False) -> Settings:
+    """Only what the operator has set is stored, so that the rest follows later defaults."""
+    before = load_settings(store)
+    changes = _without_hidden(changes, before)
+    if changes.get("home_assistant_broker"):
+        changes.setdefault("home_assistant", True)
+    after = checked(Settings, stored_settings(store) | changes)
+    if changes.get("notify"):
+        check_urls(after.notify)
+    if not confirmed:
+        _ask_about_retention(store, before, after)
+    return _save(store, changes)
+
+
+def _save(store: Store, changes: dict[str, Any]) -> Settings:
+    with store.writing():
+        settings = checked(Settings, stored_settings(store) | changes)
+        store.put("settings", settings.model_dump(exclude_unset=True))
+        store.revise()
+    return settings
+
+
+def change_destinations(store: Store, *, add: Sequence[str], remove: Collection[int]) -> Settings:
+    """Add notify URLs, and remove others by their place in the list, from 0. The rest stay."""
+    check_urls(added := checked(Settings, {"notify": add}).notify)
+    with store.writing():
+        urls = load_settings(store).notify
+        if not {*remove} <= {*range(len(urls))}:
+            raise InputError("that destination is not in the list; look at the settings again")
+        kept = [url for place, url in enumerate(urls) if place not in remove]
+        return _save(store, {"notify": kept + added})
+
+
+def _without_hidden(changes: dict[str, Any], before: Settings) -> dict[str, Any]:
+    """A secret that is sent back as it was shown stays as it is."""
+    changes, shown = dict(changes), before.shown()
+    for name in ("notify", "home_assistant_broker"):
+        if changes.get(name) == shown[name]:
+            del changes[name]
+        elif HIDDEN in str(changes.get(name)):
+            raise InputError(f"{name}: {HIDDEN} stands for a part that is not shown; give each URL whole")
+    return changes
+
+
+def _ask_about_retention(store: Store, before: Settings, after: Settings) -> None:
+    days, thinning = after.retention_days, after.keep_hourly_values
+    no_stricter = 0 < before.retention_days <= days and thinning >= before.keep_hourly_values
+    if (
+        not days
+        or no_stricter
+        or not (loss := loss_before(store, now_ms() // DAY_MS - days, thinning=thinning))
+    ):
+        return
+    first, last = (as_datetime(day * DAY_MS).date() for day in (loss.first_day, loss.last_day))
+    readings = (
+        f"{loss.readings:,} reading{'s' * (loss.readings > 1)} of {loss.nodes:,} node{'s' * (loss.nodes > 1)}, "
+        f"from {first} to {last},"
+    )
+    fate = "and keeps only their hourly means" if thinning else "and their hourly values too"
+    raise NeedsConfirmation(f"This deletes {readings} {fate}. It cannot be undone.")

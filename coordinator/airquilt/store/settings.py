@@ -1,0 +1,157 @@
+"""What the operator has chosen for the network."""
+
+import re
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from airquilt.analysis.aqi import DEFAULT_STANDARD, Standard, standard_named
+from airquilt.core.zones import usable_zone, zone_names
+from airquilt.store import Store
+from airquilt_agent.protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from airquilt_agent.protocol.connection import Broker
+
+# Strict, because its host goes into the page's content security policy.
+TILE_URL = re.compile(r"https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})[!-~]+")
+HIDDEN = "…"  # Stands for a password or a token.
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    standard: str = Field(default=DEFAULT_STANDARD, description="The AQI standard.")
+    timezone: str = Field(
+        default="UTC", description="The zone that times are typed in, and shown in on the page."
+    )
+    map_method: Literal["kriging", "aqinf", "aqinf-cv", "idw"] = Field(
+        default="kriging", description="How maps are inferred."
+    )
+    aqi_alert: str = Field(
+        default="",
+        description="Alert when a site's AQI is above this category. Empty: the third; off: never.",
+    )
+    silent_minutes: float = Field(
+        default=5, ge=2, le=1e6, description="Alert when a node is unheard for this long."
+    )
+    notify: list[str] = Field(
+        default=[], max_length=20, repr=False, description="Apprise URLs that alerts are sent to."
+    )
+    home_assistant: bool = Field(
+        default=False, description="Announce nodes by Home Assistant's MQTT discovery."
+    )
+    home_assistant_broker: str = Field(
+        default="",
+        max_length=2000,
+        repr=False,
+        description="The broker that Home Assistant has already, as mqtt://USER:PASSWORD@HOST.",
+    )
+    public_view: bool = Field(default=False, description="Show a coarse map at /public, with no login.")
+    tile_url: str = Field(default="", description="Map tiles to draw on, as https://HOST/{z}/{x}/{y}.png.")
+    tile_credit: str = Field(
+        default="", max_length=300, description="The credit that the tiles' owner asks for."
+    )
+    retention_days: int = Field(
+        default=0, ge=0, le=100_000, description="Replace older readings by their hourly means. 0 keeps all."
+    )
+    keep_hourly_values: bool = Field(
+        default=True, description="With false, retention_days deletes the hourly means too."
+    )
+
+    @field_validator("standard")
+    @classmethod
+    def _known_standard(cls, name: str) -> str:
+        return standard_named(name).name
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name not in zone_names():
+            raise InputError(f"there is no time zone '{name}'; name it like Europe/Warsaw")
+        return name
+
+    @field_validator("home_assistant_broker")
+    @classmethod
+    def _broker_address(cls, url: str) -> str:
+        if url := url.strip():
+            _broker(url)
+        return url
+
+    @field_validator("tile_url")
+    @classmethod
+    def _tile_template(cls, url: str) -> str:
+        if url and not TILE_URL.fullmatch(url):
+            raise InputError("write it like https://HOST/{z}/{x}/{y}.png")
+        return url
+
+    @field_validator("notify")
+    @classmethod
+    def _deliverable(cls, urls: list[str]) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(str.strip, urls))))
+
+    @model_validator(mode="after")
+    def _known_category(self) -> Self:
+        _ = self.alert_above
+        return self
+
+    def shown(self) -> dict[str, Any]:
+        """Without secrets. A notify URL may hold one anywhere, so only its service is shown."""
+        secret: dict[str, Any] = {"notify": [f"{url.partition(':')[0]}://{HIDDEN}" for url in self.notify]}
+        if broker := self.assistant_broker:
+            login = f"{quote(broker.username, safe='')}:{HIDDEN}@" if broker.username else ""
+            secret["home_assistant_broker"] = broker.url.replace("//", f"//{login}")
+        return self.model_dump() | secret
+
+    @property
+    def assistant_broker(self) -> "Broker | None":
+        return _broker(self.home_assistant_broker) if self.home_assistant_broker else None
+
+    @property
+    def aqi(self) -> Standard:
+        return standard_named(self.standard)
+
+    @property
+    def alert_above(self) -> int:
+        """The position of the worst category that raises no alert."""
+        names = [category.name for category in self.aqi.categories]
+        choices = {"": 2, "off": len(names)} | {name.casefold(): at for at, name in enumerate(names)}
+        if self.aqi_alert.casefold() not in choices:
+            raise InputError(
+                f"aqi_alert must be off, empty or a category of {self.standard}: {', '.join(names)}"
+            )
+        return choices[self.aqi_alert.casefold()]
+
+
+def _broker(url: str) -> "Broker":
+    from airquilt_agent.protocol.connection import Broker  # Only those who name one wait for paho to load.
+
+    return Broker.parse(url)
+
+
+def checked(model: type[Model], values: dict[str, Any]) -> Model:
+    """Validate, with the first complaint as a plain sentence."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            raise InputError(
+                f"there is no setting '{name}'; choose from {', '.join(model.model_fields)}"
+            ) from None
+        raise InputError(f"{name}{name and ': '}{first['msg'].removeprefix('Value error, ')}") from None
+
+
+def load_settings(store: Store) -> Settings:
+    return checked(Settings, stored_settings(store))
+
+
+def stored_settings(store: Store) -> dict[str, Any]:
+    values: dict[str, Any] = store.get("settings", {})
+    if "timezone" in values:
+        values["timezone"] = usable_zone(values["timezone"])
+    return values
