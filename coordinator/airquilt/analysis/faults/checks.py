@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from airquilt.analysis.faults.corroboration import LOCAL, corroborated, lone_peaks, towering
+from airquilt.analysis.faults.corroboration import corroborated, lone_peaks, towering
 from airquilt.analysis.faults.findings import CERTAIN, Finding
 from airquilt.analysis.faults.following import detached
 from airquilt.analysis.faults.hmm import weigh
 from airquilt.analysis.faults.levels import compare_levels, turned_vanes
 from airquilt.analysis.faults.nodes import node_faults
-from airquilt.analysis.faults.plausibility import PLAIN_SHARE, spare_the_air
+from airquilt.analysis.faults.parameters import HMM, LOCAL
+from airquilt.analysis.faults.plausibility import spare_the_air
 from airquilt.analysis.faults.prediction import Scale, predict
 from airquilt.analysis.faults.rules import attenuated_signal, flat_lines, impossible
 from airquilt.analysis.faults.scatter import departures
@@ -18,10 +19,6 @@ from airquilt.analysis.faults.states import FINE, ROUGH
 from airquilt.analysis.faults.sun import sun_heated
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
-
-DOUBT = -1.0  # Log odds above which a value is neither learned from nor used to predict others.
-CONFIRMED = -2.0  # The log odds left to a departure that other channels share.
-LOCAL_SPREADS = 3.0  # The excess from which the site's own quantities are not witness enough.
 
 
 def check(window: Window) -> tuple[Finding, Singles]:
@@ -50,7 +47,7 @@ def check(window: Window) -> tuple[Finding, Singles]:
 
 
 def _sensor_faults(window: Window, values: Singles, consensus: Singles) -> tuple[Finding, Singles]:
-    """Channels that depart from what is expected of them, now or ever since their first value."""
+    """Series that depart from what is expected of them, now or ever since their first value."""
     levels = compare_levels(window, values, consensus)
     out_of_range = levels.out_of_range > 0
     odds, expected = _departing(window, window.without(values, out_of_range), levels.suspect, consensus)
@@ -68,17 +65,17 @@ def _departing(
     """The log odds of a fault, and the prediction. A rough round first finds what must not be relied on."""
     scale = Scale.of(window, values)
     actual = scale.reduce(values)
-    stands_out = ~(values < consensus + PLAIN_SHARE * window.trait("skewed") * consensus)
-    # At first a sensor's channels may not predict each other, since they can be wrong together.
+    stands_out = ~(values < consensus + LOCAL.plain_share * window.trait("skewed") * consensus)
+    # At first a sensor's series may not predict each other, since they can be wrong together.
     for states, mates in ((ROUGH, ~window.same_sensor), (FINE, ~window.same_quantity)):
         suspect = suspect & ~window.trusted
         expected = predict(window, scale, blanked(actual, suspect), mates)
         found = departures(window, scale, actual, expected, suspect)
         odds = weigh(found, states, live=window.live)
         peaks = lone_peaks(window, found) & stands_out
-        by_neighbours, by_any = corroborated(window, found, (odds > DOUBT) | peaks)
-        local = (peaks | (by_any & (odds > 0) & (actual - expected > LOCAL_SPREADS))) & ~by_neighbours
-        odds[by_any] = CONFIRMED
-        odds[local] = np.maximum(odds[local], LOCAL)
-        suspect = odds > DOUBT
+        by_neighbours, by_any = corroborated(window, found, (odds > HMM.doubt_odds) | peaks)
+        local = (peaks | (by_any & (odds > 0) & (actual - expected > LOCAL.local_spreads))) & ~by_neighbours
+        odds[by_any] = LOCAL.shared_odds
+        odds[local] = np.maximum(odds[local], LOCAL.peak_odds)
+        suspect = odds > HMM.doubt_odds
     return odds.clip(max=CERTAIN), scale.restore(expected)

@@ -7,16 +7,11 @@ import numpy as np
 
 from airquilt.analysis.faults.findings import Examination, Kind
 from airquilt.analysis.faults.joining import Episode
+from airquilt.analysis.faults.parameters import EPISODES
 from airquilt.analysis.faults.sentences import amount, name_of
 from airquilt.analysis.faults.traits import is_pollutant, sensor_of, traits_of
 from airquilt.analysis.model import Bools, Cube, Floats
 
-RISE_SHARE = 0.3  # Another quantity has risen too if it is this far above what was expected.
-SHAPE_HOURS = 4  # Fewer show nothing of how an excess varies.
-STEADY = 0.06  # The share of its size by which a steady excess changes from hour to hour.
-IN_STEP = 0.9  # The correlation with the expected values that a wrong gain gives.
-CALM_M_S = 1.0
-ONE_QUARTER = 0.9  # The mean resultant length of winds that keep to about a quarter of the compass.
 COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
 
@@ -52,7 +47,7 @@ def _other_quantities(quantities: list[str], row: int, values: Floats, expected:
         if other == row or not (is_pollutant(own) and is_pollutant(quantity) and known.any()):
             continue
         value, usual = values[known, other].mean(), expected[known, other].mean()
-        risen = value - usual > RISE_SHARE * abs(usual) + traits_of(quantity).slight
+        risen = value - usual > EPISODES.rise_share * abs(usual) + traits_of(quantity).slight
         if (own, quantity) in (("pm1", "pm25"), ("pm25", "pm10")) and 1.2 * value < values[known, row].mean():
             yield Clue("fault", f"{name_of(quantity)} reads less than {name_of(own)}, which is a part of it.")
         elif risen:
@@ -73,15 +68,15 @@ def _second_instrument(twin: Floats | None, hours: Bools) -> Iterator[Clue]:
 
 def _shape(values: Floats, expected: Floats, quantity: str) -> Iterator[Clue]:
     excess = values - expected
-    if np.isfinite(np.diff(excess)).sum() < SHAPE_HOURS:
+    if np.isfinite(np.diff(excess)).sum() < EPISODES.shape_hours:
         return
 
     known = np.isfinite(excess)
     least, typical, most = np.quantile(excess[known], (0.1, 0.5, 0.9))
-    varies = known.sum() >= 2 * SHAPE_HOURS and np.ptp(expected[known]) > 0
-    if np.nanmedian(np.abs(np.diff(excess))) <= STEADY * abs(typical):
+    varies = known.sum() >= 2 * EPISODES.shape_hours and np.ptp(expected[known]) > 0
+    if np.nanmedian(np.abs(np.diff(excess))) <= EPISODES.steady_step * abs(typical):
         yield Clue("fault", f"The excess stays near {amount(typical, quantity)}, like an offset.")
-    elif varies and np.corrcoef(excess[known], expected[known])[0, 1] > IN_STEP:
+    elif varies and np.corrcoef(excess[known], expected[known])[0, 1] > EPISODES.in_step:
         yield Clue("fault", "The excess rises and falls in step with the neighbours, like a wrong gain.")
     else:
         ends = f"{amount(least, quantity)} and {amount(most, quantity)}"
@@ -97,12 +92,12 @@ def _wind(cube: Cube, column: int, hours: Bools) -> Iterator[Clue]:
         return np.asarray(series[np.isfinite(series)])
 
     speeds, bearings = measured("wind_speed"), np.radians(measured("wind_direction"))
-    if len(speeds) and np.median(speeds) < CALM_M_S:
+    if len(speeds) and np.median(speeds) < EPISODES.calm_m_s:
         yield Clue("event", "The air is calm, so smoke or dust would stay where it is made.")
     elif len(bearings):
         mean = np.exp(1j * bearings).mean()
-        if abs(mean) > ONE_QUARTER:
+        if abs(mean) > EPISODES.steady_wind:
             side = COMPASS[round(4 * np.angle(mean) / np.pi) % 8]
             yield Clue("event", f"The wind keeps coming from the {side}, so look for a source on that side.")
-        elif abs(mean) < 0.5 and hours.sum() >= SHAPE_HOURS:
+        elif abs(mean) < 0.5 and hours.sum() >= EPISODES.shape_hours:
             yield Clue("fault", "The excess is there whichever way the wind blows.")

@@ -38,6 +38,12 @@ def examine(
 ) -> Examination:
     """Judge every value from `since` on. With `live`, no result depends on a later hour.
 
+    Rules find impossible values and flat lines. Each other value x is predicted by a ridge regression on its
+    neighbours and its site's other quantities. The residual r = x - prediction is taken for a first-order
+    autoregression with Student's t steps, and a hidden Markov model gives the log odds of an offset, a gain or
+    noise by the forward-backward passes. The score is the logistic function of the greatest log odds of any check.
+    Time and memory are linear in hours, quantities and sites. The method is our own; docs/faults.md has its steps.
+
     `trusted` marks values of the whole cube that are never flagged. `map_tasks(function, tasks)` runs
     independent, picklable tasks and gives their results in order, as a process pool's `map` does.
     """

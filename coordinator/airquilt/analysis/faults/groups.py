@@ -7,16 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from airquilt.analysis.faults.window import MIN_HOURS, NEIGHBOURS
+from airquilt.analysis.faults.parameters import WINDOWS
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Floats, Ints, Sites
 
 GROUP_SITES = 256  # Smaller groups spend more on their borders, and larger ones on memory.
-HISTORY_HOURS = 720
-LIVE_HISTORY_HOURS = 432  # Less, since a live update learns it all again each hour.
-HINDSIGHT_HOURS = 168
-LONGEST_PERIOD = 1500  # Beyond two months, the relations between sites change with the season.
-REFIT_HOURS = (24, 72)  # A live model serves for a quarter of its history, within these bounds.
 
 
 class Period(NamedTuple):
@@ -35,14 +30,14 @@ def periods(hours: int, first: int, *, live: bool) -> Iterator[Period]:
     """Cover the hours from `first` on."""
     if live:
         while first < hours:
-            start = max(0, first - LIVE_HISTORY_HOURS)
-            stop = min(hours, first + int(np.clip(first // 4, *REFIT_HOURS)))
+            start = max(0, first - WINDOWS.live_history_hours)
+            stop = min(hours, first + int(np.clip(first // 4, *WINDOWS.refit_hours)))
             yield Period(slice(first, stop), slice(start, stop), slice(first - start), live)
             first = stop
     else:
-        count = -((first - hours) // LONGEST_PERIOD)
+        count = -((first - hours) // WINDOWS.longest_hours)
         for begin, end in pairwise(np.linspace(first, hours, count + 1).astype(int).tolist()):
-            start, stop = max(0, begin - HISTORY_HOURS), min(hours, end + HINDSIGHT_HOURS)
+            start, stop = max(0, begin - WINDOWS.history_hours), min(hours, end + WINDOWS.hindsight_hours)
             yield Period(slice(begin, end), slice(start, stop), slice(None), live)
 
 
@@ -50,13 +45,13 @@ def groups(sites: Sites, present: Bools) -> Iterator[Group]:
     """Compact groups of sites. `present` is (time, quantity, site) over the hours to learn from."""
     points = points_km(sites.lat, sites.lon)
     points[~sites.located] = np.median(points[sites.located], axis=0) if sites.located.any() else 0
-    useful = (present.sum(axis=0) >= MIN_HOURS) & ~sites.indoor
+    useful = (present.sum(axis=0) >= WINDOWS.min_hours) & ~sites.indoor
     pools = [np.flatnonzero(measuring) for measuring in np.unique(useful, axis=0) if measuring.any()]
     trees = [scipy.spatial.KDTree(points[pool]) for pool in pools]
     for members in _halved(points, np.arange(len(sites))):
         border: set[int] = set()
         for pool, tree in zip(pools, trees, strict=True):
-            _, near = tree.query(points[members], min(NEIGHBOURS + 1, len(pool)))
+            _, near = tree.query(points[members], min(WINDOWS.neighbours + 1, len(pool)))
             border.update(pool[np.unique(near)].tolist())
         yield Group(members, np.array(sorted(border.difference(members.tolist())), dtype=np.int64))
 

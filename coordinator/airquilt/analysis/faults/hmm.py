@@ -1,4 +1,4 @@
-"""Weighing the evidence over time, by the forward-backward passes of a hidden Markov model.
+"""A hidden Markov model adds up the evidence over time, by its forward and backward passes.
 
 Departures have Student's t distribution. Likelihoods belong to moves and not to states, because an hour is
 judged against the one before: a fault shows most plainly in the jumps with which it begins and ends.
@@ -10,29 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN
+from airquilt.analysis.faults.parameters import HMM
 from airquilt.analysis.faults.scatter import Departures
 from airquilt.analysis.faults.series import Singles, delayed, filled, sustained
-from airquilt.analysis.faults.states import GUST_WIDENING, SCATTERED, States
+from airquilt.analysis.faults.states import SCATTERED, States
 from airquilt.analysis.model import Bools, Ints
 
 DEGREES = 7  # Of freedom. With 7, the density takes two squarings and no logarithm.
-VARIANCE_INFLATION = (
-    2.0  # Departures are taken to be this much wider than measured, as real air is not so tidy.
-)
-WIDTH_POWER = 0.7  # Below 1, to give back to the noisy states what that caution takes from them.
 UNSEEN = 1e6  # The width given to a gap, which then fits every state.
 TINY = 1e-15  # Keeps every state within reach, and products clear of slow subnormal numbers.
 LEAST_FIT = 1e-20
-BATCH = 200  # Channels at once: few enough that an hour's work stays in the processor's cache.
-
-USUAL_MISFIT = 0.3  # Minus the log likelihood of an hour, which a healthy sensor stays under on average.
-SCREEN_COST = 3.0  # How much more must add up before the model is asked.
-HOURS_BEFORE, HOURS_AFTER = 48, 8  # A drift begins long before it shows.
-QUIET_ODDS = -11.0  # About what the model gives an hour that only just fails to cause unease.
+BATCH = 200  # Series at once: few enough that an hour's work stays in the processor's cache.
 
 
 class _Hours(NamedTuple):
-    """Each is (time, channel), in spreads, with no gaps."""
+    """Each is (time, series), in spreads, with no gaps."""
 
     actual: Singles
     expected: Singles
@@ -48,7 +40,7 @@ class _Hours(NamedTuple):
         last = [filled(delayed(each)) for each in now]
         gap = np.isnan(departures.actual)
         widths = [
-            np.where(gap, UNSEEN, each * VARIANCE_INFLATION * DEGREES**0.5)
+            np.where(gap, UNSEEN, each * HMM.variance_inflation * DEGREES**0.5)
             for each in (departures.step, departures.reach)
         ]
         return cls(*(each.reshape(len(each), -1) for each in (*now, *last, departures.memory, *widths)))
@@ -67,12 +59,12 @@ def weigh(departures: Departures, states: States, *, live: bool) -> Singles:
     """
     hours = _Hours.of(departures)
     screen_score = sustained(
-        (DEGREES + 1) / 2 * np.log(1 + hours.jump**2) - USUAL_MISFIT, SCREEN_COST, live=True
+        (DEGREES + 1) / 2 * np.log(1 + hours.jump**2) - HMM.screen_misfit, HMM.screen_cost, live=True
     )
     screened_in = screen_score > 0
-    after = _within(screened_in, HOURS_AFTER)
-    weighed = after | _within(screened_in[::-1], HOURS_BEFORE)[::-1]
-    quiet_odds = screen_score + QUIET_ODDS
+    after = _within(screened_in, HMM.hours_after)
+    weighed = after | _within(screened_in[::-1], HMM.hours_before)[::-1]
+    quiet_odds = screen_score + HMM.screened_odds
 
     odds = quiet_odds.copy()
     for cells in _batches(weighed):
@@ -93,7 +85,7 @@ def _within(marked: Bools, hours: int) -> Bools:
 
 
 def _batches(marked: Bools) -> Iterator[tuple[Ints, Ints]]:
-    """Indices into (time, channel) that put each channel's marked hours first. Like lengths go together."""
+    """Indices into (time, series) that put each series' marked hours first. Like lengths go together."""
     lengths = marked.sum(axis=0)
     channels = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
     for start in range(0, len(channels), BATCH):
@@ -129,17 +121,17 @@ class _Likelihoods:
             weights[:, :3], weights[:, 3:] = after, -before
 
         def fit(deviation: Singles, width: Singles) -> Singles:
-            return _density(deviation / width) * (step / width) ** WIDTH_POWER
+            return np.asarray(_density(deviation / width) * (step / width) ** HMM.width_power)
 
         departure = hours.actual - hours.expected
         noisy = [fit(departure, np.sqrt(reach**2 + DEGREES * state.noise**2)) for state in SCATTERED]
-        gusty = _density(hours.jump / GUST_WIDENING) / GUST_WIDENING**WIDTH_POWER
+        gusty = _density(hours.jump / HMM.gust_widening) / HMM.gust_widening**HMM.width_power
         self.healthy = _density(hours.jump) + LEAST_FIT
         self._during = np.stack([*noisy, gusty], axis=1)
         self._after_noise = fit(departure, reach)
 
     def of_moves(self, hour: int) -> Singles:
-        """([staying, beginning, ending], state, channel)."""
+        """([staying, beginning, ending], state, series)."""
         fits = _density(self._weights @ self._terms[hour])
         fits[:2, self._shifted :] = self._during[hour]
         fits[2, self._shifted : -1] = self._after_noise[hour]
@@ -155,7 +147,7 @@ def _rescale(healthy: Singles, unwell: Singles) -> None:
 
 
 def _forward(likelihoods: _Likelihoods, states: States) -> tuple[Singles, Singles]:
-    """Chances given the hours so far: of health, (time, channel), and of the rest, (time, state, channel)."""
+    """Chances given the hours so far: of health, (time, series), and of the rest, (time, state, series)."""
     hours, channels = likelihoods.healthy.shape
     healthy = np.ones((hours + 1, channels), np.float32)
     unwell = np.zeros((hours + 1, len(states.onset), channels), np.float32)

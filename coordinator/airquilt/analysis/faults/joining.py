@@ -8,15 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.faults.findings import KINDS, WHOLE_NODE, Examination, Kind, Kinds
+from airquilt.analysis.faults.parameters import EPISODES
 from airquilt.analysis.faults.sentences import Reading, describe, timed
 from airquilt.analysis.faults.traits import sensor_of
 from airquilt.analysis.model import Bools, Cube, Floats
 
-RECOVERY_HOURS = 6  # Hours of good readings that end an episode. Hours without a reading never do.
-# A stove or the sun comes back each day. What has done so for days may also rest for a weekend.
-DAILY_RECOVERY_HOURS, WEEKEND_HOURS = 24, 72
 DAILY = (Kind.SUN, Kind.UNCONFIRMED)
-RECENT_HOURS = 6  # A drift is described by its last hours.
 
 
 @dataclass(frozen=True)
@@ -82,8 +79,8 @@ def _causes(kinds: Kinds, present: Bools, sensors: NDArray[np.str_]) -> Iterator
             yield cells, ongoing
             # The edges of a node's fault may show in single sensors.
             hours = np.flatnonzero(cells.any(axis=1))
-            left[max(0, hours[0] - RECOVERY_HOURS) : hours[-1] + 1] = False
-            left[hours[-1] : hours[-1] + RECOVERY_HOURS] &= ongoing
+            left[max(0, hours[0] - EPISODES.recovery_hours) : hours[-1] + 1] = False
+            left[hours[-1] : hours[-1] + EPISODES.recovery_hours] &= ongoing
     for marked, daily in ((~np.isin(kinds, DAILY), False), *((kinds == kind, True) for kind in DAILY)):
         for sensor in np.unique(sensors[(left & marked).any(axis=0)]):
             yield from spells(left & marked & (sensors == sensor), present & (sensors == sensor), daily=daily)
@@ -95,10 +92,12 @@ def spells(flagged: Bools, present: Bools, *, daily: bool = False) -> Iterator[t
     good_so_far = (present.any(axis=1) & ~bad).cumsum()
     hours, first = np.flatnonzero(bad).tolist(), 0
     for at, (hour, following) in enumerate(pairwise([*hours, len(bad) - 1])):
-        recovery = DAILY_RECOVERY_HOURS if daily else RECOVERY_HOURS
-        if daily and hour - hours[first] > DAILY_RECOVERY_HOURS:
+        recovery = EPISODES.daily_recovery_hours if daily else EPISODES.recovery_hours
+        if daily and hour - hours[first] > EPISODES.daily_recovery_hours:
             recovery = (
-                WEEKEND_HOURS if good_so_far[hour] - good_so_far[hours[first]] > RECOVERY_HOURS else recovery
+                EPISODES.weekend_hours
+                if good_so_far[hour] - good_so_far[hours[first]] > EPISODES.recovery_hours
+                else recovery
             )
         recovered = bool(good_so_far[following] - good_so_far[hour] >= recovery)
         if recovered or at == len(hours) - 1:
@@ -112,7 +111,7 @@ def _typical(kind: Kind, values: Floats, expected: Floats, flagged: Bools) -> tu
     """A value and what was expected of it, from the hour that best shows the fault. Each array is (time,)."""
     hours = np.flatnonzero(flagged)
     if kind == Kind.DRIFT:
-        hours = hours[-RECENT_HOURS:]
+        hours = hours[-EPISODES.recent_hours :]
     elif kind == Kind.SPIKE:
         hours = hours[-1:]
     excess = values[hours] - expected[hours]

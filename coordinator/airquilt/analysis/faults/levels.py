@@ -1,10 +1,11 @@
-"""Each channel's level against its neighbours', in a way that no fault can teach to be usual."""
+"""Each series' level against its neighbours', in a way that no fault can teach to be usual."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN, NOTHING, Finding, Kind
+from airquilt.analysis.faults.parameters import LEVELS
 from airquilt.analysis.faults.series import (
     MEDIAN_TO_DEVIATION,
     Singles,
@@ -18,23 +19,6 @@ from airquilt.analysis.faults.series import (
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
 from airquilt_agent.protocol.quantities import PARTICLES
-
-STRAY_DEVIATIONS = 5.0
-SHIFT_DEVIATIONS = 4.0
-SHIFT_COST = 50.0  # A shift must last twice this many hours, which is longer than a long weekend.
-APART_DEVIATIONS = 3.0
-CLEANER = 1.6  # A park can lie further below its neighbours than any street lies above them.
-BELIEVABLE = 0.7  # The share of a plainly wrong gap at which a level is half as believable.
-DIRTY_SITE = 0.35  # A second pollutant with this share of the gap shows that the place is the cause.
-CLEAN_PLACE = 1.5  # By how much that widens the limit below. Above, it lifts the limit.
-
-DENSE_KM = 10.0  # With neighbours this near, no outdoor air has half of their particles for days.
-DENSE_SHARE, DENSE_DEVIATIONS = 0.95, 2.0
-LASTING_SLOPE, LASTING_WEIGHT = 3.0, 0.5
-LASTING_COST = 18.0  # The hours of a plainly wrong level that start a spell, and of a right one that end it.
-
-VANE_DEGREES = 60.0
-VANE_COST = 15.0
 
 
 class Levels(NamedTuple):
@@ -72,24 +56,24 @@ def _least(window: Window) -> Singles:
 
 def _widest(window: Window, gap: Singles) -> Singles:
     """The widest that a lasting gap on that side can be for a healthy sensor."""
-    return np.where((gap < 0) & (window.trait("skewed") > 0), CLEANER, 1) * window.trait("apart")
+    return np.where((gap < 0) & (window.trait("skewed") > 0), LEVELS.cleaner, 1) * window.trait("apart")
 
 
 def _shifted(window: Window, gap: Singles) -> Bools:
-    """Spells of days away from the channel's true level.
+    """Spells of days away from the series' true level.
 
     That is the level held on the most days, unless a rarer one is far more believable beside the neighbours.
     So a fault stays a fault after it has filled half of the window.
     """
     daily = median(window.days(gap).swapaxes(0, 1))
     wander = np.fmax(median(np.abs(change(daily))), _least(window))
-    reach = SHIFT_DEVIATIONS * wander
+    reach = LEVELS.shift_deviations * wander
     days_alike = np.maximum(1 - np.square((daily[:, None] - daily) / reach), 0)
-    believable = 1 / (1 + (daily / (BELIEVABLE * _widest(window, daily))) ** 4)
+    believable = 1 / (1 + (daily / (LEVELS.believable * _widest(window, daily))) ** 4)
     best = filled(filled(days_alike).sum(axis=0) * believable).argmax(axis=0)
     level = np.take_along_axis(daily, best[None], axis=0)
     evidence = np.minimum(np.abs(window.smoothed(gap, 6) - level) / reach, 2) - 1
-    return np.asarray(sustained(evidence, SHIFT_COST, live=window.live) > 0)
+    return np.asarray(sustained(evidence, LEVELS.shift_cost, live=window.live) > 0)
 
 
 def _strays(window: Window, gap: Singles, shifted: Bools) -> Bools:
@@ -97,7 +81,9 @@ def _strays(window: Window, gap: Singles, shifted: Bools) -> Bools:
     size = np.abs(gap)
     by_hour = median(window.days(blanked(size, shifted)))
     usual = MEDIAN_TO_DEVIATION * np.maximum(by_hour, median(by_hour))
-    return np.asarray(size > window.every_day(np.maximum(STRAY_DEVIATIONS * usual, 2 * _least(window))))
+    return np.asarray(
+        size > window.every_day(np.maximum(LEVELS.stray_deviations * usual, 2 * _least(window)))
+    )
 
 
 def _limit(window: Window, profile: Singles) -> Singles:
@@ -107,19 +93,22 @@ def _limit(window: Window, profile: Singles) -> Singles:
     """
     middle = median(profile)
     variety = MEDIAN_TO_DEVIATION * window.consensus(np.abs(middle)[None])[0]
-    limit = np.fmax(_widest(window, np.array([-1, 1])[:, None, None]), APART_DEVIATIONS * variety)
-    dense = window.rows(*PARTICLES)[:, None] & (window.spacing_km < DENSE_KM)
-    least = np.fmax(DENSE_SHARE * window.trait("apart"), DENSE_DEVIATIONS * variety)
+    limit = np.fmax(_widest(window, np.array([-1, 1])[:, None, None]), LEVELS.apart_deviations * variety)
+    dense = window.rows(*PARTICLES)[:, None] & (window.spacing_km < LEVELS.dense_km)
+    least = np.fmax(LEVELS.dense_share * window.trait("apart"), LEVELS.dense_deviations * variety)
     shared = (
-        window.corroborating[..., None] & (middle * middle[:, None] > DIRTY_SITE * middle[:, None] ** 2)
+        window.corroborating[..., None]
+        & (middle * middle[:, None] > LEVELS.shared_gap * middle[:, None] ** 2)
     ).any(axis=1)
-    limit[0] = np.where(shared & (middle < 0), CLEAN_PLACE * limit[0], np.where(dense, least, limit[0]))
+    limit[0] = np.where(
+        shared & (middle < 0), LEVELS.clean_place * limit[0], np.where(dense, least, limit[0])
+    )
     limit[1, shared & (middle > 0)] = np.inf
-    return limit.astype(np.float32)
+    return np.asarray(limit, np.float32)
 
 
 def _apart(profile: Singles, limit: Singles) -> Singles:
-    """(quantity, site): the log odds that a channel is out of range at every time of day.
+    """(quantity, site): the log odds that a series is out of range at every time of day.
 
     A street is dirty only while it is busy.
     """
@@ -133,7 +122,9 @@ def _lasting(window: Window, gap: Singles, consensus: Singles, shifted: Bools, l
     # In clean air every sensor reads little, which says nothing for a low one or against it.
     beyond = blanked(beyond, (gap < 0) & (consensus < 2 * window.trait("rests_below")))
     odds = sustained(
-        np.clip(LASTING_SLOPE * (beyond - 1), -1, 1) * LASTING_WEIGHT, LASTING_COST, live=window.live
+        np.clip(LEVELS.lasting_slope * (beyond - 1), -1, 1) * LEVELS.lasting_weight,
+        LEVELS.lasting_cost,
+        live=window.live,
     )
     # Gases differ from street to street by the hour, so for them the level must also have changed.
     return np.where(
@@ -150,5 +141,7 @@ def turned_vanes(window: Window, values: Singles) -> tuple[Finding, Singles]:
     north, east = window.consensus(np.cos(angle)), window.consensus(np.sin(angle))
     bearing, agreement = np.arctan2(east, north), np.minimum(north**2 + east**2, 1)
     off_degrees = np.degrees(np.arccos(np.cos(angle - bearing)))
-    odds = sustained(agreement * np.minimum(off_degrees / VANE_DEGREES - 1, 0.5), VANE_COST, live=window.live)
+    odds = sustained(
+        agreement * np.minimum(off_degrees / LEVELS.vane_degrees - 1, 0.5), LEVELS.vane_cost, live=window.live
+    )
     return Finding(np.where(row, odds, -CERTAIN), Kind.OFFSET), np.degrees(bearing) % 360

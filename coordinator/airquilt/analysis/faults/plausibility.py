@@ -3,13 +3,10 @@
 import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN, SELF_EVIDENT, Finding, Kind
+from airquilt.analysis.faults.parameters import LOCAL
 from airquilt.analysis.faults.runs import Runs
 from airquilt.analysis.faults.series import Singles, filled
 from airquilt.analysis.faults.window import Window
-
-LULLS = 0.25  # The share of a run's departure that may lie on the other side, as between two plumes.
-PLAIN_SHARE, PLAIN_SLIGHTS = 0.5, 3.0  # A value this far above what was expected is high, whatever its run.
-OFF_SCALE_HOURS = 24  # Smoke that holds a sensor at the top of its range still thins at some hour of the day.
 
 
 def spare_the_air(window: Window, found: Finding, expected: Singles, consensus: Singles) -> Finding:
@@ -21,15 +18,18 @@ def spare_the_air(window: Window, found: Finding, expected: Singles, consensus: 
     departing = compared & local & (kind != Kind.CLOCK) & (kind != Kind.INDOORS)
 
     runs = Runs(departing, ~departing & present, live=window.live)
-    excess, lead = (values[runs.cells] - other[runs.cells] for other in (expected, consensus))
-    excess, margin = filled(excess), slight[runs.row, 0]
+    excess, lead = (
+        filled(values[runs.cells] - expected[runs.cells]),
+        values[runs.cells] - consensus[runs.cells],
+    )
+    margin = slight[runs.row, 0]
     above = runs.total(np.maximum(excess, 0)) / (runs.total(np.abs(excess)) + 1e-9)
-    share = PLAIN_SHARE * window.trait("skewed")[runs.row, 0]
-    plainly_high = excess > share * filled(expected[runs.cells]) + PLAIN_SLIGHTS * margin
+    share = LOCAL.plain_share * window.trait("skewed")[runs.row, 0]
+    plainly_high = excess > share * filled(expected[runs.cells]) + LOCAL.plain_slights * margin
     high, ordinary = np.zeros((2, *values.shape), np.bool_)
-    high[runs.cells] = plainly_high | (above >= 1 - LULLS)
+    high[runs.cells] = plainly_high | (above >= 1 - LOCAL.lulls)
     # A place that has been bad for weeks is not at fault when it is like its neighbours again.
-    ordinary[runs.cells] = (above < LULLS) & (runs.mean(filled(lead / (margin + 1e-6), -1e3)) > -1)
+    ordinary[runs.cells] = (above < LOCAL.lulls) & (runs.mean(filled(lead / (margin + 1e-6), -1e3)) > -1)
 
     if not window.live:  # The first value of a flat line is no repeat, but is a part of it.
         starts = (
@@ -38,7 +38,7 @@ def spare_the_air(window: Window, found: Finding, expected: Singles, consensus: 
         kind[:-1][starts], high[:-1][starts] = kind[1:][starts], False
     pinned = (kind == Kind.SATURATED) & (values >= 0.99 * window.trait("full_scale"))
     runs = Runs(pinned, ~pinned & present, live=window.live)
-    high[runs.cells] = runs.length <= OFF_SCALE_HOURS
+    high[runs.cells] = runs.length <= LOCAL.off_scale_hours
 
     kind[high] = Kind.UNCONFIRMED
     cleared = (ordinary | (compared & window.sites.reference)) & ~high

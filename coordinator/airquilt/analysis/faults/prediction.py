@@ -5,23 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from airquilt.analysis.faults.parameters import RESIDUALS
 from airquilt.analysis.faults.series import Singles, blanked, delayed, filled, mean, present, quantiles
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
 
-NEIGHBOUR_RIDGE = 0.06  # As shares of each input's own variance.
-MATE_RIDGE = 0.1
-CARRY = 0.4  # The share of the last hour that is taken off before fitting.
-KNEE = 1.0  # Spreads above its floor at which a skewed quantity's scale turns logarithmic.
-NO_KNEE = 30.0  # For the other quantities, which stay linear.
 FARTHEST = 1e3  # Spreads. A value further off is no more plainly wrong, and its powers would overflow.
 
 
 class Scale(NamedTuple):
-    """Each channel's own range, as (quantity, site)."""
+    """Each series' own range, as (quantity, site)."""
 
     floor: Singles  # What a wrong gain leaves unchanged.
-    spread: Singles  # A standard deviation, from the quartiles; NaN for a channel that is too new.
+    spread: Singles  # A standard deviation, from the quartiles; NaN for a series that is too new.
     knee: Singles
 
     @classmethod
@@ -30,7 +26,7 @@ class Scale(NamedTuple):
         least = np.maximum(window.trait("slight"), 1e-3 * np.abs(high) + 1e-6)
         spread = np.maximum((high - low) / 1.349, least)
         skewed = window.trait("skewed") > 0
-        knee = np.where(skewed, np.float32(KNEE), np.float32(NO_KNEE))
+        knee = np.where(skewed, np.float32(RESIDUALS.knee), np.float32(RESIDUALS.no_knee))
         return cls(np.where(skewed, 0, floor), blanked(spread, ~window.knows(values)), knee)
 
     def reduce(self, values: Singles) -> Singles:
@@ -42,18 +38,18 @@ class Scale(NamedTuple):
 
 
 def predict(window: Window, scale: Scale, sound: Singles, mates: Bools) -> Singles:
-    """Predict every cell from the `sound` values of other channels. Both are in spreads above the floor.
+    """Predict every cell from the `sound` values of other series. Both are in spreads above the floor.
 
     `mates` is (quantity, quantity): which of a site's quantities may help to predict each one.
     """
     levels = np.arcsinh(sound / scale.knee) * scale.knee
     usual = _daily_profile(window, levels)
-    # A channel that missed some days must not take the weather of the rest for its own habit.
+    # A series that missed some days must not take the weather of the rest for its own habit.
     usual -= _daily_profile(window, blanked(window.mean_around(levels - usual), np.isnan(levels)))
     anomaly = levels - usual
     regional = _from_neighbours(window, anomaly)
     local = _from_mates(window, anomaly - regional, mates)
-    return scale.knee * np.sinh(((usual + regional + local) / scale.knee).clip(-8, 8))
+    return np.asarray(scale.knee * np.sinh(((usual + regional + local) / scale.knee).clip(-8, 8)))
 
 
 def _daily_profile(window: Window, values: Singles) -> Singles:
@@ -71,21 +67,22 @@ def _from_neighbours(window: Window, anomaly: Singles) -> Singles:
         )
         for row in range(len(window.quantities))
     )
-    return _regress(window, anomaly, designs, NEIGHBOUR_RIDGE)
+    return _regress(window, anomaly, designs)
 
 
 def _from_mates(window: Window, unexplained: Singles, mates: Bools) -> Singles:
     """From what the neighbours leave unexplained in the site's other quantities."""
     known = np.ascontiguousarray(filled(unexplained).transpose(2, 1, 0))
-    return _regress(window, unexplained, (known[:, rows] for rows in mates), MATE_RIDGE)
+    return _regress(window, unexplained, (known[:, rows] for rows in mates))
 
 
-def _regress(window: Window, target: Singles, designs: Iterable[Singles], ridge: float) -> Singles:
-    """The fit of one ridge regression for each channel. Each quantity has a design, as (site, input, time)."""
+def _regress(window: Window, target: Singles, designs: Iterable[Singles]) -> Singles:
+    """The fit of one ridge regression for each series. Each quantity has a design, as (site, input, time)."""
 
     def fresh(series: Singles) -> Singles:
         """Less what carries over from the hour before, so that a lasting error weighs little."""
-        return np.subtract(series[..., window.past][..., 1:], CARRY * series[..., window.past][..., :-1])
+        past = series[..., window.past]
+        return np.asarray(past[..., 1:] - RESIDUALS.carry * past[..., :-1])
 
     fitted = np.empty_like(target)
     for row, design in enumerate(designs):
@@ -93,7 +90,7 @@ def _regress(window: Window, target: Singles, designs: Iterable[Singles], ridge:
         known = fresh(design)
         known *= present(wanted)
         gram = (known @ known.swapaxes(1, 2)).astype(np.float64)
-        gram += np.eye(design.shape[1]) * (ridge * gram + 0.05)
+        gram += np.eye(design.shape[1]) * (RESIDUALS.ridge * gram + 0.05)
         weights = np.linalg.solve(gram, known @ filled(wanted).swapaxes(1, 2)).astype(np.float32)
         fitted[:, row] = (weights.swapaxes(1, 2) @ design)[:, 0].T
     return fitted

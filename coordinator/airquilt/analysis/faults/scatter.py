@@ -5,23 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from airquilt.analysis.faults.parameters import RESIDUALS
 from airquilt.analysis.faults.prediction import Scale
 from airquilt.analysis.faults.series import Singles, blanked, change, delayed, filled, mean, median, present
-from airquilt.analysis.faults.window import NEIGHBOURS, Window
+from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import Bools
-
-CAP = 6.0  # Usual sizes. Anything larger teaches no more than this.
-MEAN_TO_MEDIAN = 1.3  # Of the sizes of departures, which have heavier tails than normal numbers.
-PRIOR_DAYS = 8.0  # How firmly each hour of the day is drawn to the others.
-MEMORY = (0.6, 0.85)  # Bounds. With more memory, a lasting offset would leave no trace.
-LEAST_SPREADS = 0.05  # However well a channel is predicted, its steps are taken to be this large.
-LEAST_SLIGHTS = 0.15
-CLOSEST = 3
-NOVICE_HOURS = 48  # A fit to so few hours misses new ones by twice as much as its own.
 
 
 class Departures(NamedTuple):
-    """Each is (time, quantity, site), in spreads; `actual` and `expected` start at the channel's floor."""
+    """Each is (time, quantity, site), in spreads; `actual` and `expected` start at the series' floor."""
 
     actual: Singles
     expected: Singles
@@ -37,15 +29,17 @@ def departures(
     """Model `actual` minus `expected` as a first-order autoregression whose scatter follows conditions."""
     size = _usual_size(window, scale, actual, expected, suspect)
     departure = (actual - expected) / size
-    sound = blanked(departure, suspect)[window.past].clip(-CAP, CAP)
-    memory = (mean(sound[1:] * sound[:-1]) / (mean(sound * sound) + 1e-6)).clip(*MEMORY)
+    sound = blanked(departure, suspect)[window.past].clip(-RESIDUALS.cap, RESIDUALS.cap)
+    memory = (mean(sound[1:] * sound[:-1]) / (mean(sound * sound) + 1e-6)).clip(*RESIDUALS.memory)
 
     jump = np.abs(departure - memory * delayed(departure))
-    usual_jump = MEAN_TO_MEDIAN * filled(median(blanked(jump, suspect)[window.past]), 1) + 0.01
+    usual_jump = RESIDUALS.mean_to_median * filled(median(blanked(jump, suspect)[window.past]), 1) + 0.01
     calm_step = size * usual_jump
     unrest = _unrest(window, jump / usual_jump, np.abs(change(expected)) / calm_step, suspect)
-    unrest *= 1 + NOVICE_HOURS / (present(sound).sum(axis=0) + 1)
-    least = np.maximum(LEAST_SPREADS, LEAST_SLIGHTS * window.trait("slight") / scale.spread)
+    unrest *= 1 + RESIDUALS.novice_hours / (present(sound).sum(axis=0) + 1)
+    least = np.maximum(
+        RESIDUALS.least_spreads, RESIDUALS.least_slights * window.trait("slight") / scale.spread
+    )
     step = np.sqrt(np.square(calm_step * unrest) + np.square(least))
     reach = step / np.sqrt(1 - memory**2)
 
@@ -56,14 +50,18 @@ def departures(
 
 
 def _usual_size(window: Window, scale: Scale, actual: Singles, expected: Singles, suspect: Bools) -> Singles:
-    """It grows with the level, for skewed quantities, and differs by channel and time of day."""
-    # With no neighbour to announce a smog, the channel's own last value must.
+    """It grows with the level, for skewed quantities, and differs by series and time of day."""
+    # With no neighbour to announce a smog, the series' own last value must.
     level = np.fmax(expected, blanked(delayed(actual), ~window.alone))
     size = np.sqrt(1 + np.square(level / scale.knee))
     off = np.abs(blanked(actual - expected, suspect))
     size *= filled(median((off / size)[window.past]), 1) + 0.005
-    size *= window.every_day(mean(window.days(np.minimum(off / size, CAP)), MEAN_TO_MEDIAN, PRIOR_DAYS))
-    return size
+    size *= window.every_day(
+        mean(
+            window.days(np.minimum(off / size, RESIDUALS.cap)), RESIDUALS.mean_to_median, RESIDUALS.prior_days
+        )
+    )
+    return np.asarray(size)
 
 
 def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Singles:
@@ -71,12 +69,11 @@ def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Sin
 
     `jump` and `pace`, the prediction's own change, are in usual jumps.
     """
-    jump = np.minimum(jump, 3 * CAP)
-    around, mates = _mean_of_nearest(window, jump, NEIGHBOURS), _mean_of_mates(window, jump)
+    jump = np.minimum(jump, 3 * RESIDUALS.cap)
+    around, mates = _mean_of_neighbours(window, jump), _mean_of_mates(window, jump)
     signs = [
         np.ones_like(jump),
         filled(pace, 1),
-        _mean_of_nearest(window, jump, CLOSEST),
         around,
         window.smoothed(around, 5),
         mates,
@@ -93,10 +90,10 @@ def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Sin
     return unrest
 
 
-def _mean_of_nearest(window: Window, values: Singles, count: int) -> Singles:
-    """The mean over so many neighbours, with 1 for a gap."""
-    there = (window.nearest[:count] >= 0).sum(axis=0, dtype=np.float32)
-    return 1 + window.sum_around(filled(values - 1), count) / np.maximum(there, 1)
+def _mean_of_neighbours(window: Window, values: Singles) -> Singles:
+    """A gap counts as 1."""
+    there = (window.nearest >= 0).sum(axis=0, dtype=np.float32)
+    return np.asarray(1 + window.sum_around(filled(values - 1)) / np.maximum(there, 1))
 
 
 def _mean_of_mates(window: Window, values: Singles) -> Singles:

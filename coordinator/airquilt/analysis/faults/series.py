@@ -3,17 +3,18 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from airquilt.analysis.model import Bools
 
 # Arrays in single precision, for half the memory and twice the speed. numpy's stubs lose track of the
-# precision in arithmetic, so the name is for the reader.
-Singles: TypeAlias = Any
+# precision in arithmetic, so the type leaves it open.
+Singles: TypeAlias = NDArray[np.floating[Any]]
 
 MEDIAN_TO_DEVIATION = 1.48  # From the median size of a normal number to its standard deviation.
 
 
-def filled(values: Singles, fill: Singles | float = 0.0) -> Singles:
+def filled(values: Singles, fill: Singles | np.float32 | float = 0.0) -> Singles:
     result = values.copy(order="K")
     np.copyto(result, fill, where=np.isnan(values))
     return result
@@ -49,7 +50,7 @@ def median(values: Singles) -> Singles:
 
 def mean(values: Singles, prior: Singles | float = 0.0, weight: float = 1e-6) -> Singles:
     """Of the values that are there, and `weight` more that equal `prior`."""
-    return (filled(values).sum(axis=0) + weight * prior) / (present(values).sum(axis=0) + weight)
+    return np.asarray((filled(values).sum(axis=0) + weight * prior) / (present(values).sum(axis=0) + weight))
 
 
 def delayed(values: Singles, hours: int = 1) -> Singles:
@@ -83,7 +84,7 @@ def moving_sum(terms: Singles, hours: int, *, live: bool) -> Singles:
     """Over the same hours as `smoothed`, of terms that have no gaps. The cost does not grow with `hours`."""
     sums = np.concatenate([np.zeros_like(terms[:1]), terms]).cumsum(axis=0)
     stop = np.arange(len(terms)) + 1 + (0 if live else hours // 2)
-    return sums[np.minimum(stop, len(terms))] - sums[np.maximum(stop - hours, 0)]
+    return np.asarray(sums[np.minimum(stop, len(terms))] - sums[np.maximum(stop - hours, 0)])
 
 
 def by_day(values: Singles) -> Singles:

@@ -3,14 +3,10 @@
 import numpy as np
 
 from airquilt.analysis.faults.findings import Kind, Kinds
+from airquilt.analysis.faults.parameters import EPISODES
 from airquilt.analysis.faults.runs import Runs
 from airquilt.analysis.faults.series import Singles, filled
 from airquilt.analysis.model import Bools, Floats
-
-SPIKE_HOURS = 2
-TREND_HOURS = 8  # Fewer can look like anything.
-STEADY = 0.15  # A departure that varies by less than this share of its mean is an offset.
-EXPLAINED = 0.4  # The share of the departure's variance that a gain or a drift must account for.
 
 
 def name_shapes(actual: Singles, expected: Singles, flagged: Bools, *, live: bool) -> Kinds:
@@ -20,7 +16,7 @@ def name_shapes(actual: Singles, expected: Singles, flagged: Bools, *, live: boo
     age = runs.hour - runs.first_hour
     bias, variance = runs.mean(excess), runs.covariance(excess, excess)
 
-    varies = (runs.length >= TREND_HOURS) & (variance > np.square(STEADY * bias))
+    varies = (runs.length >= EPISODES.trend_hours) & (variance > np.square(EPISODES.offset_spread * bias))
 
     def explained_by(cause: Singles) -> Floats:
         shared = runs.covariance(excess, cause) ** 2
@@ -29,9 +25,9 @@ def name_shapes(actual: Singles, expected: Singles, flagged: Bools, *, live: boo
 
     by_level, by_age = explained_by(level), explained_by(age)
     shapes = {
-        Kind.SPIKE: runs.length <= SPIKE_HOURS,
-        Kind.GAIN: by_level > np.maximum(by_age, EXPLAINED),
-        Kind.DRIFT: by_age > EXPLAINED,
+        Kind.SPIKE: runs.length <= EPISODES.spike_hours,
+        Kind.GAIN: by_level > np.maximum(by_age, EPISODES.explained),
+        Kind.DRIFT: by_age > EPISODES.explained,
         Kind.NOISE: variance > bias**2,
     }
     kinds = np.zeros(flagged.shape, np.int8)

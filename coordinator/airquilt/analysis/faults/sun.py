@@ -3,13 +3,10 @@
 import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN, NOTHING, Finding, Kind
+from airquilt.analysis.faults.parameters import NODES
 from airquilt.analysis.faults.series import Singles, blanked, filled, median
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.model import HOUR, Floats, Sites, Times
-
-# Degrees by which a sensor's lead over its neighbours grows between night and day. Air in the shade does
-# less than the first, and a closed box in the sun less than the second.
-SUN_HEAT_C = (6.0, 30.0)
 
 
 def sun_heated(window: Window, values: Singles, consensus: Singles) -> Finding:
@@ -23,7 +20,7 @@ def sun_heated(window: Window, values: Singles, consensus: Singles) -> Finding:
     last_night = np.take_along_axis(at_night, np.maximum.accumulate(hours * ~np.isnan(at_night)), axis=0)
     heat = lead - np.fmax(np.fmax(last_night, median(at_night[window.past])), 0)
     odds = np.full_like(values, -CERTAIN)
-    least, most = SUN_HEAT_C
+    least, most = NODES.sun_heat_c
     odds[:, row] = filled(
         blanked(heat / least - 1, ~((height > 0) & (heat > least) & (heat < most))), -CERTAIN
     )

@@ -6,16 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.faults.joining import spells
+from airquilt.analysis.faults.parameters import TWINS, WINDOWS
 from airquilt.analysis.faults.series import median
 from airquilt.analysis.faults.traits import has_local_sources, traits_of
-from airquilt.analysis.faults.window import QUORUM
 from airquilt.analysis.model import Bools, Floats
-
-APART_SHARE = 0.7  # Of their mean, as in the US EPA's test of a PurpleAir's two lasers.
-FLAT_HOURS, FLAT_SHARE = 3, 0.8  # An instrument is dead once so many of its hours repeat, and this share.
-CLEARLY_WORSE = 2.5  # How many times as badly one must fit for the other to be believed.
-STEADY = 0.3  # A gap that varies by less than this share of itself is an offset between two makes.
-CONTEXT_HOURS = 48  # Of agreement before a dispute, which show the node's usual level.
 
 
 class Twins(NamedTuple):
@@ -51,7 +45,7 @@ def overlapping(series: Floats, kinds: Sequence[object]) -> Iterator[tuple[int, 
 def disagree(quantity: str, values: Floats) -> Bools:
     """Where (2, ...) values are too far apart for both to be right."""
     traits, gap = traits_of(quantity), np.abs(values[0] - values[1])
-    share = APART_SHARE if traits.skewed else 0
+    share = TWINS.apart_share if traits.skewed else 0
     return np.asarray((gap > traits.twin_gap) & (gap > share * np.abs(values[0] + values[1]) / 2))
 
 
@@ -86,7 +80,7 @@ def failures(
         if apart.any():
             if row not in city:
                 others = values[:, row, outdoor].T
-                enough = np.isfinite(others).sum(axis=0) > QUORUM + 1
+                enough = np.isfinite(others).sum(axis=0) > WINDOWS.quorum + 1
                 city[row] = np.where(enough, median(others), np.nan) if enough.any() else pair[0] * np.nan
             failed = _disputes(
                 quantities[row], pair, apart, city[row] if outdoor[column] else pair[0] * np.nan
@@ -100,7 +94,7 @@ def _disputes(quantity: str, pair: Floats, apart: Bools, city: Floats) -> Bools:
     traits, failed = traits_of(quantity), np.zeros(pair.shape, np.bool_)
     # In clean air a dead instrument is near a sound one, which is no sign that it has recovered.
     alike = np.abs(pair[0] - pair[1]) <= (
-        APART_SHARE * pair.mean(axis=0) if traits.skewed else traits.twin_gap
+        TWINS.apart_share * pair.mean(axis=0) if traits.skewed else traits.twin_gap
     )
     for disputed, _ in spells(apart[:, None], (apart | alike)[:, None]):
         first, last = np.flatnonzero(disputed)[[0, -1]]
@@ -114,7 +108,7 @@ def _disputes(quantity: str, pair: Floats, apart: Bools, city: Floats) -> Bools:
 
 def _bad_by_either(quantity: str, pair: Floats, city: Floats, first: int) -> Bools:
     """Marks the lower instrument where even that finds the air far worse than the city's, or than it was."""
-    before = pair[:, max(first - CONTEXT_HOURS, 0) : first].ravel()
+    before = pair[:, max(first - TWINS.context_hours, 0) : first].ravel()
     usual, lower = np.where(np.isnan(city), median(before) if first else np.nan, city), pair.min(axis=0)
     bad = has_local_sources(quantity) & (lower > usual) & disagree(quantity, np.array([lower, usual]))
     return np.asarray(bad & (pair == lower))
@@ -126,7 +120,7 @@ def _culprit(quantity: str, pair: Floats, city: Floats, hours: slice, disputed: 
     repeats = (np.diff(during) == 0).sum(axis=1)
     signs = [
         ((during < traits.lowest) | (during > traits.highest)).mean(axis=1) > 0.5,
-        (repeats >= max(FLAT_HOURS - 1, FLAT_SHARE * (during.shape[1] - 1)))
+        (repeats >= max(TWINS.flat_hours - 1, TWINS.flat_share * (during.shape[1] - 1)))
         & (during.max(axis=1) < 0.99 * traits.full_scale),
         during.max(axis=1) < (traits.slight / 3 if traits.skewed else -np.inf),
     ]
@@ -137,7 +131,7 @@ def _culprit(quantity: str, pair: Floats, city: Floats, hours: slice, disputed: 
     pair, city = (
         np.arcsinh(each / traits.slight) if traits.skewed else each / traits.twin_gap for each in (pair, city)
     )
-    before = slice(max(hours.start - CONTEXT_HOURS, 0), hours.start)
+    before = slice(max(hours.start - TWINS.context_hours, 0), hours.start)
     if np.isfinite(city[disputed]).any():
         usual_lead = np.nan_to_num(median((pair.mean(axis=0) - city)[before])) if hours.start else 0
         misfit = np.abs(pair - city - usual_lead)[:, disputed]
@@ -148,8 +142,8 @@ def _culprit(quantity: str, pair: Floats, city: Floats, hours: slice, disputed: 
     if not misfit.size:
         return None
     mean = misfit.mean(axis=1)
-    if mean.max() > CLEARLY_WORSE * mean.min() + 0.05:
+    if mean.max() > TWINS.clearly_worse * mean.min() + 0.05:
         return int(mean.argmax())
     # A board that warms itself follows the weather as well as its twin. The operator's order decides.
     gap = (pair[0] - pair[1])[disputed]
-    return 1 if not traits.skewed and gap.std() < STEADY * abs(gap.mean()) else None
+    return 1 if not traits.skewed and gap.std() < TWINS.steady * abs(gap.mean()) else None

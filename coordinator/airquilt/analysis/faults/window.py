@@ -6,20 +6,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from airquilt.analysis.faults.parameters import WINDOWS
 from airquilt.analysis.faults.series import Singles, blanked, by_day, filled, median, present, smoothed
 from airquilt.analysis.faults.traits import has_local_sources, is_pollutant, sensor_of, traits_of
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Bools, Floats, Ints, Sites, Times
 
-NEIGHBOURS = 10
-MIN_HOURS = 48  # Two of each hour of the day: the least from which a channel's habits are learned.
-QUORUM = 3  # Fewer neighbours cannot outvote a site.
 UNKNOWN_KM = 1e5  # Sites without coordinates are neighbours of last resort.
 
 
 @dataclass(frozen=True)
 class Window:
-    """Arrays are (time, quantity, site) unless they say otherwise. A channel is one quantity at one site."""
+    """Arrays are (time, quantity, site) unless they say otherwise. A series is one quantity at one site."""
 
     values: Singles
     times: Times
@@ -67,8 +65,8 @@ class Window:
         return np.asarray(self.related & ~self.same_sensor & np.isfinite(self.trait("apart").T))
 
     def knows(self, values: Singles) -> Bools:
-        """(quantity, site): whether there is enough of a channel to learn from."""
-        return np.asarray(present(values[self.past]).sum(axis=0) >= MIN_HOURS)
+        """(quantity, site): whether there is enough of a series to learn from."""
+        return np.asarray(present(values[self.past]).sum(axis=0) >= WINDOWS.min_hours)
 
     def without(self, values: Singles, doubted: Bools) -> Singles:
         """Gaps in place of what is doubted, unless the operator trusts it."""
@@ -103,7 +101,7 @@ class Window:
         km[self.sites.indoor] = np.inf
         useful = self.knows(self.values) & ~self.sites.indoor
         km = np.where(useful[:, None], km, np.inf)
-        order = np.argsort(km, axis=2, kind="stable")[..., :NEIGHBOURS]
+        order = np.argsort(km, axis=2, kind="stable")[..., : WINDOWS.neighbours]
         return np.where(np.isfinite(np.take_along_axis(km, order, axis=2)), order, -1).transpose(2, 0, 1)
 
     def around(self, series: Singles, row: int, lacking: float = np.nan) -> Singles:
@@ -116,7 +114,7 @@ class Window:
         middle = np.empty_like(values)
         for row in range(len(self.quantities)):
             middle[:, row] = median(self.around(values[:, row], row).swapaxes(0, 1)).T
-        return blanked(middle, self.sum_around(present(values)) < QUORUM)
+        return blanked(middle, self.sum_around(present(values)) < WINDOWS.quorum)
 
     def mean_around(self, values: Singles) -> Singles:
         """The neighbours' mean; NaN where none has a value."""
@@ -128,11 +126,11 @@ class Window:
         """Where no neighbour has a value."""
         return np.asarray(self.sum_around(present(self.values)) == 0)
 
-    def sum_around(self, terms: Singles, count: int = NEIGHBOURS) -> Singles:
-        """Over the nearest `count` neighbours, of terms that have no gaps."""
+    def sum_around(self, terms: Singles) -> Singles:
+        """The sum over the neighbours, of terms that have no gaps."""
         sites = len(self.sites)
         links = np.zeros((len(self.quantities), sites + 1, sites), np.float32)  # The spare row takes the -1s.
-        np.put_along_axis(links, self.nearest[:count].swapaxes(0, 1), 1, axis=1)
+        np.put_along_axis(links, self.nearest.swapaxes(0, 1), 1, axis=1)
         sums = np.empty(terms.shape, np.float32)
         np.matmul(terms.swapaxes(0, 1), links[:, :-1], out=sums.swapaxes(0, 1))
         return sums

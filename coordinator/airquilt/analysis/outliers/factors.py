@@ -38,7 +38,7 @@ def hosvd(tensor: Singles) -> Factors:
 
 
 def mpca(tensor: Singles) -> Factors:
-    """Multiway PCA, the paper's baseline: plain PCA with every channel as a variable."""
+    """Multiway PCA, the paper's baseline: plain PCA with every series as a variable."""
     basis = _leading(unfold(tensor, 0).T, _most_time_factors(tensor))
     return Factors(basis, {"time": basis.shape[1]})
 

@@ -33,7 +33,7 @@ class Monitor:
     clusters: Clusters
 
     def review(self, cube: Cube) -> Review:
-        """Judge each hour of a cube with the same channels. No hour affects another."""
+        """Judge each hour of a cube with the same series. No hour affects another."""
         scaled, hour_of_day = self.scaling.apply(cube.values), _hours(cube.times) % 24
         return self._review(scaled, self.subspace.project(scaled, hour_of_day), hour_of_day)
 

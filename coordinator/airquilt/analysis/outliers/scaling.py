@@ -1,4 +1,4 @@
-"""Put every channel (one quantity at one site) on the same scale, in a way that faults cannot sway."""
+"""Put every series (one quantity at one site) on the same scale, in a way that faults cannot sway."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from airquilt_agent.protocol.quantities import POLLUTANTS
 Singles = NDArray[np.float32]
 
 HEAVY_TAILED = (*POLLUTANTS, "light", "wind_speed")
-LEAST_READINGS = 12  # With fewer, a channel has no usual level to depart from.
+LEAST_READINGS = 12  # With fewer, a series has no usual level to depart from.
 SUSPECT = 4.0  # A cell this many deviations from one fit takes no part in the next.
 LEAST_NOISE = 0.05  # In spreads; rounding alone must not look like a fault.
 LARGEST = 1e15  # Beyond any reading, and well within single precision.
@@ -59,14 +59,14 @@ class Scaling:
     quantities: list[str]
     pivots: list[float]  # By quantity; see `_straighten`.
     centre: Singles  # (quantity, site)
-    spread: Singles  # (quantity, site); NaN for a channel that is dead, constant or too new.
+    spread: Singles  # (quantity, site); NaN for a series that is dead, constant or too new.
 
     @property
     def usable(self) -> Bools:
         return ~np.isnan(self.spread)
 
     def apply(self, values: Floats) -> Singles:
-        """Standardise (time, quantity, site). Channels that are not usable become NaN."""
+        """Standardise (time, quantity, site). Series that are not usable become NaN."""
         scaled = np.empty(values.shape, dtype=np.float32)
         for row, (quantity, pivot) in enumerate(zip(self.quantities, self.pivots, strict=True)):
             scaled[:, row] = (_straighten(values[:, row], quantity, pivot) - self.centre[row]) / self.spread[
@@ -110,14 +110,14 @@ def _centre_and_spread(series: Singles) -> tuple[Singles, Singles]:
 
 
 def _against_network(series: Singles) -> tuple[Singles, Singles]:
-    """Each channel's centre and spread, as if it had reported in every hour and had never been faulty."""
+    """Each series' centre and spread, as if it had reported in every hour and had never been faulty."""
     rough_centre, rough_spread = _centre_and_spread(series)
     scaled = (series - rough_centre) / rough_spread
     network = median(scaled, axis=1)
     level, size = level_and_size(scaled - network[:, None])
     sound = np.abs(scaled - network[:, None] - level) < SUSPECT * size
     centre, spread = _centre_and_spread(np.where(sound, series, np.nan))
-    # A channel that joined in a smog has a high centre of its own, as has the network in those hours.
+    # A series that joined in a smog has a high centre of its own, as has the network in those hours.
     whole_lower, whole_upper = quantiles(network, [0.25, 0.75])
     lower, upper = quantiles(np.where(sound, network[:, None], np.nan), [0.25, 0.75])
     spread *= (whole_upper - whole_lower + LEAST_NOISE) / (upper - lower + LEAST_NOISE)

@@ -25,7 +25,7 @@ CALM_DAYS = 2  # Counted beside the real ones, so that one event in a short reco
 
 
 class Noise(NamedTuple):
-    """The usual residual: its level and size by channel, and a factor for the hour of the day."""
+    """The usual residual: its level and size by series, and a factor for the hour of the day."""
 
     level: Singles  # (quantity, site)
     by_channel: Singles  # (quantity, site)
@@ -62,7 +62,7 @@ class Subspace:
         """Each hour's time factors from the cells that it has; those that disagree count for less."""
         present = ~np.isnan(scaled)
         centred = filled(scaled - self.mean)
-        # No channel counts for more than the usual one, or it would come to explain only itself.
+        # No series counts for more than the usual one, or it would come to explain only itself.
         size = np.maximum(self.noise.by_channel, np.median(self.noise.by_channel, axis=1, keepdims=True))
         size = size * np.maximum(self.noise.by_hour, 1)[hour_of_day, :, None]
         weights = present / size**2
