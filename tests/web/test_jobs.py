@@ -67,3 +67,16 @@ def test_an_uploaded_extract_becomes_the_street_map(tmp_path, api, shared):
     )
     assert "km of streets" in job["result"]["summary"]
     assert "OpenStreetMap" in fresh.get("streets.geojson")["credit"]
+
+
+@pytest.mark.parametrize(("decimal", "height"), [(",", 1.25), (".", 1250)])
+def test_the_decimal_mark_reaches_the_stations_file(api, decimal, height):
+    files = {
+        "file": (
+            io.BytesIO(b"time;station;pm25\n2024-01-01T00:00Z;mast;5\n2024-01-01T01:00Z;mast;6\n"),
+            "a.csv",
+        ),
+        "stations": (io.BytesIO(b"station;lat;lon;height\nmast;42;-15;1,250\n"), "stations.csv"),
+    }
+    assert api.finished(api.post("imports", data=files | {"decimal": decimal}))["progress"] == "Done."
+    assert [site["features"] for site in api.get("sites") if site["name"] == "mast"] == [{"height": height}]

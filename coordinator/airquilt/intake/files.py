@@ -34,7 +34,11 @@ def import_file(
     """
     name, notes = Path(path).name, list[str]()
     if not isinstance(stations, Sequence) or isinstance(stations, str):
-        stations = imports.as_site_list(read_sites(stations, notes=notes)) if stations else []
+        stations = (
+            imports.as_site_list(read_sites(stations, decimal=options.get("decimal"), notes=notes))
+            if stations
+            else []
+        )
 
     def chunks() -> Iterator[Chunk]:
         yield from read_readings(path, notes=notes, progress=progress, **options)
