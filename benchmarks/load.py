@@ -9,6 +9,8 @@ lighter than agents.
 
 import os
 
+from airquilt.store.results import CycleReport
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import asyncio
@@ -196,10 +198,12 @@ class Observer:
 
 
 def print_cycle(store: Store) -> None:
-    if cycle := results.load(store, "cycle"):
+    if cycle := results.load(store, CycleReport):
         print(
-            f"Last cycle, ended {iso(cycle.made_ms)}:",
-            *map(cycle.body.get, ("total_s", "seconds", "error")),
+            f"Last cycle, ended {iso(cycle.ended_ms)}:",
+            cycle.total_s,
+            cycle.seconds,
+            cycle.error,
             flush=True,
         )
 

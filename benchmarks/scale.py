@@ -9,6 +9,8 @@ and MQTT; and for Python, the most that the benchmark's process has held so far.
 
 import os
 
+from airquilt.store.results import CycleReport
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import math
@@ -207,7 +209,7 @@ def main(sizes: list[int]) -> None:
                     for *feature, seconds, mib in interface:
                         print(size, *feature, f"{seconds:.2f} s {mib:.0f} MiB", file=sys.stderr)
                         table[tuple(feature)].append((seconds, mib))
-                print(size, "cycle parts", results.load(store, "cycle").body["seconds"], file=sys.stderr)
+                print(size, "cycle parts", results.load(store, CycleReport).seconds, file=sys.stderr)
     print(f"| Interface | Feature | {' | '.join(f'{size:,} nodes' for size in sizes)} | Growth |")
     print("|---" * (3 + len(sizes)) + "|")
     for (interface, feature), cells in table.items():

@@ -16,10 +16,13 @@ from shapely.geometry import Point, mapping
 import airquilt
 from airquilt.cli.main import airquilt as commands
 from airquilt.core import executors
+from airquilt.quality.verdicts import Faults
 from airquilt.services.analysis_input import load_analysis_input
 from airquilt.services.cycle import cycle_if_due, is_due
-from airquilt.services.maps.layers import load_layer
+from airquilt.services.maps.layers import Layer, SiteForecasts, load_layer
+from airquilt.services.results import Patterns, SiteIndices, Skill, Trends
 from airquilt.store import Store, results
+from airquilt.store.results import CycleReport
 from airquilt_agent.cli import agent
 from airquilt_sim.city import City
 from airquilt_sim.cli import simulate
@@ -50,19 +53,11 @@ def city(rig, analysed):
 
 def test_a_cycle_stores_every_result(city):
     with Store(city.data) as store:
-        report = results.load(store, "cycle").body
-        assert (report["error"], report["waiting"], is_due(store)) == ("", {}, False)
-        kinds = {
-            "sites",
-            "faults",
-            "forecasts",
-            "patterns hosvd",
-            "patterns mpca",
-            "skill",
-            "trends",
-            "map aqi",
-        }
-        assert kinds <= set(results.kinds(store, ""))
+        report = results.load(store, CycleReport)
+        assert (report.error, report.waiting, is_due(store)) == ("", {}, False)
+        assert all(results.load(store, kind) for kind in (SiteIndices, Faults, SiteForecasts, Skill, Trends))
+        assert results.variants(store, Patterns) == ["hosvd", "mpca"]
+        assert "aqi" in results.variants(store, Layer)
         layer = load_layer(store, "no2")
     assert (len(layer.mean), layer.now) == (48, 23)
     known = np.isfinite(layer.mean[layer.now])
@@ -153,7 +148,7 @@ def test_advice_is_steady_and_moves_no_node(city):
         first, sites = results.latest_advice(store), city.rows("site", "list")
         store_cube(store, CITY.history(SITES, END + np.timedelta64(3, "h"), 3))
         cycle_if_due(store)
-        assert results.load(store, "cycle").body["hour_ms"] == (END + np.timedelta64(2, "h")).astype(
+        assert results.load(store, CycleReport).hour_ms == (END + np.timedelta64(2, "h")).astype(
             "datetime64[ms]"
         ).astype(int)
         assert results.latest_advice(store) == first
@@ -232,10 +227,11 @@ def test_a_part_that_fails_says_so_and_stops_no_other(city, monkeypatch):
     monkeypatch.setattr("airquilt.services.cycle.make_maps", lambda *_, **__: 1 / 0)
     with Store(city.data) as store:
         store.revise()
+        results.forget(store, Patterns)
         cycle_if_due(store)
-        cycle = results.load(store, "cycle")
-        assert cycle.body["error"] == "maps: division by zero"
-        assert results.load(store, "patterns hosvd").made_ms >= cycle.body["started_ms"]
+        cycle = results.load(store, CycleReport)
+        assert cycle.error == "maps: division by zero"
+        assert results.load(store, Patterns, "hosvd")
         assert load_layer(store, "aqi").now == 23
 
 

@@ -6,6 +6,7 @@ from airquilt.analysis.model import Cube
 from airquilt.core import executors
 from airquilt.services.cycle import cycle_if_due
 from airquilt.store import Store, results
+from airquilt.store.results import CycleReport
 from airquilt_sim.city import City
 from records import store_cube
 from rig import cli, free_port
@@ -18,7 +19,7 @@ def cycle(folder, *runner):
         cube = CITY.history(CITY.sites(6), np.datetime64("2022-03-01T00"), 24 * 3)
         store_cube(store, Cube(cube.times, ["pm25"], cube.sites, cube.series("pm25")[:, None]))
         cycle_if_due(store, map_tasks=map_tasks)
-        return map_tasks, results.load(store, "cycle").body["error"]
+        return map_tasks, results.load(store, CycleReport).error
 
 
 def test_a_pool_of_processes_gives_the_same_results(tmp_path, monkeypatch):

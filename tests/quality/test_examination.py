@@ -8,6 +8,7 @@ from airquilt.quality.examination import examine_older
 from airquilt.services import analysis_input, cycle
 from airquilt.services.analysis_input import catch_up, load_analysis_input
 from airquilt.services.calibration import apply_correction
+from airquilt.services.results import Trends
 from airquilt.services.trends import daily_series
 from airquilt.store import flags, network, results
 from airquilt.store.compaction import compact
@@ -38,14 +39,14 @@ def test_trends_wait_until_older_days_have_been_examined(store, stuck):
     deliver(store, "a", {"pm25": stuck})
     cycle.cycle_if_due(store)
     assert highest_day(store) < 25
-    assert results.load(store, "trends") is None
+    assert results.load(store, Trends) is None
     assert "older days" in results.waiting_for(store, "trends")
     assert not cycle.is_due(store)
 
     while examine_older(store, load_settings(store), START + 24 * DAYS - 1):
         pass
     cycle.cycle_if_due(store)
-    (trend,) = results.load(store, "trends").body
+    (trend,) = results.load(store, Trends).rows
     assert trend["years"] == pytest.approx(DAYS / 365, abs=0.005)
     assert highest_day(store) < 25
     assert not cycle.is_due(store)

@@ -12,7 +12,7 @@ from airquilt.analysis.calibration import GainOffset
 from airquilt.core.times import HOUR_MS, iso, local, now_ms, to_ms
 from airquilt.formats.export import as_csv
 from airquilt.quality.examination import trace_starts
-from airquilt.quality.verdicts import answer_alert, episode_rows, verdict_rows
+from airquilt.quality.verdicts import answer_alert, findings, verdict_rows
 from airquilt.services import exports
 from airquilt.services.alerts.conditions import with_clues
 from airquilt.services.alerts.review import BrokerState, describe, review
@@ -259,10 +259,10 @@ def test_an_old_fault_keeps_its_true_start(store):
     cube.values[24 * 8 :, :, SITE] *= 0.1
     store_cube(store, cube)
     trace_starts(store, load_analysis_input(store, days=1).settings)
-    (episode,) = [row for row in episode_rows(store) if row["ongoing"]]
-    assert episode["start_ms"] == pytest.approx(to_ms(cube.times[24 * 8]), abs=6 * HOUR_MS)
-    assert local(episode["start_ms"], "UTC") in episode["evidence"]
-    assert standing(store)["fault"].start_ms == episode["start_ms"]
+    (episode,) = [row for row in findings(store) if row.ongoing]
+    assert episode.start_ms == pytest.approx(to_ms(cube.times[24 * 8]), abs=6 * HOUR_MS)
+    assert local(episode.start_ms, "UTC") in episode.evidence
+    assert standing(store)["fault"].start_ms == episode.start_ms
 
 
 def lasers(hours=120):

@@ -7,11 +7,12 @@ import threading
 import pytest
 
 from airquilt.core.times import DAY_MS, FOREVER_MS, HOUR_MS, now_ms
-from airquilt.quality.verdicts import pass_verdict
+from airquilt.quality.verdicts import Faults, pass_verdict
 from airquilt.services.alerts import notify
 from airquilt.services.alerts.review import MQTT, BrokerState, review
 from airquilt.services.analysis_input import catch_up
 from airquilt.services.cycle import cycle_if_due
+from airquilt.services.results import ControlChart, Patterns, SiteIndex, SiteIndices, UnusualEvent
 from airquilt.services.settings import change_settings
 from airquilt.store import alerts, health, network, results
 from airquilt_agent.protocol.errors import InputError
@@ -129,10 +130,9 @@ def test_a_clock_that_hovers_at_its_limit_is_told_once(wire):
 
 
 def test_air_that_hovers_at_its_limit_is_told_once(store):
-    site = {"node": "a", "site": "a", "indoor": False, "category": "Unhealthy", "dominant": "pm25"}
     for hour, aqi in enumerate((151, 149, 149, 152, 149, 149, 149)):
-        body = {"hour_ms": (now_ms() // HOUR_MS + hour) * HOUR_MS, "standard": "us-epa-2024"}
-        results.save(store, "sites", body | {"deployments": {"1": site | {"aqi": aqi}}}, now_ms=0)
+        sites = {1: SiteIndex("a", "a", False, aqi, "Unhealthy", "pm25")}
+        results.save(store, SiteIndices((now_ms() // HOUR_MS + hour) * HOUR_MS, "us-epa-2024", sites))
         look(store)
     assert told(store) == [("opened", "aqi", None), ("closed", "aqi", None)]
 
@@ -178,8 +178,8 @@ def test_a_fault_ends_when_its_sensor_is_moved_excluded_or_long_silent(store):
     network.move(store, "moved", network.Site("new", 51, 20), at_ms=now_ms() - 9 * HOUR_MS, named=True)
     pass_verdict(store, "excluded", [], now_ms() - 2 * HOUR_MS, FOREVER_MS, good=False)
     catch_up(store)
-    episodes = results.load(store, "faults").body["episodes"]
-    assert {episode["node"] for episode in episodes if episode["ongoing"]} == {"broken", "too", "resting"}
+    episodes = results.load(store, Faults).episodes
+    assert {episode.node for episode in episodes if episode.ongoing} == {"broken", "too", "resting"}
 
 
 def test_impossible_values_that_begin_at_many_nodes_together_are_one_alert(store):
@@ -199,13 +199,12 @@ def test_old_data_is_shown_but_sends_nothing(store):
 
 
 def test_past_events_are_unlisted_when_analysis_no_longer_finds_them(store):
-    event = {"start_ms": DAY_MS, "end_ms": DAY_MS + HOUR_MS, "hours": 1, "quantities": {}, "sites": {}}
+    event, chart = UnusualEvent(DAY_MS, DAY_MS + HOUR_MS, DAY_MS, 1, "q", 2, {}, {}), ControlChart(*[[]] * 6)
 
     def listed(events):
-        results.forget(store, "patterns ", but=[])
+        results.forget(store, Patterns)
         if events is not None:
-            body = {"first_ms": 0, "hour_ms": 2 * DAY_MS, "events": events}
-            results.save(store, "patterns hosvd", body, now_ms=0)
+            results.save(store, Patterns("hosvd", 0, 2 * DAY_MS, {}, 0.5, chart, events, []))
         look(store)
         return len(alerts.closed_alerts(store, since_ms=0, limit=9))
 

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
 from airquilt.cli.main import airquilt
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms
-from airquilt.quality.verdicts import pass_verdict
+from airquilt.quality.verdicts import Faults, pass_verdict
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.analysis_input import catch_up, load_analysis_input
 from airquilt.services.calibration import apply_correction, try_colocation
@@ -184,7 +184,7 @@ def test_a_humidity_correction_does_not_hide_a_stuck_sensor(store):
     for name in cube.sites.ids:
         apply_correction(store, name, PlantowerHumidity())
     catch_up(store)
-    (episode,) = results.load(store, "faults").body["episodes"]
-    assert (episode["node"], episode["kind"]) == (cube.sites.ids[3], "stuck")
-    assert "stuck at 17 µg/m³" in episode["evidence"]
-    assert hourly(store, "pm25", 240)[episode["node"]][-20:] == [None] * 20
+    (episode,) = results.load(store, Faults).episodes
+    assert (episode.node, episode.kind) == (cube.sites.ids[3], "stuck")
+    assert "stuck at 17 µg/m³" in episode.evidence
+    assert hourly(store, "pm25", 240)[episode.node][-20:] == [None] * 20

@@ -14,6 +14,7 @@ from airquilt.store.backend import Unavailable
 from airquilt.store.compaction import compact
 from airquilt.store.migrations import tables
 from airquilt.store.postgres import Postgres
+from airquilt.store.results import CycleReport
 from airquilt.store.retention import delete_before
 from airquilt.store.roll_up import mark_new_hours
 from airquilt.web.app import create_app
@@ -169,7 +170,7 @@ def test_imports_a_cycle_exports_and_the_page_work_as_on_sqlite(store, tmp_path)
         for each in (store, peer):
             store_cube(each, cube)
             cycle_if_due(each)
-            assert results.load(each, "cycle").body["error"] == ""
+            assert results.load(each, CycleReport).error == ""
     for what in ("readings", "hourly", "map"):
         assert cli("export", what, *data) == cli("export", what, "--data", peer.folder)
 

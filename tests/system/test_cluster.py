@@ -9,9 +9,12 @@ import numpy as np
 import psutil
 import pytest
 
+from airquilt.quality.verdicts import Faults
 from airquilt.services.cycle import Cycle
+from airquilt.services.results import Patterns
 from airquilt.store import Store, health, results
 from airquilt.store.backup import back_up
+from airquilt.store.results import CycleReport
 from airquilt_sim.city import City
 from postgres import PASSWORD, Server
 from records import store_cube
@@ -98,10 +101,11 @@ def test_the_whole_chain_outlives_a_worker_and_a_restart_of_postgresql(rig, prog
 
     with Store(rig.folder / "peer") as peer, Store(rig.data) as store:
         Cycle(peer).run()
-        assert wait_for(lambda: results.load(store, "cycle"), 200).body["error"] == ""
-        for kind in ("faults", "forecasts", "patterns hosvd"):
-            assert results.load(store, kind).body == results.load(peer, kind).body
-    assert rig.cli("export", "map") == cli("export", "map", "--data", rig.folder / "peer")
+        assert wait_for(lambda: results.load(store, CycleReport), 200).error == ""
+        for kind in ([Faults], [Patterns, "hosvd"]):
+            assert results.load(store, *kind) == results.load(peer, *kind)
+    for table in ("map", "forecast"):
+        assert rig.cli("export", table) == cli("export", table, "--data", rig.folder / "peer")
     done = tasks_done(dask)
     assert (len(done), sum(done) > 5) == (2, True)
     assert sum("connected to" in analyst.output() for analyst in analysts) == 1  # The one watcher.
@@ -128,7 +132,7 @@ def test_the_whole_chain_outlives_a_worker_and_a_restart_of_postgresql(rig, prog
         assert health.clone_periods(store) == []
         store.revise()
         revision = store.revision
-        wait_for(lambda: results.load(store, "cycle").body["revision"] >= revision, 200)
+        wait_for(lambda: results.load(store, CycleReport).revision >= revision, 200)
     assert any("with it the job of analysis" in analyst.output() for analyst in analysts)
     assert not any(PASSWORD in process.log.read_text() for process in rig.processes)
 

@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from airquilt.core.times import HOUR_MS, iso, now_ms, parse_time
 from airquilt.services.maps.layers import load_layer
 from airquilt.store import Store, arrivals, network, results, tokens
+from airquilt.store.results import CycleReport
 from airquilt.web.app import create_app
 from records import deliver
 from rig import cli, csv_rows
@@ -209,6 +210,6 @@ def test_metrics(api, store):
         *(
             ("nodes_up", 1),
             ("backlog_readings", 0),
-            ("cycle_seconds", results.load(store, "cycle").body["total_s"]),
+            ("cycle_seconds", results.load(store, CycleReport).total_s),
         ),
     }

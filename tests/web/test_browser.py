@@ -12,6 +12,7 @@ from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.settings import change_settings
 from airquilt.store import alerts, network, overlays, results
+from airquilt.store.results import CycleReport
 from browsing import press, show
 from records import deliver, enrol
 from rig import csv_rows
@@ -191,8 +192,9 @@ def test_markup_stays_text_and_every_page_fits_a_phone(store, login_link, visit,
 
 
 def test_a_failed_cycle_says_so(store, login_link, visit):
-    report = results.load(store, "cycle").body | {"error": "maps: out of memory"}
-    results.save(store, "cycle", report, now_ms=now_ms() - 5 * HOUR_MS)
+    report = results.load(store, CycleReport)
+    report.error, report.ended_ms = "maps: out of memory", now_ms() - 5 * HOUR_MS
+    results.save(store, report)
     page = visit(login_link)
     expect(page.get_by_role("alert")).to_contain_text(re.compile("analysis failed.*out of memory"))
     expect(page.get_by_text("Analysed 5 h ago")).to_be_visible()

@@ -6,17 +6,16 @@ from airquilt.analysis.grid import snapped
 from airquilt.core.times import DAY_MS, now_ms
 from airquilt.services.analysis_input import load_analysis_input
 from airquilt.services.cycle import cycle_if_due
-from airquilt.services.maps.layers import PUBLIC_MAP, save_layers
 from airquilt.services.maps.public import PUBLIC_CELL_M, public_maps
 from airquilt.services.settings import change_settings
-from airquilt.store import Store, network
+from airquilt.store import Store, network, results
 from airquilt.web.app import create_app
 
 PATHS = ("/public", "/public/map.json", "/public/streets.geojson")
 
 
 def public_part_alone(store):
-    save_layers(store, public_maps(store, load_analysis_input(store)), prefix=PUBLIC_MAP, now_ms=now_ms())
+    results.save(store, *public_maps(store, load_analysis_input(store)))
 
 
 def published(store, analyse=public_part_alone):

@@ -19,6 +19,7 @@ from airquilt.cli.common import (
     show_rows,
     time_ms,
 )
+from airquilt.core.rows import columns_of
 from airquilt.core.times import DAY_MS, FOREVER_MS, HOUR_MS, iso, local, to_ms
 from airquilt_agent.protocol.errors import InputError
 
@@ -144,6 +145,8 @@ def _summarise(layers: "list[Layer]") -> None:
 @format_option
 def outliers(method: str, patterns: bool, days: int | None, at: str | None, data: Path, style: str) -> None:
     """List the network's unusual hours, with what contributed."""
+    from msgspec.structs import asdict
+
     from airquilt.services.patterns import find_patterns
 
     with opened(data) as store:
@@ -154,20 +157,22 @@ def outliers(method: str, patterns: bool, days: int | None, at: str | None, data
     if patterns:
         rows = [
             {
-                **p,
-                "usual_hours": " ".join(str(hour) for hour, share in enumerate(p["by_hour"]) if share >= 0.5),
+                **asdict(p),
+                "usual_hours": " ".join(
+                    str(hour) for hour, share in enumerate(p.by_hour) if (share or 0) >= 0.5
+                ),
             }
-            for p in found["patterns"]
+            for p in found.patterns
         ]
         show_rows(("description", "share", "usual_hours"), rows, style)
         return
     rows = [
-        {**event, "from": iso(event["start_ms"]), "to": iso(event["end_ms"])}
+        {**asdict(event), "from": iso(event.start_ms), "to": iso(event.end_ms)}
         | {
-            key: ", ".join(f"{name} {share:.0%}" for name, share in event[key].items())
-            for key in ("quantities", "sites")
+            key: ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+            for key, shares in (("quantities", event.quantities), ("sites", event.sites))
         }
-        for event in found["events"]
+        for event in found.events
     ]
     columns = ("from", "to", "hours", "statistic", "severity", "quantities", "sites")
     show_rows(columns, rows, style, empty=f"None of the {len(inputs.cube.times):,} hours was unusual.")
@@ -179,15 +184,17 @@ def outliers(method: str, patterns: bool, days: int | None, at: str | None, data
 @format_option
 def faults(everything: bool, data: Path, style: str) -> None:
     """List the sensors at fault, and those whose high readings are unconfirmed, with the evidence."""
+    from msgspec.structs import asdict
+
     from airquilt.quality.examination import trace_starts
-    from airquilt.quality.verdicts import episode_rows
+    from airquilt.quality.verdicts import findings
 
     with opened(data) as store:
         trace_starts(store, _analysis_input(store, None, 1).settings)
-        episodes = [e for e in episode_rows(store) if everything or (e["ongoing"] and e["answer"] != "real")]
+        episodes = [e for e in findings(store) if everything or (e.ongoing and e.answer != "real")]
     rows = [
-        {**e, "quantities": " ".join(e["quantities"]), "from": iso(e["start_ms"]), "to": iso(e["end_ms"])}
-        | {"clues": " ".join(clue["sentence"] for clue in e["clues"])}
+        {**asdict(e), "quantities": " ".join(e.quantities), "from": iso(e.start_ms), "to": iso(e.end_ms)}
+        | {"clues": " ".join(clue["sentence"] for clue in e.clues)}
         for e in episodes
     ]
     columns = ("node", "site", "quantities", "kind", "from", "to", "ongoing", "evidence", "clues", "answer")
@@ -220,7 +227,8 @@ def forecast(
 ) -> None:
     """Forecast each site 1 to 24 hours ahead, with 90% intervals."""
     from airquilt.services.exports.results import forecast_rows
-    from airquilt.services.forecasts import CHECKED_HORIZONS, SKILL_COLUMNS, make_forecasts, skill_rows
+    from airquilt.services.forecasts import CHECKED_HORIZONS, make_forecasts, skill_rows
+    from airquilt.services.results import SkillRow
     from airquilt.store.network import get_site
     from airquilt.store.readings import Selection
 
@@ -228,9 +236,8 @@ def forecast(
         names = [get_site(store, name).name for name in sites]
         inputs = _analysis_input(store, at)
     if skill:
-        rows = skill_rows(inputs, quantities, method=method)
-        rows = [row for row in rows if (row["site"] in names if names else row["site"] is None)]
-        show_rows(SKILL_COLUMNS, rows, style)
+        scores, wanted = skill_rows(inputs, quantities, method=method), set[str | None](names) or {None}
+        show_rows(columns_of(SkillRow), [row for row in scores if row["site"] in wanted], style)
         return
     table = forecast_rows(
         make_forecasts(inputs, quantities, method=method), Selection(sites=names, quantities=quantities)
@@ -250,14 +257,15 @@ def forecast(
 def trends(quantities: list[str], data: Path, style: str) -> None:
     """Show each site's long-term change per year, from similar sites too."""
     from airquilt.services.analysis_input import catch_up
-    from airquilt.services.trends import TREND_COLUMNS, trend_rows
+    from airquilt.services.results import TrendRow
+    from airquilt.services.trends import trend_rows
 
     with opened(data) as store:
         catch_up(store)
         rows = [row for row in trend_rows(store) if not quantities or row["quantity"] in quantities]
-    brief = [column for column in TREND_COLUMNS if column != "neighbours"]
+    brief = [column for column in columns_of(TrendRow) if column != "neighbours"]
     empty = f"Waiting for whole days of {', '.join(quantities) or 'readings'}."
-    show_rows(TREND_COLUMNS, rows, style, brief=brief, empty=empty)
+    show_rows(columns_of(TrendRow), rows, style, brief=brief, empty=empty)
 
 
 @click.command()

@@ -12,6 +12,7 @@ from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt.quality.episodes import EDGE_MS, dated, list_episodes
 from airquilt.quality.hourly import Hourly, load_hourly
 from airquilt.quality.rulings import follow_rulings
+from airquilt.quality.verdicts import Faults
 from airquilt.store import Store, flags, results
 from airquilt.store.compaction import compact
 from airquilt.store.settings import Settings
@@ -43,17 +44,17 @@ def examine_recent(
         answered = follow_rulings(store, hourly, found.kind)
         episodes = dated(store, list_episodes(store, hourly, found, answered), days.start, settings.timezone)
         with store.writing():
-            results.save(store, "faults", {"hour_ms": last * HOUR_MS, "episodes": episodes}, now_ms=now_ms())
+            results.save(store, Faults(last * HOUR_MS, episodes, settings.timezone))
             store.put("examined", {"revision": revision if finished else None, "hour": last})
         return hourly
 
 
 def trace_starts(store: Store, settings: Settings) -> None:
     """Examine older days for as long as an episode reaches back to them."""
-    while found := results.load(store, "faults"):
-        last = found.body["hour_ms"] // HOUR_MS
+    while found := results.load(store, Faults):
+        last = found.hour_ms // HOUR_MS
         earliest = min(
-            (episode["start_ms"] for episode in found.body["episodes"] if episode["ongoing"]),
+            (episode.start_ms for episode in found.episodes if episode.ongoing),
             default=FOREVER_MS,
         )
         if not examine_older(store, settings, last, range((earliest - EDGE_MS) // DAY_MS, first_day(last))):
@@ -85,9 +86,9 @@ def examine_older(
             days = range(max(start, recent.stop), min(start + WINDOW_DAYS, finished // 24))
         span = 24 * (days.start - CONTEXT_DAYS), min(24 * (days.stop + CONTEXT_DAYS) - 1, finished)
         _examine(store, settings, days, *span, map_tasks)
-        if (found := results.load(store, "faults")) and store.get("examined"):
-            episodes = dated(store, found.body["episodes"], recent.start, settings.timezone)
-            results.save(store, "faults", found.body | {"episodes": episodes}, now_ms=found.made_ms)
+        if (found := results.load(store, Faults)) and store.get("examined"):
+            episodes = dated(store, found.episodes, recent.start, settings.timezone)
+            results.save(store, Faults(found.hour_ms, episodes, settings.timezone))
         return True
 
 

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, Literal, TypedDict
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from airquilt.analysis.faults.findings import TWIN, UNCONFIRMED, family_of
 from airquilt.analysis.faults.traits import sensor_of
@@ -17,7 +20,44 @@ from airquilt_agent.protocol.quantities import QUANTITIES
 VERDICT_COLUMNS = ("id", "node", "verdict", "quantity", "from", "to", "made", "note")
 FAULT = "fault"
 
-Episode = dict[str, Any]
+
+class Clue(TypedDict):
+    points_to: Literal["event", "fault"]
+    sentence: str
+
+
+class Finding(Struct):
+    """A sensor fault or an unconfirmed episode, with the operator's `answer` if there is one."""
+
+    node: str
+    site: str
+    quantities: list[str]
+    kind: str
+    start_ms: int
+    end_ms: int
+    ongoing: bool
+    evidence: str = ""
+    answer: Literal["real", "fault"] | None = None
+    clues: list[Clue] = []
+
+
+class Episode(Finding):
+    """A finding as it is stored. `spells` are the start and end of each part of one that comes back daily."""
+
+    deployment: int = 0
+    hours: int = 0
+    spells: list[tuple[int, int]] = []
+    description: str = ""
+    lasting: bool = False
+
+
+class Faults(results.Result):
+    """The episodes of the weeks up to `hour_ms`. Their evidence tells times in `timezone`."""
+
+    kind = "faults"
+    hour_ms: int
+    episodes: list[Episode]
+    timezone: str | None = None
 
 
 def pass_verdict(
@@ -52,37 +92,33 @@ def pass_verdict(
 
 def cause_of(episode: Episode) -> str:
     """That of its alert."""
-    return UNCONFIRMED if episode["kind"] == UNCONFIRMED else FAULT
+    return UNCONFIRMED if episode.kind == UNCONFIRMED else FAULT
 
 
 def answers(ruling: Verdict, episode: Episode) -> bool:
     """Whether the ruling covers the episode's last hour."""
     return bool(
-        (ruling.node, ruling.answers) == (episode["node"], family_of(episode["kind"]))
-        and sensor_of(ruling.quantity) in map(sensor_of, episode["quantities"])
-        and ruling.start_ms < episode["end_ms"] <= ruling.end_ms
+        (ruling.node, ruling.answers) == (episode.node, family_of(episode.kind))
+        and sensor_of(ruling.quantity) in map(sensor_of, episode.quantities)
+        and ruling.start_ms < episode.end_ms <= ruling.end_ms
     )
 
 
 def episodes(store: Store) -> list[Episode]:
-    """Those of the recent weeks, each with the operator's `answer`: "real", "fault" or None."""
-    found, rulings = results.load(store, "faults"), defaultdict(list)
+    """Those of the recent weeks, each with the operator's `answer`."""
+    found, rulings = results.load(store, Faults), defaultdict(list)
     for verdict in overlays.verdicts(store):
         rulings[verdict.node].append(verdict)
     listed = []
-    for episode in found.body["episodes"] if found else ():
-        ruling = next((each for each in reversed(rulings[episode["node"]]) if answers(each, episode)), None)
-        listed.append(episode | {"answer": ruling and ("real" if ruling.good else FAULT)})
+    for episode in found.episodes if found else ():
+        ruling = next((each for each in reversed(rulings[episode.node]) if answers(each, episode)), None)
+        listed.append(replace(episode, answer=ruling and ("real" if ruling.good else FAULT)))
     return listed
 
 
-def episode_rows(store: Store) -> list[dict[str, Any]]:
-    """As `airquilt faults` and the API give them."""
-    keys = ("node", "site", "quantities", "kind", "start_ms", "end_ms", "ongoing", "evidence", "answer")
-    return [
-        {key: episode[key] for key in keys} | {"clues": episode.get("clues", [])}
-        for episode in episodes(store)
-    ]
+def findings(store: Store) -> list[Finding]:
+    """The episodes as `airquilt faults` and the API give them."""
+    return [Finding(*astuple(episode)[: len(Finding.__struct_fields__)]) for episode in episodes(store)]
 
 
 def answer_alert(store: Store, number: int, *, real: bool, note: str = "") -> list[int]:
@@ -97,22 +133,15 @@ def answer_alert(store: Store, number: int, *, real: bool, note: str = "") -> li
         behind = [
             episode
             for episode in episodes(store)
-            if (episode["node"], cause_of(episode)) == (alert.node, alert.cause)
-            and {*episode["quantities"]} & {*quantities}
-            and episode["start_ms"] < end_ms
-            and start_ms < episode["end_ms"]
-            and (episode["ongoing"] or alert.closed_ms is not None)
+            if (episode.node, cause_of(episode)) == (alert.node, alert.cause)
+            and {*episode.quantities} & {*quantities}
+            and episode.start_ms < end_ms
+            and start_ms < episode.end_ms
+            and (episode.ongoing or alert.closed_ms is not None)
         ] or [
-            {
-                "node": alert.node,
-                "kind": alert.evidence["kinds"][0],
-                "quantities": quantities,
-                "start_ms": start_ms,
-                "end_ms": end_ms,
-                "ongoing": False,
-            }
+            Episode(alert.node, "", quantities, alert.evidence["kinds"][0], start_ms, end_ms, ongoing=False)
         ]
-        if not (behind := [episode for episode in behind if episode["kind"] != TWIN]):
+        if not (behind := [episode for episode in behind if episode.kind != TWIN]):
             raise InputError(
                 f"two instruments of {alert.node} disagree, so one is wrong; if you know which is right, "
                 "pick its channel with `airquilt node use`"
@@ -123,27 +152,27 @@ def answer_alert(store: Store, number: int, *, real: bool, note: str = "") -> li
 
 def _rule(store: Store, episode: Episode, real: bool, note: str, made_ms: int) -> Iterator[int]:
     """For every quantity of the episode's sensors, since the other particle sizes may join it later."""
-    sensors = {sensor_of(quantity) for quantity in episode["quantities"]}
-    given = hours.quantities_of(store, network.get_node(store, episode["node"]).id)
-    quantities = sorted({*episode["quantities"], *(name for name in given if sensor_of(name) in sensors)})
+    sensors = {sensor_of(quantity) for quantity in episode.quantities}
+    given = hours.quantities_of(store, network.get_node(store, episode.node).id)
+    quantities = sorted({*episode.quantities, *(name for name in given if sensor_of(name) in sensors)})
     while standing := [each for each in overlays.verdicts(store) if answers(each, episode)]:
         if standing[-1].good == real:
             yield from (each.id for each in standing)
             return
         overlays.undo_verdict(store, standing[-1].id, now_ms=made_ms)
     # The sound hours between two spells of a fault stay in use.
-    spells = (not real and episode.get("spells")) or [(episode["start_ms"], episode["end_ms"])]
+    spells = (not real and episode.spells) or [(episode.start_ms, episode.end_ms)]
     for (start_ms, end_ms), quantity in product(spells, quantities):
         yield overlays.add_verdict(
             store,
-            episode["node"],
+            episode.node,
             quantity,
             start_ms,
             end_ms,
             good=real,
             note=note,
-            answers=family_of(episode["kind"]),
-            lasting=episode["ongoing"] and end_ms == episode["end_ms"],
+            answers=family_of(episode.kind),
+            lasting=episode.ongoing and end_ms == episode.end_ms,
             now_ms=made_ms,
         )
 

@@ -14,6 +14,7 @@ from airquilt.services import cycle
 from airquilt.store import Store, clock, glance, results
 from airquilt.store.compaction import compact, has_arrivals
 from airquilt.store.database import STORAGE_ERRORS
+from airquilt.store.results import CycleReport
 from airquilt.store.retention_policy import apply_retention
 from airquilt.store.scrub import scrub
 from airquilt.store.settings import load_settings
@@ -57,12 +58,8 @@ class _Worker:
         store, now_s = self._store, time.monotonic()
         if clock.check(store).doubt:
             return
-        last = results.load(store, "cycle")
-        if (
-            last
-            and last.body["error"]
-            and now_ms() - last.made_ms > 1000 * max(RETRY_S, 10 * last.body["total_s"])
-        ):
+        last = results.load(store, CycleReport)
+        if last and last.error and now_ms() - last.ended_ms > 1000 * max(RETRY_S, 10 * last.total_s):
             store.revise()
         if cycle.is_due(store):
             self._due_since_s = self._due_since_s or now_s
@@ -76,8 +73,8 @@ class _Worker:
             self._note_compacted()
         elif now_s >= self._next_scrub_s:
             self._scrub()
-        elif last and last.body["hour_ms"] is not None:
-            examine_older(store, load_settings(store), last.body["hour_ms"] // HOUR_MS)
+        elif last and last.hour_ms is not None:
+            examine_older(store, load_settings(store), last.hour_ms // HOUR_MS)
 
     def _cycle(self) -> None:
         store, began_s = self._store, time.monotonic()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,13 +14,13 @@ from airquilt.core.executors import Mapper
 from airquilt.formats.values import plain
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.maps.layers import AQI, SiteForecasts
+from airquilt.services.results import SkillRow
 from airquilt_agent.protocol.quantities import units_of
 
 DEFAULT_METHOD = "pooled"
 HORIZONS = range(1, 25)
 EXCESS_HALF_LIFE_HOURS = 3
 CHECKED_HORIZONS = (1, 6, 24)
-SKILL_COLUMNS = ("quantity", "site", "horizon", "rmse", "same_as_now_rmse", "ratio", "unit")
 
 
 def make_forecasts(
@@ -40,9 +39,8 @@ def make_forecasts(
         for quantity in filter(mappable, cube.quantities)
         if not quantities or quantity in quantities or (AQI in quantities and quantity in standard.pollutants)
     ]
-    outcomes = dict(
-        zip(wanted, map_tasks(partial(_attempt, cube, method or DEFAULT_METHOD), wanted), strict=True)
-    )
+    method = method or DEFAULT_METHOD
+    outcomes = dict(zip(wanted, map_tasks(partial(_attempt, cube, method), wanted), strict=True))
     found = {
         quantity: outcome for quantity, outcome in outcomes.items() if not isinstance(outcome, NotEnoughData)
     }
@@ -72,7 +70,7 @@ def make_forecasts(
     sites, nodes = [d.site.name for d in inputs.deployments], [d.node for d in inputs.deployments]
     mean, low, high = np.stack(list(bands.values()), axis=2)
     return SiteForecasts(
-        inputs.last, sites, nodes, list(bands), units, mean, low, high, borrowed, standard.name
+        inputs.last, sites, nodes, list(bands), units, mean, low, high, borrowed, standard.name, method
     )
 
 
@@ -105,8 +103,7 @@ def by_quantity(forecasts: SiteForecasts) -> dict[str, Estimate]:
 
 def skill_rows(
     inputs: AnalysisInput, quantities: Sequence[str] = (), *, method: str | None = None
-) -> list[dict[str, Any]]:
-    """How forecasts of the last days fared against "same as now". A row with no site is for the network."""
+) -> list[SkillRow]:
     rows, waiting = [], NotEnoughData("waiting for readings that can be forecast")
     sites = [None, *(deployment.site.name for deployment in inputs.deployments)]
     for quantity in quantities or filter(mappable, inputs.cube.quantities):
@@ -119,9 +116,17 @@ def skill_rows(
         naive = np.column_stack([found.by_horizon.naive_rmse, found.by_horizon_and_site.naive_rmse])
         for column, at in np.argwhere(np.isfinite(ours.T)).tolist():
             rmse, naive_rmse = float(ours[at, column]), float(naive[at, column])
-            numbers = (plain(number, 3) for number in (rmse, naive_rmse, rmse / (naive_rmse or np.nan)))
-            cells = quantity, sites[column], CHECKED_HORIZONS[at], *numbers, units_of(quantity)[0]
-            rows.append(dict(zip(SKILL_COLUMNS, cells, strict=True)))
+            rows.append(
+                SkillRow(
+                    quantity=quantity,
+                    site=sites[column],
+                    horizon=CHECKED_HORIZONS[at],
+                    rmse=plain(rmse, 3),
+                    same_as_now_rmse=plain(naive_rmse, 3),
+                    ratio=plain(rmse / (naive_rmse or np.nan), 3),
+                    unit=units_of(quantity)[0],
+                )
+            )
     if not rows:
         raise waiting
     return rows

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from airquilt.formats.values import plain
 from airquilt.quality.hourly import load_hourly
 from airquilt.quality.overlay import Cells, Overlay
 from airquilt.services.land_use import load_land_use, with_land_use
+from airquilt.services.results import TrendRow
 from airquilt.store import Store, hours, network
 from airquilt.store.network import Deployment
 from airquilt.store.settings import load_settings
@@ -23,8 +23,6 @@ from airquilt_agent.protocol.quantities import units_of
 
 HOURS_FOR_A_DAY = 18
 SITE_DAYS_AT_ONCE = 30_000
-
-TREND_COLUMNS = ("site", "quantity", "per_year", "own_per_year", "unit", "years", "neighbours", "note")
 
 
 Days = tuple[str, Deployment, Ints, Floats]  # A quantity at one place: days since 1970, and their means.
@@ -106,7 +104,7 @@ def _joined(parts: list[tuple[Ints, Floats]]) -> Series:
     return Series(days.astype("datetime64[D]"), values[firsts])
 
 
-def trend_rows(store: Store) -> list[dict[str, Any]]:
+def trend_rows(store: Store) -> list[TrendRow]:
     return [
         {
             "site": trend.site,

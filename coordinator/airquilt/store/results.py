@@ -1,14 +1,54 @@
 """What the analysis cycle found, and the files that the operator gave it."""
 
+import io
 import json
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
+import msgspec
+
+from airquilt.core.times import now_ms
 from airquilt.store.database import Store
 
 
-class Result(NamedTuple):
-    made_ms: int
-    body: Any
+class Result(msgspec.Struct):
+    """A subclass defines one kind of stored result, with the settings that it was made with.
+
+    A field may be a numpy array, which is kept in single precision. One that names a node or a site must have a
+    name that `renaming` knows. A field that a released version did not store needs a default, or a migration.
+    """
+
+    kind: ClassVar[str]
+
+    @property
+    def variant(self) -> str:
+        """What tells this result from others of its kind, if there are several."""
+        return ""
+
+
+class Rest(msgspec.Struct):
+    """A slow part of the cycle ran for this `day`, and need not run for it again before `again_ms`."""
+
+    day: int
+    again_ms: int
+
+
+class CycleReport(Result):
+    """How the last cycle went. `waiting`, `seconds` and `daily` are by part."""
+
+    kind = "cycle"
+    revision: int
+    started_ms: int
+    ended_ms: int = 0
+    hour_ms: int | None = None
+    error: str = ""
+    waiting: dict[str, str] = {}
+    seconds: dict[str, float] = {}
+    daily: dict[str, Rest] = {}
+    days_to_examine: int = 0
+
+    @property
+    def total_s(self) -> float:
+        return (self.ended_ms - self.started_ms) / 1000
 
 
 class Advice(NamedTuple):
@@ -17,38 +57,67 @@ class Advice(NamedTuple):
     body: dict[str, Any]
 
 
-def save(store: Store, kind: str, body: Any, arrays: bytes | None = None, *, now_ms: int) -> None:
-    """Replace the result of this kind."""
-    row = (kind, now_ms, json.dumps(body, allow_nan=False), arrays)
+R = TypeVar("R", bound=Result)
+
+
+def save(store: Store, *found: Result, replacing: type[Result] | None = None) -> None:
+    """Each takes the place of the result of its kind and variant. Other variants of `replacing` are dropped."""
+    rows = [(_key(type(result), result.variant), now_ms(), *_encode(result)) for result in found]
+    query = """INSERT INTO results VALUES (?1, ?2, ?3, ?4)
+               ON CONFLICT (kind) DO UPDATE SET made_ms = ?2, body = ?3, arrays = ?4"""
     with store.writing() as sql:
-        query = """INSERT INTO results VALUES (?1, ?2, ?3, ?4)
-                   ON CONFLICT (kind) DO UPDATE SET made_ms = ?2, body = ?3, arrays = ?4"""
-        sql.execute(query, row)
+        if replacing:
+            forget(store, replacing)
+        for row in rows:
+            sql.execute(query, row)
 
 
-def forget(store: Store, prefix: str, *, but: list[str]) -> None:
+def load(store: Store, kind: type[R], variant: str = "") -> R | None:
+    query = "SELECT body, arrays FROM results WHERE kind = ?"
+    row = store.sql.execute(query, (_key(kind, variant),)).fetchone()
+    return _decode(kind, *row) if row else None
+
+
+def variants(store: Store, kind: type[Result]) -> list[str]:
+    """Those that are stored, in order."""
+    keys = store.sql.execute("SELECT kind FROM results ORDER BY kind")
+    return [key[len(kind.kind) + 1 :] for (key,) in keys if f"{key} ".startswith(f"{kind.kind} ")]
+
+
+def forget(store: Store, *kinds: type[Result]) -> None:
     with store.writing() as sql:
-        sql.executemany(
-            "DELETE FROM results WHERE kind = ?", [(k,) for k in kinds(store, prefix) if k not in but]
-        )
+        keys = [(_key(kind, variant),) for kind in kinds for variant in variants(store, kind)]
+        sql.executemany("DELETE FROM results WHERE kind = ?", keys)
 
 
-def kinds(store: Store, prefix: str) -> list[str]:
-    return [
-        kind
-        for (kind,) in store.sql.execute("SELECT kind FROM results ORDER BY kind")
-        if kind.startswith(prefix)
-    ]
+def _key(kind: type[Result], variant: str) -> str:
+    return f"{kind.kind} {variant}" if variant else kind.kind
 
 
-def load(store: Store, kind: str) -> Result | None:
-    row = store.sql.execute("SELECT made_ms, body FROM results WHERE kind = ?", (kind,)).fetchone()
-    return Result(row[0], json.loads(row[1])) if row else None
+def _encode(result: Result) -> tuple[str, bytes | None]:
+    """Return JSON, in which each array is a name, and an archive of the arrays by those names."""
+    import numpy as np
+
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        arrays[name := str(len(arrays))] = value.astype(np.float32) if value.dtype == np.float64 else value
+        return name
+
+    body = json.dumps(msgspec.to_builtins(result, enc_hook=set_aside), allow_nan=False)
+    np.savez(archive := io.BytesIO(), **arrays)
+    return body, archive.getvalue() if arrays else None
 
 
-def load_arrays(store: Store, kind: str) -> bytes | None:
-    row = store.sql.execute("SELECT arrays FROM results WHERE kind = ?", (kind,)).fetchone()
-    return row[0] if row else None
+def _decode(kind: type[R], body: str, archive: bytes | None) -> R:
+    if archive is None:
+        return msgspec.json.decode(body, type=kind)
+    import numpy as np
+
+    with np.load(io.BytesIO(archive)) as arrays:
+        return msgspec.json.decode(body, type=kind, dec_hook=lambda _, name: arrays[name])
 
 
 def latest_advice(store: Store) -> Advice | None:
@@ -85,6 +154,6 @@ def load_asset(store: Store, name: str) -> bytes | None:
 
 def waiting_for(store: Store, part: str) -> str:
     """Why a part of the cycle has no result yet."""
-    cycle = load(store, "cycle")
-    reason = cycle and cycle.body["waiting"].get(part)
+    cycle = load(store, CycleReport)
+    reason = cycle and cycle.waiting.get(part)
     return str(reason or "waiting for the first analysis cycle, which `airquilt serve` runs")

@@ -17,6 +17,7 @@ from airquilt.core.times import now_ms
 from airquilt.services.nodes.members import State, members
 from airquilt.store import Store, alerts, clock, health, results
 from airquilt.store.database import FULL_DISK_BYTES, STORAGE_ERRORS
+from airquilt.store.results import CycleReport
 from airquilt.store.vitals import failing_jobs
 from airquilt.web.context import folder, store
 
@@ -59,10 +60,10 @@ class _Network(Collector):
         yield from self._nodes()
         doubted = clock.look(self._store).doubt or clock.other_doubts(self._store)
         yield _gauge("clock_in_doubt", "1 while a coordinator's clock is not believed.", bool(doubted))
-        if cycle := results.load(self._store, "cycle"):
-            yield _gauge("cycle_seconds", "How long the last analysis cycle took.", cycle.body["total_s"])
-            yield _gauge("cycle_timestamp_seconds", "When it ended.", cycle.made_ms / 1000)
-            yield _gauge("cycle_failed", "1 if a part of it failed.", bool(cycle.body["error"]))
+        if cycle := results.load(self._store, CycleReport):
+            yield _gauge("cycle_seconds", "How long the last analysis cycle took.", cycle.total_s)
+            yield _gauge("cycle_timestamp_seconds", "When it ended.", cycle.ended_ms / 1000)
+            yield _gauge("cycle_failed", "1 if a part of it failed.", bool(cycle.error))
         yield _gauge(
             "alerts_open", "Alerts whose cause is still there.", len(alerts.open_alerts(self._store))
         )

@@ -8,6 +8,7 @@ from airquilt.core.times import DAY_MS, FOREVER_MS, duration, iso, local
 from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
 from airquilt.services.nodes.members import Member
 from airquilt.store import Store, alerts, clock, health, results
+from airquilt.store.results import CycleReport
 from airquilt.store.settings import Settings
 from airquilt.store.vitals import failing_jobs
 from airquilt_agent.protocol.messages import BROKEN_STATES, CLOCK_ERROR_S
@@ -154,8 +155,8 @@ def coordinator_troubles(store: Store, standing: Standing, now_ms: int) -> Itera
             "nodes keep their readings meanwhile. If this lasts, the log of `airquilt serve` says why."
         )
         yield Condition("process", "", message, now_ms)
-    if (cycle := results.load(store, "cycle")) and cycle.body["error"]:
-        yield Condition("analysis", "", f"The analysis cycle failed: {cycle.body['error']}", cycle.made_ms)
+    if (cycle := results.load(store, CycleReport)) and cycle.error:
+        yield Condition("analysis", "", f"The analysis cycle failed: {cycle.error}", cycle.ended_ms)
     if shutil.disk_usage(store.folder).free < LOW_DISK_BYTES * _margin(standing, "storage", ""):
         message = "The coordinator's disk is nearly full. Once it is, nodes keep their readings until there is room."
         yield Condition("storage", "", message, now_ms)

@@ -7,9 +7,10 @@ from typing import Any
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local
 from airquilt.quality import verdicts
-from airquilt.quality.verdicts import Episode
+from airquilt.quality.verdicts import Episode, Faults
 from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
 from airquilt.services.nodes.members import Member
+from airquilt.services.results import Patterns, SiteIndex, SiteIndices
 from airquilt.store import Store, hours, overlays, results
 from airquilt.store.settings import Settings
 
@@ -23,25 +24,20 @@ def sensor_faults(
     store: Store, members: list[Member], standing: Standing, now_ms: int
 ) -> Iterator[Condition]:
     serving = {member.node.name for member in members if member.in_service}
-    faults = [e for e in verdicts.episodes(store) if e["kind"] != UNCONFIRMED]
+    faults = [e for e in verdicts.episodes(store) if e.kind != UNCONFIRMED]
     is_shared = _shared_among(faults)
     of_node = defaultdict(list)
     for e in faults:
-        if (
-            e["node"] in serving
-            and e["ongoing"]
-            and not e["answer"]
-            and e["end_ms"] - e["start_ms"] >= FAULT_MS
-        ):
-            of_node["" if is_shared(e) and ("fault", e["node"]) not in standing else e["node"]].append(e)
+        if e.node in serving and e.ongoing and not e.answer and e.end_ms - e.start_ms >= FAULT_MS:
+            of_node["" if is_shared(e) and ("fault", e.node) not in standing else e.node].append(e)
     for name, episodes in of_node.items():
         message, start_ms, evidence = _together(episodes)
         if not name:
-            evidence["node"] = episodes[0]["node"]
+            evidence["node"] = episodes[0].node
             message = (
                 f"Impossible {' and '.join(evidence['quantities'])} began at several nodes together, and goes on "
-                f"at {len({e['node'] for e in episodes})}; `airquilt faults` lists them. "
-                f"At {episodes[0]['node']}: {episodes[0]['evidence']}."
+                f"at {len({e.node for e in episodes})}; `airquilt faults` lists them. "
+                f"At {episodes[0].node}: {episodes[0].evidence}."
             )
         cause = "fault" if name else "widespread"
         yield Condition(
@@ -54,21 +50,21 @@ def unconfirmed_air(
 ) -> Iterator[Condition]:
     """One question for each node. It is asked at once where the doubtful values make the air bad enough to warn of."""
     serving = {member.node.name for member in members if member.in_service}
-    urgent = {site["node"] for site in _bad_sites(store, settings)[0] if site.get("unconfirmed")}
+    urgent = {site.node for site in _bad_sites(store, settings)[0] if site.unconfirmed}
     urgent |= {node for cause, node in standing if cause == UNCONFIRMED}
     of_node = defaultdict(list)
     for e in verdicts.episodes(store):
         if (
-            e["kind"] == UNCONFIRMED
-            and e["node"] in serving
-            and e["ongoing"]
-            and not e["answer"]
-            and (e["hours"] * HOUR_MS >= FAULT_MS or e["node"] in urgent)
+            e.kind == UNCONFIRMED
+            and e.node in serving
+            and e.ongoing
+            and not e.answer
+            and (e.hours * HOUR_MS >= FAULT_MS or e.node in urgent)
         ):
-            of_node[e["node"]].append(e)
+            of_node[e.node].append(e)
     for name, episodes in of_node.items():
         message, start_ms, evidence = _together(episodes)
-        evidence["clues"] = [clue for e in episodes for clue in e["clues"]]
+        evidence["clues"] = [clue for e in episodes for clue in e.clues]
         message += (
             " Is it a local event or a fault? Until you say, the values stay in use, marked as unconfirmed."
         )
@@ -80,22 +76,22 @@ def unconfirmed_air(
 def _together(episodes: list[Episode]) -> tuple[str, int, dict[str, Any]]:
     """The message, the start and the evidence of an alert for these."""
     evidence = {
-        "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e["quantities"])),
-        "kinds": list(dict.fromkeys(e["kind"] for e in episodes)),
-        "end_ms": max(e["end_ms"] for e in episodes),
+        "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e.quantities)),
+        "kinds": list(dict.fromkeys(e.kind for e in episodes)),
+        "end_ms": max(e.end_ms for e in episodes),
     }
-    message = " ".join(episode["evidence"].rstrip(".") + "." for episode in episodes)
-    return message, min(e["start_ms"] for e in episodes), evidence
+    message = " ".join(episode.evidence.rstrip(".") + "." for episode in episodes)
+    return message, min(e.start_ms for e in episodes), evidence
 
 
 def _shared_among(episodes: list[Episode]) -> Callable[[Episode], bool]:
     """Impossible values that begin at many nodes together have one cause, as when fog wets humidity sensors."""
     began = defaultdict(set)
     for e in episodes:
-        if e["kind"] == "impossible":
-            for start_ms in range(e["start_ms"] - FAULT_MS, e["start_ms"] + FAULT_MS + 1, HOUR_MS):
-                began[e["kind"], e["quantities"][0], start_ms].add(e["node"])
-    return lambda e: len(began[e["kind"], e["quantities"][0], e["start_ms"]]) >= MANY_NODES
+        if e.kind == "impossible":
+            for start_ms in range(e.start_ms - FAULT_MS, e.start_ms + FAULT_MS + 1, HOUR_MS):
+                began[e.kind, e.quantities[0], start_ms].add(e.node)
+    return lambda e: len(began[e.kind, e.quantities[0], e.start_ms]) >= MANY_NODES
 
 
 def old_calibrations(
@@ -104,7 +100,7 @@ def old_calibrations(
     """Age counts up to a node's newest data, which for a station known only from files may be long past."""
     live = {member.node.name for member in members if member.node.key}
     retired = {member.node.name for member in members if not member.in_service}
-    analysed_ms = found.body["hour_ms"] if (found := results.load(store, "faults")) else 0
+    analysed_ms = found.hour_ms if (found := results.load(store, Faults)) else 0
     old = defaultdict(list)
     for calibration in {(c.node, c.quantity): c for c in overlays.calibrations(store)}.values():
         newest_ms = now_ms if calibration.node in live else analysed_ms
@@ -120,14 +116,14 @@ def old_calibrations(
         yield Condition("calibration", name, message, min(fits)[0] + CALIBRATION_LIFE_MS, fresh=fresh)
 
 
-def _bad_sites(store: Store, settings: Settings) -> tuple[list[dict[str, Any]], int, int | None]:
+def _bad_sites(store: Store, settings: Settings) -> tuple[list[SiteIndex], int, int | None]:
     """The outdoor sites with air to warn of, among how many, and in which hour; None if that is not known."""
-    found = results.load(store, "sites")
-    if not found or found.body["standard"] != settings.standard or settings.aqi_alert.casefold() == "off":
+    found = results.load(store, SiteIndices)
+    if not found or found.standard != settings.standard or settings.aqi_alert.casefold() == "off":
         return [], 0, None
-    sites = [site for site in found.body["deployments"].values() if not site["indoor"]]
-    bad = [site for site in sites if settings.aqi.category(site["aqi"]) > settings.alert_above]
-    return bad, len(sites), found.body["hour_ms"]
+    sites = [site for site in found.deployments.values() if not site.indoor]
+    bad = [site for site in sites if settings.aqi.category(site.aqi) > settings.alert_above]
+    return bad, len(sites), found.hour_ms
 
 
 def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -> Iterator[Condition]:
@@ -138,21 +134,21 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
         if (
             (alert := standing.get(("aqi", "")))
             and settings.aqi_alert.casefold() != "off"
-            and results.kinds(store, "sites")
+            and results.variants(store, SiteIndices)
         ):
             yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
         return
     if bad:
-        worst = max(bad, key=lambda site: site["aqi"])
+        worst = max(bad, key=lambda site: site.aqi)
         message = (
             f"The air is worse than {settings.aqi.categories[settings.alert_above].name} at {len(bad)} of "
-            f"{count} sites. The worst is {worst['site']}, with AQI {worst['aqi']} ({worst['category']})"
-            f"{worst['dominant'] and ' from '}{worst['dominant']}."
-            f"{' That reading is unconfirmed.' if worst.get('unconfirmed') else ''}"
+            f"{count} sites. The worst is {worst.site}, with AQI {worst.aqi} ({worst.category})"
+            f"{worst.dominant and ' from '}{worst.dominant}."
+            f"{' That reading is unconfirmed.' if worst.unconfirmed else ''}"
         )
         evidence = {
-            "node": worst["node"],
-            "quantities": worst["dominant"].split("+"),
+            "node": worst.node,
+            "quantities": worst.dominant.split("+"),
             "end_ms": hour_ms + HOUR_MS,
         }
         yield Condition("aqi", "", message, hour_ms, evidence, fresh=now_ms - hour_ms < FRESH_MS)
@@ -164,24 +160,24 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
 
 def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, list[tuple[Condition, bool]]]:
     """When the recent weeks begin, and each run of unusual hours in them with whether it is still going on."""
-    if not (found := results.load(store, "patterns hosvd")):
+    if not (found := results.load(store, Patterns, "hosvd")):
         return FOREVER_MS if hours.span(store) else ALWAYS_MS, []
     events = []
-    for event in found.body["events"]:
+    for event in found.events:
         shares = [
-            ", ".join(f"{name} ({share:.0%})" for name, share in list(event[key].items())[:3])
-            for key in ("quantities", "sites")
+            ", ".join(f"{name} ({share:.0%})" for name, share in list(each.items())[:3])
+            for each in (event.quantities, event.sites)
         ]
         message = (
-            f"{event['hours']} unusual {'hour' if event['hours'] == 1 else 'hours'} from "
-            f"{local(event['start_ms'], settings.timezone)}, mostly in {shares[0]}, at {shares[1]}."
+            f"{event.hours} unusual {'hour' if event.hours == 1 else 'hours'} from "
+            f"{local(event.start_ms, settings.timezone)}, mostly in {shares[0]}, at {shares[1]}."
         )
         evidence = {
-            "quantities": list(event["quantities"]),
-            "sites": list(event["sites"]),
-            "end_ms": event["end_ms"],
+            "quantities": list(event.quantities),
+            "sites": list(event.sites),
+            "end_ms": event.end_ms,
         }
-        fresh = now_ms - event["end_ms"] < FRESH_MS
-        ongoing = event is found.body["events"][-1] and found.body["hour_ms"] - event["end_ms"] < LINGERS_MS
-        events.append((Condition("event", "", message, event["start_ms"], evidence, fresh), ongoing))
-    return found.body["first_ms"], events
+        fresh = now_ms - event.end_ms < FRESH_MS
+        ongoing = event is found.events[-1] and found.hour_ms - event.end_ms < LINGERS_MS
+        events.append((Condition("event", "", message, event.start_ms, evidence, fresh), ongoing))
+    return found.first_ms, events

@@ -14,7 +14,7 @@ from airquilt.formats.export import Geometry, Row, Table, point
 from airquilt.formats.values import plain_list
 from airquilt.services.alerts.review import describe
 from airquilt.services.exports.measured import chosen_deployments, site_places
-from airquilt.services.maps.layers import AQI, Layer, SiteForecasts, layer_names, load_forecasts, load_layer
+from airquilt.services.maps.layers import AQI, Layer, SiteForecasts, load_forecasts, load_layer
 from airquilt.store import Store, alerts, network, results
 from airquilt.store.readings import Selection
 from airquilt_agent.protocol.errors import InputError
@@ -102,7 +102,7 @@ def maps_table(store: Store, selection: Selection) -> Table:
     if selection.sites:
         raise InputError("a map has cells, not sites; leave out the site")
     with store.snapshot():
-        stored = layer_names(store)
+        stored = results.variants(store, Layer)
         names = selection.quantities or [name for name in stored if name != AQI] or [AQI]
         layers = [load_layer(store, name) for name in names]
         index = load_layer(store, AQI) if AQI in stored else None

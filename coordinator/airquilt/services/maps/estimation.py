@@ -91,7 +91,7 @@ def make_maps(
     length = max(len(each.estimate.mean) for each in mapped.values())
     estimates = {quantity: _padded(each.estimate, length) for quantity, each in mapped.items()}
     shown = slice(max(past - hours, 0), None)
-    frame = standard, grid, inputs.last + 1 - past + shown.start, past - 1 - shown.start
+    frame = method, standard.name, grid, inputs.last + 1 - past + shown.start, past - 1 - shown.start
 
     def marks(unconfirmed: Bools, half_km: float) -> Bools:
         """From the sites' marks in the last hours to the cells' in those shown."""

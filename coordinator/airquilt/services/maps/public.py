@@ -4,6 +4,7 @@ Everything that depends on position, fault detection too, is worked out again fr
 """
 
 import numpy as np
+from msgspec.structs import asdict
 
 from airquilt.analysis import faults
 from airquilt.analysis.grid import snapped
@@ -13,13 +14,13 @@ from airquilt.quality.examination import first_day, stuck_beneath
 from airquilt.quality.hourly import load_hourly
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.maps.estimation import grid_for, make_maps
-from airquilt.services.maps.layers import Layer
+from airquilt.services.maps.layers import PublicLayer
 from airquilt.store import Store
 
 PUBLIC_CELL_M = 500.0
 
 
-def public_maps(store: Store, inputs: AnalysisInput, map_tasks: Mapper = map) -> list[Layer]:
+def public_maps(store: Store, inputs: AnalysisInput, map_tasks: Mapper = map) -> list[PublicLayer]:
     """The newest hour only, with no intervals."""
     reference_c = inputs.settings.aqi.reference_c
     hourly = load_hourly(
@@ -54,7 +55,7 @@ def public_maps(store: Store, inputs: AnalysisInput, map_tasks: Mapper = map) ->
     blurred = AnalysisInput.of(inputs.settings, cube, local[0], local[1], [], inputs.last, inputs.land_use)
     cell_m = max(PUBLIC_CELL_M, grid_for(blurred.cube).cell_m) if keys else PUBLIC_CELL_M
     layers = make_maps(blurred, ["aqi"], cell_m=cell_m, hours=1, snapped_m=PUBLIC_CELL_M, map_tasks=map_tasks)
-    for layer in layers:
-        layer.low = layer.high = np.empty((0, 0))
-        layer.extra = {}
-    return layers[:1]
+    layer = PublicLayer(**asdict(layers[0]))
+    layer.low = layer.high = np.empty((0, 0))
+    layer.extra = {}
+    return [layer]

@@ -10,7 +10,7 @@ from airquilt.analysis.aqi import Standard
 from airquilt.analysis.model import Floats, NotEnoughData
 from airquilt.core.times import HOUR_MS, iso
 from airquilt.formats.values import rounded
-from airquilt.services.maps.layers import AQI, PUBLIC_MAP, load_forecasts, load_layer
+from airquilt.services.maps.layers import AQI, PublicLayer, load_forecasts, load_layer
 from airquilt.services.maps.recent import load_recent
 from airquilt.store import Store
 
@@ -73,7 +73,7 @@ def map_point(store: Store, quantity: str, lat: float, lon: float) -> dict[str, 
 
 def public_map(store: Store) -> dict[str, Any]:
     """Nothing but the stored public layer, which never saw a node's true position."""
-    layer = load_layer(store, AQI, PUBLIC_MAP)
+    layer = load_layer(store, AQI, PublicLayer)
     return {
         "time": iso((layer.first + layer.now) * HOUR_MS),
         "standard": describe_standard(layer.standard),

@@ -6,6 +6,7 @@ from airquilt.core.times import iso, iso_or_none
 from airquilt.formats.values import plain
 from airquilt.services.nodes.latest import latest_values
 from airquilt.services.nodes.members import members
+from airquilt.services.results import SiteIndices
 from airquilt.store import Store, results
 from airquilt.store.settings import load_settings
 
@@ -21,15 +22,15 @@ def node_rows(
     """
     listed = members(store, now_ms=now_ms, name=name)
     values = latest_values(store, listed) if latest else {}
-    advice, found = results.latest_advice(store), results.load(store, "sites")
+    advice, found = results.latest_advice(store), results.load(store, SiteIndices)
     # An index of the standard that was in force before means nothing on today's scale.
-    current = found and found.body["standard"] == load_settings(store).standard
-    indices = found.body["deployments"] if found and current else {}
+    current = found and found.standard == load_settings(store).standard
+    indices = found.deployments if found and current else {}
     rows = []
     for member in listed:
         node, pulse = member.node, member.pulse
         site, said = member.deployment and member.deployment.site, pulse.health if pulse else {}
-        air = indices.get(str(member.deployment.id), {}) if member.deployment else {}
+        air = indices.get(member.deployment.id) if member.deployment else None
         rows.append(
             {
                 "name": node.name,
@@ -45,9 +46,11 @@ def node_rows(
                 "interval_pending": node.command_version > (pulse.command_version if pulse else 0),
                 "advice_version": (pulse.advice_version or None) if pulse else None,
                 "advice_confirmed": bool(pulse and advice and pulse.advice_version >= advice.version),
-                **{key: air.get(key) for key in ("aqi", "category", "dominant")},
-                "aqi_unconfirmed": air.get("unconfirmed", False),
-                "aqi_time": iso(found.body["hour_ms"]) if found and air else None,
+                "aqi": air.aqi if air else None,
+                "category": air.category if air else None,
+                "dominant": air.dominant if air else None,
+                "aqi_unconfirmed": bool(air and air.unconfirmed),
+                "aqi_time": iso(found.hour_ms) if found and air else None,
                 "latest": {
                     quantity: {
                         "value": plain(v.value, 7),

@@ -9,6 +9,6 @@ STATEMENTS = [
     # Earlier flags took real pollution for faults.
     "INSERT INTO unexamined SELECT DISTINCT day, 1 FROM hours WHERE day NOT IN (SELECT day FROM unexamined)",
     "DELETE FROM settings WHERE name = 'examined'",
-    """DELETE FROM results WHERE kind IN ('cycle', 'sites recent') OR substr(kind, 1, 4) = 'map '
-       OR substr(kind, 1, 11) = 'public map '""",
+    # The next cycle makes results anew. Those that open alerts rest on stay, or the alerts would close meanwhile.
+    "DELETE FROM results WHERE kind NOT IN ('sites', 'faults', 'patterns hosvd', 'patterns mpca')",
 ]

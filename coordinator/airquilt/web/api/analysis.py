@@ -1,7 +1,9 @@
 """What the analysis cycle has found."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 from apiflask import APIBlueprint
 from flask import Response, jsonify
@@ -10,9 +12,10 @@ from pydantic import Field
 from airquilt.analysis.model import NotEnoughData
 from airquilt.core.times import iso
 from airquilt.formats.export import as_json
-from airquilt.quality.verdicts import episode_rows
+from airquilt.quality.verdicts import findings
 from airquilt.services.exports.results import forecast_rows
 from airquilt.services.maps.layers import AQI, load_forecasts
+from airquilt.services.results import Patterns, Skill, Trends
 from airquilt.store import results
 from airquilt.store.readings import Selection
 from airquilt.store.settings import load_settings
@@ -28,7 +31,7 @@ class Narrowing(Ask):
     site: Name | None = None
     quantity: Quantity | None = None
 
-    def keep(self, rows: list[dict[str, Any]]) -> Response:
+    def keep(self, rows: Sequence[Mapping[str, Any]]) -> Response:
         return jsonify(
             [
                 row
@@ -44,11 +47,6 @@ class Method(Ask):
 
 class Evaluation(Ask):
     quantities: Quantities = Field(default=[], description="Default: the most widely measured pollutant.")
-
-
-def _stored(kind: str, default: Any) -> Any:
-    found = results.load(store(), kind)
-    return found.body if found else default
 
 
 def _with_times(row: dict[str, Any]) -> dict[str, Any]:
@@ -78,27 +76,27 @@ def list_forecasts(query_data: Narrowing) -> Response:
 @blueprint.input(Narrowing, location="query")
 def list_skill(query_data: Narrowing) -> Response:
     """How recent forecasts fared against "same as now". A row with no site is for the network."""
-    return query_data.keep(_stored("skill", []))
+    return query_data.keep(found.rows if (found := results.load(store(), Skill)) else [])
 
 
 @blueprint.get("/trends")
 @blueprint.input(Narrowing, location="query")
 def list_trends(query_data: Narrowing) -> Response:
     """Each site's long-term change per year."""
-    return query_data.keep(_stored("trends", []))
+    return query_data.keep(found.rows if (found := results.load(store(), Trends)) else [])
 
 
 @blueprint.get("/faults")
 def list_faults() -> Response:
     """The sensor faults and the unconfirmed episodes of the recent weeks, with their evidence."""
-    return jsonify(list(map(_with_times, episode_rows(store()))))
+    return jsonify(list(map(_with_times, msgspec.to_builtins(findings(store())))))
 
 
 @blueprint.get("/patterns")
 @blueprint.input(Method, location="query")
 def get_patterns(query_data: Method) -> Response:
     """The control chart from the hour `first` on, its unusual `events`, and the daily `patterns`."""
-    if not (found := _stored(f"patterns {query_data.method}", None)):
+    if not (found := msgspec.to_builtins(results.load(store(), Patterns, query_data.method))):
         raise NotEnoughData(results.waiting_for(store(), "patterns"))
     return jsonify(_with_times(found) | {"events": list(map(_with_times, found["events"]))})
 

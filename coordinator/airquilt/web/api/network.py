@@ -8,11 +8,12 @@ from pydantic import Field, create_model
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
 from airquilt.core.times import iso, iso_or_none, now_ms
-from airquilt.services.maps.layers import STREETS, layer_names
+from airquilt.services.maps.layers import STREETS, Layer
 from airquilt.services.maps.view import describe_standard
 from airquilt.services.publishing.assistant_link import link_state
 from airquilt.services.settings import change_destinations, change_settings
 from airquilt.store import alerts, glance, results, tokens
+from airquilt.store.results import CycleReport
 from airquilt.store.settings import Settings, load_settings
 from airquilt.web.api.requests import Ask, Confirmable, Name
 from airquilt.web.context import store
@@ -39,7 +40,7 @@ class NewToken(Ask):
 @blueprint.get("/status")
 def status() -> Response:
     """The last analysis cycle, what it is waiting for, and what the page needs to draw."""
-    settings, cycle, now = load_settings(store()), results.load(store(), "cycle"), now_ms()
+    settings, cycle, now = load_settings(store()), results.load(store(), CycleReport), now_ms()
     return jsonify(
         version=__version__,
         time=iso(now),
@@ -47,14 +48,16 @@ def status() -> Response:
         standard=describe_standard(settings.aqi),
         nodes=glance.node_count(store()),
         open_alerts=sum(not a.acknowledged_ms and a.snoozed_ms <= now for a in alerts.open_alerts(store())),
-        maps=layer_names(store()),
+        maps=results.variants(store(), Layer),
         streets=glance.has_asset(store(), STREETS),
         cycle=cycle
         and {
-            "made": iso(cycle.made_ms),
-            "hour": iso_or_none(cycle.body["hour_ms"]),
-            "outdated": cycle.body["revision"] != store().revision,
-            **{key: cycle.body[key] for key in ("error", "waiting", "total_s")},
+            "made": iso(cycle.ended_ms),
+            "hour": iso_or_none(cycle.hour_ms),
+            "outdated": cycle.revision != store().revision,
+            "error": cycle.error,
+            "waiting": cycle.waiting,
+            "total_s": cycle.total_s,
         },
     )
 
