@@ -1,4 +1,4 @@
-"""The figures in docs/calibration-model.md.
+"""The figures on calibration in docs/figures.md.
 
     OMP_NUM_THREADS=1 python benchmarks/calibration.py NETWORKS
 

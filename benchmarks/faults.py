@@ -1,4 +1,4 @@
-"""The figures in docs/faults.md.
+"""The figures on faults in docs/figures.md.
 
     OMP_NUM_THREADS=1 uv run --with pyod python benchmarks/faults.py NETWORKS [accuracy] [alarms] [events] [speed]
 

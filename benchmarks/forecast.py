@@ -1,4 +1,4 @@
-"""The figures in docs/forecasts.md.
+"""The figures on forecasts in docs/figures.md.
 
     OMP_NUM_THREADS=1 python benchmarks/forecast.py NETWORKS
 

@@ -1,4 +1,4 @@
-"""The figures on maps in docs/accuracy.md.
+"""The figures on maps in docs/figures.md.
 
     OMP_NUM_THREADS=1 uv run --with pykrige python benchmarks/inference.py NETWORKS [NETWORK:QUANTITY...]
 

@@ -1,4 +1,4 @@
-"""This benchmark gives the figures on placement in docs/accuracy.md.
+"""This benchmark gives the figures on placement in docs/figures.md.
 
     OMP_NUM_THREADS=1 uv run python benchmarks/placement.py NETWORKS [NETWORK:QUANTITY...]
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 FILES = ("readings.csv.gz", "stations.csv")
-REMEDY = "The data is not distributed with airquilt; docs/accuracy.md says how to lay out yours."
+REMEDY = "The data is not distributed with airquilt; docs/figures.md says how to lay out yours."
 
 
 def files_of(folder: Path) -> tuple[Path, Path]:
