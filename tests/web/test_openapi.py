@@ -65,3 +65,19 @@ def test_no_request_ends_in_a_server_error(app, store, names, monkeypatch):
 
         ask()
     assert len(answered) > 25  # Were all refused at the door, nothing would have been tested.
+
+
+def test_answers_have_the_shape_that_the_document_gives(api, app, names):
+    """The fuzzer seldom names a real node, quantity and place all at once."""
+    schema, node = schemathesis.openapi.from_dict(app.spec), {"node": names["faulty"]}
+    plain = ["nodes", "sites", "alerts", "faults", "patterns", "trends", "forecasts/skill", "advice", "map"]
+    place = {key: api.get("node", **node)[key] for key in ("lat", "lon")}
+    queries = {path: {} for path in plain} | {"node": node, "map/point": place}
+    queries |= {"node/series": node | {"quantity": "no2"}, "forecasts": {"quantity": "aqi"}}
+    for name, query in queries.items():
+        path = f"/api/v1/{name}"
+        assert app.spec["paths"][path]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
+        with api.client.get(path, query_string=query) as response:
+            assert response.status_code == 200
+            assert response.json, path
+            schema[path]["GET"].validate_response(response)

@@ -274,10 +274,10 @@ def trends(quantities: list[str], data: Path, style: str) -> None:
 @format_option
 def evaluate(quantities: list[str], data: Path, style: str) -> None:
     """Cross-validate every method on this network."""
-    from airquilt.services.evaluation import COLUMNS, evaluation_rows
+    from airquilt.services.evaluation import EvaluationRow, evaluation_rows
 
     with opened(data) as store, _on_all_cores(store) as map_tasks:
-        show_rows(COLUMNS, evaluation_rows(store, quantities, say, map_tasks), style)
+        show_rows(columns_of(EvaluationRow), evaluation_rows(store, quantities, say, map_tasks), style)
     say("The baseline is IDW for maps, and a site's own data for trends.")
 
 

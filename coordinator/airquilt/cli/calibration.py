@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, time_ms
+from airquilt.core.rows import columns_of
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, now_ms
 
 if TYPE_CHECKING:
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from airquilt.store import Store
 
 METRIC_COLUMNS = ("quantity", "metric", "value", "unit", "target", "met")
-RECORD_COLUMNS = ("id", "node", "quantity", "since", "made", "undone", "summary")
 
 
 @click.command()
@@ -105,13 +105,18 @@ def _say_applied(quantity: str, number: int) -> None:
 @format_option
 def calibrations(undo: int | None, data: Path, style: str) -> None:
     """List the calibrations that have been applied."""
-    from airquilt.services.calibration import calibration_rows
+    from airquilt.services.calibration import CalibrationRow, calibration_rows
     from airquilt.store.overlays import undo_calibration
 
     with opened(data) as store:
         if undo is not None:
             undo_calibration(store, undo, now_ms=now_ms())
-        show_rows(RECORD_COLUMNS, calibration_rows(store), style, empty="No calibration has been applied.")
+        show_rows(
+            columns_of(CalibrationRow),
+            calibration_rows(store),
+            style,
+            empty="No calibration has been applied.",
+        )
 
 
 COMMANDS = (calibrate, calibrations)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from airquilt.cli.common import data_option, format_option, opened, say, show_rows
+from airquilt.core.rows import columns_of
 
 if TYPE_CHECKING:
     from airquilt.store.changes import Change
@@ -24,11 +25,13 @@ def tell(change: "Change") -> None:
 @data_option
 def changes(node: str | None, number: int | None, style: str, data: Path) -> None:
     """List moves, swaps and corrections of nodes and sites, or undo one."""
-    from airquilt.services.nodes.deploying import CHANGE_COLUMNS, change_rows
+    from airquilt.services.nodes.deploying import ChangeRow, change_rows
     from airquilt.store.changes import undo
 
     with opened(data) as store:
         if number is None:
-            show_rows(CHANGE_COLUMNS, change_rows(store, node), style, empty="There is no change to undo.")
+            show_rows(
+                columns_of(ChangeRow), change_rows(store, node), style, empty="There is no change to undo."
+            )
         else:
             say(f"This is undone: {undo(store, number).summary}")

@@ -1,7 +1,7 @@
 """The command that advises where sensors should go."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +14,11 @@ from airquilt.cli.common import (
     say,
     show,
 )
+from airquilt.core.rows import columns_of
 from airquilt.formats.export import Table, point
+
+if TYPE_CHECKING:
+    from airquilt.services.exports.results import AdviceRow
 
 CURVE_WIDTH = 20
 
@@ -64,7 +68,7 @@ def place(
     from shapely.geometry import mapping
 
     from airquilt.formats.sites import read_area, read_sites
-    from airquilt.services.exports.results import ADVICE_COLUMNS, advice_rows
+    from airquilt.services.exports.results import AdviceRow, advice_rows
     from airquilt.services.placement import advice
     from airquilt.services.placement.plan import Plan, as_places, load_plan
     from airquilt.store.settings import checked
@@ -86,7 +90,7 @@ def place(
     if style == "table":
         _show_for_people(rows)
     else:
-        show(Table.of(ADVICE_COLUMNS, rows, point), style)
+        show(Table.of(columns_of(AdviceRow), rows, point), style)
     say(
         "\n".join(
             [
@@ -97,7 +101,7 @@ def place(
     )
 
 
-def _show_for_people(rows: list[dict[str, Any]]) -> None:
+def _show_for_people(rows: "list[AdviceRow]") -> None:
     most = max((row["total_gain"] or 0 for row in rows), default=0) or 1
     shown = [
         {

@@ -16,8 +16,9 @@ from airquilt.analysis.faults.traits import sensor_of
 from airquilt.analysis.model import Bools, Cube, Floats
 from airquilt.core.times import DAY_MS, HOUR_MS, local, to_ms
 from airquilt.quality.hourly import Hourly
-from airquilt.quality.verdicts import Clue, Episode
+from airquilt.quality.verdicts import Episode
 from airquilt.store import Store, flags, hours
+from airquilt.store.alerts import Clue
 
 EDGE_MS = 4 * DAY_MS  # An episode that starts this near the recent weeks' start may be older.
 

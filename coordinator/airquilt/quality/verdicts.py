@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any, Literal, TypedDict
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from airquilt.analysis.faults.findings import TWIN, UNCONFIRMED, family_of
 from airquilt.analysis.faults.traits import sensor_of
+from airquilt.core.rows import Span
 from airquilt.core.times import iso, iso_or_none, now_ms
 from airquilt.store import Store, alerts, hours, network, overlays, results
+from airquilt.store.alerts import Clue
 from airquilt.store.compaction import compact
 from airquilt.store.overlays import Verdict
 from airquilt_agent.protocol.errors import InputError
@@ -19,11 +21,6 @@ from airquilt_agent.protocol.quantities import QUANTITIES
 
 VERDICT_COLUMNS = ("id", "node", "verdict", "quantity", "from", "to", "made", "note")
 FAULT = "fault"
-
-
-class Clue(TypedDict):
-    points_to: Literal["event", "fault"]
-    sentence: str
 
 
 class Finding(Struct):
@@ -177,7 +174,19 @@ def _rule(store: Store, episode: Episode, real: bool, note: str, made_ms: int) -
         )
 
 
-def verdict_rows(store: Store) -> list[dict[str, Any]]:
+class VerdictRow(Span):
+    """One that holds `until_it_ends` answers an alert, for as long as that episode goes on."""
+
+    id: int
+    node: str
+    verdict: Literal["excluded", "restored"]
+    quantity: str | None
+    made: str
+    note: str
+    until_it_ends: bool
+
+
+def verdict_rows(store: Store) -> list[VerdictRow]:
     return [
         {
             "id": verdict.id,

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -201,7 +201,17 @@ def _usual_channel(store: Store, node: Node, quantity: str, from_ms: int) -> str
     return names[used.most_common(1)[0][0]] if used else ""
 
 
-def calibration_rows(store: Store) -> list[dict[str, Any]]:
+class CalibrationRow(TypedDict):
+    id: int
+    node: str
+    quantity: str
+    since: str | None
+    made: str
+    undone: str | None
+    summary: str
+
+
+def calibration_rows(store: Store) -> list[CalibrationRow]:
     return [
         {
             "id": c.id,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TypedDict
 
 from airquilt.analysis import entity_knn
 from airquilt.analysis.evaluation import evaluate
@@ -16,20 +16,20 @@ from airquilt.services.trends import daily_series
 from airquilt.store import Store
 from airquilt_agent.protocol.quantities import POLLUTANTS, units_of
 
-COLUMNS = (
-    "task",
-    "quantity",
-    "method",
-    "rmse",
-    "unit",
-    "percent_below_baseline",
-    "coverage",
-    "near",
-    "far",
-    "cpu_seconds",
-)
 
-Row = dict[str, Any]
+class EvaluationRow(TypedDict):
+    """`coverage` and `cpu_seconds` are given for maps, and `near` and `far` for trends."""
+
+    task: str
+    quantity: str
+    method: str
+    rmse: float | None
+    unit: str
+    percent_below_baseline: float | None
+    coverage: float | None
+    near: float | None
+    far: float | None
+    cpu_seconds: float | None
 
 
 def evaluation_rows(
@@ -37,12 +37,12 @@ def evaluation_rows(
     quantities: Sequence[str] = (),
     say: Callable[[str], None] = lambda _: None,
     map_tasks: Mapper = map,
-) -> list[Row]:
+) -> list[EvaluationRow]:
     """The task `map` holds out stations, against IDW; `trend` holds out the future, against a site's own data.
 
     The default quantity is the most widely measured pollutant. `say` hears progress, and what was skipped.
     """
-    rows: list[Row] = []
+    rows: list[EvaluationRow] = []
     skipped: list[NotEnoughData] = []
     for task in (partial(_map_rows, map_tasks=map_tasks), _trend_rows):
         try:
@@ -53,13 +53,13 @@ def evaluation_rows(
         raise NotEnoughData("; and ".join(dict.fromkeys(map(str, skipped))))
     for reason in skipped:
         say(f"One comparison is {reason}.")
-    return [dict.fromkeys(COLUMNS) | row | {"unit": units_of(row["quantity"])[0]} for row in rows]
+    return rows
 
 
 def _map_rows(
     store: Store, quantities: Sequence[str], say: Callable[[str], None], map_tasks: Mapper
-) -> list[Row]:
-    cube, rows = load_analysis_input(store, map_tasks=map_tasks).cube, []
+) -> list[EvaluationRow]:
+    cube, rows = load_analysis_input(store, map_tasks=map_tasks).cube, list[EvaluationRow]()
     stations = {quantity: int(usable(cube, quantity).sum()) for quantity in mapped_quantities(cube)}
     for quantity in quantities or _foremost(stations, "readings from several outdoor sites with a position"):
         say(f"Cross-validating maps of {quantity}.")
@@ -69,8 +69,11 @@ def _map_rows(
                 "quantity": quantity,
                 "method": score.method,
                 "rmse": plain(score.rmse, 4),
+                "unit": units_of(quantity)[0],
                 "percent_below_baseline": plain(round(score.percent_below_idw, 1)),
                 "coverage": plain(score.coverage, 3),
+                "near": None,
+                "far": None,
                 "cpu_seconds": plain(score.cpu_seconds, 2),
             }
             for score in evaluate(cube, quantity, map_tasks=map_tasks)
@@ -78,9 +81,9 @@ def _map_rows(
     return rows
 
 
-def _trend_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None]) -> list[Row]:
+def _trend_rows(store: Store, quantities: Sequence[str], say: Callable[[str], None]) -> list[EvaluationRow]:
     catch_up(store)
-    daily, rows = daily_series(store), []
+    daily, rows = daily_series(store), list[EvaluationRow]()
     stations = {quantity: len(series) for quantity, (series, _) in daily.items()}
     for quantity in quantities or _foremost(stations, "whole days of readings"):
         if quantity not in daily:
@@ -92,10 +95,15 @@ def _trend_rows(store: Store, quantities: Sequence[str], say: Callable[[str], No
                 "task": "trend",
                 "quantity": quantity,
                 "method": f"{score.method}, {score.clock} clock",
+                "rmse": plain(score.rmse, 4),
+                "unit": units_of(quantity)[0],
                 "percent_below_baseline": plain(
                     round(100 * (1 - score.rmse / (scores[0].rmse or float("nan"))), 1)
                 ),
-                **{name: plain(getattr(score, name), 4) for name in ("rmse", "near", "far")},
+                "coverage": None,
+                "near": plain(score.near, 4),
+                "far": plain(score.far, 4),
+                "cpu_seconds": None,
             }
             for score in scores
         ]

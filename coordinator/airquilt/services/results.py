@@ -4,9 +4,8 @@ from typing import TypedDict
 
 from msgspec import Struct
 
+from airquilt.core.rows import Numbers
 from airquilt.store.results import Result
-
-Numbers = list[float | None]
 
 
 class SiteIndex(Struct):

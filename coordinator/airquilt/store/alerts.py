@@ -2,12 +2,31 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound
 
 MAX_ID = 2**63
+
+
+class Clue(TypedDict):
+    points_to: Literal["event", "fault"]
+    sentence: str
+
+
+class Subject(TypedDict, total=False):
+    """What to chart for an alert, where there is something, and what speaks for each answer to it."""
+
+    node: str
+    sites: list[str]
+    quantities: list[str]
+    kinds: list[str]
+    clues: list[Clue]
+
+
+class Evidence(Subject, total=False):
+    end_ms: int
 
 
 class Alert(NamedTuple):
@@ -17,7 +36,7 @@ class Alert(NamedTuple):
     cause: str
     node: str
     message: str
-    evidence: dict[str, Any]
+    evidence: Evidence
     start_ms: int
     opened_ms: int
     updated_ms: int
@@ -60,7 +79,7 @@ def get_alert(store: Store, number: int) -> Alert:
 
 
 def add(
-    store: Store, cause: str, node: str, message: str, evidence: dict[str, Any], start_ms: int, now_ms: int
+    store: Store, cause: str, node: str, message: str, evidence: Evidence, start_ms: int, now_ms: int
 ) -> Alert:
     """A snooze outlasts its alert, so that a trouble that comes and goes stays quiet."""
     query = """INSERT INTO alerts (cause, node, message, evidence, start_ms, opened_ms, updated_ms, snoozed_ms)

@@ -2,10 +2,11 @@
 
 import io
 import json
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypedDict, TypeVar
 
 import msgspec
 
+from airquilt.core.rows import From
 from airquilt.core.times import now_ms
 from airquilt.store.database import Store
 
@@ -51,10 +52,36 @@ class CycleReport(Result):
         return (self.ended_ms - self.started_ms) / 1000
 
 
+class _Candidate(TypedDict):
+    site: str
+    lat: float
+    lon: float
+    gain: float
+    reason: str
+
+
+class AdvisedSite(_Candidate):
+    rank: int
+    total_gain: float
+
+
+class AdvisedMove(_Candidate, From):
+    node: str
+
+
+class Placement(TypedDict):
+    """Advice as it is stored, published and sent to the nodes."""
+
+    method: str
+    quantities: list[str]
+    sites: list[AdvisedSite]
+    moves: list[AdvisedMove]
+
+
 class Advice(NamedTuple):
     version: int
     made_ms: int
-    body: dict[str, Any]
+    body: Placement
 
 
 R = TypeVar("R", bound=Result)
@@ -125,7 +152,7 @@ def latest_advice(store: Store) -> Advice | None:
     return Advice(row[0], row[1], json.loads(row[2])) if row else None
 
 
-def add_advice(store: Store, body: dict[str, Any], *, now_ms: int) -> None:
+def add_advice(store: Store, body: Placement, *, now_ms: int) -> None:
     """Versions follow the clock, so that they still rise after a backup has been restored."""
     with store.writing() as sql:
         # A node may hold a version from a wrong clock, which a restored store has never seen.

@@ -1,5 +1,6 @@
 """Builds the Flask app."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic_core import from_json, to_json
 
 from airquilt.web import access, health, pages, public
 from airquilt.web.api import BLUEPRINTS
+from airquilt.web.api.responses import describe_answers
 from airquilt.web.context import MAX_JSON_BYTES, close_store
 from airquilt.web.errors import ERROR_SCHEMA, handle_errors
 from airquilt.web.jobs.runner import Runner
@@ -55,7 +57,7 @@ def create_app(folder: Path, public_url: str | None = None) -> APIFlask:
         SECURITY_SCHEMES={"token": {"type": "http", "scheme": "bearer"}},
     )
     app.extensions["jobs"] = Runner(folder)
-    app.spec_processor(_finish_spec)
+    app.spec_processor(partial(_finish_spec, app))
     handle_errors(app)
     app.before_request(access.admit)
     app.after_request(access.harden)
@@ -67,7 +69,8 @@ def create_app(folder: Path, public_url: str | None = None) -> APIFlask:
     return app
 
 
-def _finish_spec(spec: Any) -> Any:
+def _finish_spec(app: APIFlask, spec: Any) -> Any:
+    describe_answers(app, spec)
     refusal = {
         "description": "Refused, with the reason",
         "content": {"application/json": {"schema": ERROR_SCHEMA}},

@@ -2,9 +2,9 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
@@ -258,7 +258,7 @@ class Ingest:
 
     def _news(self, node: Node, advice_version: int, command_version: int) -> Iterator[tuple[Node, Message]]:
         if self._advice and self._advice.version > advice_version:
-            body = self._advice.body
+            body: Mapping[str, Any] = self._advice.body
             move = next((move for move in body["moves"] if move["node"] == node.name), None)
             yield node, Advice(self._advice.version, body["sites"], move)
         if node.command_version > command_version:

@@ -1,5 +1,6 @@
 """Something that is wrong right now, in a sentence with its evidence."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,17 +14,17 @@ Standing = dict[tuple[str, str], alerts.Alert]  # The open alerts, by cause and 
 
 @dataclass(frozen=True)
 class Condition:
-    """`evidence` says what to chart, where there is something. One that is not `fresh` is never sent out."""
+    """One that is not `fresh` is never sent out."""
 
     cause: str
     node: str
     message: str
     start_ms: int
-    evidence: dict[str, Any] = field(default_factory=dict)
+    evidence: alerts.Evidence = field(default_factory=alerts.Evidence)
     fresh: bool = True
 
 
-def with_clues(alert: dict[str, Any]) -> str:
+def with_clues(alert: Mapping[str, Any]) -> str:
     """A described alert's message and what speaks for each answer, for where there is only text."""
     clues = alert.get("evidence", {}).get("clues", ())
     return " ".join(

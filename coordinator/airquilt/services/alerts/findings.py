@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local
@@ -12,6 +11,7 @@ from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
 from airquilt.services.nodes.members import Member
 from airquilt.services.results import Patterns, SiteIndex, SiteIndices
 from airquilt.store import Store, hours, overlays, results
+from airquilt.store.alerts import Evidence
 from airquilt.store.settings import Settings
 
 FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
@@ -73,9 +73,9 @@ def unconfirmed_air(
         )
 
 
-def _together(episodes: list[Episode]) -> tuple[str, int, dict[str, Any]]:
+def _together(episodes: list[Episode]) -> tuple[str, int, Evidence]:
     """The message, the start and the evidence of an alert for these."""
-    evidence = {
+    evidence: Evidence = {
         "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e.quantities)),
         "kinds": list(dict.fromkeys(e.kind for e in episodes)),
         "end_ms": max(e.end_ms for e in episodes),
@@ -146,7 +146,7 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
             f"{worst.dominant and ' from '}{worst.dominant}."
             f"{' That reading is unconfirmed.' if worst.unconfirmed else ''}"
         )
-        evidence = {
+        evidence: Evidence = {
             "node": worst.node,
             "quantities": worst.dominant.split("+"),
             "end_ms": hour_ms + HOUR_MS,
@@ -172,7 +172,7 @@ def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, 
             f"{event.hours} unusual {'hour' if event.hours == 1 else 'hours'} from "
             f"{local(event.start_ms, settings.timezone)}, mostly in {shares[0]}, at {shares[1]}."
         )
-        evidence = {
+        evidence: Evidence = {
             "quantities": list(event.quantities),
             "sites": list(event.sites),
             "end_ms": event.end_ms,

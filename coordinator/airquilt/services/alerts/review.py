@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, TypedDict, cast
 
 from airquilt.core.times import iso, iso_or_none
 from airquilt.services.alerts import equipment, findings
@@ -24,6 +24,29 @@ class BrokerState:
 
     problem: str
     since_ms: int
+
+
+AlertState = Literal["open", "acknowledged", "snoozed", "closed"]
+
+
+class ShownEvidence(alerts.Subject, total=False):
+    until: str
+
+
+class AlertRow(TypedDict):
+    """An alert as the API, MQTT and exports give it."""
+
+    id: int
+    state: AlertState
+    cause: str
+    node: str | None
+    message: str
+    since: str
+    opened: str
+    updated: str
+    closed: str | None
+    snoozed_until: str | None
+    evidence: ShownEvidence
 
 
 def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
@@ -124,12 +147,13 @@ def _record_past_events(store: Store, events: list[Condition], since_ms: int, no
             alerts.update(store, alert._replace(closed_ms=event.evidence["end_ms"]))
 
 
-def describe(alert: Alert, now_ms: int) -> dict[str, Any]:
-    """An alert as the API, MQTT and exports give it."""
-    state = "snoozed" if alert.snoozed_ms > now_ms else "acknowledged" if alert.acknowledged_ms else "open"
-    evidence = dict(alert.evidence)
-    if "end_ms" in evidence:
-        evidence["until"] = iso(evidence.pop("end_ms"))
+def describe(alert: Alert, now_ms: int) -> AlertRow:
+    state: AlertState = (
+        "snoozed" if alert.snoozed_ms > now_ms else "acknowledged" if alert.acknowledged_ms else "open"
+    )
+    evidence = cast(ShownEvidence, {key: value for key, value in alert.evidence.items() if key != "end_ms"})
+    if "end_ms" in alert.evidence:
+        evidence["until"] = iso(alert.evidence["end_ms"])
     return {
         "id": alert.id,
         "state": state if alert.closed_ms is None else "closed",

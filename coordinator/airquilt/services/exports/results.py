@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
 from airquilt.analysis.aqi import Standard
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.analysis.model import NotEnoughData
+from airquilt.core.rows import From, columns_of
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
 from airquilt.formats.export import Geometry, Row, Table, point
 from airquilt.formats.values import plain_list
@@ -19,21 +20,39 @@ from airquilt.store import Store, alerts, network, results
 from airquilt.store.readings import Selection
 from airquilt_agent.protocol.errors import InputError
 
-ADVICE_COLUMNS = ("action", "rank", "node", "site", "lat", "lon", "gain", "total_gain", "reason")
 ALERT_COLUMNS = ("id", "state", "cause", "node", "site", "since", "opened", "closed", "message")
-FORECAST_COLUMNS = (
-    "time",
-    "horizon",
-    "station",
-    "node",
-    "quantity",
-    "value",
-    "low",
-    "high",
-    "unit",
-    "borrowed_from",
-)
 MAX_ALERTS = 1_000_000
+
+
+class ForecastRow(TypedDict):
+    time: str
+    horizon: int
+    station: str
+    node: str
+    quantity: str
+    value: float | None
+    low: float | None
+    high: float | None
+    unit: str
+    borrowed_from: str
+
+
+class AdviceRow(TypedDict):
+    """`gain` is the share of the map's error that it removes, after earlier picks."""
+
+    action: Literal["add", "move"]
+    rank: int | None
+    node: str | None
+    site: str
+    lat: float
+    lon: float
+    gain: float
+    total_gain: float | None
+    reason: str
+
+
+class _MoveRow(AdviceRow, From):
+    pass
 
 
 def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]) -> Table:
@@ -134,7 +153,7 @@ def forecast_rows(forecasts: SiteForecasts, selection: Selection) -> Table:
                     same = [[text] * len(times) for text in (site, node, quantity, unit, lenders)]
                     yield [times, steps[during].tolist(), *same[:3], *bands, *same[3:]]
 
-    return Table(FORECAST_COLUMNS, pieces())
+    return Table(columns_of(ForecastRow), pieces())
 
 
 def forecast_table(store: Store, selection: Selection) -> Table:
@@ -147,12 +166,13 @@ def forecast_table(store: Store, selection: Selection) -> Table:
     return table
 
 
-def advice_rows(advice: dict[str, Any]) -> list[Row]:
+def advice_rows(advice: results.Placement) -> list[AdviceRow]:
     """New sites, best first, then moves."""
-    return [
-        *({"action": "add", "node": None, **site} for site in advice["sites"]),
-        *({"action": "move", "rank": None, "total_gain": None, **move} for move in advice["moves"]),
+    sites: list[AdviceRow] = [{"action": "add", "node": None, **site} for site in advice["sites"]]
+    moves: list[_MoveRow] = [
+        {"action": "move", "rank": None, "total_gain": None, **move} for move in advice["moves"]
     ]
+    return [*sites, *moves]
 
 
 def advice_table(store: Store, selection: Selection) -> Table:
@@ -162,7 +182,7 @@ def advice_table(store: Store, selection: Selection) -> Table:
     rows = [
         row for row in advice_rows(advice.body) if not selection.sites or {row["node"], row["site"]} & names
     ]
-    return Table.of(ADVICE_COLUMNS, rows, point)
+    return Table.of(columns_of(AdviceRow), rows, point)
 
 
 def alerts_table(store: Store, selection: Selection) -> Table:

@@ -1,13 +1,14 @@
 """The stored maps as the page draws them: one hour of every cell, or every hour of one cell."""
 
 from contextlib import suppress
-from dataclasses import asdict
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from airquilt.analysis.aqi import Standard
+from airquilt.analysis.grid import Grid
 from airquilt.analysis.model import Floats, NotEnoughData
+from airquilt.core.rows import Numbers
 from airquilt.core.times import HOUR_MS, iso
 from airquilt.formats.values import rounded
 from airquilt.services.maps.layers import AQI, PublicLayer, load_forecasts, load_layer
@@ -15,7 +16,57 @@ from airquilt.services.maps.recent import load_recent
 from airquilt.store import Store
 
 
-def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> dict[str, Any]:
+class CategoryRow(TypedDict):
+    name: str
+    colour: str
+    upper: int
+
+
+class Scale(TypedDict):
+    """An AQI standard, as a legend needs it."""
+
+    name: str
+    title: str
+    categories: list[CategoryRow]
+
+
+class _Map(TypedDict):
+    time: str
+    standard: Scale
+    grid: Grid
+    unconfirmed_cells: list[int]
+
+
+class PublicMap(_Map):
+    aqi: Numbers
+
+
+class _Estimates(TypedDict):
+    quantity: str
+    unit: str
+    now: str
+    mean: Numbers
+    low: Numbers
+    high: Numbers
+
+
+class MapHour(_Map, _Estimates):
+    first: str
+    last: str
+    nodes: dict[str, float]
+    unconfirmed_nodes: list[str]
+
+
+class MapPoint(_Estimates):
+    """The AQI comes with the `chances` of each category now, and the `dominant` pollutant."""
+
+    times: list[str]
+    unconfirmed: list[bool]
+    chances: NotRequired[dict[str, float | None]]
+    dominant: NotRequired[str]
+
+
+def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> MapHour:
     """The stored hour nearest to `time_ms`, or else the newest measured one."""
     layer = load_layer(store, quantity)
     row = layer.now if time_ms is None else min(max(time_ms // HOUR_MS - layer.first, 0), len(layer.mean) - 1)
@@ -31,10 +82,12 @@ def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> dict[st
         "now": iso((layer.first + layer.now) * HOUR_MS),
         "last": iso((layer.first + len(layer.mean) - 1) * HOUR_MS),
         "standard": describe_standard(layer.standard),
-        "grid": asdict(layer.grid),
+        "grid": layer.grid,
         "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[row]).tolist(),
         "unconfirmed_nodes": unconfirmed,
-        **{name: rounded(getattr(layer, name)[row]) for name in ("mean", "low", "high")},
+        "mean": rounded(layer.mean[row]),
+        "low": rounded(layer.low[row]),
+        "high": rounded(layer.high[row]),
         "nodes": {
             node: value for node, value in zip(nodes, rounded(values), strict=True) if value is not None
         },
@@ -51,19 +104,24 @@ def _forecast(store: Store, quantity: str, hour: int) -> tuple[list[str], Floats
     return [], np.empty(0), []
 
 
-def map_point(store: Store, quantity: str, lat: float, lon: float) -> dict[str, Any]:
+def map_point(store: Store, quantity: str, lat: float, lon: float) -> MapPoint:
     """The cell that holds a place. Off the map, or too far from any station, its values are None."""
     layer = load_layer(store, quantity)
     cell, hours = layer.grid.cell_at(lat, lon), len(layer.mean)
-    found: dict[str, Any] = {
+    unknown: Numbers = [None] * hours
+    mean, low, high = (
+        unknown if cell is None else rounded(band[:, cell]) for band in (layer.mean, layer.low, layer.high)
+    )
+    found: MapPoint = {
         "quantity": quantity,
         "unit": layer.unit,
         "times": [iso((layer.first + row) * HOUR_MS) for row in range(hours)],
         "now": iso((layer.first + layer.now) * HOUR_MS),
+        "mean": mean,
+        "low": low,
+        "high": high,
+        "unconfirmed": [False] * hours if cell is None else layer.unconfirmed[:, cell].tolist(),
     }
-    for name in ("mean", "low", "high"):
-        found[name] = [None] * hours if cell is None else rounded(getattr(layer, name)[:, cell])
-    found["unconfirmed"] = [False] * hours if cell is None else layer.unconfirmed[:, cell].tolist()
     if cell is not None and layer.extra and np.isfinite(layer.mean[layer.now, cell]):
         names = [category.name for category in layer.standard.categories]
         found["chances"] = dict(zip(names, rounded(layer.extra["probability"][cell]), strict=True))
@@ -71,21 +129,23 @@ def map_point(store: Store, quantity: str, lat: float, lon: float) -> dict[str, 
     return found
 
 
-def public_map(store: Store) -> dict[str, Any]:
+def public_map(store: Store) -> PublicMap:
     """Nothing but the stored public layer, which never saw a node's true position."""
     layer = load_layer(store, AQI, PublicLayer)
     return {
         "time": iso((layer.first + layer.now) * HOUR_MS),
         "standard": describe_standard(layer.standard),
-        "grid": asdict(layer.grid),
+        "grid": layer.grid,
         "aqi": rounded(layer.mean[layer.now]),
         "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[layer.now]).tolist(),
     }
 
 
-def describe_standard(standard: Standard) -> dict[str, Any]:
+def describe_standard(standard: Standard) -> Scale:
     return {
         "name": standard.name,
         "title": standard.title,
-        "categories": [category._asdict() for category in standard.categories],
+        "categories": [
+            CategoryRow(name=name, colour=colour, upper=upper) for name, colour, upper in standard.categories
+        ],
     }

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict
 
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, FUTURE_SLACK_MS, duration, iso, local
@@ -21,7 +21,6 @@ ImportOptions = Mapping[str, Any]
 Point = tuple[float, float]  # Latitude and longitude.
 
 SAME_CITY_DEGREES = 1.0
-CHANGE_COLUMNS = ("number", "made", "summary")
 
 
 def enrol(
@@ -155,14 +154,20 @@ def correct_site(
     return change
 
 
-def change_rows(store: Store, node: str | None = None) -> list[dict[str, Any]]:
+class ChangeRow(TypedDict):
+    number: int | None
+    made: str
+    summary: str
+
+
+def change_rows(store: Store, node: str | None = None) -> list[ChangeRow]:
     """Those that can be undone, newest first."""
     name = node and network.get_node(store, node).name
     return list(map(change_row, changes.listing(store, name)))
 
 
-def change_row(change: Change) -> dict[str, Any]:
-    return dict(zip(CHANGE_COLUMNS, (change.number, iso(change.made_ms), change.summary), strict=True))
+def change_row(change: Change) -> ChangeRow:
+    return ChangeRow(number=change.number, made=iso(change.made_ms), summary=change.summary)
 
 
 def _as_given(store: Store, name: str, given: ImportOptions) -> Site:

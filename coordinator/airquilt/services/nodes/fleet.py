@@ -1,21 +1,60 @@
 """Each node as the operator sees it: where it is, how it is doing, and what it reads now."""
 
-from typing import Any
+from typing import Annotated, Any, TypedDict
+
+from msgspec import Meta
 
 from airquilt.core.times import iso, iso_or_none
 from airquilt.formats.values import plain
 from airquilt.services.nodes.latest import latest_values
-from airquilt.services.nodes.members import members
+from airquilt.services.nodes.members import State, members
 from airquilt.services.results import SiteIndices
 from airquilt.store import Store, results
 from airquilt.store.settings import load_settings
 
-HEARTBEAT_FIELDS = ("backlog", "dropped", "clock_set", "clock_error_s", "interval_s", "free_bytes", "version")
+
+class Reading(TypedDict):
+    value: float | None
+    unit: str
+    flag: str
 
 
-def node_rows(
-    store: Store, *, now_ms: int, name: str | None = None, latest: bool = True
-) -> list[dict[str, Any]]:
+class LatestReading(Reading):
+    time: str
+
+
+class NodeRow(TypedDict):
+    name: str
+    state: State
+    site: str | None
+    lat: float | None
+    lon: float | None
+    reference: bool
+    indoor: bool
+    last_seen: str | None
+    backlog: Annotated[int | None, Meta(description="Readings on the node that have no receipt.")]
+    dropped: int | None
+    clock_set: bool | None
+    clock_error_s: Annotated[float | None, Meta(description="How far the node's clock is ahead.")]
+    interval_s: float | None
+    free_bytes: int | None
+    version: str | None
+    boards: list[dict[str, Any]]
+    interval_pending: bool
+    advice_version: int | None
+    advice_confirmed: bool
+    aqi: int | None
+    category: str | None
+    dominant: str | None
+    aqi_unconfirmed: Annotated[
+        bool, Meta(description="It rests on values that may be a local event or a fault.")
+    ]
+    aqi_time: str | None
+    latest: Annotated[dict[str, LatestReading], Meta(description="Corrected values, by quantity.")]
+    note: str
+
+
+def node_rows(store: Store, *, now_ms: int, name: str | None = None, latest: bool = True) -> list[NodeRow]:
     """Every node, or the one of this name, as `airquilt node list` and the API give it.
 
     The `latest` values take most of the time, so a caller that shows none can leave them empty.
@@ -26,7 +65,7 @@ def node_rows(
     # An index of the standard that was in force before means nothing on today's scale.
     current = found and found.standard == load_settings(store).standard
     indices = found.deployments if found and current else {}
-    rows = []
+    rows: list[NodeRow] = []
     for member in listed:
         node, pulse = member.node, member.pulse
         site, said = member.deployment and member.deployment.site, pulse.health if pulse else {}
@@ -41,7 +80,13 @@ def node_rows(
                 "reference": node.reference,
                 "indoor": bool(site and site.indoor),
                 "last_seen": iso_or_none(member.heard_ms),
-                **{key: said.get(key) for key in HEARTBEAT_FIELDS},
+                "backlog": said.get("backlog"),
+                "dropped": said.get("dropped"),
+                "clock_set": said.get("clock_set"),
+                "clock_error_s": said.get("clock_error_s"),
+                "interval_s": said.get("interval_s"),
+                "free_bytes": said.get("free_bytes"),
+                "version": said.get("version"),
                 "boards": said.get("boards", []),
                 "interval_pending": node.command_version > (pulse.command_version if pulse else 0),
                 "advice_version": (pulse.advice_version or None) if pulse else None,

@@ -1,6 +1,6 @@
 """One node as its page shows it: its record, and its hours beside those of its neighbours."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from airquilt.analysis.aqi.live import rests_on_unconfirmed
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Cube, Floats
+from airquilt.core.rows import From, Numbers, Span
 from airquilt.core.times import HOUR_MS, iso, iso_or_none
 from airquilt.formats.values import plain, rounded
 from airquilt.quality.hourly import Hourly, load_hourly
 from airquilt.services.maps.layers import AQI
-from airquilt.services.nodes.fleet import node_rows
+from airquilt.services.nodes.fleet import NodeRow, Reading, node_rows
 from airquilt.store import Store, glance, hours, network, overlays
 from airquilt.store.network import Deployment
 from airquilt.store.settings import load_settings
@@ -27,26 +28,64 @@ USUAL_HOURS = 7 * 24
 MAX_HOURS = 2 * 366 * 24
 
 
-def node_record(store: Store, name: str, *, now_ms: int) -> dict[str, Any]:
+class DeploymentRow(Span):
+    site: str
+    lat: float | None
+    lon: float | None
+
+
+class NodeRecord(NodeRow):
+    quantities: list[str]
+    last_hour: dict[str, Reading]
+    hours_from: str | None
+    hours_to: str | None
+    deployments: list[DeploymentRow]
+
+
+class Neighbour(TypedDict):
+    node: str
+    distance_m: int | None
+    values: Numbers
+
+
+class NodeSeries(From):
+    """Each list has an item an hour, starting at `from`. A flag is empty for a sound hour."""
+
+    node: str
+    quantity: str
+    unit: str
+    raw: Numbers
+    corrected: Numbers
+    flags: list[str]
+    neighbours: list[Neighbour]
+
+
+def node_record(store: Store, name: str, *, now_ms: int) -> NodeRecord:
     node = network.get_node(store, name)
     (row,) = node_rows(store, now_ms=now_ms, name=node.name)
     given = hours.quantities_of(store, node.id) | {*row["latest"]}
     given |= {c.quantity for c in overlays.calibrations(store) if c.node_id == node.id}
     span, deployments = glance.hours_of(store, node.id), network.deployments(store, node.id)
-    return row | {
+    return {
+        **row,
         "quantities": [*(q for q in QUANTITIES if q in given), *sorted(given - {*QUANTITIES})],
         "last_hour": _last_hour(store, deployments, span[1]) if span and not row["latest"] else {},
         "hours_from": span and iso(span[0] * HOUR_MS),
         "hours_to": span and iso((span[1] + 1) * HOUR_MS),
         "deployments": [
-            {"site": d.site.name, "lat": d.site.lat, "lon": d.site.lon}
-            | {"from": iso_or_none(d.start_ms), "to": iso_or_none(d.end_ms)}
+            {
+                "site": d.site.name,
+                "lat": d.site.lat,
+                "lon": d.site.lon,
+                "from": iso_or_none(d.start_ms),
+                "to": iso_or_none(d.end_ms),
+            }
             for d in deployments
         ],
     }
 
 
-def _last_hour(store: Store, deployments: list[Deployment], hour: int) -> dict[str, dict[str, Any]]:
+def _last_hour(store: Store, deployments: list[Deployment], hour: int) -> dict[str, Reading]:
     """Stands in for the latest values of a node whose readings all came from files."""
     reference_c = load_settings(store).aqi.reference_c
     hourly = load_hourly(store, hour, hour, reference_c=reference_c, deployments=deployments, everything=True)
@@ -63,7 +102,7 @@ def _last_hour(store: Store, deployments: list[Deployment], hour: int) -> dict[s
 
 def node_series(
     store: Store, name: str, quantity: str, from_ms: int | None, to_ms: int | None, *, now_ms: int
-) -> dict[str, Any]:
+) -> NodeSeries:
     """By default, the week up to the node's newest hour. Neighbours show only their values in use."""
     node, standard = network.get_node(store, name), load_settings(store).aqi
     newest = (glance.hours_of(store, node.id) or (0, now_ms // HOUR_MS))[1]
@@ -94,7 +133,7 @@ def node_series(
         clean if quantity == AQI else _values(cube, quantity, standard)
         for cube in (hourly.raw, hourly.corrected)
     )
-    neighbours = [
+    neighbours: list[Neighbour] = [
         {
             "node": hourly.deployments[column_of[deployment]].node,
             "distance_m": away_m,

@@ -18,14 +18,13 @@ from airquilt.services.maps.estimation import grid_for, mapped_quantities
 from airquilt.services.placement.plan import Plan, load_plan, save_plan
 from airquilt.store import Store, network, results
 from airquilt.store.hours import as_sites
+from airquilt.store.results import Placement
 from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import POLLUTANTS
 
 FEWEST_STATIONS = 3  # Fewer span no area, so the operator has to give one.
 REPUBLISH_CHANGE = 0.25  # The same sites are advised anew only when their gain has changed by this much.
-
-Advice = dict[str, Any]
 
 
 class PlanningDomain(NamedTuple):
@@ -51,7 +50,7 @@ def input_for_planning(store: Store) -> AnalysisInput:
         return AnalysisInput(load_settings(store), cube, deployments, now_ms() // HOUR_MS, land_use)
 
 
-def advise(inputs: AnalysisInput, plan: Plan, previous: Advice | None = None) -> Advice:
+def advise(inputs: AnalysisInput, plan: Plan, previous: Placement | None = None) -> Placement:
     """Advise by `plan`. `previous` is the advice in force, which stands unless the evidence has changed."""
     domain, quantities = planning_domain(inputs, plan), quantities_of(inputs.cube, plan)
     # A node that has left a site is not there to be built on.
@@ -61,7 +60,7 @@ def advise(inputs: AnalysisInput, plan: Plan, previous: Advice | None = None) ->
         site: deployment.node
         for site, deployment in zip(inputs.cube.sites.ids, inputs.deployments, strict=True)
     }
-    previous = previous if previous and previous["method"] == plan.method else {"sites": [], "moves": []}
+    previous = previous if previous and previous["method"] == plan.method else None
     terms: dict[str, Any] = {
         "targets": domain.targets,
         "method": plan.method,
@@ -70,11 +69,11 @@ def advise(inputs: AnalysisInput, plan: Plan, previous: Advice | None = None) ->
         "forbidden": plan.forbidden,
         "spacing_m": plan.spacing_m,
     }
-    earlier = [pick["site"] for pick in previous["sites"]]
+    earlier = [pick["site"] for pick in previous["sites"]] if previous else []
     picks = place(cube, quantities, domain.candidates, plan.count, previous=earlier, **terms)
     moves = []
     if plan.moves and len(cube.times):
-        moved = {move["from"]: move["site"] for move in previous["moves"]}
+        moved = {move["from"]: move["site"] for move in previous["moves"]} if previous else {}
         taken = [pick.site for pick in picks]
         moves = relocations(
             cube, quantities, domain.candidates, plan.moves, picks=taken, previous=moved, **terms
@@ -84,7 +83,15 @@ def advise(inputs: AnalysisInput, plan: Plan, previous: Advice | None = None) ->
         "method": plan.method,
         "quantities": quantities,
         "sites": [
-            {"rank": rank, **pick._asdict(), "gain": round(pick.gain, 5), "total_gain": round(total, 5)}
+            {
+                "rank": rank,
+                "site": pick.site,
+                "lat": pick.lat,
+                "lon": pick.lon,
+                "gain": round(pick.gain, 5),
+                "reason": pick.reason,
+                "total_gain": round(total, 5),
+            }
             for rank, (pick, total) in enumerate(zip(picks, totals, strict=True), 1)
         ],
         "moves": [
@@ -102,15 +109,15 @@ def advise(inputs: AnalysisInput, plan: Plan, previous: Advice | None = None) ->
     }
 
 
-def advice_in_force(store: Store) -> Advice | None:
+def advice_in_force(store: Store) -> Placement | None:
     latest = results.latest_advice(store)
     return latest.body if latest else None
 
 
-def publish(store: Store, advice: Advice) -> bool:
+def publish(store: Store, advice: Placement) -> bool:
     """Store advice that differs from that in force, for `serve` to push. Return whether it was stored."""
 
-    def places(advice: Advice) -> tuple[object, ...]:
+    def places(advice: Placement) -> tuple[object, ...]:
         sites = {(site["site"], site["lat"], site["lon"]) for site in advice["sites"]}
         return advice["method"], sites, {(move["node"], move["site"]) for move in advice["moves"]}
 
@@ -123,11 +130,11 @@ def publish(store: Store, advice: Advice) -> bool:
         return True
 
 
-def renew(store: Store, inputs: AnalysisInput) -> Advice | None:
+def renew(store: Store, inputs: AnalysisInput) -> Placement | None:
     """Advise by the saved plan, and return the advice if it is new. Advice whose evidence is gone is withdrawn."""
     plan, old = load_plan(store), advice_in_force(store)
 
-    def put(advice: Advice) -> bool:
+    def put(advice: Placement) -> bool:
         with store.writing():  # The operator may have saved another plan meanwhile.
             return plan == load_plan(store) and publish(store, advice)
 
@@ -140,7 +147,7 @@ def renew(store: Store, inputs: AnalysisInput) -> Advice | None:
     return found if put(found) else None
 
 
-def adopt(store: Store, plan: Plan, advice: Advice) -> None:
+def adopt(store: Store, plan: Plan, advice: Placement) -> None:
     """Make this the standing plan, and its advice the one in force."""
     with store.writing():
         save_plan(store, plan)

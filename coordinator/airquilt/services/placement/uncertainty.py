@@ -1,24 +1,34 @@
 """This module maps how uncertain the map is now, and how uncertain the advised sensors would leave it."""
 
-from dataclasses import asdict
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
+from airquilt.analysis.grid import Grid
 from airquilt.analysis.inference import infer
 from airquilt.analysis.placement.error_model import error_left
+from airquilt.core.rows import Numbers
 from airquilt.formats.values import rounded
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.land_use import with_land_use
 from airquilt.services.maps.estimation import mapped_quantities
-from airquilt.services.placement.advice import Advice, planning_domain
+from airquilt.services.placement.advice import planning_domain
 from airquilt.services.placement.plan import Plan
+from airquilt.store.results import Placement
 from airquilt_agent.protocol.quantities import units_of
 
 HOURS = 24
 
 
-def before_and_after(inputs: AnalysisInput, plan: Plan, advice: Advice) -> dict[str, Any] | None:
+class Uncertainty(TypedDict):
+    quantity: str
+    unit: str
+    grid: Grid
+    before: Numbers
+    after: Numbers
+
+
+def before_and_after(inputs: AnalysisInput, plan: Plan, advice: Placement) -> Uncertainty | None:
     """Return half the 90% interval in each cell, for the plan's first mapped quantity, or None without one.
 
     `before` is the last day's mean. `after` has the new sensors, but not the moves.
@@ -38,7 +48,7 @@ def before_and_after(inputs: AnalysisInput, plan: Plan, advice: Advice) -> dict[
     return {
         "quantity": quantity,
         "unit": units_of(quantity)[0],
-        "grid": asdict(domain.grid),
+        "grid": domain.grid,
         "before": rounded(before),
         "after": rounded(before * error_left(cube, quantity, picks, cells)),
     }

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
+from airquilt.services.nodes.fleet import NodeRow
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.quantities import Label, conversion
 from airquilt_agent.protocol.version import __version__
@@ -31,8 +32,8 @@ SENSORS = {
 }
 
 
-def entities(row: dict[str, Any], reference_c: float) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Topics and their configuration, for a row of `node_rows`. A name never enters a template."""
+def entities(row: NodeRow, reference_c: float) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Topics and their configuration for a node. A name never enters a template."""
     device = "airquilt_" + hashlib.sha256(row["name"].encode()).hexdigest()[:16]
     state_topic = topics.latest(row["name"])
     for quantity, (device_class, unit) in SENSORS.items():

@@ -6,7 +6,7 @@ from typing import Any
 
 from airquilt.analysis.faults.findings import IN_USE, UNCONFIRMED
 from airquilt.core.times import iso
-from airquilt.services.nodes.fleet import node_rows
+from airquilt.services.nodes.fleet import NodeRow, node_rows
 from airquilt.services.publishing import home_assistant
 from airquilt.store import Store, network, results
 from airquilt.store.settings import load_settings
@@ -51,7 +51,7 @@ class Publisher:
             self._say(topics.latest(name), b"")
         self._announce([])
 
-    def _announce(self, rows: list[dict[str, Any]]) -> None:
+    def _announce(self, rows: list[NodeRow]) -> None:
         entities = dict(self._entities(rows)) if load_settings(self._store).home_assistant else {}
         before = self._store.get(self._announced, {})
         # An entity stays while its node does, even when a board has stopped giving its quantity.
@@ -65,7 +65,7 @@ class Publisher:
         if now != before:
             self._store.put(self._announced, now)
 
-    def _entities(self, rows: list[dict[str, Any]]) -> Iterator[tuple[str, tuple[str, dict[str, Any]]]]:
+    def _entities(self, rows: list[NodeRow]) -> Iterator[tuple[str, tuple[str, dict[str, Any]]]]:
         reference_c = load_settings(self._store).aqi.reference_c
         for row in rows:
             for topic, config in home_assistant.entities(row, reference_c):
@@ -77,7 +77,7 @@ class Publisher:
             self._publish(topic, payload)
 
 
-def latest_message(row: dict[str, Any]) -> dict[str, Any]:
+def latest_message(row: NodeRow) -> dict[str, Any]:
     """Flat, as Telegraf and Node-RED like it. A marked value is named under `flags`, and left out if it is faulty."""
     latest = row["latest"]
     return {

@@ -3,14 +3,12 @@
 from typing import Literal
 
 from apiflask import APIBlueprint
-from flask import Response, jsonify
 from pydantic import Field
 
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms, parse_time
-from airquilt.quality.verdicts import answer_alert, pass_verdict, verdict_rows
-from airquilt.services.alerts.review import describe
+from airquilt.quality.verdicts import VerdictRow, answer_alert, pass_verdict, verdict_rows
+from airquilt.services.alerts.review import AlertRow, AlertState, describe
 from airquilt.store import alerts, overlays
-from airquilt.web.api import responses
 from airquilt.web.api.requests import Ask, Name, Note, OneNode, Quantities, Time
 from airquilt.web.context import store, time_ms, zone
 
@@ -24,7 +22,7 @@ class OfNode(Ask):
 
 
 class AlertQuery(OfNode):
-    state: Literal["open", "acknowledged", "snoozed", "closed"] | None = None
+    state: AlertState | None = None
 
 
 class Snooze(Ask):
@@ -45,68 +43,61 @@ class Judgement(OneNode):
 
 @blueprint.get("/alerts")
 @blueprint.input(AlertQuery, location="query")
-@blueprint.output(responses.many(responses.Alert))
-def list_alerts(query_data: AlertQuery) -> Response:
+def list_alerts(query_data: AlertQuery) -> list[AlertRow]:
     """Those whose cause is still there, bad air first and then by age, and then the last 200 that closed."""
     found = alerts.open_alerts(store()) + alerts.closed_alerts(store(), since_ms=ALWAYS_MS, limit=MAX_CLOSED)
     rows = (describe(alert, now_ms()) for alert in found if query_data.node in (None, alert.node))
-    return jsonify([row for row in rows if query_data.state in (None, row["state"])])
+    return [row for row in rows if query_data.state in (None, row["state"])]
 
 
 @blueprint.post("/alerts/<int:number>/acknowledge")
-@blueprint.output(responses.Alert)
-def acknowledge(number: int) -> Response:
+def acknowledge(number: int) -> AlertRow:
     """Acknowledge an alert. It stays until its cause is gone."""
     alerts.acknowledge(store(), number, now_ms=now_ms())
-    return jsonify(describe(alerts.get_alert(store(), number), now_ms()))
+    return describe(alerts.get_alert(store(), number), now_ms())
 
 
 @blueprint.post("/alerts/<int:number>/snooze")
 @blueprint.input(Snooze)
-@blueprint.output(responses.Alert)
-def snooze(number: int, json_data: Snooze) -> Response:
+def snooze(number: int, json_data: Snooze) -> AlertRow:
     """Hear nothing of this node and cause for a while."""
     alerts.snooze(store(), number, until_ms=now_ms() + int(json_data.hours * HOUR_MS))
-    return jsonify(describe(alerts.get_alert(store(), number), now_ms()))
+    return describe(alerts.get_alert(store(), number), now_ms())
 
 
 @blueprint.post("/alerts/<int:number>/answer")
 @blueprint.input(Answer)
-@blueprint.output(responses.many(responses.Verdict))
-def answer(number: int, json_data: Answer) -> Response:
+def answer(number: int, json_data: Answer) -> list[VerdictRow]:
     """Say whether the readings behind an `unconfirmed` or a `fault` alert are real. It holds until they recover."""
     numbers = answer_alert(store(), number, real=json_data.answer == "real", note=json_data.note)
-    return jsonify([row for row in verdict_rows(store()) if row["id"] in numbers])
+    return [row for row in verdict_rows(store()) if row["id"] in numbers]
 
 
 @blueprint.post("/node/exclude")
 @blueprint.input(Judgement)
-@blueprint.output(responses.many(responses.Verdict))
-def exclude(json_data: Judgement) -> Response:
+def exclude(json_data: Judgement) -> list[VerdictRow]:
     """Leave a period of a node's readings out of analysis."""
     return _judge(json_data, good=False)
 
 
 @blueprint.post("/node/restore")
 @blueprint.input(Judgement)
-@blueprint.output(responses.many(responses.Verdict))
-def restore(json_data: Judgement) -> Response:
+def restore(json_data: Judgement) -> list[VerdictRow]:
     """Use a period of a node's readings, whatever was flagged."""
     return _judge(json_data, good=True)
 
 
-def _judge(asked: Judgement, *, good: bool) -> Response:
+def _judge(asked: Judgement, *, good: bool) -> list[VerdictRow]:
     period = parse_time(asked.start, zone()), time_ms(asked.end, FOREVER_MS)
     numbers = pass_verdict(store(), asked.node, asked.quantities, *period, good=good, note=asked.note)
-    return jsonify([row for row in verdict_rows(store()) if row["id"] in numbers])
+    return [row for row in verdict_rows(store()) if row["id"] in numbers]
 
 
 @blueprint.get("/verdicts")
 @blueprint.input(OfNode, location="query")
-@blueprint.output(responses.many(responses.Verdict))
-def list_verdicts(query_data: OfNode) -> Response:
+def list_verdicts(query_data: OfNode) -> list[VerdictRow]:
     """The periods that have been excluded or restored. A later one overrides an earlier."""
-    return jsonify([row for row in verdict_rows(store()) if query_data.node in (None, row["node"])])
+    return [row for row in verdict_rows(store()) if query_data.node in (None, row["node"])]
 
 
 @blueprint.delete("/verdicts/<int:number>")

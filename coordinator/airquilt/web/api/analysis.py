@@ -1,28 +1,27 @@
 """What the analysis cycle has found."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Annotated, Literal, TypeVar
 
-import msgspec
 import numpy as np
 from apiflask import APIBlueprint
 from flask import Response, jsonify
 from pydantic import Field
 
 from airquilt.analysis.model import NotEnoughData
-from airquilt.core.times import iso
 from airquilt.formats.export import as_json
-from airquilt.quality.verdicts import findings
-from airquilt.services.exports.results import forecast_rows
+from airquilt.quality.verdicts import Finding, findings
+from airquilt.services.exports.results import ForecastRow, forecast_rows
 from airquilt.services.maps.layers import AQI, load_forecasts
-from airquilt.services.results import Patterns, Skill, Trends
+from airquilt.services.results import Patterns, Skill, SkillRow, TrendRow, Trends
 from airquilt.store import results
 from airquilt.store.readings import Selection
 from airquilt.store.settings import load_settings
 from airquilt.web.api import responses
-from airquilt.web.api.jobs import started
+from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.requests import Ask, Name, Quantities, Quantity
 from airquilt.web.context import store, streamed
+
+Row = TypeVar("Row", SkillRow, TrendRow)
 
 blueprint = APIBlueprint("analysis", __name__)
 
@@ -31,14 +30,12 @@ class Narrowing(Ask):
     site: Name | None = None
     quantity: Quantity | None = None
 
-    def keep(self, rows: Sequence[Mapping[str, Any]]) -> Response:
-        return jsonify(
-            [
-                row
-                for row in rows
-                if self.site in (None, row["site"]) and self.quantity in (None, row["quantity"])
-            ]
-        )
+    def keep(self, rows: list[Row]) -> list[Row]:
+        return [
+            row
+            for row in rows
+            if self.site in (None, row["site"]) and self.quantity in (None, row["quantity"])
+        ]
 
 
 class Method(Ask):
@@ -49,16 +46,9 @@ class Evaluation(Ask):
     quantities: Quantities = Field(default=[], description="Default: the most widely measured pollutant.")
 
 
-def _with_times(row: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key.removesuffix("_ms"): iso(value) if key.endswith("_ms") else value for key, value in row.items()
-    }
-
-
 @blueprint.get("/forecasts")
 @blueprint.input(Narrowing, location="query")
-@blueprint.output(responses.many(responses.Forecast))
-def list_forecasts(query_data: Narrowing) -> Response:
+def list_forecasts(query_data: Narrowing) -> Annotated[Response, list[ForecastRow]]:
     """Each site 1 to 24 hours ahead, with 90% intervals and the sites it borrowed from."""
     try:
         forecasts = load_forecasts(store())
@@ -74,36 +64,35 @@ def list_forecasts(query_data: Narrowing) -> Response:
 
 @blueprint.get("/forecasts/skill")
 @blueprint.input(Narrowing, location="query")
-def list_skill(query_data: Narrowing) -> Response:
+def list_skill(query_data: Narrowing) -> list[SkillRow]:
     """How recent forecasts fared against "same as now". A row with no site is for the network."""
     return query_data.keep(found.rows if (found := results.load(store(), Skill)) else [])
 
 
 @blueprint.get("/trends")
 @blueprint.input(Narrowing, location="query")
-def list_trends(query_data: Narrowing) -> Response:
+def list_trends(query_data: Narrowing) -> list[TrendRow]:
     """Each site's long-term change per year."""
     return query_data.keep(found.rows if (found := results.load(store(), Trends)) else [])
 
 
 @blueprint.get("/faults")
-def list_faults() -> Response:
+def list_faults() -> Annotated[Response, list[Finding]]:
     """The sensor faults and the unconfirmed episodes of the recent weeks, with their evidence."""
-    return jsonify(list(map(_with_times, msgspec.to_builtins(findings(store())))))
+    return responses.with_times(findings(store()))
 
 
 @blueprint.get("/patterns")
 @blueprint.input(Method, location="query")
-def get_patterns(query_data: Method) -> Response:
+def get_patterns(query_data: Method) -> Annotated[Response, Patterns]:
     """The control chart from the hour `first` on, its unusual `events`, and the daily `patterns`."""
-    if not (found := msgspec.to_builtins(results.load(store(), Patterns, query_data.method))):
+    if not (found := results.load(store(), Patterns, query_data.method)):
         raise NotEnoughData(results.waiting_for(store(), "patterns"))
-    return jsonify(_with_times(found) | {"events": list(map(_with_times, found["events"]))})
+    return responses.with_times(found)
 
 
 @blueprint.post("/evaluations")
 @blueprint.input(Evaluation)
-@blueprint.output(responses.Job, status_code=202)
-def evaluate(json_data: Evaluation) -> Response:
+def evaluate(json_data: Evaluation) -> Started:
     """Cross-validate every method on this network. The job's result has `rows`."""
     return started("evaluate", json_data.quantities)

@@ -1,16 +1,14 @@
 """Calibrations."""
 
 from apiflask import APIBlueprint
-from flask import Response, jsonify
 from pydantic import Field
 
 from airquilt.analysis.calibration import Correction, GainOffset, PlantowerHumidity
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, now_ms
-from airquilt.services.calibration import apply_correction, calibration_rows
+from airquilt.services.calibration import CalibrationRow, apply_correction, calibration_rows
 from airquilt.store import network, overlays
-from airquilt.web.api import responses
 from airquilt.web.api.alerts import OfNode
-from airquilt.web.api.jobs import started
+from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.requests import Name, OneNode, Period, Quantities, Quantity, Time
 from airquilt.web.context import store, time_ms
 
@@ -36,16 +34,14 @@ class ByHand(Dated):
 
 @blueprint.get("/calibrations")
 @blueprint.input(OfNode, location="query")
-@blueprint.output(responses.many(responses.Calibration))
-def list_calibrations(query_data: OfNode) -> Response:
+def list_calibrations(query_data: OfNode) -> list[CalibrationRow]:
     """Every calibration that has been applied, undone ones too."""
-    return jsonify([row for row in calibration_rows(store()) if query_data.node in (None, row["node"])])
+    return [row for row in calibration_rows(store()) if query_data.node in (None, row["node"])]
 
 
 @blueprint.post("/calibrations/colocation")
 @blueprint.input(Colocation)
-@blueprint.output(responses.Job, status_code=202)
-def fit_colocation(json_data: Colocation) -> Response:
+def fit_colocation(json_data: Colocation) -> Started:
     """Fit a node to a reference. The job's result has `trials`, each with `metrics` and any `refusal`."""
     name = network.get_node(store(), json_data.node).name
     period = time_ms(json_data.start, ALWAYS_MS), time_ms(json_data.end, FOREVER_MS)
@@ -54,8 +50,7 @@ def fit_colocation(json_data: Colocation) -> Response:
 
 @blueprint.post("/calibrations/manual")
 @blueprint.input(ByHand)
-@blueprint.output(responses.Calibration)
-def apply_by_hand(json_data: ByHand) -> Response:
+def apply_by_hand(json_data: ByHand) -> CalibrationRow:
     """Apply a gain and an offset."""
     return _apply(
         json_data, GainOffset(json_data.quantity, json_data.gain, json_data.offset, json_data.signal)
@@ -64,15 +59,14 @@ def apply_by_hand(json_data: ByHand) -> Response:
 
 @blueprint.post("/calibrations/epa-humidity")
 @blueprint.input(Dated)
-@blueprint.output(responses.Calibration)
-def apply_humidity(json_data: Dated) -> Response:
+def apply_humidity(json_data: Dated) -> CalibrationRow:
     """Apply the US EPA's humidity correction for a Plantower's PM2.5."""
     return _apply(json_data, PlantowerHumidity())
 
 
-def _apply(asked: Dated, correction: Correction) -> Response:
+def _apply(asked: Dated, correction: Correction) -> CalibrationRow:
     number = apply_correction(store(), asked.node, correction, since_ms=time_ms(asked.since, ALWAYS_MS))
-    return jsonify(next(row for row in calibration_rows(store()) if row["id"] == number))
+    return next(row for row in calibration_rows(store()) if row["id"] == number)
 
 
 @blueprint.delete("/calibrations/<int:number>")

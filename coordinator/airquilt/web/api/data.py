@@ -12,8 +12,7 @@ from airquilt.intake.files import import_rows
 from airquilt.services import exports
 from airquilt.store import jobs
 from airquilt.store.readings import Selection
-from airquilt.web.api import responses
-from airquilt.web.api.jobs import started
+from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.requests import Ask, Name, Period, Quantity, quantity_name
 from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
 from airquilt.web.context import MAX_UPLOAD_BYTES, runner, store, time_ms
@@ -86,8 +85,7 @@ def export(table: str, path_data: Which, query_data: Export) -> Response:
 @blueprint.post("/export/<table>")
 @blueprint.input(Which, location="path")
 @blueprint.input(Export, location="query")
-@blueprint.output(responses.Job, status_code=202)
-def prepare_export(table: str, path_data: Which, query_data: Export) -> Response:
+def prepare_export(table: str, path_data: Which, query_data: Export) -> Started:
     """Bring a table up to date as a job, so that it can then be fetched `as_is`."""
     return started("export", table, query_data.selection())
 
@@ -100,8 +98,7 @@ def list_imports() -> Response:
 
 @blueprint.post("/imports")
 @blueprint.input(Upload, location="files")
-@blueprint.output(responses.Job, status_code=202)
-def import_file(files_data: Upload) -> Response:
+def import_file(files_data: Upload) -> Started:
     """Store a file of readings, whole or not at all. The job's result says what was taken and what was left."""
     options, folder = files_data.options(), upload_folder()
     stations = saved(files_data.stations, folder.name) if files_data.stations else None
@@ -109,16 +106,14 @@ def import_file(files_data: Upload) -> Response:
 
 
 @blueprint.delete("/imports/<int:number>")
-@blueprint.output(responses.Job, status_code=202)
-def undo_import(number: int) -> Response:
+def undo_import(number: int) -> Started:
     """Remove what an import added."""
     return started("undo import", number)
 
 
 @blueprint.post("/landuse")
 @blueprint.input(OneFile, location="files")
-@blueprint.output(responses.Job, status_code=202)
-def take_land_use(files_data: OneFile) -> Response:
+def take_land_use(files_data: OneFile) -> Started:
     """Take streets and points of interest from an OpenStreetMap extract."""
     folder = upload_folder()
     return started("landuse", saved(files_data.file, folder.name), files=folder)

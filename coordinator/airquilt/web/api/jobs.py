@@ -1,14 +1,13 @@
 """Asking after long work."""
 
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 from apiflask import APIBlueprint
-from flask import Response, jsonify, request
+from flask import request
 
 from airquilt.core.times import iso, now_ms
 from airquilt.store import jobs
-from airquilt.web.api import responses
 from airquilt.web.api.requests import Ask, Name
 from airquilt.web.context import runner, store
 
@@ -19,16 +18,29 @@ class Ticket(Ask):
     ticket: Name
 
 
-def started(kind: str, *arguments: object, files: TemporaryDirectory[str] | None = None) -> Response:
+class JobRow(TypedDict):
+    """`progress` is what it is doing or why it failed. Once `committed`, it cannot be cancelled."""
+
+    id: int
+    kind: str
+    state: jobs.State
+    progress: str
+    updated: str
+    committed: bool
+    result: NotRequired[dict[str, Any] | None]
+
+
+Started = tuple[JobRow, Literal[202]]
+
+
+def started(kind: str, *arguments: object, files: TemporaryDirectory[str] | None = None) -> Started:
     number = runner().start(
         store(), kind, *arguments, files=files, ticket=request.headers.get("X-Job-Ticket")
     )
-    response = jsonify(_described(jobs.get(store(), number, now_ms=now_ms())))
-    response.status_code = 202
-    return response
+    return _described(jobs.get(store(), number, now_ms=now_ms())), 202
 
 
-def _described(job: jobs.Job) -> dict[str, Any]:
+def _described(job: jobs.Job) -> JobRow:
     return {
         "id": job.id,
         "kind": job.kind,
@@ -40,18 +52,16 @@ def _described(job: jobs.Job) -> dict[str, Any]:
 
 
 @blueprint.get("/jobs")
-@blueprint.output(responses.many(responses.Job))
-def list_jobs() -> Response:
+def list_jobs() -> list[JobRow]:
     """Recent jobs, newest first, without their results."""
-    return jsonify(list(map(_described, jobs.listing(store(), now_ms=now_ms()))))
+    return list(map(_described, jobs.listing(store(), now_ms=now_ms())))
 
 
 @blueprint.get("/jobs/<int:number>")
-@blueprint.output(responses.Job)
-def get_job(number: int) -> Response:
+def get_job(number: int) -> JobRow:
     """How a job stands, with its result once it is done."""
     job = jobs.get(store(), number, now_ms=now_ms())
-    return jsonify(_described(job) | {"result": jobs.result(store(), job)})
+    return {**_described(job), "result": jobs.result(store(), job)}
 
 
 @blueprint.delete("/jobs/<int:number>")
@@ -63,7 +73,6 @@ def cancel_job(number: int) -> None:
 
 @blueprint.post("/jobs/cancel")
 @blueprint.input(Ticket)
-@blueprint.output(responses.Job)
-def cancel_ticket(json_data: Ticket) -> Response:
+def cancel_ticket(json_data: Ticket) -> JobRow:
     """Cancel the job whose request has this `X-Job-Ticket` header, even while that is still being uploaded."""
-    return jsonify(_described(jobs.cancel_ticket(store(), json_data.ticket, now_ms=now_ms())))
+    return _described(jobs.cancel_ticket(store(), json_data.ticket, now_ms=now_ms()))

@@ -11,7 +11,7 @@ from airquilt.core.times import parse_time
 from airquilt.formats.export import as_geojson
 from airquilt.services import exports
 from airquilt.services.maps.layers import AQI, STREETS
-from airquilt.services.maps.view import map_hour, map_point
+from airquilt.services.maps.view import MapHour, MapPoint, map_hour, map_point
 from airquilt.store import results
 from airquilt.store.readings import Selection
 from airquilt.web.api import responses
@@ -55,7 +55,7 @@ def get_geojson(query_data: Layer) -> Response:
 
 @blueprint.get("/map")
 @blueprint.input(Hour, location="query")
-def get_hour(query_data: Hour) -> Response:
+def get_hour(query_data: Hour) -> MapHour:
     """One hour between `first` and `last`, as compact lists. Hours after `now` are forecast.
 
     `mean`, `low` and `high` have an item for each cell of `grid`, west to east and then south to north.
@@ -63,14 +63,14 @@ def get_hour(query_data: Hour) -> Response:
     that may be a local event or a fault. An AQI is on the scale of `standard`.
     """
     at_ms = parse_time(query_data.time, zone()) if query_data.time else None
-    return jsonify(map_hour(store(), query_data.quantity, at_ms))
+    return map_hour(store(), query_data.quantity, at_ms)
 
 
 @blueprint.get("/map/point")
 @blueprint.input(Point, location="query")
-def get_point(query_data: Point) -> Response:
+def get_point(query_data: Point) -> MapPoint:
     """The estimate and its 90% interval at one place, over the last day and the next."""
-    return jsonify(map_point(store(), query_data.quantity, query_data.lat, query_data.lon))
+    return map_point(store(), query_data.quantity, query_data.lat, query_data.lon)
 
 
 @blueprint.get("/streets.geojson")

@@ -1,7 +1,7 @@
 """Nodes and sites."""
 
 import io
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from apiflask import APIBlueprint
 from flask import Response, jsonify, send_file
@@ -10,9 +10,9 @@ from pydantic import Field
 from airquilt.core.times import now_ms, parse_time
 from airquilt.services.nodes import deploying
 from airquilt.services.nodes.enrolment import node_file
-from airquilt.services.nodes.fleet import node_rows
+from airquilt.services.nodes.fleet import NodeRow, node_rows
 from airquilt.services.nodes.removing import remove_node
-from airquilt.services.nodes.view import node_record, node_series
+from airquilt.services.nodes.view import NodeRecord, NodeSeries, node_record, node_series
 from airquilt.store import changes, health, network, renaming
 from airquilt.store.compaction import compact_if_possible
 from airquilt.web.api import responses
@@ -108,27 +108,29 @@ class SeriesQuery(OneNode, Period):
     quantity: Quantity
 
 
-def _record(name: str, status: int = 200, *, change: changes.Change | None = None) -> Response:
-    if change:
-        compact_if_possible(store())  # Or its chart would be empty at the new site.
-    made = {"change": deploying.change_row(change)} if change else {}
-    response = jsonify(node_record(store(), name, now_ms=now_ms()) | made)
-    response.status_code = status
-    return response
+class ChangedNode(NodeRecord):
+    change: deploying.ChangeRow
+
+
+def _record(name: str) -> NodeRecord:
+    return node_record(store(), name, now_ms=now_ms())
+
+
+def _changed(name: str, change: changes.Change) -> ChangedNode:
+    compact_if_possible(store())  # Or its chart would be empty at the new site.
+    return {**_record(name), "change": deploying.change_row(change)}
 
 
 @blueprint.get("/nodes")
 @blueprint.input(Listing, location="query")
-@blueprint.output(responses.many(responses.Node))
-def list_nodes(query_data: Listing) -> Response:
+def list_nodes(query_data: Listing) -> list[NodeRow]:
     """Every node, by name."""
-    return jsonify(node_rows(store(), now_ms=now_ms(), latest=query_data.latest))
+    return node_rows(store(), now_ms=now_ms(), latest=query_data.latest)
 
 
 @blueprint.post("/nodes")
 @blueprint.input(Enrolment)
-@blueprint.output(responses.Node, status_code=201)
-def enrol(json_data: Enrolment) -> Response:
+def enrol(json_data: Enrolment) -> tuple[NodeRecord, Literal[201]]:
     """Enrol a node. Fetch its file next."""
     (node,) = deploying.enrol(
         store(),
@@ -138,21 +140,19 @@ def enrol(json_data: Enrolment) -> Response:
         boards=list(map(board_table, json_data.boards)),
         confirmed=json_data.confirm,
     )
-    return _record(node.name, 201)
+    return _record(node.name), 201
 
 
 @blueprint.get("/node")
 @blueprint.input(OneNode, location="query")
-@blueprint.output(responses.Node)
-def get_node(query_data: OneNode) -> Response:
+def get_node(query_data: OneNode) -> NodeRecord:
     """One node, with its `deployments`, its `quantities`, and the span from `hours_from` to `hours_to`."""
     return _record(query_data.node)
 
 
 @blueprint.patch("/node")
 @blueprint.input(Change)
-@blueprint.output(responses.Node)
-def change_node(json_data: Change) -> Response:
+def change_node(json_data: Change) -> NodeRecord:
     """Change the fields that are given: all of them or none."""
     name, given = json_data.node, json_data.model_fields_set
     with store().writing():
@@ -192,21 +192,17 @@ def get_file(query_data: OneNode) -> Response:
 
 @blueprint.get("/node/series")
 @blueprint.input(SeriesQuery, location="query")
-@blueprint.output(responses.Series)
-def get_series(query_data: SeriesQuery) -> Response:
+def get_series(query_data: SeriesQuery) -> NodeSeries:
     """A node's hours, raw and corrected, beside its neighbours'. Default: its last week."""
     start_ms, end_ms = (
         parse_time(text, zone()) if text else None for text in (query_data.start, query_data.end)
     )
-    return jsonify(
-        node_series(store(), query_data.node, query_data.quantity, start_ms, end_ms, now_ms=now_ms())
-    )
+    return node_series(store(), query_data.node, query_data.quantity, start_ms, end_ms, now_ms=now_ms())
 
 
 @blueprint.post("/node/move")
 @blueprint.input(Move)
-@blueprint.output(responses.Node)
-def move(json_data: Move) -> Response:
+def move(json_data: Move) -> ChangedNode:
     """Put a node at another site. Its earlier readings stay with the earlier one."""
     if json_data.site is None and json_data.lat is None:
         raise InputError("say where to, with a position or the name of a site")
@@ -219,30 +215,28 @@ def move(json_data: Move) -> Response:
         now_ms=now_ms(),
         confirmed=json_data.confirm,
     )
-    return _record(json_data.node, change=change)
+    return _changed(json_data.node, change)
 
 
 @blueprint.post("/node/swap")
 @blueprint.input(Swap)
-@blueprint.output(responses.Node)
-def swap(json_data: Swap) -> Response:
+def swap(json_data: Swap) -> ChangedNode:
     """Put a new node in this one's place. The answer is the new node."""
     old, new, at_ms = json_data.node, json_data.new, time_ms(json_data.at, now_ms())
     change = deploying.swap(store(), old, new, at_ms=at_ms, now_ms=now_ms(), confirmed=json_data.confirm)
-    return _record(new, change=change)
+    return _changed(new, change)
 
 
 @blueprint.post("/node/redate")
 @blueprint.input(Redating)
-@blueprint.output(responses.Node)
-def redate(json_data: Redating) -> Response:
+def redate(json_data: Redating) -> ChangedNode:
     """Correct the time of a start, move or swap."""
     was_ms, at_ms = (
         parse_time(json_data.was, zone()) if json_data.was else None,
         parse_time(json_data.at, zone()),
     )
     change = deploying.redate(store(), json_data.node, was_ms=was_ms, at_ms=at_ms, now_ms=now_ms())
-    return _record(json_data.node, change=change)
+    return _changed(json_data.node, change)
 
 
 @blueprint.post("/node/remove")
@@ -254,8 +248,7 @@ def remove(json_data: Removal) -> Response:
 
 @blueprint.post("/node/revoke")
 @blueprint.input(OneNode)
-@blueprint.output(responses.Node)
-def revoke(json_data: OneNode) -> Response:
+def revoke(json_data: OneNode) -> NodeRecord:
     """Refuse a node's key from now on. Its readings stay."""
     network.revoke(store(), json_data.node)
     return _record(json_data.node)
@@ -263,30 +256,28 @@ def revoke(json_data: OneNode) -> Response:
 
 @blueprint.post("/node/rekey")
 @blueprint.input(OneNode)
-@blueprint.output(responses.Node)
-def rekey(json_data: OneNode) -> Response:
+def rekey(json_data: OneNode) -> NodeRecord:
     """Give a node a new key in place of its old one. Fetch its file next."""
     return _record(network.rekey(store(), json_data.node).name)
 
 
 @blueprint.post("/node/resolve")
 @blueprint.input(OneNode)
-@blueprint.output(responses.Node)
-def resolve(json_data: OneNode) -> Response:
+def resolve(json_data: OneNode) -> NodeRecord:
     """Say that a node's clone is gone, so that its new readings count again."""
     health.resolve_clones(store(), json_data.node, now_ms=now_ms())
     return _record(json_data.node)
 
 
 @blueprint.get("/sites")
-def list_sites() -> Response:
+def list_sites() -> list[network.Site]:
     """Every site, with its features."""
-    return jsonify(network.sites(store()))
+    return network.sites(store())
 
 
 @blueprint.patch("/site")
 @blueprint.input(SiteChange)
-def change_site(json_data: SiteChange) -> Response:
+def change_site(json_data: SiteChange) -> Annotated[Response, network.Site]:
     """Correct a site, for all of its history. For a node that really moved, use /node/move."""
     deploying.correct_site(
         store(), json_data.site, json_data.given(), now_ms=now_ms(), confirmed=json_data.confirm
@@ -296,9 +287,9 @@ def change_site(json_data: SiteChange) -> Response:
 
 @blueprint.get("/changes")
 @blueprint.input(ChangeQuery, location="query")
-def list_changes(query_data: ChangeQuery) -> Response:
+def list_changes(query_data: ChangeQuery) -> list[deploying.ChangeRow]:
     """The moves, swaps and corrections that can be undone, newest first."""
-    return jsonify(deploying.change_rows(store(), query_data.node))
+    return deploying.change_rows(store(), query_data.node)
 
 
 @blueprint.delete("/changes/<int:number>")

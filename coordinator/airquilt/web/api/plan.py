@@ -6,17 +6,17 @@ from apiflask import APIBlueprint
 from flask import Response, jsonify
 from shapely.geometry import mapping
 
+from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
 from airquilt.formats.export import Table, point
 from airquilt.formats.sites import read_area, read_sites
-from airquilt.services.exports.results import ADVICE_COLUMNS, advice_rows
+from airquilt.services.exports.results import AdviceRow, advice_rows
 from airquilt.services.placement.advice import adopt
 from airquilt.services.placement.plan import Plan, as_places, load_plan
 from airquilt.store import jobs, results
 from airquilt.store.network import NotFound
 from airquilt.store.settings import checked
-from airquilt.web.api import responses
-from airquilt.web.api.jobs import started
+from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.requests import quantity_name
 from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
 from airquilt.web.context import store
@@ -24,12 +24,15 @@ from airquilt.web.context import store
 blueprint = APIBlueprint("plan", __name__)
 
 
+class AdviceInForce(AdviceRow):
+    version: int
+
+
 @blueprint.get("/advice")
-@blueprint.output(responses.many(responses.Advice))
-def list_advice() -> Response:
+def list_advice() -> list[AdviceInForce]:
     """The advice in force: new sites, best first, and then moves. Empty while there is none."""
     latest = results.latest_advice(store())
-    return jsonify([row | {"version": latest.version} for row in advice_rows(latest.body)] if latest else [])
+    return [{**row, "version": latest.version} for row in advice_rows(latest.body)] if latest else []
 
 
 @blueprint.get("/plan")
@@ -41,16 +44,14 @@ def get_plan() -> Response:
 
 @blueprint.post("/plan/trials")
 @blueprint.input(Plan)
-@blueprint.output(responses.Job, status_code=202)
-def try_plan(json_data: Plan) -> Response:
+def try_plan(json_data: Plan) -> Started:
     """Rank sites by a plan, without saving it. The job's result has `advice` and `uncertainty`."""
     quantities = list(map(quantity_name, json_data.quantities))
     return started("plan", json_data.model_copy(update={"quantities": quantities}))
 
 
 @blueprint.post("/plan/trials/<int:number>/adopt")
-@blueprint.output(responses.many(responses.Advice))
-def adopt_trial(number: int) -> Response:
+def adopt_trial(number: int) -> list[AdviceInForce]:
     """Save a finished trial's plan, and push its advice to the nodes."""
     trial = _trial(number)
     adopt(store(), checked(Plan, trial["plan"]), trial["advice"])
@@ -62,7 +63,7 @@ def adopt_trial(number: int) -> Response:
 @blueprint.doc(responses=TABLE_RESPONSES)
 def export_trial(number: int, query_data: Download) -> Response:
     """A finished trial's advice, as a file."""
-    table = Table.of(ADVICE_COLUMNS, advice_rows(_trial(number)["advice"]), point)
+    table = Table.of(columns_of(AdviceRow), advice_rows(_trial(number)["advice"]), point)
     return as_download(table, "advice", query_data.format)
 
 
