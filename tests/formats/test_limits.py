@@ -129,6 +129,18 @@ def test_what_spreadsheets_really_save_is_read(tmp_path):
     assert values(path) == [1]
 
 
+@pytest.mark.parametrize(("length", "rows"), [(4000, 6000), (100_000, 300)])
+def test_long_remarks_with_an_emoji_are_read_in_bounded_memory(tmp_path, length, rows):
+    lines = (f"{1_600_000_000 + 3600 * row},a,{row},{row}🌧{'x' * length}\n" for row in range(rows))
+    (path := tmp_path / "file.csv").write_text("time,station,pm25,remark\n" + "".join(lines), "utf-8")
+    tracemalloc.start()
+    try:
+        assert values(path) == list(range(rows))
+        assert tracemalloc.get_traced_memory()[1] < 120e6
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_chart_on_a_sheet_of_its_own_is_passed_over(tmp_path):
     book, chart = openpyxl.Workbook(), BarChart()
     book.active.append(["time", "station", "pm25"])

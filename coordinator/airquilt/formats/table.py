@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,8 +21,8 @@ MAX_TITLE_LINES = 100
 MAX_COLUMNS = 2000
 BLOCK_CELLS = 1 << 13  # Few enough to stay in the processor's cache.
 SLAB_BLOCKS = 128
-# Long cells end a block or a slab early.
-BLOCK_CHARACTERS, SLAB_CHARACTERS = 1 << 20, 1 << 25
+# Long cells end a block or a slab early. These count memory, since one emoji makes a text four times as large.
+BLOCK_BYTES, SLAB_BYTES = 1 << 20, 1 << 24
 LINES_AT_ONCE = 24  # Few enough that a long line is named before its file's packing is.
 
 SUMMARIES = {
@@ -71,17 +72,17 @@ class _Block(NamedTuple):
 
     lines: Sequence[int]
     cells: list[str]
-    characters: int
+    text_bytes: int
 
 
 def _slab(blocks: Iterable[_Block], width: int) -> Slab | None:
     places: list[defaultdict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]
     lines, codes, size = [], [], 0
-    for numbers, cells, characters in blocks:
+    for numbers, cells, text_bytes in blocks:
         lines.append(np.fromiter(numbers, np.int64))
         coded = (map(seen.__getitem__, cells[column::width]) for column, seen in enumerate(places))
         codes.append(np.fromiter(chain.from_iterable(coded), np.int64, len(cells)).reshape(width, -1))
-        if (size := size + characters) > SLAB_CHARACTERS:
+        if (size := size + text_bytes) > SLAB_BYTES:
             break
     if not lines:
         return None
@@ -167,9 +168,9 @@ class Table:
             raise self.error(self._above, f"there are over {MAX_COLUMNS:,} columns; keep those that you need")
         if titles := [at for at, line in enumerate(top[: self._above - 1], 1) if re.search(r"\w", line)]:
             self.leave_out("lines above the headings", titles[0], len(titles))
-        self.titles = self._split(top[: self._above - 1])
+        self.titles = list(map(self._split, top[: self._above - 1]))
         self._subheadings: list[list[str]] = []
-        self._lines = chain(top[self._above :], lines)
+        self._lines = chain(iter(top[self._above :]), lines)  # An iterator lets go of its list at the end.
 
     def _short(self, lines: Iterator[str]) -> Iterator[list[str]]:
         """The lines, a few at a time, as long as none is too long."""
@@ -183,15 +184,12 @@ class Table:
             line += len(some)
             yield some
 
-    def _split(self, lines: list[str]) -> list[list[str]]:
-        """Each line as a row, as wide as the headings."""
-        rows = []
-        for line in lines:
-            cells: list[str] = []
-            with suppress(csv.Error):
-                cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
-            rows.append([cell.strip() for cell in [*cells, *[""] * len(self.headings)][: len(self.headings)]])
-        return rows
+    def _split(self, line: str) -> list[str]:
+        """A line as a row, as wide as the headings."""
+        cells: list[str] = []
+        with suppress(csv.Error):
+            cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
+        return [cell.strip() for cell in [*cells, *[""] * len(self.headings)][: len(self.headings)]]
 
     def column(self, *names: str) -> int | None:
         return find_column(self.headings, names)
@@ -199,8 +197,8 @@ class Table:
     def peek(self, count: int) -> list[list[str]]:
         """The next rows that are not empty, which stay to be read."""
         lines = list(islice(self._lines, count + MAX_TITLE_LINES))
-        self._lines = chain(lines, self._lines)
-        return list(filter(any, self._split(lines)))[:count]
+        self._lines = chain(iter(lines), self._lines)
+        return list(islice(filter(any, map(self._split, lines)), count))
 
     def pass_over(self, count: int) -> None:
         """The next rows belong to the headings, here and wherever those are repeated."""
@@ -255,12 +253,10 @@ class Table:
     def _take(self, count: int) -> tuple[list[str], str]:
         """The next lines, or fewer if they are long, both apart and joined."""
         lines, texts, size = list[str](), list[str](), 0
-        while size < BLOCK_CHARACTERS and (
-            some := [*islice(self._lines, min(4 * LINES_AT_ONCE, count - len(lines)))]
-        ):
+        while size < BLOCK_BYTES and (some := [*islice(self._lines, min(LINES_AT_ONCE, count - len(lines)))]):
             lines += some
             texts.append("".join(some))
-            size += len(texts[-1])
+            size += sys.getsizeof(texts[-1])
         return lines, "".join(texts)
 
     def _run_on(self) -> Iterator[str]:
@@ -286,7 +282,7 @@ class Table:
                 continue
             cells = _plain_cells(text, len(block), separator, width)
             if cells and suspects.isdisjoint(cells[::width]) and all(cells[second::width]):
-                yield _Block(range(line + 1, line + len(block) + 1), cells, len(text))
+                yield _Block(range(line + 1, line + len(block) + 1), cells, sys.getsizeof(text))
                 line = last_data = line + len(block)
                 continue
             reader = csv.reader(
@@ -307,7 +303,7 @@ class Table:
                     line + 1, f"cannot split the row ({error}); look for a stray quote"
                 ) from None
             if lines:
-                yield _Block(lines, cells, len(text))
+                yield _Block(lines, cells, sys.getsizeof(text))
                 last_data = lines[-1]
 
     def _fit(
