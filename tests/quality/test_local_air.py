@@ -95,7 +95,7 @@ def test_a_fire_is_in_the_index_the_alerts_and_every_map_with_its_mark(store, ho
     assert (worst["value"], worst["flag"]) == (pytest.approx(reading, rel=1e-3), "unconfirmed")
 
     public = public_map(store)
-    cell = airquilt.analysis.grid.Grid(**public["grid"]).cell_at(LAT, LON)
+    cell = public["grid"].cell_at(LAT, LON)
     assert public["aqi"][cell] == pytest.approx(node["aqi"], abs=1)
     assert cell in public["unconfirmed_cells"]
     assert len(public["unconfirmed_cells"]) < 10

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from airquilt.services.calibration import Trial
     from airquilt.store import Store
 
-METRIC_COLUMNS = ("quantity", "metric", "value", "unit", "target", "met")
-
 
 @click.command()
 @click.argument("node")
@@ -77,11 +75,11 @@ def calibrate(
 
 
 def _report(store: "Store", trials: list["Trial"], style: str, applying: bool, since_ms: int | None) -> None:
-    from airquilt.services.calibration import apply_trial
+    from airquilt.services.calibration import MetricRow, apply_trial
 
     if rows := [row for trial in trials for row in trial.metric_rows()]:
         say("On held-out days, against the US EPA's targets for sensors:")
-        show_rows(METRIC_COLUMNS, rows, style)
+        show_rows(columns_of(MetricRow), rows, style)
     for trial in trials:
         if trial.refusal:
             say(f"{trial.quantity} is refused: {trial.refusal}")

@@ -4,14 +4,15 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
 from airquilt.analysis.calibration import Correction, Fit, PlantowerHumidity, Refused, fit_colocation
 from airquilt.analysis.model import Floats, Times
-from airquilt.core.times import ALWAYS_MS, DAY_MS, HOUR_MS, iso, iso_or_none, now_ms
-from airquilt.formats.values import plain
+from airquilt.core.rows import Numbers, Span
+from airquilt.core.times import ALWAYS_MS, DAY_MS, HOUR_MS, iso, iso_or_none, now_ms, to_ms
+from airquilt.formats.values import plain, rounded
 from airquilt.quality.hourly import load_hourly
 from airquilt.services.analysis_input import catch_up
 from airquilt.store import Store, hours, network, overlays
@@ -20,11 +21,20 @@ from airquilt.store.imports import Origins
 from airquilt.store.network import Deployment, Node
 from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.errors import InputError
-from airquilt_agent.protocol.quantities import POLLUTANTS, QUANTITIES
+from airquilt_agent.protocol.quantities import POLLUTANTS, QUANTITIES, units_of
 
 MAX_COLOCATION_MS = 3 * 366 * DAY_MS
 MENDABLE = ("offset", "gain", "unconfirmed")  # These are what a calibration is for, so they stay in its fit.
 NOT_ATMOSPHERIC = re.compile(r"(cf1|cf3 alt)( [ab])?|file corrected")  # As publishers' channels are named.
+
+
+class MetricRow(TypedDict):
+    quantity: str
+    metric: str
+    value: float | None
+    unit: str
+    target: str
+    met: bool | None
 
 
 @dataclass
@@ -39,12 +49,61 @@ class Trial:
     fit: Fit | None
     refusal: str
 
-    def metric_rows(self) -> list[dict[str, Any]]:
+    def metric_rows(self) -> list[MetricRow]:
         return [
-            {"quantity": self.quantity, "metric": m.name, "value": plain(m.value, 3), "unit": m.unit}
-            | {"target": m.target, "met": m.met}
+            {
+                "quantity": self.quantity,
+                "metric": m.name,
+                "value": plain(m.value, 3),
+                "unit": m.unit,
+                "target": m.target,
+                "met": m.met,
+            }
             for m in (self.fit.metrics if self.fit else ())
         ]
+
+
+class HeldOut(TypedDict):
+    times: list[str]
+    reference: Numbers
+    held_out: Numbers
+
+
+class TrialRow(Span):
+    """`applied` is the number of the calibration that it became."""
+
+    node: str
+    reference: str
+    quantity: str
+    unit: str
+    refusal: str
+    metrics: list[MetricRow]
+    averaging_hours: int | None
+    hours: HeldOut | None
+    applied: int | None
+
+
+def trial_row(trial: Trial, applied: int | None) -> TrialRow:
+    fit = trial.fit
+    return {
+        "node": trial.node,
+        "reference": trial.reference,
+        "quantity": trial.quantity,
+        "unit": units_of(trial.quantity)[0],
+        "from": iso(trial.from_ms),
+        "to": iso(trial.to_ms),
+        "refusal": trial.refusal,
+        "metrics": trial.metric_rows(),
+        "averaging_hours": fit.averaging_hours if fit else None,
+        "hours": HeldOut(
+            times=[iso(to_ms(time)) for time in fit.times],
+            reference=rounded(fit.reference),
+            held_out=rounded(fit.held_out),
+        )
+        if fit
+        else None,
+        "applied": applied,
+    }
 
 
 def try_colocation(

@@ -1,6 +1,6 @@
 """The network as a whole: how it stands, its settings, and who may use it."""
 
-from typing import Any, get_args
+from typing import Any, TypedDict, get_args
 
 from apiflask import APIBlueprint
 from flask import Response, g, jsonify
@@ -9,7 +9,7 @@ from pydantic import Field, create_model
 from airquilt.analysis.aqi import STANDARDS, standard_named
 from airquilt.core.times import iso, iso_or_none, now_ms
 from airquilt.services.maps.layers import STREETS, Layer
-from airquilt.services.maps.view import describe_standard
+from airquilt.services.maps.view import Scale, describe_standard
 from airquilt.services.publishing.assistant_link import link_state
 from airquilt.services.settings import change_destinations, change_settings
 from airquilt.store import alerts, glance, results, tokens
@@ -37,21 +37,49 @@ class NewToken(Ask):
     name: Name
 
 
+class CycleStatus(TypedDict):
+    made: str
+    hour: str | None
+    outdated: bool
+    error: str
+    waiting: dict[str, str]
+    total_s: float
+
+
+class Status(TypedDict):
+    version: str
+    time: str
+    timezone: str
+    tile_url: str
+    tile_credit: str
+    public_view: bool
+    standard: Scale
+    nodes: int
+    open_alerts: int
+    maps: list[str]
+    streets: bool
+    cycle: CycleStatus | None
+
+
 @blueprint.get("/status")
-def status() -> Response:
+def status() -> Status:
     """The last analysis cycle, what it is waiting for, and what the page needs to draw."""
     settings, cycle, now = load_settings(store()), results.load(store(), CycleReport), now_ms()
-    return jsonify(
+    return Status(
         version=__version__,
         time=iso(now),
-        **settings.model_dump(include={"timezone", "tile_url", "tile_credit", "public_view"}),
+        timezone=settings.timezone,
+        tile_url=settings.tile_url,
+        tile_credit=settings.tile_credit,
+        public_view=settings.public_view,
         standard=describe_standard(settings.aqi),
         nodes=glance.node_count(store()),
         open_alerts=sum(not a.acknowledged_ms and a.snoozed_ms <= now for a in alerts.open_alerts(store())),
         maps=results.variants(store(), Layer),
         streets=glance.has_asset(store(), STREETS),
-        cycle=cycle
-        and {
+        cycle=None
+        if cycle is None
+        else {
             "made": iso(cycle.ended_ms),
             "hour": iso_or_none(cycle.hour_ms),
             "outdated": cycle.revision != store().revision,
@@ -95,16 +123,29 @@ def change_notify(json_data: DestinationsChange) -> dict[str, Any]:
     return change_destinations(store(), add=json_data.add, remove=json_data.remove).shown()
 
 
+class TokenRow(TypedDict):
+    id: int
+    kind: str
+    name: str
+    current: bool
+    made: str
+    expires: str | None
+
+
 @blueprint.get("/tokens")
-def list_tokens() -> Response:
+def list_tokens() -> list[TokenRow]:
     """API tokens, login links and browser sessions. `current` marks the one that is asking."""
-    return jsonify(
-        [
-            {"id": token.id, "kind": token.kind, "name": token.name, "current": token.id == g.token.id}
-            | {"made": iso(token.made_ms), "expires": iso_or_none(token.expires_ms)}
-            for token in tokens.listing(store(), now_ms=now_ms())
-        ]
-    )
+    return [
+        {
+            "id": token.id,
+            "kind": token.kind,
+            "name": token.name,
+            "current": token.id == g.token.id,
+            "made": iso(token.made_ms),
+            "expires": iso_or_none(token.expires_ms),
+        }
+        for token in tokens.listing(store(), now_ms=now_ms())
+    ]
 
 
 @blueprint.post("/tokens")

@@ -1,6 +1,6 @@
 """Where the next sensors go."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from apiflask import APIBlueprint
 from flask import Response, jsonify
@@ -20,6 +20,9 @@ from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.requests import quantity_name
 from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
 from airquilt.web.context import store
+
+if TYPE_CHECKING:
+    from airquilt.services.placement.trial import PlanTrial
 
 blueprint = APIBlueprint("plan", __name__)
 
@@ -67,11 +70,12 @@ def export_trial(number: int, query_data: Download) -> Response:
     return as_download(table, "advice", query_data.format)
 
 
-def _trial(number: int) -> dict[str, Any]:
+def _trial(number: int) -> "PlanTrial":
     job = jobs.get(store(), number, now_ms=now_ms())
     if (job.kind, job.state) != ("plan", "done"):
         raise NotFound(f"job {number} is no finished plan; try the plan again, and wait until it is done")
-    return dict(jobs.result(store(), job))
+    trial: PlanTrial = jobs.result(store(), job)
+    return trial
 
 
 @blueprint.post("/plan/places")

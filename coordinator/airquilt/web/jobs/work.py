@@ -3,25 +3,24 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import to_json
 
-from airquilt.core.times import iso, now_ms
+from airquilt.core.times import now_ms
 from airquilt.store import Store, jobs
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
-    from airquilt.services.calibration import Trial
     from airquilt.services.placement.plan import Plan
     from airquilt.store.readings import Selection
 
 NICENESS = 5  # Ingest and the page come first.
 PROGRESS_EVERY_S = 0.5
 
-Result = dict[str, Any]
+Result = Mapping[str, object]
 
 
 class Job(NamedTuple):
@@ -49,16 +48,9 @@ def run_job(_stop: threading.Event, folder: Path, number: int, kind: str, argume
 
 
 def try_plan(store: Store, job: Job, plan: "Plan") -> Result:
-    from airquilt.services.placement import advice
-    from airquilt.services.placement.uncertainty import before_and_after
+    from airquilt.services.placement.trial import try_plan
 
-    job.say("Reading the recent weeks.")
-    inputs = advice.input_for_planning(store)
-    job.say(f"Ranking sites by {plan.method}.")
-    found = advice.advise(inputs, plan, advice.advice_in_force(store))
-    job.say("Mapping the uncertainty that they would leave.")
-    uncertainty = before_and_after(inputs, plan, found)
-    return {"plan": plan.model_dump(exclude_defaults=True), "advice": found, "uncertainty": uncertainty}
+    return try_plan(store, plan, job.say)
 
 
 def calibrate(
@@ -70,7 +62,7 @@ def calibrate(
     quantities: list[str],
     apply: bool,
 ) -> Result:
-    from airquilt.services.calibration import apply_trial, try_colocation
+    from airquilt.services.calibration import apply_trial, trial_row, try_colocation
 
     job.say(f"Fitting {node} to {reference}.")
     trials = try_colocation(store, node, reference, *period, quantities)
@@ -78,34 +70,7 @@ def calibrate(
         job.commit()
     with store.writing():
         applied = [apply_trial(store, trial) if apply and not trial.refusal else None for trial in trials]
-    return {
-        "trials": [_described(t) | {"applied": number} for t, number in zip(trials, applied, strict=True)]
-    }
-
-
-def _described(trial: "Trial") -> Result:
-    from airquilt.core.times import to_ms
-    from airquilt.formats.values import rounded
-    from airquilt_agent.protocol.quantities import units_of
-
-    fit = trial.fit
-    return {
-        "node": trial.node,
-        "reference": trial.reference,
-        "quantity": trial.quantity,
-        "unit": units_of(trial.quantity)[0],
-        "from": iso(trial.from_ms),
-        "to": iso(trial.to_ms),
-        "refusal": trial.refusal,
-        "metrics": trial.metric_rows(),
-        "averaging_hours": fit and fit.averaging_hours,
-        "hours": fit
-        and {
-            "times": [iso(to_ms(time)) for time in fit.times],
-            "reference": rounded(fit.reference),
-            "held_out": rounded(fit.held_out),
-        },
-    }
+    return {"trials": list(map(trial_row, trials, applied))}
 
 
 def evaluate(store: Store, job: Job, quantities: list[str]) -> Result:
