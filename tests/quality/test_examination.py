@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from airquilt.analysis.calibration import PlantowerHumidity
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS
 from airquilt.quality.examination import examine_older
+from airquilt.quality.verdicts import pass_verdict
 from airquilt.services import analysis_input, cycle
 from airquilt.services.analysis_input import catch_up, load_analysis_input
 from airquilt.services.calibration import apply_correction
@@ -109,3 +111,11 @@ def test_a_channel_can_be_chosen_by_any_spelling_of_its_quantity(store):
     deliver(store, "a", {"pm25": [20]}, channel="second")
     network.choose_channel(store, "a", "PM2.5", "second")
     assert hourly(store, "pm25") == {"a": [20]}
+
+
+def test_a_cycle_with_every_value_excluded_waits_and_does_not_fail(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": pm25(72)})
+    pass_verdict(store, "a", [], ALWAYS_MS, FOREVER_MS, good=False)
+    cycle.cycle_if_due(store)
+    assert results.load(store, cycle.CycleReport).error == ""

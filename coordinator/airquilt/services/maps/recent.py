@@ -58,7 +58,7 @@ def recent_values(inputs: "AnalysisInput", *, now_ms: int) -> RecentValues:
     if air.index.size:
         series[AQI] = air.index[-HOURS:, here], unconfirmed[-HOURS:, here]
     nodes = [inputs.deployments[at].node for at in here]
-    values, marks = (np.array(part) for part in zip(*series.values(), strict=True))
+    values, marks = (np.array([each[part] for each in series.values()]) for part in (0, 1))
     return RecentValues(inputs.settings.standard, inputs.last, list(series), nodes, values, marks)
 
 
