@@ -83,7 +83,7 @@ def cycles(folder: Path) -> None:
             began_s, before_s = time.monotonic(), time.process_time()
             with runner as map_tasks:
                 (cycle := Cycle(store, map_tasks)).run()
-            assert not cycle.report["error"], cycle.report["error"]
+            assert not cycle.report.error, cycle.report.error
             print(
                 f"{name}: {time.monotonic() - began_s:.1f} s, with {time.process_time() - before_s:.1f} s of CPU "
                 "in the analysis process itself",

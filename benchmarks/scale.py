@@ -57,8 +57,8 @@ Measure = tuple[str, str, float, float]  # Interface, feature, seconds, MiB.
 
 CYCLE = """
 import sys, pathlib
-from airquilt.cycle.run import cycle_if_due
-from airquilt.cycle.executors import task_runner
+from airquilt.services.cycle import cycle_if_due
+from airquilt.core.executors import task_runner
 from airquilt.store import Store
 from airquilt.store.network import nodes
 with Store(pathlib.Path(sys.argv[1])) as store:

@@ -86,7 +86,8 @@ def test_a_stopped_ingest_is_reported_and_replaced(rig):
 
 def test_a_child_whose_loop_stops_turning_is_replaced(tmp_path, monkeypatch):
     (tmp_path / "stuck.py").write_text(
-        "from airquilt.processes import report_progress\ndef run(stop):\n    report_progress()\n    stop.wait()\n"
+        "from airquilt.core.processes import report_progress\n"
+        "def run(stop):\n    report_progress()\n    stop.wait()\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setattr(processes, "LATE_S", 0.2)
