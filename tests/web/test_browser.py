@@ -217,3 +217,14 @@ def test_a_fire_is_marked_asked_about_and_answered_in_one_click(store, login_lin
     page.get_by_role("button", name="It is a local event").dblclick()
     expect(page.locator("#toasts")).to_contain_text("until the episode ends")
     assert [(v.node, v.good, v.lasting) for v in overlays.verdicts(store)] == [("bakery", True, True)]
+
+
+def test_an_aqi_of_three_digits_stays_on_one_line(page):
+    chip = page.locator(".chip.large").first
+    height = chip.bounding_box()["height"]
+    chip.evaluate("""chip => {
+        chip.textContent = "105";
+        chip.nextElementSibling.firstChild.textContent = "Unhealthy for Sensitive Groups";
+    }""")
+    assert chip.bounding_box()["height"] == height
+    assert chip.evaluate("chip => chip.scrollWidth <= chip.clientWidth")
