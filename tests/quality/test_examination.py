@@ -118,4 +118,4 @@ def test_a_cycle_with_every_value_excluded_waits_and_does_not_fail(store):
     deliver(store, "a", {"pm25": pm25(72)})
     pass_verdict(store, "a", [], ALWAYS_MS, FOREVER_MS, good=False)
     cycle.cycle_if_due(store)
-    assert results.load(store, cycle.CycleReport).error == ""
+    assert results.load(store, results.CycleReport).error == ""

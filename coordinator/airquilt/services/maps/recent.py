@@ -58,7 +58,8 @@ def recent_values(inputs: "AnalysisInput", *, now_ms: int) -> RecentValues:
     if air.index.size:
         series[AQI] = air.index[-HOURS:, here], unconfirmed[-HOURS:, here]
     nodes = [inputs.deployments[at].node for at in here]
-    values, marks = (np.array([each[part] for each in series.values()]) for part in (0, 1))
+    values = np.array([values for values, _ in series.values()])
+    marks = np.array([marks for _, marks in series.values()])
     return RecentValues(inputs.settings.standard, inputs.last, list(series), nodes, values, marks)
 
 
