@@ -1,5 +1,6 @@
 """Which certificates a node accepts from a real Mosquitto, and what it says of the others."""
 
+import socket
 import ssl
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -83,3 +84,13 @@ def test_an_expired_certificate_is_never_accepted(issue, verdict, monkeypatch, d
 
     monkeypatch.setattr("airquilt_agent.protocol.connection.client_context", context)
     assert "if that is right, renew the broker's certificate" in verdict(issue(-60, -30))
+
+
+def test_a_handshake_that_the_broker_breaks_off_leaves_no_socket_open():
+    context = tls.client_context(certificates.new_authority().certificate)
+    ours, theirs = socket.socketpair()
+    link = context.wrap_socket(ours, server_hostname="localhost", do_handshake_on_connect=False)
+    theirs.close()
+    with pytest.raises((ssl.SSLError, ConnectionError)):
+        link.do_handshake()
+    assert link.fileno() == -1

@@ -24,9 +24,9 @@ class _PrivateCaSocket(ssl.SSLSocket):
         self.context.verify_flags &= ~ssl.VerifyFlags(NO_CHECK_TIME)  # This socket has its copy already.
         try:
             super().do_handshake(block)
-        except ssl.SSLCertVerificationError as error:
-            self.close()
-            if error.verify_code != NOT_YET_VALID:
+        except OSError as error:
+            self.close()  # paho leaves the socket of a failed handshake open.
+            if not isinstance(error, ssl.SSLCertVerificationError) or error.verify_code != NOT_YET_VALID:
                 raise
             self.context.verify_flags |= NO_CHECK_TIME
             raise ClockBehind from None
