@@ -157,8 +157,8 @@ def _true_start_ms(store: Store, episode: Episode) -> int:
         present[24 * (day - first_day) :][:24, 0] = bits >> np.arange(24) & 1
     apart = {TWIN, *(faults.KINDS[kind] for kind in DAILY)}  # Other kinds run into each other.
     alike = [episode.kind] if episode.kind in apart else list({*faults.KINDS[1:]} - apart)
-    for day, _, _, quantity, kinds in flags.of_deployment(store, episode.deployment, start // 24 + 1):
-        if quantity in episode.quantities and day >= first_day:
+    for day, _, _, quantity, kinds in flags.load(store, first_day, start // 24, [episode.deployment]):
+        if quantity in episode.quantities:
             marked[24 * (day - first_day) :][:24, 0] |= np.isin(kinds, alike)
     until = start - 24 * first_day + 1
     marked[until - 1] = True

@@ -28,7 +28,7 @@ from airquilt.store.scrub import mend_hours
 
 @dataclass
 class Hourly:
-    """Arrays are (time, quantity, site), as in `overlay.Laid`. `flag` indexes `words`."""
+    """Arrays are (time, quantity, site), as in `overlay.Checked`. `flag` indexes `words`."""
 
     words: ClassVar[tuple[str, ...]] = WORDS
 

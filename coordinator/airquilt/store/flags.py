@@ -80,11 +80,6 @@ def mark_examined(store: Store, days: dict[int, int], last: int) -> None:
             mark_unexamined(store, [day])
 
 
-def of_deployment(store: Store, deployment: int, before_day: int) -> list[DayFlags]:
-    rows = store.sql.execute("SELECT * FROM flags WHERE deployment = ? AND day < ?", (deployment, before_day))
-    return [DayFlags(row[0], row[1], row[2], row[3], row[4].split(",")) for row in rows]
-
-
 def examined_hour(store: Store) -> int:
     """The hour, counted from 1970, that the recent weeks ended with when they were last examined."""
     return int(store.get("examined", {}).get("hour", -1))

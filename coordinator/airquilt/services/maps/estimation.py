@@ -174,7 +174,8 @@ def _estimate(
     `held` pairs sites with the cells that hold them.
     """
     cube, row = given.cube, given.cube.quantities.index(quantity)
-    reporting = usable(cube, quantity) & np.isfinite(cube.series(quantity)[-24:]).any(axis=0)
+    stations = usable(cube, quantity)
+    reporting = stations & np.isfinite(cube.series(quantity)[-24:]).any(axis=0)
     sites, their_cells = (each[reporting[held[0]]] for each in held)
     near = within_reach(cube, quantity, cells)
     near[their_cells] = True
@@ -208,9 +209,7 @@ def _estimate(
             found[:, :past] = estimate(given)
     bands = np.full((*found.shape[:2], len(cells)), np.nan)
     bands[..., near] = found
-    sound = np.where(given.local[:, row], np.nan, cube.series(quantity))[
-        :, (stations := usable(cube, quantity))
-    ]
+    sound = np.where(given.local[:, row], np.nan, cube.series(quantity))[:, stations]
     return _Mapped(Estimate(*bands), half_distance_km(sound, cube.sites.select(stations)))
 
 
