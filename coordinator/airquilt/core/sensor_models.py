@@ -1,0 +1,65 @@
+"""The names of sensor models. Channels of one model err alike, so they are corrected together.
+
+A name is the agent's driver (`sds011`), the chip or product that a device or publisher states, or the operator's own.
+Where a product gives several workings of one signal, each working is a model.
+"""
+
+import re
+
+from airquilt_agent.protocol.errors import InputError
+
+UNKNOWN = "unknown"
+PURPLEAIR_ATM, PURPLEAIR_CF1 = "purpleair-atm", "purpleair-cf1"
+MAX_LENGTH = 40
+
+_CORRECTED = "-corrected"
+_SAME_INSTRUMENT = {
+    "pms1003": "pms5003",
+    "pms7003": "pms5003",
+    "pmsa003": "pms5003",
+    "pmsx003": "pms5003",
+    "pms5003t": "pms5003",
+    "pms5003st": "pms5003",
+    "smartcitizen": "sck2",
+    "smart-citizen": "sck2",
+}
+# Publishers' channels, which keep their names through an export and an import.
+_BY_CHANNEL = {
+    r"atm( [ab])?": PURPLEAIR_ATM,
+    r"cf1( [ab])?": PURPLEAIR_CF1,
+    r"cf3 alt( [ab])?": "purpleair" + _CORRECTED,
+    r"file corrected": "airgradient" + _CORRECTED,
+    r"((?:sds|pms|sps|sen|hpm|ppd)\w*) \d+": r"\1",
+}
+
+
+def model_name(text: str) -> str:
+    """Spell a chip's, product's or driver's name our way. It is empty if `text` names nothing."""
+    name = re.sub(r"[\W_]+", "-", text.casefold())[:MAX_LENGTH].strip("-")
+    return _SAME_INSTRUMENT.get(name, name)
+
+
+def stated_model(text: str) -> str:
+    """Check the name that an operator gave."""
+    if len(text) > MAX_LENGTH or not (name := model_name(text)):
+        raise InputError(f"a sensor model's name needs 1 to {MAX_LENGTH} letters or digits, as in sds011")
+    return name
+
+
+def corrected_by_maker(product: str) -> str:
+    """The model of the values that a product's maker has corrected. They take no formula again."""
+    return model_name(product) + _CORRECTED
+
+
+def is_corrected_by_maker(model: str) -> bool:
+    return model.endswith(_CORRECTED)
+
+
+def model_of(channel: str, stored: str | None) -> str:
+    """A channel's model: the one that is stored, or else the one that its name shows."""
+    if stored:
+        return stored
+    for pattern, model in _BY_CHANNEL.items():
+        if found := re.fullmatch(pattern, channel.rpartition("/")[2].casefold()):
+            return model_name(found.expand(model))
+    return UNKNOWN
