@@ -84,17 +84,36 @@ def parse_area(content: str | Json, name: str = "the area") -> Area:
 
     An area that crosses the date line comes back cut along it, so longitudes stay within ±180.
     """
-    polygons = []
-    for geometry, _ in _features(content, name):
-        if geometry["type"] in ("Polygon", "MultiPolygon"):
-            parts = [geometry["coordinates"]] if geometry["type"] == "Polygon" else geometry["coordinates"]
-            polygons += [_polygon(rings, name) for rings in parts if rings]
-    area = shapely.union_all(polygons)
+    area = shapely.union_all([_outline(geometry, name) for geometry, _ in _features(content, name)])
     if not isinstance(area, Area) or area.is_empty:
         raise InputError(
             f"{name} has no polygon with any area; draw the outline as a Polygon or MultiPolygon"
         )
     return area
+
+
+def shapes(content: str | Json, name: str) -> list[tuple[shapely.Geometry, Json]]:
+    """Each feature's point or outline, with its properties. Any other feature has an empty shape."""
+    return [
+        (_point(geometry, name) if geometry["type"] == "Point" else _outline(geometry, name), properties)
+        for geometry, properties in _features(content, name)
+    ]
+
+
+def _point(geometry: Json, name: str) -> shapely.Point:
+    match geometry["coordinates"]:
+        case []:
+            return shapely.Point()
+        case [int() | float() as lon, int() | float() as lat, *_] if abs(lon) <= 180 and abs(lat) <= 90:
+            return shapely.Point(lon, lat)
+    raise InputError(
+        f"{name}: {str(geometry['coordinates'])[:60]} is no position; give [longitude, latitude] in degrees"
+    )
+
+
+def _outline(geometry: Json, name: str) -> shapely.Geometry:
+    parts = {"Polygon": [geometry["coordinates"]], "MultiPolygon": geometry["coordinates"]}
+    return shapely.union_all([_polygon(rings, name) for rings in parts.get(geometry["type"], ()) if rings])
 
 
 def _polygon(rings: Any, name: str) -> shapely.Geometry:

@@ -21,7 +21,7 @@ from airquilt.formats.sources import FilePath, Sheet, is_workbook, open_sheets
 from airquilt.formats.table import SUMMARIES, BadCell, Table, bare, find_column, tables
 from airquilt_agent.protocol.errors import InputError
 
-__all__ = ["parse_area", "parse_sites", "read_area", "read_sites"]
+__all__ = ["parse_area", "parse_sites", "read_area", "read_sites", "read_text"]
 
 MAX_CHARACTERS = 100_000_000
 TOP_LINES = 10  # GeoJSON starts within these.
@@ -51,8 +51,13 @@ def read_sites(path: FilePath, *, decimal: str | None = None, notes: list[str] |
 
 def read_area(path: FilePath) -> geojson.Area:
     """Read the polygons of a GeoJSON file as one shape, in longitude and latitude."""
+    return parse_area(read_text(path), Path(path).name)
+
+
+def read_text(path: FilePath) -> str:
+    """The whole of a file that describes places."""
     with open_sheets(path) as sheets:
-        return parse_area(_joined(sheets, path), Path(path).name)
+        return _joined(sheets, path)
 
 
 def _joined(sheets: list[Sheet], path: FilePath) -> str:

@@ -1,0 +1,92 @@
+"""Who breathes what: a map's values averaged over districts, whose residents are spread evenly."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+import shapely
+
+from airquilt.analysis.grid import Grid
+from airquilt.analysis.model import Estimate, Floats, Ints
+from airquilt.core.areas import Area
+
+NESTED_SHARE = 0.5  # A district with more of itself inside a larger one is a part of that one.
+
+
+class Exposure(NamedTuple):
+    """`mean` and `above` hold a figure for each district, for the part of it that is `mapped`.
+
+    `above` and `mapped` are shares of the whole district.
+    """
+
+    mean: Estimate
+    above: Estimate
+    mapped: Floats
+
+
+def cell_shares(districts: Sequence[Area], grid: Grid) -> "scipy.sparse.csr_array[np.float64]":
+    """The share of each district's land that lies in each cell, as (district, cell)."""
+    south, west = grid.corners()
+    west = (west + 180) % 360 - 180
+    boxes = shapely.box(west, south, west + grid.lon_step, south + grid.lat_step)
+    outlines = np.array([district.geometry for district in districts], dtype=object)
+    shapely.prepare(outlines)
+    rows, cells = shapely.STRtree(boxes).query(outlines, predicate="intersects")
+    land = np.full(len(rows), grid.lon_step * grid.lat_step)
+    edge = ~shapely.contains(outlines[rows], boxes[cells])
+    land[edge] = shapely.area(shapely.intersection(outlines[rows[edge]], boxes[cells[edge]]))
+    shares = land / shapely.area(outlines)[rows]
+    return scipy.sparse.csr_array((shares, (rows, cells)), shape=(len(districts), len(grid)))
+
+
+def residents(districts: Sequence[Area]) -> Floats:
+    """Each district's part in the city's total. Wards inside a borough that is counted have none."""
+    people = np.array([district.population or 0.0 for district in districts])
+    outlines = np.array([district.geometry for district in districts], dtype=object)
+    land = shapely.area(outlines)
+    order = np.argsort(np.argsort(-land, kind="stable"))
+    inner, outer = shapely.STRtree(outlines).query(outlines, predicate="intersects")
+    possible = (order[outer] < order[inner]) & (people[outer] > 0)
+    inner, outer = inner[possible], outer[possible]
+    shared = np.bincount(
+        inner, shapely.area(shapely.intersection(outlines[inner], outlines[outer])), len(land)
+    )
+    return np.where(shared > NESTED_SHARE * land, 0.0, people)
+
+
+def people_per_cell(areas: Sequence[Area], grid: Grid) -> Floats:
+    """The residents of each cell. All are 0 if no district has a population."""
+    districts = [area for area in areas if area.kind == "district" and area.population]
+    if not districts:
+        return np.zeros(len(grid))
+    return np.asarray(residents(districts) @ cell_shares(districts, grid))
+
+
+def exposure(shares: "scipy.sparse.csr_array[np.float64]", cells: Estimate, threshold: float) -> Exposure:
+    """Weigh a map, with one value for each cell, by (district, cell) `shares`.
+
+    Neighbouring cells err together, so the ends of their intervals are averaged and do not narrow.
+    """
+    known = np.isfinite(cells.mean)
+    mapped = shares @ known.astype(float)
+    weight = np.where(mapped > 0, mapped, np.nan)
+    return Exposure(
+        Estimate(*(shares @ np.where(known, band, 0) / weight for band in cells)),
+        Estimate(*(shares @ (known & (band > threshold)).astype(float) for band in cells)),
+        mapped,
+    )
+
+
+def ranks(values: Estimate) -> tuple[Ints, Ints, Ints]:
+    """Each one's rank, where 1 is the highest, and the first and last that the intervals allow."""
+
+    def exceeding(others: Floats, own: Floats) -> Ints:
+        return len(others) - np.searchsorted(np.sort(others), own, side="right")
+
+    wide = values.high > values.low  # Such a one's high end exceeds its own low end, which must not count.
+    return (
+        1 + exceeding(values.mean, values.mean),
+        1 + exceeding(values.low, values.high),
+        1 + exceeding(values.high, values.low) - wide,
+    )
