@@ -41,9 +41,10 @@ from measuring import (
 )
 
 import airquilt
+from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS, iso, now_ms
 from airquilt.quality.examination import first_day
-from airquilt.quality.hourly import load_hourly
+from airquilt.quality.query import query
 from airquilt.services.cycle import is_due
 from airquilt.services.maps.estimation import grid_for
 from airquilt.store import Store, health, hours, network, results, tokens
@@ -140,7 +141,7 @@ def python(store: Store) -> Iterator[Measure]:
     last = hours.last_hour(store, before_ms=now_ms())
 
     def load() -> airquilt.Cube:
-        return load_hourly(store, 24 * first_day(last), last, reference_c=25).clean
+        return query(store, Period.of_hours(24 * first_day(last), last)).clean
 
     cube = load()
     cells = grid_for(cube).cells()

@@ -4,9 +4,10 @@ import numpy as np
 
 from airquilt.analysis.faults import examine
 from airquilt.analysis.model import Cube
+from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, HOUR_MS, now_ms
 from airquilt.formats.readings import Chunk
-from airquilt.quality.hourly import load_hourly
+from airquilt.quality.query import query
 from airquilt.store import arrivals, network
 from airquilt.store.compaction import compact
 from airquilt.store.imports import as_site_list, import_readings
@@ -35,7 +36,7 @@ def deliver(store, name, columns, *, start=START, period_s=3600, channel="json")
 def hourly(store, quantity, hours=1):
     """What analysis would see from START, by site, with None for a gap."""
     compact(store)
-    cube = load_hourly(store, START, START + hours - 1, reference_c=25).clean
+    cube = query(store, Period.of_hours(START, START + hours - 1)).clean
     columns = cube.series(quantity).T.tolist()
     return {
         site: [v if v == v else None for v in column]

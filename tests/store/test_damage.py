@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, HOUR_MS, now_ms
-from airquilt.quality.hourly import load_hourly
+from airquilt.quality.query import query
 from airquilt.services.alerts.review import BrokerState, review
+from airquilt.services.analysis_input import catch_up
 from airquilt.store import alerts, network
 from airquilt.store.backup import back_up
 from airquilt.store.compaction import compact, rebuild_hours
@@ -151,7 +153,10 @@ def test_damaged_hourly_values_are_worked_out_again(store, column, found_by):
     if found_by == "compaction":
         deliver(store, "a", {"pm25": [23]}, start=START + 23)
         compact(store, today=START // 24)
-    cube = load_hourly(store, START, START + 22, reference_c=25).raw
+    else:
+        assert not query(store, Period.of_hours(START, START + 22)).raw.values.size
+        catch_up(store)
+    cube = query(store, Period.of_hours(START, START + 22)).raw
     np.testing.assert_array_equal(cube.series("pm25")[:, 0], range(23))
     assert "worked out again" in damage_alerts(store)["a"]
 

@@ -8,8 +8,9 @@ from contextlib import ExitStack
 import pytest
 
 from airquilt.analysis.model import Cube, Sites
+from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS, now_ms
-from airquilt.quality.hourly import load_hourly
+from airquilt.quality.query import query
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.cycle import cycle_if_due
 from airquilt.store import Store, network, tokens
@@ -35,7 +36,7 @@ def analysed_town(tmp_path_factory):
         town.populate(store, 0, 10, days=10, troubles=[BROKEN])
         compact(store)
         first, last = network.deployments(store)[0], now_ms() // HOUR_MS - 1
-        cube = load_hourly(store, last - 239, last, reference_c=25, deployments=[first]).raw
+        cube = query(store, Period.of_hours(last - 239, last), [first]).raw
         twin = Sites(["twin"], [first.site.lat], [first.site.lon], indoor=[True])
         store_cube(store, Cube(cube.times, ["pm25"], twin, 1.25 * cube.series("pm25")[:, None] + 2))
         cycle_if_due(store)

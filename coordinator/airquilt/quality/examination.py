@@ -8,13 +8,16 @@ from airquilt.analysis import faults
 from airquilt.analysis.faults.findings import Kind, Kinds
 from airquilt.analysis.model import Bools, Cube, Sites
 from airquilt.core.executors import Mapper
+from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt.quality.episodes import EDGE_MS, dated, list_episodes
-from airquilt.quality.hourly import Hourly, load_hourly
+from airquilt.quality.hourly import Hourly
+from airquilt.quality.query import query
 from airquilt.quality.rulings import follow_rulings
 from airquilt.quality.verdicts import Faults
 from airquilt.store import Store, flags, results
 from airquilt.store.compaction import compact
+from airquilt.store.scrub import mend_hours
 from airquilt.store.settings import Settings
 
 WINDOW_DAYS = 30
@@ -40,7 +43,7 @@ def examine_recent(
         if store.get("examined") == {"revision": revision, "hour": last}:
             return None
         days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
-        hourly, found = _examine(store, settings, days, 24 * days.start, last, map_tasks)
+        hourly, found = _examine(store, days, 24 * days.start, last, map_tasks)
         answered = follow_rulings(store, hourly, found.kind)
         episodes = dated(store, list_episodes(store, hourly, found, answered), days.start, settings.timezone)
         with store.writing():
@@ -85,7 +88,7 @@ def examine_older(
         else:
             days = range(max(start, recent.stop), min(start + WINDOW_DAYS, finished // 24))
         span = 24 * (days.start - CONTEXT_DAYS), min(24 * (days.stop + CONTEXT_DAYS) - 1, finished)
-        _examine(store, settings, days, *span, map_tasks)
+        _examine(store, days, *span, map_tasks)
         if (found := results.load(store, Faults)) and store.get("examined"):
             episodes = dated(store, found.episodes, recent.start, settings.timezone)
             results.save(store, Faults(found.hour_ms, episodes, settings.timezone))
@@ -117,10 +120,11 @@ def stuck_beneath(hourly: Hourly, map_tasks: Mapper = map) -> Bools:
 
 
 def _examine(
-    store: Store, settings: Settings, days: range, first: int, last: int, map_tasks: Mapper
+    store: Store, days: range, first: int, last: int, map_tasks: Mapper
 ) -> tuple[Hourly, faults.Examination]:
+    mend_hours(store, first // 24, last // 24)
     due = {day: changes for day, changes in flags.unexamined(store).items() if day in days}
-    hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c, with_faults=False)
+    hourly = query(store, Period.of_hours(first, last), with_faults=False)
     found = faults.examine(hourly.clean, trusted=hourly.trusted, map_tasks=map_tasks)
     stuck = stuck_beneath(hourly, map_tasks) & ~found.flagged
     found.flagged[stuck], found.kind[stuck] = True, Kind.STUCK

@@ -1,13 +1,12 @@
-"""Hourly values with everything laid over them. Page, exports, AQI and analysis all read them from here."""
+"""Hourly values with their corrections and flags, as `query` gives them."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from airquilt.analysis.faults import Kind, twins
+from airquilt.analysis.faults import Kind
 from airquilt.analysis.model import Bools, Cube
 from airquilt.core.times import HOUR_MS, to_ms
 from airquilt.quality.overlay import (
@@ -16,14 +15,11 @@ from airquilt.quality.overlay import (
     Codes,
     Overlay,
     Sources,
-    failed_twins,
-    found_faults,
     in_words,
     left_out,
 )
-from airquilt.store import Store, flags, hours
+from airquilt.store.means import Means
 from airquilt.store.network import Deployment
-from airquilt.store.scrub import mend_hours
 
 
 @dataclass
@@ -32,7 +28,7 @@ class Hourly:
 
     words: ClassVar[tuple[str, ...]] = WORDS
 
-    means: hours.Means
+    means: Means
     corrected: Cube
     flag: Codes
     trusted: Bools
@@ -54,7 +50,8 @@ class Hourly:
 
     @property
     def span(self) -> tuple[int, int]:
-        return _span(self.raw)
+        """Its first and last hour, counted from 1970."""
+        return to_ms(self.raw.times[0]) // HOUR_MS, to_ms(self.raw.times[-1]) // HOUR_MS
 
     @cached_property
     def clean(self) -> Cube:
@@ -76,82 +73,36 @@ class Hourly:
 
     def with_faults(self, found: Codes) -> "Hourly":
         """The same means with new fault flags. Loading them again could bring newer, unexamined ones."""
-        return _checked(self.means, self.overlay, found, self.unexamined, self.failed, self.disputed)
+        return with_overlay(self.means, self.overlay, found, self.unexamined, self.failed, self.disputed)
+
+    def leading(self, count: int) -> "Hourly":
+        """Only its first `count` quantities."""
+        if count == len(self.raw.quantities):
+            return self
+        kept = [at for at, pair in enumerate(self.means.twins) if pair.row < count]
+        raw, corrected = (
+            Cube(cube.times, cube.quantities[:count], cube.sites, cube.values[:, :count])
+            for cube in (self.raw, self.corrected)
+        )
+        twins, source = [self.means.twins[at] for at in kept], self.means.source[:, :count]
+        return replace(
+            self,
+            means=self.means._replace(cube=raw, source=source, twins=twins),
+            corrected=corrected,
+            sources={key: spells for key, spells in self.sources.items() if key[0] < count},
+            failed=[self.failed[at] for at in kept],
+            **{
+                name: cells[:, :count] for name, cells in vars(self).items() if getattr(cells, "ndim", 0) == 3
+            },
+        )
 
     def marks(self, row: int, column: int) -> list[str]:
         """Each hour's flag in words, for one quantity and site."""
         return list(in_words(self.flag[:, row, column], self.outside[:, row, column]))
 
 
-def load_hourly(
-    store: Store,
-    first: int,
-    last: int,
-    *,
-    reference_c: float,
-    deployments: Sequence[Deployment] | None = None,
-    also: Collection[str] = (),
-    everything: bool = False,
-    with_faults: bool = True,
-) -> Hourly:
-    """Hours `first` to `last`, counted from 1970. `also` names a board's own numbers to add, such as battery.
-
-    Without faults, twins are judged afresh and rulings are left off, as examination needs them.
-    """
-    mend_hours(store, first // 24, last // 24, None if deployments is None else [d.id for d in deployments])
-    with store.snapshot():
-        overlay = Overlay(store, None if deployments is None else {d.node_id for d in deployments})
-        means = hours.load_means(
-            store,
-            first,
-            last,
-            reference_c=reference_c,
-            deployments=deployments,
-            also={*overlay.needs(), *also},
-            unpaired=overlay.unpaired,
-            everything=everything,
-        )
-        unexamined = np.isin(np.arange(first, last + 1) // 24, list(flags.unexamined(store)))
-        cube = means.cube
-        if with_faults:
-            found, failed = stored_faults(store, means), _stored_failures(store, means)
-    if not with_faults:
-        found = np.zeros(cube.values.shape, np.int8)
-        failed = twins.failures(means.twins, cube.values, cube.quantities, ~cube.sites.indoor)
-    disputed = twins.blend(means.twins, failed, cube.values)
-    return _checked(means, overlay, found, unexamined & with_faults, failed, disputed, rulings=with_faults)
-
-
-def _stored_failures(store: Store, means: hours.Means) -> list[Bools]:
-    """Twins that disagree in an hour not yet examined fare as in the last one that was, or else both fail."""
-    if not means.twins:
-        return []
-    (first, last), examined = _span(means.cube), flags.examined_hour(store)
-    deployments = {means.deployments[pair.column].id for pair in means.twins}
-    stored = failed_twins(store, first, last, deployments)
-    lately = failed_twins(store, examined, examined, deployments)
-    found = []
-    for row, column, channels, values in means.twins:
-        keys = [(means.deployments[column].id, channel, means.cube.quantities[row]) for channel in channels]
-        failed = np.array([stored[key] for key in keys])
-        failed[:, max(examined + 1 - first, 0) :] |= (
-            np.array([lately[key] for key in keys]) if sum(lately[key][0] for key in keys) == 1 else False
-        )
-        found.append(failed | (twins.disagree(keys[0][2], values) & ~failed.any(axis=0)))
-    return found
-
-
-def _span(cube: Cube) -> tuple[int, int]:
-    """Its first and last hour, counted from 1970."""
-    return to_ms(cube.times[0]) // HOUR_MS, to_ms(cube.times[-1]) // HOUR_MS
-
-
-def stored_faults(store: Store, means: hours.Means) -> Codes:
-    return found_faults(store, *_span(means.cube), means.cube.quantities, [d.id for d in means.deployments])
-
-
-def _checked(
-    means: hours.Means,
+def with_overlay(
+    means: Means,
     overlay: Overlay,
     found: Codes,
     unexamined: Bools,

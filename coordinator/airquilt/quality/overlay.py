@@ -24,6 +24,7 @@ _CODES = {word: code for code, word in enumerate(WORDS)}
 _MARKS = np.array((*WORDS, OUTSIDE), dtype=object)
 
 Codes = NDArray[np.int8]
+TwinFailures = dict[tuple[int, int, str], Bools]  # By deployment, channel and quantity.
 # By a calibrated series' row and column: the times and the input rows of each calibration, oldest first.
 Sources = dict[tuple[int, int], list[tuple[Bools, list[int]]]]
 
@@ -82,10 +83,11 @@ class Overlay:
                 if not c.paired and not isinstance(correction, PlantowerHumidity):
                     self.unpaired |= {(c.node_id, name) for name in correction.inputs}
 
-    def needs(self, node: int | None = None) -> set[str]:
-        """The quantities that the calibrations of this node, or of all, take and give. `lay` needs their rows."""
+    def needs(self, node: int | None = None, *, quantities: Collection[str] | None = None) -> set[str]:
+        """The rows that `apply_qc` needs to correct these `quantities`, or all, of this node or of all."""
         dated = self._corrections.values() if node is None else [self._corrections.get(node, [])]
-        return {name for each in dated for _, c in each for name in (c.quantity, *c.inputs)}
+        used = (c for each in dated for _, c in each if quantities is None or c.quantity in quantities)
+        return {name for c in used for name in (c.quantity, *c.inputs)}
 
     def apply_qc(
         self, cells: Cells, raw: Floats, found: Codes, *, unexamined: slice | Bools, rulings: bool = True
@@ -133,7 +135,9 @@ class Overlay:
         sources: Sources = {}
         for column, node in enumerate(cells.nodes):
             for from_ms, correction in self._corrections.get(node, ()):
-                row, *inputs = map(cells.quantities.index, (correction.quantity, *correction.inputs))
+                if not {*cells.quantities}.issuperset(names := (correction.quantity, *correction.inputs)):
+                    continue
+                row, *inputs = map(cells.quantities.index, names)
                 times = start_ms[:, row, column] >= from_ms
                 signals = {cells.quantities[at]: raw[:, at, column][times] for at in inputs}
                 values = raw.copy() if values is raw else values
@@ -159,8 +163,10 @@ def found_faults(
     row_of = {quantity: row for row, quantity in enumerate(quantities)}
     column_of = {deployment: column for column, deployment in enumerate(deployments)}
     found = np.zeros((24 * (last_day + 1 - first_day), len(quantities), len(deployments)), np.int8)
-    for day, deployment, source, quantity, kinds in flags.load(store, first_day, last_day, column_of):
-        if quantity in row_of and channel in (None, source):
+    for day, deployment, source, quantity, kinds in flags.load(
+        store, first_day, last_day, column_of, quantities
+    ):
+        if channel in (None, source):
             series = found[:, row_of[quantity], column_of[deployment]]
             for at, kind in enumerate(kinds, 24 * (day - first_day)):
                 if kind and (channel or kind != TWIN):
@@ -168,10 +174,8 @@ def found_faults(
     return found[first % 24 :][: last + 1 - first]
 
 
-def failed_twins(
-    store: Store, first: int, last: int, deployments: Collection[int]
-) -> dict[tuple[int, int, str], Bools]:
-    """By deployment, channel and quantity: in which of the hours `first` to `last` that twin had failed."""
+def failed_twins(store: Store, first: int, last: int, deployments: Collection[int]) -> TwinFailures:
+    """In which of the hours `first` to `last` that twin had failed."""
     failed: defaultdict[tuple[int, int, str], Bools] = defaultdict(
         lambda: np.zeros(last + 1 - first, np.bool_)
     )

@@ -10,13 +10,16 @@ from airquilt.analysis.aqi.live import AirIndex, live_index, rests_on_unconfirme
 from airquilt.analysis.landuse import LandUse
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, NotEnoughData
 from airquilt.core.executors import Mapper
+from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
 from airquilt.quality.examination import examine_older, examine_recent, first_day
-from airquilt.quality.hourly import Hourly, load_hourly, stored_faults
+from airquilt.quality.hourly import Hourly
+from airquilt.quality.query import query, stored_faults
 from airquilt.services.land_use import load_land_use, with_land_use
 from airquilt.store import Store, hours
 from airquilt.store.compaction import compact
 from airquilt.store.network import Deployment
+from airquilt.store.scrub import mend_hours
 from airquilt.store.settings import Settings, load_settings
 
 
@@ -109,6 +112,7 @@ def _catch_up(store: Store, days: range, map_tasks: Mapper) -> Hourly | None:
     """Return the recent weeks, if they were examined just now."""
     revision, settings = store.revision, load_settings(store)
     compact(store)
+    mend_hours(store, days.start, days.stop - 1)
     if (last := hours.last_hour(store, before_ms=now_ms())) is None:
         return None
     while examine_older(store, settings, last, days, map_tasks):
@@ -133,9 +137,9 @@ def load_analysis_input(
     examined = _catch_up(store, range(first // 24, last // 24 + 1), map_tasks)
     settings, land_use = load_settings(store), load_land_use(store)
     if examined and examined.span == (first, last):
-        hourly = examined.with_faults(stored_faults(store, examined.means))
+        hourly = examined.with_faults(stored_faults(store, Period.of_hours(first, last), examined.means))
     else:
-        hourly = load_hourly(store, first, last, reference_c=settings.aqi.reference_c)
+        hourly = query(store, Period.of_hours(first, last))
     del examined  # It holds a copy of the cube.
     return AnalysisInput.of(
         settings, hourly.in_use, hourly.unconfirmed, hourly.confirmed, hourly.deployments, last, land_use

@@ -10,10 +10,11 @@ import numpy as np
 
 from airquilt.analysis.calibration import Correction, Fit, PlantowerHumidity, Refused, fit_colocation
 from airquilt.analysis.model import Floats, Times
+from airquilt.core.periods import Period
 from airquilt.core.rows import Numbers, Span
 from airquilt.core.times import ALWAYS_MS, DAY_MS, HOUR_MS, iso, iso_or_none, now_ms, to_ms
 from airquilt.formats.values import plain, rounded
-from airquilt.quality.hourly import load_hourly
+from airquilt.quality.query import query
 from airquilt.services.analysis_input import catch_up
 from airquilt.store import Store, hours, network, overlays
 from airquilt.store.compaction import compact
@@ -177,9 +178,7 @@ def _series(
     store: Store, span: tuple[int, int], deployments: list[Deployment], *, calibrated: bool
 ) -> tuple[Times, dict[str, Floats]]:
     """Sound hourly values by quantity, wherever among these deployments each was measured."""
-    hourly = load_hourly(
-        store, *span, reference_c=load_settings(store).aqi.reference_c, deployments=deployments
-    )
+    hourly = query(store, Period.of_hours(*span), deployments)
     cube = hourly.corrected if calibrated else hourly.raw
     allowed = [
         code for code, word in enumerate(hourly.words) if not word or (word in MENDABLE and not calibrated)
@@ -248,9 +247,8 @@ def _usual_channel(store: Store, node: Node, quantity: str, from_ms: int) -> str
     """The one that gives most of the node's hourly means since then; empty if it has none."""
     first_day, last_day = hours.span(store) or (0, 0)
     span = 24 * min(max(first_day, from_ms // DAY_MS), last_day), 24 * last_day + 23
-    own, reference_c = network.deployments(store, node.id), load_settings(store).aqi.reference_c
-    means = load_hourly(store, *span, reference_c=reference_c, deployments=own, also=[quantity]).means
-    sources = means.source[:, means.cube.quantities.index(quantity)].T
+    means = query(store, Period.of_hours(*span), network.deployments(store, node.id), [quantity]).means
+    sources = means.source[:, 0].T
     used = Counter(
         channels[place]
         for channels, places in zip(means.channels, sources, strict=True)

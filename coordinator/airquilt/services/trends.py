@@ -10,10 +10,11 @@ from airquilt.analysis import entity_knn
 from airquilt.analysis.entity_knn import Series
 from airquilt.analysis.inference import mappable
 from airquilt.analysis.model import Floats, Ints, Sites
+from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, now_ms
 from airquilt.formats.values import plain
-from airquilt.quality.hourly import load_hourly
 from airquilt.quality.overlay import Cells, Overlay
+from airquilt.quality.query import query
 from airquilt.services.land_use import load_land_use, with_land_use
 from airquilt.services.results import TrendRow
 from airquilt.store import Store, hours, network
@@ -39,7 +40,7 @@ def daily_series(store: Store) -> dict[str, tuple[list[Series], Sites]]:
     )
     by_name = {}
     for quantity, deployment, days, means in chain(
-        _from_hours(store, reference_c, len(deployments)),
+        _from_hours(store, len(deployments)),
         _from_long_readings(store, reference_c, deployments),
     ):
         if len(days):
@@ -55,11 +56,11 @@ def daily_series(store: Store) -> dict[str, tuple[list[Series], Sites]]:
     }
 
 
-def _from_hours(store: Store, reference_c: float, sites: int) -> Iterator[Days]:
+def _from_hours(store: Store, sites: int) -> Iterator[Days]:
     """Days that have yet to be examined for faults are left out."""
     length = min(max(SITE_DAYS_AT_ONCE // max(sites, 1), 3), 366)
     for first, last in hours.stretches(store, ALWAYS_MS // DAY_MS, now_ms() // DAY_MS, length):
-        hourly = load_hourly(store, 24 * first, 24 * last + 23, reference_c=reference_c)
+        hourly = query(store, Period.of_days(first, last))
         days, examined = np.arange(first, last + 1), ~hourly.unexamined[::24]
         for quantity in filter(mappable, hourly.clean.quantities):
             by_day = hourly.clean.series(quantity).reshape(len(days), 24, -1)

@@ -20,7 +20,11 @@ class DayFlags(NamedTuple):
 
 
 def load(
-    store: Store, first_day: int, last_day: int, deployments: Collection[int] | None = None
+    store: Store,
+    first_day: int,
+    last_day: int,
+    deployments: Collection[int] | None = None,
+    quantities: Collection[str] | None = None,
 ) -> list[DayFlags]:
     query = "SELECT * FROM flags WHERE day BETWEEN ? AND ?"
     if deployments is None or len(deployments) > FEW_DEPLOYMENTS:
@@ -29,7 +33,11 @@ def load(
     else:
         query += " AND deployment = ?"
         rows = [row for one in deployments for row in store.sql.execute(query, (first_day, last_day, one))]
-    return [DayFlags(row[0], row[1], row[2], row[3], row[4].split(",")) for row in rows]
+    return [
+        DayFlags(row[0], row[1], row[2], row[3], row[4].split(","))
+        for row in rows
+        if quantities is None or row[3] in quantities
+    ]
 
 
 def replace(store: Store, first_day: int, last_day: int, found: Iterable[DayFlags]) -> None:

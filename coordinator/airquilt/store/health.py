@@ -1,10 +1,11 @@
 """What is known of how each node is doing."""
 
 import json
-from collections import defaultdict
 from typing import Any, NamedTuple
 
 from airquilt.core.times import FOREVER_MS
+from airquilt.store import channels
+from airquilt.store.channels import Channel
 from airquilt.store.database import Store
 from airquilt.store.network import get_node
 from airquilt_agent.protocol.errors import InputError
@@ -19,15 +20,6 @@ class Pulse(NamedTuple):
     growing_ms: int
     dropped_ms: int
     health: dict[str, Any]
-
-
-class Latest(NamedTuple):
-    """A channel's newest dated reading, by label, and when the channel last delivered anything."""
-
-    channel: str
-    heard_ms: int
-    start_ms: int | None
-    values: dict[str, float]
 
 
 class Trouble(NamedTuple):
@@ -62,20 +54,13 @@ def counters(store: Store) -> dict[str, float]:
     return dict(store.sql.execute("SELECT name, value FROM counters").fetchall())
 
 
-def chosen_channels(store: Store) -> dict[tuple[int, str], str]:
-    """By node and quantity."""
-    query = "SELECT c.node, quantity, name FROM chosen_channels c JOIN channels ON channels.id = channel"
-    return {(node, quantity): name for node, quantity, name in store.sql.execute(query)}
-
-
-def latest(store: Store, node_id: int | None = None) -> dict[int, list[Latest]]:
-    """Each node's channels, in the order of its file."""
-    found = defaultdict(list)
-    query = """SELECT node, name, heard_ms, latest_ms, latest FROM channels
-               WHERE heard_ms IS NOT NULL AND node = coalesce(?, node) ORDER BY rank NULLS LAST, id"""
-    for node, name, heard_ms, start_ms, values in store.sql.execute(query, (node_id,)):
-        found[node].append(Latest(name, heard_ms, start_ms, json.loads(values or "{}")))
-    return dict(found)
+def latest(store: Store, node_id: int | None = None) -> dict[int, list[Channel]]:
+    """The channels that have delivered, by node."""
+    return {
+        node: heard
+        for node, each in channels.of_nodes(store, node_id).items()
+        if (heard := [channel for channel in each if channel.heard_ms is not None])
+    }
 
 
 def clone_periods(store: Store) -> list[tuple[int, int, int]]:

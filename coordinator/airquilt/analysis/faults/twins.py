@@ -49,6 +49,16 @@ def disagree(quantity: str, values: Floats) -> Bools:
     return np.asarray((gap > traits.twin_gap) & (gap > share * np.abs(values[0] + values[1]) / 2))
 
 
+def carried_on(failed: Sequence[Bools]) -> Bools:
+    """What holds after the last examined hour, in which these two had `failed`: a lone failure goes on."""
+    return np.asarray(np.array(failed) & (np.sum(failed) == 1))
+
+
+def presumed_failures(quantity: str, values: Floats, known: Bools) -> Bools:
+    """Where (2, time) values disagree and neither is `known` to have failed, both fail."""
+    return np.asarray(known | (disagree(quantity, values) & ~known.any(axis=0)))
+
+
 def combined(values: Floats, failed: Bools) -> tuple[Floats, Bools]:
     """The mean of those (2, ...) values that have not failed, and where all have. There it is the mean of all."""
     present = ~np.isnan(values)

@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.model import Floats, Ints
+from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.formats.chunks import UNASSIGNED, UNDATED
 from airquilt.formats.export import Geometry, Row, Table, point
-from airquilt.quality.hourly import Hourly, load_hourly
+from airquilt.quality.hourly import Hourly
 from airquilt.quality.overlay import Cells, Overlay, found_faults, in_words
+from airquilt.quality.query import deployments_at, query
 from airquilt.store import Store, hours, network
 from airquilt.store.imports import Origins
 from airquilt.store.readings import Run, Selection, runs
-from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
 READING_COLUMNS = ("time", "station", "channel", "period", "quantity", "value", "unit", "flag")
@@ -56,14 +57,7 @@ def site_places(store: Store, column: str) -> Callable[[Row], Geometry]:
 
 
 def chosen_deployments(store: Store, selection: Selection) -> list[network.Deployment]:
-    """Those at the selected sites. A name that no site has stands for a node, wherever it has been."""
-    deployments, names = network.deployments(store), {*selection.sites}
-    nodes = names - {deployment.site.name for deployment in deployments}
-    return [
-        deployment
-        for deployment in deployments
-        if not names or deployment.site.name in names or deployment.node in nodes
-    ]
+    return deployments_at(store, selection.sites) if selection.sites else network.deployments(store)
 
 
 def readings_table(store: Store, selection: Selection) -> Table:
@@ -173,7 +167,7 @@ def hourly_table(store: Store, selection: Selection) -> Table:
 
 
 def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list[Any]]]:
-    reference_c = load_settings(store).aqi.reference_c
+    quantities = sorted(selection.quantities, key=lambda name: (_RANKS.get(name, len(_RANKS)), name))
     chosen = chosen_deployments(store, selection)
     first, last = -(-selection.from_ms // HOUR_MS), (selection.to_ms - 1) // HOUR_MS
     length = min(max(1, SITE_DAYS_PER_PIECE // max(len(chosen), 1)), DAYS_PER_PIECE)
@@ -192,16 +186,7 @@ def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list
             ]
         parts = [
             _hourly_rows(
-                load_hourly(
-                    store,
-                    *span,
-                    reference_c=reference_c,
-                    deployments=sites,
-                    also=selection.quantities,
-                    everything=not selection.quantities,
-                ),
-                units,
-                selection,
+                query(store, Period.of_hours(*span), sites, quantities or None, everything=True), units
             )
             for sites in groups
         ]
@@ -211,12 +196,9 @@ def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list
         yield from parts
 
 
-def _hourly_rows(hourly: Hourly, units: dict[str, str], selection: Selection) -> Sequence[list[Any]]:
+def _hourly_rows(hourly: Hourly, units: dict[str, str]) -> Sequence[list[Any]]:
     cube = hourly.corrected
-    wanted = np.array(
-        [not selection.quantities or q in selection.quantities for q in cube.quantities], dtype=bool
-    )
-    present = (np.isfinite(cube.values) | np.isfinite(hourly.raw.values)) & wanted[:, None]
+    present = np.isfinite(cube.values) | np.isfinite(hourly.raw.values)
     times, columns, rows = np.nonzero(present.transpose(0, 2, 1))
     cells = times, rows, columns
     return (

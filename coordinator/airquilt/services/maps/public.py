@@ -10,8 +10,9 @@ from airquilt.analysis import faults
 from airquilt.analysis.grid import snapped
 from airquilt.analysis.model import Cube, Sites
 from airquilt.core.executors import Mapper
+from airquilt.core.periods import Period
 from airquilt.quality.examination import first_day, stuck_beneath
-from airquilt.quality.hourly import load_hourly
+from airquilt.quality.query import query
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.maps.estimation import grid_for, make_maps
 from airquilt.services.maps.layers import PublicLayer
@@ -22,10 +23,7 @@ PUBLIC_CELL_M = 500.0
 
 def public_maps(store: Store, inputs: AnalysisInput, map_tasks: Mapper = map) -> list[PublicLayer]:
     """The newest hour only, with no intervals."""
-    reference_c = inputs.settings.aqi.reference_c
-    hourly = load_hourly(
-        store, 24 * first_day(inputs.last), inputs.last, reference_c=reference_c, with_faults=False
-    )
+    hourly = query(store, Period.of_hours(24 * first_day(inputs.last), inputs.last), with_faults=False)
     sites = hourly.clean.sites
     lat, lon = snapped(sites.lat, sites.lon, PUBLIC_CELL_M)
     # A node's deployments within one cell become one site, so that a move there leaves no trace.

@@ -9,12 +9,12 @@ import numpy as np
 
 from airquilt.analysis.faults import Kind
 from airquilt.analysis.faults.findings import TWIN
-from airquilt.analysis.faults.twins import combined, disagree, have_twins
+from airquilt.analysis.faults.twins import carried_on, combined, presumed_failures
 from airquilt.core.times import HOUR_MS
-from airquilt.quality.overlay import Cells, Overlay, failed_twins, found_faults, in_words
+from airquilt.quality.overlay import Cells, Overlay, TwinFailures, failed_twins, found_faults, in_words
 from airquilt.services.nodes.members import Member
-from airquilt.store import Store, flags, health
-from airquilt.store.hours import channel_ids
+from airquilt.store import Store, channels, flags
+from airquilt.store.channels import Channel, may_pair
 from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.quantities import QUANTITIES, analysis_unit, conversion, parse_label, units_of
 
@@ -36,13 +36,12 @@ Values = dict[str, Value]  # By quantity.
 def latest_values(store: Store, members: Sequence[Member]) -> dict[int, Values]:
     """By node. Nodes with the same quantities from the same hours are worked out together."""
     overlay, examined = Overlay(store, {member.node.id for member in members}), flags.examined_hour(store)
-    chosen, reference_c = health.chosen_channels(store), load_settings(store).aqi.reference_c
+    chosen, reference_c = channels.chosen(store), load_settings(store).aqi.reference_c
+    lately = failed_twins(store, examined, examined, {m.deployment.id for m in members if m.deployment})
     alike: defaultdict[tuple[tuple[str, int], ...], list[tuple[Member, Values]]] = defaultdict(list)
     for member in members:
         by_quantity = _as_read(member, chosen, reference_c)
-        if raw := {
-            name: _agreed(store, overlay, member, name, each, examined) for name, each in by_quantity.items()
-        }:
+        if raw := {name: _agreed(member, name, each, overlay, lately) for name, each in by_quantity.items()}:
             newest_ms = max(value.time_ms for value in raw.values())
             for name in sorted(overlay.needs(member.node.id) - raw.keys()):
                 raw[name] = Value(math.nan, units_of(name)[0] if name in QUANTITIES else "", newest_ms)
@@ -55,17 +54,18 @@ def latest_values(store: Store, members: Sequence[Member]) -> dict[int, Values]:
 
 
 def _as_read(
-    member: Member, chosen: dict[tuple[int, str], str], reference_c: float
-) -> dict[str, dict[str, Value]]:
+    member: Member, chosen: dict[tuple[int, str], int], reference_c: float
+) -> dict[str, dict[Channel, Value]]:
     """By quantity, and then by channel in order of precedence."""
-    newest_ms = max((each.start_ms for each in member.channels if each.start_ms is not None), default=0)
-    raw: defaultdict[str, dict[str, Value]] = defaultdict(dict)
-    for channel, heard_ms, start_ms, numbers in member.channels:
-        if start_ms is None or max(newest_ms - start_ms, (member.heard_ms or 0) - heard_ms) > STALE_MS:
+    newest_ms = max((each.latest_ms for each in member.channels if each.latest_ms is not None), default=0)
+    raw: defaultdict[str, dict[Channel, Value]] = defaultdict(dict)
+    for channel in member.channels:
+        start_ms, silent_ms = channel.latest_ms, (member.heard_ms or 0) - (channel.heard_ms or 0)
+        if start_ms is None or max(newest_ms - start_ms, silent_ms) > STALE_MS:
             continue
-        for text, number in numbers.items():
+        for text, number in channel.values.items():
             label = parse_label(text)
-            if chosen.get((member.node.id, label.quantity), channel) == channel:
+            if chosen.get((member.node.id, label.quantity), channel.id) == channel.id:
                 gain, offset = conversion(label, reference_c)
                 raw[label.quantity].setdefault(
                     channel, Value(number * gain + offset, analysis_unit(label), start_ms)
@@ -74,32 +74,18 @@ def _as_read(
 
 
 def _agreed(
-    store: Store,
-    overlay: Overlay,
-    member: Member,
-    quantity: str,
-    by_channel: dict[str, Value],
-    examined: int,
+    member: Member, quantity: str, by_channel: dict[Channel, Value], overlay: Overlay, lately: TwinFailures
 ) -> Value:
     """Twins give their mean, or the one that had not failed in the hour last examined."""
-    first, *others = by_channel.values()
-    deployment, node = member.deployment, member.node
-    if (
-        not others
-        or not deployment
-        or node.reference
-        or not have_twins(quantity)
-        or (node.id, quantity) in overlay.unpaired
-    ):
+    (channel, first), *others = by_channel.items()
+    twin = next((other for other, _ in others if other.kind == channel.kind), None)
+    node, deployment = member.node, member.deployment
+    if not twin or not deployment or not may_pair(quantity, node.id, node.reference, overlay.unpaired):
         return first
-    values, stored = (
-        np.array([first.value, others[0].value]),
-        failed_twins(store, examined, examined, [deployment.id]),
-    )
-    ids = channel_ids(store, node.id) if stored else {}
-    failed = np.array([stored[deployment.id, ids.get(name, 0), quantity][0] for name in list(by_channel)[:2]])
-    value, neither = combined(values, failed if failed.sum() == 1 else disagree(quantity, values).repeat(2))
-    return first._replace(value=float(value), flag=TWIN if neither else "")
+    values = np.array([[first.value], [by_channel[twin].value]])
+    known = carried_on([lately[deployment.id, each.id, quantity] for each in (channel, twin)])
+    value, neither = combined(values, presumed_failures(quantity, values, known))
+    return first._replace(value=float(value[0]), flag=TWIN if neither[0] else "")
 
 
 def _checked(

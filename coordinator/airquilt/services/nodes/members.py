@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from airquilt.store import Store, health, network
-from airquilt.store.health import Latest, Pulse
+from airquilt.store.channels import Channel
+from airquilt.store.health import Pulse
 from airquilt.store.network import Deployment, Node
 from airquilt.store.settings import load_settings
 
@@ -17,7 +18,7 @@ class Member:
     node: Node
     deployment: Deployment | None
     pulse: Pulse | None
-    channels: list[Latest]
+    channels: list[Channel]
     heard_ms: int | None
     state: State
 
@@ -37,7 +38,9 @@ def members(store: Store, *, now_ms: int, name: str | None = None) -> list[Membe
     found = []
     for node in nodes:
         pulse, channels = pulses.get(node.id), latest.get(node.id, [])
-        heard_ms = max((heard.heard_ms for heard in (pulse, *channels) if heard), default=None)
+        heard_ms = max(
+            (heard.heard_ms for heard in (pulse, *channels) if heard and heard.heard_ms), default=None
+        )
         state: State
         if node.key is None:
             state = "revoked" if node.address else "imported"

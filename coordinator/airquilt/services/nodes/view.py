@@ -10,10 +10,12 @@ from airquilt.analysis.aqi.live import rests_on_unconfirmed
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Cube, Floats
+from airquilt.core.periods import Period
 from airquilt.core.rows import From, Numbers, Span
 from airquilt.core.times import HOUR_MS, iso, iso_or_none
 from airquilt.formats.values import plain, rounded
-from airquilt.quality.hourly import Hourly, load_hourly
+from airquilt.quality.hourly import Hourly
+from airquilt.quality.query import query
 from airquilt.services.maps.layers import AQI
 from airquilt.services.nodes.fleet import NodeRow, Reading, node_rows
 from airquilt.store import Store, glance, hours, network, overlays
@@ -87,8 +89,7 @@ def node_record(store: Store, name: str, *, now_ms: int) -> NodeRecord:
 
 def _last_hour(store: Store, deployments: list[Deployment], hour: int) -> dict[str, Reading]:
     """Stands in for the latest values of a node whose readings all came from files."""
-    reference_c = load_settings(store).aqi.reference_c
-    hourly = load_hourly(store, hour, hour, reference_c=reference_c, deployments=deployments, everything=True)
+    hourly = query(store, Period.of_hours(hour, hour), deployments, everything=True)
     cube, units = hourly.corrected, hours.units(store, hour // 24, hour // 24)
     return {
         cube.quantities[row]: {
@@ -118,13 +119,11 @@ def node_series(
     own = [d for d in deployments if d.node_id == node.id]
     nearby = _nearest(own[-1], [d for d in deployments if d.node_id != node.id]) if own else {}
     lead = HISTORY_HOURS if quantity == AQI else 0
-    hourly = load_hourly(
+    hourly = query(
         store,
-        first - lead,
-        last,
-        reference_c=standard.reference_c,
-        deployments=own + [d for d in deployments if d.id in nearby],
-        also=[] if quantity == AQI else [quantity],
+        Period.of_hours(first - lead, last),
+        own + [d for d in deployments if d.id in nearby],
+        None if quantity == AQI else [quantity],
     )
     column_of = {d.id: column for column, d in enumerate(hourly.deployments)}
     mine = [column_of[d.id] for d in own]

@@ -1,0 +1,183 @@
+"""Puts the stored hourly means into a cube, with one value for each quantity of each deployment."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airquilt.analysis.faults.twins import Twins
+from airquilt.analysis.model import Cube, Floats, Ints
+from airquilt.core.periods import Period
+from airquilt.core.times import FOREVER_MS
+from airquilt.formats.channels import merged
+from airquilt.store import channels, network, series
+from airquilt.store.database import Store
+from airquilt.store.hours import as_sites
+from airquilt.store.network import Deployment
+from airquilt.store.series import CHANNEL, DAY, DEPLOYMENT, PRESENT, Series
+from airquilt_agent.protocol.quantities import QUANTITIES, conversion
+
+REGULAR_SHARE = 0.25  # A raw signal that is in fewer of its channel's hours is a name that line noise made.
+
+
+class Means(NamedTuple):
+    """Uncalibrated hourly means, with the deployment behind each of the cube's sites.
+
+    `source` is like the cube's values: the place in that site's `channels` of the one that gave each.
+    Place 0 is channel 0, which stands for none.
+    """
+
+    cube: Cube
+    deployments: list[Deployment]
+    channels: list[list[int]]
+    source: NDArray[np.int8]
+    twins: list[Twins]
+
+
+def load_means(
+    store: Store,
+    period: Period,
+    deployments: Sequence[Deployment] | None,
+    quantities: Sequence[str] | None,
+    *,
+    reference_c: float,
+    also: Collection[str] = (),
+    everything: bool = False,
+    unpaired: Collection[tuple[int, str]] = (),
+) -> Means:
+    """The hours that `period` touches, with gases in µg/m³ at `reference_c`.
+
+    The sites are these `deployments`, or else those with readings and those too new to have any.
+    The quantities are these and then those in `also`. By default they are ours and the raw signals, and with
+    `everything` all of a board's own numbers too.
+    Where several channels give a quantity, each hour takes the first that has it, or the chosen one.
+    Their twins are listed, but for references and for what is `unpaired`, as (node, quantity).
+    """
+
+    def wanted(name: str) -> bool:
+        usual = everything or name in QUANTITIES or name.endswith("_raw")
+        return name in also or (usual if quantities is None else name in quantities)
+
+    stored: defaultdict[str, list[Series]] = defaultdict(list)
+    with store.snapshot():
+        numbers = None if deployments is None else [d.id for d in deployments]
+        for part in series.load(store, period.days, numbers, wanted):
+            stored[part.label.quantity].append(part)
+        givers = {name: np.unique(np.concatenate([*map(_givers, parts)])) for name, parts in stored.items()}
+        seen = {giver for each in givers.values() for giver in each.tolist()}
+        columns = (
+            _columns(store, {giver >> 32 for giver in seen}, period) if deployments is None else deployments
+        )
+        ids, of_node, chosen = _column_ids(store, columns), channels.of_nodes(store), channels.chosen(store)
+    columns = sorted(columns, key=lambda deployment: ids[deployment.id])
+    in_order = [[c for c in of_node.get(d.node_id, ()) if d.id << 32 | c.id in seen] for d in columns]
+    if quantities is None:
+        found = {
+            *also,
+            *(q for q, parts in stored.items() if everything or q in QUANTITIES or _is_regular(parts)),
+        }
+        quantities = [*(name for name in QUANTITIES if name in found), *sorted(found - {*QUANTITIES})]
+    names = list(dict.fromkeys([*quantities, *sorted(also)]))
+
+    values = np.empty((len(period.hours), len(names), len(columns)))
+    source, twins = np.zeros(values.shape, np.int8), []
+    for row, name in enumerate(names):
+        giving = {*givers[name].tolist()} if name in givers else ()
+        offered = [
+            [
+                place
+                for place, channel in enumerate(order)
+                if d.id << 32 | channel.id in giving
+                and chosen.get((d.node_id, name), channel.id) == channel.id
+            ]
+            for d, order in zip(columns, in_order, strict=True)
+        ]
+        # A site with one channel goes straight into the cube. The others are laid side by side, and merged.
+        lone = {
+            columns[at].id << 32 | in_order[at][p[0]].id: at for at, p in enumerate(offered) if len(p) == 1
+        }
+        several = [(at, places) for at, places in enumerate(offered) if len(places) > 1]
+        slots = [columns[at].id << 32 | in_order[at][place].id for at, places in several for place in places]
+        parts, beside = stored.pop(name, []), np.empty((len(values), len(slots)))
+        _lay_out(values[:, row], parts, lone, period, reference_c)
+        _lay_out(beside, parts, {giver: at for at, giver in enumerate(slots)}, period, reference_c)
+        del parts
+        first = np.array([min(places[0] + 1, 127) if places else 0 for places in offered], np.int8)
+        source[:, row] = first * ~np.isnan(values[:, row])
+        for column, places in several:
+            deployment, own = columns[column], [in_order[column][place] for place in places]
+            table, beside = beside[:, : len(own)].T, beside[:, len(own) :]
+            kinds = [channel.kind for channel in own]
+            paired = name * channels.may_pair(name, deployment.node_id, deployment.site.reference, unpaired)
+            best, leading, pairs = merged(table[:, None], [c.id for c in own], kinds, [paired], column)
+            values[:, row, column] = best[0]
+            source[:, row, column] = np.minimum(np.take(places, leading[0]) + 1, 127) * ~np.isnan(best[0])
+            twins += [pair._replace(row=row) for pair in pairs]
+
+    sites = as_sites([d.site for d in columns], [ids[d.id] for d in columns])
+    cube = Cube(np.array(period.hours).astype("datetime64[h]"), names, sites, values)
+    return Means(cube, columns, [[0, *(c.id for c in order)] for order in in_order], source, twins)
+
+
+def _givers(part: Series) -> Ints:
+    """Each row's deployment and channel, as one number."""
+    return part.keys[:, DEPLOYMENT] << 32 | part.keys[:, CHANNEL]
+
+
+def _lay_out(
+    table: Floats, parts: list[Series], column_of: dict[int, int], period: Period, reference_c: float
+) -> None:
+    """Fill (time, column) `table` from the givers in `column_of`. A second unit only fills the first's gaps."""
+    table[:] = np.nan
+    if not column_of:
+        return
+    givers, columns = np.array(sorted(column_of.items())).T
+    for part in sorted(parts, key=lambda part: part.label):
+        at = np.searchsorted(givers, theirs := _givers(part)).clip(max=len(givers) - 1)
+        rows = givers[at] == theirs
+        gain, offset = conversion(part.label, reference_c)
+        times = 24 * part.keys[:, DAY, None] + np.arange(24) - period.hours.start
+        inside = rows[:, None] & (times >= 0) & (times < len(table))
+        cells = times[inside], np.broadcast_to(columns[at, None], times.shape)[inside]
+        table[cells] = np.where(
+            np.isnan(earlier := table[cells]), part.means[inside] * gain + offset, earlier
+        )
+
+
+def _is_regular(parts: list[Series]) -> bool:
+    keys = np.concatenate([part.keys for part in parts])
+    given = np.concatenate([np.isfinite(part.means).sum(axis=1) for part in parts])
+    return bool(
+        (np.bincount(keys[:, CHANNEL], given - REGULAR_SHARE * np.bitwise_count(keys[:, PRESENT])) > 0).any()
+    )
+
+
+def _columns(store: Store, with_readings: set[int], period: Period) -> list[Deployment]:
+    keyed = {node for (node,) in store.sql.execute("SELECT id FROM nodes WHERE key IS NOT NULL")}
+    return [
+        d
+        for d in network.deployments(store)
+        if d.id in with_readings
+        or (d.node_id in keyed and d.end_ms == FOREVER_MS and d.start_ms >= period.start_ms)
+    ]
+
+
+def _column_ids(store: Store, deployments: Sequence[Deployment]) -> dict[int, str]:
+    """`site`, or `site/node` where the site has had several deployments, numbered if that is not enough."""
+    query = (
+        "SELECT name FROM sites WHERE id IN (SELECT site FROM deployments GROUP BY site HAVING count(*) > 1)"
+    )
+    shared = {name for (name,) in store.sql.execute(query)}
+    ids: dict[int, str] = {}
+    taken = {d.site.name for d in deployments} - shared
+    for deployment in deployments:
+        name = stem = deployment.site.name
+        if stem in shared:
+            name, repeat = f"{stem}/{deployment.node}", 1
+            while name in taken:
+                name = f"{stem}/{deployment.node}/{(repeat := repeat + 1)}"
+            taken.add(name)
+        ids[deployment.id] = name
+    return ids
