@@ -15,7 +15,6 @@ from airquilt_agent.boards.base import Sample
 from airquilt_agent.cache import Cache, Reading
 from airquilt_agent.clock import Clock
 from airquilt_agent.config import Config
-from airquilt_agent.link import Link
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Connection
 from airquilt_agent.protocol.database import locked
@@ -24,6 +23,7 @@ from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 from airquilt_agent.protocol.version import __version__
 from airquilt_agent.sampler import Mean, Sampler
 from airquilt_agent.status import Status
+from airquilt_agent.sysfs import link_for
 from airquilt_agent.uplink import Uplink
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class Agent:
     def __init__(self, config: Config, state: Path, clock: Clock | None = None) -> None:
         self._config, self._state, self._clock = config, state, clock or Clock()
         self._work: queue.Queue[Callable[[], None]] = queue.Queue(MAX_QUEUED)
-        self._links = [Link(board, self._on_sample) for board in config.boards]
+        self._links = [link_for(board, self._on_sample) for board in config.boards]
         self._broken = [False] * len(self._links)
         self._committed_ms = 0
         self._fresh: list[Mean] = []

@@ -109,7 +109,7 @@ def _boards(tables: object) -> list[BoardConfig]:
         channel = _text(table, "name") if "name" in table else driver_name + suffix
         if len(channel) > 80 or not channel.isprintable():
             raise InputError("a board's name must be at most 80 printable characters")
-        baud = int(_number(table, "baud", driver.baud, 50, 4_000_000))
+        baud = int(_number(table, "baud", driver.baud, 50, 4_000_000)) if driver.baud else 0
         board = BoardConfig(channel, driver, _text(table, "port"), baud, options)
         for other in boards:
             if other.channel == board.channel or other.port == board.port:

@@ -17,7 +17,7 @@ from airquilt_agent.boards import driver_names, load_driver
 from airquilt_agent.boards.base import Board, Sample, WarmingUp
 from airquilt_agent.clock import Clock
 from airquilt_agent.config import BoardConfig, Config, load_config
-from airquilt_agent.link import Link, explain, open_port
+from airquilt_agent.link import explain, open_port
 from airquilt_agent.pi import port_advice
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Connection
@@ -26,6 +26,7 @@ from airquilt_agent.protocol.messages import CLOCK_ERROR_S, Health, Heartbeat, R
 from airquilt_agent.protocol.signing import Refused, seal, unseal
 from airquilt_agent.protocol.version import __version__
 from airquilt_agent.status import Status, live_status, stored_status
+from airquilt_agent.sysfs import chips, link_for, port_of
 
 LOW_DISK_BYTES = 100e6
 BROKER_PATIENCE_S, COORDINATOR_PATIENCE_S = 6, 5
@@ -61,6 +62,14 @@ def examine(
             "note", "clock", "no time service has set it; readings get their time from the coordinator"
         )
     yield from _check_ports(config, running, listen_s)
+    yield from unused_chips(config.boards if config else ())
+
+
+def unused_chips(boards: Sequence[BoardConfig]) -> Iterator[Finding]:
+    present = chips()
+    for chip in present:
+        if chip.address is not None and not any(board.port.lower() in chip.ports for board in boards):
+            yield Finding("note", f"chip {chip.name}", f"read it with --board iio:{port_of(chip, present)}")
 
 
 def _check_disk(state: Path, running: Status | None) -> Iterator[Finding]:
@@ -177,7 +186,7 @@ def _board_finding(channel: str, state: str, problem: str, reads: str) -> Findin
 
 def _try_board(board: BoardConfig, listen_s: float) -> Finding:
     samples: list[Sample] = []
-    link = Link(board, lambda _, sample: samples.append(sample))
+    link = link_for(board, lambda _, sample: samples.append(sample))
     link.start()
     deadline_s = time.monotonic() + listen_s
     while link.health.state in ("opening", "starting") and time.monotonic() < deadline_s:
@@ -187,7 +196,7 @@ def _try_board(board: BoardConfig, listen_s: float) -> Finding:
     if link.health.state == "starting":
         link.diagnose()
     state, problem = link.health.state, link.health.problem
-    if state == "unreadable" and (heard := listen(board.port, listen_s / 2)).verdict == "ok":
+    if state == "unreadable" and board.baud and (heard := listen(board.port, listen_s / 2)).verdict == "ok":
         problem += f". {heard.text[0].upper()}{heard.text[1:]}"
     reads = ", ".join(f"{label} {value:g}" for label, value in samples[-1].values.items()) if samples else ""
     return _board_finding(board.channel, state, problem, f"it reads {reads}")

@@ -89,15 +89,15 @@ class Link(threading.Thread):
         """Talk until the board has given no sample for as long as its driver will wait."""
         driver = self._board.driver(self._board.options)
         began_s = fed_s = time.monotonic()
-        self._act_on(driver.tick(0.0), port)
+        self._act_on(driver.tick(0.0), port.write)
         while not self.stopping.is_set():
             chunk = port.read(port.in_waiting or 1)
             now_s = time.monotonic()
             if chunk:
                 self._heard_bytes = True
-                if self._act_on(driver.feed(chunk), port):
+                if self._act_on(driver.feed(chunk), port.write):
                     fed_s = now_s
-            if self._act_on(driver.tick(now_s - began_s), port):
+            if self._act_on(driver.tick(now_s - began_s), port.write):
                 fed_s = now_s
             if now_s - fed_s > (driver.patience_s if math.isfinite(driver.patience_s) else QUIET_AFTER_S):
                 self.diagnose()
@@ -124,13 +124,13 @@ class Link(threading.Thread):
             self.health.problem = f"no bytes arrive; {advice}"
         log.warning("%s: %s", self._board.channel, self.health.problem)
 
-    def _act_on(self, events: list[Event], port: serial.Serial) -> bool:
+    def _act_on(self, events: list[Event], write: Callable[[bytes], object]) -> bool:
         """Return whether the board showed that it works."""
         works = False
         for event in events:
             match event:
                 case Send(data):
-                    port.write(data)
+                    write(data)
                 case Sample():
                     if self.health.state in BROKEN_STATES:
                         self.health.problem = ""

@@ -125,7 +125,7 @@ def each(cases):
 
 
 def test_no_driver_lacks_a_frame():
-    assert {driver for driver, *_ in FRAMES} == set(driver_names())
+    assert {driver for driver, *_ in FRAMES} == set(driver_names()) - {"iio"}
 
 
 @each(FRAMES)

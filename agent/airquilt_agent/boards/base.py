@@ -52,7 +52,7 @@ class Board(ABC):
     """One conversation with one board. The agent starts a new one whenever it opens the port."""
 
     title: ClassVar[str] = "unnamed board"  # What its owner calls it.
-    baud: ClassVar[int]
+    baud: ClassVar[int]  # 0 for one that is not on a serial port.
     option_names: ClassVar[tuple[str, ...]] = ()
     # After this long with no `Sample`, `WarmingUp` or `Resting`, a new conversation wakes the board again.
     patience_s: float = math.inf

@@ -21,6 +21,7 @@ _BUILT_IN = {
     "modbus": "modbus:Modbus",
     "modbus-noise": "modbus:NoiseMeter",
     "modbus-light": "modbus:LightMeter",
+    "iio": "iio:Iio",
 }
 
 
