@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import socket
 from pathlib import Path
 
 # Tests run side by side on few cores, where BLAS threads only get in each other's way.
@@ -25,6 +26,16 @@ ON_BOTH_DATABASES = {
     "test_store",
     "test_workers",
 }
+
+
+@pytest.fixture(scope="session", autouse=True)
+def nothing_real(tmp_path_factory):
+    """Unless a test brings a stand-in, feeds meet a port of our own that refuses them, and there are no I2C chips."""
+    with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("AIRQUILT_FEEDS_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("AIRQUILT_SYSFS", str(tmp_path_factory.mktemp("sys")))
+        yield
 
 
 @pytest.hookimpl(wrapper=True)
