@@ -7,12 +7,14 @@ from flask import Response, g, jsonify
 from pydantic import Field, create_model
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
-from airquilt.core.times import iso, iso_or_none, now_ms
+from airquilt.core.periods import Period
+from airquilt.core.rows import Span
+from airquilt.core.times import HOUR_MS, iso, iso_or_none, now_ms
 from airquilt.services.maps.layers import STREETS, Layer
 from airquilt.services.maps.view import Scale, describe_standard
 from airquilt.services.publishing.assistant_link import link_state
 from airquilt.services.settings import change_destinations, change_settings
-from airquilt.store import alerts, glance, results, tokens
+from airquilt.store import alerts, glance, hours, results, tokens
 from airquilt.store.results import CycleReport
 from airquilt.store.settings import Settings, load_settings
 from airquilt.web.api.requests import Ask, Confirmable, Name
@@ -59,6 +61,7 @@ class Status(TypedDict):
     maps: list[str]
     streets: bool
     cycle: CycleStatus | None
+    record: Span | None
 
 
 @blueprint.get("/status")
@@ -77,6 +80,7 @@ def status() -> Status:
         open_alerts=sum(not a.acknowledged_ms and a.snoozed_ms <= now for a in alerts.open_alerts(store())),
         maps=results.variants(store(), Layer),
         streets=glance.has_asset(store(), STREETS),
+        record=_record(cycle, now),
         cycle=None
         if cycle is None
         else {
@@ -88,6 +92,15 @@ def status() -> Status:
             "total_s": cycle.total_s,
         },
     )
+
+
+def _record(cycle: CycleReport | None, now: int) -> Span | None:
+    """Roughly, since the page asks often: from the first day with hourly values to the newest analysed hour."""
+    if (days := hours.span(store())) is None:
+        return None
+    whole = Period.of_days(*days)
+    end_ms = cycle.hour_ms + HOUR_MS if cycle and cycle.hour_ms else min(whole.end_ms, now)
+    return {"from": iso(whole.start_ms), "to": iso(end_ms)}
 
 
 @blueprint.get("/settings")

@@ -5,28 +5,32 @@ import { fill, h } from "./dom.js";
 import { capital, sentence } from "./format.js";
 import { refreshStatus, status } from "./status.js";
 import { empty, toast } from "./ui.js";
-import { beginVisit, visitSignal } from "./visit.js";
+import { address, beginVisit, link, visitSignal } from "./visit.js";
 
 const PAGES = ["overview", "nodes", "enrol", "node", "alerts", "patterns", "calibrate", "plan", "data", "settings"];
 const TAB_OF = { overview: "", enrol: "nodes", node: "nodes" };
 const STATUS_EVERY_MS = 5000;
 
 const main = document.querySelector("main");
+const tabs = [...document.querySelectorAll("nav a")].map((tab) => [tab.hash.slice(2), tab]);
+
+function carryPeriod() {
+  for (const [name, tab] of tabs) tab.href = link(name);
+}
 
 async function draw() {
   beginVisit();
   const signal = visitSignal();
-  const address = new URL(location.hash.slice(1), location.origin);
-  const page = PAGES.find((name) => address.pathname === `/${name}`) ?? "overview";
-  for (const tab of document.querySelectorAll("nav a")) {
-    tab.ariaCurrent = tab.hash === `#/${TAB_OF[page] ?? page}` ? "page" : null;
-  }
+  const { pathname, searchParams } = address();
+  const page = PAGES.find((name) => pathname === `/${name}`) ?? "overview";
+  for (const [name, tab] of tabs) tab.ariaCurrent = name === (TAB_OF[page] ?? page) ? "page" : null;
+  carryPeriod();
   document.title = `${capital(page)} · airquilt`;
   const root = h(".stack");
   fill(main, root).ariaBusy = "true";
   try {
     const { default: view } = await import(`./views/${page}.js`);
-    if (!signal.aborted) await view(root, Object.fromEntries(address.searchParams));
+    if (!signal.aborted) await view(root, Object.fromEntries(searchParams));
   } catch (error) {
     fill(root, empty("This page cannot be shown", sentence(error.message), h("a.button", { href: "#/" }, "Overview")));
     if (error instanceof TypeError && !signal.aborted) console.error(error);
@@ -49,6 +53,7 @@ addEventListener("redraw", async () => {
   await draw();
   scrollTo(0, from);
 });
+addEventListener("remember", carryPeriod);
 afterChange.push(refreshStatus);
 setInterval(() => document.hidden || (status ? refreshStatus() : location.reload()), STATUS_EVERY_MS);
 

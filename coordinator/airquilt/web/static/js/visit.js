@@ -39,8 +39,33 @@ export function query(values) {
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
-export const link = (page, values = {}) => `#/${page}${query(values)}`;
+const PERIOD_KEYS = ["year", "from", "to"];
+
+export const address = () => new URL(location.hash.slice(1), location.origin);
+
+/** As {year}, {from, to} or {}, which the API takes as it is. */
+export function askedPeriod() {
+  const { searchParams } = address();
+  return Object.fromEntries(PERIOD_KEYS.filter((key) => searchParams.get(key)).map((key) => [key, searchParams.get(key)]));
+}
+
+/** The same page with its other choices, but for a moment `at`, which belongs to the period that is left. */
+export function goToPeriod(period) {
+  const { pathname, searchParams } = address();
+  for (const key of [...PERIOD_KEYS, "at"]) searchParams.delete(key);
+  location.assign(`#${pathname}${query({ ...Object.fromEntries(searchParams), ...period })}`);
+}
+
+/** The period goes along from page to page, unless `values` has one of its keys. */
+export function link(page, values = {}) {
+  return `#/${page}${query(PERIOD_KEYS.some((key) => key in values) ? values : { ...values, ...askedPeriod() })}`;
+}
+
 export const go = (page, values) => location.assign(link(page, values));
 /** Keeps a choice in the address, so that a reload or a bookmark returns to it. */
-export const remember = (page, values) => history.replaceState(null, "", link(page, values));
+export function remember(page, values) {
+  history.replaceState(null, "", link(page, values));
+  dispatchEvent(new Event("remember"));
+}
+
 export const redraw = () => dispatchEvent(new Event("redraw"));

@@ -1,0 +1,1 @@
+"""What any period was like: its maps, cycles, episodes, roses, faults and changes."""
