@@ -27,7 +27,7 @@ from airquilt.services.nodes.view import node_series
 from airquilt.services.publishing.home_assistant import entities
 from airquilt.services.publishing.publisher import latest_message
 from airquilt.services.settings import change_settings
-from airquilt.store import Store, alerts, flags, migrations, network, overlays
+from airquilt.store import Store, alerts, flags, network, overlays
 from airquilt.store.readings import Selection
 from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.errors import InputError
@@ -358,8 +358,11 @@ def test_a_store_of_version_2_is_examined_afresh_and_keeps_what_its_calibrations
         sql.execute("UPDATE flags SET kinds = replace(kinds, 'unconfirmed', 'offset')")
         for table, column in (("verdicts", "answers"), ("verdicts", "lasting"), ("calibrations", "paired")):
             sql.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
-        for statement in migrations.rulings.STATEMENTS:
-            sql.execute(statement)
+        sql.execute("ALTER TABLE sites ADD COLUMN reference INTEGER NOT NULL DEFAULT 0")
+        if store.writes_in_parallel:
+            sql.execute("DELETE FROM airquilt_version")
+        store.backend.set_version(2)
+    Store(store.folder).close()
     assert is_due(store)
     assert len(flags.unexamined(store)) >= 40
     catch_up(store)

@@ -4,8 +4,9 @@ import pytest
 
 from airquilt.core.times import FOREVER_MS
 from airquilt.intake.files import import_file, undo_import
-from airquilt.store import Store, hours, migrations, network
+from airquilt.store import Store, hours, network
 from airquilt.store.network import Site
+from old_stores import old_store
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 
@@ -49,7 +50,7 @@ def test_an_imported_reference_joins_a_low_cost_node_at_its_site(rig, store, tmp
     assert network.sites(store) == [Site("park")]
 
 
-def test_a_store_of_the_second_format_tells_references_from_their_guests(tmp_path, database, monkeypatch):
+def test_a_store_of_the_second_format_tells_references_from_their_guests(tmp_path, database):
     deployments = [  # In the order in which they were entered.
         ("analyser", "CITY", 0, 50),
         ("cheap", "roof", 0, 10),
@@ -67,16 +68,16 @@ def test_a_store_of_the_second_format_tells_references_from_their_guests(tmp_pat
         ("from the bench", "PARK", 5, FOREVER_MS),
     ]
     nodes, sites = ([*dict.fromkeys(deployment[at] for deployment in deployments)] for at in (0, 1))
-    with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", migrations.STEPS[:2])
-        with Store(tmp_path / "data", create=True) as second, second.writing():
-            second.load("nodes", "name, added_ms", [(name, 0) for name in nodes])
-            places = [(name, 50.0, 20.0, name.isupper(), name == "bench", '{"height": 2}') for name in sites]
-            second.load("sites", "name, lat, lon, reference, indoor, features", places)
-            rows = [
-                (nodes.index(node) + 1, sites.index(site) + 1, *period) for node, site, *period in deployments
-            ]
-            second.load("deployments", "node, site, start_ms, end_ms", rows)
+    with old_store(tmp_path / "data", database, 2) as add:
+        add("nodes", "name, added_ms", [(name, 0) for name in nodes])
+        places = [
+            (name, 50.0, 20.0, int(name.isupper()), int(name == "bench"), '{"height": 2}') for name in sites
+        ]
+        add("sites", "name, lat, lon, reference, indoor, features", places)
+        rows = [
+            (nodes.index(node) + 1, sites.index(site) + 1, *period) for node, site, *period in deployments
+        ]
+        add("deployments", "node, site, start_ms, end_ms", rows)
     with Store(tmp_path / "data") as store:
         marked = {node.name for node in network.nodes(store) if node.reference}
         assert marked == {"analyser", "van", "old", "its successor", "from the bench"}

@@ -13,7 +13,7 @@ from airquilt.services.cycle import cycle_if_due
 from airquilt.services.nodes import deploying
 from airquilt.services.publishing.publisher import Publisher
 from airquilt.services.settings import change_settings
-from airquilt.store import alerts, arrivals, changes, health, migrations, network, removal, results
+from airquilt.store import alerts, arrivals, changes, health, network, removal, results, schema
 from airquilt.store.compaction import compact
 from airquilt.store.renaming import rename
 from records import START, deliver, enrol, hourly
@@ -113,7 +113,7 @@ def test_nothing_of_a_removed_node_is_left_for_the_next_to_inherit(rig, store, t
     deliver(store, "scool", {"humidity": [50]})  # Still in the inbox.
     rig.cli("node", "remove", "scool", "--yes")
     assert not look(store)
-    for table in migrations.tables().keys() - {"settings", "notices"}:
+    for table in {table.name for table in schema.tables()} - {"settings", "notices"}:
         assert "scool" not in str(store.sql.execute(f"SELECT * FROM {table}").fetchall()), table
     enrol(store, "scool")  # On SQLite, with the same ids.
     assert (rig.readings(), rig.rows("verdicts"), rig.rows("changes")) == (kept, [], [])

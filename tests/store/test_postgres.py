@@ -12,11 +12,11 @@ from airquilt.services.cycle import cycle_if_due
 from airquilt.store import Store, arrivals, backup, health, network, results, tokens
 from airquilt.store.backend import Unavailable
 from airquilt.store.compaction import compact
-from airquilt.store.migrations import tables
 from airquilt.store.postgres import Postgres
 from airquilt.store.results import CycleReport
 from airquilt.store.retention import delete_before
 from airquilt.store.roll_up import mark_new_hours
+from airquilt.store.schema import tables
 from airquilt.web.app import create_app
 from airquilt_agent.protocol.database import locked
 from airquilt_sim.city import City
@@ -48,7 +48,7 @@ def used(wire):
 
 def contents(folder):
     with Store(folder) as store:
-        return {name: sorted(store.sql.execute(f"SELECT * FROM {name}"), key=repr) for name in tables()}
+        return {table.name: sorted(store.run(table.select()), key=repr) for table in tables()}
 
 
 @on_postgres

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS
 from airquilt.services.nodes.enrolment import enrol_all
-from airquilt.store import Store, arrivals, hours, migrations, network
+from airquilt.store import Store, arrivals, hours, network
 from airquilt.store.arrivals import Arrival
 from airquilt.store.blocks import pack_all, read_labels, unpack, unpack_all, write_labels
 from airquilt.store.compaction import compact, rebuild_hours
@@ -14,6 +14,7 @@ from airquilt.store.network import Site
 from airquilt.store.readings import Selection, runs
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import parse_label
+from old_stores import old_store
 from records import START, deliver, enrol, hourly
 
 values = st.floats(allow_infinity=False) | st.integers(-(10**6), 10**6).map(lambda whole: whole / 1000)
@@ -151,21 +152,19 @@ def test_a_new_reading_does_not_rewrite_the_hours_before_it(store):
     assert hourly(store, "pm25", 11) == {"a": [*np.arange(29.5, 600, 60), 15]}
 
 
-def test_a_store_of_the_first_format_opens_whole_and_grows(tmp_path, database, monkeypatch):
+def test_a_store_of_the_first_format_opens_whole_and_grows(tmp_path, database):
     (packed,) = pack_all([np.array([[START * HOUR_MS, 60_000, 1, 10.0]])])
     labels = write_labels((parse_label("pm25"),))
     day, waiting = START // 24, np.array([(START + 0.5) * HOUR_MS, 60_000, 1, 20], "<f8").tobytes()
-    with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", migrations.STEPS[:1])
-        with Store(tmp_path / "data", create=True) as first, first.writing():
-            first.load("nodes", "name, added_ms", [("a", 0)])
-            first.load("sites", "name, reference, indoor, features", [("a", 0, 0, "{}")])
-            first.load("deployments", "node, site, start_ms, end_ms", [(1, 1, ALWAYS_MS, FOREVER_MS)])
-            first.load("channels", "node, name", [(1, "other"), (1, "json")])
-            first.load("inbox", "channel, dated, labels, numbers", [(2, 1, labels, waiting)])
-            block = (2, day, 1, labels, 1, packed)
-            first.load("blocks", "channel, day, dated, labels, count, packed", [block])
-            first.load("stale", "channel, day", [(2, day)])
+    with old_store(tmp_path / "data", database, 1) as add:
+        add("nodes", "name, added_ms", [("a", 0)])
+        add("sites", "name, reference, indoor, features", [("a", 0, 0, "{}")])
+        add("deployments", "node, site, start_ms, end_ms", [(1, 1, ALWAYS_MS, FOREVER_MS)])
+        add("channels", "node, name", [(1, "other"), (1, "json")])
+        add("inbox", "channel, dated, labels, numbers", [(2, 1, labels, waiting)])
+        block = (2, day, 1, labels, 1, packed)
+        add("blocks", "channel, day, dated, labels, count, packed", [block])
+        add("stale", "channel, day", [(2, day)])
     with Store(tmp_path / "data") as store:
         deliver(store, "a", {"pm25": [7]}, start=START + 1, period_s=60)
         compact(store, today=day)
@@ -265,18 +264,6 @@ def test_a_network_in_its_first_hour_is_analysed_on_that(store):
     assert last_hour(store, 0.5) == 0
     deliver(store, "a", {"pm25": [1]}, start=START + 1, period_s=60)
     assert last_hour(store, 1.5) == 0
-
-
-def test_a_later_release_migrates_the_store_and_an_earlier_one_then_refuses_it(store, monkeypatch):
-    enrol(store, "a")
-    deliver(store, "a", {"pm25": [1]})
-    with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", [*migrations.STEPS, "CREATE TABLE more (x BLOB)"])
-        with Store(store.folder) as later:
-            assert hourly(later, "pm25") == {"a": [1]}
-            assert later.sql.execute("SELECT x FROM more").fetchall() == []
-    with pytest.raises(InputError, match="newer airquilt"):
-        Store(store.folder)
 
 
 def test_a_failed_transaction_leaves_nothing(store):

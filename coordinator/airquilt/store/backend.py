@@ -1,12 +1,15 @@
 """What the store asks of a database. All other SQL in this package is written to run on either.
 
-Placeholders are `?` or `?1`. Truth values are stored as 0 and 1.
+Most is SQLAlchemy Core. Hot paths use plain SQL, whose placeholders are `?` or `?1`.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
 from typing import Any, Protocol
+
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event
+from sqlalchemy.engine import ExceptionContext
 
 from airquilt_agent.protocol.errors import InputError
 
@@ -49,6 +52,9 @@ class Backend(Protocol):
     @property
     def in_transaction(self) -> bool: ...
 
+    def core(self) -> AbstractContextManager[Connection]:
+        """The same connection as `sql`, for Core statements. They neither begin nor end a transaction."""
+
     def close(self) -> None: ...
 
     def lock(self, name: str, busy: str | None) -> AbstractContextManager[None]:
@@ -71,13 +77,12 @@ class Backend(Protocol):
         """Any number of rows in little memory, inside a transaction or snapshot."""
 
     def version(self) -> int:
-        """How many migrations have run."""
+        """0 for an empty database."""
 
-    def migrate(self, statements: Iterable[str], version: int) -> None:
-        """Inside a transaction."""
+    def set_version(self, version: int) -> None: ...
 
     def last_id(self, table: str) -> int:
-        """The highest that an AUTOINCREMENT table has ever given out."""
+        """The highest that a table with lasting ids has ever given out."""
 
     def set_last_id(self, table: str, last: int) -> None: ...
 
@@ -93,8 +98,15 @@ def for_rows(sql: Sql, query: str, rows: Sequence[Row]) -> list[Any]:
     return found
 
 
-def storable(value: Any) -> Any:
-    """A value as both databases can hold it. PostgreSQL's text has no NUL."""
-    if isinstance(value, str):
-        return value.replace("\0", "\N{REPLACEMENT CHARACTER}")
-    return int(value) if isinstance(value, bool) else value
+def engine_for(driver: str, connect: Callable[[], Any], **options: Any) -> Engine:
+    """An engine that leaves transactions, reconnecting and errors to the backend."""
+    engine = create_engine(
+        f"{driver}://", creator=connect, poolclass=NullPool, skip_autocommit_rollback=True, **options
+    )
+
+    @event.listens_for(engine, "handle_error")
+    def unwrap(context: ExceptionContext) -> BaseException:
+        context.is_disconnect = False
+        return context.original_exception  # SQLAlchemy's own would quote the values, keys and all.
+
+    return engine

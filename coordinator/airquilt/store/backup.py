@@ -7,9 +7,13 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from airquilt.store.backend import Backend, storable
+from sqlalchemy import Table
+
+from airquilt.store.backend import Backend
 from airquilt.store.database import Store, open_postgres, remember_database
-from airquilt.store.migrations import tables, upgrade
+from airquilt.store.migrations import upgrade
+from airquilt.store.schema import tables
+from airquilt.store.schema.columns import storable
 from airquilt.store.sqlite import ADDRESS_NAME, DATABASE_NAME, SQLite
 from airquilt_agent.protocol.database import locked, open_file
 from airquilt_agent.protocol.errors import InputError
@@ -53,40 +57,43 @@ def move_store(folder: Path, url: str) -> dict[str, int]:
         stack.enter_context(store.writing())  # Only so that nothing else writes.
         with target.transaction(None):
             # A move that was cut off just after its commit has left a true copy, which need only be verified.
-            used = any(target.sql.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() for name in tables())
+            used = any(target.sql.execute(f"SELECT 1 FROM {t.name} LIMIT 1").fetchone() for t in tables())
             if not used:
                 _copy(store.backend, target)
             counts = {}
-            for name in tables():
-                counts[name], _ = found = _fingerprint(store.backend, name)
-                if found != _fingerprint(target, name):
+            for table in tables():
+                counts[table.name], _ = found = _fingerprint(store.backend, table)
+                if found != _fingerprint(target, table):
                     raise InputError(
                         f"{target.name} holds other airquilt data; name an empty database"
                         if used
-                        else f"the table {name} did not arrive unchanged, so nothing was moved"
+                        else f"the table {table.name} did not arrive unchanged, so nothing was moved"
                     )
         remember_database(folder, url)
     return counts
 
 
 def _copy(source: Backend, target: Backend) -> None:
-    for name, definition in tables().items():
-        names = source.sql.execute(f"SELECT * FROM {name} LIMIT 0").description
-        columns = ", ".join(column[0] for column in names)
-        rows = source.scan(f"SELECT * FROM {name}")
+    for table in tables():
+        rows = source.scan(f"SELECT {_columns(table)} FROM {table.name}")
         while piece := list(islice(rows, ROWS_AT_ONCE)):
-            target.load(name, columns, piece)
+            target.load(table.name, _columns(table), piece)
             target.flush()
-        if columns.startswith("id,"):
-            (last,) = source.sql.execute(f"SELECT coalesce(max(id), 0) FROM {name}").fetchone()
-            if last := max(last, source.last_id(name) if "AUTOINCREMENT" in definition else 0):
-                target.set_last_id(name, last)
+        if table.autoincrement_column is not None:
+            (last,) = source.sql.execute(f"SELECT coalesce(max(id), 0) FROM {table.name}").fetchone()
+            if last := max(last, source.last_id(table.name) if table.kwargs["sqlite_autoincrement"] else 0):
+                target.set_last_id(table.name, last)
 
 
-def _fingerprint(backend: Backend, table: str) -> tuple[int, int]:
+def _columns(table: Table) -> str:
+    """Named, since an upgraded store may have them in another order, and quoted, since any word may be one."""
+    return ", ".join(f'"{column.name}"' for column in table.columns)
+
+
+def _fingerprint(backend: Backend, table: Table) -> tuple[int, int]:
     """How many rows there are, and the sum of their hashes, which does not depend on their order."""
     count = total = 0
-    for row in backend.scan(f"SELECT * FROM {table}"):
+    for row in backend.scan(f"SELECT {_columns(table)} FROM {table.name}"):
         cells = [hashlib.sha256(cell).digest() if isinstance(cell, bytes) else storable(cell) for cell in row]
         count, total = count + 1, total + int.from_bytes(hashlib.sha256(repr(cells).encode()).digest())
     return count, total

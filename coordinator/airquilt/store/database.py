@@ -5,10 +5,14 @@ import logging
 import shutil
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
+
+from sqlalchemy import CursorResult, Executable, Table
+from sqlalchemy.dialects import sqlite
 
 from airquilt.core.private_files import write_private
 from airquilt.store.backend import Backend, Row, ServerError, Sql, Unavailable, for_rows
@@ -158,6 +162,37 @@ class Store:
     @property
     def writes_in_parallel(self) -> bool:
         return not isinstance(self.backend, SQLite)
+
+    def run(self, statement: Executable) -> CursorResult[*tuple[Any, ...]]:
+        """Run a Core statement. One that writes has a transaction to itself, unless one is open."""
+        if statement.is_dml and not self.backend.in_transaction:
+            with self.writing():
+                result = self.run(statement)  # SQLite cannot commit while rows are left to fetch.
+                return cast(CursorResult[Any], result.freeze()()) if result.returns_rows else result
+        with self.backend.core() as connection:
+            return connection.execute(statement)
+
+    def run_many(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Run a statement that writes once for each row, which gives its columns or its `bindparam`s."""
+        if rows:
+            with self.writing(), self.backend.core() as connection:
+                connection.execute(statement, rows)
+
+    def insert(self, table: Table) -> sqlite.Insert:
+        """An insert that has `on_conflict_do_update`, `on_conflict_do_nothing` and `excluded` on both databases."""
+        dialect = import_module(
+            f"sqlalchemy.dialects.{'postgresql' if self.writes_in_parallel else 'sqlite'}"
+        )
+        return cast(sqlite.Insert, dialect.insert(table))
+
+    def upsert(self, table: Table, *rows: Mapping[str, Any], keys: Sequence[str] = ()) -> None:
+        """Add rows. One whose unique `keys`, by default the primary key, are taken updates that row instead."""
+        if rows:
+            insert = self.insert(table)
+            changes = {name: insert.excluded[name] for name in rows[0]}
+            self.run_many(
+                insert.on_conflict_do_update(index_elements=keys or table.primary_key, set_=changes), rows
+            )
 
     def load(self, table: str, columns: str, rows: Sequence[Row]) -> None:
         """Add rows in bulk, while writing. `columns` is like "a, b". The only way to add to `blocks`."""

@@ -1,6 +1,5 @@
 """Corrects deployments that were entered wrongly. Readings then follow, since hours are derived."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,8 +7,9 @@ from typing import NamedTuple
 from airquilt.core.times import FOREVER_MS
 from airquilt.store import network
 from airquilt.store.database import Store
-from airquilt.store.migrations import tables
 from airquilt.store.network import Deployment
+from airquilt.store.schema import tables
+from airquilt.store.schema.columns import INT
 from airquilt_agent.protocol.errors import InputError
 
 
@@ -31,7 +31,7 @@ def _span(deployment: Deployment) -> Span:
 
 def tables_with(column: str) -> list[str]:
     """Those that hold such an id, each before the tables that it refers to."""
-    return [name for name, text in reversed(tables().items()) if re.search(rf"\b{column} INTEGER", text)]
+    return [t.name for t in reversed(tables()) if column in t.c and t.c[column].type is INT]
 
 
 def replace_spans(store: Store, name: str, wanted: Sequence[Span]) -> None:

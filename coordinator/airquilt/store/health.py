@@ -87,7 +87,7 @@ def refusals(store: Store, *, since_ms: int = 0) -> list[Trouble]:
 
 
 def damage(store: Store, *, since_ms: int = 0) -> list[Damage]:
-    query = """SELECT name, source, file, min(day), max(day), max(found_ms), CAST(sum(fetched) AS BIGINT)
+    query = """SELECT name, damaged.source, file, min(day), max(day), max(found_ms), CAST(sum(fetched) AS BIGINT)
                FROM damaged JOIN nodes ON nodes.id = node WHERE found_ms >= ? GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"""
     return list(map(Damage._make, store.sql.execute(query, (since_ms,))))
 

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from airquilt.core.times import DAY_MS, FOREVER_MS, iso
 from airquilt.store.database import Store
@@ -20,9 +20,10 @@ MAX_NAME_LENGTH = 200
 MAX_NOTE_LENGTH = 2000
 FORMER_NAMES = "former names"
 
-_NODES = (
-    "SELECT id, name, address, key, added_ms, boards, note, command_version, interval_s, reference FROM nodes"
-)
+Source = Literal["agent", "device", "feed", "file"]
+
+_NODES = """SELECT id, name, address, key, added_ms, boards, note, command_version, interval_s, reference, source
+            FROM nodes"""
 _LAST_THERE = "d.site = sites.id AND d.end_ms = (SELECT max(end_ms) FROM deployments WHERE site = sites.id)"
 _SITES = f"""SELECT name, lat, lon, (SELECT max(reference) FROM deployments d JOIN nodes ON nodes.id = d.node
                                     WHERE {_LAST_THERE}), indoor, features FROM sites"""
@@ -72,6 +73,7 @@ class Node(NamedTuple):
     command_version: int
     interval_s: float | None
     reference: bool = False
+    source: Source = "agent"
 
 
 class Deployment(NamedTuple):
@@ -91,7 +93,7 @@ def clean_name(name: str) -> str:
 
 
 def _node(row: Sequence[Any]) -> Node:
-    return Node._make((*row[:5], json.loads(row[5]), *row[6:-1], bool(row[-1])))
+    return Node._make((*row[:5], json.loads(row[5]), *row[6:9], bool(row[9]), row[10]))
 
 
 def _site(row: Sequence[Any]) -> Site:
@@ -186,15 +188,17 @@ def set_reference(store: Store, name: str, reference: bool) -> None:
         reexamine(store, node.id)
 
 
-def add_station(store: Store, name: str, *, now_ms: int, reference: bool = False) -> Node:
-    """A node with no key, for readings from files."""
+def add_station(
+    store: Store, name: str, *, now_ms: int, reference: bool = False, source: Source = "file"
+) -> Node:
+    """A node with no key, for readings that no agent sends."""
     with store.writing() as sql:
         if find_node(store, name):
             raise InputError(
                 f"there is a node '{name}' already; choose another name, or see `airquilt node file`"
             )
-        query = "INSERT INTO nodes (name, added_ms, reference) VALUES (?, ?, ?)"
-        sql.execute(query, (clean_name(name), now_ms, reference))
+        query = "INSERT INTO nodes (name, added_ms, reference, source) VALUES (?, ?, ?, ?)"
+        sql.execute(query, (clean_name(name), now_ms, reference, source))
         if clean_name(name) in (former := former_names(store)):
             store.put(FORMER_NAMES, {old: new for old, new in former.items() if old != clean_name(name)})
         return get_node(store, name)
@@ -221,7 +225,8 @@ def rekey(store: Store, name: str) -> Node:
     """Give a node a new key. Its old one stops working."""
     with store.writing() as sql:
         sql.execute(
-            "UPDATE nodes SET address = coalesce(address, ?), key = ? WHERE id = ?",
+            """UPDATE nodes SET address = coalesce(address, ?), key = ?,
+               source = CASE source WHEN 'file' THEN 'agent' ELSE source END WHERE id = ?""",
             (secrets.token_hex(8), secrets.token_bytes(32), get_node(store, name).id),
         )
         store.count_up("directory")

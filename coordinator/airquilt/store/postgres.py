@@ -9,13 +9,16 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import lru_cache
+from typing import Any, cast
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, Engine
 
-from airquilt.store.backend import Cursor, Row, ServerError, Unavailable, storable
-from airquilt.store.postgres_dialect import numbered, partition, translated
+from airquilt.store.backend import Cursor, Row, ServerError, Unavailable, engine_for
+from airquilt.store.schema.columns import storable
+from airquilt.store.schema.readings import partition
 from airquilt_agent.protocol.errors import InputError
 
 GUARD_EVERY_S = 0.25
@@ -58,6 +61,29 @@ def _key(lock: str) -> int:
     return zlib.crc32(b"airquilt") << 31 ^ zlib.crc32(lock.encode())
 
 
+@lru_cache(maxsize=1024)
+def _numbered(query: str) -> str:
+    """The placeholders of plain SQL as PostgreSQL writes them: `$1`."""
+    first, *rest = query.split("?")
+    return first + "".join(f"${'' if part[:1].isdigit() else at}{part}" for at, part in enumerate(rest, 1))
+
+
+@lru_cache(maxsize=8)
+def _engine(**parts: Any) -> Engine:
+    """Kept, since it holds the compiled statements."""
+
+    def connect() -> psycopg.Connection[Any]:
+        connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **parts)
+        try:
+            connection.execute(SESSION)
+        except psycopg.Error:
+            connection.close()
+            raise
+        return connection
+
+    return engine_for("postgresql+psycopg", connect, paramstyle="numeric_dollar", use_native_hstore=False)
+
+
 class Postgres:
     def __init__(self, url: str) -> None:
         self._parts: dict[str, Any] = CLIENT_DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
@@ -68,16 +94,11 @@ class Postgres:
         self._locks = 0
         self._unsent: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
         with self._plain_errors():
-            self._connection = self._connect()
+            self._connect()
 
-    def _connect(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **self._parts)
-        try:
-            connection.execute(SESSION)
-        except psycopg.Error:
-            connection.close()
-            raise
-        return connection
+    def _connect(self) -> None:
+        self._core = _engine(**self._parts).connect()
+        self._connection = cast(psycopg.Connection[Any], self._core.connection.driver_connection)
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -91,23 +112,30 @@ class Postgres:
 
     def _live(self) -> psycopg.Connection[Any]:
         if self._connection.broken and not (self.in_transaction or self._locks):
-            self._connection.close()
-            self._connection = self._connect()
+            self._core.close()
+            self._connect()
         return self._connection
 
+    @contextmanager
+    def core(self) -> Iterator[Connection]:
+        with self._plain_errors():
+            self._live()
+            self._copy_unsent()
+            yield self._core
+
     def close(self) -> None:
-        self._connection.close()
+        self._core.close()
 
     def execute(self, query: str, values: Row = (), /) -> Cursor:
         with self._plain_errors():
             self._copy_unsent(needed_by=query)
-            return self._live().execute(numbered(query), [*map(storable, values)], binary=bool(values))
+            return self._live().execute(_numbered(query), [*map(storable, values)], binary=bool(values))
 
     def executemany(self, query: str, rows: Iterable[Row], /) -> None:
         if listed := [[*map(storable, row)] for row in rows]:
             with self._plain_errors():
                 self._copy_unsent(needed_by=query)
-                self._live().cursor().executemany(numbered(query), listed)
+                self._live().cursor().executemany(_numbered(query), listed)
 
     @contextmanager
     def lock(self, name: str, busy: str | None) -> Iterator[None]:
@@ -181,7 +209,7 @@ class Postgres:
     def load(self, table: str, columns: str, rows: Sequence[Row]) -> None:
         """The rows go in one COPY, before the commit or the next statement that names their table."""
         if table == "blocks":
-            at = columns.split(", ").index("day")
+            at = columns.replace('"', "").split(", ").index("day")
             for name, bounds in sorted(filter(None, {partition(row[at]) for row in rows})):
                 self._make_partition(name, bounds)
         if rows:
@@ -219,10 +247,7 @@ class Postgres:
             return 0
         return int(self.execute("SELECT max(version) FROM airquilt_version").fetchone()[0])
 
-    def migrate(self, statements: Iterable[str], version: int) -> None:
-        with self._plain_errors():
-            for statement in statements:
-                self._connection.execute(";\n".join(translated(statement)))
+    def set_version(self, version: int) -> None:
         self.execute("CREATE TABLE IF NOT EXISTS airquilt_version (version BIGINT NOT NULL)")
         self.execute("INSERT INTO airquilt_version VALUES (?)", (version,))
 

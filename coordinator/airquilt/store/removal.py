@@ -13,9 +13,9 @@ from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.deployments import drop_unused_sites, spans, tables_with
 from airquilt.store.imports.history import clear_hidden
-from airquilt.store.migrations import tables
 from airquilt.store.network import Node
 from airquilt.store.renaming import retire_name
+from airquilt.store.schema import tables
 
 OF_NODE = "IN (SELECT id FROM {} WHERE node = ?)"
 OWNERS = {  # Columns that lead to a node, the quickest last.
@@ -67,7 +67,7 @@ def _erase(store: Store, node: Node) -> None:
     _take_from_imports(store, node)
     owned = {table: f"{column} {test}" for column, test in OWNERS.items() for table in tables_with(column)}
     del owned["inbox"]  # Its rows are shared, and this node's have been compacted.
-    for table in reversed(tables()):
+    for table in (table.name for table in reversed(tables())):
         if table in owned:
             sql.execute(f"DELETE FROM {table} WHERE {owned[table]}", (node.id,))
     sql.execute("DELETE FROM nodes WHERE id = ?", (node.id,))

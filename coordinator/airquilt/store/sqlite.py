@@ -1,12 +1,16 @@
 """The store in a SQLite file, with its one rule: a single writer at a time, across processes."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache
 from operator import methodcaller
 from pathlib import Path
+from typing import cast
 
-from airquilt.store.backend import Row, for_rows
+from sqlalchemy import Connection, Engine
+
+from airquilt.store.backend import Row, engine_for, for_rows
 from airquilt_agent.protocol.database import locked, open_file
 from airquilt_agent.protocol.errors import InputError
 
@@ -25,11 +29,18 @@ def _open(path: Path) -> sqlite3.Connection:
         return open_file(path, alone=True)
 
 
+@lru_cache(maxsize=8)
+def _engine(path: Path) -> Engine:
+    """Kept, since it holds the compiled statements."""
+    return engine_for("sqlite", lambda: _open(path))
+
+
 class SQLite:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.name = str(folder / DATABASE_NAME)
-        self.sql: sqlite3.Connection = _open(folder / DATABASE_NAME)
+        self._core = _engine(folder / DATABASE_NAME).connect()
+        self.sql = cast(sqlite3.Connection, self._core.connection.driver_connection)
         # A flipped bit in a text is for its row's checksum to find, and must not fail the whole query.
         self.sql.text_factory = methodcaller("decode", "utf-8", "replace")
 
@@ -37,8 +48,11 @@ class SQLite:
     def in_transaction(self) -> bool:
         return self.sql.in_transaction
 
+    def core(self) -> AbstractContextManager[Connection]:
+        return nullcontext(self._core)
+
     def close(self) -> None:
-        self.sql.close()
+        self._core.close()
 
     def lock(self, name: str, busy: str | None) -> AbstractContextManager[None]:
         return locked(self._folder / f"{name}.lock", busy=busy)
@@ -80,9 +94,8 @@ class SQLite:
                 self.sql.execute("PRAGMA journal_mode = WAL")
         return version
 
-    def migrate(self, statements: Iterable[str], version: int) -> None:
-        for statement in (*statements, f"PRAGMA user_version = {version}"):
-            self.sql.execute(statement)
+    def set_version(self, version: int) -> None:
+        self.sql.execute(f"PRAGMA user_version = {version}")
 
     def last_id(self, table: str) -> int:
         query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?"

@@ -1,6 +1,3 @@
-"""The steps of the released versions, which are never edited."""
-
-NETWORK = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE tokens (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -53,10 +50,7 @@ CREATE TABLE chosen_channels (
     quantity TEXT NOT NULL,
     channel INTEGER NOT NULL REFERENCES channels,
     PRIMARY KEY (node, quantity)
-)
-"""
-
-DELIVERY = """
+);
 CREATE TABLE streams (
     id INTEGER PRIMARY KEY,
     node INTEGER NOT NULL REFERENCES nodes,
@@ -96,10 +90,7 @@ CREATE TABLE set_aside (  -- receipted batches with a part that could not be rea
     heard_ms INTEGER NOT NULL,
     reason TEXT NOT NULL,
     body BLOB NOT NULL
-)
-"""
-
-READINGS = """
+);
 CREATE TABLE inbox (  -- readings as they arrived, until they are settled into blocks
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     channel INTEGER NOT NULL,
@@ -152,10 +143,7 @@ CREATE TABLE long_means (  -- of the readings longer than an hour that start on 
     labels TEXT NOT NULL,
     means BLOB NOT NULL,
     UNIQUE (day, channel, deployment)
-)
-"""
-
-OVERLAYS = """
+);
 CREATE TABLE verdicts (  -- the operator's, of which the later overrides the earlier
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     node INTEGER NOT NULL REFERENCES nodes,
@@ -190,10 +178,7 @@ CREATE INDEX flags_of_deployment ON flags (deployment, day);
 CREATE TABLE unexamined (  -- days that have changed since faults were looked for
     day INTEGER PRIMARY KEY,
     changes INTEGER NOT NULL
-)
-"""
-
-ALERTS = """
+);
 CREATE TABLE alerts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     cause TEXT NOT NULL,
@@ -216,10 +201,7 @@ CREATE TABLE notices (  -- alerts on their way to MQTT or to an Apprise URL
     body TEXT NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,
     due_ms INTEGER NOT NULL
-)
-"""
-
-RESULTS = """
+);
 CREATE TABLE results (kind TEXT PRIMARY KEY, made_ms INTEGER NOT NULL, body TEXT NOT NULL, arrays BLOB);
 CREATE TABLE advice (version INTEGER PRIMARY KEY, made_ms INTEGER NOT NULL, body TEXT NOT NULL);
 CREATE TABLE jobs (  -- long work that the page has asked for
@@ -230,21 +212,5 @@ CREATE TABLE jobs (  -- long work that the page has asked for
     result TEXT,
     updated_ms INTEGER NOT NULL
 );
-CREATE TABLE assets (name TEXT PRIMARY KEY, content BLOB NOT NULL)
-"""
-
-# A block whose `last_hour` is under 24 is a slice, yet to be joined. Hours before `first_hour` are not stale.
-# `offsets` has a byte for each reading, which is added to `channel` to give its own.
-SLICES = """
-ALTER TABLE blocks ADD COLUMN last_hour INTEGER NOT NULL DEFAULT 24;
-DROP INDEX blocks_of_channel;
-CREATE INDEX blocks_of_channel ON blocks (channel, day, last_hour);
-CREATE INDEX slices ON blocks (day, channel) WHERE last_hour < 24;
-DROP VIEW visible_blocks;
-CREATE VIEW visible_blocks AS SELECT * FROM blocks
-    WHERE import IS NULL OR import IN (SELECT id FROM imports WHERE finished_ms IS NOT NULL);
-ALTER TABLE stale ADD COLUMN first_hour INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE inbox ADD COLUMN offsets BLOB
-"""
-
-STEPS = [";\n".join((NETWORK, DELIVERY, READINGS, OVERLAYS, ALERTS, RESULTS)), SLICES]
+CREATE TABLE assets (name TEXT PRIMARY KEY, content BLOB NOT NULL);
+PRAGMA user_version = 1;
