@@ -25,6 +25,7 @@ from airquilt.core.executors import task_runner
 from airquilt.services.cycle import Cycle
 from airquilt.store import Store
 from airquilt.store.database import remember_database
+from airquilt.store.staleness import changed
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from postgres import Server
@@ -79,7 +80,7 @@ def cycles(folder: Path) -> None:
             "the local pool": task_runner(CYCLE_NODES),
             "two Dask workers": task_runner(CYCLE_NODES, address),
         }.items():
-            store.revise()
+            changed(store)
             began_s, before_s = time.monotonic(), time.process_time()
             with runner as map_tasks:
                 (cycle := Cycle(store, map_tasks)).run()

@@ -10,6 +10,7 @@ lighter than agents.
 import os
 
 from airquilt.store.results import CycleReport
+from airquilt.store.staleness import changed
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -215,7 +216,7 @@ async def run(store: Store, observer: Observer, mqtt_port: int, soak_s: float) -
         node.loop.call_later(random.uniform(0, 60), node.keep_beating)
     gc.freeze()  # Or the collector's pauses in this process would count as the coordinator's.
     await asyncio.sleep(5)
-    store.revise()
+    changed(store)
     await observer.watch("Steady", bursts(nodes, 5, 60))
     print_cycle(store)
     await observer.watch("Catching up", bursts(nodes, 1, 0, count=60, spread_s=RECONNECT_SPREAD_S), 2)

@@ -62,8 +62,9 @@ from airquilt.services.cycle import cycle_if_due
 from airquilt.core.executors import task_runner
 from airquilt.store import Store
 from airquilt.store.network import nodes
+from airquilt.store.staleness import changed
 with Store(pathlib.Path(sys.argv[1])) as store:
-    store.revise()
+    changed(store)
     with task_runner(len(nodes(store))) as map_tasks:
         cycle_if_due(store, map_tasks=map_tasks)
 """

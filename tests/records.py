@@ -11,6 +11,7 @@ from airquilt.quality.query import query
 from airquilt.store import arrivals, network
 from airquilt.store.compaction import compact
 from airquilt.store.imports import as_site_list, import_readings
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.quantities import make_label, parse_label, units_of
 
 START = 24 * 19_000  # An hour since 1970: 2022-01-08T00:00Z.
@@ -30,7 +31,7 @@ def deliver(store, name, columns, *, start=START, period_s=3600, channel="json")
     arrival = arrivals.Arrival(network.get_node(store, name).id, channel, labels, True, rows)
     with store.writing():
         arrivals.add(store, [arrival], now_ms=now_ms())
-        store.revise()
+        changed(store)
 
 
 def hourly(store, quantity, hours=1):

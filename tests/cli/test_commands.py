@@ -23,6 +23,7 @@ from airquilt.services.maps.layers import Layer, SiteForecasts, load_layer
 from airquilt.services.results import Patterns, SiteIndices, Skill, Trends
 from airquilt.store import Store, results
 from airquilt.store.results import CycleReport
+from airquilt.store.staleness import changed
 from airquilt_agent.cli import agent
 from airquilt_sim.city import City
 from airquilt_sim.cli import simulate
@@ -226,7 +227,7 @@ def test_with_too_little_data_each_says_what_it_is_waiting_for(rig, command):
 def test_a_part_that_fails_says_so_and_stops_no_other(city, monkeypatch):
     monkeypatch.setattr("airquilt.services.cycle.make_maps", lambda *_, **__: 1 / 0)
     with Store(city.data) as store:
-        store.revise()
+        changed(store)
         results.forget(store, Patterns)
         cycle_if_due(store)
         cycle = results.load(store, CycleReport)

@@ -15,6 +15,7 @@ from airquilt.services.results import Patterns
 from airquilt.store import Store, health, results
 from airquilt.store.backup import back_up
 from airquilt.store.results import CycleReport
+from airquilt.store.staleness import changed
 from airquilt_sim.city import City
 from postgres import PASSWORD, Server
 from records import store_cube
@@ -130,7 +131,7 @@ def test_the_whole_chain_outlives_a_worker_and_a_restart_of_postgresql(rig, prog
     assert rig.api("/healthz") == {"status": "ok"}
     with Store(rig.data) as store:
         assert health.clone_periods(store) == []
-        store.revise()
+        changed(store)
         revision = store.revision
         wait_for(lambda: results.load(store, CycleReport).revision >= revision, 200)
     assert any("with it the job of analysis" in analyst.output() for analyst in analysts)

@@ -15,9 +15,8 @@ from airquilt.quality.hourly import Hourly
 from airquilt.quality.query import query
 from airquilt.quality.rulings import follow_rulings
 from airquilt.quality.verdicts import Faults
-from airquilt.store import Store, flags, results
+from airquilt.store import Store, flags, results, series
 from airquilt.store.compaction import compact
-from airquilt.store.scrub import mend_hours
 from airquilt.store.settings import Settings
 
 WINDOW_DAYS = 30
@@ -122,7 +121,7 @@ def stuck_beneath(hourly: Hourly, map_tasks: Mapper = map) -> Bools:
 def _examine(
     store: Store, days: range, first: int, last: int, map_tasks: Mapper
 ) -> tuple[Hourly, faults.Examination]:
-    mend_hours(store, first // 24, last // 24)
+    series.pack(store, Period.of_hours(first, last).days)
     due = {day: changes for day, changes in flags.unexamined(store).items() if day in days}
     hourly = query(store, Period.of_hours(first, last), with_faults=False)
     found = faults.examine(hourly.clean, trusted=hourly.trusted, map_tasks=map_tasks)

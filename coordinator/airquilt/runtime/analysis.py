@@ -18,6 +18,7 @@ from airquilt.store.results import CycleReport
 from airquilt.store.retention_policy import apply_retention
 from airquilt.store.scrub import scrub
 from airquilt.store.settings import load_settings
+from airquilt.store.staleness import changed
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class _Worker:
             return
         last = results.load(store, CycleReport)
         if last and last.error and now_ms() - last.ended_ms > 1000 * max(RETRY_S, 10 * last.total_s):
-            store.revise()
+            changed(store)
         if cycle.is_due(store):
             self._due_since_s = self._due_since_s or now_s
             revision, self._revision = self._revision, store.revision

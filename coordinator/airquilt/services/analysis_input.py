@@ -16,10 +16,9 @@ from airquilt.quality.examination import examine_older, examine_recent, first_da
 from airquilt.quality.hourly import Hourly
 from airquilt.quality.query import query, stored_faults
 from airquilt.services.land_use import load_land_use, with_land_use
-from airquilt.store import Store, hours
+from airquilt.store import Store, hours, series
 from airquilt.store.compaction import compact
 from airquilt.store.network import Deployment
-from airquilt.store.scrub import mend_hours
 from airquilt.store.settings import Settings, load_settings
 
 
@@ -112,7 +111,7 @@ def _catch_up(store: Store, days: range, map_tasks: Mapper) -> Hourly | None:
     """Return the recent weeks, if they were examined just now."""
     revision, settings = store.revision, load_settings(store)
     compact(store)
-    mend_hours(store, days.start, days.stop - 1)
+    series.pack(store, days)
     if (last := hours.last_hour(store, before_ms=now_ms())) is None:
         return None
     while examine_older(store, settings, last, days, map_tasks):

@@ -10,6 +10,7 @@ from airquilt.analysis.model import Sites
 from airquilt.formats.osm import read_land_use
 from airquilt.services.maps.layers import STREETS
 from airquilt.store import Store, hours, network, results
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 LAND_USE = "land use"
@@ -30,7 +31,7 @@ def save_land_use(store: Store, land_use: LandUse) -> None:
     with store.writing():
         for name, content in assets.items():
             results.save_asset(store, name, content)
-        store.revise()
+        changed(store)
 
 
 def take_land_use(store: Store, file: Path, committing: Callable[[], None] = lambda: None) -> str:

@@ -7,6 +7,7 @@ from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import DAY_MS, as_datetime, now_ms
 from airquilt.store import Store
 from airquilt.store.retention import loss_before
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def _save(store: Store, changes: dict[str, Any]) -> Settings:
     with store.writing():
         settings = checked(Settings, stored_settings(store) | changes)
         store.put("settings", settings.model_dump(exclude_unset=True))
-        store.revise()
+        changed(store)
     return settings
 
 

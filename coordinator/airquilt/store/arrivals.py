@@ -19,7 +19,7 @@ from airquilt.core.times import FOREVER_MS
 from airquilt.store import checksums
 from airquilt.store.backend import Row
 from airquilt.store.database import Store
-from airquilt.store.flags import mark_unexamined
+from airquilt.store.staleness import days_changed
 from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.messages import Heartbeat
 from airquilt_agent.protocol.ranges import Ranges
@@ -242,7 +242,7 @@ def rank_channels(store: Store, beats: Iterable[Beat]) -> bool:
     reordered = store.for_rows(query, [(*key, rank) for key, rank in ranks.items()])
     query = """SELECT day FROM hours WHERE deployment IN (SELECT id FROM deployments WHERE node IN (VALUES ...))
                GROUP BY deployment, day HAVING count(*) > 1"""
-    mark_unexamined(store, days := {day for (day,) in store.for_rows(query, reordered)})
+    days_changed(store, days := {day for (day,) in store.for_rows(query, reordered)})
     return bool(days)
 
 

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from airquilt.store import flags, network
+from airquilt.store import network
 from airquilt.store.database import Store
 from airquilt.store.deployments import Span, drop_unused_sites, replace_spans, spans
 from airquilt.store.network import NotFound, Site
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 
@@ -83,11 +84,11 @@ def recording(
         ]
         yield change
         drop_unused_sites(store, names["site"])
-        changed = [fact | {"after": now} for fact in facts if (now := _now(store, fact)) != fact["before"]]
-        if changed:
-            _reexamine(store, change, changed)
+        altered = [fact | {"after": now} for fact in facts if (now := _now(store, fact)) != fact["before"]]
+        if altered:
+            _reexamine(store, change, altered)
             query = "INSERT INTO changes (made_ms, summary, body) VALUES (?, ?, ?) RETURNING id"
-            body = json.dumps({"nodes": change.nodes, "facts": changed})
+            body = json.dumps({"nodes": change.nodes, "facts": altered})
             change.number = sql.execute(query, (now_ms, change.summary, body)).fetchone()[0]
 
 
@@ -104,7 +105,7 @@ def _reexamine(store: Store, change: Change, facts: list[dict[str, Any]]) -> Non
     """New dates have their own days examined. Any other change bears on all of them."""
     if any(fact["aspect"] != "deployments" and None not in (fact["before"], fact["after"]) for fact in facts):
         for name in change.nodes:
-            flags.reexamine(store, network.get_node(store, name).id)
+            changed(store, network.get_node(store, name).id)
 
 
 def listing(store: Store, node: str | None = None) -> list[Change]:

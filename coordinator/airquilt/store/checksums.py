@@ -18,3 +18,7 @@ def of_ranges(text: str) -> int:
 
 def of_means(present: int, labels: str, means: bytes) -> int:
     return crc32(means, crc32(f"{present} {labels}".encode()))
+
+
+def of_series(label: str, day: int, keys: bytes, means: bytes) -> int:
+    return crc32(means, crc32(keys, crc32(f"{label} {day}".encode())))

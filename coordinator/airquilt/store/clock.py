@@ -11,6 +11,7 @@ from airquilt.core.timekeeping import TOLERANCE_MS, Moment, Record, Witness
 from airquilt.core.times import FOREVER_MS, HOUR_MS
 from airquilt.store import arrivals
 from airquilt.store.database import Store
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol import machine
 
 log = logging.getLogger(__name__)
@@ -149,4 +150,4 @@ def _take_back(store: Store, now_ms: int, back_ms: int) -> None:
         # A snooze has no start, so it is taken to be of whichever time it is nearer to.
         query = "UPDATE alerts SET snoozed_ms = snoozed_ms - ? WHERE snoozed_ms > ?"
         sql.execute(query, (back_ms, now_ms + back_ms // 2))
-        store.revise()  # The next cycle examines the recent weeks anew.
+        changed(store)  # The next cycle examines the recent weeks anew.

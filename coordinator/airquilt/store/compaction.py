@@ -30,6 +30,7 @@ from airquilt.store.copies import remove_copies
 from airquilt.store.damage import BLOCK_COLUMNS, INBOX_COLUMNS, Inbound, sound_arrivals, sound_blocks
 from airquilt.store.database import STORAGE_ERRORS, Store
 from airquilt.store.roll_up import NO_HOUR, mark_new_hours, roll_up
+from airquilt.store.staleness import changed
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ def rebuild_hours(store: Store) -> None:
         sql.execute(
             "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM visible_blocks WHERE dated = 1"
         )
-        store.revise()
+        changed(store)
     compact(store)
 
 

@@ -16,6 +16,7 @@ from airquilt.store.arrivals import REDATED_MS, SENT_AGAIN
 from airquilt.store.blocks import PERIOD, START, STREAM, VALUES, pack_all
 from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
 from airquilt.store.database import Store
+from airquilt.store.staleness import changed
 
 
 class _Item(NamedTuple):
@@ -158,4 +159,4 @@ def _rewrite(store: Store, blocks: list[Block]) -> None:
         else:
             store.sql.execute("DELETE FROM blocks WHERE id = ? AND channel = ? AND day = ?", block[:3])
     store.sql.executemany("INSERT INTO stale (channel, day) VALUES (?, ?)", {block[1:3] for block in blocks})
-    store.revise()
+    changed(store)

@@ -17,6 +17,7 @@ from airquilt.store.arrivals import CHANNELS_PER_ROW, recall
 from airquilt.store.backend import Row
 from airquilt.store.blocks import START, STREAM, VALUES, Readings, read_labels, unpack, unpack_all
 from airquilt.store.database import Store
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -141,7 +142,7 @@ def set_means_aside(store: Store, table: str, row: Row) -> None:
         ).rowcount:
             _record(store, _nodes_of(store, [row[1]], ()), [row[0]], row, "readings")
             sql.execute("INSERT INTO stale (day, channel) VALUES (?, ?)", row[:2])
-            store.revise()
+            changed(store)
 
 
 def _nodes_of(store: Store, channels: Iterable[int], streams: Iterable[Any]) -> set[int]:

@@ -218,11 +218,8 @@ class Store:
 
     @property
     def revision(self) -> int:
-        """Rises whenever something has changed that analysis should see without waiting for its turn."""
+        """Rises with each call of `staleness.changed`. A result that was made at another revision is stale."""
         return int(self.get("revision", 0))
-
-    def revise(self) -> None:
-        self.count_up("revision")
 
     def count_up(self, name: str) -> None:
         query = """INSERT INTO settings VALUES (?, '1') ON CONFLICT (name)

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 from airquilt.store.database import Store
+from airquilt.store.staleness import days_changed
 
 FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
@@ -53,22 +53,6 @@ def replace(store: Store, first_day: int, last_day: int, found: Iterable[DayFlag
         sql.executemany("INSERT INTO flags VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def mark_unexamined(store: Store, days: Iterable[int]) -> None:
-    store.sql.executemany(
-        "INSERT INTO unexamined VALUES (?, 1) ON CONFLICT (day) DO UPDATE SET changes = unexamined.changes + 1",
-        [(day,) for day in sorted(days)],
-    )
-
-
-def reexamine(store: Store, node: int, start_ms: int = ALWAYS_MS, end_ms: int = FOREVER_MS) -> None:
-    """Call this, while writing, whenever what analysis takes from a node's stored hours changes."""
-    query = """SELECT DISTINCT day FROM hours
-               WHERE deployment IN (SELECT id FROM deployments WHERE node = ?) AND day BETWEEN ? AND ?"""
-    days = store.sql.execute(query, (node, start_ms // DAY_MS, end_ms // DAY_MS)).fetchall()
-    mark_unexamined(store, [day for (day,) in days])
-    store.revise()
-
-
 def unexamined(store: Store) -> dict[int, int]:
     """Each such day, with a count that rises whenever it changes."""
     return dict(store.sql.execute("SELECT day, changes FROM unexamined").fetchall())
@@ -85,7 +69,7 @@ def mark_examined(store: Store, days: dict[int, int], last: int) -> None:
         if sql.execute(
             "SELECT 1 FROM hours WHERE day = ? AND present >= ? LIMIT 1", (day, 2 << hour)
         ).fetchone():
-            mark_unexamined(store, [day])
+            days_changed(store, [day])
 
 
 def examined_hour(store: Store) -> int:

@@ -8,6 +8,7 @@ from airquilt.store import channels
 from airquilt.store.channels import Channel
 from airquilt.store.database import Store
 from airquilt.store.network import get_node
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 
@@ -74,7 +75,7 @@ def resolve_clones(store: Store, name: str, *, now_ms: int) -> None:
         query = "UPDATE clones SET end_ms = ? WHERE node = ? AND end_ms = ?"
         if not sql.execute(query, (now_ms, get_node(store, name).id, FOREVER_MS)).rowcount:
             raise InputError(f"{name} has no clone, so there is nothing to resolve")
-        store.revise()
+        changed(store)
 
 
 def refusals(store: Store, *, since_ms: int = 0) -> list[Trouble]:

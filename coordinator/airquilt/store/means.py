@@ -16,7 +16,7 @@ from airquilt.store import channels, network, series
 from airquilt.store.database import Store
 from airquilt.store.hours import as_sites
 from airquilt.store.network import Deployment
-from airquilt.store.series import CHANNEL, DAY, DEPLOYMENT, PRESENT, Series
+from airquilt.store.series import CHANNEL, DEPLOYMENT, PRESENT, Series
 from airquilt_agent.protocol.quantities import QUANTITIES, conversion
 
 REGULAR_SHARE = 0.25  # A raw signal that is in fewer of its channel's hours is a name that line noise made.
@@ -122,8 +122,8 @@ def load_means(
 
 
 def _givers(part: Series) -> Ints:
-    """Each row's deployment and channel, as one number."""
-    return part.keys[:, DEPLOYMENT] << 32 | part.keys[:, CHANNEL]
+    """Each series' deployment and channel, as one number."""
+    return np.asarray(part.keys[DEPLOYMENT] << 32 | part.keys[CHANNEL])
 
 
 def _lay_out(
@@ -133,24 +133,24 @@ def _lay_out(
     table[:] = np.nan
     if not column_of:
         return
-    givers, columns = np.array(sorted(column_of.items())).T
+    (givers, columns), first_label = np.array(sorted(column_of.items())).T, min(part.label for part in parts)
     for part in sorted(parts, key=lambda part: part.label):
         at = np.searchsorted(givers, theirs := _givers(part)).clip(max=len(givers) - 1)
         rows = givers[at] == theirs
         gain, offset = conversion(part.label, reference_c)
-        times = 24 * part.keys[:, DAY, None] + np.arange(24) - period.hours.start
-        inside = rows[:, None] & (times >= 0) & (times < len(table))
-        cells = times[inside], np.broadcast_to(columns[at, None], times.shape)[inside]
-        table[cells] = np.where(
-            np.isnan(earlier := table[cells]), part.means[inside] * gain + offset, earlier
-        )
+        first = 24 * part.day - period.hours.start
+        hours, to = table[max(first, 0) : first + 24], columns[at[rows]]
+        means = part.means[max(-first, 0) :][: len(hours)].compress(rows, axis=1) * gain + offset
+        if part.label != first_label:
+            means = np.where(np.isnan(earlier := hours[:, to]), means, earlier)
+        hours[:, to] = means
 
 
 def _is_regular(parts: list[Series]) -> bool:
-    keys = np.concatenate([part.keys for part in parts])
-    given = np.concatenate([np.isfinite(part.means).sum(axis=1) for part in parts])
+    keys = np.hstack([part.keys for part in parts])
+    given = np.concatenate([np.isfinite(part.means).sum(axis=0) for part in parts])
     return bool(
-        (np.bincount(keys[:, CHANNEL], given - REGULAR_SHARE * np.bitwise_count(keys[:, PRESENT])) > 0).any()
+        (np.bincount(keys[CHANNEL], given - REGULAR_SHARE * np.bitwise_count(keys[PRESENT])) > 0).any()
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from airquilt.core.times import DAY_MS, FOREVER_MS, iso
 from airquilt.store.database import Store
-from airquilt.store.flags import reexamine
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import MAX_INTERVAL_S
 from airquilt_agent.protocol.quantities import quantity_named
@@ -165,7 +165,7 @@ def save_place(store: Store, site: Site) -> int:
     query = """INSERT INTO sites (name, lat, lon, indoor, features) VALUES (?1, ?2, ?3, ?4, ?5)
                ON CONFLICT (name) DO UPDATE SET lat = ?2, lon = ?3, indoor = ?4, features = ?5 RETURNING id"""
     with store.writing() as sql:
-        store.revise()
+        changed(store)
         row = clean_name(site.name), site.lat, site.lon, site.indoor, json.dumps(site.features)
         return int(sql.execute(query, row).fetchone()[0])
 
@@ -185,7 +185,7 @@ def set_reference(store: Store, name: str, reference: bool) -> None:
     with store.writing() as sql:
         node = get_node(store, name)
         sql.execute("UPDATE nodes SET reference = ? WHERE id = ?", (reference, node.id))
-        reexamine(store, node.id)
+        changed(store, node.id)
 
 
 def add_station(
@@ -329,7 +329,7 @@ def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None
             "INSERT INTO chosen_channels VALUES (?1, ?2, ?3) ON CONFLICT (node, quantity) DO UPDATE SET channel = ?3",
             (node.id, quantity_named(quantity) or quantity, channels[channel]),
         )
-        reexamine(store, node.id)
+        changed(store, node.id)
 
 
 def backdate(store: Store, name: str, *, since_ms: int) -> None:
@@ -351,4 +351,4 @@ def reassign(store: Store, node: Node, from_ms: int) -> None:
            WHERE channel IN (SELECT id FROM channels WHERE node = ?) AND day >= ?""",
         (node.id, from_ms // DAY_MS),
     )
-    store.revise()
+    changed(store)

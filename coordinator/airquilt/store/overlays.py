@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from airquilt.core.periods import Period
 from airquilt.store.database import Store
-from airquilt.store.flags import reexamine
 from airquilt.store.network import MAX_NOTE_LENGTH, NotFound, get_node
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 
@@ -78,7 +79,7 @@ def add_verdict(
         raise InputError(f"the note is too long; keep it to {MAX_NOTE_LENGTH} characters")
     with store.writing() as sql:
         node = get_node(store, name)
-        reexamine(store, node.id, start_ms, end_ms)
+        changed(store, node.id, Period(start_ms, end_ms))
         query = """INSERT INTO verdicts (node, quantity, start_ms, end_ms, good, note, made_ms, answers, lasting)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"""
         row = (node.id, quantity, start_ms, end_ms, good, note, now_ms, answers, lasting)
@@ -104,7 +105,7 @@ def add_calibration(
 ) -> int:
     with store.writing() as sql:
         node = get_node(store, name)
-        reexamine(store, node.id, start_ms)
+        changed(store, node.id, Period(start_ms))
         query = """INSERT INTO calibrations (node, quantity, start_ms, fitted_ms, correction, summary, made_ms, paired)
                    VALUES (?, ?, ?, ?, ?, ?, ?, 1) RETURNING id"""
         row = (node.id, quantity, start_ms, fitted_ms, correction, summary, now_ms)
@@ -124,7 +125,7 @@ def undo_verdict(store: Store, number: int, *, now_ms: int) -> None:
             )
             if each == verdict or (alike and verdict.answers):
                 sql.execute("UPDATE verdicts SET undone_ms = ? WHERE id = ?", (now_ms, each.id))
-                reexamine(store, each.node_id, each.start_ms, each.end_ms)
+                changed(store, each.node_id, Period(each.start_ms, each.end_ms))
 
 
 def undo_calibration(store: Store, number: int, *, now_ms: int) -> None:
@@ -134,4 +135,4 @@ def undo_calibration(store: Store, number: int, *, now_ms: int) -> None:
                 f"no calibration {number} is in force; `airquilt calibrations` lists those that are"
             )
         sql.execute("UPDATE calibrations SET undone_ms = ? WHERE id = ?", (now_ms, number))
-        reexamine(store, calibration.node_id, calibration.start_ms)
+        changed(store, calibration.node_id, Period(calibration.start_ms))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.store import changes, flags, network
+from airquilt.store import changes, network
 from airquilt.store.compaction import compact
 from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
@@ -16,6 +16,7 @@ from airquilt.store.imports.history import clear_hidden
 from airquilt.store.network import Node
 from airquilt.store.renaming import retire_name
 from airquilt.store.schema import tables
+from airquilt.store.staleness import changed
 
 OF_NODE = "IN (SELECT id FROM {} WHERE node = ?)"
 OWNERS = {  # Columns that lead to a node, the quickest last.
@@ -63,7 +64,7 @@ def _received(store: Store, node: Node) -> list[tuple[str]]:
 
 def _erase(store: Store, node: Node) -> None:
     sql, sites = store.sql, {span.site for span in spans(store, node.name)}
-    flags.reexamine(store, node.id)  # Its neighbours were judged by it.
+    changed(store, node.id)  # Its neighbours were judged by it.
     _take_from_imports(store, node)
     owned = {table: f"{column} {test}" for column, test in OWNERS.items() for table in tables_with(column)}
     del owned["inbox"]  # Its rows are shared, and this node's have been compacted.

@@ -6,6 +6,7 @@ from typing import Any
 
 from airquilt.store import network
 from airquilt.store.database import Store
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 NODE_KEYS, SITE_KEYS = ("node", "nodes"), ("site", "sites", "station")
@@ -58,7 +59,7 @@ def retire_name(store: Store, old: str, new: str | None) -> None:
         {former: new if name == old else name for former, name in names.items() if former != new},
     )
     store.count_up("directory")
-    store.revise()
+    changed(store)
 
 
 def _renamed(value: Any, keys: Collection[str], old: str, new: str, key: str = "") -> Any:

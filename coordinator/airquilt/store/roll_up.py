@@ -24,7 +24,7 @@ from airquilt.store.blocks import (
 )
 from airquilt.store.damage import BLOCK_COLUMNS, are_sound_means, set_means_aside, sound_blocks
 from airquilt.store.database import Store
-from airquilt.store.flags import mark_unexamined
+from airquilt.store.staleness import days_changed
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
 DAYS_PER_COMMIT = 1000
@@ -74,7 +74,7 @@ def roll_up(store: Store) -> None:
             store.for_rows(delete.format("long_means"), whole_days)
             store.load("hours", "day, channel, deployment, present, labels, means, checksum", hours)
             store.load("long_means", "day, channel, deployment, labels, means, checksum", long_means)
-            mark_unexamined(store, {row[1] for row in stale if row[3] < NO_HOUR})
+            days_changed(store, {row[1] for row in stale if row[3] < NO_HOUR})
             # A day that was marked again meanwhile has a new id, and so stays marked.
             store.delete("stale", [row[0] for row in stale])
 

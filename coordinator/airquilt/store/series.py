@@ -1,27 +1,37 @@
-"""Reads the stored hourly means label by label, so that one quantity can be had without the others."""
+"""The stored hourly means, label by label, so that one quantity can be read without the others.
+
+`hours` has a row for each channel and day, which suits writing and a few sites. Each finished day is therefore
+also packed into `day_series`, a row for each label. That copy is dropped whenever the day changes.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
+from airquilt.core.times import DAY_MS, now_ms
+from airquilt.store import checksums
 from airquilt.store.backend import Row
-from airquilt.store.blocks import read_labels
+from airquilt.store.blocks import read_labels, write_labels
 from airquilt.store.damage import MEANS_COLUMNS, are_sound_means
 from airquilt.store.database import Store
-from airquilt.store.scrub import FEW_DEPLOYMENTS
+from airquilt.store.hours import stretches
+from airquilt.store.scrub import FEW_DEPLOYMENTS, mend_hours
 from airquilt_agent.protocol.quantities import Label
 
-DAY, CHANNEL, DEPLOYMENT, PRESENT = range(4)
+CHANNEL, DEPLOYMENT, PRESENT = range(3)
 _HOURS = f"SELECT {MEANS_COLUMNS['hours']} FROM hours"
 
 
 class Series(NamedTuple):
-    """Days of one label. `means` is (row, 24). `keys` is (row, 4): DAY, CHANNEL, DEPLOYMENT and PRESENT."""
+    """One label's day. `means` is (24, series), and `keys` is (3, series): CHANNEL, DEPLOYMENT and PRESENT."""
 
     label: Label
+    day: int
     keys: Ints
     means: Floats
 
@@ -29,25 +39,83 @@ class Series(NamedTuple):
 def load(
     store: Store, days: range, deployments: Collection[int] | None, wanted: Callable[[str], bool]
 ) -> Iterator[Series]:
-    """Of the `wanted` quantities, for at least these deployments. Damaged rows are left out."""
+    """Of the `wanted` quantities, for at least these deployments. Damaged rows of `hours` are left out."""
     if deployments is not None and len(deployments) <= FEW_DEPLOYMENTS:
         query = f"{_HOURS} WHERE deployment = ? AND day >= ? AND day < ?"
-        for deployment in deployments:
-            yield from _by_label(store.sql.execute(query, (deployment, days.start, days.stop)), wanted)
+        rows = [row for one in deployments for row in store.sql.execute(query, (one, days.start, days.stop))]
+        for _, of_day in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
+            yield from _by_label(of_day, wanted)
         return
-    query = "SELECT DISTINCT day FROM hours WHERE day >= ? AND day < ?"
-    for day in store.sql.execute(query, (days.start, days.stop)).fetchall():
-        yield from _by_label(store.sql.execute(f"{_HOURS} WHERE day = ?", day), wanted)
+    for day, packed in _days(store, days):
+        numbers = [(number,) for number, quantity in packed if wanted(quantity)]
+        query = "SELECT label, day, keys, means, checksum FROM day_series WHERE id IN (...)"
+        rows = store.for_rows(query, numbers)
+        if packed and all(map(_is_sound, rows)):
+            for label, _, keys, means, _ in rows:
+                arrays = (
+                    np.frombuffer(keys, "<i8").reshape(3, -1),
+                    np.frombuffer(means, "<f8").reshape(24, -1),
+                )
+                yield Series(read_labels(label)[0], day, *arrays)
+        else:
+            yield from _by_label(store.sql.execute(f"{_HOURS} WHERE day = ?", (day,)), wanted)
+
+
+def pack(store: Store, days: range) -> None:
+    """Mend the days that are not packed yet, and pack those of them that are over."""
+    for day, packed in list(_days(store, days)):
+        if packed:
+            continue
+        mend_hours(store, day, day)
+        if day < now_ms() // DAY_MS and not store.read_only:
+            with store.writing():  # So that the day cannot change between reading and writing.
+                store.sql.execute("DELETE FROM day_series WHERE day = ?", (day,))
+                query = "INSERT INTO day_series (quantity, label, day, keys, means, checksum) VALUES ..."
+                store.for_rows(query, list(_packed(store, day)))
+
+
+def _is_sound(row: Row) -> bool:
+    """A flipped bit can change a cell's type as well as its value."""
+    return all(isinstance(cell, bytes) for cell in row[2:4]) and checksums.of_series(*row[:4]) == row[4]
+
+
+def _packed(store: Store, day: int) -> Iterator[Row]:
+    of_label = defaultdict(list)
+    for part in _by_label(store.sql.execute(f"{_HOURS} WHERE day = ?", (day,)), lambda _: True):
+        of_label[part.label].append(part)
+    for label, parts in of_label.items():
+        keys = np.hstack([part.keys for part in parts], dtype="<i8").tobytes()
+        cells = (
+            write_labels((label,)),
+            day,
+            keys,
+            np.hstack([part.means for part in parts], dtype="<f8").tobytes(),
+        )
+        yield label.quantity, *cells, checksums.of_series(*cells)
+
+
+def _days(store: Store, days: range) -> Iterator[tuple[int, list[tuple[int, str]]]]:
+    """Those that have hourly means, each with the ids and quantities of its packed rows."""
+    packed = defaultdict(list)
+    query = "SELECT day, id, quantity FROM day_series WHERE day >= ? AND day < ?"
+    for day, number, quantity in store.sql.execute(query, (days.start, days.stop)):
+        packed[day].append((number, quantity))
+    for before, after in pairwise([days.start - 1, *sorted(packed), days.stop]):
+        if after - before > 1:
+            yield from ((day, []) for day, _ in stretches(store, before + 1, after - 1, 1))
+        if after in packed:
+            yield after, packed[after]
 
 
 def _by_label(rows: Iterable[Row], wanted: Callable[[str], bool]) -> Iterator[Series]:
+    """From one day's rows of `hours`."""
     alike = defaultdict(list)
     for row in rows:
         if are_sound_means("hours", row):
             alike[row[4]].append(row)
     for text, same in alike.items():
-        keys = np.array([row[:4] for row in same])
+        keys = np.array([row[1:4] for row in same]).T
         table = np.frombuffer(b"".join(row[5] for row in same), "<f8").reshape(len(same), 24, -1)
         for at, label in enumerate(read_labels(text)):
             if wanted(label.quantity):
-                yield Series(label, keys, table[..., at].copy())
+                yield Series(label, same[0][0], keys, table[..., at].T.copy())

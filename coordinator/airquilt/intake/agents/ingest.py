@@ -14,6 +14,7 @@ from airquilt.intake.agents.clock_check import Hearing
 from airquilt.store import Store, arrivals, health, network, results
 from airquilt.store.arrivals import REDATED_MS, SENT_AGAIN, Arrival, Beat, Speaker, Stream, StreamKey
 from airquilt.store.network import Node
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol import machine, ranges, topics
 from airquilt_agent.protocol.messages import (
     HEARTBEAT_S,
@@ -145,7 +146,7 @@ class Ingest:
             arrivals.count_traffic(store, messages=mail.messages, readings=readings, lag_s=lag_s)
             # An hour that may have been analysed has changed.
             if past_changed or (rows and min(rows)[0] < heard_ms - heard_ms % HOUR_MS):
-                store.revise()
+                changed(store)
         for name, reason in mail.refusals:
             log.warning("refused a message%s: %s", name and f" for {name}", reason)
         return self._answers(mail, streams, now.offset_ms + machine.uptime_ms())

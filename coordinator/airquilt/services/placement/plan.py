@@ -10,6 +10,7 @@ from airquilt.store import Store
 from airquilt.store.imports import as_site_list
 from airquilt.store.network import Site
 from airquilt.store.settings import checked
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 MAX_PICKS = 200
@@ -70,4 +71,4 @@ def save_plan(store: Store, plan: Plan) -> None:
     """Save the plan by which every later cycle advises."""
     with store.writing():
         store.put("plan", plan.model_dump(exclude_defaults=True))
-        store.revise()
+        changed(store)

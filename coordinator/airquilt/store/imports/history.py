@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from airquilt.store import changes, flags, network
+from airquilt.store import changes, network
 from airquilt.store.compaction import compact
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound, Site
+from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 BLOCKS_PER_COMMIT = 500
@@ -34,7 +35,7 @@ def history(store: Store) -> list[Entry]:
 def mark_stale(store: Store, number: int) -> None:
     query = "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM blocks WHERE import = ?"
     store.sql.execute(query, (number,))
-    store.revise()
+    changed(store)
 
 
 def undoable(store: Store, number: int) -> Entry:
@@ -91,7 +92,7 @@ def clear_hidden(store: Store) -> list[str]:
             for at in range(0, len(channels), BLOCKS_PER_COMMIT):
                 with store.writing():
                     removed += [_remove_if_empty(store, one) for one in channels[at : at + BLOCKS_PER_COMMIT]]
-                    store.revise()
+                    changed(store)
         with store.writing() as sql:
             sql.execute("DELETE FROM channels WHERE node IS NULL")
             sql.execute("DELETE FROM imports WHERE id = ?", (number,))
@@ -108,7 +109,7 @@ def _remove_if_empty(store: Store, channel: int) -> str:
         return ""
     node, name, address = found
     if sql.execute("DELETE FROM chosen_channels WHERE channel = ?", (channel,)).rowcount:
-        flags.reexamine(store, node)
+        changed(store, node)
     sql.execute("DELETE FROM channels WHERE id = ?", (channel,))
     if address is not None or sql.execute("SELECT 1 FROM channels WHERE node = ?", (node,)).fetchone():
         return ""

@@ -108,6 +108,18 @@ hours = table(
     UniqueConstraint("day", "channel", "deployment"),
     Index("hours_of_deployment", "deployment", "day"),
 )
+day_series = table(  # A copy of a finished day's hours, label by label. See `store.series`.
+    "day_series",
+    serial(),
+    column("day", INT),
+    column("quantity", TEXT),
+    column("label", TEXT),
+    column("checksum", INT),
+    column("keys", BLOB),
+    column("means", BLOB),
+    Index("day_series_by_day", "day", "quantity"),
+    info={"postgresql": ("ALTER TABLE day_series ALTER means SET STORAGE EXTERNAL",)},  # Unpacking is slow.
+)
 long_means = table(  # Of the readings longer than an hour that start on a day.
     "long_means",
     column("day", INT),

@@ -1,0 +1,64 @@
+"""Times a year of one quantity for 1,000 nodes, corrected and flagged, beside reading it from the rows by channel.
+
+Usage: uv run python benchmarks/query.py [NODES [POSTGRESQL_URL]]
+
+Each run is a new process. Its time leaves out the imports, and its memory is the whole process's peak.
+"""
+
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measuring import city_store
+
+from airquilt.core.periods import ALWAYS
+from airquilt.store import Store, series
+from airquilt.store.database import remember_database
+
+RUNS = 5
+QUERY = """
+import pathlib, sys, time, psutil
+from measuring import peak_mib
+from airquilt.core.periods import Period
+from airquilt.core.times import DAY_MS, now_ms
+from airquilt.quality.query import query
+from airquilt.store import Store
+with Store(pathlib.Path(sys.argv[1])) as store:
+    began_s, began_cpu_s = time.perf_counter(), time.process_time()
+    cube = query(store, Period(now_ms() - 365 * DAY_MS, now_ms()), quantities=["no2"]).in_use
+print(time.perf_counter() - began_s, time.process_time() - began_cpu_s, peak_mib(psutil.Process()))
+"""
+
+
+def report(name: str, data: Path) -> None:
+    command = [sys.executable, "-c", QUERY, data]
+    runs = [subprocess.check_output(command, cwd=Path(__file__).parent).split() for _ in range(RUNS)]
+    seconds, cpu_s, mib = ([float(cell) for cell in column] for column in zip(*runs, strict=True))
+    spread = f"{min(seconds):.2f} to {max(seconds):.2f}"
+    print(
+        f"| {name} | {statistics.median(seconds):.2f} s ({spread}) "
+        f"| {statistics.median(cpu_s):.2f} s | {statistics.median(mib):.0f} MiB |"
+    )
+
+
+def main(nodes: str = "1000", url: str = "") -> None:
+    with tempfile.TemporaryDirectory() as name:
+        data = Path(name)
+        if url:
+            remember_database(data, url)
+        city_store(data, int(nodes), days=365)
+        print("| Read from | Time | CPU | Memory |\n|---|---|---|---|")
+        report("rows by channel", data)
+        with Store(data) as store:
+            series.pack(store, ALWAYS.days)
+        report("packed days", data)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
