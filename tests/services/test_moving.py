@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from airquilt.cli.main import airquilt
 from airquilt.core.times import FOREVER_MS, HOUR_MS, iso, parse_time
 from airquilt.services.nodes import deploying
+from airquilt.services.nodes.requests import Move, Redating, Swap
 from airquilt.store import changes, network
 from airquilt_agent.protocol.errors import InputError
 from records import START, deliver, hourly
@@ -95,17 +96,17 @@ def test_any_run_of_changes_keeps_a_node_in_one_place_and_is_undone_in_reverse(r
     for _ in range(80):
         before, (one, other) = state(store), chance.sample("ab", 2)
         at_ms, place = (START + chance.randrange(40)) * HOUR_MS, {"lat": 50 + chance.random(), "lon": 20.0}
-        times = {"at_ms": at_ms, "now_ms": now_ms}
+        of = {"node": one, "at": iso(at_ms)}
         with suppress(InputError):
             match chance.randrange(5):
                 case 0:
-                    change = deploying.move(store, one, None, place, **times)
+                    change = deploying.move(store, Move(**of, **place), now_ms=now_ms)
                 case 1:
-                    change = deploying.move(store, one, other, {}, **times)
+                    change = deploying.move(store, Move(**of, site=other), now_ms=now_ms)
                 case 2:
-                    change = deploying.swap(store, one, other, **times, confirmed=True)
+                    change = deploying.swap(store, Swap(**of, new=other, confirm=True), now_ms=now_ms)
                 case 3:
-                    change = deploying.redate(store, one, was_ms=None, **times)
+                    change = deploying.redate(store, Redating(**of), now_ms=now_ms)
                 case _:
                     change = deploying.start(store, one, since_ms=at_ms, now_ms=now_ms)
             states[change.number] = before

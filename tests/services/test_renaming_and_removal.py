@@ -11,6 +11,7 @@ from airquilt.quality.verdicts import pass_verdict
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.nodes import deploying
+from airquilt.services.nodes.requests import Move
 from airquilt.services.publishing.publisher import Publisher
 from airquilt.services.settings import change_settings
 from airquilt.store import alerts, arrivals, changes, health, network, removal, results, schema
@@ -37,7 +38,7 @@ def troubled(store):
     with store.writing():
         arrivals.count_refusals(store, {("scool", "bad signature"): 3}, now_ms=now_ms())
     pass_verdict(store, "scool", [], 0, HOUR_MS, good=False)
-    deploying.move(store, "scool", "yard", {"lat": 50.1, "lon": 20.0}, at_ms=HOUR_MS, now_ms=0)
+    deploying.move(store, Move(node="scool", site="yard", lat=50.1, lon=20, at="1970-01-01T01:00"), now_ms=0)
     assert {alert[1:] for alert in look(store)} == {("fault", "scool"), ("refused", "scool")}
 
 

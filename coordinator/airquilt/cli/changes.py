@@ -1,14 +1,14 @@
 """The command that lists and undoes moves, swaps and corrections."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from airquilt.cli.common import data_option, format_option, opened, say, show_rows
+from airquilt.cli.common import format_option, say, show_rows, with_store
 from airquilt.core.rows import columns_of
 
 if TYPE_CHECKING:
+    from airquilt.store import Store
     from airquilt.store.changes import Change
 
 
@@ -22,16 +22,13 @@ def tell(change: "Change") -> None:
 @click.option("--node", metavar="NAME", help="List only those of this node.")
 @click.option("--undo", "number", type=int, metavar="N", help="Take change N back.")
 @format_option
-@data_option
-def changes(node: str | None, number: int | None, style: str, data: Path) -> None:
+@with_store
+def changes(store: "Store", node: str | None, number: int | None, style: str) -> None:
     """List moves, swaps and corrections of nodes and sites, or undo one."""
     from airquilt.services.nodes.deploying import ChangeRow, change_rows
     from airquilt.store.changes import undo
 
-    with opened(data) as store:
-        if number is None:
-            show_rows(
-                columns_of(ChangeRow), change_rows(store, node), style, empty="There is no change to undo."
-            )
-        else:
-            say(f"This is undone: {undo(store, number).summary}")
+    if number is None:
+        show_rows(columns_of(ChangeRow), change_rows(store, node), style, empty="There is no change to undo.")
+    else:
+        say(f"This is undone: {undo(store, number).summary}")

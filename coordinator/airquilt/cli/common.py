@@ -6,16 +6,20 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from airquilt.core.confirmation import NeedsConfirmation
+from airquilt.core.times import now_ms
 from airquilt.formats.export import WRITERS, Table
+from airquilt.services.typed_times import time_ms as time_ms
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
+    from airquilt.services.requests import Ask
     from airquilt.store import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -118,19 +122,23 @@ def opened(data: Path, *, create: bool = False) -> Iterator["Store"]:
         raise click.ClickException(f"the store in {data} failed ({error}); check its disk") from None
 
 
-def time_ms(store: "Store", text: str | None, default: int) -> int:
-    """A time that the operator typed, in the network's zone unless it states one."""
-    from airquilt.core.times import parse_time
+def with_store(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command that works on an existing store, which it receives first, in place of --data."""
 
-    return default if text is None else parse_time(text, store.get("settings", {}).get("timezone", "UTC"))
+    @data_option
+    @wraps(command)
+    def with_opened(data: Path, **options: Any) -> None:
+        with opened(data) as store:
+            command(store, **options)
+
+    return with_opened
 
 
 def quantity_names(_context: click.Context, _option: click.Parameter, given: Sequence[str]) -> list[str]:
     """For an option that is repeated, or lists several with commas, in any usual spelling."""
-    from airquilt_agent.protocol.quantities import quantity_named
+    from airquilt.services.requests import quantity_name
 
-    names = [name.strip() for text in given for name in text.split(",") if name.strip()]
-    return [quantity_named(name) or ("aqi" if name.casefold() == "aqi" else name) for name in names]
+    return [quantity_name(name.strip()) for text in given for name in text.split(",") if name.strip()]
 
 
 def say(message: str) -> None:
@@ -158,6 +166,19 @@ def confirming(work: Callable[..., Result], *, yes: bool) -> Result:
     except NeedsConfirmation as question:
         confirm(str(question), yes=yes)
     return work(confirmed=True)
+
+
+def asking(
+    service: Callable[..., Result], store: "Store", request: "type[Ask]", *, yes: bool = False, **options: Any
+) -> Result:
+    """Run a service on the request that the given options make. Click has checked their types already."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return confirming(
+        lambda confirmed: service(
+            store, request.model_construct(confirm=confirmed, **given), now_ms=now_ms()
+        ),
+        yes=yes,
+    )
 
 
 def show(

@@ -1,15 +1,15 @@
 """Commands for sites, and the options that describe one."""
 
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from airquilt.cli.changes import tell
-from airquilt.cli.common import confirming, data_option, format_option, opened, show_rows, yes_option
-from airquilt.core.times import now_ms
+from airquilt.cli.common import asking, format_option, show_rows, with_store, yes_option
+
+if TYPE_CHECKING:
+    from airquilt.store import Store
 
 reference_option = click.option(
     "--reference/--low-cost",
@@ -29,24 +29,19 @@ def site_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def given(place: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in place.items() if value is not None}
-
-
 @click.group()
 def site() -> None:
     """List sites, and correct what is known of one."""
 
 
 @site.command("list")
-@data_option
 @format_option
-def list_sites(data: Path, style: str) -> None:
+@with_store
+def list_sites(store: "Store", style: str) -> None:
     """Show each site. As CSV, this is a stations file."""
     from airquilt.store import network
 
-    with opened(data) as store:
-        sites = network.sites(store)
+    sites = network.sites(store)
     basics = ("station", "lat", "lon", "reference", "indoor")
     features = sorted({name for each in sites for name in each.features} - {*basics})
     show_rows(
@@ -58,16 +53,15 @@ def list_sites(data: Path, style: str) -> None:
 
 
 @site.command("set")
-@click.argument("name")
+@click.argument("site", metavar="NAME")
 @site_options
 @yes_option
-@data_option
-def set_site(name: str, yes: bool, data: Path, **place: Any) -> None:
+@with_store
+def set_site(store: "Store", **options: Any) -> None:
     """Correct a site, for all of its history. For a node that really moved, use `node move`."""
-    from airquilt.services.nodes.deploying import correct_site
+    from airquilt.services.nodes import deploying, requests
 
-    with opened(data) as store:
-        tell(confirming(partial(correct_site, store, name, given(place), now_ms=now_ms()), yes=yes))
+    tell(asking(deploying.correct_site, store, requests.SiteChange, **options))
 
 
 COMMANDS = (site,)

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from flask import Response, current_app, g
 
-from airquilt.core.times import parse_time
+from airquilt.services import typed_times
 from airquilt.store import Store
-from airquilt.store.settings import load_settings
 from airquilt.web.jobs.runner import Runner
 from airquilt_agent.protocol.errors import InputError
 
@@ -48,9 +47,8 @@ def runner() -> Runner:
 
 
 def zone() -> str:
-    return load_settings(store()).timezone
+    return typed_times.network_zone(store())
 
 
 def time_ms(text: str | None, default: int) -> int:
-    """In the network's zone, unless the text states one."""
-    return parse_time(text, zone()) if text else default
+    return typed_times.time_ms(store(), text or None, default)

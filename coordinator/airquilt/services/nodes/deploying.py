@@ -1,75 +1,77 @@
 """Putting nodes at sites, and correcting that. What looks like a slip is asked about, and each change can be undone.
 
-`given` is what the operator has said of a place and its instrument: any of `lat`, `lon`, `indoor` and `reference`.
 A question is raised once the work is done, which rolls it back, so that an error comes before a question.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, FUTURE_SLACK_MS, duration, iso, local
+from airquilt.services.nodes.requests import Arrival, Enrolment, Move, Redating, SiteChange, Swap
+from airquilt.services.typed_times import network_zone, time_ms
 from airquilt.store import Store, changes, clock, deployments, glance, health, network
 from airquilt.store.changes import Change
 from airquilt.store.network import Node, Site
+from airquilt_agent.protocol.console import board_table
 from airquilt_agent.protocol.errors import InputError
 
-ImportOptions = Mapping[str, Any]
 Point = tuple[float, float]  # Latitude and longitude.
 
 SAME_CITY_DEGREES = 1.0
 
 
-def enrol(
-    store: Store,
-    wanted: Sequence[tuple[str, str, ImportOptions]],
-    *,
-    since_ms: int,
-    now_ms: int,
-    boards: Sequence[Mapping[str, Any]] = (),
-    confirmed: bool = False,
-) -> list[Node]:
-    """Each is a node's name, its site's, and what is given of them. All are enrolled, or none."""
+def enrol(store: Store, asked: Enrolment, *, now_ms: int) -> Node:
+    return _enrol(
+        store, [(asked.name, asked.over(_as_known(store, asked.site or asked.name)))], asked, now_ms
+    )[0]
+
+
+def enrol_sites(store: Store, asked: Arrival, *, sites: Sequence[Site], now_ms: int) -> list[Node]:
+    """A node for each site of a file, named like it. All are enrolled, or none."""
+    # A file with no such column does not say that a stored site is outdoors.
+    places = [replace(site, indoor=site.indoor or _as_known(store, site.name).indoor) for site in sites]
+    return _enrol(store, [(site.name, site) for site in places], asked, now_ms)
+
+
+def _enrol(store: Store, wanted: Sequence[tuple[str, Site]], asked: Arrival, now_ms: int) -> list[Node]:
+    since_ms, boards = time_ms(store, asked.since, now_ms), list(map(board_table, asked.boards))
     with store.writing():
-        sites = [_as_given(store, site, given) for _, site, given in wanted]
-        doubts, nodes = [*_site_doubts(store, sites), *_time_doubts(store, since_ms, now_ms)], []
-        for (name, _, _), site in zip(wanted, sites, strict=True):
+        doubts = [*_site_doubts(store, [site for _, site in wanted]), *_time_doubts(store, since_ms, now_ms)]
+        nodes = []
+        for name, site in wanted:
             nodes.append(network.enrol(store, name, site, since_ms=since_ms, now_ms=now_ms, boards=boards))
             if network.get_site(store, site.name).indoor != site.indoor:
-                correct_site(store, site.name, {"indoor": site.indoor}, now_ms=now_ms, confirmed=True)
-        _ask(doubts, confirmed)
+                correct_site(store, SiteChange(site=site.name, indoor=site.indoor), now_ms=now_ms)
+        _ask(doubts, asked.confirm)
         return nodes
 
 
-def move(
-    store: Store,
-    name: str,
-    site: str | None,
-    given: ImportOptions,
-    *,
-    at_ms: int,
-    now_ms: int,
-    confirmed: bool = False,
-) -> Change:
-    """To the `site` of that name, or else to a new one."""
-    with _replanning(store, [name], [site] if site else [], at_ms, now_ms) as change:
+def move(store: Store, asked: Move, *, now_ms: int) -> Change:
+    """To the site that is named, or else to a new one."""
+    if asked.site is None and asked.lat is None:
+        raise InputError("say where to, with a position or the name of a site")
+    name, at_ms = asked.node, time_ms(store, asked.at, now_ms)
+    with _replanning(store, [name], [asked.site] if asked.site else [], at_ms, now_ms) as change:
         node = network.get_node(store, name)
-        where = _as_given(store, site, given) if site else Site(network.free_site_name(store, node), **given)
+        site = _as_known(store, asked.site or network.free_site_name(store, node))
+        where = asked.over(replace(site, reference=node.reference))
         doubts = [*_site_doubts(store, [where]), *_time_doubts(store, at_ms, now_ms)]
         stored = network.move(store, name, where, at_ms=at_ms, named=True)
         network.save_place(store, replace(stored, indoor=where.indoor))
         change.summary = f"{node.name} is at {stored.name} {_from(store, at_ms, now_ms)}."
-        if given.get("reference", node.reference) != node.reference:
-            network.set_reference(store, name, given["reference"])
-            change.summary += f" It is {_kind(given['reference'])}, and always was."
-        _ask(doubts, confirmed)
+        if where.reference != node.reference:
+            network.set_reference(store, name, where.reference)
+            change.summary += f" It is {_kind(where.reference)}, and always was."
+        _ask(doubts, asked.confirm)
     return change
 
 
-def swap(store: Store, old: str, new: str, *, at_ms: int, now_ms: int, confirmed: bool = False) -> Change:
+def swap(store: Store, asked: Swap, *, now_ms: int) -> Change:
+    old, new, at_ms = asked.node, asked.new, time_ms(store, asked.at, now_ms)
     with _replanning(store, [old, new], [], at_ms, now_ms) as change:
         leaving, known = network.get_node(store, old), network.find_node(store, new)
         old, new = leaving.name, network.clean_name(new)
@@ -81,14 +83,15 @@ def swap(store: Store, old: str, new: str, *, at_ms: int, now_ms: int, confirmed
         if leaving.reference != site.reference:
             change.summary += f" Unlike {old}, {new} is {_kind(site.reference)}."
         doubts = _swap_doubts(store, known, left) if known else ()
-        _ask([*doubts, *_time_doubts(store, at_ms, now_ms)], confirmed)
+        _ask([*doubts, *_time_doubts(store, at_ms, now_ms)], asked.confirm)
     return change
 
 
-def redate(store: Store, name: str, *, was_ms: int | None, at_ms: int, now_ms: int) -> Change:
-    """Correct the time of the node's last start, move or swap, or of the one in the second of `was_ms`."""
+def redate(store: Store, asked: Redating, *, now_ms: int) -> Change:
+    """Correct the time of the node's last start, move or swap, or of the one in the second that is given."""
+    was_ms, at_ms = time_ms(store, asked.was, None), time_ms(store, asked.at, now_ms)
     with store.writing():
-        name = network.get_node(store, name).name
+        name = network.get_node(store, asked.node).name
         times = {ms for span in deployments.spans(store, name) for ms in span[1:]} - {ALWAYS_MS, FOREVER_MS}
         meant = [ms for ms in times if was_ms is None or ms // 1000 == was_ms // 1000]
         if not meant:
@@ -131,19 +134,18 @@ def use_channel(store: Store, name: str, quantity: str, channel: str, *, now_ms:
     return change
 
 
-def correct_site(
-    store: Store, name: str, given: ImportOptions, *, now_ms: int, confirmed: bool = False
-) -> Change:
+def correct_site(store: Store, asked: SiteChange, *, now_ms: int) -> Change:
     """For all of its history. `reference` is said of the instrument that is there."""
     with store.writing():
-        known, there = network.get_site(store, name), [node.name for node in network.last_there(store, name)]
-        site = replace(known, **given)
+        site = asked.over(known := network.get_site(store, asked.site))
+        there = [node.name for node in network.last_there(store, site.name)]
         if site.reference > known.reference and len(there) > 1:
             raise InputError(
                 f"several nodes stand at {site.name} ({', '.join(there)}); "
                 "say which is the reference with `airquilt node set NAME --reference`"
             )
-        _ask(_position_doubts(store, [site] * ((site.lat, site.lon) != (known.lat, known.lon))), confirmed)
+        if (site.lat, site.lon) != (known.lat, known.lon):
+            _ask(_position_doubts(store, [site]), asked.confirm)
         with changes.recording(store, there, [site.name], now_ms=now_ms) as change:
             network.save_site(store, site)
             change.summary = f"The site {site.name} is {_where(site)}."
@@ -170,9 +172,10 @@ def change_row(change: Change) -> ChangeRow:
     return ChangeRow(number=change.number, made=iso(change.made_ms), summary=change.summary)
 
 
-def _as_given(store: Store, name: str, given: ImportOptions) -> Site:
+def _as_known(store: Store, name: str) -> Site:
+    """With only what a request need not repeat."""
     known = network.find_site(store, name)
-    return Site(network.clean_name(name), **{"indoor": bool(known and known.indoor), **given})
+    return Site(network.clean_name(name), indoor=bool(known and known.indoor))
 
 
 @contextmanager
@@ -256,7 +259,7 @@ def _swap_doubts(store: Store, node: Node, left: Site | None) -> Iterator[str]:
 
 
 def _when(store: Store, ms: int) -> str:
-    return local(ms, store.get("settings", {}).get("timezone", "UTC"))
+    return local(ms, network_zone(store))
 
 
 def _from(store: Store, at_ms: int, now_ms: int) -> str:

@@ -1,19 +1,20 @@
 """Removing a node, once the operator knows how much goes with it."""
 
 from airquilt.core.confirmation import NeedsConfirmation
-from airquilt.core.times import DAY_MS, as_datetime, now_ms
+from airquilt.core.times import DAY_MS, as_datetime
 from airquilt.intake.files import counted
 from airquilt.services.alerts.review import close_alerts_of
+from airquilt.services.nodes.requests import Removal
 from airquilt.store import Store, network, removal
 from airquilt.store.compaction import compact
 
 
-def remove_node(store: Store, name: str, *, confirmed: bool) -> int:
+def remove_node(store: Store, asked: Removal, *, now_ms: int) -> int:
     """Returns how many readings went."""
-    node = network.get_node(store, name)
-    if confirmed:
+    node = network.get_node(store, asked.node)
+    if asked.confirm:
         return removal.remove(
-            store, name, lambda: close_alerts_of(store, node.name, now_ms=now_ms())
+            store, node.name, lambda: close_alerts_of(store, node.name, now_ms=now_ms)
         ).readings
     compact(store)
     readings, *days = removal.holding(store, node)

@@ -1,0 +1,169 @@
+"""The `node` commands that give out keys and files."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+from functools import partial
+from io import UnsupportedOperation
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import click
+
+from airquilt.cli.common import (
+    asking,
+    data_option,
+    existing_file,
+    opened,
+    say,
+    time_ms,
+    with_store,
+    yes_option,
+)
+from airquilt.cli.sites import site_options
+from airquilt.core.times import FUTURE_SLACK_MS, duration, now_ms
+from airquilt_agent.protocol.console import board_table
+from airquilt_agent.protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from airquilt.store import Store
+
+board_option = click.option(
+    "--board",
+    "boards",
+    multiple=True,
+    metavar="DRIVER:PORT",
+    callback=lambda _context, _option, texts: [text for text in texts if board_table(text)],
+    help="A board to name in the file.",
+)
+
+
+def print_node_file(store: "Store", name: str) -> None:
+    from airquilt.services.nodes.enrolment import node_file
+    from airquilt.store.network import get_node
+
+    click.echo(node_file(store, get_node(store, name)), nl=False)
+    _mind_the_broker(store)
+
+
+def make_output_private() -> None:
+    """The shell makes a file that anyone can read. This comes first, so that a refusal changes nothing."""
+    with suppress(UnsupportedOperation):  # Standard output need not be a file at all.
+        mode = os.fstat(sys.stdout.fileno()).st_mode
+        if stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):
+            try:
+                os.fchmod(sys.stdout.fileno(), 0o600)
+            except PermissionError:  # Under `sudo -u`, the file is another user's.
+                raise InputError(
+                    "others could read the node's key in that file, and this user cannot change that; "
+                    "run chmod 600 on the file, and then this command again"
+                ) from None
+
+
+def _mind_the_broker(store: "Store") -> None:
+    """A forgotten --data makes a new store, whose keys the running coordinator would refuse."""
+    if not store.get("broker"):
+        say(
+            f"`airquilt serve` has not run in {store.folder}, so node files name the broker on this machine. "
+            "Check --data; once it runs, `airquilt node file NAME` prints a file with its broker."
+        )
+
+
+def _mind_the_start(store: "Store", since: str | None) -> None:
+    if (ahead_ms := time_ms(store, since, 0) - now_ms()) > FUTURE_SLACK_MS:
+        say(f"That start is {duration(ahead_ms)} in the future; `airquilt node since` corrects it.")
+
+
+@click.command()
+@click.argument("name")
+@site_options
+@click.option("--site", metavar="NAME", help="A new or existing site. Default: one named like the node.")
+@click.option("--since", metavar="TIME", help="Since when it has been there. Default: now.")
+@board_option
+@yes_option
+@data_option
+def add(data: Path, **options: Any) -> None:
+    """Enrol a node, and print its TOML file."""
+    from airquilt.services.nodes import deploying, requests
+    from airquilt.store import network
+
+    make_output_private()
+    with opened(data, create=True) as store:
+        node = asking(deploying.enrol, store, requests.Enrolment, **options)
+        _mind_the_start(store, options["since"])
+        print_node_file(store, node.name)
+        if (site := network.deployments(store, node.id)[0].site).lat is None:
+            say(
+                f"{site.name} has no position, so it stays off the map until `airquilt site set` gives it one."
+            )
+
+
+@click.command("add-many")
+@click.argument("file", type=existing_file)
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder for the files."
+)
+@click.option("--since", metavar="TIME", help="Since when they have been there. Default: now.")
+@board_option
+@yes_option
+@data_option
+def add_many(file: Path, out: Path, data: Path, **options: Any) -> None:
+    """Enrol a node for each row of a CSV with name, lat and lon: all of them or none."""
+    from airquilt.core.private_files import write_private
+    from airquilt.formats.sites import read_sites
+    from airquilt.services.nodes import deploying, requests
+    from airquilt.services.nodes.enrolment import node_file
+    from airquilt.store.imports import as_site_list
+
+    notes: list[str] = []
+    sites = as_site_list(read_sites(file, notes=notes))
+    out.mkdir(mode=0o700, parents=True, exist_ok=True)
+    paths = [out / f"{quote(site.name, safe=' ')[:240]}.toml" for site in sites]
+    if len({str(path).casefold() for path in paths}) < len(paths):
+        raise click.ClickException("two names would share a file; make them differ by more than letter case")
+    if taken := next((path for path in paths if path.exists()), None):
+        raise click.ClickException(f"{taken} exists and may hold a key; choose another --out")
+    with opened(data, create=True) as store:
+        nodes = asking(partial(deploying.enrol_sites, sites=sites), store, requests.Arrival, **options)
+        _mind_the_start(store, options["since"])
+        for enrolled, path in zip(nodes, paths, strict=True):
+            write_private(path, node_file(store, enrolled))
+        _mind_the_broker(store)
+    say("\n".join([*notes, f"Enrolled {len(nodes)} nodes. Their files are in {out}."]))
+
+
+@click.command("file")
+@click.argument("name")
+@with_store
+def print_file(store: "Store", name: str) -> None:
+    """Print a node's file again, with today's broker."""
+    make_output_private()
+    print_node_file(store, name)
+
+
+@click.command()
+@click.argument("name")
+@with_store
+def revoke(store: "Store", name: str) -> None:
+    """Refuse a node's key from now on. Its readings stay."""
+    from airquilt.store import network
+
+    network.revoke(store, name)
+    say(f"{name} is revoked. `airquilt node rekey` would let it in again, with a new key.")
+
+
+@click.command()
+@click.argument("name")
+@with_store
+def rekey(store: "Store", name: str) -> None:
+    """Give a node a new key in place of its old one, and print its file."""
+    from airquilt.store import network
+
+    make_output_private()
+    network.rekey(store, name)
+    print_node_file(store, name)
+
+
+NODE_COMMANDS = (add, add_many, print_file, revoke, rekey)
