@@ -22,10 +22,16 @@ _PARTS_PER_BILLION = {"ppb": 1.0, "ppm": 1000.0}
 # Per quantity: unit -> (gain, offset) that turn it into the first unit, which analysis works in.
 _UNITS: dict[str, dict[str, tuple[float, float]]] = {
     "temperature": {"°C": (1.0, 0.0), "°F": (5 / 9, -160 / 9), "K": (1.0, -273.15)},
-    "humidity": {"%": (1.0, 0.0)},
+    "humidity": {"%": (1.0, 0.0), "fraction": (100.0, 0.0)},
     "light": {"lx": (1.0, 0.0)},
     "noise": {"dBA": (1.0, 0.0)},
-    "pressure": {"hPa": (1.0, 0.0), "Pa": (0.01, 0.0), "kPa": (10.0, 0.0)},
+    "pressure": {
+        "hPa": (1.0, 0.0),
+        "Pa": (0.01, 0.0),
+        "kPa": (10.0, 0.0),
+        "mmHg": (1.33322387, 0.0),
+        "inHg": (33.8638866, 0.0),
+    },
     "wind_speed": {
         "m/s": (1.0, 0.0),
         "km/h": (1 / 3.6, 0.0),
@@ -62,11 +68,14 @@ _UNIT_SPELLINGS = {
         "°F": "°f f degf degreesf of fahrenheit degreesfahrenheit",
         "K": "k kelvin",
         "%": "% %rh rh% rh pct percent",
+        "fraction": "fraction",
         "lx": "lx lux",
         "dBA": "dba db",
         "hPa": "hpa mbar mb",
         "Pa": "pa",
         "kPa": "kpa",
+        "mmHg": "mmhg",
+        "inHg": "inhg",
         "m/s": "ms ms1 mps",
         "km/h": "kmh kmh1 kph",
         "mph": "mph",
@@ -118,6 +127,11 @@ def quantity_named(name: str) -> str | None:
     return _QUANTITY_SPELLINGS.get(_squash(name))
 
 
+def unit_named(text: str) -> str | None:
+    """The known unit that a spelling stands for."""
+    return _UNIT_SPELLINGS.get(_squash(text))
+
+
 def units_of(quantity: str) -> tuple[str, ...]:
     """The units that a known quantity may come in; analysis works in the first."""
     return (*_UNITS[quantity], *(_PARTS_PER_BILLION if quantity in GASES else ()))
@@ -133,7 +147,7 @@ def make_label(name: str, unit: str = "") -> Label:
         if quantity in GASES:
             raise MissingUnit(quantity)
         return Label(quantity, units_of(quantity)[0])
-    known = _UNIT_SPELLINGS.get(_squash(unit))
+    known = unit_named(unit)
     if known is None or known not in units_of(quantity):
         raise LabelError(
             f"{quantity} cannot be in '{unit}'; use {', '.join(units_of(quantity))}, "
@@ -151,7 +165,7 @@ def parse_label(text: str) -> Label:
     for gap in re.finditer(r"[_\s,/(\[°%℃℉-]", text):
         name, unit = text[: gap.start()], text[gap.start() :]
         quantity = quantity_named(name)
-        if quantity and _UNIT_SPELLINGS.get(_squash(unit)) in units_of(quantity):
+        if quantity and unit_named(unit) in units_of(quantity):
             return make_label(name, unit)
     if bracketed := _BRACKETED.fullmatch(text):
         return make_label(bracketed[1], bracketed[2].strip())
