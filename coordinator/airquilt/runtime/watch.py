@@ -1,4 +1,4 @@
-"""The process that keeps watch between cycles: it raises alerts, sends them, and publishes for other tools."""
+"""The process that keeps watch between cycles: it raises alerts, sends them, publishes, and polls the feeds."""
 
 import logging
 import threading
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from airquilt.core.processes import report_progress
 from airquilt.core.times import now_ms
+from airquilt.runtime.feeds import Pollers
 from airquilt.services.alerts.notify import send_by_apprise, send_on_mqtt
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.publishing.assistant_link import AssistantLink
@@ -33,6 +34,7 @@ def run_watch(stop: threading.Event, folder: Path, broker: Broker) -> None:
         with (
             closing(Outlet(store, broker)) as outlet,
             closing(AssistantLink(store, on_withdrawn=outlet.forgotten.set)) as assistant,
+            closing(Pollers(store)) as pollers,
         ):
             connection = outlet.connection
             state = BrokerState(connection.problem, now_ms())
@@ -40,6 +42,7 @@ def run_watch(stop: threading.Event, folder: Path, broker: Broker) -> None:
             def look() -> None:
                 nonlocal state
                 report_progress()
+                pollers.update()
                 problem = connection.problem
                 if (
                     bool(problem) != bool(state.problem) or state.since_ms > now_ms()

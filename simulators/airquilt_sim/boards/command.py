@@ -47,7 +47,7 @@ def board(
     with port:
         click.echo(port.path)
         click.echo(_HINT, err=True)
-        for word in _typed_words(stop):
+        for word in typed_words(stop):
             click.echo(_obey(port, word), err=True)
 
 
@@ -67,7 +67,7 @@ def _obey(port: VirtualPort, word: str) -> str:
     return "; ".join(f"{name}: {FAULTS[name]}" for name in sorted(port.faults)) or "no faults"
 
 
-def _typed_words(stop: threading.Event) -> Iterator[str]:
+def typed_words(stop: threading.Event) -> Iterator[str]:
     """What the operator types, until a stop. The end of input is not a stop."""
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # A background job's read then fails, and does not halt it.
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keys:

@@ -7,6 +7,7 @@ from typing import Literal, TypedDict, cast
 from airquilt.core.times import iso, iso_or_none
 from airquilt.services.alerts import equipment, findings
 from airquilt.services.alerts.conditions import Condition
+from airquilt.services.feeds.listing import feed_troubles
 from airquilt.services.nodes.members import members
 from airquilt.services.publishing.assistant_link import link_troubles
 from airquilt.store import Store, alerts
@@ -63,6 +64,7 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         *equipment.node_troubles(fleet, standing, now_ms),
         *equipment.delivery_troubles(store, fleet, settings, now_ms),
         *equipment.coordinator_troubles(store, standing, now_ms),
+        *feed_troubles(store, settings),
         *link_troubles(store, settings, standing, now_ms),
         *findings.sensor_faults(store, fleet, standing, now_ms),
         *findings.unconfirmed_air(store, fleet, settings, standing, now_ms),

@@ -1,0 +1,1 @@
+"""Finding, adding and watching the services that we poll."""

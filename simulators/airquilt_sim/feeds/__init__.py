@@ -1,0 +1,1 @@
+"""Stand-ins for the services that feeds poll, on one loopback port."""
