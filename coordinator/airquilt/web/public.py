@@ -4,6 +4,7 @@ from apiflask import APIBlueprint
 from flask import Response, abort, g, jsonify, render_template
 
 from airquilt.analysis.model import NotEnoughData
+from airquilt.services.feeds.listing import credits
 from airquilt.services.maps.view import public_map
 from airquilt.store.settings import load_settings
 from airquilt.web.api.maps import get_streets
@@ -28,6 +29,7 @@ def page() -> str:
 @blueprint.get("/map.json")
 def map_json() -> Response:
     drawing = load_settings(store()).model_dump(include={"timezone", "tile_url", "tile_credit"})
+    drawing["credits"] = credits(store())
     try:
         return jsonify(drawing | public_map(store()))
     except NotEnoughData:

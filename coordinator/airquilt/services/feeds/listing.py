@@ -1,7 +1,7 @@
 """How each feed is doing, whom it must credit, and the alert for those that stay down."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, TypedDict
 
 from msgspec import Struct
 
@@ -20,7 +20,7 @@ DOWN_AFTER_MS = 15 * MINUTE_MS
 FeedState = Literal["off", "waiting", "backfilling", "following", "retrying", "down"]
 
 
-class Credit(Struct):
+class Credit(TypedDict):
     text: str
     link: str
 
@@ -76,7 +76,9 @@ def _credit(store: Store, feed: Feed) -> str:
 def credits(store: Store) -> list[Credit]:
     """For wherever values are shown. A removed feed is still owed its credit while its nodes are here."""
     in_use = feeds.kinds_in_use(store)
-    return [Credit(_credit(store, feed), feed.link) for kind, feed in FEEDS.items() if kind in in_use]
+    return [
+        Credit(text=_credit(store, feed), link=feed.link) for kind, feed in FEEDS.items() if kind in in_use
+    ]
 
 
 def feed_rows(store: Store, now_ms: int) -> list[FeedRow]:

@@ -5,7 +5,7 @@ import { drawStreets } from "./streets.js";
 
 const PANES = { cells: 250, streets: 300, nodes: 450 };
 
-/** `element` must be in the document. `settings` has `tile_url` and `tile_credit`; `streets` is a promise. */
+/** `element` must be in the document. `settings` has `tile_url`, `tile_credit` and the feeds' `credits`; `streets` is a promise. */
 export function baseMap(element, settings, streets) {
   const map = L.map(element, {
     attributionControl: false, preferCanvas: true, zoomSnap: 0.25, minZoom: 1, maxZoom: 19, zoomAnimation: false,
@@ -14,6 +14,7 @@ export function baseMap(element, settings, streets) {
   for (const [name, zIndex] of Object.entries(PANES)) map.createPane(name).style.zIndex = zIndex;
   L.control.scale({ imperial: false }).addTo(map);
   const credit = h(".credit", settings.tile_url && settings.tile_credit);
+  for (const { text, link } of settings.credits ?? []) credit.append(" ", h("a", { href: link, target: "_blank", rel: "noreferrer" }, text), ".");
   Object.assign(L.control({ position: "bottomright" }), { onAdd: () => credit }).addTo(map);
   if (settings.tile_url) {
     L.tileLayer(settings.tile_url, { maxZoom: 19, referrerPolicy: "strict-origin" }).addTo(map);

@@ -6,8 +6,10 @@ import { link } from "../visit.js";
 
 export const welcome = (title = "Start with one sensor") => empty(
   title,
-  "Enrol a node to get the one file that it needs, or import readings that you already have. "
+  "Pick your town to use the public sensors and reference stations around it, with no hardware. "
+    + "Or enrol a node of your own, or import readings that you already have. "
     + "Maps, alerts and advice follow by themselves.",
-  h("a.button.primary", { href: link("enrol") }, "Enrol a node"),
+  h("a.button.primary", { href: link("feeds") }, "Find my town"),
+  h("a.button", { href: link("enrol") }, "Enrol a node"),
   h("a.button", { href: link("data") }, "Import a file"),
 );

@@ -9,6 +9,7 @@ import { evaluationCard } from "../parts/evaluation.js";
 import { importCard } from "../parts/importer.js";
 import { status } from "../status.js";
 import { card, heading, notice, quiet } from "../ui.js";
+import { link } from "../visit.js";
 
 const TABLES = [
   ["hourly", "Hourly values, raw and corrected"], ["readings", "Readings, as stored"], ["map", "Maps"],
@@ -19,7 +20,7 @@ export default async function data(root) {
   const [importing, sites] = await Promise.all([importCard(), get("sites")]);
   fill(
     root,
-    heading("Data"),
+    heading("Data", null, h("a.button", { href: link("feeds") }, "Public sensors and weather")),
     h(".columns.halves", h(".stack", importing), h(".stack", downloadCard(sites), streetsCard())),
     status.nodes > 0 && evaluationCard(),
   );
