@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from airquilt.analysis.aqi import sub_index
     from airquilt.analysis.detection import detect
     from airquilt.analysis.entity_knn import Series, compare, extrapolate, select_features, trends
+    from airquilt.analysis.filling import fill
     from airquilt.analysis.forecasting import backtest, forecast
     from airquilt.analysis.inference import infer
     from airquilt.analysis.model import Cube, NotEnoughData, Sites
@@ -23,6 +24,7 @@ __all__ = [
     "compare",
     "detect",
     "extrapolate",
+    "fill",
     "forecast",
     "infer",
     "place",
@@ -43,6 +45,7 @@ _HOMES = {
     "compare": "analysis.entity_knn",
     "detect": "analysis.detection",
     "extrapolate": "analysis.entity_knn",
+    "fill": "analysis.filling",
     "forecast": "analysis.forecasting",
     "infer": "analysis.inference",
     "place": "analysis.placement",
