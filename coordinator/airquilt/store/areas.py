@@ -1,8 +1,10 @@
 """The districts and places that the operator has added."""
 
+import json
 from collections.abc import Collection, Sequence
 
-from shapely.geometry import mapping, shape
+import shapely
+from shapely.geometry import shape
 from sqlalchemy import delete, select
 
 from airquilt.core.areas import Area
@@ -24,7 +26,7 @@ def area_names(store: Store) -> set[str]:
 
 def save_areas(store: Store, added: Sequence[Area]) -> None:
     """Each replaces any of the same name."""
-    rows = [area._asdict() | {"geometry": mapping(area.geometry)} for area in added]
+    rows = [area._asdict() | {"geometry": json.loads(shapely.to_geojson(area.geometry))} for area in added]
     with store.writing():
         store.upsert(areas, *rows, keys=["name"])
         changed(store)

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from airquilt.analysis.filling.features import describe_gaps
 from airquilt.analysis.filling.regression import Regression
 from airquilt.analysis.filling.rehearsal import REHEARSALS, learn
-from airquilt.analysis.filling.scale import RootScale
+from airquilt.analysis.filling.scale import Reals, RootScale
 from airquilt.analysis.kriging.tiles import compact_groups
 from airquilt.analysis.model import Bools, Cube, Estimate, Floats, Ints, NotEnoughData
 from airquilt.analysis.stations import mappable
@@ -71,8 +71,8 @@ def _neighbourhoods(points: Floats) -> Iterator[tuple[Ints, int]]:
         yield np.argsort(away, kind="stable")[:NEIGHBOURHOOD], len(home)
 
 
-def _with_regression(bands: Floats, regressed: Floats, missing: Bools, scale: RootScale) -> Floats:
+def _with_regression(bands: Reals, regressed: Floats, missing: Bools, scale: RootScale) -> Floats:
     """Hand one station's (3, time) standardised bands over to the regression, deep inside a gap."""
-    away_hours = distance_transform_cdt(missing)
+    away_hours = np.asarray(distance_transform_cdt(missing))
     share = np.where(np.isfinite(regressed), 1 - np.exp2(-np.square(away_hours / MEMORY_HOURS)), 0)
     return scale.restore(bands + share * np.nan_to_num(scale.standardise(regressed) - bands[0]))

@@ -13,7 +13,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import diags_array
 from scipy.sparse.linalg import LinearOperator, cg
 
-from airquilt.analysis.model import Bools, Floats
+from airquilt.analysis.filling.scale import Reals
+from airquilt.analysis.model import Bools
 
 LAGS = 3
 RIDGE_HOURS = 300  # How many hours the law that all stations share is worth, against a station's own.
@@ -28,11 +29,11 @@ TINY = 1e-8
 class Autoregression(NamedTuple):
     """`steps` is A as (lag, station, station), and `precision` is P. Values are centred, as (hour, station)."""
 
-    steps: Floats
-    precision: Floats
+    steps: Reals
+    precision: Reals
 
     @classmethod
-    def fit(cls, values: Floats, present: Bools, weights: Floats) -> Self:
+    def fit(cls, values: Reals, present: Bools, weights: Reals) -> Self:
         """`values` has a guess in each gap. `weights` says how far to trust each hour."""
         stations = values.shape[1]
         counts = present.sum(axis=1)
@@ -47,8 +48,10 @@ class Autoregression(NamedTuple):
             moments[stations:, stations:],
         )
 
-        def scatter(steps: Floats) -> Floats:
-            return np.asarray(now - steps.T @ cross - cross.T @ steps + steps.T @ past @ steps) / usable.sum()
+        def scatter(steps: Reals) -> Reals:
+            return np.asarray(
+                (now - steps.T @ cross - cross.T @ steps + steps.T @ past @ steps) / usable.sum()
+            )
 
         shared = _shared_law(past, cross)
         ridge = RIDGE_HOURS * max(np.trace(scatter(shared)) / stations, 0) + 1e-6 * np.trace(past) / len(past)
@@ -58,24 +61,24 @@ class Autoregression(NamedTuple):
         precision = np.linalg.inv(covariance + np.diag(extra + 0.01 * extra.mean() + TINY))
         return cls(steps.reshape(LAGS, stations, stations).astype(np.float32), precision.astype(np.float32))
 
-    def innovations(self, values: Floats) -> Floats:
+    def innovations(self, values: Reals) -> Reals:
         left = values.copy()
         for lag, step in enumerate(self.steps, 1):
             left[lag:] -= values[:-lag] @ step
         left[:LAGS] *= START_WEIGHT
         return left
 
-    def surprises(self, values: Floats) -> Floats:
+    def surprises(self, values: Reals) -> Reals:
         """Each value less what the past and the other stations' same hour suggest."""
         return np.asarray(self.innovations(values) @ self.precision / self.precision.diagonal())
 
-    def hour_weights(self, values: Floats) -> Floats:
+    def hour_weights(self, values: Reals) -> Reals:
         left = self.innovations(values)
         return np.asarray(
             (TAIL_FREEDOM + left.shape[1]) / (TAIL_FREEDOM + np.vecdot(left @ self.precision, left))
         )
 
-    def sharpness(self, values: Floats, present: Bools) -> Floats:
+    def sharpness(self, values: Reals, present: Bools) -> Reals:
         """One over the size of the surprises around each hour: the network's, times the station's own."""
         telling = (present & np.roll(present, 1, axis=0)).astype(np.float32)
         squares = gaussian_filter1d(
@@ -85,10 +88,10 @@ class Autoregression(NamedTuple):
         network = ((squares.sum(axis=1) + NETWORK_PRIOR) / (counts.sum(axis=1) + NETWORK_PRIOR))[:, None]
         return np.asarray(np.sqrt((counts + STATION_PRIOR) / (squares + STATION_PRIOR * network)))
 
-    def bridge(self, values: Floats, gaps: Bools, sharpness: Floats) -> Floats:
+    def bridge(self, values: Reals, gaps: Bools, sharpness: Reals) -> Reals:
         """Move the guesses in the `gaps` towards the most likely path."""
 
-        def gradient(path: Floats) -> Floats:
+        def gradient(path: Reals) -> Reals:
             pull = (self.innovations(path) * sharpness) @ self.precision * sharpness
             pull[:LAGS] *= START_WEIGHT
             total = pull.copy()
@@ -96,14 +99,14 @@ class Autoregression(NamedTuple):
                 total[:-lag] -= pull[lag:] @ step.T
             return np.asarray(total.take(cells))
 
-        def product(guesses: Floats) -> Floats:
+        def product(guesses: Reals) -> Reals:
             spread.put(cells, guesses)
             return gradient(spread)
 
         cells, spread, path = np.flatnonzero(gaps), np.zeros(values.shape, np.float32), values.copy()
         shape, diagonal = (len(cells), len(cells)), (sharpness**2 * self.precision.diagonal()).take(cells)
         change, _ = cg(
-            LinearOperator(shape, product, dtype=np.float32),
+            LinearOperator(shape=shape, matvec=product, dtype=np.float32),  # type: ignore[call-overload]
             -gradient(values),
             maxiter=STEPS,
             M=diags_array(1 / diagonal),
@@ -112,7 +115,7 @@ class Autoregression(NamedTuple):
         return path
 
 
-def _shared_law(past: Floats, cross: Floats) -> Floats:
+def _shared_law(past: Reals, cross: Reals) -> Reals:
     """The best steps in which each station follows only its own past and the network's mean, all alike."""
     stations = cross.shape[1]
     parts = np.array(

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from airquilt.analysis.filling.autoregression import Autoregression
-from airquilt.analysis.model import Bools, Floats, Ints
+from airquilt.analysis.filling.scale import Reals
+from airquilt.analysis.model import Bools, Ints
 
 NEIGHBOURS, NAMED_NEIGHBOURS = 6, 3
 CYCLE_DAYS = 15  # The daily cycle is that of the days this near.
@@ -19,7 +20,7 @@ def nearest_readings(present: Bools) -> tuple[Ints, Ints]:
     )
 
 
-def _interpolated(values: Floats) -> Floats:
+def _interpolated(values: Reals) -> Reals:
     hours = np.arange(len(values))
     columns = [
         np.interp(hours, hours[known], own[known])
@@ -28,14 +29,14 @@ def _interpolated(values: Floats) -> Floats:
     return np.column_stack(columns).astype(np.float32)
 
 
-def _first_guess(values: Floats) -> Floats:
+def _first_guess(values: Reals) -> Reals:
     """The network's mean, and each station's difference from it, both interpolated in time."""
     counts = np.isfinite(values).sum(axis=1, keepdims=True)
     level = _interpolated(np.nansum(values, axis=1, keepdims=True) / np.where(counts, counts, np.nan))
     return level + _interpolated(values - level)
 
 
-def _most_alike(path: Floats) -> Ints:
+def _most_alike(path: Reals) -> Ints:
     """As (station, rank). In a small network, a station makes up its own numbers."""
     likeness = np.zeros((path.shape[1],) * 2)
     for part in (path - path.mean(axis=1, keepdims=True), np.diff(path, axis=0)):
@@ -46,17 +47,17 @@ def _most_alike(path: Floats) -> Ints:
     return np.argsort(-likeness, axis=1)[:, np.arange(NEIGHBOURS) % max(len(likeness) - 1, 1)]
 
 
-def _smoothed(values: Floats, hours: int) -> Floats:
+def _smoothed(values: Reals, hours: int) -> Reals:
     return uniform_filter1d(uniform_filter1d(values, hours, axis=0), hours, axis=0)
 
 
-def _daily_cycle(path: Floats) -> Floats:
+def _daily_cycle(path: Reals) -> Reals:
     swings = np.pad(path - _smoothed(path, 15), ((0, -len(path) % 24), (0, 0)))
     by_day = _smoothed(swings.reshape(-1, 24, path.shape[1]), 2 * CYCLE_DAYS + 1)
     return by_day.reshape(swings.shape)[: len(path)]
 
 
-def describe_gaps(values: Floats, wanted: Bools) -> Floats:
+def describe_gaps(values: Reals, wanted: Bools) -> Reals:
     """Features as (gap, feature) for the `wanted` gaps of (hour, station) values. The first is the estimate."""
     present, guess = np.isfinite(values), _first_guess(values)
     centre = guess.mean(axis=0)
@@ -75,12 +76,12 @@ def describe_gaps(values: Floats, wanted: Bools) -> Floats:
     np.add.at(mixing, (alike, np.arange(len(alike))[:, None]), 1 / NEIGHBOURS)
     around, city = path @ mixing, np.broadcast_to(path.mean(axis=1, keepdims=True), path.shape)
 
-    def at(table: Floats, hours: Ints, stations: Ints = station) -> Floats:
+    def at(table: Reals, hours: Ints, stations: Ints = station) -> Reals:
         return np.asarray(table[hours.clip(0, len(table) - 1), stations])
 
-    def bulge(table: Floats, stations: Ints = station) -> Floats:
+    def bulge(table: Reals, stations: Ints = station) -> Reals:
         """How far a table stands above its own straight line across the gap."""
-        return (
+        return np.asarray(
             at(table, hour, stations)
             - (1 - along) * at(table, last, stations)
             - along * at(table, following, stations)

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from airquilt.analysis.model import Floats, Ints
+from airquilt.analysis.filling.scale import Reals
+from airquilt.analysis.model import Ints
 
 LEVELS = np.array([0.5, 0.05, 0.95], np.float32)  # In the order of an Estimate.
 WIDTHS = (96, 48)
@@ -23,7 +24,7 @@ class QuantileNetwork:
     """Learn `errors` from (row, feature) `features`. Each row has its hour, and its weight in the loss."""
 
     def __init__(
-        self, features: Floats, errors: Floats, hours: Ints, weights: Floats, rng: np.random.Generator
+        self, features: Reals, errors: Reals, hours: Ints, weights: Reals, rng: np.random.Generator
     ) -> None:
         sample = features[:: len(features) // ROWS_AT_ONCE + 1]
         self._centre = np.median(sample, axis=0)
@@ -43,14 +44,14 @@ class QuantileNetwork:
         self._train(features, errors / self._unit, weights, np.flatnonzero(~held), rng)
         self._calibrate(features[held], errors[held], weights[held])
 
-    def _layers(self, features: Floats) -> list[Floats]:
+    def _layers(self, features: Reals) -> list[Reals]:
         layers = [1.5 * np.arcsinh((features - self._centre) / self._spread)]
         for weight, bias in zip(self._weights[:-1], self._biases, strict=False):
             layers.append(np.maximum(layers[-1] @ weight + bias, 0))
         return [*layers, layers[-1] @ self._weights[-1] + self._biases[-1]]
 
     def _train(
-        self, features: Floats, targets: Floats, weights: Floats, rows: Ints, rng: np.random.Generator
+        self, features: Reals, targets: Reals, weights: Reals, rows: Ints, rng: np.random.Generator
     ) -> None:
         parameters = [*self._weights, *self._biases]
         moments = [(np.zeros_like(each), np.zeros_like(each)) for each in parameters]
@@ -71,7 +72,7 @@ class QuantileNetwork:
                 square += 0.01 * (gradient**2 - square) + 1e-20
                 parameter -= rate * (mean / (np.sqrt(square) + 1e-8) + WEIGHT_DECAY * parameter)
 
-    def _calibrate(self, features: Floats, errors: Floats, weights: Floats) -> None:
+    def _calibrate(self, features: Reals, errors: Reals, weights: Reals) -> None:
         """With little to learn from, the correction does harm, and is then trusted less or not at all."""
         trusts = np.linspace(0, 1, 5)
         correction = self.predict(features)[0]
@@ -80,7 +81,7 @@ class QuantileNetwork:
         reach = np.where(errors < median, median - low, high - median)
         self._stretch = float(np.quantile(np.abs(errors - median) / (reach + 1e-12), 0.9))
 
-    def predict(self, features: Floats) -> Floats:
+    def predict(self, features: Reals) -> Reals:
         """The median, the low end and the high end, as (3, row)."""
         pieces = np.array_split(features, len(features) // ROWS_AT_ONCE + 1)
         median, low, high = np.concatenate([self._layers(piece)[-1] for piece in pieces]).T

@@ -7,8 +7,8 @@ import numpy as np
 
 from airquilt.analysis.filling.features import describe_gaps, nearest_readings
 from airquilt.analysis.filling.quantiles import QuantileNetwork
-from airquilt.analysis.filling.scale import RootScale
-from airquilt.analysis.model import Bools, Floats, Ints
+from airquilt.analysis.filling.scale import Reals, RootScale
+from airquilt.analysis.model import Bools, Ints
 
 REHEARSALS = (6, 20)  # The more there is to fill, the more of them pay.
 GAPS_FOR_A_REHEARSAL = 2000
@@ -20,7 +20,7 @@ EXTRA_OUTAGES, MOST_OUTAGE_SHARE, OUTAGE_SILENCE = 3, 0.25, 0.9
 
 
 def learn(
-    values: Floats, neighbourhoods: Sequence[Ints], scale: RootScale, progress: Callable[[float], None]
+    values: Reals, neighbourhoods: Sequence[Ints], scale: RootScale, progress: Callable[[float], None]
 ) -> QuantileNetwork:
     """Train on standardised (hour, station) values. It is seeded, so the same record gives the same estimates."""
     rng, gaps = np.random.default_rng(0), np.isnan(values)
