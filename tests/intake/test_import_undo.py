@@ -52,3 +52,10 @@ def test_undoing_a_chosen_channel_has_the_other_one_examined(store, bring):
     flags.mark_examined(store, flags.unexamined(store), 0)
     undo_import(store, number)
     assert START // 24 + 2 in flags.unexamined(store)
+
+
+@pytest.mark.parametrize("source", ["device", "feed"])
+def test_a_node_that_waits_for_readings_of_its_own_outlasts_an_undo(store, bring, source):
+    network.deploy(store, network.add_station(store, "a", now_ms=0, source=source), Site("a"), at_ms=0)
+    assert undo_import(store, bring(2)["number"])["removed_stations"] == []
+    assert [node.name for node in network.nodes(store)] == ["a"]

@@ -3,6 +3,7 @@
 import http.server
 import json
 import threading
+from dataclasses import asdict
 
 import pytest
 
@@ -123,7 +124,8 @@ def test_a_clock_that_hovers_at_its_limit_is_told_once(wire):
     (pulse,) = health.pulses(wire.store).values()
     for error_s in (119, 121, 119, 121, 1):
         wire.store.sql.execute(
-            "UPDATE heartbeats SET health = ?", (json.dumps(pulse.health | {"clock_error_s": error_s}),)
+            "UPDATE heartbeats SET health = ?",
+            (json.dumps(asdict(pulse.health) | {"clock_error_s": error_s}),),
         )
         look(wire.store)
     assert told(wire.store) == [("opened", "clock", "a"), ("closed", "clock", "a")]

@@ -1,12 +1,25 @@
 """Commands for alerts, and for the operator's verdicts on readings."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, time_ms
+from airquilt.cli.common import (
+    data_option,
+    format_option,
+    opened,
+    quantity_names,
+    say,
+    show_rows,
+    time_ms,
+    with_store,
+)
 from airquilt.cli.groups import defers_to_subcommand
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
+
+if TYPE_CHECKING:
+    from airquilt.store import Store
 
 COLUMNS = ("id", "state", "cause", "node", "since", "opened", "updated", "closed", "snoozed_until", "message")
 MAX_CLOSED = 500
@@ -41,13 +54,12 @@ def alerts(everything: bool, data: Path, style: str) -> None:
 
 @alerts.command()
 @click.argument("number", type=int)
-@data_option
-def ack(number: int, data: Path) -> None:
+@with_store
+def ack(store: "Store", number: int) -> None:
     """Acknowledge an alert. It stays open until its cause is gone."""
     from airquilt.store.alerts import acknowledge
 
-    with opened(data) as store:
-        acknowledge(store, number, now_ms=now_ms())
+    acknowledge(store, number, now_ms=now_ms())
     say(f"Alert {number} is acknowledged.")
 
 
@@ -69,13 +81,12 @@ def snooze(number: int, hours: int, data: Path) -> None:
 @click.argument("number", type=int)
 @click.argument("answer", type=click.Choice(["real", "fault"]))
 @click.option("--note", default="", help="Why.")
-@data_option
-def answer(number: int, answer: str, note: str, data: Path) -> None:
+@with_store
+def answer(store: "Store", number: int, answer: str, note: str) -> None:
     """Say whether an alert's readings are real air or a fault, until they recover."""
     from airquilt.quality.verdicts import answer_alert
 
-    with opened(data) as store:
-        ruling, *_ = answer_alert(store, number, real=answer == "real", note=note)
+    ruling, *_ = answer_alert(store, number, real=answer == "real", note=note)
     say(f"Your answer is in force; `airquilt verdicts --undo {ruling}` takes it back.")
 
 
@@ -86,31 +97,31 @@ def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:
     @click.option("--to", "end", metavar="TIME", help="Default: until further notice.")
     @click.option("--quantity", "quantities", multiple=True, callback=quantity_names, help="Default: all.")
     @click.option("--note", default="", help="Why.")
-    @data_option
-    def command(node: str, start: str, end: str | None, quantities: list[str], note: str, data: Path) -> None:
+    @with_store
+    def command(
+        store: "Store", node: str, start: str, end: str | None, quantities: list[str], note: str
+    ) -> None:
         from airquilt.quality.verdicts import pass_verdict
 
-        with opened(data) as store:
-            period = time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS)
-            for number in pass_verdict(store, node, quantities, *period, good=good, note=note):
-                say(f"Verdict {number} is in force; `airquilt verdicts --undo {number}` takes it back.")
+        period = time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS)
+        for number in pass_verdict(store, node, quantities, *period, good=good, note=note):
+            say(f"Verdict {number} is in force; `airquilt verdicts --undo {number}` takes it back.")
 
     return command
 
 
 @click.command()
 @click.option("--undo", type=int, metavar="N", help="Take a verdict back.")
-@data_option
 @format_option
-def verdicts(undo: int | None, data: Path, style: str) -> None:
+@with_store
+def verdicts(store: "Store", undo: int | None, style: str) -> None:
     """List the periods that have been excluded or restored."""
     from airquilt.quality.verdicts import VERDICT_COLUMNS, verdict_rows
     from airquilt.store import overlays
 
-    with opened(data) as store:
-        if undo is not None:
-            overlays.undo_verdict(store, undo, now_ms=now_ms())
-        show_rows(VERDICT_COLUMNS, verdict_rows(store), style, empty="No verdict is in force.")
+    if undo is not None:
+        overlays.undo_verdict(store, undo, now_ms=now_ms())
+    show_rows(VERDICT_COLUMNS, verdict_rows(store), style, empty="No verdict is in force.")
 
 
 COMMANDS = (

@@ -32,9 +32,11 @@ def node() -> None:
 @with_store
 def list_nodes(store: "Store", style: str) -> None:
     """Show each node's site, state and backlog."""
+    from msgspec import to_builtins
+
     from airquilt.services.nodes.fleet import node_rows
 
-    rows = node_rows(store, now_ms=now_ms())
+    rows = to_builtins(node_rows(store, now_ms=now_ms()))
     columns = list(rows[0]) if rows and style == "json" else NODE_COLUMNS
     show_rows(
         columns, rows, style, brief=NODE_BRIEF, empty="No nodes yet. Enrol one with `airquilt node add`."

@@ -1,23 +1,18 @@
 """Changing the settings, with a question first where that would delete readings."""
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
 
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import DAY_MS, as_datetime, now_ms
+from airquilt.services.alerts.notify import check_urls
 from airquilt.store import Store
 from airquilt.store.retention import loss_before
+from airquilt.store.settings import HIDDEN, Settings, Values, checked, load_settings, stored_settings
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
-if TYPE_CHECKING:
-    pass
 
-from airquilt.services.alerts.notify import check_urls
-from airquilt.store.settings import HIDDEN, Settings, checked, load_settings, stored_settings
-
-
-def change_settings(store: Store, changes: dict[str, Any], *, confirmed: bool = False) -> Settings:
+def change_settings(store: Store, changes: Values, *, confirmed: bool = False) -> Settings:
     """Only what the operator has set is stored, so that the rest follows later defaults."""
     before = load_settings(store)
     changes = _without_hidden(changes, before)
@@ -31,7 +26,7 @@ def change_settings(store: Store, changes: dict[str, Any], *, confirmed: bool = 
     return _save(store, changes)
 
 
-def _save(store: Store, changes: dict[str, Any]) -> Settings:
+def _save(store: Store, changes: Values) -> Settings:
     with store.writing():
         settings = checked(Settings, stored_settings(store) | changes)
         store.put("settings", settings.model_dump(exclude_unset=True))
@@ -50,7 +45,7 @@ def change_destinations(store: Store, *, add: Sequence[str], remove: Collection[
         return _save(store, {"notify": kept + added})
 
 
-def _without_hidden(changes: dict[str, Any], before: Settings) -> dict[str, Any]:
+def _without_hidden(changes: Values, before: Settings) -> Values:
     """A secret that is sent back as it was shown stays as it is."""
     changes, shown = dict(changes), before.shown()
     for name in ("notify", "home_assistant_broker"):

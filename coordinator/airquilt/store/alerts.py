@@ -1,11 +1,14 @@
 """Alerts, and the notices that carry them out."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, TypedDict
+
+from sqlalchemy import Select, func, select
 
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound
+from airquilt.store.schema.alerts import alerts
+from airquilt.store.schema.alerts import notices as queue
 
 MAX_ID = 2**63
 
@@ -46,34 +49,62 @@ class Alert(NamedTuple):
     told: bool
 
 
+AlertState = Literal["open", "acknowledged", "snoozed", "closed"]
+
+
+class ShownEvidence(Subject, total=False):
+    until: str
+
+
+class AlertRow(TypedDict):
+    """An alert as the API, MQTT and exports give it."""
+
+    id: int
+    state: AlertState
+    cause: str
+    node: str | None
+    message: str
+    since: str
+    opened: str
+    updated: str
+    closed: str | None
+    snoozed_until: str | None
+    evidence: ShownEvidence
+
+
+class AlertChange(AlertRow):
+    change: Literal["opened", "closed"]
+
+
 class Notice(NamedTuple):
     id: int
     target: str
-    body: dict[str, Any]
+    body: AlertChange
     attempts: int
     due_ms: int
 
 
-def _select(store: Store, condition: str, values: Sequence[object] = ()) -> list[Alert]:
-    rows = store.sql.execute(f"SELECT * FROM alerts WHERE {condition}", values)
-    return [Alert._make((*row[:4], json.loads(row[4]), *row[5:-1], bool(row[-1]))) for row in rows]
+_ALERTS = select(*alerts.c[Alert._fields])
+
+
+def _select(store: Store, query: Select[*tuple[Any, ...]]) -> list[Alert]:
+    return list(map(Alert._make, store.run(query)))
 
 
 def open_alerts(store: Store) -> list[Alert]:
     """Those about the air come first, since people breathe it; then the newest."""
-    return _select(
-        store, "closed_ms IS NULL ORDER BY cause NOT IN ('aqi', 'unconfirmed'), opened_ms DESC, id"
-    )
+    order = alerts.c.cause.not_in(["aqi", "unconfirmed"]), alerts.c.opened_ms.desc(), alerts.c.id
+    return _select(store, _ALERTS.filter_by(closed_ms=None).order_by(*order))
 
 
 def closed_alerts(store: Store, *, since_ms: int, limit: int, cause: str | None = None) -> list[Alert]:
     """Those closed last come first."""
-    condition = "closed_ms >= ? AND cause = coalesce(?, cause) ORDER BY closed_ms DESC, id LIMIT ?"
-    return _select(store, condition, (since_ms, cause, limit))
+    query = _ALERTS.where(alerts.c.closed_ms >= since_ms, alerts.c.cause == (cause or alerts.c.cause))
+    return _select(store, query.order_by(alerts.c.closed_ms.desc(), alerts.c.id).limit(limit))
 
 
 def get_alert(store: Store, number: int) -> Alert:
-    if 0 < number < MAX_ID and (found := _select(store, "id = ?", (number,))):
+    if 0 < number < MAX_ID and (found := _select(store, _ALERTS.filter_by(id=number))):
         return found[0]
     raise NotFound(f"there is no alert {number}; `airquilt alerts` lists them")
 
@@ -82,65 +113,50 @@ def add(
     store: Store, cause: str, node: str, message: str, evidence: Evidence, start_ms: int, now_ms: int
 ) -> Alert:
     """A snooze outlasts its alert, so that a trouble that comes and goes stays quiet."""
-    query = """INSERT INTO alerts (cause, node, message, evidence, start_ms, opened_ms, updated_ms, snoozed_ms)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6,
-                       (SELECT coalesce(max(snoozed_ms), 0) FROM alerts WHERE cause = ?1 AND node = ?2))
-               RETURNING id"""
-    row = (cause, node, message, json.dumps(evidence), start_ms, now_ms)
-    return get_alert(store, store.sql.execute(query, row).fetchone()[0])
+    snoozed_ms = store.run(select(func.max(alerts.c.snoozed_ms)).filter_by(cause=cause, node=node)).scalar()
+    times = {"start_ms": start_ms, "opened_ms": now_ms, "updated_ms": now_ms, "snoozed_ms": snoozed_ms or 0}
+    return get_alert(
+        store, store.add(alerts, cause=cause, node=node, message=message, evidence=evidence, **times)
+    )
 
 
 def update(store: Store, alert: Alert) -> None:
     """Write all but what the operator sets."""
-    query = """UPDATE alerts SET message = ?, evidence = ?, start_ms = ?, updated_ms = ?, closed_ms = ?, told = ?
-               WHERE id = ?"""
-    times = alert.start_ms, alert.updated_ms, alert.closed_ms
-    store.sql.execute(query, (alert.message, json.dumps(alert.evidence), *times, alert.told, alert.id))
+    names = ("message", "evidence", "start_ms", "updated_ms", "closed_ms", "told")
+    store.run(alerts.update().filter_by(id=alert.id).values({name: getattr(alert, name) for name in names}))
 
 
 def delete(store: Store, alert: Alert) -> None:
-    store.sql.execute("DELETE FROM alerts WHERE id = ?", (alert.id,))
+    store.run(alerts.delete().filter_by(id=alert.id))
 
 
 def acknowledge(store: Store, number: int, *, now_ms: int) -> None:
-    with store.writing() as sql:
-        sql.execute(
-            "UPDATE alerts SET acknowledged_ms = ? WHERE id = ?", (now_ms, get_alert(store, number).id)
-        )
+    store.run(alerts.update().filter_by(id=get_alert(store, number).id).values(acknowledged_ms=now_ms))
 
 
 def snooze(store: Store, number: int, *, until_ms: int) -> None:
-    with store.writing() as sql:
-        alert = get_alert(store, number)
-        sql.execute(
-            "UPDATE alerts SET snoozed_ms = ? WHERE cause = ? AND node = ?",
-            (until_ms, alert.cause, alert.node),
-        )
+    alert = get_alert(store, number)
+    store.run(alerts.update().filter_by(cause=alert.cause, node=alert.node).values(snoozed_ms=until_ms))
 
 
-def queue_notices(store: Store, targets: Iterable[str], body: dict[str, Any], *, now_ms: int) -> None:
-    rows = [(target, json.dumps(body), now_ms) for target in targets]
-    store.sql.executemany("INSERT INTO notices (target, body, due_ms) VALUES (?, ?, ?)", rows)
+def queue_notices(store: Store, targets: Iterable[str], body: AlertChange, *, now_ms: int) -> None:
+    store.run_many(queue.insert(), [{"target": target, "body": body, "due_ms": now_ms} for target in targets])
 
 
 def notices(store: Store, target: str, limit: int) -> list[Notice]:
     """Oldest first."""
-    rows = store.sql.execute("SELECT * FROM notices WHERE target = ? ORDER BY id LIMIT ?", (target, limit))
-    return [Notice(row[0], row[1], json.loads(row[2]), row[3], row[4]) for row in rows]
+    query = select(*queue.c[Notice._fields]).filter_by(target=target).order_by(queue.c.id).limit(limit)
+    return list(map(Notice._make, store.run(query)))
 
 
 def notice_targets(store: Store) -> dict[str, int]:
     """Each target that has notices waiting, with how often they have failed."""
-    return dict(store.sql.execute("SELECT target, max(attempts) FROM notices GROUP BY target").fetchall())
+    return dict(store.run(select(queue.c.target, func.max(queue.c.attempts)).group_by(queue.c.target)).all())
 
 
 def drop_notices(store: Store, done: Iterable[Notice]) -> None:
-    with store.writing() as sql:
-        sql.executemany("DELETE FROM notices WHERE id = ?", [(notice.id,) for notice in done])
+    store.run(queue.delete().where(queue.c.id.in_([notice.id for notice in done])))
 
 
 def postpone(store: Store, notice: Notice, *, until_ms: int) -> None:
-    with store.writing() as sql:
-        sql.execute(
-            "UPDATE notices SET attempts = attempts + 1, due_ms = ? WHERE id = ?", (until_ms, notice.id)
-        )
+    store.run(queue.update().filter_by(id=notice.id).values(attempts=queue.c.attempts + 1, due_ms=until_ms))

@@ -1,17 +1,21 @@
 """A record of each change to where nodes were and what they are, so that it can be undone."""
 
-import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from sqlalchemy import select
+
 from airquilt.store import network
 from airquilt.store.database import Store
-from airquilt.store.deployments import Span, drop_unused_sites, replace_spans, spans
-from airquilt.store.network import NotFound, Site
+from airquilt.store.deployments import Span, delete_rows, drop_unused_sites, replace_spans, spans
+from airquilt.store.network import Node, NotFound, Site
+from airquilt.store.schema.network import changes, channels, deployments
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
+
+Fact = Mapping[str, Any]  # An `aspect`, its subject's name, and its value `before` and `after`.
 
 
 @dataclass
@@ -32,7 +36,7 @@ class Aspect(NamedTuple):
     write: Callable[[Store, str, Any], object]
 
 
-def _read_place(store: Store, name: str) -> dict[str, Any] | None:
+def _read_place(store: Store, name: str) -> dict[str, object] | None:
     site = network.find_site(store, name)
     return {key: getattr(site, key) for key in ("lat", "lon", "indoor", "features")} if site else None
 
@@ -74,34 +78,35 @@ def recording(
     store: Store, nodes: Collection[str], sites: Collection[str] = (), *, now_ms: int
 ) -> Iterator[Change]:
     """One transaction, in which these nodes and sites may change. Give the change its summary there."""
-    with store.writing() as sql:
+    with store.writing():
         change = Change(None, now_ms, "", sorted(map(network.clean_name, nodes)))
         names = {"node": change.nodes, "site": {*map(network.clean_name, sites)} | _sites_of(store, nodes)}
-        facts = [
+        facts: list[Fact] = [
             {"aspect": kind, aspect.subject: name, "before": aspect.read(store, name)}
             for kind, aspect in ASPECTS.items()
             for name in sorted(names[aspect.subject])
         ]
         yield change
         drop_unused_sites(store, names["site"])
-        altered = [fact | {"after": now} for fact in facts if (now := _now(store, fact)) != fact["before"]]
+        altered: list[Fact] = [
+            {**fact, "after": now} for fact in facts if (now := _now(store, fact)) != fact["before"]
+        ]
         if altered:
             _reexamine(store, change, altered)
-            query = "INSERT INTO changes (made_ms, summary, body) VALUES (?, ?, ?) RETURNING id"
-            body = json.dumps({"nodes": change.nodes, "facts": altered})
-            change.number = sql.execute(query, (now_ms, change.summary, body)).fetchone()[0]
+            body = {"nodes": change.nodes, "facts": altered}
+            change.number = store.add(changes, made_ms=now_ms, summary=change.summary, body=body)
 
 
 def _sites_of(store: Store, nodes: Collection[str]) -> set[str]:
     return {span.site for name in nodes for span in spans(store, name)}
 
 
-def _now(store: Store, fact: dict[str, Any]) -> Any:
+def _now(store: Store, fact: Fact) -> Any:
     aspect = ASPECTS[fact["aspect"]]
     return aspect.read(store, fact[aspect.subject])
 
 
-def _reexamine(store: Store, change: Change, facts: list[dict[str, Any]]) -> None:
+def _reexamine(store: Store, change: Change, facts: list[Fact]) -> None:
     """New dates have their own days examined. Any other change bears on all of them."""
     if any(fact["aspect"] != "deployments" and None not in (fact["before"], fact["after"]) for fact in facts):
         for name in change.nodes:
@@ -110,18 +115,18 @@ def _reexamine(store: Store, change: Change, facts: list[dict[str, Any]]) -> Non
 
 def listing(store: Store, node: str | None = None) -> list[Change]:
     """Those that stand, newest first; all, or those that concern one node."""
-    rows = store.sql.execute("SELECT id, made_ms, summary, body FROM changes ORDER BY id DESC")
-    found = (Change(number, ms, summary, json.loads(body)["nodes"]) for number, ms, summary, body in rows)
+    rows = store.run(changes.select().order_by(changes.c.id.desc()))
+    found = (Change(row.id, row.made_ms, row.summary, row.body["nodes"]) for row in rows)
     return [change for change in found if node is None or node in change.nodes]
 
 
 def undo(store: Store, number: int) -> Change:
     # Compaction must not write hours for a deployment that has just gone.
-    with store.lock("compaction"), store.writing() as sql:
+    with store.lock("compaction"), store.writing():
         if not (change := next((each for each in listing(store) if each.number == number), None)):
             raise NotFound(f"there is no change {number} to undo; `airquilt changes` lists them")
-        (body,) = sql.execute("DELETE FROM changes WHERE id = ? RETURNING body", (number,)).fetchone()
-        facts, sites = json.loads(body)["facts"], _sites_of(store, change.nodes)
+        body = store.run(changes.delete().filter_by(id=number).returning(changes.c.body)).scalar_one()
+        facts, sites = body["facts"], _sites_of(store, change.nodes)
         for fact in facts:
             aspect = ASPECTS[fact["aspect"]]
             if _now(store, fact) != fact["after"]:
@@ -135,6 +140,12 @@ def undo(store: Store, number: int) -> Change:
         return change
 
 
-def forget(store: Store, node: str) -> None:
-    """For a node that goes, while writing. Another may take its name."""
-    store.delete("changes", [change.number for change in listing(store, node) if change.number])
+def delete_nodes(store: Store, nodes: Collection[Node]) -> None:
+    """With their rows, their changes and the sites that only they have used, while writing. Compact first."""
+    ids, names = [node.id for node in nodes], {node.name for node in nodes}
+    sites = _sites_of(store, names)
+    deployed, fed = (select(table.c.id).where(table.c.node.in_(ids)) for table in (deployments, channels))
+    delete_rows(store, node=ids, deployment=deployed, channel=fed)
+    store.delete("nodes", ids)
+    drop_unused_sites(store, sites)
+    store.delete("changes", [each.number for each in listing(store) if each.number and names & {*each.nodes}])

@@ -17,6 +17,7 @@ from sqlalchemy.dialects import sqlite
 from airquilt.core.private_files import write_private
 from airquilt.store.backend import Backend, Row, ServerError, Sql, Unavailable, for_rows
 from airquilt.store.migrations import upgrade
+from airquilt.store.schema.running import settings
 from airquilt.store.sqlite import ADDRESS_NAME, DATABASE_NAME, SQLite
 from airquilt_agent.protocol.database import is_damage
 from airquilt_agent.protocol.errors import InputError
@@ -178,12 +179,14 @@ class Store:
             with self.writing(), self.backend.core() as connection:
                 connection.execute(statement, rows)
 
+    def add(self, table: Table, **values: Any) -> int:
+        """Add a row, and return its id."""
+        return int(self.run(table.insert().values(values).returning(table.c.id)).scalar_one())
+
     def insert(self, table: Table) -> sqlite.Insert:
         """An insert that has `on_conflict_do_update`, `on_conflict_do_nothing` and `excluded` on both databases."""
-        dialect = import_module(
-            f"sqlalchemy.dialects.{'postgresql' if self.writes_in_parallel else 'sqlite'}"
-        )
-        return cast(sqlite.Insert, dialect.insert(table))
+        dialect = "postgresql" if self.writes_in_parallel else "sqlite"
+        return cast(sqlite.Insert, import_module(f"sqlalchemy.dialects.{dialect}").insert(table))
 
     def upsert(self, table: Table, *rows: Mapping[str, Any], keys: Sequence[str] = ()) -> None:
         """Add rows. One whose unique `keys`, by default the primary key, are taken updates that row instead."""
@@ -212,9 +215,7 @@ class Store:
         return json.loads(row[0]) if row else default
 
     def put(self, name: str, value: Any) -> None:
-        query = "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-        with self.writing() as sql:
-            sql.execute(query, (name, json.dumps(value)))
+        self.upsert(settings, {"name": name, "value": json.dumps(value)})
 
     @property
     def revision(self) -> int:

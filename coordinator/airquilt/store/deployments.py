@@ -1,8 +1,10 @@
 """Corrects deployments that were entered wrongly. Readings then follow, since hours are derived."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
+
+from sqlalchemy import Select
 
 from airquilt.core.times import FOREVER_MS
 from airquilt.store import network
@@ -29,9 +31,12 @@ def _span(deployment: Deployment) -> Span:
     return Span(deployment.site.name, deployment.start_ms, deployment.end_ms)
 
 
-def tables_with(column: str) -> list[str]:
-    """Those that hold such an id, each before the tables that it refers to."""
-    return [t.name for t in reversed(tables()) if column in t.c and t.c[column].type is INT]
+def delete_rows(store: Store, **ids: Collection[int] | Select[int]) -> None:
+    """From every table with an id column of one of these names, while writing. The first name that fits is used."""
+    for table in reversed(tables()):
+        name = next((name for name in ids if name in table.c and table.c[name].type is INT), None)
+        if name and table.name != "inbox":  # Its rows are shared between nodes.
+            store.run(table.delete().where(table.c[name].in_(ids[name])))
 
 
 def replace_spans(store: Store, name: str, wanted: Sequence[Span]) -> None:
@@ -46,10 +51,9 @@ def replace_spans(store: Store, name: str, wanted: Sequence[Span]) -> None:
         else:
             site = network.save_place(store, network.get_site(store, span.site))
             store.load("deployments", "node, site, start_ms, end_ms", [(node.id, site, *span[1:])])
-    for dropped in left:
-        for table in tables_with("deployment"):
-            sql.execute(f"DELETE FROM {table} WHERE deployment = ?", (dropped.id,))
-        sql.execute("DELETE FROM deployments WHERE id = ?", (dropped.id,))
+    if dropped := [deployment.id for deployment in left]:
+        delete_rows(store, deployment=dropped)
+        store.delete("deployments", dropped)
     if moved:
         network.reassign(store, node, min(moved)[0])
 

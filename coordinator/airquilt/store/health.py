@@ -1,26 +1,36 @@
 """What is known of how each node is doing."""
 
-import json
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec import DecodeError
+from msgspec.json import Decoder
+from sqlalchemy import select
 
 from airquilt.core.times import FOREVER_MS
 from airquilt.store import channels
 from airquilt.store.channels import Channel
 from airquilt.store.database import Store
 from airquilt.store.network import get_node
+from airquilt.store.schema.delivery import clones, heartbeats
+from airquilt.store.schema.delivery import refusals as refused
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.messages import Health
+
+_HEALTH = Decoder(Health)
 
 
 class Pulse(NamedTuple):
-    """A node's latest heartbeat. `health` has the fields of `messages.Health`."""
+    """A node's latest heartbeat."""
 
     heard_ms: int
     advice_version: int
     command_version: int
     growing_ms: int
     dropped_ms: int
-    health: dict[str, Any]
+    health: Health
 
 
 class Trouble(NamedTuple):
@@ -44,10 +54,12 @@ class Damage(NamedTuple):
 
 def pulses(store: Store, node_id: int | None = None) -> dict[int, Pulse]:
     """That of one node, or all."""
-    query = """SELECT node, heard_ms, advice_version, command_version, growing_ms, dropped_ms, health
-               FROM heartbeats WHERE node = coalesce(?, node)"""
-    rows = store.sql.execute(query, (node_id,))
-    return {row[0]: Pulse._make((*row[1:-1], json.loads(row[-1]))) for row in rows}
+    query = select(*heartbeats.c[("node", *Pulse._fields)])
+    found = {}
+    for node, *pulse, said in store.run(query if node_id is None else query.filter_by(node=node_id)):
+        with suppress(DecodeError):  # The next heartbeat is written over a damaged one.
+            found[node] = Pulse._make((*pulse, _HEALTH.decode(said)))
+    return found
 
 
 def counters(store: Store) -> dict[str, float]:
@@ -64,27 +76,23 @@ def latest(store: Store, node_id: int | None = None) -> dict[int, list[Channel]]
     }
 
 
-def clone_periods(store: Store) -> list[tuple[int, int, int]]:
+def clone_periods(store: Store) -> Sequence[Sequence[int]]:
     """As (node, start_ms, end_ms); one that is unresolved ends at FOREVER_MS."""
-    return store.sql.execute("SELECT node, start_ms, end_ms FROM clones ORDER BY id").fetchall()
+    return store.run(select(*clones.c["node", "start_ms", "end_ms"]).order_by(clones.c.id)).all()
 
 
 def resolve_clones(store: Store, name: str, *, now_ms: int) -> None:
     """Take the node's readings from now on as one agent's again."""
-    with store.writing() as sql:
-        query = "UPDATE clones SET end_ms = ? WHERE node = ? AND end_ms = ?"
-        if not sql.execute(query, (now_ms, get_node(store, name).id, FOREVER_MS)).rowcount:
+    with store.writing():
+        unresolved = clones.update().filter_by(node=get_node(store, name).id, end_ms=FOREVER_MS)
+        if not store.run(unresolved.values(end_ms=now_ms)).rowcount:
             raise InputError(f"{name} has no clone, so there is nothing to resolve")
         changed(store)
 
 
 def refusals(store: Store, *, since_ms: int = 0) -> list[Trouble]:
-    return list(
-        map(
-            Trouble._make,
-            store.sql.execute("SELECT * FROM refusals WHERE last_ms >= ? ORDER BY 1, 2", (since_ms,)),
-        )
-    )
+    query = select(refused).where(refused.c.last_ms >= since_ms).order_by(*refused.primary_key)
+    return list(map(Trouble._make, store.run(query)))
 
 
 def damage(store: Store, *, since_ms: int = 0) -> list[Damage]:

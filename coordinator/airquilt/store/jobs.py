@@ -4,8 +4,11 @@ import json
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from sqlalchemy import select
+
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound
+from airquilt.store.schema.running import jobs
 from airquilt_agent.protocol.errors import InputError
 
 State = Literal["running", "done", "failed", "cancelled"]
@@ -14,6 +17,7 @@ MAX_RUNNING = 8
 KEPT_OF_A_KIND = 20
 LOST_AFTER_MS = 60_000  # A running job is touched every few seconds by the process that started it.
 LOST = "the coordinator stopped before this had finished; start it again"
+WAITING = "Waiting to start."
 CANCELLED = "Cancelled. Nothing was changed."
 
 
@@ -41,37 +45,33 @@ class Job(NamedTuple):
 
 def add(store: Store, kind: str, *, now_ms: int, ticket: str | None = None) -> int:
     """By its `ticket`, the client can cancel a job before it knows the number."""
-    with store.writing() as sql:
+    with store.writing():
         if ticket and _with_ticket(store, ticket):
             raise InputError("that ticket has been used or cancelled, so nothing was started")
-        query = "SELECT count(*) FROM jobs WHERE state = 'running' AND updated_ms > ?"
-        if sql.execute(query, (now_ms - LOST_AFTER_MS,)).fetchone()[0] >= MAX_RUNNING:
+        if sum(job.state == "running" for job in listing(store, now_ms=now_ms)) >= MAX_RUNNING:
             raise Busy(f"{MAX_RUNNING} jobs are running already; wait for one, or cancel it")
         return _insert(store, kind, ticket, now_ms)
 
 
 def _insert(store: Store, kind: str, ticket: str | None, now_ms: int) -> int:
-    store.sql.execute(
-        """DELETE FROM jobs WHERE kind = ? AND (state <> 'running' OR updated_ms <= ?)
-           AND id NOT IN (SELECT id FROM jobs WHERE kind = ? ORDER BY id DESC LIMIT ?)""",
-        (kind, now_ms - LOST_AFTER_MS, kind, KEPT_OF_A_KIND),
-    )
-    query = """INSERT INTO jobs (kind, state, progress, updated_ms, ticket)
-               VALUES (?, 'running', 'Waiting to start.', ?, ?) RETURNING id"""
-    return int(store.sql.execute(query, (kind, now_ms, ticket)).fetchone()[0])
+    older = [job for job in listing(store, now_ms=now_ms) if job.kind == kind][KEPT_OF_A_KIND:]
+    store.delete("jobs", [job.id for job in older if job.state != "running"])
+    return store.add(jobs, kind=kind, state="running", progress=WAITING, updated_ms=now_ms, ticket=ticket)
 
 
 def _with_ticket(store: Store, ticket: str) -> int | None:
-    row = store.sql.execute("SELECT id FROM jobs WHERE ticket = ?", (ticket,)).fetchone()
-    return row[0] if row else None
+    return store.run(select(jobs.c.id).filter_by(ticket=ticket)).scalar()
+
+
+def _change(store: Store, number: int, **values: object) -> bool:
+    """Only while it runs. Returns whether it does."""
+    return bool(store.run(jobs.update().filter_by(id=number, state="running").values(values)).rowcount)
 
 
 def commit(store: Store, number: int) -> None:
     """Pass the point of no return, unless the job has been cancelled."""
-    query = "UPDATE jobs SET committed = 1 WHERE id = ? AND state = 'running'"
-    with store.writing() as sql:
-        if not sql.execute(query, (number,)).rowcount:
-            raise InputError(CANCELLED)
+    if not _change(store, number, committed=True):
+        raise InputError(CANCELLED)
 
 
 def cancel(store: Store, number: int, *, now_ms: int) -> None:
@@ -93,33 +93,23 @@ def cancel_ticket(store: Store, ticket: str, *, now_ms: int) -> Job:
 
 
 def touch(store: Store, number: int, progress: str | None = None, *, now_ms: int) -> None:
-    query = (
-        "UPDATE jobs SET progress = coalesce(?, progress), updated_ms = ? WHERE id = ? AND state = 'running'"
-    )
-    with store.writing() as sql:
-        sql.execute(query, (progress, now_ms, number))
+    _change(store, number, progress=progress or jobs.c.progress, updated_ms=now_ms)
 
 
 def end(
     store: Store, number: int, state: State, progress: str, result: str | None = None, *, now_ms: int
 ) -> None:
     """`result` is JSON. A job ends once; whatever comes later is ignored."""
-    query = """UPDATE jobs SET state = ?, progress = ?, result = ?, updated_ms = ?
-               WHERE id = ? AND state = 'running'"""
-    with store.writing() as sql:
-        sql.execute(query, (state, progress, result, now_ms, number))
+    _change(store, number, state=state, progress=progress, result=result, updated_ms=now_ms)
 
 
 def listing(store: Store, *, now_ms: int) -> list[Job]:
     """Newest first."""
-    rows = store.sql.execute(
-        "SELECT id, kind, state, progress, updated_ms, committed FROM jobs ORDER BY id DESC"
-    )
     return [
         job._replace(state="failed", progress=LOST)
         if job.state == "running" and now_ms - job.updated_ms >= LOST_AFTER_MS
         else job
-        for job in (Job._make((*row[:-1], bool(row[-1]))) for row in rows)
+        for job in map(Job._make, store.run(select(*jobs.c[Job._fields]).order_by(jobs.c.id.desc())))
     ]
 
 
@@ -131,5 +121,4 @@ def get(store: Store, number: int, *, now_ms: int) -> Job:
 
 
 def result(store: Store, job: Job) -> Any:
-    row = store.sql.execute("SELECT result FROM jobs WHERE id = ?", (job.id,)).fetchone()
-    return json.loads(row[0]) if row and row[0] else None
+    return json.loads(store.run(select(jobs.c.result).filter_by(id=job.id)).scalar() or "null")

@@ -1,4 +1,4 @@
-"""Nodes, sites, and the deployments that put one at the other."""
+"""Nodes, sites, and the deployments that put one at the other. What imports run for each station is plain SQL."""
 
 import json
 import math
@@ -9,8 +9,12 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
+from sqlalchemy import select
+
 from airquilt.core.times import DAY_MS, FOREVER_MS, iso
 from airquilt.store.database import Store
+from airquilt.store.schema import network as schema
+from airquilt.store.schema.delivery import heartbeats
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import MAX_INTERVAL_S
@@ -68,7 +72,7 @@ class Node(NamedTuple):
     address: str | None
     key: bytes | None
     added_ms: int
-    boards: list[dict[str, Any]]
+    boards: list[dict[str, str]]
     note: str
     command_version: int
     interval_s: float | None
@@ -180,12 +184,17 @@ def save_site(store: Store, site: Site) -> None:
                 set_reference(store, node.name, site.reference)
 
 
+def _change(store: Store, name: str, **values: object) -> int:
+    """Returns the node's id."""
+    with store.writing():
+        store.run(schema.nodes.update().filter_by(id=(node := get_node(store, name).id)).values(values))
+        return node
+
+
 def set_reference(store: Store, name: str, reference: bool) -> None:
     """For all of the node's history, wherever it has been."""
-    with store.writing() as sql:
-        node = get_node(store, name)
-        sql.execute("UPDATE nodes SET reference = ? WHERE id = ?", (reference, node.id))
-        changed(store, node.id)
+    with store.writing():
+        changed(store, _change(store, name, reference=reference))
 
 
 def add_station(
@@ -211,7 +220,7 @@ def enrol(
     *,
     since_ms: int,
     now_ms: int,
-    boards: Sequence[Mapping[str, Any]] = (),
+    boards: Sequence[Mapping[str, str]] = (),
 ) -> Node:
     """Add a node with a new key, and deploy it."""
     with store.writing() as sql:
@@ -234,30 +243,27 @@ def rekey(store: Store, name: str) -> Node:
 
 
 def revoke(store: Store, name: str) -> None:
-    with store.writing() as sql:
-        sql.execute("UPDATE nodes SET key = NULL WHERE id = ?", (get_node(store, name).id,))
+    with store.writing():
+        _change(store, name, key=None)
         store.count_up("directory")
 
 
 def set_note(store: Store, name: str, note: str) -> None:
     if len(note) > MAX_NOTE_LENGTH:
         raise InputError(f"the note is too long; keep it to {MAX_NOTE_LENGTH} characters")
-    with store.writing() as sql:
-        sql.execute("UPDATE nodes SET note = ? WHERE id = ?", (note, get_node(store, name).id))
+    _change(store, name, note=note)
 
 
 def command_interval(store: Store, name: str, interval_s: float | None, *, now_ms: int) -> None:
     """Versions follow the clock, so that they still rise after a backup has been restored."""
     if interval_s is not None and not 0 <= interval_s <= MAX_INTERVAL_S:
         raise InputError(f"the interval must be from 0 to {MAX_INTERVAL_S:.0f} seconds")
-    with store.writing() as sql:
+    with store.writing():
         node = get_node(store, name)
-        query = "SELECT coalesce(max(command_version), 0) FROM heartbeats WHERE node = ?"
-        (kept,) = sql.execute(query, (node.id,)).fetchone()  # It may have one from a clock that was ahead.
-        sql.execute(
-            "UPDATE nodes SET interval_s = ?, command_version = ? WHERE id = ?",
-            (interval_s, max(node.command_version + 1, kept + 1, now_ms // 1000), node.id),
-        )
+        # It may have kept one from a clock that was ahead.
+        kept = store.run(select(heartbeats.c.command_version).filter_by(node=node.id)).scalar() or 0
+        version = max(node.command_version + 1, kept + 1, now_ms // 1000)
+        _change(store, name, interval_s=interval_s, command_version=version)
         store.count_up("directory")
 
 
@@ -325,10 +331,12 @@ def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None
         channels = dict(sql.execute("SELECT name, id FROM channels WHERE node = ?", (node.id,)))
         if channel not in channels:
             raise NotFound(f"{name} has no channel '{channel}'; it has {', '.join(channels) or 'none yet'}")
-        sql.execute(
-            "INSERT INTO chosen_channels VALUES (?1, ?2, ?3) ON CONFLICT (node, quantity) DO UPDATE SET channel = ?3",
-            (node.id, quantity_named(quantity) or quantity, channels[channel]),
-        )
+        choice = {
+            "node": node.id,
+            "quantity": quantity_named(quantity) or quantity,
+            "channel": channels[channel],
+        }
+        store.upsert(schema.chosen_channels, choice)
         changed(store, node.id)
 
 

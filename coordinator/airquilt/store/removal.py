@@ -1,29 +1,25 @@
 """Deletes a node, with all that is known of it."""
 
-import json
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import select
 
 from airquilt.store import changes, network
 from airquilt.store.compaction import compact
 from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
-from airquilt.store.deployments import drop_unused_sites, spans, tables_with
 from airquilt.store.imports.history import clear_hidden
 from airquilt.store.network import Node
 from airquilt.store.renaming import retire_name
-from airquilt.store.schema import tables
+from airquilt.store.schema.alerts import alerts
+from airquilt.store.schema.delivery import refusals
+from airquilt.store.schema.readings import imports
 from airquilt.store.staleness import changed
 
-OF_NODE = "IN (SELECT id FROM {} WHERE node = ?)"
-OWNERS = {  # Columns that lead to a node, the quickest last.
-    "channel": OF_NODE.format("channels"),
-    "deployment": OF_NODE.format("deployments"),
-    "node": "= ?",
-}
+OF_NODE = "channel IN (SELECT id FROM channels WHERE node = ?)"
 
 
 class Holding(NamedTuple):
@@ -38,7 +34,7 @@ def holding(store: Store, node: Node) -> Holding:
     """As of the last compaction."""
     dated = "CASE WHEN dated = 1 THEN day END"
     query = f"""SELECT CAST(coalesce(sum(count), 0) AS BIGINT), min({dated}), max({dated}) FROM visible_blocks
-                WHERE channel {OWNERS["channel"]}"""
+                WHERE {OF_NODE}"""
     return Holding._make(store.sql.execute(query, (node.id,)).fetchone())
 
 
@@ -63,19 +59,11 @@ def _received(store: Store, node: Node) -> list[tuple[str]]:
 
 
 def _erase(store: Store, node: Node) -> None:
-    sql, sites = store.sql, {span.site for span in spans(store, node.name)}
     changed(store, node.id)  # Its neighbours were judged by it.
     _take_from_imports(store, node)
-    owned = {table: f"{column} {test}" for column, test in OWNERS.items() for table in tables_with(column)}
-    del owned["inbox"]  # Its rows are shared, and this node's have been compacted.
-    for table in (table.name for table in reversed(tables())):
-        if table in owned:
-            sql.execute(f"DELETE FROM {table} WHERE {owned[table]}", (node.id,))
-    sql.execute("DELETE FROM nodes WHERE id = ?", (node.id,))
-    for table in ("refusals", "alerts"):
-        sql.execute(f"DELETE FROM {table} WHERE node = ?", (node.name,))
-    drop_unused_sites(store, sites)
-    changes.forget(store, node.name)
+    changes.delete_nodes(store, [node])
+    for table in (refusals, alerts):
+        store.run(table.delete().filter_by(node=node.name))
     retire_name(store, node.name, None)
 
 
@@ -83,19 +71,17 @@ def _take_from_imports(store: Store, node: Node) -> None:
     """So that each still says truly what undoing it would remove."""
     sql, lost = store.sql, Counter[int]()
     channels = {channel for (channel,) in sql.execute("SELECT id FROM channels WHERE node = ?", (node.id,))}
-    query = (
-        f"SELECT import, {BLOCK_COLUMNS} FROM blocks WHERE import IS NOT NULL AND channel {OWNERS['channel']}"
-    )
+    query = f"SELECT import, {BLOCK_COLUMNS} FROM blocks WHERE import IS NOT NULL AND {OF_NODE}"
     for number, *block in sql.execute(query, (node.id,)):
         lost[number] += sum(
             int(np.isfinite(sound.readings.values).sum()) for sound in sound_blocks(store, [block])
         )
     for number, values in lost.items():
-        summary = json.loads(sql.execute("SELECT summary FROM imports WHERE id = ?", (number,)).fetchone()[0])
+        summary = store.run(select(imports.c.summary).filter_by(id=number)).scalar_one()
         summary["channels"] = [channel for channel in summary["channels"] if channel not in channels]
         summary["stations"] -= 1
-        query = "UPDATE imports SET values_added = values_added - ?, summary = ? WHERE id = ?"
-        sql.execute(query, (values, json.dumps(summary), number))
+        left = imports.c.values_added - values
+        store.run(imports.update().filter_by(id=number).values(values_added=left, summary=summary))
         if not summary["channels"] and not summary["sites"]:
             sql.execute("DELETE FROM blocks WHERE import = ?", (number,))
             sql.execute("DELETE FROM imports WHERE id = ?", (number,))

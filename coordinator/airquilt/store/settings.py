@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 TILE_URL = re.compile(r"https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})[!-~]+")
 HIDDEN = "…"  # Stands for a password or a token.
 
+Values = dict[str, Any]  # Some settings by name, before they have been checked together.
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -98,9 +99,9 @@ class Settings(BaseModel):
         _ = self.alert_above
         return self
 
-    def shown(self) -> dict[str, Any]:
+    def shown(self) -> Values:
         """Without secrets. A notify URL may hold one anywhere, so only its service is shown."""
-        secret: dict[str, Any] = {"notify": [f"{url.partition(':')[0]}://{HIDDEN}" for url in self.notify]}
+        secret: Values = {"notify": [f"{url.partition(':')[0]}://{HIDDEN}" for url in self.notify]}
         if broker := self.assistant_broker:
             login = f"{quote(broker.username, safe='')}:{HIDDEN}@" if broker.username else ""
             secret["home_assistant_broker"] = broker.url.replace("//", f"//{login}")
@@ -132,7 +133,7 @@ def _broker(url: str) -> "Broker":
     return Broker.parse(url)
 
 
-def checked(model: type[Model], values: dict[str, Any]) -> Model:
+def checked(model: type[Model], values: Values) -> Model:
     """Validate, with the first complaint as a plain sentence."""
     try:
         return model.model_validate(values)
@@ -150,8 +151,8 @@ def load_settings(store: Store) -> Settings:
     return checked(Settings, stored_settings(store))
 
 
-def stored_settings(store: Store) -> dict[str, Any]:
-    values: dict[str, Any] = store.get("settings", {})
+def stored_settings(store: Store) -> Values:
+    values: Values = store.get("settings", {})
     if "timezone" in values:
         values["timezone"] = usable_zone(values["timezone"])
     return values

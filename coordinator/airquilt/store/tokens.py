@@ -4,10 +4,13 @@ import hashlib
 import secrets
 from typing import Literal, NamedTuple
 
+from sqlalchemy import ColumnElement, select
+
 from airquilt.core.times import DAY_MS, FOREVER_MS
 from airquilt.store import clock
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound
+from airquilt.store.schema.access import tokens
 
 Kind = Literal["api", "link", "session"]
 LIFETIME_MS: dict[Kind, int] = {"link": DAY_MS, "session": 30 * DAY_MS}
@@ -28,36 +31,28 @@ def _hash(secret: str) -> bytes:
 def issue(store: Store, kind: Kind, name: str = "", *, now_ms: int) -> str:
     secret = "aq_" + secrets.token_urlsafe(32)
     expires_ms = now_ms + LIFETIME_MS[kind] if kind in LIFETIME_MS else FOREVER_MS
-    with store.writing() as sql:
+    with store.writing():
         # It leaves no record, which on a machine that runs only the page or commands would soon be out of date.
         if not (record := clock.look(store)).doubt:
-            sql.execute("DELETE FROM tokens WHERE expires_ms <= ?", (min(now_ms, record.proven_ms),))
-        sql.execute(
-            "INSERT INTO tokens (hash, kind, name, made_ms, expires_ms) VALUES (?, ?, ?, ?, ?)",
-            (_hash(secret), kind, name, now_ms, expires_ms),
-        )
+            store.run(tokens.delete().where(tokens.c.expires_ms <= min(now_ms, record.proven_ms)))
+        store.add(tokens, hash=_hash(secret), kind=kind, name=name, made_ms=now_ms, expires_ms=expires_ms)
     return secret
 
 
 def check(store: Store, secret: str, *, now_ms: int) -> Token | None:
-    query = "SELECT id, kind, name, made_ms, expires_ms FROM tokens WHERE hash = ? AND expires_ms > ?"
-    row = store.sql.execute(query, (_hash(secret), now_ms)).fetchone()
-    return Token._make(row) if row else None
+    return next(iter(listing(store, tokens.c.hash == _hash(secret), now_ms=now_ms)), None)
 
 
-def listing(store: Store, *, now_ms: int) -> list[Token]:
-    query = "SELECT id, kind, name, made_ms, expires_ms FROM tokens WHERE expires_ms > ? ORDER BY id"
-    return list(map(Token._make, store.sql.execute(query, (now_ms,))))
+def listing(store: Store, *where: ColumnElement[bool], now_ms: int) -> list[Token]:
+    query = select(*tokens.c[Token._fields]).where(tokens.c.expires_ms > now_ms, *where).order_by(tokens.c.id)
+    return list(map(Token._make, store.run(query)))
 
 
 def revoke(store: Store, token_id: int) -> None:
-    with store.writing() as sql:
-        if (
-            not 0 < token_id < 2**63
-            or not sql.execute("DELETE FROM tokens WHERE id = ?", (token_id,)).rowcount
-        ):
+    with store.writing():
+        if not 0 < token_id < 2**63 or not store.run(tokens.delete().filter_by(id=token_id)).rowcount:
             raise NotFound(f"there is no token {token_id}; `airquilt token list` shows them all")
-        sql.execute("DELETE FROM tokens WHERE kind = 'session' AND name = ?", (_session_name(token_id),))
+        store.run(tokens.delete().filter_by(kind="session", name=_session_name(token_id)))
 
 
 def open_session(store: Store, token: Token, *, now_ms: int) -> str:

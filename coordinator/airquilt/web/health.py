@@ -86,7 +86,7 @@ class _Network(Collector):
             by_state.add_metric([state], states[state])
         yield by_state
         yield _gauge("nodes_up", "Deployed nodes that have been heard lately.", states["online"])
-        backlog = sum(m.pulse.health.get("backlog") or 0 for m in fleet if m.pulse and m.node.key)
+        backlog = sum(m.pulse.health.backlog for m in fleet if m.pulse and m.node.key)
         yield _gauge("backlog_readings", "Readings that wait on nodes, by their last heartbeats.", backlog)
 
 

@@ -1,8 +1,6 @@
 """Something that is wrong right now, in a sentence with its evidence."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from airquilt.store import alerts
 
@@ -24,9 +22,9 @@ class Condition:
     fresh: bool = True
 
 
-def with_clues(alert: Mapping[str, Any]) -> str:
+def with_clues(alert: alerts.AlertRow) -> str:
     """A described alert's message and what speaks for each answer, for where there is only text."""
-    clues = alert.get("evidence", {}).get("clues", ())
+    clues = alert["evidence"].get("clues", ())
     return " ".join(
         [alert["message"], *(f"For {_SIDES[clue['points_to']]}: {clue['sentence']}" for clue in clues)]
     )

@@ -64,24 +64,26 @@ def node_troubles(members: list[Member], standing: Standing, now_ms: int) -> Ite
             continue
         pulse, name, said = member.pulse, member.node.name, member.pulse.health
         if pulse.heard_ms - pulse.growing_ms >= GROWING_MS:
-            message = f"Its backlog has grown to {said['backlog']:,} readings. Heartbeats arrive, but batches do not."
+            message = (
+                f"Its backlog has grown to {said.backlog:,} readings. Heartbeats arrive, but batches do not."
+            )
             yield Condition("backlog", name, message, pulse.growing_ms)
-        if abs(error_s := said["clock_error_s"] or 0) > CLOCK_ERROR_S / _margin(standing, "clock", name):
+        if abs(error_s := said.clock_error_s or 0) > CLOCK_ERROR_S / _margin(standing, "clock", name):
             message = (
                 f"Its clock is {duration(1000 * error_s)} {'ahead' if error_s > 0 else 'behind'}. Readings are "
                 "dated by the coordinator's, but those of a boot that never connects will stay undated."
             )
             yield Condition("clock", name, message, pulse.heard_ms)
-        broken = [board for board in said["boards"] if board["state"] in BROKEN_STATES]
+        broken = [board for board in said.boards if board.state in BROKEN_STATES]
         if broken:
-            message = " ".join(f"Board {board['channel']}: {board['problem']}." for board in broken)
+            message = " ".join(f"Board {board.channel}: {board.problem}." for board in broken)
             yield Condition("board", name, message, pulse.heard_ms)
         storage = [
-            said["cache_problem"],
-            f"it has dropped {said['dropped']:,} readings that had no receipt"
+            said.cache_problem,
+            f"it has dropped {said.dropped:,} readings that had no receipt"
             * (now_ms - pulse.dropped_ms < DAY_MS),
             "its disk is nearly full"
-            * (said["free_bytes"] < LOW_NODE_DISK_BYTES * _margin(standing, "storage", name)),
+            * (said.free_bytes < LOW_NODE_DISK_BYTES * _margin(standing, "storage", name)),
         ]
         if any(storage):
             yield Condition("storage", name, f"Storage: {'; '.join(filter(None, storage))}.", pulse.heard_ms)

@@ -99,5 +99,5 @@ def _send(sender: Any, due: list[Notice]) -> list[Notice]:
     return due[:count]
 
 
-def _line(notice: dict[str, Any]) -> str:
+def _line(notice: alerts.AlertChange) -> str:
     return f"{'Closed: ' * (notice['change'] == 'closed')}{notice['node'] or 'Network'}: {with_clues(notice)}"

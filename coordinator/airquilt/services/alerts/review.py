@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypedDict, cast
+from typing import Literal, cast
 
 from airquilt.core.times import iso, iso_or_none
 from airquilt.services.alerts import equipment, findings
@@ -11,7 +11,7 @@ from airquilt.services.feeds.listing import feed_troubles
 from airquilt.services.nodes.members import members
 from airquilt.services.publishing.assistant_link import link_troubles
 from airquilt.store import Store, alerts
-from airquilt.store.alerts import Alert
+from airquilt.store.alerts import Alert, AlertRow, AlertState, ShownEvidence
 from airquilt.store.settings import Settings, load_settings
 
 MQTT = "mqtt"  # As a notice's target.
@@ -27,33 +27,9 @@ class BrokerState:
     since_ms: int
 
 
-AlertState = Literal["open", "acknowledged", "snoozed", "closed"]
-
-
-class ShownEvidence(alerts.Subject, total=False):
-    until: str
-
-
-class AlertRow(TypedDict):
-    """An alert as the API, MQTT and exports give it."""
-
-    id: int
-    state: AlertState
-    cause: str
-    node: str | None
-    message: str
-    since: str
-    opened: str
-    updated: str
-    closed: str | None
-    snoozed_until: str | None
-    evidence: ShownEvidence
-
-
 def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
-    if doubt := equipment.wrong_clock(
-        store
-    ):  # All else is judged by the time, so other alerts stay as they are.
+    # All else is judged by the time, so while that is in doubt the other alerts stay as they are.
+    if doubt := equipment.wrong_clock(store):
         with store.writing():
             _reconcile(store, load_settings(store), [doubt], now_ms, close_others=False)
         return
@@ -126,8 +102,10 @@ def _close(store: Store, settings: Settings, over: Iterable[Alert], now_ms: int)
             _tell(store, settings, "closed", alert, now_ms)
 
 
-def _tell(store: Store, settings: Settings, change: str, alert: Alert, now_ms: int) -> None:
-    body = {"change": change, **describe(alert, now_ms)}
+def _tell(
+    store: Store, settings: Settings, change: Literal["opened", "closed"], alert: Alert, now_ms: int
+) -> None:
+    body: alerts.AlertChange = {"change": change, **describe(alert, now_ms)}
     alerts.queue_notices(store, (MQTT, *settings.notify), body, now_ms=now_ms)
 
 

@@ -1,7 +1,7 @@
 """Enrolling nodes, and the one file that each needs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypedDict, cast
 
 import tomli_w
 
@@ -11,7 +11,14 @@ from airquilt.store.network import Node, Site
 from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.errors import InputError
 
-DEFAULT_BROKER = {"url": "mqtt://127.0.0.1:1883", "ca": None, "managed": False}
+
+class NodesBroker(TypedDict):
+    url: str
+    ca: str | None
+    managed: bool
+
+
+DEFAULT_BROKER = NodesBroker(url="mqtt://127.0.0.1:1883", ca=None, managed=False)
 
 HEADING = """\
 # An airquilt node. This file holds its key: keep it private, and use it on one machine only.
@@ -30,16 +37,21 @@ def remember_broker(store: Store, broker: Broker, *, managed: bool) -> None:
     store.put("broker", {"url": broker.url, "ca": broker.ca, "managed": managed})
 
 
-def broker_for_nodes(store: Store) -> dict[str, Any]:
-    return dict(store.get("broker", DEFAULT_BROKER))
+def broker_for_nodes(store: Store) -> NodesBroker:
+    return cast(NodesBroker, store.get("broker", DEFAULT_BROKER))
 
 
-def node_settings(store: Store, node: Node) -> dict[str, Any]:
+def node_settings(store: Store, node: Node) -> dict[str, object]:
     """What the node's file says."""
     if not node.address or not node.key:
         raise InputError(f"{node.name} has no key; give it one with `airquilt node rekey`")
     broker = broker_for_nodes(store)
-    settings = {"name": node.name, "id": node.address, "key": node.key.hex(), "broker": broker["url"]}
+    settings: dict[str, object] = {
+        "name": node.name,
+        "id": node.address,
+        "key": node.key.hex(),
+        "broker": broker["url"],
+    }
     if broker["managed"]:
         settings |= {"username": node.address, "password": node_password(node.key)}
     if broker["ca"]:
@@ -48,8 +60,8 @@ def node_settings(store: Store, node: Node) -> dict[str, Any]:
 
 
 def node_file(store: Store, node: Node) -> str:
-    settings = node_settings(store, node)
-    boards = "".join(f"\n[[board]]\n{tomli_w.dumps(board)}" for board in settings.pop("board", []))
+    settings = node_settings(store, node._replace(boards=[]))
+    boards = "".join(f"\n[[board]]\n{tomli_w.dumps(board)}" for board in node.boards)
     return HEADING + tomli_w.dumps(settings, multiline_strings=True) + (boards or BOARD_EXAMPLE)
 
 
@@ -59,7 +71,7 @@ def enrol_all(
     *,
     since_ms: int,
     now_ms: int,
-    boards: Sequence[Mapping[str, Any]] = (),
+    boards: Sequence[Mapping[str, str]] = (),
 ) -> list[Node]:
     """A node for each site, named like it; all of them or none."""
     with store.writing():

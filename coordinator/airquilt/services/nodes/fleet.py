@@ -1,6 +1,6 @@
 """Each node as the operator sees it: where it is, how it is doing, and what it reads now."""
 
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, TypedDict
 
 from msgspec import Meta
 
@@ -11,6 +11,7 @@ from airquilt.services.nodes.members import State, members
 from airquilt.services.results import SiteIndices
 from airquilt.store import Store, results
 from airquilt.store.settings import load_settings
+from airquilt_agent.protocol.messages import BoardHealth
 
 
 class Reading(TypedDict):
@@ -39,7 +40,7 @@ class NodeRow(TypedDict):
     interval_s: float | None
     free_bytes: int | None
     version: str | None
-    boards: list[dict[str, Any]]
+    boards: list[BoardHealth]
     interval_pending: bool
     advice_version: int | None
     advice_confirmed: bool
@@ -68,7 +69,7 @@ def node_rows(store: Store, *, now_ms: int, name: str | None = None, latest: boo
     rows: list[NodeRow] = []
     for member in listed:
         node, pulse = member.node, member.pulse
-        site, said = member.deployment and member.deployment.site, pulse.health if pulse else {}
+        site, said = member.deployment and member.deployment.site, pulse.health if pulse else None
         air = indices.get(member.deployment.id) if member.deployment else None
         rows.append(
             {
@@ -80,14 +81,14 @@ def node_rows(store: Store, *, now_ms: int, name: str | None = None, latest: boo
                 "reference": node.reference,
                 "indoor": bool(site and site.indoor),
                 "last_seen": iso_or_none(member.heard_ms),
-                "backlog": said.get("backlog"),
-                "dropped": said.get("dropped"),
-                "clock_set": said.get("clock_set"),
-                "clock_error_s": said.get("clock_error_s"),
-                "interval_s": said.get("interval_s"),
-                "free_bytes": said.get("free_bytes"),
-                "version": said.get("version"),
-                "boards": said.get("boards", []),
+                "backlog": said.backlog if said else None,
+                "dropped": said.dropped if said else None,
+                "clock_set": said.clock_set if said else None,
+                "clock_error_s": said.clock_error_s if said else None,
+                "interval_s": said.interval_s if said else None,
+                "free_bytes": said.free_bytes if said else None,
+                "version": said.version if said else None,
+                "boards": said.boards if said else [],
                 "interval_pending": node.command_version > (pulse.command_version if pulse else 0),
                 "advice_version": (pulse.advice_version or None) if pulse else None,
                 "advice_confirmed": bool(pulse and advice and pulse.advice_version >= advice.version),

@@ -1,8 +1,7 @@
 """Home Assistant's MQTT discovery: a device for each node, with a sensor for each quantity."""
 
 import hashlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from airquilt.services.nodes.fleet import NodeRow
 from airquilt_agent.protocol import topics
@@ -32,7 +31,7 @@ SENSORS = {
 }
 
 
-def entities(row: NodeRow, reference_c: float) -> Iterator[tuple[str, dict[str, Any]]]:
+def entities(row: NodeRow, reference_c: float) -> Iterator[tuple[str, Mapping[str, object]]]:
     """Topics and their configuration for a node. A name never enters a template."""
     device = "airquilt_" + hashlib.sha256(row["name"].encode()).hexdigest()[:16]
     state_topic = topics.latest(row["name"])

@@ -1,8 +1,7 @@
 """Plain, retained JSON for other tools: the advice, and each node's latest values."""
 
 import json
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 from airquilt.analysis.faults.findings import IN_USE, UNCONFIRMED
 from airquilt.core.times import iso
@@ -52,7 +51,12 @@ class Publisher:
         self._announce([])
 
     def _announce(self, rows: list[NodeRow]) -> None:
-        entities = dict(self._entities(rows)) if load_settings(self._store).home_assistant else {}
+        settings = load_settings(self._store)
+        entities = {
+            topic: (row["name"], config)
+            for row in (rows if settings.home_assistant else ())
+            for topic, config in home_assistant.entities(row, settings.aqi.reference_c)
+        }
         before = self._store.get(self._announced, {})
         # An entity stays while its node does, even when a board has stopped giving its quantity.
         names = {row["name"] for row in rows} if entities else set()
@@ -65,19 +69,13 @@ class Publisher:
         if now != before:
             self._store.put(self._announced, now)
 
-    def _entities(self, rows: list[NodeRow]) -> Iterator[tuple[str, tuple[str, dict[str, Any]]]]:
-        reference_c = load_settings(self._store).aqi.reference_c
-        for row in rows:
-            for topic, config in home_assistant.entities(row, reference_c):
-                yield topic, (row["name"], config)
-
     def _say(self, topic: str, payload: bytes) -> None:
         if self._said.get(topic) != hash(payload):
             self._said[topic] = hash(payload)
             self._publish(topic, payload)
 
 
-def latest_message(row: NodeRow) -> dict[str, Any]:
+def latest_message(row: NodeRow) -> dict[str, object]:
     """Flat, as Telegraf and Node-RED like it. A marked value is named under `flags`, and left out if it is faulty."""
     latest = row["latest"]
     return {
@@ -93,5 +91,5 @@ def latest_message(row: NodeRow) -> dict[str, Any]:
     }
 
 
-def _compact(content: dict[str, Any]) -> bytes:
+def _compact(content: object) -> bytes:
     return json.dumps(content, ensure_ascii=False).encode()

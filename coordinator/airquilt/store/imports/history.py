@@ -1,14 +1,16 @@
 """The imports that have been made, and how one is taken back."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+
+from sqlalchemy import select
 
 from airquilt.store import changes, network
 from airquilt.store.compaction import compact
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound, Site
+from airquilt.store.schema.readings import imports
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
@@ -27,9 +29,8 @@ class Entry(NamedTuple):
 
 def history(store: Store) -> list[Entry]:
     """Newest first."""
-    query = """SELECT id, file, finished_ms, values_added, summary FROM imports
-               WHERE finished_ms IS NOT NULL ORDER BY id DESC"""
-    return [Entry._make((*row[:4], json.loads(row[4]))) for row in store.sql.execute(query).fetchall()]
+    rows = store.run(imports.select().where(imports.c.finished_ms.is_not(None)).order_by(imports.c.id.desc()))
+    return [Entry(row.id, row.file, row.finished_ms, row.values_added, row.summary) for row in rows]
 
 
 def mark_stale(store: Store, number: int) -> None:
@@ -80,53 +81,38 @@ def clear_hidden(store: Store) -> list[str]:
     """Delete what imports that failed, were killed or were undone have left. Returns the stations removed."""
     removed = []
     query = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE import = ? LIMIT ?)"
-    for number, summary in store.sql.execute(
-        "SELECT id, summary FROM imports WHERE finished_ms IS NULL"
-    ).fetchall():
+    for number, summary in store.run(select(*imports.c["id", "summary"]).filter_by(finished_ms=None)).all():
         more = True
         while more:
             with store.writing() as sql:
                 more = bool(sql.execute(query, (number, BLOCKS_PER_COMMIT)).rowcount)
-        if channels := json.loads(summary).get("channels"):
+        if channels := summary.get("channels"):
             compact(store)
             for at in range(0, len(channels), BLOCKS_PER_COMMIT):
                 with store.writing():
-                    removed += [_remove_if_empty(store, one) for one in channels[at : at + BLOCKS_PER_COMMIT]]
-                    changed(store)
+                    removed += _remove_empty(store, channels[at : at + BLOCKS_PER_COMMIT])
         with store.writing() as sql:
             sql.execute("DELETE FROM channels WHERE node IS NULL")
             sql.execute("DELETE FROM imports WHERE id = ?", (number,))
-    return sorted(filter(None, removed))
+    return sorted(removed)
 
 
-def _remove_if_empty(store: Store, channel: int) -> str:
-    """Remove a channel that only files fed, and a station that then has none. Returns that station's name."""
-    sql = store.sql
-    query = """SELECT n.id, n.name, n.address FROM channels c JOIN nodes n ON n.id = c.node
-               WHERE c.id = ? AND c.heard_ms IS NULL AND c.rank IS NULL
-               AND NOT EXISTS (SELECT 1 FROM blocks WHERE channel = c.id)"""
-    if not (found := sql.execute(query, (channel,)).fetchone()):
-        return ""
-    node, name, address = found
-    if sql.execute("DELETE FROM chosen_channels WHERE channel = ?", (channel,)).rowcount:
+def _remove_empty(store: Store, channels: Sequence[int]) -> list[str]:
+    """Remove the channels that only files fed, and the stations that then have none. Returns their names."""
+    query = """SELECT id, node FROM channels c WHERE id IN (...) AND heard_ms IS NULL AND rank IS NULL
+               AND node IS NOT NULL AND NOT EXISTS (SELECT 1 FROM blocks WHERE channel = c.id)"""
+    empty = dict(store.for_rows(query, [*zip(channels)]))
+    for (node,) in store.for_rows(
+        "DELETE FROM chosen_channels WHERE channel IN (...) RETURNING node", [*zip(empty)]
+    ):
         changed(store, node)
-    sql.execute("DELETE FROM channels WHERE id = ?", (channel,))
-    if address is not None or sql.execute("SELECT 1 FROM channels WHERE node = ?", (node,)).fetchone():
-        return ""
-    query = """SELECT 1 FROM nodes WHERE id = ?1 AND note <> ''
-               UNION ALL SELECT 1 FROM verdicts WHERE node = ?1 AND undone_ms IS NULL
-               UNION ALL SELECT 1 FROM calibrations WHERE node = ?1 AND undone_ms IS NULL"""
-    if sql.execute(query, (node,)).fetchall():  # The operator's own work waits for the next import.
-        return ""
-    deployments = sql.execute("DELETE FROM deployments WHERE node = ? RETURNING id, site", (node,)).fetchall()
-    for deployment, site in deployments:
-        sql.execute("DELETE FROM flags WHERE deployment = ?", (deployment,))
-        query = (
-            "DELETE FROM sites WHERE id = ? AND NOT EXISTS (SELECT 1 FROM deployments WHERE site = sites.id)"
-        )
-        sql.execute(query, (site,))
-    for table in ("verdicts", "calibrations"):
-        sql.execute(f"DELETE FROM {table} WHERE node = ?", (node,))
-    sql.execute("DELETE FROM nodes WHERE id = ?", (node,))
-    changes.forget(store, name)
-    return str(name)
+    store.delete("channels", [*empty])
+    # The operator's own work waits for the next import.
+    query = """SELECT name FROM nodes n WHERE id IN (...) AND source = 'file' AND note = ''
+               AND NOT EXISTS (SELECT 1 FROM channels WHERE node = n.id)
+               AND NOT EXISTS (SELECT 1 FROM verdicts WHERE node = n.id AND undone_ms IS NULL)
+               AND NOT EXISTS (SELECT 1 FROM calibrations WHERE node = n.id AND undone_ms IS NULL)"""
+    names = [name for (name,) in store.for_rows(query, [*zip({*empty.values()})])]
+    changes.delete_nodes(store, [network.get_node(store, name) for name in names])
+    changed(store)
+    return names

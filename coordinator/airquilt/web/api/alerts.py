@@ -2,19 +2,20 @@
 
 from typing import Literal
 
-from apiflask import APIBlueprint
 from pydantic import Field
 
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms, parse_time
 from airquilt.quality.verdicts import VerdictRow, answer_alert, pass_verdict, verdict_rows
-from airquilt.services.alerts.review import AlertRow, AlertState, describe
+from airquilt.services.alerts.review import describe
+from airquilt.services.requests import Ask, Name, Note, OneNode, Quantities, Time
 from airquilt.store import alerts, overlays
-from airquilt.web.api.requests import Ask, Name, Note, OneNode, Quantities, Time
+from airquilt.store.alerts import AlertRow, AlertState
+from airquilt.web.api.routes import Routes
 from airquilt.web.context import store, time_ms, zone
 
 MAX_CLOSED = 200
 
-blueprint = APIBlueprint("alerts", __name__)
+blueprint = Routes("alerts", __name__)
 
 
 class OfNode(Ask):
@@ -42,12 +43,11 @@ class Judgement(OneNode):
 
 
 @blueprint.get("/alerts")
-@blueprint.input(AlertQuery, location="query")
-def list_alerts(query_data: AlertQuery) -> list[AlertRow]:
+def list_alerts(asked: AlertQuery) -> list[AlertRow]:
     """Those whose cause is still there, bad air first and then by age, and then the last 200 that closed."""
     found = alerts.open_alerts(store()) + alerts.closed_alerts(store(), since_ms=ALWAYS_MS, limit=MAX_CLOSED)
-    rows = (describe(alert, now_ms()) for alert in found if query_data.node in (None, alert.node))
-    return [row for row in rows if query_data.state in (None, row["state"])]
+    rows = (describe(alert, now_ms()) for alert in found if asked.node in (None, alert.node))
+    return [row for row in rows if asked.state in (None, row["state"])]
 
 
 @blueprint.post("/alerts/<int:number>/acknowledge")
@@ -58,33 +58,29 @@ def acknowledge(number: int) -> AlertRow:
 
 
 @blueprint.post("/alerts/<int:number>/snooze")
-@blueprint.input(Snooze)
-def snooze(number: int, json_data: Snooze) -> AlertRow:
+def snooze(number: int, asked: Snooze) -> AlertRow:
     """Hear nothing of this node and cause for a while."""
-    alerts.snooze(store(), number, until_ms=now_ms() + int(json_data.hours * HOUR_MS))
+    alerts.snooze(store(), number, until_ms=now_ms() + int(asked.hours * HOUR_MS))
     return describe(alerts.get_alert(store(), number), now_ms())
 
 
 @blueprint.post("/alerts/<int:number>/answer")
-@blueprint.input(Answer)
-def answer(number: int, json_data: Answer) -> list[VerdictRow]:
+def answer(number: int, asked: Answer) -> list[VerdictRow]:
     """Say whether the readings behind an `unconfirmed` or a `fault` alert are real. It holds until they recover."""
-    numbers = answer_alert(store(), number, real=json_data.answer == "real", note=json_data.note)
+    numbers = answer_alert(store(), number, real=asked.answer == "real", note=asked.note)
     return [row for row in verdict_rows(store()) if row["id"] in numbers]
 
 
 @blueprint.post("/node/exclude")
-@blueprint.input(Judgement)
-def exclude(json_data: Judgement) -> list[VerdictRow]:
+def exclude(asked: Judgement) -> list[VerdictRow]:
     """Leave a period of a node's readings out of analysis."""
-    return _judge(json_data, good=False)
+    return _judge(asked, good=False)
 
 
 @blueprint.post("/node/restore")
-@blueprint.input(Judgement)
-def restore(json_data: Judgement) -> list[VerdictRow]:
+def restore(asked: Judgement) -> list[VerdictRow]:
     """Use a period of a node's readings, whatever was flagged."""
-    return _judge(json_data, good=True)
+    return _judge(asked, good=True)
 
 
 def _judge(asked: Judgement, *, good: bool) -> list[VerdictRow]:
@@ -94,14 +90,12 @@ def _judge(asked: Judgement, *, good: bool) -> list[VerdictRow]:
 
 
 @blueprint.get("/verdicts")
-@blueprint.input(OfNode, location="query")
-def list_verdicts(query_data: OfNode) -> list[VerdictRow]:
+def list_verdicts(asked: OfNode) -> list[VerdictRow]:
     """The periods that have been excluded or restored. A later one overrides an earlier."""
-    return [row for row in verdict_rows(store()) if query_data.node in (None, row["node"])]
+    return [row for row in verdict_rows(store()) if asked.node in (None, row["node"])]
 
 
 @blueprint.delete("/verdicts/<int:number>")
-@blueprint.output({}, status_code=204)
 def undo_verdict(number: int) -> None:
     """Take a verdict back."""
     overlays.undo_verdict(store(), number, now_ms=now_ms())

@@ -3,15 +3,15 @@
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, NotRequired, TypedDict
 
-from apiflask import APIBlueprint
 from flask import request
 
 from airquilt.core.times import iso, now_ms
+from airquilt.services.requests import Ask, Name
 from airquilt.store import jobs
-from airquilt.web.api.requests import Ask, Name
+from airquilt.web.api.routes import Routes
 from airquilt.web.context import runner, store
 
-blueprint = APIBlueprint("jobs", __name__)
+blueprint = Routes("jobs", __name__)
 
 
 class Ticket(Ask):
@@ -65,14 +65,12 @@ def get_job(number: int) -> JobRow:
 
 
 @blueprint.delete("/jobs/<int:number>")
-@blueprint.output({}, status_code=204)
 def cancel_job(number: int) -> None:
     """Cancel a job, if it is still running. One that is `committed` answers 409, and goes on."""
     jobs.cancel(store(), number, now_ms=now_ms())
 
 
 @blueprint.post("/jobs/cancel")
-@blueprint.input(Ticket)
-def cancel_ticket(json_data: Ticket) -> JobRow:
+def cancel_ticket(asked: Ticket) -> JobRow:
     """Cancel the job whose request has this `X-Job-Ticket` header, even while that is still being uploaded."""
-    return _described(jobs.cancel_ticket(store(), json_data.ticket, now_ms=now_ms()))
+    return _described(jobs.cancel_ticket(store(), asked.ticket, now_ms=now_ms()))

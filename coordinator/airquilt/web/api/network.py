@@ -2,7 +2,6 @@
 
 from typing import Any, TypedDict, get_args
 
-from apiflask import APIBlueprint
 from flask import Response, g, jsonify
 from pydantic import Field, create_model
 
@@ -13,16 +12,17 @@ from airquilt.core.times import HOUR_MS, iso, iso_or_none, now_ms
 from airquilt.services.maps.layers import STREETS, Layer
 from airquilt.services.maps.view import Scale, describe_standard
 from airquilt.services.publishing.assistant_link import link_state
+from airquilt.services.requests import Ask, Confirmable, Name
 from airquilt.services.settings import change_destinations, change_settings
 from airquilt.store import alerts, glance, hours, results, tokens
 from airquilt.store.results import CycleReport
-from airquilt.store.settings import Settings, load_settings
-from airquilt.web.api.requests import Ask, Confirmable, Name
+from airquilt.store.settings import Settings, Values, load_settings
+from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.version import __version__
 
-blueprint = APIBlueprint("network", __name__)
+blueprint = Routes("network", __name__)
 
 
 # Only the fields of Settings, since one may be valid only together with another that is stored.
@@ -121,7 +121,7 @@ def get_settings() -> Response:
 
 @blueprint.patch("/settings")
 @blueprint.input(SettingsChange)
-def patch_settings(json_data: Confirmable) -> dict[str, Any]:
+def patch_settings(json_data: Confirmable) -> Values:
     """Change the settings that are given. A change that would delete stored readings needs `confirm`."""
     changes = json_data.model_dump(exclude_unset=True, exclude={"confirm"})
     if (urls := changes.get("notify")) and not "".join(urls).strip():
@@ -130,10 +130,9 @@ def patch_settings(json_data: Confirmable) -> dict[str, Any]:
 
 
 @blueprint.post("/settings/notify")
-@blueprint.input(DestinationsChange)
-def change_notify(json_data: DestinationsChange) -> dict[str, Any]:
+def change_notify(asked: DestinationsChange) -> Values:
     """Add or remove destinations of alerts, and keep the others."""
-    return change_destinations(store(), add=json_data.add, remove=json_data.remove).shown()
+    return change_destinations(store(), add=asked.add, remove=asked.remove).shown()
 
 
 class TokenRow(TypedDict):
@@ -162,14 +161,12 @@ def list_tokens() -> list[TokenRow]:
 
 
 @blueprint.post("/tokens")
-@blueprint.input(NewToken)
-def add_token(json_data: NewToken) -> dict[str, str]:
+def add_token(asked: NewToken) -> dict[str, str]:
     """Make an API token. It is shown this once."""
-    return {"token": tokens.issue(store(), "api", json_data.name, now_ms=now_ms())}
+    return {"token": tokens.issue(store(), "api", asked.name, now_ms=now_ms())}
 
 
 @blueprint.delete("/tokens/<int:number>")
-@blueprint.output({}, status_code=204)
 def revoke_token(number: int) -> None:
     """End a token, link or session, and the sessions that were opened with it."""
     tokens.revoke(store(), number)
