@@ -86,11 +86,11 @@ def test_a_fire_is_in_the_index_the_alerts_and_every_map_with_its_mark(store, ho
     assert found["unconfirmed"].start_ms == to_ms(cube.times[-hours])
     assert {clue["points_to"] for clue in found["unconfirmed"].evidence["clues"]} == {"event"}
 
-    point = map_point(store, "pm25", LAT, LON)
+    point = map_point(load_layer(store, "pm25"), LAT, LON)
     now = point["times"].index(point["now"])
     assert (point["mean"][now], point["unconfirmed"][now]) == (pytest.approx(reading, rel=1e-3), True)
     assert point["low"][now] < 50
-    assert map_hour(store, "aqi")["unconfirmed_nodes"] == [NAME]
+    assert map_hour(store, load_layer(store, "aqi"))["unconfirmed_nodes"] == [NAME]
     worst = max(rows(store, "map", quantities=["pm25"]), key=lambda row: row["value"] or 0)
     assert (worst["value"], worst["flag"]) == (pytest.approx(reading, rel=1e-3), "unconfirmed")
 
@@ -341,7 +341,7 @@ def test_old_numbers_are_never_put_on_a_new_standards_scale(store):
     bad_air = standing(store)["aqi"]
     change_settings(store, {"standard": "uk-daqi", "aqi_alert": ""})
     assert standing(store)["aqi"] == bad_air
-    assert map_hour(store, "aqi")["standard"]["name"] == before
+    assert map_hour(store, load_layer(store, "aqi"))["standard"]["name"] == before
     assert {row["aqi"] for row in node_rows(store, now_ms=now_ms())} == {None}
 
 

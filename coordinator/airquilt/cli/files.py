@@ -2,12 +2,11 @@
 
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,12 +21,17 @@ from airquilt.cli.common import (
     opened,
     quantity_names,
     say,
-    show,
     show_rows,
-    time_ms,
+    with_store,
     yes_option,
 )
-from airquilt.core.times import ALWAYS_MS, FOREVER_MS
+from airquilt.cli.output import chosen_style, output_options, write_table
+from airquilt.cli.periods import AskedPeriod, period_options
+from airquilt.core.periods import ALWAYS
+from airquilt.formats.export import WRITERS
+
+if TYPE_CHECKING:
+    from airquilt.store import Store
 
 STEPS = 1000
 
@@ -150,49 +154,44 @@ def imports(number: int | None, yes: bool, style: str, data: Path) -> None:
 
 @click.command()
 @click.argument("what", type=click.Choice(["readings", "hourly", "map", "forecast", "advice", "alerts"]))
-@click.option("--from", "start", metavar="TIME")
-@click.option("--to", "end", metavar="TIME", help="Up to this time, but not including it.")
+@period_options
 @click.option("--site", "--station", "sites", multiple=True, metavar="NAME")
 @click.option("--quantity", "quantities", multiple=True, metavar="NAME", callback=quantity_names)
-@click.option("--format", "style", type=click.Choice(["csv", "json", "geojson"]), default="csv")
+@click.option("--in-use", is_flag=True, help="Leave out the values that are faulty or excluded.")
+@output_options()
 @click.option(
     "--as-is", is_flag=True, help="Give flags and results as stored, without bringing them up to date."
 )
-@data_option
+@with_store
 def export(
+    store: "Store",
     what: str,
-    start: str | None,
-    end: str | None,
+    asked: AskedPeriod,
     sites: tuple[str, ...],
     quantities: list[str],
-    style: str,
+    in_use: bool,
+    style: str | None,
+    output: Path | None,
     as_is: bool,
-    data: Path,
 ) -> None:
-    """Write readings, hourly values or results to standard output."""
+    """Write readings, hourly values or results to standard output, or to a file."""
     from airquilt.services import exports
+    from airquilt.services.typed_times import network_zone
     from airquilt.store.compaction import compact_if_possible
     from airquilt.store.readings import Selection
 
-    with opened(data) as store:
-        selection = Selection(
-            time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS), sites, quantities
-        )
-        if as_is:
-            compact_if_possible(store)
-        else:
-            exports.prepare(store, what, selection, say)
-        table = exports.export(store, what, selection)
-        show(replace(table, pieces=_saying_if_empty(table.pieces)), style)
-
-
-def _saying_if_empty(pieces: Iterable[Sequence[Sequence[Any]]]) -> Iterator[Sequence[Sequence[Any]]]:
-    empty = True
-    for piece in pieces:
-        empty = empty and not len(piece[0])
-        yield piece
-    if empty:
-        say("No rows match; check any --from, --to, --site and --quantity.")
+    style = chosen_style(style, output, "csv")
+    selection = Selection(*(asked.period(store) or ALWAYS), sites, quantities)
+    if as_is:
+        compact_if_possible(store)
+    else:
+        exports.prepare(store, what, selection, say)
+    table, reason = exports.export_or_reason(store, exports.ExportRequest(what, selection, in_use))
+    if reason and (output or style not in WRITERS):
+        raise click.ClickException(f"no file was written, since {reason}")
+    write_table(table, style, output, network_zone(store))
+    if reason:
+        say(f"No rows match: {reason}.")
 
 
 @click.command()

@@ -7,7 +7,21 @@ from importlib.metadata import entry_points
 
 import click
 
-from airquilt.cli import alerts, analysis, calibration, clock, files, nodes, planning, running, sites
+from airquilt.cli import (
+    alerts,
+    analysis,
+    calibration,
+    clock,
+    feeds,
+    files,
+    history,
+    maps,
+    nodes,
+    patterns,
+    planning,
+    running,
+    sites,
+)
 from airquilt_agent.protocol.console import PlainErrors
 from airquilt_agent.protocol.version import __version__
 
@@ -18,7 +32,21 @@ def airquilt() -> None:
     """Run a network of air sensors. Try `airquilt demo` first."""
 
 
-for module in (alerts, analysis, calibration, clock, files, nodes, planning, running, sites):
+for module in (
+    alerts,
+    analysis,
+    calibration,
+    clock,
+    feeds,
+    files,
+    history,
+    maps,
+    nodes,
+    patterns,
+    planning,
+    running,
+    sites,
+):
     for command in module.COMMANDS:
         airquilt.add_command(command)
 for point in entry_points(group="airquilt.commands"):

@@ -20,9 +20,9 @@ class AskedPeriod(NamedTuple):
 
     def period(self, store: "Store") -> Period | None:
         """In the network's zone. None if no option was given."""
-        from airquilt.store.settings import stored_settings
+        from airquilt.services.typed_times import network_zone
 
-        return asked_period(*self, stored_settings(store).get("timezone", "UTC"))
+        return asked_period(*self, network_zone(store))
 
 
 def period_options(command: Callable[..., None]) -> Callable[..., None]:

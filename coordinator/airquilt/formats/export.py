@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airquilt_agent.protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from airquilt.analysis.grid import Grid
 
 Row = dict[str, Any]
 Geometry = dict[str, Any] | None
@@ -24,11 +27,12 @@ _json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 @dataclass
 class Table:
-    """Each of `pieces` has one list for each column. `place` gives a row's GeoJSON geometry."""
+    """Each of `pieces` has one list for each column. `place` gives a row's GeoJSON geometry. A map has a `grid`."""
 
     columns: Sequence[str]
     pieces: Iterable[Sequence[Sequence[Any]]]
     place: Callable[[Row], Geometry] | None = None
+    grid: "Grid | None" = None
 
     @classmethod
     def of(

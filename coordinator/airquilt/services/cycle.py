@@ -16,7 +16,7 @@ from airquilt.services.analysis_input import AnalysisInput, load_analysis_input
 from airquilt.services.maps.estimation import make_maps
 from airquilt.services.maps.layers import Layer, PublicLayer, SiteForecasts
 from airquilt.services.maps.public import public_maps
-from airquilt.services.maps.recent import RecentValues, recent_values, site_indices
+from airquilt.services.maps.recent import RecentValues, deployed, recent_values, site_indices
 from airquilt.services.patterns import find_patterns
 from airquilt.services.placement import advice
 from airquilt.services.results import Patterns, SiteIndices, Skill, Trends
@@ -86,7 +86,9 @@ class Cycle:
         store, map_tasks, ahead = self._store, self._map_tasks, None
         map_whole_cube = map_tasks if inputs.cube.values.nbytes <= MAX_COPIED_BYTES else map
         with self._part("sites"):
-            results.save(store, site_indices(inputs), recent_values(inputs, now_ms=now_ms()))
+            results.save(
+                store, site_indices(inputs), recent_values(inputs, deployed(inputs, now_ms=now_ms()))
+            )
         with self._part("forecasts", SiteForecasts):
             results.save(store, found := forecasts.make_forecasts(inputs, map_tasks=map_whole_cube))
             ahead = forecasts.by_quantity(found)
@@ -95,8 +97,10 @@ class Cycle:
         with self._part("advice"):
             self._advise(inputs)
         with self._part("patterns", Patterns):
-            zones = [inputs.settings.timezone] * len(METHODS)
-            for patterns in map_whole_cube(find_patterns, [inputs.cube] * len(METHODS), METHODS, zones):
+            tasks = [
+                (inputs.cube, inputs.deployments, method, inputs.settings.timezone) for method in METHODS
+            ]
+            for patterns in map_whole_cube(find_patterns, *zip(*tasks, strict=True)):
                 results.save(store, patterns)
         with self._part("public", PublicLayer):
             layers = public_maps(store, inputs, map_tasks) if inputs.settings.public_view else []

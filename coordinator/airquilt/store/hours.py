@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from sqlalchemy import select
 
 from airquilt.analysis.model import Sites
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS
 from airquilt.store.blocks import read_labels
 from airquilt.store.database import Store
 from airquilt.store.network import Site
+from airquilt.store.schema.readings import hours
 from airquilt.store.scrub import mend_hours
-from airquilt_agent.protocol.quantities import QUANTITIES, analysis_unit, conversion, units_of
+from airquilt_agent.protocol.quantities import QUANTITIES, Label, analysis_unit, conversion, units_of
 
 ACTIVE_HOURS = 72  # A site that has been silent for longer no longer counts towards the quorum.
 ENOUGH_TO_AGREE = 3  # Fewer sites than this, in a network of many, may just have the wrong date.
@@ -121,13 +123,24 @@ def long_means(store: Store, reference_c: float) -> Iterator[tuple[int, int, dic
 
 def units(store: Store, first_day: int, last_day: int) -> dict[str, str]:
     """The unit of each quantity in the cube."""
-    query = "SELECT DISTINCT labels FROM hours WHERE day BETWEEN ? AND ?"
-    labels = {
-        label for (text,) in store.sql.execute(query, (first_day, last_day)) for label in read_labels(text)
-    }
+    labels = _labels(store, range(first_day, last_day + 1))
     return {label.quantity: analysis_unit(label) for label in sorted(labels)} | {
         q: units_of(q)[0] for q in QUANTITIES
     }
+
+
+def quantities_between(store: Store, days: range) -> set[str]:
+    return {label.quantity for label in _labels(store, days)}
+
+
+def deployments_between(store: Store, days: range) -> set[int]:
+    query = select(hours.c.deployment).distinct().where(hours.c.day.between(days.start, days.stop - 1))
+    return {*store.run(query).scalars()}
+
+
+def _labels(store: Store, days: range) -> set[Label]:
+    query = select(hours.c.labels).distinct().where(hours.c.day.between(days.start, days.stop - 1))
+    return {label for text in store.run(query).scalars() for label in read_labels(text)}
 
 
 def channel_ids(store: Store, node: int) -> dict[str, int]:

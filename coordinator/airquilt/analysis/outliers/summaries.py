@@ -20,8 +20,9 @@ class Event(NamedTuple):
     end: np.datetime64  # The end of its last unusual hour.
     peak: np.datetime64  # The start of its worst hour.
     hours: int  # How many were unusual.
-    statistic: str  # "t2" or "q": the one furthest past its limit,
-    severity: float  # and its value as a multiple of that limit.
+    statistic: str  # "t2" or "q", whichever is furthest past its limit; or "level".
+    severity: float  # Each hour's multiple of the limit, summed, so that both height and length count.
+    peak_ratio: float  # The worst hour's multiple.
     sites: dict[str, float]  # The main contributors and their shares, largest first.
     quantities: dict[str, float]
 
@@ -59,13 +60,14 @@ def _event(monitoring: Monitoring, hours: Ints) -> Event:
         peak=monitoring.times[hours[ratio.argmax()]],
         hours=len(hours),
         statistic=name,
-        severity=float(ratio.max()),
-        sites=_main_shares(monitoring.sites, chart.by_site[hours].sum(axis=0)),
-        quantities=_main_shares(monitoring.quantities, chart.by_quantity[hours].sum(axis=0)),
+        severity=float(np.maximum(*ratios.values()).sum()),
+        peak_ratio=float(ratio.max()),
+        sites=main_shares(monitoring.sites, chart.by_site[hours].sum(axis=0)),
+        quantities=main_shares(monitoring.quantities, chart.by_quantity[hours].sum(axis=0)),
     )
 
 
-def _main_shares(names: Sequence[str], contributions: Floats) -> dict[str, float]:
+def main_shares(names: Sequence[str], contributions: Floats) -> dict[str, float]:
     """The largest few, without any that is under a quarter of the first."""
     shares = contributions / contributions.sum()
     largest = np.argsort(-shares, kind="stable")[:MOST_NAMED]

@@ -163,7 +163,9 @@ def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, 
     if not (found := results.load(store, Patterns, "hosvd")):
         return FOREVER_MS if hours.span(store) else ALWAYS_MS, []
     events = []
-    for event in found.events:
+    # Smog has the AQI's alert.
+    unusual = sorted((e for e in found.events if e.statistic != "level"), key=lambda e: e.start_ms)
+    for event in unusual:
         shares = [
             ", ".join(f"{name} ({share:.0%})" for name, share in list(each.items())[:3])
             for each in (event.quantities, event.sites)
@@ -178,6 +180,6 @@ def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, 
             "end_ms": event.end_ms,
         }
         fresh = now_ms - event.end_ms < FRESH_MS
-        ongoing = event is found.events[-1] and found.hour_ms - event.end_ms < LINGERS_MS
+        ongoing = event is unusual[-1] and found.hour_ms - event.end_ms < LINGERS_MS
         events.append((Condition("event", "", message, event.start_ms, evidence, fresh), ongoing))
     return found.first_ms, events

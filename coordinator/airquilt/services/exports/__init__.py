@@ -1,8 +1,13 @@
 """What can be taken out of the store, as tables. The command line and the API both stream these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain, compress
+from typing import Any, NamedTuple
 
+from airquilt.analysis.faults.findings import IN_USE
 from airquilt.formats.export import Table
+from airquilt.services.exports.emptiness import why_empty
 from airquilt.services.exports.measured import hourly_table, readings_table
 from airquilt.services.exports.results import advice_table, alerts_table, forecast_table, maps_table
 from airquilt.store import Store, network
@@ -18,6 +23,30 @@ TABLES: dict[str, Callable[[Store, Selection], Table]] = {
     "advice": advice_table,
     "alerts": alerts_table,
 }
+
+
+class ExportRequest(NamedTuple):
+    """`in_use` leaves out the rows of readings and hourly values that are faulty or excluded."""
+
+    what: str
+    selection: Selection
+    in_use: bool = False
+
+
+def export_or_reason(store: Store, asked: ExportRequest) -> tuple[Table, str]:
+    """The table and, if it has no row, why not. This reads up to its first row."""
+    table = export(store, asked.what, asked.selection)
+    pieces = (piece for piece in table.pieces if len(piece[0]))
+    if asked.in_use and "flag" in table.columns:
+        pieces = (kept for piece in pieces if len((kept := _in_use(piece, table.columns.index("flag")))[0]))
+    if (first := next(pieces, None)) is None:
+        return replace(table, pieces=[]), why_empty(store, asked.what, asked.selection, in_use=asked.in_use)
+    return replace(table, pieces=chain([first], pieces)), ""
+
+
+def _in_use(piece: Sequence[Sequence[Any]], flag: int) -> Sequence[Sequence[Any]]:
+    kept = [mark in IN_USE for mark in piece[flag]]
+    return [list(compress(cells, kept)) for cells in piece]
 
 
 def export(store: Store, what: str, selection: Selection) -> Table:

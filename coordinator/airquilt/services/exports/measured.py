@@ -13,7 +13,7 @@ from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.formats.chunks import UNASSIGNED, UNDATED
 from airquilt.formats.export import Geometry, Row, Table, point
 from airquilt.quality.hourly import Hourly
-from airquilt.quality.overlay import Cells, Overlay, found_faults, in_words
+from airquilt.quality.overlay import Cells, Overlay, found_faults, in_words, left_out
 from airquilt.quality.query import deployments_at, query
 from airquilt.store import Store, hours, network
 from airquilt.store.imports import Origins
@@ -207,7 +207,7 @@ def _hourly_rows(hourly: Hourly, units: dict[str, str]) -> Sequence[list[Any]]:
         _spread([d.node for d in hourly.deployments], columns),
         _spread(cube.quantities, rows),
         _numbers(hourly.raw.values[cells]),
-        _numbers(cube.values[cells]),
+        _numbers(np.where(left_out(hourly.flag[cells]), np.nan, cube.values[cells])),
         _spread([units.get(quantity, "") for quantity in cube.quantities], rows),
         in_words(hourly.flag[cells], hourly.outside[cells]).tolist(),
     )

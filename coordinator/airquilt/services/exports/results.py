@@ -1,13 +1,14 @@
 """What analysis has found, as tables."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
 from airquilt.analysis.aqi import Standard
 from airquilt.analysis.faults.findings import UNCONFIRMED
+from airquilt.analysis.grid import Grid
 from airquilt.analysis.model import NotEnoughData
 from airquilt.core.rows import From, columns_of
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
@@ -90,13 +91,17 @@ def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]
                 flags = np.where(layer.unconfirmed[hour - layer.first], UNCONFIRMED, "").tolist()
                 yield [time, cells.lat.tolist(), cells.lon.tolist(), name, *bands, unit, *air, flags]
 
+    return Table(columns, pieces(), cell_outlines(grid), grid)
+
+
+def cell_outlines(grid: Grid) -> Callable[[Row], Geometry]:
     def outline(row: Row) -> Geometry:
         south, north = (round(row["lat"] + side * grid.lat_step / 2, 5) for side in (-1, 1))
         west, east = (round(row["lon"] + side * grid.lon_step / 2, 5) for side in (-1, 1))
         ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
         return {"type": "Polygon", "coordinates": [ring]}
 
-    return Table(columns, pieces(), outline)
+    return outline
 
 
 def _air_columns(index: Layer | None, standard: Standard, hour: int, cells: int) -> list[list[Any]]:
@@ -131,7 +136,7 @@ def maps_table(store: Store, selection: Selection) -> Table:
         if not (hours := [hour for hour in held if selection.from_ms <= hour * HOUR_MS < selection.to_ms]):
             raise InputError(
                 f"the stored maps run from {iso(held[0] * HOUR_MS)} to {iso(held[-1] * HOUR_MS)}; "
-                "for another hour, use `airquilt map --at TIME`"
+                "for an earlier hour or a period's mean, use the Overview or `airquilt map`"
             )
     return map_table(layers, index, hours)
 

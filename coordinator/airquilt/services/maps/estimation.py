@@ -82,6 +82,7 @@ def make_maps(
         held=holding(grid, cube.sites, snapped_m),
         method=method,
         past=past,
+        recent=max(hours, 24),
         discreet=snapped_m > 0,
     )
     tasks = [_input(inputs, quantity, alone=not method.startswith("aqinf")) for quantity in wanted]
@@ -167,17 +168,18 @@ def _estimate(
     held: tuple[Ints, Ints],
     method: str,
     past: int,
+    recent: int,
     discreet: bool,
 ) -> _Mapped:
     """(hour, cell) for the last `past` hours and then the forecast ones; NaN out of the stations' reach.
 
-    `held` pairs sites with the cells that hold them.
+    `held` pairs sites with the cells that hold them. A station counts if it reported in the `recent` hours.
     """
     cube, row = given.cube, given.cube.quantities.index(quantity)
     stations = usable(cube, quantity)
-    reporting = stations & np.isfinite(cube.series(quantity)[-24:]).any(axis=0)
+    reporting = stations & np.isfinite(cube.series(quantity)[-recent:]).any(axis=0)
     sites, their_cells = (each[reporting[held[0]]] for each in held)
-    near = within_reach(cube, quantity, cells)
+    near = within_reach(cube, quantity, cells, recent_hours=recent)
     near[their_cells] = True
     places = np.cumsum(near)[their_cells] - 1
 

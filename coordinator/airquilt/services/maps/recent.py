@@ -1,5 +1,6 @@
 """Each site's AQI now, and its values in the hours that the maps cover, so that the page need not work them out."""
 
+from collections.abc import Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
 HOURS = 24
 
+# The nodes, their values in use in one hour or else NaN, and those whose value is unconfirmed.
+NodeValues = tuple[list[str], Floats, list[str]]
+NO_VALUES: NodeValues = [], np.empty(0), []
+
 
 class RecentValues(results.Result):
     """The values in use up to hour `last`, counted from 1970. Arrays are (quantity, hour, node)."""
@@ -27,6 +32,12 @@ class RecentValues(results.Result):
     nodes: list[str]
     values: Floats
     unconfirmed: Bools
+
+    def at(self, quantity: str, hour: int) -> NodeValues:
+        if quantity in self.quantities and 0 <= (back := self.last - hour) < self.values.shape[1]:
+            cells = self.quantities.index(quantity), -1 - back
+            return self.nodes, self.values[cells], list(compress(self.nodes, self.unconfirmed[cells]))
+        return NO_VALUES
 
 
 def site_indices(inputs: "AnalysisInput") -> SiteIndices:
@@ -47,26 +58,35 @@ def site_indices(inputs: "AnalysisInput") -> SiteIndices:
     return SiteIndices(inputs.last * HOUR_MS, standard.name, sites)
 
 
-def recent_values(inputs: "AnalysisInput", *, now_ms: int) -> RecentValues:
-    """Only for where each node is now, since that is where the map draws it."""
-    here = [at for at, d in enumerate(inputs.deployments) if d.start_ms <= now_ms < d.end_ms]
+def deployed(inputs: "AnalysisInput", *, now_ms: int) -> list[int]:
+    """The column of where each node is now, since that is where the map draws it."""
+    return [at for at, d in enumerate(inputs.deployments) if d.start_ms <= now_ms < d.end_ms]
+
+
+def recent_values(
+    inputs: "AnalysisInput",
+    columns: list[int],
+    *,
+    hours: int = HOURS,
+    quantities: Sequence[str] | None = None,
+) -> RecentValues:
     series = {
-        quantity: (inputs.in_use(quantity)[-HOURS:, here], inputs.is_unconfirmed(quantity)[-HOURS:, here])
+        quantity: (
+            inputs.in_use(quantity)[-hours:, columns],
+            inputs.is_unconfirmed(quantity)[-hours:, columns],
+        )
         for quantity in inputs.cube.quantities
+        if quantities is None or quantity in quantities
     }
-    air, unconfirmed = inputs.site_index(HOURS)
+    air, unconfirmed = inputs.site_index(hours)
     if air.index.size:
-        series[AQI] = air.index[-HOURS:, here], unconfirmed[-HOURS:, here]
-    nodes = [inputs.deployments[at].node for at in here]
+        series[AQI] = air.index[-hours:, columns], unconfirmed[-hours:, columns]
+    nodes = [inputs.deployments[at].node for at in columns]
     values = np.array([values for values, _ in series.values()])
     marks = np.array([marks for _, marks in series.values()])
     return RecentValues(inputs.settings.standard, inputs.last, list(series), nodes, values, marks)
 
 
-def load_recent(store: Store, quantity: str, hour: int) -> tuple[list[str], Floats, list[str]]:
-    """The nodes, their values in use in this hour from 1970 or else NaN, and those whose value is unconfirmed."""
+def load_recent(store: Store, quantity: str, hour: int) -> NodeValues:
     found = results.load(store, RecentValues)
-    if found and quantity in found.quantities and 0 <= (back := found.last - hour) < found.values.shape[1]:
-        cells = found.quantities.index(quantity), -1 - back
-        return found.nodes, found.values[cells], list(compress(found.nodes, found.unconfirmed[cells]))
-    return [], np.empty(0), []
+    return found.at(quantity, hour) if found else NO_VALUES

@@ -7,13 +7,13 @@ import numpy as np
 
 from airquilt.analysis.aqi import Standard
 from airquilt.analysis.grid import Grid
-from airquilt.analysis.model import Floats, NotEnoughData
+from airquilt.analysis.model import NotEnoughData
 from airquilt.core.rows import Numbers
 from airquilt.core.times import HOUR_MS, iso
 from airquilt.formats.values import rounded
-from airquilt.services.maps.layers import AQI, PublicLayer, load_forecasts, load_layer
-from airquilt.services.maps.recent import load_recent
-from airquilt.store import Store
+from airquilt.services.maps.layers import AQI, Layer, PublicLayer, load_forecasts, load_layer
+from airquilt.services.maps.recent import NO_VALUES, NodeValues, load_recent
+from airquilt.store import Store, results
 
 
 class CategoryRow(TypedDict):
@@ -51,6 +51,9 @@ class _Estimates(TypedDict):
 
 
 class MapHour(_Map, _Estimates):
+    """An hour before the last day has the `places` where its nodes then stood, as latitude and longitude."""
+
+    places: NotRequired[dict[str, tuple[float | None, float | None]]]
     first: str
     last: str
     nodes: dict[str, float]
@@ -66,16 +69,27 @@ class MapPoint(_Estimates):
     dominant: NotRequired[str]
 
 
-def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> MapHour:
-    """The stored hour nearest to `time_ms`, or else the newest measured one."""
-    layer = load_layer(store, quantity)
-    row = layer.now if time_ms is None else min(max(time_ms // HOUR_MS - layer.first, 0), len(layer.mean) - 1)
-    hour = layer.first + row
-    nodes, values, unconfirmed = (
-        _forecast(store, quantity, hour) if row > layer.now else load_recent(store, quantity, hour)
-    )
+def stored_layer(store: Store, quantity: str, time_ms: int | None) -> Layer | None:
+    """The cycle's layer, if it has this time. It has the newest hour, which None stands for."""
+    if time_ms is None:
+        return load_layer(store, quantity)
+    layer = results.load(store, Layer, quantity)
+    return layer if layer and 0 <= time_ms // HOUR_MS - layer.first < len(layer.mean) else None
+
+
+def map_hour(store: Store, layer: Layer, time_ms: int | None = None) -> MapHour:
+    """An hour of the cycle's layer: by default, the newest measured one."""
+    hour = layer.first + layer.now if time_ms is None else time_ms // HOUR_MS
+    ahead = hour > layer.first + layer.now
+    return hour_of(layer, hour, (_forecast if ahead else load_recent)(store, layer.name, hour))
+
+
+def hour_of(layer: Layer, hour: int, of_nodes: NodeValues) -> MapHour:
+    if not 0 <= (row := hour - layer.first) < len(layer.mean):
+        raise NotEnoughData(f"too few sites have readings at {iso(hour * HOUR_MS)} to map that hour")
+    nodes, values, unconfirmed = of_nodes
     return {
-        "quantity": quantity,
+        "quantity": layer.name,
         "unit": layer.unit,
         "time": iso(hour * HOUR_MS),
         "first": iso(layer.first * HOUR_MS),
@@ -94,26 +108,25 @@ def map_hour(store: Store, quantity: str, time_ms: int | None = None) -> MapHour
     }
 
 
-def _forecast(store: Store, quantity: str, hour: int) -> tuple[list[str], Floats, list[str]]:
+def _forecast(store: Store, quantity: str, hour: int) -> NodeValues:
     with suppress(NotEnoughData):
         found = load_forecasts(store)
         if quantity in found.quantities and 0 < hour - found.origin <= len(found.mean):
             values = found.mean[hour - found.origin - 1, found.quantities.index(quantity)]
             known = np.flatnonzero(np.isfinite(values))
             return [found.nodes[at] for at in known], values[known], []
-    return [], np.empty(0), []
+    return NO_VALUES
 
 
-def map_point(store: Store, quantity: str, lat: float, lon: float) -> MapPoint:
+def map_point(layer: Layer, lat: float, lon: float) -> MapPoint:
     """The cell that holds a place. Off the map, or too far from any station, its values are None."""
-    layer = load_layer(store, quantity)
     cell, hours = layer.grid.cell_at(lat, lon), len(layer.mean)
     unknown: Numbers = [None] * hours
     mean, low, high = (
         unknown if cell is None else rounded(band[:, cell]) for band in (layer.mean, layer.low, layer.high)
     )
     found: MapPoint = {
-        "quantity": quantity,
+        "quantity": layer.name,
         "unit": layer.unit,
         "times": [iso((layer.first + row) * HOUR_MS) for row in range(hours)],
         "now": iso((layer.first + layer.now) * HOUR_MS),

@@ -1,7 +1,20 @@
 """The JSON API: a blueprint for each subject. A view only translates."""
 
-from airquilt.web.api import alerts, analysis, calibration, data, jobs, maps, network, nodes, plan
+from airquilt.web.api import (
+    alerts,
+    analysis,
+    calibration,
+    data,
+    feeds,
+    history,
+    jobs,
+    maps,
+    network,
+    nodes,
+    plan,
+)
 
 BLUEPRINTS = [
-    module.blueprint for module in (network, nodes, maps, alerts, analysis, calibration, plan, data, jobs)
+    module.blueprint
+    for module in (network, nodes, maps, alerts, analysis, history, calibration, plan, data, feeds, jobs)
 ]

@@ -4,21 +4,25 @@ from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 from apiflask import APIBlueprint
-from flask import Response, jsonify
+from flask import Response, jsonify, request
 from pydantic import Field
 
 from airquilt.analysis.model import NotEnoughData
 from airquilt.formats.export import as_json
 from airquilt.quality.verdicts import Finding, findings
 from airquilt.services.exports.results import ForecastRow, forecast_rows
+from airquilt.services.history.faults import FaultsRequest, faults_of
+from airquilt.services.history.unusual import PatternsRequest, patterns_of
 from airquilt.services.maps.layers import AQI, load_forecasts
+from airquilt.services.requests import Ask, Name, Quantities, Quantity, quantity_name
 from airquilt.services.results import Patterns, Skill, SkillRow, TrendRow, Trends
 from airquilt.store import results
 from airquilt.store.readings import Selection
 from airquilt.store.settings import load_settings
 from airquilt.web.api import responses
+from airquilt.web.api.answers import Kept, answered
 from airquilt.web.api.jobs import Started, started
-from airquilt.web.api.requests import Ask, Name, Quantities, Quantity
+from airquilt.web.api.periods import AnyPeriod
 from airquilt.web.context import store, streamed
 
 Row = TypeVar("Row", SkillRow, TrendRow)
@@ -38,7 +42,12 @@ class Narrowing(Ask):
         ]
 
 
-class Method(Ask):
+class During(AnyPeriod, Kept):
+    pass
+
+
+class Method(During):
+    quantity: Quantity | None = Field(default=None, description="May be repeated. Default: all.")
     method: Literal["hosvd", "mpca"] = "hosvd"
 
 
@@ -77,15 +86,24 @@ def list_trends(query_data: Narrowing) -> list[TrendRow]:
 
 
 @blueprint.get("/faults")
-def list_faults() -> Annotated[Response, list[Finding]]:
-    """The sensor faults and the unconfirmed episodes of the recent weeks, with their evidence."""
+@blueprint.input(During, location="query")
+def list_faults(query_data: During) -> Annotated[Response, list[Finding]]:
+    """The sensor faults and the unconfirmed episodes of the recent weeks or of a period, with their evidence."""
+    if period := query_data.period():
+        return responses.with_times(answered(faults_of, FaultsRequest(period), as_is=query_data.as_is))
     return responses.with_times(findings(store()))
 
 
 @blueprint.get("/patterns")
 @blueprint.input(Method, location="query")
 def get_patterns(query_data: Method) -> Annotated[Response, Patterns]:
-    """The control chart from the hour `first` on, its unusual `events`, and the daily `patterns`."""
+    """The control chart from the hour `first` on, its `events` from the worst down, and the kinds of day and hour."""
+    quantities = tuple(
+        dict.fromkeys(quantity_name(name) for name in request.args.getlist("quantity") if name)
+    )
+    if (period := query_data.period()) or quantities:
+        asked = PatternsRequest(period, quantities, query_data.method)
+        return responses.with_times(answered(patterns_of, asked, as_is=query_data.as_is))
     if not (found := results.load(store(), Patterns, query_data.method)):
         raise NotEnoughData(results.waiting_for(store(), "patterns"))
     return responses.with_times(found)

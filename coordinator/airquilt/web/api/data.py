@@ -1,21 +1,33 @@
 """Files in and out."""
 
+from functools import partial
 from typing import Any, Literal
+from urllib.parse import quote
 
 from apiflask import APIBlueprint
 from apiflask.fields import UploadFile
 from flask import Response, jsonify, request
 from pydantic import Field
 
-from airquilt.core.times import ALWAYS_MS, FOREVER_MS, now_ms
+from airquilt.core.periods import ALWAYS
+from airquilt.formats.binary import FORMATS
 from airquilt.intake.files import import_rows
 from airquilt.services import exports
-from airquilt.store import jobs
 from airquilt.store.readings import Selection
+from airquilt.web.api.answers import finish
 from airquilt.web.api.jobs import Started, started
-from airquilt.web.api.requests import Ask, Name, Period, Quantity, quantity_name
-from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
-from airquilt.web.context import MAX_UPLOAD_BYTES, runner, store, time_ms
+from airquilt.web.api.periods import AnyPeriod
+from airquilt.web.api.requests import Ask, Name, Quantity, quantity_name
+from airquilt.web.api.uploads import (
+    ANY_RESPONSES,
+    AnyDownload,
+    OneFile,
+    as_binary_download,
+    as_download,
+    saved,
+    upload_folder,
+)
+from airquilt.web.context import MAX_UPLOAD_BYTES, store
 from airquilt_agent.protocol.errors import InputError
 
 blueprint = APIBlueprint("data", __name__)
@@ -49,17 +61,18 @@ class Upload(OneFile):
         return self.model_dump(exclude={"file", "stations"}) | {"units": dict(pairs)}
 
 
-class Export(Period, Download):
+class Export(AnyPeriod, AnyDownload):
     site: Name | None = Field(default=None, description="May be repeated.")
     quantity: Quantity | None = Field(default=None, description="May be repeated.")
     as_is: bool = Field(
         default=False, description="Do not wait for flags and results to be brought up to date."
     )
+    in_use: bool = Field(default=False, description="Leave out the values that are faulty or excluded.")
 
-    def selection(self) -> Selection:
+    def of(self, table: str) -> exports.ExportRequest:
         quantities = [quantity_name(name) for name in request.args.getlist("quantity") if name]
-        period = time_ms(self.start, ALWAYS_MS), time_ms(self.end, FOREVER_MS)
-        return Selection(*period, request.args.getlist("site"), quantities)
+        selection = Selection(*(self.period() or ALWAYS), request.args.getlist("site"), quantities)
+        return exports.ExportRequest(table, selection, self.in_use)
 
 
 @blueprint.before_request
@@ -71,23 +84,30 @@ def allow_large_files() -> None:
 @blueprint.get("/export/<table>")
 @blueprint.input(Which, location="path")
 @blueprint.input(Export, location="query")
-@blueprint.doc(responses=TABLE_RESPONSES)
+@blueprint.doc(responses=ANY_RESPONSES)
 def export(table: str, path_data: Which, query_data: Export) -> Response:
-    """Stream a table: readings, hourly, map, forecast, advice or alerts."""
-    selection = query_data.selection()
+    """Stream a table: readings, hourly, map, forecast, advice or alerts.
+
+    If no row matches, a text format says why in the header `X-Empty-Because`, and a binary one is refused.
+    """
+    asked, style = query_data.of(table), query_data.format
     if not query_data.as_is:
-        runner().wait(number := runner().start(store(), "export", table, selection))
-        if (job := jobs.get(store(), number, now_ms=now_ms())).state != "done":
-            raise InputError(job.progress)
-    return as_download(exports.export(store(), table, selection), table, query_data.format)
+        finish("export", asked, False)
+    if style in FORMATS:
+        return as_binary_download(partial(finish, "file", asked, style), table, style)
+    rows, reason = exports.export_or_reason(store(), asked)
+    response = as_download(rows, table, style)
+    if reason:
+        response.headers["X-Empty-Because"] = quote(reason, safe=" ,:;")
+    return response
 
 
 @blueprint.post("/export/<table>")
 @blueprint.input(Which, location="path")
 @blueprint.input(Export, location="query")
 def prepare_export(table: str, path_data: Which, query_data: Export) -> Started:
-    """Bring a table up to date as a job, so that it can then be fetched `as_is`."""
-    return started("export", table, query_data.selection())
+    """Bring a table up to date as a job, to be fetched `as_is`. The job fails, saying why, if no row matches."""
+    return started("export", query_data.of(table), True)
 
 
 @blueprint.get("/imports")

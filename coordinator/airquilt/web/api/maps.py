@@ -1,21 +1,30 @@
 """Maps."""
 
 import gzip
+from typing import Annotated
 
 from apiflask import APIBlueprint
 from flask import Response, jsonify, request
 from pydantic import ConfigDict, Field
 
 from airquilt.analysis.model import NotEnoughData
+from airquilt.core.limit_names import LimitsName
 from airquilt.core.times import parse_time
+from airquilt.formats import binary
 from airquilt.formats.export import as_geojson
 from airquilt.services import exports
+from airquilt.services.exports.periods import mean_map_table
+from airquilt.services.history.mean_map import MeanMap, MeanMapRequest, mean_map
+from airquilt.services.history.past_maps import PastMaps, PastMapsRequest, past_hour, past_maps, require_past
 from airquilt.services.maps.layers import AQI, STREETS
-from airquilt.services.maps.view import MapHour, MapPoint, map_hour, map_point
+from airquilt.services.maps.view import MapHour, MapPoint, map_hour, map_point, stored_layer
+from airquilt.services.requests import Ask, Latitude, Longitude, Quantity, Time
 from airquilt.store import results
 from airquilt.store.readings import Selection
 from airquilt.web.api import responses
-from airquilt.web.api.requests import Ask, Latitude, Longitude, Quantity, Time
+from airquilt.web.api.answers import Kept, answered
+from airquilt.web.api.periods import AnyPeriod
+from airquilt.web.api.uploads import ANY_RESPONSES, AnyDownload, as_binary_download, as_download
 from airquilt.web.context import store, streamed, zone
 
 GEOJSON = "application/geo+json"
@@ -30,13 +39,31 @@ class Layer(Ask):
     quantity: Quantity = Field(default=AQI, description="A quantity, or aqi.")
 
 
-class Hour(Layer):
+class Hour(Kept, Layer):
+    model_config = Layer.model_config
+
     time: Time | None = Field(default=None, description="Default: the newest measured hour.")
 
 
-class Point(Layer):
+class Point(Hour):
     lat: Latitude
     lon: Longitude
+
+
+class OfPeriod(AnyPeriod, Kept):
+    quantity: Quantity | None = Field(default=None, description="Default: the period's first pollutant.")
+    limits: LimitsName | None = Field(
+        default=None, description="Whose daily limit the days are counted against."
+    )
+    limit: float | None = Field(default=None, description="A daily limit of your own.")
+
+    def answer(self) -> MeanMap:
+        asked = MeanMapRequest(self.period(), self.quantity or None, self.limits, self.limit)
+        return answered(mean_map, asked, as_is=self.as_is)
+
+
+class PeriodDownload(OfPeriod, AnyDownload):
+    pass
 
 
 @blueprint.get("/map.geojson")
@@ -56,21 +83,48 @@ def get_geojson(query_data: Layer) -> Response:
 @blueprint.get("/map")
 @blueprint.input(Hour, location="query")
 def get_hour(query_data: Hour) -> MapHour:
-    """One hour between `first` and `last`, as compact lists. Hours after `now` are forecast.
+    """Any past hour, or one of the forecast, as compact lists. Those from `first` to `last` are ready too.
 
     `mean`, `low` and `high` have an item for each cell of `grid`, west to east and then south to north.
     `nodes` has each node's own value. `unconfirmed_cells` and `unconfirmed_nodes` say which rest on readings
     that may be a local event or a fault. An AQI is on the scale of `standard`.
     """
     at_ms = parse_time(query_data.time, zone()) if query_data.time else None
-    return map_hour(store(), query_data.quantity, at_ms)
+    if layer := stored_layer(store(), query_data.quantity, at_ms):
+        return map_hour(store(), layer, at_ms)
+    return past_hour(_past(query_data, at_ms or 0), at_ms or 0)
+
+
+def _past(asked: Hour, at_ms: int) -> PastMaps:
+    require_past(store(), at_ms)
+    return answered(past_maps, PastMapsRequest.around(asked.quantity, at_ms), as_is=asked.as_is)
 
 
 @blueprint.get("/map/point")
 @blueprint.input(Point, location="query")
 def get_point(query_data: Point) -> MapPoint:
-    """The estimate and its 90% interval at one place, over the last day and the next."""
-    return map_point(store(), query_data.quantity, query_data.lat, query_data.lon)
+    """The estimate and its 90% interval at one place, over the last day and the next, or the days around `time`."""
+    at_ms = parse_time(query_data.time, zone()) if query_data.time else None
+    layer = stored_layer(store(), query_data.quantity, at_ms) or _past(query_data, at_ms or 0).layer
+    return map_point(layer, query_data.lat, query_data.lon)
+
+
+@blueprint.get("/map/period")
+@blueprint.input(OfPeriod, location="query")
+def get_period(query_data: OfPeriod) -> Annotated[Response, MeanMap]:
+    """A period's mean, and its days over a limit, with 90% intervals. Default: the last 30 days."""
+    return responses.with_times(query_data.answer())
+
+
+@blueprint.get("/map/period/file")
+@blueprint.input(PeriodDownload, location="query")
+@blueprint.doc(responses=ANY_RESPONSES)
+def download_period(query_data: PeriodDownload) -> Response:
+    """The same as a table of cells, a GeoTIFF or NetCDF."""
+    table, style = mean_map_table([query_data.answer()]), query_data.format
+    if style in binary.FORMATS:
+        return as_binary_download(lambda path: binary.write(table, style, path, zone()), "mean-map", style)
+    return as_download(table, "mean-map", style)
 
 
 @blueprint.get("/streets.geojson")

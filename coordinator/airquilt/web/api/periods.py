@@ -4,7 +4,7 @@ from pydantic import Field
 
 from airquilt.core.asked_period import FIRST_YEAR, LAST_YEAR, asked_period
 from airquilt.core.periods import Period
-from airquilt.web.api import requests
+from airquilt.services import requests
 from airquilt.web.context import zone
 
 

@@ -14,8 +14,9 @@ from airquilt.store import Store, jobs
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
+    from airquilt.services.exports import ExportRequest
+    from airquilt.services.history.answers import Service
     from airquilt.services.placement.plan import Plan
-    from airquilt.store.readings import Selection
 
 NICENESS = 5  # Ingest and the page come first.
 PROGRESS_EVERY_S = 0.5
@@ -80,12 +81,33 @@ def evaluate(store: Store, job: Job, quantities: list[str]) -> Result:
     return {"rows": evaluation_rows(store, quantities, job.say)}
 
 
-def prepare_export(store: Store, job: Job, what: str, selection: "Selection") -> Result:
+def prepare_export(store: Store, job: Job, asked: "ExportRequest", must_match: bool) -> Result:
     from airquilt.services import exports
 
     job.say("Bringing flags and results up to date.")
-    exports.prepare(store, what, selection, job.say)
-    exports.export(store, what, selection)  # Reads no row, but raises what the download would.
+    exports.prepare(store, asked.what, asked.selection, job.say)
+    if (reason := exports.export_or_reason(store, asked)[1]) and must_match:
+        raise InputError(reason)
+    return {}
+
+
+def write_export(store: Store, job: Job, asked: "ExportRequest", style: str, path: Path) -> Result:
+    from airquilt.formats import binary
+    from airquilt.services import exports
+    from airquilt.services.typed_times import network_zone
+
+    job.say(f"Writing {asked.what} as {style}.")
+    table, reason = exports.export_or_reason(store, asked)
+    if reason:
+        raise InputError(reason)
+    binary.write(table, style, path, network_zone(store))
+    return {}
+
+
+def answer(store: Store, job: Job, service: "Service[Any, Any]", asked: object) -> Result:
+    from airquilt.services.history.answers import work_out
+
+    work_out(store, service, asked, job.say)
     return {}
 
 
@@ -124,6 +146,8 @@ KINDS: dict[str, Callable[..., Result]] = {
     "calibrate": calibrate,
     "evaluate": evaluate,
     "export": prepare_export,
+    "file": write_export,
+    "history": answer,
     "import": import_file,
     "undo import": undo_import,
     "landuse": take_land_use,

@@ -1,0 +1,167 @@
+"""The map of an hour, or of a period's mean."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import click
+
+from airquilt.cli.analysis import analysis_input_at, at_option, on_all_cores, quantity_option
+from airquilt.cli.common import say, show_rows, with_store
+from airquilt.cli.output import chosen_style, output_options, write_table
+from airquilt.cli.periods import AskedPeriod, period_options
+from airquilt.cli.progress import progress
+from airquilt.core.limit_names import LimitsName
+from airquilt.core.times import HOUR_MS, local
+
+if TYPE_CHECKING:
+    from airquilt.analysis.model import Floats
+    from airquilt.core.rows import Numbers
+    from airquilt.services.history.mean_map import MeanMapRequest
+    from airquilt.store import Store
+
+FIGURES = ("lowest", "median", "highest", "± (90%)")
+MORE = "For every cell, add --output with a file that ends in .csv, .geojson, .tif or .nc."
+
+
+@click.command("map")
+@quantity_option
+@click.option(
+    "--method", type=click.Choice(["kriging", "aqinf", "aqinf-cv", "idw"]), help="Default: the network's."
+)
+@click.option(
+    "--cell", "cell_m", type=click.IntRange(10, 1_000_000), metavar="M", help="A cell's side, in metres."
+)
+@at_option
+@period_options
+@click.option(
+    "--limits",
+    type=click.Choice(get_args(LimitsName)),
+    help="Whose daily limits a period's days are counted against.",
+)
+@click.option("--limit", type=float, metavar="X", help="A daily limit of your own, for one --quantity.")
+@output_options("table")
+@with_store
+def map_command(
+    store: "Store",
+    quantities: list[str],
+    method: str | None,
+    cell_m: int | None,
+    at: str | None,
+    asked: AskedPeriod,
+    limits: LimitsName | None,
+    limit: float | None,
+    style: str | None,
+    output: Path | None,
+) -> None:
+    """Infer an hour's concentrations and AQI on a grid, or a period's mean and days over a limit."""
+    style, period = chosen_style(style, output, "table"), asked.period(store)
+    if period is None:
+        if limits or limit is not None:
+            raise click.UsageError(
+                "days over a limit are counted in a period; add --year, or --from and --to"
+            )
+        _map_hour(store, quantities, method, cell_m, at, style, output)
+        return
+    if at:
+        raise click.UsageError("give either --at for one hour, or a period for its mean")
+    if limit is not None and len(quantities) != 1:
+        raise click.UsageError("--limit is that of one quantity; name it with --quantity")
+    from airquilt.services.history.mean_map import MeanMapRequest
+
+    _map_period(store, MeanMapRequest(period, None, limits, limit, method, cell_m), quantities, style, output)
+
+
+def _map_hour(
+    store: "Store",
+    quantities: list[str],
+    method: str | None,
+    cell_m: int | None,
+    at: str | None,
+    style: str,
+    output: Path | None,
+) -> None:
+    import numpy as np
+
+    from airquilt.cli.picture import draw
+    from airquilt.services.exports.results import map_table
+    from airquilt.services.maps.estimation import make_maps
+    from airquilt.services.maps.layers import AQI
+
+    with on_all_cores(store) as map_tasks:
+        inputs = analysis_input_at(store, at, map_tasks=map_tasks)
+        layers = make_maps(
+            inputs, quantities or None, method=method, cell_m=cell_m, hours=1, map_tasks=map_tasks
+        )
+    index, zone = layers[0] if layers[0].name == AQI else None, inputs.settings.timezone
+    shown = [layer for layer in layers if layer.name in quantities or (not quantities and layer is not index)]
+    if style != "table":
+        write_table(map_table(shown, index, [inputs.last]), style, output, zone)
+        return
+    grid = layers[0].grid
+    say(f"{local(inputs.last * HOUR_MS, zone)}, in {len(grid):,} cells of {grid.cell_m:g} m.")
+    if index and sys.stdout.isatty():
+        draw(index)
+    listed = shown if index is None or index in shown else [index, *shown]
+    _summarise([_row(each.name, each.unit, each.mean[0], each.low[0], each.high[0]) for each in listed])
+    if marked := int(np.any([layer.unconfirmed[0] for layer in layers], axis=0).sum()):
+        say(f"Unconfirmed readings show in {marked:,} of the cells; `airquilt faults` lists them.")
+    say(MORE)
+
+
+def _map_period(
+    store: "Store", request: "MeanMapRequest", quantities: list[str], style: str, output: Path | None
+) -> None:
+    """With no quantities, of all that can be mapped."""
+    from msgspec.structs import replace
+
+    from airquilt.analysis.model import NotEnoughData
+    from airquilt.services.exports.periods import mean_map_table
+    from airquilt.services.history.mean_map import mean_map
+
+    with progress() as saying:
+        named: list[str | None] = [*quantities]
+        maps = [mean_map(store, replace(request, quantity=name), saying) for name in named or [None]]
+        for name in [] if quantities else maps[0].quantities:
+            with suppress(NotEnoughData):
+                if name != maps[0].quantity:
+                    maps.append(mean_map(store, replace(request, quantity=name), saying))
+    first, rows = maps[0], []
+    start, end = (local(ms, first.timezone) for ms in (first.start_ms, first.end_ms))
+    say(f"The mean from {start} to {end}, in {len(first.grid):,} cells of {first.grid.cell_m:g} m.")
+    if style != "table":
+        write_table(mean_map_table(maps), style, output, first.timezone)
+        return
+    for each in maps:
+        rows.append(_row(each.quantity, each.unit, each.mean.value, each.mean.low, each.mean.high))
+        if over := each.days_over:
+            name = f"{each.quantity} over {over.limit:g}{over.limit_name and f' ({over.limit_name})'}"
+            rows.append(_row(name, f"of {over.days} days", over.value, over.low, over.high))
+    _summarise(rows)
+    if marked := len({cell for each in maps for cell in each.unconfirmed_cells}):
+        say(
+            f"Unconfirmed readings raise {marked:,} of the cells; `airquilt faults` lists them, given the period."
+        )
+    say(MORE)
+
+
+def _row(name: str, unit: str, *bands: "Floats | Numbers") -> dict[str, object]:
+    import numpy as np
+
+    from airquilt.formats.values import plain
+
+    mean, low, high = (np.array(band, float) for band in bands)
+    known = np.isfinite(mean)
+    values, widths = mean[known], (high - low)[known]
+    figures = [*np.quantile(values, [0, 0.5, 1]), np.median(widths) / 2] if known.any() else [np.nan] * 4
+    return {"quantity": name, "unit": unit, "known cells": int(known.sum())} | {
+        heading: plain(figure, 4) for heading, figure in zip(FIGURES, figures, strict=True)
+    }
+
+
+def _summarise(rows: list[dict[str, object]]) -> None:
+    show_rows(list(rows[0]), rows, "table")
+
+
+COMMANDS = (map_command,)

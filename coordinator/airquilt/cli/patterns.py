@@ -1,0 +1,127 @@
+"""The network's unusual hours, and its kinds of day."""
+
+from itertools import groupby
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from airquilt.cli.analysis import analysis_input_at, at_option, days_option, quantity_option
+from airquilt.cli.common import format_option, say, show_rows, with_store
+from airquilt.cli.periods import AskedPeriod, period_options
+from airquilt.cli.progress import progress
+from airquilt.core.periods import Period
+from airquilt.core.times import HOUR_MS, iso, local, to_ms
+
+if TYPE_CHECKING:
+    from airquilt.services.results import Patterns, PeakValue
+    from airquilt.store import Store
+
+MOST_SHOWN = 20
+
+
+@click.command()
+@click.option("--method", type=click.Choice(["hosvd", "mpca"]), default="hosvd")
+@click.option("--patterns", is_flag=True, help="Show the kinds of day and of hour instead.")
+@quantity_option
+@period_options
+@days_option
+@at_option
+@format_option
+@with_store
+def outliers(
+    store: "Store",
+    method: Literal["hosvd", "mpca"],
+    patterns: bool,
+    quantities: list[str],
+    asked: AskedPeriod,
+    days: int | None,
+    at: str | None,
+    style: str,
+) -> None:
+    """List the network's unusual hours, worst first, with what was read."""
+    from airquilt.services.history.unusual import PatternsRequest, patterns_of
+
+    if (period := asked.period(store)) and (days or at):
+        raise click.UsageError("give either a period, or --days and --at")
+    if period is None:
+        inputs = analysis_input_at(store, at, days)
+        period = Period(to_ms(inputs.cube.times[0]), (inputs.last + 1) * HOUR_MS)
+        del inputs
+    with progress() as saying:
+        found = patterns_of(store, PatternsRequest(period, tuple(quantities), method), saying)
+    if days or any(asked):
+        say(f"From {local(found.first_ms, found.timezone or 'UTC')}.")
+    (_show_patterns if patterns else _show_events)(found, style)
+
+
+def _show_events(found: "Patterns", style: str) -> None:
+    from msgspec.structs import asdict
+
+    rows = [
+        {**asdict(event), "from": iso(event.start_ms), "to": iso(event.end_ms)}
+        | {"peak": local(event.peak_ms, found.timezone or "UTC") if style == "table" else iso(event.peak_ms)}
+        | {"at_the_peak": "; ".join(map(_in_words, event.values[: 2 if style == "table" else None]))}
+        | {
+            key: ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+            for key, shares in (("quantities", event.quantities), ("sites", event.sites))
+        }
+        for event in found.events
+    ]
+    columns = (
+        "from",
+        "to",
+        "hours",
+        "statistic",
+        "severity",
+        "quantities",
+        "sites",
+        "peak",
+        "peak_ratio",
+        "at_the_peak",
+    )
+    shown = rows[:MOST_SHOWN] if style == "table" else rows
+    empty = f"None of the {len(found.chart.q):,} hours was unusual."
+    show_rows(columns, shown, style, brief=("peak", "hours", "severity", "at_the_peak"), empty=empty)
+    if len(shown) < len(rows):
+        say(f"For the {len(rows) - len(shown)} lesser ones too, add --format csv.")
+
+
+def _in_words(value: "PeakValue") -> str:
+    amount = f"{value.value:g} {value.unit}".rstrip()
+    if value.site is None:
+        return f"{value.quantity} {value.direction} across the network: {amount}, usually {value.usual:g}"
+    return f"{value.quantity} {value.direction} at {value.site}: {amount}, elsewhere {value.usual:g}"
+
+
+def _show_patterns(found: "Patterns", style: str) -> None:
+    days = [
+        {
+            "of": "day",
+            "description": ", ".join(f"{m.direction} {m.quantity} ({m.value:g} {m.unit})" for m in kind.marks)
+            or "near the average",
+            "share": kind.share,
+            "season": kind.season,
+            "peak": f"{kind.leading} at {kind.peak_hour:02}:00",
+        }
+        for kind in found.days
+    ]
+    written = _as_ranges if style == "table" else lambda hours: " ".join(map(str, hours))
+    hours = [
+        {"of": "hour", "description": p.description, "share": p.share, "season": p.season}
+        | {"usual_hours": written(p.usual_hours)}
+        for p in found.patterns
+    ]
+    show_rows(
+        ("description", "share", "usual_hours", "of", "season", "peak"),
+        [*days, *hours],
+        style,
+        brief=("of", "share", "description", "season", "peak", "usual_hours"),
+    )
+
+
+def _as_ranges(hours: list[int]) -> str:
+    runs = [[hour for _, hour in run] for _, run in groupby(enumerate(hours), lambda pair: pair[1] - pair[0])]
+    return ", ".join(f"{run[0]:02}:00 to {run[-1] + 1:02}:00" for run in runs) or "any"
+
+
+COMMANDS = (outliers,)

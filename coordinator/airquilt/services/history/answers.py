@@ -1,0 +1,33 @@
+"""Lets one process work out an answer about a period, and any other serve it until the readings change."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any, TypeVar, get_type_hints
+
+from airquilt.store import Store, answers, results
+from airquilt.store.answers import Answer
+from airquilt.store.compaction import compact
+from airquilt_agent.protocol.version import __version__
+
+Request = TypeVar("Request")
+Found = TypeVar("Found")
+Say = Callable[[str], None]
+Service = Callable[[Store, Request, Say], Found]
+
+
+def work_out(store: Store, service: Service[Request, Any], request: Request, say: Say) -> None:
+    compact(store)
+    revision = store.revision
+    answers.save(store, Answer(_digest(request), revision, service(store, request, say)))
+
+
+def recall(store: Store, service: Service[Request, Found], request: Request, *, as_is: bool) -> Found | None:
+    """With `as_is`, even if the readings have changed since."""
+    kind: Any = Answer
+    answer = results.load(store, kind[get_type_hints(service)["return"]], _digest(request))
+    return answer.found if answer and (as_is or answer.revision == store.revision) else None
+
+
+def _digest(request: object) -> str:
+    """Another release may define the answer otherwise."""
+    return sha256(f"{__version__} {request!r}".encode()).hexdigest()[:32]

@@ -1,0 +1,154 @@
+"""The map of a period's mean, and of its days over a limit."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from airquilt.analysis.grid import Grid, holding
+from airquilt.analysis.history.period_map import days_of, period_map
+from airquilt.analysis.inference import within_reach
+from airquilt.analysis.limits import LIMIT_SETS
+from airquilt.analysis.local import half_distance_km, reached
+from airquilt.analysis.model import Bools, Cube, Estimate, NotEnoughData
+from airquilt.analysis.stations import usable
+from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
+from airquilt.core.periods import Period
+from airquilt.core.rows import Numbers
+from airquilt.formats.values import rounded
+from airquilt.services.history.answers import Say
+from airquilt.services.history.loading import About, Loaded, SiteSummary, load_period, site_summaries
+from airquilt.services.land_use import load_land_use, with_land_use
+from airquilt.services.maps.estimation import FEWEST_STATIONS, grid_for
+from airquilt.store import Store, hours, network
+from airquilt_agent.protocol.errors import InputError
+
+COVERED = 0.5  # A cell is mapped if a station within reach has this share of the fullest one's hours.
+
+
+class MeanMapRequest(Struct, frozen=True):
+    """`limit` is a daily mean in the quantity's unit. By default it is the one that `limits` has, if any."""
+
+    period: Period | None = None
+    quantity: str | None = None
+    limits: LimitsName | None = None
+    limit: float | None = None
+    method: str | None = None
+    cell_m: float | None = None
+
+
+class CellValues(Struct):
+    """An item for each cell, with its 90% interval. A cell that is too far from any station has None."""
+
+    value: Numbers
+    low: Numbers
+    high: Numbers
+
+
+class DaysOver(CellValues):
+    """Of `days` whole local days, those with a mean above `limit`. `of_sites` has the count that each measured."""
+
+    limit: float
+    limit_name: str
+    days: int
+    of_sites: list[int]
+
+
+class MeanMap(About):
+    """The mean rests on `hours`. Cells run west to east, then south to north."""
+
+    grid: Grid
+    hours: int
+    mean: CellValues
+    days_over: DaysOver | None
+    unconfirmed_cells: list[int]
+    sites: list[SiteSummary]
+
+
+class _DailyLimit(NamedTuple):
+    """A mean above `edge` exceeds `level` once it has been rounded."""
+
+    level: float
+    edge: float
+    name: str
+
+
+def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
+    loaded = load_period(store, request.period, request.quantity, say)
+    about, hourly, cube = loaded.about, loaded.hourly, loaded.hourly.in_use
+    quantity, land_use = about.quantity, load_land_use(store)
+    if (stations := usable(cube, quantity)).sum() < FEWEST_STATIONS:
+        raise NotEnoughData(
+            f"waiting for readings of {quantity} in that period from {FEWEST_STATIONS} outdoor sites with a position"
+        )
+    cube.sites = with_land_use(cube.sites, land_use)
+    grid, counts = (
+        _grid(store, loaded.period, request.cell_m),
+        np.isfinite(cube.series(quantity)).sum(axis=0) * stations,
+    )
+    cells = with_land_use(grid.cells(), land_use)
+    lasting = cube.select(sites=counts >= COVERED * counts.max())
+    near = within_reach(lasting, quantity, cells, recent_hours=len(cube.times))
+    near[holding(grid, lasting.sites)[1]] = True
+    sites, their_cells = holding(grid, cube.sites)
+    shown = stations[sites] & near[their_cells]
+    limit = _daily_limit(request, loaded)
+    found = period_map(
+        cube,
+        quantity,
+        cells.select(near),
+        zone=about.timezone,
+        unconfirmed=hourly.unconfirmed[:, 0],
+        daily_limit=limit.edge if limit else None,
+        method=request.method or loaded.settings.map_method,
+        held=(sites[shown], np.cumsum(near)[their_cells[shown]] - 1),
+        say=say,
+    )
+    summaries, read = site_summaries(hourly), np.isfinite(hourly.corrected.series(quantity)).any(axis=0)
+    raised = np.zeros(len(cube.sites), np.bool_)
+    raised[read] = [site.unconfirmed for site in summaries]
+    marked = np.zeros(len(grid), np.bool_)
+    if (raised := raised & stations).any():
+        half_km = half_distance_km(hourly.clean.series(quantity)[:, stations], cube.sites.select(stations))
+        marked = reached(np.ones((1, raised.sum()), np.bool_), cube.sites.select(raised), cells, half_km)[0]
+        marked[their_cells[raised[sites]]] = True
+    days_over = None
+    if limit and found.days_over and found.days:
+        days = days_of(cube, quantity, about.timezone)
+        own = (days.cube.values[days.whole, 0] > limit.edge).sum(axis=0)[read].tolist()
+        days_over = DaysOver(*_on_grid(found.days_over, near), limit.level, limit.name, found.days, own)
+    return MeanMap(
+        **asdict(about),
+        grid=grid,
+        hours=found.hours,
+        mean=CellValues(*_on_grid(found.mean, near)),
+        days_over=days_over,
+        unconfirmed_cells=np.flatnonzero(marked & near).tolist(),
+        sites=summaries,
+    )
+
+
+def _grid(store: Store, period: Period, cell_m: float | None) -> Grid:
+    """Around every site that reported then, so that the maps of all quantities share it."""
+    reporting = hours.deployments_between(store, period.days)
+    sites = {d.site.name: d.site for d in network.deployments(store) if d.id in reporting}
+    return grid_for(Cube([], [], hours.as_sites([*sites.values()]), np.empty((0, 0, len(sites)))), cell_m)
+
+
+def _daily_limit(request: MeanMapRequest, loaded: Loaded) -> _DailyLimit | None:
+    if request.limit is not None:
+        if not np.isfinite(request.limit):
+            raise InputError("a limit must be a number")
+        return _DailyLimit(request.limit, request.limit, "")
+    limits = LIMIT_SETS[request.limits or DEFAULT_LIMITS]
+    if (limit := limits.limit(loaded.about.quantity, "day")) is None:
+        return None
+    level = limit.micrograms(loaded.settings.aqi.reference_c)
+    return _DailyLimit(level, level * limit.edge / limit.level, limits.short_title)
+
+
+def _on_grid(estimate: Estimate, near: Bools) -> tuple[Numbers, Numbers, Numbers]:
+    bands = np.full((3, len(near)), np.nan)
+    bands[:, near] = estimate
+    return rounded(bands[0]), rounded(bands[1]), rounded(bands[2])

@@ -1,0 +1,41 @@
+"""Answers about a period. A job works each out, and it is then kept until the readings change."""
+
+from typing import TypeVar
+
+from flask import abort, jsonify, request
+from pydantic import Field
+
+from airquilt.core.times import now_ms
+from airquilt.services.history.answers import Service, recall
+from airquilt.services.requests import Ask
+from airquilt.store import jobs
+from airquilt.web.api.jobs import started
+from airquilt.web.context import runner, store
+from airquilt_agent.protocol.errors import InputError
+
+Request = TypeVar("Request")
+Found = TypeVar("Found")
+
+
+class Kept(Ask):
+    as_is: bool = Field(default=False, description="Take a kept answer even if readings have changed since.")
+
+
+def answered(service: Service[Request, Found], asked: Request, *, as_is: bool) -> Found:
+    """Waits for the job, unless the client has sent `Prefer: respond-async`, which gets 202 and the job."""
+    if (found := recall(store(), service, asked, as_is=as_is)) is not None:
+        return found
+    if "respond-async" in request.headers.get("Prefer", ""):
+        job, status = started("history", service, asked)
+        response = jsonify(job)
+        response.status_code = status
+        abort(response)
+    finish("history", service, asked)
+    return answered(service, asked, as_is=True)
+
+
+def finish(kind: str, *arguments: object) -> None:
+    """Run a job to its end, and raise its refusal."""
+    runner().wait(number := runner().start(store(), kind, *arguments))
+    if (job := jobs.get(store(), number, now_ms=now_ms())).state != "done":
+        raise InputError(job.progress)
