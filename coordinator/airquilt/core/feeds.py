@@ -69,6 +69,7 @@ class FeedStatus(Struct):
     lasting: bool = False
     failing_since_ms: int = 0
     failed_ms: int = 0
+    barred_until_ms: int = 0
     history_problem: str = ""
     waiting: int = 0
     month: str = ""

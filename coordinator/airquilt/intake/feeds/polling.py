@@ -19,6 +19,7 @@ from airquilt.store import Store, feeds, weather
 from airquilt.store.feeds import Followed, Subscription
 from airquilt.store.weather import WeatherValue
 from airquilt_agent.protocol import ranges
+from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +28,9 @@ FAILURES_TO_PAUSE = 3  # Fewer in a row may be one sensor's trouble, which must 
 MAX_GAPS = 1000
 
 
-class Superseded(Exception):
-    """The operator has changed or removed the feed."""
+class Superseded(InputError):
+    def __init__(self) -> None:
+        super().__init__("the feed has just been changed or removed")
 
 
 class _Piece(NamedTuple):
@@ -63,6 +65,9 @@ class Poller:
 
     def poll(self) -> None:
         feed, status, now_ms = self._feed, self.status, self._client.clock.now_ms()
+        if status.tried_ms <= now_ms < status.barred_until_ms:
+            status.next_ms = max(status.next_ms, status.barred_until_ms)
+            return
         if status.month != (month := iso(now_ms)[:7]):
             status.month, status.points_spent = month, 0
         status.tried_ms, status.next_ms = now_ms, now_ms + feed.every_ms
@@ -77,7 +82,6 @@ class Poller:
                 covered = feed.latest.covers(self._client.clock.now_ms())
                 if self._keep(feed.latest.fetch(self._client, self._settings.area, known), now_ms):
                     status.followed = ranges.union(status.followed, [covered])[-MAX_GAPS:]
-                self._note_success(now_ms)
         except FeedError as error:
             self._poll_failures += 1
             status.next_ms = now_ms + _pause_ms(error, self._poll_failures, now_ms, feed.every_ms)
@@ -86,6 +90,8 @@ class Poller:
         else:
             self._poll_failures = 0
             self._plan(now_ms)
+            if feed.latest or not self._pieces:
+                self._note_success(now_ms)
         finally:
             self._save()
 
@@ -97,8 +103,6 @@ class Poller:
         self.status.available = len(listed)
         # An empty list may be a passing fault of the service's.
         self.status.listed_ms = now_ms if listed else now_ms - DAY_MS + HOUR_MS
-        if not listed:
-            self._note_success(now_ms)
 
     def _followed(self, now_ms: int) -> list[Followed]:
         return stations.followed(self._store, self._feed, self._settings, now_ms)
@@ -211,6 +215,7 @@ class Poller:
         if not status.problem:
             log.warning("%s", error)
         status.problem, status.lasting, status.failed_ms = str(error), error.lasting, now_ms
+        status.barred_until_ms = error.until_ms
         status.failing_since_ms = min(status.failing_since_ms or now_ms, now_ms)
 
     def _save(self) -> None:

@@ -58,12 +58,9 @@ def _down(feed: Feed, subscription: Subscription) -> tuple[str, int] | None:
     if status.problem and (status.lasting or status.failed_ms - status.failing_since_ms >= DOWN_AFTER_MS):
         return status.problem, status.failing_since_ms
     since_ms = max(status.newest_ms, subscription.settings.added_ms)
-    if (
-        (status.available or status.newest_ms)
-        and status.succeeded_ms - since_ms > feed.quiet_ms
-        and not status.waiting
-    ):
-        return f"{feed.title} answers, but has no new values; check that it still has stations here", since_ms
+    busy = status.problem or (status.waiting and not feed.latest)
+    if (status.available or status.newest_ms) and status.tried_ms - since_ms > feed.quiet_ms and not busy:
+        return f"{feed.title} has brought no new values; check that it still has stations here", since_ms
     return None
 
 

@@ -9,6 +9,7 @@ from airquilt.analysis.aqi import STANDARDS, standard_named
 from airquilt.core.periods import Period
 from airquilt.core.rows import Span
 from airquilt.core.times import HOUR_MS, iso, iso_or_none, now_ms
+from airquilt.services.feeds.listing import Credit, credits
 from airquilt.services.maps.layers import STREETS, Layer
 from airquilt.services.maps.view import Scale, describe_standard
 from airquilt.services.publishing.assistant_link import link_state
@@ -54,6 +55,7 @@ class Status(TypedDict):
     timezone: str
     tile_url: str
     tile_credit: str
+    credits: list[Credit]
     public_view: bool
     standard: Scale
     nodes: int
@@ -74,6 +76,7 @@ def status() -> Status:
         timezone=settings.timezone,
         tile_url=settings.tile_url,
         tile_credit=settings.tile_credit,
+        credits=credits(store()),
         public_view=settings.public_view,
         standard=describe_standard(settings.aqi),
         nodes=glance.node_count(store()),
