@@ -300,7 +300,7 @@ def test_the_operators_changes_last_and_a_removed_feed_stores_nothing_more(bench
         bench.run(minutes=5)
     assert health.counters(store)["readings"] == readings
     assert not feeds.subscriptions(store)
-    assert [credit.link for credit in credits(store)] == ["https://sensor.community"]
+    assert [credit["link"] for credit in credits(store)] == ["https://sensor.community"]
     node = network.get_node(store, second)
     assert len(bench.add("sensor-community").stations) == 4
     assert network.get_node(store, second) == node

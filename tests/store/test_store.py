@@ -266,6 +266,17 @@ def test_a_network_in_its_first_hour_is_analysed_on_that(store):
     assert last_hour(store, 1.5) == 0
 
 
+def test_sensors_that_have_just_joined_are_analysed_at_once(store):
+    for number in range(3):
+        enrol(store, f"reference {number}")
+        deliver(store, f"reference {number}", {"pm25": [1] * 30})
+    for number in range(8):
+        enrol(store, f"sensor {number}")
+        deliver(store, f"sensor {number}", {"pm25": [1] * 24})
+        deliver(store, f"sensor {number}", {"pm25": [1]}, start=START + 30, period_s=60)
+    assert last_hour(store, 30.5) == last_hour(store, 31.5) == 30
+
+
 def test_a_failed_transaction_leaves_nothing(store):
     with pytest.raises(InputError, match="already"), store.writing():  # noqa: PT012
         enrol(store, "a")

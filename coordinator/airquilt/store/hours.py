@@ -38,7 +38,8 @@ def as_sites(sites: Sequence[Site], ids: Sequence[str] | None = None) -> Sites:
 def last_hour(store: Store, *, before_ms: int) -> int | None:
     """The newest finished hour, counted from 1970, that half of the then active sites reported.
 
-    A network younger than an hour has only the running one. None when there are no hours at all.
+    It is the running one if only that has its quorum, and not the hour before, as when a network has just begun
+    or come back. None when there are no hours at all.
     """
     running = before_ms // HOUR_MS
     ends_ms = dict(store.sql.execute("SELECT id, end_ms FROM deployments").fetchall())
@@ -61,7 +62,9 @@ def last_hour(store: Store, *, before_ms: int) -> int | None:
             count = sum(bits >> ACTIVE_HOURS for bits in recent.values())
             if count and (newest is None or newest == running):
                 newest = hour
-            if hour < running and count >= max(floor, sum(map(bool, recent.values())) / 2, 1):
+            quorum = max(floor, sum(map(bool, recent.values())) / 2, 1)
+            before = sum(bits >> (ACTIVE_HOURS - 1) & 1 for bits in recent.values())
+            if count >= quorum and (hour < running or before < quorum):
                 return int(hour)
     return newest
 

@@ -10,6 +10,7 @@ from airquilt.core.feed_kinds import FeedKind
 from airquilt.core.feeds import Circle, Sensor, Station
 from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS
+from airquilt.formats.plausibility import is_failed_read
 from airquilt.intake.feeds.client import Client, RateLimit
 from airquilt.store.weather import WeatherValue
 from airquilt_agent.protocol.quantities import Label
@@ -80,7 +81,7 @@ def its_hour(at_ms: int) -> Period:
 
 
 def numbers(labels: Mapping[str, Label], cells: Iterable[tuple[str, object]]) -> dict[Label, float]:
-    """Those of a row's named cells that have a label and hold a finite number."""
+    """Those of a row's named cells that have a label and hold a measurement."""
     values = {}
     for name, cell in cells:
         if name in labels and isinstance(cell, str | int | float) and not isinstance(cell, bool):
@@ -88,6 +89,6 @@ def numbers(labels: Mapping[str, Label], cells: Iterable[tuple[str, object]]) ->
                 value = float(cell)
             except (ValueError, OverflowError):
                 continue
-            if math.isfinite(value):
+            if math.isfinite(value) and not is_failed_read(labels[name], value):
                 values[labels[name]] = value
     return values

@@ -10,9 +10,10 @@ from msgspec import Struct
 from airquilt.core.feeds import Circle, Latitude, Longitude, Sensor, Station
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS, HOUR_MS, iso
+from airquilt.formats.aliases import label_for
 from airquilt.intake.feeds.client import Client, Query, RateLimit
 from airquilt.intake.feeds.declaration import MINUTE_MS, Feed, History, Measured, utc_ms
-from airquilt_agent.protocol.quantities import QUANTITIES, Label, LabelError, make_label
+from airquilt_agent.protocol.quantities import Label, LabelError
 
 HOST = "api.openaq.org"
 PAGE_SIZE, MAX_PAGES = 1000, 20
@@ -42,10 +43,9 @@ class _Parameter(Struct):
     @property
     def label(self) -> Label | None:
         try:
-            label = make_label(self.name, self.units)
+            return label_for(self.name, self.units)
         except LabelError:
             return None
-        return label if label.quantity in QUANTITIES else None
 
 
 class _Sensor(Struct):

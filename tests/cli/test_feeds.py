@@ -1,0 +1,63 @@
+"""The `feed` commands, against stand-ins."""
+
+import pytest
+
+from airquilt_sim.feeds.faults import KEY
+from airquilt_sim.feeds.server import StandIn
+from airquilt_sim.feeds.world import World
+from rig import cli
+
+
+@pytest.fixture
+def stand_in(rig, monkeypatch):
+    for name in ("OPENAQ", "PURPLEAIR", "OPEN_METEO"):
+        monkeypatch.delenv(f"{name}_API_KEY", raising=False)
+    return rig.enter_context(StandIn(World(sensors=6)))
+
+
+def test_feeds_are_previewed_added_polled_listed_and_removed(rig, stand_in, monkeypatch):
+    here = "--url", stand_in.url, "--days", 0
+    assert "Northern Shoals" in cli("feed", "towns", "Quil", *here[:2])
+    assert len(rig.rows("feed", "add", "sensor-community", "--town", "Quilton", "--dry-run", *here)) == 4
+    assert rig.rows("feed", "list") == []
+
+    refusal = rig.cli("feed", "add", "openaq", "sensor-community", "--town", "Quilton", *here, fails=True)
+    assert "set OPENAQ_API_KEY" in refusal
+    assert "Sensor.Community is added, with 4 stations" in refusal
+    assert "ODbL" in refusal
+    monkeypatch.setenv("OPENAQ_API_KEY", KEY)
+    rig.cli("feed", "add", "openaq", *here)
+    rig.cli("feed", "poll")  # Each has kept its stand-in's address.
+    listed = rig.rows("feed", "list")
+    assert [(row["kind"], row["state"], row["nodes"]) for row in listed] == [
+        ("sensor-community", "following", 4),
+        ("openaq", "following", 4),
+    ]
+    assert KEY not in str(listed)
+    assert {row["quantity"] for row in rig.readings()} == {"pm10", "pm25", "temperature", "humidity"}
+
+    stand_in.faults["sensor-community"] = {"limit"}
+    assert "too many requests" in rig.cli("feed", "poll", fails=True)
+    assert "--yes" in rig.cli("feed", "remove", "sensor-community", "--delete", fails=True)
+    rig.cli("feed", "remove", "sensor-community", "--delete", "--yes")
+    rig.cli("feed", "remove", "openaq")
+    assert "no feed" in rig.cli("feed", "remove", "openaq", fails=True)
+    assert [row["reference"] for row in rig.rows("node", "list")] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("sensor-community", "name its town"),
+        ("sensor-community --town Nowhere", "no town is called"),
+        ("sensor-community --lat 42", "both"),
+        ("sensor-community --lat nan --lon 0", "off the globe"),
+        ("sensor-community --town Quilton --lat 42", "either"),
+        ("sensor-community --town Quilton --radius 500", "radius"),
+        ("openaq purpleair --town Quilton --key k", "by itself"),
+        ("purpleair --town Quilton --key k --points 5", "cannot follow"),
+    ],
+)
+def test_a_slip_is_refused_with_its_remedy(rig, stand_in, arguments, said):
+    assert said in rig.cli("feed", "add", *arguments.split(), "--url", stand_in.url, fails=True)
+    assert {each.service for each in stand_in.asked} <= {"towns"}
