@@ -8,7 +8,6 @@ from typing import NamedTuple
 import click
 
 from airquilt_agent.protocol.console import stop_on_signals
-from airquilt_agent.sysfs import ROOT_VARIABLE
 
 Air = Mapping[str, float]  # By quantity, in the analysis unit.
 STILL_AIR: Air = {"pressure": 1008.4, "co2": 431.0}  # The simulated city has neither.
@@ -97,6 +96,7 @@ class VirtualChip:
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Chooses the city.")
 def sysfs(folder: Path, names: tuple[str, ...], seed: int) -> None:
     """Keep simulated I2C chips in FOLDER, for the iio driver."""
+    from airquilt_agent.sysfs import ROOT_VARIABLE
     from airquilt_sim.city import City
 
     stop, city = stop_on_signals(), City(seed)
