@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airquilt.analysis.aqi import sub_index
+    from airquilt.analysis.correction import correct
     from airquilt.analysis.detection import detect
     from airquilt.analysis.entity_knn import Series, compare, extrapolate, select_features, trends
     from airquilt.analysis.filling import fill
@@ -22,6 +23,7 @@ __all__ = [
     "Sites",
     "backtest",
     "compare",
+    "correct",
     "detect",
     "extrapolate",
     "fill",
@@ -43,6 +45,7 @@ _HOMES = {
     "Sites": "analysis.model",
     "backtest": "analysis.forecasting",
     "compare": "analysis.entity_knn",
+    "correct": "analysis.correction",
     "detect": "analysis.detection",
     "extrapolate": "analysis.entity_knn",
     "fill": "analysis.filling",

@@ -133,14 +133,19 @@ def test_gain_and_offset():
 
 @pytest.mark.parametrize(
     "correction",
-    [GainOffset("pm25", 0.5, 1), PlantowerHumidity(), fit_colocation(TIMES, SIGNALS, TRUTH, "no2").model],
+    [
+        GainOffset("pm25", 0.5, 1),
+        PlantowerHumidity(),
+        GainOffset("pm25", 1, 2, formula=PlantowerHumidity(cf1=True)),
+        fit_colocation(TIMES, SIGNALS, TRUTH, "no2").model,
+    ],
 )
 def test_every_kind_survives_json_and_keeps_shapes_and_gaps(correction):
     restored = Correction.from_json(correction.to_json())
     assert restored == correction
     assert restored.quantity in restored.describe()
     values = {name: np.full((3, 2, 4000), 40.0) for name in correction.inputs}
-    values[correction.inputs[-1]][1, 0, 7] = np.nan
+    values[correction.inputs[0]][1, 0, 7] = np.nan
     corrected, outside = restored.apply(values)
     assert np.argwhere(np.isnan(corrected)).tolist() == [[1, 0, 7]]
     assert np.nanmax(corrected) == pytest.approx(np.nanmin(corrected))

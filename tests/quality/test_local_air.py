@@ -285,6 +285,7 @@ def test_a_purpleair_with_a_failed_laser_reports_the_other(rig, tmp_path, failur
             for at, (x, y) in enumerate(zip(a, b, strict=True))
         )
     rig.cli("import", path)
+    rig.cli("config", "purpleair_formula", "false")
     (fault,) = rig.rows("faults")
     assert (fault["kind"], fault["from"]) == ("twin", iso((START + 72) * HOUR_MS))
     assert "only 'atm b' in use" in fault["evidence"]

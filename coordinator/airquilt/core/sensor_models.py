@@ -5,11 +5,13 @@ Where a product gives several workings of one signal, each working is a model.
 """
 
 import re
+from functools import lru_cache
 
 from airquilt_agent.protocol.errors import InputError
 
 UNKNOWN = "unknown"
 PURPLEAIR_ATM, PURPLEAIR_CF1 = "purpleair-atm", "purpleair-cf1"
+FORMULA_MODELS = frozenset({PURPLEAIR_ATM, PURPLEAIR_CF1})  # The EPA's formulas were made for these alone.
 MAX_LENGTH = 40
 
 _CORRECTED = "-corrected"
@@ -55,6 +57,12 @@ def is_corrected_by_maker(model: str) -> bool:
     return model.endswith(_CORRECTED)
 
 
+def is_cf1(model: str) -> bool:
+    """Whether it gives a Plantower's CF=1 values, as a Smart Citizen kit does, and not its atmospheric ones."""
+    return model == "sck2" or model.endswith("-cf1")
+
+
+@lru_cache(maxsize=1024)
 def model_of(channel: str, stored: str | None) -> str:
     """A channel's model: the one that is stored, or else the one that its name shows."""
     if stored:

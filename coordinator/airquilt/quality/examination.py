@@ -1,4 +1,4 @@
-"""Keeps the stored fault flags up to date: the recent weeks at each change, and older days once."""
+"""Keeps the stored fault flags and corrections up to date: the recent weeks at each change, and older days once."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,9 @@ from airquilt.analysis.model import Bools, Cube, Sites
 from airquilt.core.executors import Mapper
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
+from airquilt.quality.assessment import correction_report
+from airquilt.quality.automatic import Automatic
+from airquilt.quality.correcting import Fits, fit_corrections, keep_corrections
 from airquilt.quality.episodes import EDGE_MS, dated, list_episodes
 from airquilt.quality.hourly import Hourly
 from airquilt.quality.query import query
@@ -42,11 +45,13 @@ def examine_recent(
         if store.get("examined") == {"revision": revision, "hour": last}:
             return None
         days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
-        hourly, found = _examine(store, days, 24 * days.start, last, map_tasks)
+        fits, found = _examine(store, days, 24 * days.start, last, map_tasks)
+        hourly, report = fits.hourly, correction_report(fits, found.kind, settings.aqi.reference_c)
+        hourly.overlay.automatic = Automatic(store, days)
         answered = follow_rulings(store, hourly, found.kind)
         episodes = dated(store, list_episodes(store, hourly, found, answered), days.start, settings.timezone)
         with store.writing():
-            results.save(store, Faults(last * HOUR_MS, episodes, settings.timezone))
+            results.save(store, Faults(last * HOUR_MS, episodes, settings.timezone), report)
             store.put("examined", {"revision": revision if finished else None, "hour": last})
         return hourly
 
@@ -120,18 +125,20 @@ def stuck_beneath(hourly: Hourly, map_tasks: Mapper = map) -> Bools:
 
 def _examine(
     store: Store, days: range, first: int, last: int, map_tasks: Mapper
-) -> tuple[Hourly, faults.Examination]:
+) -> tuple[Fits, faults.Examination]:
     series.pack(store, Period.of_hours(first, last).days)
     due = {day: changes for day, changes in flags.unexamined(store).items() if day in days}
     hourly = query(store, Period.of_hours(first, last), with_faults=False)
-    found = faults.examine(hourly.clean, trusted=hourly.trusted, map_tasks=map_tasks)
+    gain = fit_corrections(store, hourly, days).gains
+    found = faults.examine(hourly.clean, trusted=hourly.trusted, gain=gain, map_tasks=map_tasks)
     stuck = stuck_beneath(hourly, map_tasks) & ~found.flagged
     found.flagged[stuck], found.kind[stuck] = True, Kind.STUCK
     # The evidence names the number that it is stuck at.
     hourly.clean.values[stuck] = hourly.raw.values[stuck]
     flags.replace(store, days.start, days.stop - 1, _day_flags(hourly, found.kind, days))
+    keep_corrections(store, fits := fit_corrections(store, hourly, days, found.kind), days)
     flags.mark_examined(store, due, last)
-    return hourly, found
+    return fits, found
 
 
 def _day_flags(hourly: Hourly, kinds: Kinds, days: range) -> Iterator[flags.DayFlags]:

@@ -9,6 +9,7 @@ import numpy as np
 from airquilt.analysis.faults import Kind
 from airquilt.analysis.model import Bools, Cube
 from airquilt.core.times import HOUR_MS, to_ms
+from airquilt.quality.instruments import Instruments
 from airquilt.quality.overlay import (
     WORDS,
     Cells,
@@ -34,6 +35,7 @@ class Hourly:
     trusted: Bools
     outside: Bools
     sources: Sources
+    basis: Codes  # What each value rests on, as a `core.basis.Basis`.
     unexamined: Bools  # (time,): where stored faults were laid over a day that has changed since.
     overlay: Overlay
     failed: list[Bools]  # For each of the means' twins, as (2, time).
@@ -48,6 +50,10 @@ class Hourly:
     def deployments(self) -> list[Deployment]:
         return self.means.deployments
 
+    @cached_property
+    def instruments(self) -> Instruments:
+        return _instruments(self.means, self.overlay)
+
     @property
     def span(self) -> tuple[int, int]:
         """Its first and last hour, counted from 1970."""
@@ -55,7 +61,7 @@ class Hourly:
 
     @cached_property
     def clean(self) -> Cube:
-        """The cube that models are fitted to: calibrated, and sound."""
+        """The cube that models are fitted to: corrected, and sound."""
         return self._without(self.flag > 0)
 
     @property
@@ -101,6 +107,11 @@ class Hourly:
         return list(in_words(self.flag[:, row, column], self.outside[:, row, column]))
 
 
+def _instruments(means: Means, overlay: Overlay) -> Instruments:
+    deployments, reference = [d.id for d in means.deployments], means.cube.sites.reference
+    return Instruments.of(deployments, reference, means.channels, means.source, overlay.models)
+
+
 def with_overlay(
     means: Means,
     overlay: Overlay,
@@ -113,11 +124,19 @@ def with_overlay(
 ) -> Hourly:
     raw, nodes = means.cube, [d.node_id for d in means.deployments]
     cells = Cells(
-        raw.times.astype("datetime64[ms]").astype(np.int64)[:, None, None], HOUR_MS, raw.quantities, nodes
+        raw.times.astype("datetime64[ms]").astype(np.int64)[:, None, None],
+        HOUR_MS,
+        raw.quantities,
+        nodes,
+        _instruments(means, overlay),
     )
     found[disputed] = Kind.TWIN
     checked = overlay.apply_qc(cells, raw.values, found, unexamined=unexamined, rulings=rulings)
-    corrected = Cube(raw.times, raw.quantities, raw.sites, checked.values) if checked.sources else raw
+    corrected = (
+        Cube(raw.times, raw.quantities, raw.sites, checked.values)
+        if checked.values is not raw.values
+        else raw
+    )
     return Hourly(
         means,
         corrected,

@@ -15,8 +15,14 @@ from airquilt.analysis.faults.findings import FAMILIES, KINDS, OUTSIDE, TWIN, Ki
 from airquilt.analysis.faults.traits import traits_of
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.analysis.stations import valid_range
+from airquilt.core.basis import Basis
+from airquilt.core.sensor_models import is_corrected_by_maker
 from airquilt.core.times import FOREVER_MS, HOUR_MS
+from airquilt.quality.automatic import Automatic, Values
+from airquilt.quality.instruments import Instruments
 from airquilt.store import Store, flags, health, overlays
+from airquilt.store.models import channel_models
+from airquilt_agent.protocol.quantities import POLLUTANTS
 
 CLONE, EXCLUDED = "clone", "excluded"
 WORDS = (*KINDS, CLONE, EXCLUDED)  # A flag is a place in these, and 0 means that the value is sound.
@@ -30,22 +36,27 @@ Sources = dict[tuple[int, int], list[tuple[Bools, list[int]]]]
 
 
 class Cells(NamedTuple):
-    """Says what an array of (time, quantity, node) holds. The times broadcast to its shape."""
+    """Says what an array of (time, quantity, node) holds. The times broadcast to its shape.
+
+    With `instruments`, the times are consecutive hours, and automatic corrections apply.
+    """
 
     start_ms: Ints
     length_ms: Ints | int
     quantities: Sequence[str]
     nodes: Sequence[int]
+    instruments: Instruments | None = None
 
 
 class Checked(NamedTuple):
     """Arrays are (time, quantity, node)."""
 
-    values: Floats  # Corrected. The very array that was given, if no calibration applies.
+    values: Floats  # Corrected. The very array that was given, if no correction applies.
     flag: Codes
     trusted: Bools  # Declared good by the operator.
     outside: Bools  # Corrected from inputs beyond those of its calibration. Marked, but still used.
     sources: Sources
+    basis: Codes  # What each value rests on, as a `Basis`.
 
 
 class _Period(NamedTuple):
@@ -57,9 +68,21 @@ class _Period(NamedTuple):
 
 
 class Overlay:
-    """The dated records of these nodes, or of all."""
+    """The dated records of these nodes, or of all; and the automatic corrections of these `days` and `quantities`."""
 
-    def __init__(self, store: Store, nodes: set[int] | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        nodes: set[int] | None = None,
+        days: Collection[int] = (),
+        quantities: Sequence[str] | None = None,
+    ) -> None:
+        self.automatic = Automatic(store, days, quantities)
+        channels = [each for each in channel_models(store) if nodes is None or each.node in nodes]
+        self.models = {channel.id: channel.model for channel in channels}
+        self._models_of: defaultdict[int | None, set[str]] = defaultdict(set, {None: {*self.models.values()}})
+        for channel in channels:
+            self._models_of[channel.node].add(channel.model)
         self._periods: defaultdict[int, list[_Period]] = defaultdict(list)
         for node, start_ms, end_ms in health.clone_periods(store):
             self._periods[node].append(_Period("", start_ms, end_ms, _CODES[CLONE]))
@@ -87,16 +110,19 @@ class Overlay:
         """The rows that `apply_qc` needs to correct these `quantities`, or all, of this node or of all."""
         dated = self._corrections.values() if node is None else [self._corrections.get(node, [])]
         used = (c for each in dated for _, c in each if quantities is None or c.quantity in quantities)
-        return {name for c in used for name in (c.quantity, *c.inputs)}
+        weather = {"humidity"} if self.automatic.takes_formula(quantities, self._models_of[node]) else set()
+        return {name for c in used for name in (c.quantity, *c.inputs)} | weather
 
     def apply_qc(
         self, cells: Cells, raw: Floats, found: Codes, *, unexamined: slice | Bools, rulings: bool = True
     ) -> Checked:
         """Correct and flag `raw`. Where times are `unexamined`, impossible values are flagged all the same.
 
-        Examination goes without the `rulings`, so that it can still see when their episodes end.
+        Examination goes without the `rulings`, so that it can still see when their episodes end, and without
+        automatic corrections, which follow from what it finds.
         """
-        values, outside, sources = self._corrected(cells, raw)
+        basis = _own_basis(cells, raw)
+        values, outside, sources = self._corrected(cells, raw, basis)
         flag = found.copy()
         flag[unexamined] = np.where(
             _impossible(values[unexamined], cells.quantities), Kind.IMPOSSIBLE, flag[unexamined]
@@ -105,7 +131,12 @@ class Overlay:
         flag = inherited(flag, trusted, sources)
         marked = np.flatnonzero(flag != 0)
         flag.flat[marked[np.isnan(values.flat[marked]) & np.isnan(raw.flat[marked])]] = 0
-        return Checked(values, flag, trusted, outside, sources)
+        if rulings and (by := cells.instruments) and self.automatic.applies(cells.quantities, by.models):
+            values = raw.copy() if values is raw else values
+            first = np.broadcast_to(cells.start_ms, raw.shape)[0].max(axis=1, initial=0) // HOUR_MS
+            parts = Values(raw, left_out(flag), trusted, values, outside, basis)
+            self.automatic.correct(parts, cells.quantities, first.tolist(), by)
+        return Checked(values, flag, trusted, outside, sources, basis)
 
     def overrule(self, cells: Cells, flag: Codes, *, rulings: bool = True) -> Bools:
         """Put clones and verdicts into `flag`, wherever they touch a value. Return what is declared good."""
@@ -128,7 +159,7 @@ class Overlay:
                 flag[..., column][touched], trusted[..., column][touched] = period.code, not period.code
         return trusted
 
-    def _corrected(self, cells: Cells, raw: Floats) -> tuple[Floats, Bools, Sources]:
+    def _corrected(self, cells: Cells, raw: Floats, basis: Codes) -> tuple[Floats, Bools, Sources]:
         """Each calibration starts from raw values, and a later one replaces an earlier one from its own start."""
         values, outside = raw, np.zeros(raw.shape, np.bool_)
         start_ms = np.broadcast_to(cells.start_ms, raw.shape)
@@ -139,11 +170,38 @@ class Overlay:
                     continue
                 row, *inputs = map(cells.quantities.index, names)
                 times = start_ms[:, row, column] >= from_ms
-                signals = {cells.quantities[at]: raw[:, at, column][times] for at in inputs}
                 values = raw.copy() if values is raw else values
-                values[times, row, column], outside[times, row, column] = _corrected_by(correction, signals)
+                for version, own in _versions(correction, cells.instruments, row, column, times):
+                    signals = {cells.quantities[at]: raw[:, at, column][own] for at in inputs}
+                    values[own, row, column], outside[own, row, column] = _corrected_by(version, signals)
+                basis[times, row, column] = correction.basis * np.isfinite(values[times, row, column])
                 sources.setdefault((row, column), []).append((times, inputs))
         return values, outside, sources
+
+
+def _own_basis(cells: Cells, raw: Floats) -> Codes:
+    """Before any correction of ours."""
+    by, basis = cells.instruments, np.zeros(raw.shape, np.int8)
+    if by is None:
+        return basis
+    for row, quantity in enumerate(cells.quantities):
+        codes = [Basis.FORMULA if is_corrected_by_maker(name) else Basis.UNCORRECTED for name in by.models]
+        codes = codes if quantity in POLLUTANTS else [Basis.NONE]
+        own = np.array(codes, np.int8)[by.model(row) if len({*codes}) > 1 else slice(1)]
+        basis[:, row] = np.where(by.reference, np.int8(Basis.REFERENCE), own) * np.isfinite(raw[:, row])
+    return basis
+
+
+def _versions(
+    correction: Correction, by: Instruments | None, row: int, column: int, times: Bools
+) -> list[tuple[Correction, Bools]]:
+    """Each value takes the version of a formula that belongs to its own channel."""
+    if not by or not correction.assumed:
+        return [(correction, times)]
+    model = by.by_place[column, by.source[:, row, column]]
+    return [
+        (correction.for_model(by.models[code]), times & (model == code)) for code in np.unique(model[times])
+    ]
 
 
 def found_faults(

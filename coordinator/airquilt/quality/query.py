@@ -31,13 +31,14 @@ def query(
 
     By default it gives all sites that have any of the quantities, and all quantities that are analysed.
     `everything` adds a board's own numbers, such as battery.
-    Without faults, twins are judged afresh and rulings are left off, as examination needs them.
+    Without faults, twins are judged afresh and rulings and automatic corrections are left off, as examination needs.
     """
     if not 0 < len(period.hours) <= MAX_HOURS:
         raise InputError("the period must end after it starts, and span 50 years at most")
     with store.snapshot():
         deployments = None if sites is None else deployments_at(store, sites)
-        overlay = Overlay(store, None if deployments is None else {d.node_id for d in deployments})
+        nodes = None if deployments is None else {d.node_id for d in deployments}
+        overlay = Overlay(store, nodes, period.days, quantities)
         means = load_means(
             store,
             period,

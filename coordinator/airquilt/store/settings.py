@@ -32,6 +32,12 @@ class Settings(BaseModel):
     map_method: Literal["kriging", "aqinf", "aqinf-cv", "idw"] = Field(
         default="kriging", description="How maps are inferred."
     )
+    network_correction: bool = Field(
+        default=True, description="Correct each sensor model against the reference stations."
+    )
+    purpleair_formula: bool = Field(
+        default=True, description="Give a PurpleAir the US EPA's formula where nothing better applies."
+    )
     aqi_alert: str = Field(
         default="",
         description="Alert when a site's AQI is above this category. Empty: the third; off: never.",

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.model import Floats, Times
+from airquilt.analysis.model import Floats, Ints, Times
 from airquilt_agent.protocol.quantities import GASES, PARTICLES, Label, conversion, units_of
 
 COMPLETE_DAY_HOURS = 18
@@ -54,15 +54,22 @@ _TARGETS = {
 
 
 def assess(
-    times: Times, sensor: Floats, reference: Floats, quantity: str, reference_c: float
+    times: Times,
+    sensor: Floats,
+    reference: Floats,
+    quantity: str,
+    reference_c: float,
+    station: Ints | int = 0,
 ) -> tuple[list[Metric], int]:
     """RMSE, R², slope and intercept of the sensor on the reference, and the hours that each mean covers.
 
     The targets for particles are set on daily means, so hourly figures for them have no target.
+    Where pairs come from several references, `station` numbers them.
     """
     hours = 1
     if quantity in PARTICLES:
-        _, day, counts = np.unique(times.astype("datetime64[D]"), return_inverse=True, return_counts=True)
+        days = times.astype("datetime64[D]").astype(np.int64) * (np.max(station) + 1) + station
+        _, day, counts = np.unique(days, return_inverse=True, return_counts=True)
         complete = counts >= COMPLETE_DAY_HOURS
         if complete.sum() >= MIN_DAYS:
             sensor, reference = ((np.bincount(day, part) / counts)[complete] for part in (sensor, reference))

@@ -33,7 +33,7 @@ def check(window: Window) -> tuple[Finding, Singles]:
     possible[:, window.rows("wind_direction")] = np.nan
     possible[..., window.sites.indoor] = np.nan  # Nothing predicts a room.
     values = window.without(possible, found.flagged)
-    consensus = window.consensus(values)
+    consensus = window.consensus(values * window.gain) / window.gain
     found = found.otherwise(node_faults(window, values, consensus)).otherwise(vanes)
     found = found.otherwise(attenuated_signal(window, values, consensus))
 

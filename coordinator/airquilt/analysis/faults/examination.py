@@ -12,7 +12,7 @@ from airquilt.analysis.faults.groups import Group, Period, groups, periods
 from airquilt.analysis.faults.series import Singles
 from airquilt.analysis.faults.traits import is_examined
 from airquilt.analysis.faults.window import Window
-from airquilt.analysis.model import Bools, Cube, Ints
+from airquilt.analysis.model import Bools, Cube, Floats, Ints
 from airquilt_agent.protocol.errors import InputError
 
 LARGEST = 1e12  # Far beyond any reading, yet its square fits in single precision.
@@ -34,6 +34,7 @@ def examine(
     since: np.datetime64 | str | None = None,
     live: bool = False,
     trusted: Bools | None = None,
+    gain: Floats | None = None,
     map_tasks: MapTasks = map,
 ) -> Examination:
     """Judge every value from `since` on. With `live`, no result depends on a later hour.
@@ -44,20 +45,21 @@ def examine(
     noise by the forward-backward passes. The score is the logistic function of the greatest log odds of any check.
     Time and memory are linear in hours, quantities and sites. The method is our own; docs/faults.md has its steps.
 
-    `trusted` marks values of the whole cube that are never flagged. `map_tasks(function, tasks)` runs
+    `trusted` marks values of the whole cube that are never flagged. `gain`, as (quantity, site), puts sensor models
+    that read differently on one scale wherever levels are compared. `map_tasks(function, tasks)` runs
     independent, picklable tasks and gives their results in order, as a process pool's `map` does.
     """
     trusted = np.broadcast_to(False, cube.values.shape) if trusted is None else np.asarray(trusted, bool)
     if trusted.shape != cube.values.shape:
         raise InputError(f"trusted has shape {trusted.shape}; give the whole cube's, {cube.values.shape}")
-    first = cube.hour(since)
+    first, gain = cube.hour(since), np.ones(cube.values.shape[1:]) if gain is None else gain
     shape = cube.values[first:].shape
     score, kind, expected = np.zeros(shape), np.zeros(shape, np.int8), np.full(shape, np.nan)
     rows = np.flatnonzero([is_examined(quantity) for quantity in cube.quantities])
 
     for period in periods(len(cube.times), first, live=live) if len(rows) else ():
         parts = list(groups(cube.sites, ~np.isnan(cube.values[period.seen][period.past])[:, rows]))
-        tasks = (_task(cube, trusted, rows, period, group) for group in parts)
+        tasks = (_task(cube, trusted, gain, rows, period, group) for group in parts)
         hours = slice(period.judged.start - first, period.judged.stop - first)
         for group, (odds, kinds, predicted) in zip(parts, map_tasks(_run, tasks), strict=True):
             cells = (hours, rows[:, None], group.members)
@@ -71,7 +73,7 @@ def examine(
     return Examination(score, (kind != Kind.NONE) & (kind != Kind.UNCONFIRMED), kind, expected)
 
 
-def _task(cube: Cube, trusted: Bools, rows: Ints, period: Period, group: Group) -> Task:
+def _task(cube: Cube, trusted: Bools, gain: Floats, rows: Ints, period: Period, group: Group) -> Task:
     columns = np.r_[group.members, group.border]
     cells = (period.seen, rows[:, None], columns)
     window = Window(
@@ -80,6 +82,7 @@ def _task(cube: Cube, trusted: Bools, rows: Ints, period: Period, group: Group) 
         trusted=np.ascontiguousarray(trusted[cells]),
         quantities=[cube.quantities[row] for row in rows],
         sites=cube.sites.select(columns),
+        gain=gain[cells[1:]].astype(np.float32),
         past=period.past,
         live=period.live,
     )

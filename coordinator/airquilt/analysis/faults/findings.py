@@ -36,6 +36,7 @@ class Kind(IntEnum):
 KINDS = tuple(kind.name.lower() if kind else "" for kind in Kind)
 TWIN, UNCONFIRMED, OUTSIDE = KINDS[Kind.TWIN], KINDS[Kind.UNCONFIRMED], "outside calibration"
 IN_USE = ("", OUTSIDE, UNCONFIRMED)  # A value with any other mark is left out.
+MENDABLE = ("offset", "gain", "drift", UNCONFIRMED)  # These are what a calibration is for.
 WHOLE_NODE = (Kind.FROZEN, Kind.INDOORS, Kind.CLOCK)
 
 SELF_EVIDENT = (Kind.IMPOSSIBLE, Kind.STUCK, Kind.SATURATED, Kind.FROZEN)  # These need no neighbour to show.

@@ -24,6 +24,7 @@ class Window:
     trusted: Bools
     quantities: list[str]
     sites: Sites
+    gain: Singles  # As (quantity, site): what puts each series on the scale of the others.
     past: slice  # The hours to learn from.
     live: bool  # Whether an hour must be judged without later ones.
 

@@ -17,58 +17,19 @@ the blending of kernels and the calibration of intervals are our own.
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from airquilt.analysis import idw
-from airquilt.analysis.kriging.components import hourly_component, persistent_component
-from airquilt.analysis.kriging.decomposition import Scale, decompose
-from airquilt.analysis.kriging.intervals import Intervals
-from airquilt.analysis.kriging.kernel import Frame, Kernel
-from airquilt.analysis.kriging.solving import Surface
+from airquilt.analysis.geometry import distances_km
+from airquilt.analysis.kriging.decomposition import Scale
+from airquilt.analysis.kriging.model import Model
 from airquilt.analysis.kriging.tiles import Tiling
+from airquilt.analysis.kriging.trust import MixedModel
 from airquilt.analysis.model import Cube, Estimate, Floats, Ints, Sites
 
 SEASON_HOURS = 1500  # Sources change and sensors drift, so one model serves for about two months at most.
-BLOCK_VALUES = 200_000  # Hours or stations, times places, at once: small enough for the processor's cache.
-
-
-class Model:
-    """A model covers one quantity in one tile and season.
-
-    Every hour and every station of `series` must have a reading.
-    """
-
-    def __init__(self, quantity: str, series: Floats, sites: Sites) -> None:
-        self.scale, self.frame = Scale(quantity, series), Frame(sites)
-        self.stations = stations = self.frame.points(sites)
-        level, growth, offsets, residuals = decompose(
-            self.scale.standardise(series), skewed=self.scale.skewed
-        )
-        reference = sites.reference & ~sites.reference.all()
-        persistent = persistent_component(
-            offsets, np.isfinite(series).sum(axis=0, dtype=np.float64), stations, reference
-        )
-        hourly, gap_variance = hourly_component(residuals, stations, reference)
-
-        pairs = zip(hourly.surface, persistent.surface, strict=True)
-        near, linear, mean = (now + np.multiply.outer(growth, always[0]) for now, always in pairs)
-        self.surface = Surface(near, linear, mean + level)
-        errors = np.where(np.isnan(series), np.nan, hourly.errors + growth[:, None] * persistent.errors)
-        self.intervals = Intervals(
-            Kernel(*map(np.add, hourly.kernel, persistent.kernel)), stations, errors, gap_variance
-        )
-
-    def estimate(self, at: Sites, hours: slice) -> Iterator[tuple[slice, list[Floats]]]:
-        """Yield blocks of places, each with its mean, low and high as (hour, place)."""
-        surface, points = Surface(*(part[hours] for part in self.surface)), self.frame.points(at)
-        step = BLOCK_VALUES // max(len(surface.mean), len(self.stations.position))
-        for start in range(0, len(at), step):
-            block = slice(start, start + step)
-            mean = surface.at(self.stations, points.select(block))
-            bands = mean, *self.intervals.around(mean, points.select(block), hours)
-            yield block, [self.scale.restore(band) for band in bands]
+TILE_REFERENCES = 8  # A tile borrows the nearest references until it has this many.
 
 
 def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Estimate:
@@ -80,14 +41,17 @@ def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Es
     home = tiling.home_of(at)
     bands = np.empty((3, len(series) - first_hour, len(at)))
     for number in np.unique(home):
-        stations, places = tiling.tiles[number].stations, np.flatnonzero(home == number)
+        stations = _with_references(tiling.tiles[number].stations, cube.sites)
+        places = np.flatnonzero(home == number)
         bands[:, np.argwhere(np.isnan(series[first_hour:, stations]).all(axis=1)), places] = np.nan
         for season in _seasons(len(series)):
             reported = np.isfinite(series[season[:, None], stations])
             hours, live = season[reported.any(axis=1)], stations[reported.any(axis=0)]
             wanted = slice(np.searchsorted(hours, first_hour), None)
             if len(hours[wanted]):
-                model = Model(quantity, series[hours[:, None], live], cube.sites.select(live))
+                sites = cube.sites.select(live)
+                kind = MixedModel if 0 < sites.reference.sum() < len(sites) else Model
+                model = kind(Scale(quantity, known := series[hours[:, None], live]), known, sites)
                 for block, estimates in model.estimate(at.select(places), wanted):
                     cells = _cells(hours[wanted] - first_hour, places[block])
                     for band, values in zip(bands, estimates, strict=True):
@@ -95,6 +59,15 @@ def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Es
     if len(tiling.tiles) > 1:
         _fill_outages(bands, cube, quantity, at, first_hour)
     return Estimate(*bands)
+
+
+def _with_references(stations: Ints, sites: Sites) -> Ints:
+    others = np.setdiff1d(np.flatnonzero(sites.reference), stations)
+    lacking = TILE_REFERENCES - sites.reference[stations].sum()
+    if lacking <= 0 or not len(others):
+        return stations
+    km = distances_km(sites.select(others), sites.select(stations)).min(axis=1)
+    return np.append(stations, others[np.argsort(km, kind="stable")[:lacking]])
 
 
 def _cells(hours: Ints, places: Ints) -> tuple[Ints, Ints | slice]:

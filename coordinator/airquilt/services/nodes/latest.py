@@ -10,7 +10,9 @@ import numpy as np
 from airquilt.analysis.faults import Kind
 from airquilt.analysis.faults.findings import TWIN
 from airquilt.analysis.faults.twins import carried_on, combined, presumed_failures
-from airquilt.core.times import HOUR_MS
+from airquilt.core.basis import BASES
+from airquilt.core.times import DAY_MS, HOUR_MS
+from airquilt.quality.instruments import Instruments
 from airquilt.quality.overlay import Cells, Overlay, TwinFailures, failed_twins, found_faults, in_words
 from airquilt.services.nodes.members import Member
 from airquilt.store import Store, channels, flags
@@ -28,6 +30,8 @@ class Value(NamedTuple):
     unit: str
     time_ms: int
     flag: str = ""
+    basis: str = ""
+    channel: int = 0
 
 
 Values = dict[str, Value]  # By quantity.
@@ -35,7 +39,8 @@ Values = dict[str, Value]  # By quantity.
 
 def latest_values(store: Store, members: Sequence[Member]) -> dict[int, Values]:
     """By node. Nodes with the same quantities from the same hours are worked out together."""
-    overlay, examined = Overlay(store, {member.node.id for member in members}), flags.examined_hour(store)
+    days = {each.latest_ms // DAY_MS for m in members for each in m.channels if each.latest_ms is not None}
+    overlay, examined = Overlay(store, {m.node.id for m in members}, days), flags.examined_hour(store)
     chosen, reference_c = channels.chosen(store), load_settings(store).aqi.reference_c
     lately = failed_twins(store, examined, examined, {m.deployment.id for m in members if m.deployment})
     alike: defaultdict[tuple[tuple[str, int], ...], list[tuple[Member, Values]]] = defaultdict(list)
@@ -45,11 +50,14 @@ def latest_values(store: Store, members: Sequence[Member]) -> dict[int, Values]:
             newest_ms = max(value.time_ms for value in raw.values())
             for name in sorted(overlay.needs(member.node.id) - raw.keys()):
                 raw[name] = Value(math.nan, units_of(name)[0] if name in QUANTITIES else "", newest_ms)
-            # A reading too new to have been examined takes the flag of the last hour that was.
-            hours = tuple((name, min(value.time_ms // HOUR_MS, examined)) for name, value in raw.items())
-            alike[hours].append((member, raw))
+            alike[tuple((name, value.time_ms // HOUR_MS) for name, value in raw.items())].append(
+                (member, raw)
+            )
+    # A reading too new to have been examined takes the flag of the last hour that was.
     return dict(
-        found for hours, group in alike.items() for found in _checked(store, overlay, dict(hours), group)
+        found
+        for hours, group in alike.items()
+        for found in _checked(store, overlay, {name: min(hour, examined) for name, hour in hours}, group)
     )
 
 
@@ -68,7 +76,7 @@ def _as_read(
             if chosen.get((member.node.id, label.quantity), channel.id) == channel.id:
                 gain, offset = conversion(label, reference_c)
                 raw[label.quantity].setdefault(
-                    channel, Value(number * gain + offset, analysis_unit(label), start_ms)
+                    channel, Value(number * gain + offset, analysis_unit(label), start_ms, channel=channel.id)
                 )
     return raw
 
@@ -99,17 +107,20 @@ def _checked(
     found[0][np.array([[bool(value.flag) for value in raw.values()] for _, raw in group]).T] = Kind.TWIN
     numbers = np.array([[value.value for value in raw.values()] for _, raw in group]).T[None]
     start_ms = np.array([[value.time_ms for value in raw.values()] for _, raw in group]).T[None]
-    cells = Cells(start_ms, 0, quantities, [member.node.id for member, _ in group])
-    checked = overlay.apply_qc(cells, numbers, found, unexamined=slice(None))
-    by_node = zip(
-        checked.values[0].T.tolist(), in_words(checked.flag, checked.outside)[0].T.tolist(), strict=True
+    givers = [[0, *(value.channel for value in raw.values())] for _, raw in group]
+    source = np.broadcast_to(np.arange(1, len(quantities) + 1)[:, None], numbers.shape)
+    by = Instruments.of(
+        deployments, [member.node.reference for member, _ in group], givers, source, overlay.models
     )
-    for (member, raw), (values, words) in zip(group, by_node, strict=True):
+    cells = Cells(start_ms, 0, quantities, [member.node.id for member, _ in group], by)
+    checked = overlay.apply_qc(cells, numbers, found, unexamined=slice(None))
+    parts = checked.values, in_words(checked.flag, checked.outside), checked.basis
+    for (member, raw), *of_node in zip(group, *(part[0].T.tolist() for part in parts), strict=True):
         yield (
             member.node.id,
             {
-                quantity: Value(value, given.unit, given.time_ms, word)
-                for (quantity, given), value, word in zip(raw.items(), values, words, strict=True)
+                quantity: Value(value, given.unit, given.time_ms, word, BASES[basis])
+                for (quantity, given), value, word, basis in zip(raw.items(), *of_node, strict=True)
                 if not math.isnan(value)
             },
         )

@@ -1,0 +1,49 @@
+"""Which sensors have parted from others of their model. Only a co-location can tell that from a local source."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from airquilt.analysis.correction.comparison import mean_of, quantile
+from airquilt.analysis.correction.response import FLOOR
+from airquilt.analysis.geometry import points_km
+from airquilt.analysis.model import Bools, Floats, Sites
+
+NEIGHBOURS, FEWEST_SENSORS = 8, 4
+WEEK_DAYS, FEWEST_DAYS, FEWEST_HOURS = 7, 4, 12
+LEAST_RATIO = 1.25  # New units of one model differ by up to about this much.
+DEVIATIONS = 3.0
+
+
+class Departures(NamedTuple):
+    """For each sensor: its level over its neighbours' in the last week and in the first, or NaN."""
+
+    now: Floats
+    before: Floats
+    drifted: Bools
+
+
+def departures(raw: Floats, sensors: Sites) -> Departures:
+    """From (hour, sensor) readings of one model, at located sites."""
+    days = raw[len(raw) % 24 :].reshape(-1, 24, len(sensors)).swapaxes(1, 2)
+    if len(sensors) < FEWEST_SENSORS or np.isnan(days).all():
+        unknown = np.full(len(sensors), np.nan)
+        return Departures(unknown, unknown, np.zeros(len(sensors), np.bool_))
+    daily = np.where(np.isfinite(days).sum(axis=2) >= FEWEST_HOURS, quantile(days, 0.5), np.nan).clip(0)
+    km, count = points_km(sensors.lat, sensors.lon), min(NEIGHBOURS + 1, len(sensors))
+    nearest = np.asarray(scipy.spatial.KDTree(km).query(km, count)[1])
+    others = np.where(nearest == np.arange(len(km))[:, None], np.nan, daily[:, nearest])
+    around, floor = quantile(others, 0.5), FLOOR * mean_of(daily.ravel()) + 1e-9
+
+    def over(week: slice) -> tuple[Floats, Floats]:
+        """The plain ratio, and a log ratio that clean air cannot blow up."""
+        gaps = np.where(np.isfinite(daily[week] + around[week]), 0, np.nan)
+        own, theirs = (mean_of(each[week] + gaps, axis=0) for each in (daily, around))
+        own[np.isfinite(gaps).sum(axis=0) < FEWEST_DAYS] = np.nan
+        return own / np.maximum(theirs, floor / 10), np.log((own + floor / 2) / (theirs + floor / 2))
+
+    now, gap = over(slice(-WEEK_DAYS, None))
+    before = over(slice(WEEK_DAYS))[0] if len(daily) >= 2 * WEEK_DAYS else np.full(len(km), np.nan)
+    usual = 1.4826 * quantile(np.abs(gap), 0.5)
+    return Departures(now, before, np.abs(gap) > np.fmax(np.log(LEAST_RATIO), DEVIATIONS * usual))

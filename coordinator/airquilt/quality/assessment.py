@@ -1,0 +1,87 @@
+"""Works out the report on each sensor model: before and after on held-out references, and who has drifted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from airquilt.analysis.calibration.targets import assess
+from airquilt.analysis.correction.comparison import mean_of
+from airquilt.analysis.correction.drift import departures
+from airquilt.analysis.correction.network import Attempt, Outcome
+from airquilt.analysis.faults.findings import KINDS, MENDABLE, Kinds
+from airquilt.analysis.model import Bools
+from airquilt.core.basis import Basis
+from airquilt.core.times import HOUR_MS
+from airquilt.formats.values import plain, rounded
+from airquilt.quality.correcting import Fits
+from airquilt.quality.correction_report import (
+    Agreement,
+    CorrectionReport,
+    Drifted,
+    HeldOutHours,
+    ModelReport,
+    Station,
+)
+from airquilt.quality.hourly import Hourly
+from airquilt_agent.protocol.quantities import POLLUTANTS
+
+_KEPT = np.isin(KINDS, ("", *MENDABLE))
+
+
+def correction_report(fits: Fits, found: Kinds, reference_c: float) -> CorrectionReport:
+    hourly, report = fits.hourly, CorrectionReport(fits.hourly.span[1] * HOUR_MS, [], [])
+    by, sites = hourly.instruments, hourly.raw.sites
+    for row, quantity in enumerate(hourly.raw.quantities):
+        if quantity not in POLLUTANTS:
+            continue
+        own = np.isin(hourly.basis[:, row], (Basis.UNCORRECTED, Basis.FORMULA)) & ~sites.indoor
+        for code, model in enumerate(by.models):
+            cells = own & (by.model(row) == code)
+            attempts = [each for each in fits.attempts.get(quantity, []) if each.group.model == model]
+            if attempts:
+                report.models += [_of_attempt(hourly, quantity, each, reference_c) for each in attempts]
+            elif count := int(cells.any(axis=0).sum()):
+                report.models.append(ModelReport(model, quantity, count, Outcome.NO_REFERENCE.value))
+            cells &= (hourly.flag[:, row] == 0) & _KEPT[found[:, row]]
+            report.drifted += _drifted(hourly, row, model, cells)
+    report.drifted.sort(key=lambda each: min(each.ratio, 1 / max(each.ratio, 1e-9)))
+    return report
+
+
+def _of_attempt(hourly: Hourly, quantity: str, done: Attempt, reference_c: float) -> ModelReport:
+    group, compared = done.group, done.group.compared
+    names = dict.fromkeys(hourly.deployments[at].site.name for at in group.references[compared.columns])
+    report = ModelReport(
+        group.model, quantity, len(group.columns), done.outcome.value, [*map(Station, names)]
+    )
+    if done.held_out:
+        hours, stations = paired = np.nonzero(np.isfinite(compared.seen))
+        times, truth = hourly.raw.times[hours], compared.reference[paired]
+        (before, _), (after, report.averaging_hours) = (
+            assess(times, values[paired], truth, quantity, reference_c, stations)
+            for values in (compared.seen, done.held_out.values)
+        )
+        report.by_station = done.held_out.by_station
+        report.metrics = [
+            Agreement(
+                old.name, old.unit, old.target, plain(old.value, 3), old.met, plain(new.value, 3), new.met
+            )
+            for old, new in zip(before, after, strict=True)
+        ]
+        means = (
+            mean_of(each)[hours[0] :] for each in (compared.reference, compared.seen, done.held_out.values)
+        )
+        report.hours = HeldOutHours((hourly.span[0] + int(hours[0])) * HOUR_MS, *map(rounded, means))
+    return report
+
+
+def _drifted(hourly: Hourly, row: int, model: str, cells: Bools) -> Iterator[Drifted]:
+    columns = np.flatnonzero(cells.any(axis=0) & hourly.raw.sites.located)
+    if not len(columns):
+        return
+    start = int(cells.any(axis=1).argmax())
+    raw = np.where(cells[start:, columns], hourly.raw.values[start:, row, columns], np.nan)
+    found = departures(raw, hourly.raw.sites.select(columns))
+    for at in np.flatnonzero(found.drifted):
+        node, quantity = hourly.deployments[columns[at]].node, hourly.raw.quantities[row]
+        yield Drifted(node, model, quantity, round(float(found.now[at]), 2), plain(found.before[at], 2))
