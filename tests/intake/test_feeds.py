@@ -170,6 +170,17 @@ def test_sensor_community_loses_and_doubles_nothing_over_an_outage_and_a_restart
     assert len(bench.asked(".csv")) == 4 * 2
 
 
+def test_history_begins_with_the_sensors_nearest_to_a_reference(bench, monkeypatch):
+    monkeypatch.setattr(stations, "FIRST_FILLED", 1)
+    near = bench.world.instruments["sensor-community"][2]
+    node = network.add_station(bench.store, "reference", now_ms=bench.now, reference=True)
+    network.deploy(bench.store, node, network.Site("reference", near.lat, near.lon), at_ms=0)
+    bench.add("sensor-community", days=2)
+    for _ in range(1 + 2 * 2):
+        bench.pollers["sensor-community"].step()
+    assert [f"_{replies.FIRST_ID + near.number}" in each.path for each in bench.asked(".csv")] == [True] * 4
+
+
 def test_purpleair_buys_only_the_hours_that_it_missed(bench):
     bench.add("purpleair")
     bench.run(minutes=75)

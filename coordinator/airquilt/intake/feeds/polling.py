@@ -110,19 +110,24 @@ class Poller:
     def _plan(self, now_ms: int) -> None:
         deep = self._reread_day != now_ms // DAY_MS
         self._reread_day, again_ms = now_ms // DAY_MS, now_ms - self._feed.revised_ms[deep]
-        unfinished = {piece.sensor: piece.period for piece in self._pieces or () if self._feed.revised_ms[0]}
+        unfinished = {p.sensor: p.period.start_ms for p in self._pieces or () if self._feed.revised_ms[0]}
+        followed = self._followed(now_ms)
         pieces = [
             _Piece(each.station, sensor, period)
-            for each in self._followed(now_ms)
+            for each in followed
             for sensor in each.station.sensors
-            for period in self._missing(
-                each, sensor, min(again_ms, unfinished.get(sensor, [now_ms])[0]), now_ms
-            )
+            for period in self._missing(each, sensor, min(again_ms, unfinished.get(sensor, now_ms)), now_ms)
         ]
-        # Those that a poll cut short come first, or a long list's last sensors would never have their turn.
-        self._pieces = sorted(
-            pieces, key=lambda p: (-self._failed[p.sensor], p.period.end_ms, p.sensor in unfinished)
+        first = stations.nearest_to_references(
+            self._store, self._settings.area, [f.station for f in followed]
         )
+
+        def urgency(piece: _Piece) -> tuple[int, ...]:
+            """Those that a poll cut short come early, or a long list's last sensors would never have their turn."""
+            station, sensor, period = piece
+            return -self._failed[sensor], station.id in first, period.end_ms, sensor in unfinished
+
+        self._pieces = sorted(pieces, key=urgency)
 
     def _missing(self, each: Followed, sensor: Sensor, again_ms: int, now_ms: int) -> Iterator[Period]:
         history = self._feed.history

@@ -19,6 +19,7 @@ FOLLOWING_SHARE = 0.8  # Of a month's points. The rest is for history, and for l
 SAME_PLACE_KM = 0.2  # Services round positions, and sensor.community blurs them.
 GONE_MS = 3 * DAY_MS  # A station that has not been listed for so long is no longer asked for.
 MAX_STATIONS = 10_000
+FIRST_FILLED = 16
 
 
 def client_for(feed: Feed, key: str, url: str, clock: Clock) -> closing[Client]:
@@ -61,6 +62,17 @@ def followed(store: Store, feed: Feed, settings: FeedSettings, now_ms: int) -> l
         and each.listed_ms > now_ms - GONE_MS
         and settings.area.holds(each.station.lat, each.station.lon)
     ]
+
+
+def nearest_to_references(store: Store, area: Circle, stations: Sequence[Station]) -> set[str]:
+    """Those whose history comes first. A correction needs days of them, and then serves all of their model."""
+    if len(stations) <= FIRST_FILLED:
+        return {station.id for station in stations}
+    places = [(s.lat, s.lon) for s in network.sites(store) if s.reference and s.lat is not None]
+    targets = points_km(*np.array(places or [(area.lat, area.lon)]).T)
+    own = points_km(*np.array([(station.lat, station.lon) for station in stations]).T)
+    away_km = np.min([np.linalg.norm(own - target, axis=1) for target in targets], axis=0)
+    return {stations[at].id for at in away_km.argsort()[:FIRST_FILLED]}
 
 
 def take_list(
