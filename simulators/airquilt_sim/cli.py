@@ -14,6 +14,7 @@ from airquilt_agent.protocol.console import PlainErrors, start_logging, stop_on_
 from airquilt_agent.protocol.version import __version__
 from airquilt_sim.boards.command import board
 from airquilt_sim.boards.sysfs import sysfs
+from airquilt_sim.devices.command import device
 from airquilt_sim.feeds.command import feeds
 
 DEMO_NODES, DEMO_DAYS, DEMO_INTERVAL_S = 30, 14, 5
@@ -22,7 +23,7 @@ MAX_FLEET = 2000  # Each takes a pseudo-terminal, of which Linux gives 4,096.
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Chooses the city.")
 
 
-@click.group(cls=PlainErrors, commands=[feeds, sysfs, board])
+@click.group(cls=PlainErrors, commands=[device, feeds, sysfs, board])
 @click.version_option(__version__)
 def simulate() -> None:
     """Stand in for airquilt's hardware."""

@@ -1,5 +1,6 @@
 """The `node` commands that give out keys and files."""
 
+import json
 import os
 import stat
 import sys
@@ -14,6 +15,7 @@ import click
 
 from airquilt.cli.common import (
     asking,
+    at_terminal,
     data_option,
     existing_file,
     opened,
@@ -22,8 +24,10 @@ from airquilt.cli.common import (
     with_store,
     yes_option,
 )
+from airquilt.cli.devices import await_first_message, print_setup, route_options, text_or_json
 from airquilt.cli.sites import site_options
 from airquilt.core.times import FUTURE_SLACK_MS, duration, now_ms
+from airquilt.intake.devices.kinds import NAMES
 from airquilt_agent.protocol.console import board_table
 from airquilt_agent.protocol.errors import InputError
 
@@ -40,11 +44,18 @@ board_option = click.option(
 )
 
 
-def print_node_file(store: "Store", name: str) -> None:
-    from airquilt.services.nodes.enrolment import node_file
+def print_node_file(store: "Store", name: str, style: str = "text") -> None:
+    """For a device, what to type into it."""
+    from airquilt.services.nodes.enrolment import node_file, node_settings
     from airquilt.store.network import get_node
 
-    click.echo(node_file(store, get_node(store, name)), nl=False)
+    if (node := get_node(store, name)).source == "device":
+        print_setup(store, name, style)
+        return
+    as_json = style == "json"
+    click.echo(
+        json.dumps(node_settings(store, node), indent=2) if as_json else node_file(store, node), nl=as_json
+    )
     _mind_the_broker(store)
 
 
@@ -78,26 +89,35 @@ def _mind_the_start(store: "Store", since: str | None) -> None:
 
 @click.command()
 @click.argument("name")
+@click.option(
+    "--kind", type=click.Choice(["agent", *NAMES], case_sensitive=False), help="Default: agent, our own."
+)
 @site_options
 @click.option("--site", metavar="NAME", help="A new or existing site. Default: one named like the node.")
 @click.option("--since", metavar="TIME", help="Since when it has been there. Default: now.")
 @board_option
+@route_options
+@click.option("--wait/--no-wait", default=None, help="For a device's first message. Default: at a terminal.")
+@text_or_json
 @yes_option
 @data_option
-def add(data: Path, **options: Any) -> None:
-    """Enrol a node, and print its TOML file."""
-    from airquilt.services.nodes import deploying, requests
+def add(data: Path, style: str, wait: bool | None, **options: Any) -> None:
+    """Enrol a node. Print an agent's TOML file, or what to type into a device."""
+    from airquilt.services.devices import enrolling, requests
     from airquilt.store import network
 
     make_output_private()
     with opened(data, create=True) as store:
-        node = asking(deploying.enrol, store, requests.Enrolment, **options)
+        node = asking(enrolling.enrol, store, requests.NewNode, **options)
         _mind_the_start(store, options["since"])
-        print_node_file(store, node.name)
+        print_node_file(store, node.name, style)
         if (site := network.deployments(store, node.id)[0].site).lat is None:
             say(
                 f"{site.name} has no position, so it stays off the map until `airquilt site set` gives it one."
             )
+        watched = style == "text" and at_terminal() and sys.stdout.isatty() and store.get("page")
+        if node.source == "device" and (watched if wait is None else wait):
+            await_first_message(store, node.name)
 
 
 @click.command("add-many")
@@ -136,11 +156,12 @@ def add_many(file: Path, out: Path, data: Path, **options: Any) -> None:
 
 @click.command("file")
 @click.argument("name")
+@text_or_json
 @with_store
-def print_file(store: "Store", name: str) -> None:
-    """Print a node's file again, with today's broker."""
+def print_file(store: "Store", name: str, style: str) -> None:
+    """Print a node's file again, or what to type into a device, with today's addresses."""
     make_output_private()
-    print_node_file(store, name)
+    print_node_file(store, name, style)
 
 
 @click.command()

@@ -1,11 +1,14 @@
 """Commands that run and look after the coordinator."""
 
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from airquilt.cli.common import (
+    Command,
     confirming,
     data_option,
     existing_file,
@@ -24,6 +27,23 @@ DEFAULT_PORT = 8750
 port_number = click.IntRange(0, 65535)
 
 
+def _host_and_port(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> tuple[str, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"([A-Za-z0-9.-]+):(\d{1,5})", text)
+    if not found or found[1] == "0.0.0.0" or int(found[2]) > 65535:
+        raise click.BadParameter(
+            "give the name or address that devices reach, and a port, as in 192.168.1.20:8080"
+        )
+    return found[1], int(found[2])
+
+
+def _plain_option(name: str, help: str) -> Callable[[Command], Command]:
+    return click.option(name, metavar="HOST:PORT", callback=_host_and_port, help=help)
+
+
 @click.command()
 @data_option
 @click.option(
@@ -40,6 +60,8 @@ port_number = click.IntRange(0, 65535)
 )
 @click.option("--public-host", metavar="NAME", help="The name by which field nodes reach Mosquitto.")
 @click.option("--public-url", metavar="URL", help="The page's address behind an HTTPS proxy.")
+@_plain_option("--plain-http", "Also take devices' posts, and nothing else, here without TLS. Default: off.")
+@_plain_option("--plain-mqtt", "Also run a Mosquitto for devices alone here, without TLS. Default: off.")
 @click.option(
     "--role", "roles", multiple=True, type=click.Choice(["ingest", "analysis", "web"]), help="Default: all."
 )
@@ -52,18 +74,31 @@ def serve(
     broker_ca: Path | None,
     public_host: str | None,
     public_url: str | None,
+    plain_http: tuple[str, int] | None,
+    plain_mqtt: tuple[str, int] | None,
     roles: tuple[str, ...],
     dask: str | None,
 ) -> None:
     """Run the broker, ingest, analysis and the page."""
-    from airquilt.runtime.supervisor import ROLES, Coordinator, Options
+    from airquilt.runtime.supervisor import ROLES, Address, Coordinator, Options
 
     mind_a_new_store(data)
     start_logging()
     stop = stop_on_signals()
     ca = broker_ca.read_text(encoding="ascii", errors="replace") if broker_ca else None
+    plain = (Address(*given) if given else None for given in (plain_http, plain_mqtt))
     options = Options(
-        data, port, mqtt_port, broker, ca, public_host, public_url, roles or ROLES, dask, given_database()
+        data,
+        port,
+        mqtt_port,
+        broker,
+        ca,
+        public_host,
+        public_url,
+        roles or ROLES,
+        dask,
+        given_database(),
+        *plain,
     )
     with Coordinator(options, stop) as coordinator:
         if coordinator.broker_url:

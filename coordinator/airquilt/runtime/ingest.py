@@ -7,11 +7,13 @@ import secrets
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from airquilt.core.processes import report_progress
 from airquilt.intake.agents.ingest import Ingest, Outgoing
 from airquilt.runtime.bulk_client import BulkConnection
+from airquilt.runtime.devices import listen_for_devices
 from airquilt.store import Store
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt_agent.protocol import topics
@@ -61,8 +63,13 @@ class _Arrivals:
         return group
 
 
-def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool) -> None:
-    """With `shared`, the broker deals the messages out among all such workers."""
+def run_ingest(
+    stop: threading.Event, folder: Path, broker: Broker, shared: bool, plain: Broker | None = None
+) -> None:
+    """With `shared`, the broker deals the messages out among all such workers. `plain` has only devices."""
+    for own in filter(None, (broker, plain)):
+        listen = partial(listen_for_devices, stop, folder, own, alone=own is plain)
+        threading.Thread(target=listen, daemon=True).start()
     topic = ("$share/airquilt/" if shared else "") + topics.up("+", "+")
     client_id = f"airquilt-{secrets.token_hex(6)}"
     connection: BulkConnection | None = None

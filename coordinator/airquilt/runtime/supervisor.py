@@ -12,15 +12,18 @@ from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from airquilt.core.processes import LOOPBACK, Child, stop_all
 from airquilt.core.times import now_ms
-from airquilt.intake.broker.mosquitto import Mosquitto
+from airquilt.intake.broker.mosquitto import LOOPBACK_NAMES, Mosquitto
+from airquilt.intake.broker.plain import PlainMosquitto
+from airquilt.services.devices.setup import remember_listeners
 from airquilt.services.nodes import enrolment
 from airquilt.store import Store, tokens
 from airquilt.store.backup import SERVING_LOCK
 from airquilt.store.database import STORAGE_ERRORS, check_room, remember_database
+from airquilt.store.devices import LISTENING
 from airquilt.store.vitals import Vitals
 from airquilt_agent.protocol.connection import DEFAULT_PORTS, Broker
 from airquilt_agent.protocol.database import locked
@@ -32,6 +35,7 @@ log = logging.getLogger(__name__)
 ROLES = ("ingest", "analysis", "web")
 SLOW_START_S = 30
 PORT_PATIENCE_S = 3  # The workers of a coordinator that was just killed take a moment to follow it.
+LISTENER_PATIENCE_S = 20
 TICK_S = 0.25
 WORKERS_LOGIN = "broker for workers"
 JOBS = {  # By the function that a process runs.
@@ -42,6 +46,20 @@ JOBS = {  # By the function that a process runs.
     "run_watch": "watch",
     "run_web": "web",
 }
+
+
+class Address(NamedTuple):
+    """Where devices reach a listener without TLS. Unless that is on loopback, it listens on every interface."""
+
+    host: str
+    port: int
+
+    @property
+    def loopback(self) -> bool:
+        return self.host in LOOPBACK_NAMES
+
+    def url(self, scheme: str) -> str:
+        return f"{scheme}://{self.host}:{self.port}"
 
 
 @dataclass(frozen=True)
@@ -58,6 +76,8 @@ class Options:
     roles: Collection[str] = ROLES
     dask: str | None = None
     database: str | None = field(default=None, repr=False)
+    plain_http: Address | None = None
+    plain_mqtt: Address | None = None
 
 
 def claim_port(port: int, option: str) -> int:
@@ -89,6 +109,8 @@ class Coordinator:
         self._clients: list[Child] = []  # The workers that connect to the broker.
         self._joined: Broker | None = None  # The Mosquitto of another `serve`.
         self._mosquitto: Mosquitto | None = None
+        self._plain: PlainMosquitto | None = None
+        self._managed: list[tuple[Mosquitto | PlainMosquitto, Child]] = []
         self.url = self.broker_url = ""
 
     def __enter__(self) -> Self:
@@ -128,19 +150,55 @@ class Coordinator:
             if set(options.roles) != {"web"} or options.broker == "mosquitto":
                 broker = self._start_broker()
                 self.broker_url = broker.url
+            plain_http = self._start_plain_listeners()
             if port:
-                self._workers.append(Child("airquilt.web.server:run_web", folder, port, options.public_url))
+                self._workers.append(
+                    Child("airquilt.web.server:run_web", folder, port, options.public_url, plain_http)
+                )
             if "analysis" in options.roles:
                 self._workers.append(Child("airquilt.runtime.analysis:run_analysis", folder, options.dask))
             if broker:
-                for child in self._brokers:
+                for child in self._brokers[: len(self._brokers) - bool(self._plain)]:
                     _await_port(broker.port, child, "the broker", self._stop)
+                for name in LISTENING if set(options.roles) == set(ROLES) else ():
+                    self._store.put(name, None)
                 self._start_clients(broker)
             if port:
                 _await_port(port, self._workers[0], "the page", self._stop)
                 self.url = (options.public_url or f"http://{LOOPBACK}:{port}").rstrip("/")
                 self._store.put("page", self.url)
+            self._await_device_listeners()
             self._resources = stack.pop_all()
+
+    def _start_plain_listeners(self) -> tuple[str, int] | None:
+        """Returns what the page's process is to listen on for devices, if anything."""
+        roles, http, mqtt = set(self._options.roles), self._options.plain_http, self._options.plain_mqtt
+        if (http and "web" not in roles) or (mqtt and "ingest" not in roles):
+            raise InputError("--plain-http needs the role web, and --plain-mqtt the role ingest")
+        http = http and http._replace(port=claim_port(http.port, "--plain-http"))
+        if mqtt := mqtt and mqtt._replace(port=claim_port(mqtt.port, "--plain-mqtt")):
+            self._plain = PlainMosquitto(self._store, mqtt.port, loopback=mqtt.loopback)
+            _await_port(mqtt.port, self._manage(self._plain), "the broker without TLS", self._stop)
+        if http or mqtt or roles == set(ROLES):
+            remember_listeners(self._store, http=http and http.url("http"), mqtt=mqtt and mqtt.url("mqtt"))
+        return http and (LOOPBACK if http.loopback else "0.0.0.0", http.port)
+
+    def _manage(self, mosquitto: Mosquitto | PlainMosquitto) -> Child:
+        child = Child(
+            "airquilt.intake.broker.mosquitto:become_mosquitto", mosquitto.program, mosquitto.folder
+        )
+        self._brokers.append(child)
+        self._managed.append((mosquitto, child))
+        return child
+
+    def _await_device_listeners(self) -> None:
+        """What a device publishes before then, a broker that has just started gives to no one."""
+        ours = self._options.broker in ("embedded", "mosquitto"), self._plain is not None
+        names = [name for name, wanted in zip(LISTENING, ours, strict=True) if wanted]
+        deadline_s = time.monotonic() + LISTENER_PATIENCE_S
+        while set(self._options.roles) == set(ROLES) and time.monotonic() < deadline_s:
+            if all(map(self._store.get, names)) or self._stop.wait(0.05):
+                return
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
@@ -160,8 +218,9 @@ class Coordinator:
             child.revive()
         self._vitals.report({JOBS[child.target.partition(":")[2]] for child in children if child.failing})
         try:
-            if self._mosquitto and self._mosquitto.update_logins():
-                self._brokers[0].process.send_signal(signal.SIGHUP)
+            for mosquitto, child in self._managed:
+                if mosquitto.update_logins():
+                    child.process.send_signal(signal.SIGHUP)
             if self._joined and (broker := self._managed_broker()) != self._joined:
                 stop_all(self._clients)  # Mosquitto has started afresh, with a new password.
                 self._joined, self._clients = broker, []
@@ -184,11 +243,7 @@ class Coordinator:
             )
             for_nodes, broker = mosquitto.for_nodes, mosquitto.for_coordinator
             self._store.put(WORKERS_LOGIN, asdict(broker))
-            self._brokers.append(
-                Child(
-                    "airquilt.intake.broker.mosquitto:become_mosquitto", mosquitto.program, mosquitto.folder
-                )
-            )
+            self._manage(mosquitto)
         else:
             broker = Broker.parse(options.broker, ca=options.broker_ca)
             for_nodes = replace(broker, username=None, password=None)  # The coordinator's login is its own.
@@ -210,7 +265,8 @@ class Coordinator:
         roles, folder = set(self._options.roles), self._store.folder
         if "ingest" in roles:
             shared = roles != set(ROLES) or self._mosquitto is not None
-            self._clients.append(Child("airquilt.runtime.ingest:run_ingest", folder, broker, shared))
+            plain = self._plain.for_coordinator if self._plain else None
+            self._clients.append(Child("airquilt.runtime.ingest:run_ingest", folder, broker, shared, plain))
         if "analysis" in roles:
             self._clients.append(Child("airquilt.runtime.watch:run_watch", folder, broker))
 

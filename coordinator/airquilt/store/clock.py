@@ -23,6 +23,8 @@ PREFIX = "clock of "
 STAMPS = {
     "heartbeats": ("heard_ms", "started_ms", "growing_ms", "dropped_ms"),
     "channels": ("heard_ms", "latest_ms"),
+    "devices": ("heard_ms",),
+    "device_brokers": ("since_ms",),
     "clones": ("start_ms", "end_ms"),
     "refusals": ("last_ms",),
     "set_aside": ("heard_ms",),

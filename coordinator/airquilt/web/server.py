@@ -1,40 +1,103 @@
 """The web process."""
 
 import logging
+import re
+import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
+from wsgiref.types import WSGIApplication
 
 from flask import Flask, Response, abort, request
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.server import BaseWSGIServer, create_server
+from waitress.task import ThreadedTaskDispatcher
 from waitress.utilities import Error
 
 from airquilt.core.processes import LOOPBACK
+from airquilt.intake.devices.credentials import POST_PREFIX
+from airquilt.intake.devices.posts import TOO_LARGE
+from airquilt.intake.devices.receiver import MAX_BODY_BYTES
 from airquilt.web import access
 from airquilt.web.app import create_app
 from airquilt.web.context import MAX_UPLOAD_BYTES
+from airquilt.web.device_posts import DevicePosts, as_response
 
 THREADS = 8
+POST_THREADS = 32  # Each waits for a commit that it shares with the others.
+MAX_CONNECTIONS = 800  # With its other files, that stays under the usual limit of 1,024 descriptors.
 MAX_ANONYMOUS_BYTES = 64 * 2**10  # Far more than the login form, and waitress keeps it in memory.
+MAX_POST_BYTES = (
+    2 * MAX_BODY_BYTES
+)  # Up to this, a post that is too large is still counted against its device.
+SWITCH_INTERVAL_S = (
+    0.001  # A post gives up the interpreter several times, and waits this long behind a busy view.
+)
 
 
-def run_web(stop: threading.Event, folder: Path, port: int, public_url: str | None) -> None:
+def run_web(
+    stop: threading.Event,
+    folder: Path,
+    port: int,
+    public_url: str | None,
+    plain: tuple[str, int] | None = None,
+) -> None:
+    """`plain` is a second address, which takes only what devices post."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A page's first load always queues a little.
-    server = make_server(create_app(folder, public_url), port)
-    threading.Thread(target=server.run, daemon=True).start()
+    logging.getLogger("waitress").addFilter(_without_secrets)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    servers = (
+        [_server(DevicePosts(folder), *plain, POST_THREADS, lambda _: as_response(TOO_LARGE))]
+        if plain
+        else []
+    )
+    for server in (*servers, make_server(create_app(folder, public_url), port)):
+        threading.Thread(target=server.run, daemon=True).start()
     stop.wait()
 
 
+def _without_secrets(record: logging.LogRecord) -> bool:
+    """Waitress names the path of a request that failed, and some devices carry their secret there."""
+    record.msg, record.args = re.sub(rf"{POST_PREFIX}\S*", f"{POST_PREFIX}…", record.getMessage()), ()
+    return True
+
+
 def make_server(app: Flask, port: int) -> BaseWSGIServer:
+    """Devices have threads of their own, so that neither they nor the page can keep the other waiting."""
+    server = _server(app, LOOPBACK, port, THREADS, lambda head: _refusal(app, head, server.effective_port))
+    posts = ThreadedTaskDispatcher()
+
+    def add_task(channel: Any) -> None:
+        if is_post := _is_post(channel.requests[0]):
+            posts.set_thread_count(POST_THREADS)
+        (posts if is_post else server.task_dispatcher).add_task(channel)
+
+    server.add_task = add_task
+    return cast(BaseWSGIServer, server)
+
+
+def _is_post(head: HTTPRequestParser) -> bool:
+    return str(getattr(head, "path", "")).startswith(POST_PREFIX)
+
+
+def _server(
+    app: WSGIApplication,
+    host: str,
+    port: int,
+    threads: int,
+    refusal: Callable[[HTTPRequestParser], Response | None],
+) -> Any:
     """Waitress spools a whole body to disk before it calls the app, so a large one is judged by its headers."""
     server: Any = create_server(
         app,
-        host=LOOPBACK,
+        host=host,
         port=port,
-        threads=THREADS,
+        threads=threads,
         max_request_body_size=MAX_UPLOAD_BYTES + 1,
+        connection_limit=MAX_CONNECTIONS,
+        asyncore_use_poll=True,
         ident="airquilt",
     )
 
@@ -43,18 +106,18 @@ def make_server(app: Flask, port: int) -> BaseWSGIServer:
 
         def received(self, data: bytes) -> int:
             taken = super().received(data)
-            is_large = max(self.content_length, self.body_bytes_received) > MAX_ANONYMOUS_BYTES
-            if is_large and not self.judged:
+            size, is_post = max(self.content_length, self.body_bytes_received), _is_post(self)
+            if size > (MAX_POST_BYTES if is_post else MAX_ANONYMOUS_BYTES) and not self.judged:
                 self.judged = True
-                if refusal := _refusal(app, self, server.effective_port):
-                    self.error, self.completed, self.expect_continue = _Answer(refusal), True, False
+                if answer := as_response(TOO_LARGE) if is_post else refusal(self):
+                    self.error, self.completed, self.expect_continue = _Answer(answer), True, False
             return taken
 
     class Channel(HTTPChannel):
         parser_class = Parser
 
     server.channel_class = Channel
-    return cast(BaseWSGIServer, server)
+    return server
 
 
 def _refusal(app: Flask, head: HTTPRequestParser, port: int) -> Response | None:

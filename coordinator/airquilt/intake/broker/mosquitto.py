@@ -19,10 +19,13 @@ import threading
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from airquilt.core.private_files import write_private
 from airquilt.core.processes import LOOPBACK
-from airquilt.store import Store, network
+from airquilt.intake.devices import credentials
+from airquilt.intake.devices.kinds import kind_named
+from airquilt.store import Store, devices, network
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.errors import InputError
@@ -33,6 +36,7 @@ LOOPBACK_NAMES = ("localhost", LOOPBACK)
 PR_SET_PDEATHSIG = 1
 APPARMOR_PROFILE = Path("/etc/apparmor.d/mosquitto")
 HASH_ROUNDS = 101  # Mosquitto's own number. The passwords are random, so more would add nothing.
+TLS_FILES = "cafile ca.pem\ncertfile server.pem\nkeyfile server.key\n"
 
 ACCESS = f"""\
 pattern write {topics.up("%u", "+")}
@@ -49,7 +53,29 @@ topic write homeassistant/status
 user {COORDINATOR}
 topic readwrite airquilt/#
 topic readwrite homeassistant/#
+topic read #
 """
+
+
+class DeviceRules(NamedTuple):
+    """Passwords by user, and the parts of an access file for those users and for clients with no login."""
+
+    logins: dict[str, str]
+    users: str
+    anonymous: str
+
+
+def device_rules(store: Store) -> DeviceRules:
+    """A device writes its own topics and reads none. `deny` overrules the patterns that agents have."""
+    logins, users, anonymous = {}, [], []
+    for device in devices.listing(store):
+        if device.key and device.broker == devices.OWN_BROKER and (topic := credentials.writable(device)):
+            if kind_named(device.kind).secret == "topic":
+                anonymous.append(f"topic write {topic}\n")
+            else:
+                logins[device.address] = credentials.password(device)
+                users.append(f"\nuser {device.address}\ntopic deny airquilt/#\ntopic write {topic}\n")
+    return DeviceRules(logins, "".join(users), "".join(anonymous))
 
 
 def node_password(key: bytes) -> str:
@@ -72,9 +98,7 @@ class Mosquitto:
         from airquilt.intake.broker.certificates import Identity, new_authority, new_server
 
         public_host = _host_name(public_host or LOOPBACK_NAMES[0])
-        program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin:/usr/local/sbin")
-        if program is None:
-            raise InputError("Mosquitto is not installed; on Debian, run: sudo apt install mosquitto")
+        program = find_program()
         self.program, self.folder, self._store = program, store.folder.absolute() / "mosquitto", store
         with store.writing():
             if not store.get("authority"):
@@ -84,7 +108,7 @@ class Mosquitto:
         self.for_coordinator = Broker(
             LOOPBACK, port, True, COORDINATOR, secrets.token_hex(16), authority.certificate
         )
-        self._logins: dict[str, str] = {}
+        self._written: tuple[dict[str, str], str] | None = None
         self._keys_version = -1
         self._reader_password = reader_password(store)
         server = new_server(authority, list(dict.fromkeys((public_host, *LOOPBACK_NAMES))))
@@ -93,11 +117,10 @@ class Mosquitto:
             "ca.pem": authority.certificate,
             "server.pem": server.certificate,
             "server.key": server.key,
-            "access": ACCESS,
-            "mosquitto.conf": _configuration(port, loopback=public_host in LOOPBACK_NAMES),
+            "mosquitto.conf": configuration(port, loopback=public_host in LOOPBACK_NAMES) + TLS_FILES,
         }.items():
             write_private(self.folder / name, text)
-        _check_access(program, self.folder)
+        check_access(program, self.folder)
         self.update_logins()
 
     def update_logins(self) -> bool:
@@ -107,20 +130,34 @@ class Mosquitto:
         logins = {
             node.address: node_password(node.key)
             for node in network.nodes(self._store)
-            if node.address and node.key
+            if node.address and node.key and node.source == "agent"
         }
-        logins |= {COORDINATOR: self.for_coordinator.password or "", READER: self._reader_password}
+        rules = device_rules(self._store)
+        logins |= rules.logins | {
+            COORDINATOR: self.for_coordinator.password or "",
+            READER: self._reader_password,
+        }
         self._keys_version = version
-        if logins == self._logins:
+        if (logins, rules.users) == self._written:
             return False
-        write_private(
-            self.folder / "passwords", "".join(f"{user}:{_hashed(word)}\n" for user, word in logins.items())
-        )
-        self._logins = logins
+        write_private(self.folder / "access", ACCESS + rules.users)
+        write_passwords(self.folder, logins)
+        self._written = logins, rules.users
         return True
 
 
-def _check_access(program: str, folder: Path) -> None:
+def find_program() -> str:
+    program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin:/usr/local/sbin")
+    if program is None:
+        raise InputError("Mosquitto is not installed; on Debian, run: sudo apt install mosquitto")
+    return program
+
+
+def write_passwords(folder: Path, logins: dict[str, str]) -> None:
+    write_private(folder / "passwords", "".join(f"{user}:{_hashed(word)}\n" for user, word in logins.items()))
+
+
+def check_access(program: str, folder: Path) -> None:
     """Where AppArmor confines Mosquitto, as on Ubuntu from 25.04, it says only that it cannot open a file."""
     write_private(probe := folder / "probe.conf", "not_a_setting\n")  # Once it has read this, it stops.
     said = subprocess.run(
@@ -159,17 +196,19 @@ def _hashed(password: str) -> str:
     return f"$7${HASH_ROUNDS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
 
 
-def _configuration(port: int, *, loopback: bool) -> str:
+def configuration(
+    port: int, *, loopback: bool, anonymous: bool = False, packet_bytes: int = MAX_MESSAGE_BYTES
+) -> str:
     stay_root = (
         f"user {pwd.getpwuid(0).pw_name}" if os.geteuid() == 0 else ""
     )  # Or it could not read these files.
     return f"""\
 # Written by `airquilt serve` at each start; edits are lost.
 {stay_root}
-allow_anonymous false
+allow_anonymous {str(anonymous).lower()}
 password_file passwords
 acl_file access
-max_packet_size {MAX_MESSAGE_BYTES + 1000}
+max_packet_size {packet_bytes + 1000}
 max_queued_messages 100000
 max_queued_bytes 100000000
 set_tcp_nodelay true
@@ -177,9 +216,6 @@ log_dest stderr
 log_type error
 
 listener {port} {LOOPBACK if loopback else ""}
-cafile ca.pem
-certfile server.pem
-keyfile server.key
 """
 
 

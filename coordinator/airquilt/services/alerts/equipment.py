@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from airquilt.core.times import DAY_MS, FOREVER_MS, duration, iso, local
 from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
+from airquilt.services.devices.alerts import broker_troubles, failed_sensors
 from airquilt.services.nodes.members import Member
 from airquilt.store import Store, alerts, clock, health, results
 from airquilt.store.results import CycleReport
@@ -38,12 +39,17 @@ def silences(
 ) -> Iterator[Condition]:
     """When most of the network falls silent together, the nodes are not at fault, and it is one alert."""
     already = {node for cause, node in standing if cause == "silent"}
-    expected = [member for member in members if member.state in ("online", "silent")]
+    expected = [
+        member
+        for member in members
+        if member.state in ("online", "silent")
+        and member.node.source != "feed"  # A feed that is down is one alert of its own.
+        and (member.audible_ms < now_ms - member.patience_ms or member.node.name in already)
+    ]
     silent = {member.node.name: member.heard_ms or 0 for member in expected if member.state == "silent"}
     # Heartbeats are out of step, so nodes that were cut off together turn silent over a minute.
-    quiet_ms = now_ms - 30_000 * settings.silent_minutes
-    others = [member.heard_ms or 0 for member in expected if member.node.name not in already]
-    quiet = [heard_ms for heard_ms in others if heard_ms <= quiet_ms]
+    others = [(m.heard_ms or 0, m.patience_ms) for m in expected if m.node.name not in already]
+    quiet = [heard_ms for heard_ms, patience_ms in others if heard_ms <= now_ms - patience_ms / 2]
     if silent.keys() - already and len(quiet) >= max(MANY_NODES, len(others) / 2):
         since_ms = max(quiet)
         message = (
@@ -105,12 +111,12 @@ def delivery_troubles(
     for trouble in health.refusals(store, since_ms=now_ms - REFUSAL_LINGERS_MS):
         problems[trouble.node].append(f"Messages are refused: {trouble.reason}.")
     for trouble in health.set_aside(store, since_ms=now_ms - DAY_MS):
-        problems[trouble.node].append(
-            f"Part of a batch could not be read, and was set aside: {trouble.reason}."
-        )
+        problems[trouble.node].append(f"A message could not all be read, and is kept: {trouble.reason}.")
     for name, sentences in problems.items():
         yield Condition("refused", name, " ".join(sentences), now_ms)
     yield from _damage(store, now_ms)
+    yield from failed_sensors(members, settings)
+    yield from broker_troubles(store, now_ms)
 
 
 def _damage(store: Store, now_ms: int) -> Iterator[Condition]:

@@ -43,6 +43,8 @@ def broker_for_nodes(store: Store) -> NodesBroker:
 
 def node_settings(store: Store, node: Node) -> dict[str, object]:
     """What the node's file says."""
+    if node.source == "device":
+        raise InputError(f"{node.name} is a device, which takes no file; see its setup instead")
     if not node.address or not node.key:
         raise InputError(f"{node.name} has no key; give it one with `airquilt node rekey`")
     broker = broker_for_nodes(store)

@@ -10,6 +10,7 @@ from airquilt.services.nodes.latest import latest_values
 from airquilt.services.nodes.members import State, members
 from airquilt.services.results import SiteIndices
 from airquilt.store import Store, results
+from airquilt.store.network import Source
 from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.messages import BoardHealth
 
@@ -26,6 +27,8 @@ class LatestReading(Reading):
 
 class NodeRow(TypedDict):
     name: str
+    source: Source
+    kind: Annotated[str, Meta(description="That of a device, or else the source.")]
     state: State
     site: str | None
     lat: float | None
@@ -74,6 +77,8 @@ def node_rows(store: Store, *, now_ms: int, name: str | None = None, latest: boo
         rows.append(
             {
                 "name": node.name,
+                "source": node.source,
+                "kind": member.kind,
                 "state": member.state,
                 "site": site.name if site else None,
                 "lat": site.lat if site else None,

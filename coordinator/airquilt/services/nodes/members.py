@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from airquilt.store import Store, health, network
+from airquilt.intake.devices.pace import patience_of
+from airquilt.store import Store, devices, health, network
 from airquilt.store.channels import Channel
 from airquilt.store.health import Pulse
 from airquilt.store.network import Deployment, Node
@@ -21,6 +22,9 @@ class Member:
     channels: list[Channel]
     heard_ms: int | None
     state: State
+    patience_ms: float  # For how long it may be unheard before it is silent.
+    kind: str  # Of device, or else its source.
+    audible_ms: int  # Since when a device could have been heard.
 
     @property
     def in_service(self) -> bool:
@@ -33,14 +37,17 @@ def members(store: Store, *, now_ms: int, name: str | None = None) -> list[Membe
         nodes = [network.get_node(store, name)] if name else network.nodes(store)
         only = nodes[0].id if name else None
         pulses, latest = health.pulses(store, only), health.latest(store, only)
+        paces = devices.paces(store, only)
         current = {d.node_id: d for d in network.deployments(store, only) if d.start_ms <= now_ms < d.end_ms}
-    patience_ms = 60_000 * load_settings(store).silent_minutes
+    least_ms = 60_000 * load_settings(store).silent_minutes
     found = []
     for node in nodes:
         pulse, channels = pulses.get(node.id), latest.get(node.id, [])
+        pace = paces.get(node.id)
         heard_ms = max(
-            (heard.heard_ms for heard in (pulse, *channels) if heard and heard.heard_ms), default=None
+            (heard.heard_ms for heard in (pulse, pace, *channels) if heard and heard.heard_ms), default=None
         )
+        patience_ms = patience_of(pace.pace_ms, least_ms) if pace else least_ms
         state: State
         if node.key is None:
             state = "revoked" if node.address else "imported"
@@ -50,5 +57,10 @@ def members(store: Store, *, now_ms: int, name: str | None = None) -> list[Membe
             state = "spare"
         else:
             state = "online" if now_ms - heard_ms < patience_ms else "silent"
-        found.append(Member(node, current.get(node.id), pulse, channels, heard_ms, state))
+        kind, audible_ms = (pace.kind, pace.audible_ms) if pace else (node.source, 0)
+        found.append(
+            Member(
+                node, current.get(node.id), pulse, channels, heard_ms, state, patience_ms, kind, audible_ms
+            )
+        )
     return found

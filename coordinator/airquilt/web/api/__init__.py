@@ -5,6 +5,7 @@ from airquilt.web.api import (
     analysis,
     calibration,
     data,
+    devices,
     feeds,
     history,
     jobs,
@@ -16,5 +17,18 @@ from airquilt.web.api import (
 
 BLUEPRINTS = [
     module.blueprint
-    for module in (network, nodes, maps, alerts, analysis, history, calibration, plan, data, feeds, jobs)
+    for module in (
+        network,
+        nodes,
+        maps,
+        alerts,
+        analysis,
+        history,
+        calibration,
+        plan,
+        data,
+        devices,
+        feeds,
+        jobs,
+    )
 ]

@@ -7,11 +7,13 @@ from flask import Response, jsonify, send_file
 from pydantic import Field
 
 from airquilt.core.times import now_ms
+from airquilt.services.devices import enrolling
+from airquilt.services.devices.requests import NewNode
 from airquilt.services.nodes import deploying
 from airquilt.services.nodes.enrolment import node_file
 from airquilt.services.nodes.fleet import NodeRow, node_rows
 from airquilt.services.nodes.removing import remove_node
-from airquilt.services.nodes.requests import REFERENCE, Enrolment, Move, Redating, Removal, SiteChange, Swap
+from airquilt.services.nodes.requests import REFERENCE, Move, Redating, Removal, SiteChange, Swap
 from airquilt.services.nodes.view import NodeRecord, NodeSeries, node_record, node_series
 from airquilt.services.requests import (
     Ask,
@@ -77,9 +79,9 @@ def list_nodes(asked: Listing) -> list[NodeRow]:
 
 
 @blueprint.post("/nodes")
-def enrol(asked: Enrolment) -> tuple[NodeRecord, Literal[201]]:
-    """Enrol a node. Fetch its file next."""
-    return _record(deploying.enrol(store(), asked, now_ms=now_ms()).name), 201
+def enrol(asked: NewNode) -> tuple[NodeRecord, Literal[201]]:
+    """Enrol a node. Next, fetch an agent's file or a device's setup."""
+    return _record(enrolling.enrol(store(), asked, now_ms=now_ms()).name), 201
 
 
 @blueprint.get("/node")

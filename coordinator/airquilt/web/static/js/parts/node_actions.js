@@ -103,7 +103,7 @@ const confirmed = (verb, path, about, message) => ({ name }) => dialog(`${verb}:
   done(message);
 });
 const revoke = confirmed("Revoke", "node/revoke", "Its key stops working at once. Its readings stay.", "The node is revoked.");
-const rekey = confirmed("Give a new key", "node/rekey", "Any old key stops working, so the node will need its new file.", "It has a new key. Download its file.");
+const rekey = confirmed("Give a new key", "node/rekey", "Any old key stops working, so the node must be set up again.", "It has a new key. Set it up with that.");
 
 export function mainActions(node) {
   return [button("Note", () => note(node)), button("Move", () => move(node)), node.site && button("Swap", () => swap(node))];
@@ -111,10 +111,11 @@ export function mainActions(node) {
 
 export function otherActions(node) {
   const keyed = !["imported", "revoked"].includes(node.state);
+  const isAgent = keyed && node.source === "agent";
   return h(
     ".row",
-    keyed && fileButton(node.name),
-    keyed && button("Interval", () => interval(node)),
+    isAgent && fileButton(node.name),
+    isAgent && button("Interval", () => interval(node)),
     node.site && button("Correct the site", () => correct(node)),
     node.boards.length > 1 && node.quantities.length > 0 && button("Choose a board", () => useBoard(node)),
     button("Rename", () => rename(node)),

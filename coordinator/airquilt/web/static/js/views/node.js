@@ -3,6 +3,7 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ago, capital, count, inOrder, number, quantityName, unit, when } from "../format.js";
+import { deviceCards } from "../parts/device.js";
 import { mainActions, otherActions } from "../parts/node_actions.js";
 import { nodeChart } from "../parts/node_chart.js";
 import { outlook } from "../parts/outlook.js";
@@ -23,6 +24,7 @@ export default async function nodePage(root, { node: name, quantity, from, to })
   const [node, alerts, verdicts, calibrations] = await Promise.all(
     ["node", "alerts", "verdicts", "calibrations"].map((path) => get(path, { node: name })),
   );
+  const device = node.source === "device" && await deviceCards(node);
   document.title = `${node.name} · airquilt`;
   const quantities = inOrder([...(node.aqi == null ? [] : ["aqi"]), ...node.quantities]);
   const flagged = quantities.find((each) => node.latest[each]?.flag);
@@ -34,7 +36,8 @@ export default async function nodePage(root, { node: name, quantity, from, to })
   function drawLive(now) {
     fill(about, stateBadge(now.state), " ", [now.site ? `at ${now.site}` : "at no site", now.last_seen ? `seen ${ago(now.last_seen)}` : now.hours_to && `readings until ${when(now.hours_to)}`].filter(Boolean).join(" · "));
     const tiles = quantities.map((each) => [each, tile(now, each)]);
-    refill(live, isNew(now) ? setupCard(now) : chooser(".tiles", "Quantity", tiles, view.quantity, (each) => chart?.show({ quantity: each })));
+    if (isNew(now) && device) live.contains(device.setup) || fill(live, device.setup);
+    else refill(live, isNew(now) ? setupCard(now) : chooser(".tiles", "Quantity", tiles, view.quantity, (each) => chart?.show({ quantity: each })));
     fill(health, healthFacts(now));
   }
 
@@ -47,6 +50,7 @@ export default async function nodePage(root, { node: name, quantity, from, to })
     )),
     live,
     chart ? chart.element : !isNew(node) && card(null, quiet("Its chart appears once its first hourly means have been worked out.")),
+    device?.messages,
     h(
       ".columns",
       chart && node.site && forecastCard,
@@ -86,6 +90,7 @@ function tile(node, quantity) {
 
 function healthFacts(node) {
   if (node.state === "imported") return quiet("This station is known only from files.");
+  if (node.source === "device") return facts([["Last heard", node.last_seen ? ago(node.last_seen) : "Never"]]);
   if (node.backlog == null) return quiet("It has sent no heartbeat yet.");
   return facts([
     ["Backlog", count(node.backlog, "reading")],

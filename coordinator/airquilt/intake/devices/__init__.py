@@ -1,0 +1,1 @@
+"""Readings from someone else's firmware, which posts or publishes to us."""

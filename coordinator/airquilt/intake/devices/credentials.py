@@ -1,0 +1,44 @@
+"""A device's secret and topics. All follow from its node's key, so that revoking or renewing that covers them."""
+
+import base64
+import hmac
+import re
+
+from airquilt.intake.devices.kinds import kind_named
+from airquilt.store.devices import Device
+
+POST_PREFIX = "/in/"
+SENDER = r"[A-Za-z0-9_.:@-]{1,64}"  # An id that is safe in a topic, a command and Mosquitto's rules.
+TOKEN_LENGTH = 6  # All that a Smart Citizen Kit takes.
+
+
+def password(device: Device) -> str:
+    assert device.key
+    return hmac.digest(device.key, b"device password", "sha256").hex()[:32]
+
+
+def sender(device: Device) -> str:
+    """The id that it goes by. It is empty while that is left to the first post."""
+    kind = kind_named(device.kind)
+    if device.sender or kind.sender_at or not device.key:
+        return device.sender
+    if kind.secret == "topic":
+        return base64.b32encode(hmac.digest(device.key, b"token", "sha256")).decode().lower()[:TOKEN_LENGTH]
+    return device.address
+
+
+def post_path(device: Device) -> str:
+    in_path = kind_named(device.kind).secret == "path"
+    return POST_PREFIX + device.address + (f"/{password(device)}" if in_path else "")
+
+
+def topic(device: Device) -> str:
+    """The filter that its readings match. It is empty if it publishes none."""
+    if device.topic or not re.fullmatch(SENDER, sender(device)):
+        return device.topic
+    return kind_named(device.kind).topic.format(sender=sender(device))
+
+
+def writable(device: Device) -> str:
+    """What it may write on our brokers. An ESPHome device also announces its sensors under its prefix."""
+    return topic(device).replace("+/state", "#") if kind_named(device.kind).publish_steps else ""

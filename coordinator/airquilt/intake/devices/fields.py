@@ -1,0 +1,69 @@
+"""Where names and units belong to the device: what each of its fields is taken to be.
+
+Each field is a channel of its own, and is stored whether or not it is understood. So saying what it is, or
+correcting that, only changes the label of readings that are there already.
+"""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+
+from airquilt.formats.aliases import is_housekeeping, label_for
+from airquilt.formats.plausibility import likelier_unit
+from airquilt.intake.devices.kind import Unreadable, Value
+from airquilt.store.devices import Field
+from airquilt_agent.protocol.quantities import QUANTITIES, Label, LabelError, parse_label
+
+MAX_FIELDS = 64
+MAX_NAME = 60
+# Plantower's second working would pass for a twin of the first, and disagree with it in bad air.
+_FACTORY_WORKING = re.compile(r"std|standard|cf[\W_]?1", re.IGNORECASE)
+
+
+def understood(value: Value, fields: dict[str, Field], *, mapped: bool) -> Value | None:
+    """With its label. A field that is new is added to `fields`, unless it measures nothing.
+
+    Unless it is `mapped`, a device's fields are its chips, and only their number is checked.
+    """
+    name = "".join(filter(str.isprintable, value.channel[-MAX_NAME:])).strip()
+    if (field := fields.get(name)) is None:
+        if not name or (not value.label and is_housekeeping(name)):
+            return None
+        if len(fields) >= MAX_FIELDS:
+            raise Unreadable(f"a device may have {MAX_FIELDS} fields, and '{name}' is one more")
+        guess = (value.label or _guess(name, value.number)) if mapped else None
+        taken = {parse_label(other.label).quantity for other in fields.values() if other.label}
+        free = guess and guess.quantity not in taken and not _FACTORY_WORKING.search(name)
+        field = fields[name] = Field(str(guess) if free else "")
+    elif value.label and field.label and not field.chosen:
+        field.label = str(value.label)  # The device has stated its unit since, or changed it.
+    return value._replace(channel=name, label=label_of(name, field) if mapped else value.label)
+
+
+def label_of(name: str, field: Field) -> Label:
+    return parse_label(field.label) if field.label else _own_label(name)
+
+
+@lru_cache(maxsize=1024)
+def _own_label(name: str) -> Label:
+    """One that analysis does not take for a quantity."""
+    with suppress(LabelError):
+        if (label := parse_label(name)).quantity not in QUANTITIES:
+            return label
+    return Label("field " + re.sub(r"[][()]", "", name).strip(), "")
+
+
+def _guess(name: str, number: float) -> Label | None:
+    """By the whole name, by its last part, or as Cayenne's `humidity_2` and `humiditySensor.2`."""
+    for text in (name, name.rpartition(".")[2], re.sub(r"(Sensor)?[._]\d+$", "", name)):
+        try:
+            label = label_for(text)
+        except LabelError:  # A guess at a gas's unit could be wrong by a factor of 1,000.
+            return None
+        if label and label.quantity == "pressure":  # Its units lie so far apart that one value tells.
+            return label._replace(unit=likelier_unit(label, np.array([number, number + 0.01])) or label.unit)
+        if label:
+            return label
+    return None

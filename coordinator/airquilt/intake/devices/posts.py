@@ -1,0 +1,89 @@
+"""Decides on what devices post: who it is from, whether it is let in, and what to answer once it is committed."""
+
+import hmac
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import NamedTuple
+
+from airquilt.intake.devices import credentials
+from airquilt.intake.devices.kind import Message
+from airquilt.intake.devices.kinds import kind_named
+from airquilt.intake.devices.pace import RateLimit
+from airquilt.intake.devices.receiver import MAX_BODY_BYTES, Delivery, Outcome, Receiver
+from airquilt.store import Store, devices, network
+from airquilt.store.devices import Device
+from airquilt.store.settings import load_settings
+
+POSTS_PER_S, BURST = 10, 300
+
+
+class Post(NamedTuple):
+    address: str
+    secret: str
+    body: bytes
+    event: str
+    heard_ms: int
+
+
+class Answer(NamedTuple):
+    status: HTTPStatus
+    values: int = 0
+    error: str = ""
+
+
+UNKNOWN = Answer(HTTPStatus.UNAUTHORIZED, error="no device has this address and password")
+TOO_LARGE = Answer(
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE, error=f"a message may have {MAX_BODY_BYTES // 2**10} KB"
+)
+TOO_MANY = Answer(HTTPStatus.TOO_MANY_REQUESTS, error=f"a device may post {POSTS_PER_S} times a second")
+
+
+class Posts:
+    def __init__(self, store: Store) -> None:
+        self._store, self._receiver = store, Receiver(store)
+        self._limit = RateLimit(POSTS_PER_S, BURST)
+        self._version: int | None = None
+        self._devices: dict[str, Device] = {}
+
+    def handle(self, posts: Sequence[Post]) -> list[Answer]:
+        """If it raises, nothing is stored. Call it now and then, even with none."""
+        store = self._store
+        if posts and (version := network.directory_version(store)) != self._version:
+            self._devices, self._version = (
+                {device.address: device for device in devices.listing(store)},
+                version,
+            )
+        zone = load_settings(store).timezone if posts else ""
+        answers = [self._refusal(post) for post in posts]
+        deliveries = {
+            at: Delivery(self._devices[post.address], Message(post.body, "", post.event, zone), post.heard_ms)
+            for at, post in enumerate(posts)
+            if not answers[at]
+        }
+        for at, outcome in zip(deliveries, self._receiver.receive([*deliveries.values()]), strict=True):
+            answers[at] = outcome and _answer(deliveries[at].device, outcome)
+        return [answer or UNKNOWN for answer in answers]
+
+    def _refusal(self, post: Post) -> Answer | None:
+        if not (device := self._devices.get(post.address)):
+            return UNKNOWN
+        if not device.key or not hmac.compare_digest(
+            post.secret.encode(), credentials.password(device).encode()
+        ):
+            self._receiver.refuse(device, "wrong password" if device.key else "revoked key")
+            return UNKNOWN
+        if len(post.body) > MAX_BODY_BYTES:
+            self._receiver.refuse(device, TOO_LARGE.error)
+            return TOO_LARGE
+        if not self._limit.allows(device.node):
+            self._receiver.refuse(device, TOO_MANY.error)
+            return TOO_MANY
+        return None
+
+
+def _answer(device: Device, outcome: Outcome) -> Answer:
+    if not outcome.problem:
+        return Answer(HTTPStatus.OK, outcome.values)
+    # A network server turns off a webhook that keeps failing.
+    status = HTTPStatus.ACCEPTED if kind_named(device.kind).sender_at else HTTPStatus.BAD_REQUEST
+    return Answer(status, outcome.values, f"the message is kept, but {outcome.problem}")

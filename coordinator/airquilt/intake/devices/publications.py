@@ -1,0 +1,141 @@
+"""Decides on what is published on brokers: whose it is, or whether it announces a device."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from paho.mqtt.client import topic_matches_sub
+
+from airquilt.intake.devices import credentials, discovery
+from airquilt.intake.devices.kind import Message
+from airquilt.intake.devices.kinds import NAMES, kind_named
+from airquilt.intake.devices.pace import RateLimit
+from airquilt.intake.devices.receiver import MAX_BODY_BYTES, Delivery, Receiver
+from airquilt.store import Store, devices, network
+from airquilt.store.devices import Announced, Device
+from airquilt.store.settings import load_settings
+
+MESSAGES_PER_S, BURST = 50, 5000  # A sensor each, and a Smart Citizen Kit's backlog of three days.
+
+
+class Publication(NamedTuple):
+    broker: int
+    topic: str
+    body: bytes
+    heard_ms: int
+    retained: bool = False
+    queued: bool = False
+
+
+@cache
+def _usual_topics() -> dict[str, re.Pattern[str]]:
+    """By kind. The one group is the sender."""
+    topics = {name: kind_named(name).topic for name in NAMES}
+    return {
+        name: re.compile(topic.replace("+", "[^/]+").format(sender=f"({credentials.SENDER})"))
+        for name, topic in topics.items()
+        if topic
+    }
+
+
+def _usual_filters() -> list[str]:
+    return [*discovery.TOPICS, *(kind_named(name).topic.format(sender="+") for name in _usual_topics())]
+
+
+class Publications:
+    def __init__(self, store: Store) -> None:
+        self._store, self._receiver = store, Receiver(store)
+        self._limit = RateLimit(MESSAGES_PER_S, BURST)
+        self._version: int | None = None
+        self._announced: dict[tuple[int, str], list[Announced]] = {}  # By broker and origin.
+        self._devices: list[Device] = []
+        self._index()
+
+    def refresh(self) -> bool:
+        """Take up what other processes have stored. Returns whether there was news."""
+        if (version := network.directory_version(self._store)) == self._version:
+            return False
+        self._devices, self._announced = [d for d in devices.listing(self._store) if d.key], {}
+        for sensor in devices.announcements(self._store):
+            self._announced.setdefault((sensor.broker, sensor.origin), []).append(sensor)
+        self._index()
+        self._version = version
+        return True
+
+    def _index(self) -> None:
+        self._by_sender = {(d.broker, d.kind, credentials.sender(d)): d for d in self._devices}
+        self._elsewhere = [device for device in self._devices if device.topic]
+        self._sensors: defaultdict[tuple[int, str], list[Announced]] = defaultdict(list)
+        for sensors in self._announced.values():
+            for sensor in sensors:
+                if (sensor.broker, sensor.kind, sensor.sender) in self._by_sender and sensor.topic:
+                    self._sensors[sensor.broker, sensor.topic].append(sensor)
+        self._filters: dict[tuple[int, bool], set[str]] = {}
+
+    def filters(self, broker: int, *, discover: bool) -> set[str]:
+        """What to subscribe to. None overlaps a wider one, or a broker might deliver its messages twice."""
+        if (broker, discover) not in self._filters:
+            wide = _usual_filters() if discover else []
+            own = {
+                credentials.topic(d) for d in self._devices if d.broker == broker and (d.topic or not wide)
+            } - {""}
+            wide += [topic for topic in own if re.search("[+#]", topic)]
+            own |= {topic for on, topic in self._sensors if on == broker}
+            narrow = {topic for topic in own if not any(topic_matches_sub(each, topic) for each in wide)}
+            self._filters[broker, discover] = {*wide, *narrow}
+        return self._filters[broker, discover]
+
+    def handle(self, published: Sequence[Publication]) -> None:
+        """If it raises, the same may be given again. Call it now and then, even with none."""
+        configs = {each[:2]: each.body for each in published if _announces(each.topic)}
+        self._announce(
+            {key: discovery.announced_on(*key, body[:MAX_BODY_BYTES]) for key, body in configs.items()}
+        )
+        zone = load_settings(self._store).timezone if published else ""
+        deliveries = []
+        for each in published:
+            for device, sensors in self._owners(each.broker, each.topic) if each.body else ():
+                if len(each.body) > MAX_BODY_BYTES:
+                    self._receiver.refuse(device, f"a message may have {MAX_BODY_BYTES // 2**10} KB")
+                elif not self._limit.allows(device.node):
+                    self._receiver.refuse(device, f"a device may publish {MESSAGES_PER_S} messages a second")
+                else:
+                    message = Message(each.body, each.topic, zone=zone)
+                    deliveries.append(
+                        Delivery(device, message, each.heard_ms, sensors, each.retained, each.queued)
+                    )
+        self._receiver.receive(deliveries)
+
+    def _announce(self, found: dict[tuple[int, str], list[Announced]]) -> None:
+        room = len(self._announced) < devices.MAX_ANNOUNCED
+        news = {
+            key: sensors
+            for key, sensors in found.items()
+            if {*sensors} != {*self._announced.get(key, ())} and (room or key in self._announced)
+        }
+        if news:
+            devices.announce(self._store, news, [sensor for sensors in news.values() for sensor in sensors])
+            self._announced |= news
+            self._index()
+
+    def _owners(self, broker: int, topic: str) -> Iterator[tuple[Device, list[Announced]]]:
+        """With the sensors that each has announced on this topic."""
+        owners: defaultdict[Device, list[Announced]] = defaultdict(list)
+        for sensor in self._sensors.get((broker, topic), ()):
+            owners[self._by_sender[broker, sensor.kind, sensor.sender]].append(sensor)
+        for device in self._elsewhere:
+            if device.broker == broker and topic_matches_sub(device.topic, topic):
+                owners.setdefault(device, [])
+        for kind, pattern in _usual_topics().items():
+            if found := pattern.fullmatch(topic):
+                if owner := self._by_sender.get((broker, kind, found[1])):
+                    owners.setdefault(owner, [])
+                elif not owners and kind_named(kind).secret != "topic":
+                    self._receiver.overhear(broker, kind, found[1])
+        return iter(owners.items())
+
+
+def _announces(topic: str) -> bool:
+    return topic.endswith("/config") and any(topic_matches_sub(each, topic) for each in discovery.TOPICS)

@@ -1,0 +1,186 @@
+"""Where a device must send, with which secret, and exactly what to type into it."""
+
+from typing import NotRequired, TypedDict
+from urllib.parse import urlsplit
+
+from airquilt.intake.broker.mosquitto import LOOPBACK_NAMES
+from airquilt.intake.devices import credentials
+from airquilt.intake.devices.kind import Kind, Step
+from airquilt.intake.devices.kinds import NAMES, kind_named
+from airquilt.services.devices.enrolling import get_device
+from airquilt.store import Store, devices
+from airquilt.store.devices import OWN_BROKER, Device
+from airquilt_agent.protocol.errors import InputError
+
+PLAIN = "listeners without TLS"
+DEFAULT_PAGE, DEFAULT_BROKER = "http://127.0.0.1:8750", "mqtt://127.0.0.1:1883"
+# Commands to copy, on the page too.
+HELP = {"http": "airquilt serve --plain-http HOST:PORT", "mqtt": "airquilt serve --plain-mqtt HOST:PORT"}
+
+
+class SetupStep(TypedDict):
+    text: str
+    code: str
+
+
+class Setup(TypedDict):
+    """It holds the device's secret. `cautions` say why the device may not get through as things stand."""
+
+    name: str
+    kind: str
+    url: NotRequired[str]
+    broker: NotRequired[str]
+    topic: NotRequired[str]
+    ca: NotRequired[str]
+    username: NotRequired[str]
+    password: NotRequired[str]
+    steps: list[SetupStep]
+    cautions: list[SetupStep]
+
+
+class KindRow(TypedDict):
+    """`device_id` is what its maker calls an id that we cannot choose."""
+
+    kind: str
+    title: str
+    device_id: str
+    posts: bool
+    publishes: bool
+
+
+def kind_rows() -> list[KindRow]:
+    return [
+        {
+            "kind": name,
+            "title": k.title,
+            "device_id": k.sender_is,
+            "posts": bool(k.post_steps),
+            "publishes": bool(k.topic),
+        }
+        for name, k in zip(NAMES, map(kind_named, NAMES), strict=True)
+    ]
+
+
+def remember_listeners(store: Store, *, http: str | None, mqtt: str | None) -> None:
+    """The URLs of those without TLS, or None for one that is off."""
+    store.put(PLAIN, {"http": http, "mqtt": mqtt})
+
+
+def setup(store: Store, name: str) -> Setup:
+    device = get_device(store, name)
+    if not device.key:
+        raise InputError(f"{device.name} is revoked; give it a new secret with `airquilt node rekey`")
+    kind = kind_named(device.kind)
+    found: Setup = {"name": device.name, "kind": device.kind, "steps": [], "cautions": []}
+    if device.broker != OWN_BROKER:
+        url = next(broker.url for broker in devices.brokers(store) if broker.id == device.broker)
+        _publishing_there(found, device, kind, url)
+        return found
+    if kind.post_steps:
+        _posting(store, found, device, kind)
+    if kind.publish_steps:
+        _publishing(store, found, device, kind)
+    if kind.sender_is and not device.sender and kind.sender_at:
+        _caution(
+            found,
+            f"A webhook carries every device of its application, and this node takes the first that it hears. "
+            f"If there are several, give it its {kind.sender_is} as its device id.",
+        )
+    elif kind.sender_is and not device.sender:
+        _caution(
+            found,
+            f"It publishes under its own {kind.sender_is}, so nothing is taken until you give that as its device id.",
+        )
+    return found
+
+
+def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:
+    page, plain = store.get("page", DEFAULT_PAGE), store.get(PLAIN, {}).get("http")
+    secure = page.startswith("https:")
+    found["url"] = (page if not plain or (secure and kind.tls) else plain) + credentials.post_path(device)
+    if kind.secret == "password":
+        found["username"], found["password"] = device.address, credentials.password(device)
+    _add_steps(found, kind.post_steps, device, found["url"])
+    if secure and not plain and not kind.tls:
+        _caution(
+            found,
+            "Its firmware may fail at HTTPS. If nothing arrives, also listen without TLS.",
+            HELP["http"],
+        )
+    _mind_loopback(found, found["url"], HELP["http"])
+
+
+def _publishing(store: Store, found: Setup, device: Device, kind: Kind) -> None:
+    main, plain = store.get("broker", {"url": DEFAULT_BROKER}), store.get(PLAIN, {}).get("mqtt")
+    url = main["url"] if not plain or (main["url"].startswith("mqtts:") and kind.tls) else plain
+    if url != plain and not main.get("managed") and not _is_loopback(url):
+        _publishing_there(found, device, kind, url)
+        return
+    found["broker"], found["topic"] = url, _shown_topic(device)
+    if kind.secret == "password":
+        found["username"], found["password"] = device.address, credentials.password(device)
+    _add_steps(found, kind.publish_steps, device, url)
+    if url.startswith("mqtts:") and main.get("ca"):
+        found["ca"] = main["ca"]
+        found["steps"].append(
+            {"text": "Have it trust this certificate authority.", "code": main["ca"].strip()}
+        )
+    if url.startswith("mqtts:") and not kind.tls:
+        _caution(
+            found,
+            "This broker takes only TLS, which most such devices lack. Also listen without it.",
+            HELP["mqtt"],
+        )
+    elif not kind.post_steps:
+        _mind_loopback(found, url, HELP["mqtt"])
+
+
+def _publishing_there(found: Setup, device: Device, kind: Kind, url: str) -> None:
+    """On a broker of the operator's, whose logins are not ours to give."""
+    found["broker"], found["topic"] = url, _shown_topic(device)
+    if device.sender or device.topic:
+        text = f"If it publishes on {url} already, there is nothing to type. It is heard on this topic."
+        found["steps"].append({"text": text, "code": credentials.topic(device)})
+    else:
+        _add_steps(found, kind.publish_steps, device, url, username="USER", password="PASSWORD")
+        _caution(found, "In place of USER and PASSWORD, give it a login of your broker's.")
+
+
+def _shown_topic(device: Device) -> str:
+    """Of ESPHome's many, the prefix."""
+    return credentials.topic(device).removesuffix("/sensor/+/state")
+
+
+def _add_steps(found: Setup, steps: tuple[Step, ...], device: Device, url: str, **login: str) -> None:
+    parts = urlsplit(url)
+    login = {"username": device.address, "password": credentials.password(device)} | login
+    known = login | {
+        "url": url,
+        "login_url": url.replace("//", "//{username}:{password}@".format(**login)),
+        "https": "ticked" if parts.scheme == "https" else "not ticked",
+        "host": parts.hostname,
+        "port": parts.port or (443 if parts.scheme == "https" else 80),
+        "path": parts.path,
+        "sender": "SERIAL"
+        if kind_named(device.kind).sender_is and not device.sender
+        else credentials.sender(device),
+        "topic": credentials.topic(device),
+    }
+    found["steps"] += [{"text": step.text, "code": step.code.format_map(known)} for step in steps]
+
+
+def _is_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in LOOPBACK_NAMES
+
+
+def _mind_loopback(found: Setup, url: str, remedy: str) -> None:
+    if _is_loopback(url):
+        text = (
+            "Only this machine can reach that address. Restart the coordinator with the one that the device "
+            "can reach, and these steps will name it."
+        )
+        _caution(found, text, remedy)
+
+
+def _caution(found: Setup, text: str, code: str = "") -> None:
+    found["cautions"].append({"text": text, "code": code})

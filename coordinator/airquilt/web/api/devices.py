@@ -1,0 +1,69 @@
+"""Devices that run someone else's firmware. They are enrolled by POST /nodes, and post to /in/."""
+
+from airquilt.core.times import now_ms
+from airquilt.services.devices import brokers, enrolling, setup, traffic
+from airquilt.services.devices.requests import Mapping, NewBroker, Rerouting
+from airquilt.services.requests import OneNode
+from airquilt.store.compaction import compact_if_possible
+from airquilt.web.api.routes import Routes
+from airquilt.web.context import store
+
+blueprint = Routes("devices", __name__)
+
+
+@blueprint.get("/device")
+def get_device(asked: OneNode) -> traffic.DeviceRecord:
+    """A device's last message, its fields, and the messages that were refused or could not be read."""
+    return traffic.device_record(store(), asked.node)
+
+
+@blueprint.patch("/device")
+def reroute_device(asked: Rerouting) -> traffic.DeviceRecord:
+    """Change a device's id, broker or topic."""
+    enrolling.reroute(store(), asked, now_ms=now_ms())
+    return traffic.device_record(store(), asked.node)
+
+
+@blueprint.get("/device/setup")
+def get_device_setup(asked: OneNode) -> setup.Setup:
+    """What to type into a device, with its secret."""
+    return setup.setup(store(), asked.node)
+
+
+@blueprint.post("/device/map")
+def map_device_fields(asked: Mapping) -> traffic.DeviceRecord:
+    """Say what a device's fields are. It holds for the readings that have arrived already too."""
+    traffic.map_fields(store(), asked)
+    compact_if_possible(store())
+    return traffic.device_record(store(), asked.node)
+
+
+@blueprint.get("/devices/kinds")
+def list_device_kinds() -> list[setup.KindRow]:
+    """The kinds of device that can be enrolled."""
+    return setup.kind_rows()
+
+
+@blueprint.get("/devices/offers")
+def list_device_offers() -> list[brokers.Offer]:
+    """Devices that have announced themselves or been overheard, and are not enrolled."""
+    return brokers.offers(store())
+
+
+@blueprint.get("/devices/brokers")
+def list_device_brokers() -> list[brokers.BrokerRow]:
+    """Your own brokers that devices are heard on, without their passwords."""
+    return brokers.broker_rows(store())
+
+
+@blueprint.post("/devices/brokers")
+def add_device_broker(asked: NewBroker) -> list[brokers.BrokerRow]:
+    """Look for devices on a broker of your own. Nothing is published there."""
+    brokers.add_broker(store(), asked, now_ms=now_ms())
+    return brokers.broker_rows(store())
+
+
+@blueprint.delete("/devices/brokers/<int:number>")
+def remove_device_broker(number: int) -> None:
+    """Leave a broker that no node is heard on."""
+    brokers.remove_broker(store(), number)

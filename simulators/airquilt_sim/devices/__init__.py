@@ -1,0 +1,1 @@
+"""Plays devices that run other firmware: what each sends, and how."""

@@ -1,0 +1,261 @@
+"""What is done with devices' messages: repeats, mapping, discovery, secrets, limits and silence."""
+
+import pytest
+
+from airquilt.core.times import HOUR_MS, iso, now_ms
+from airquilt.intake.devices import posts
+from airquilt.services.alerts.review import BrokerState, review
+from airquilt.services.devices import brokers, enrolling, setup, traffic
+from airquilt.services.devices.requests import Mapping, NewBroker, Rerouting
+from airquilt.services.nodes.members import members
+from airquilt.store import alerts, devices, network, removal
+from airquilt_agent.protocol.errors import InputError
+from device_bench import Bench
+from records import START, hourly
+
+THEIRS = "mqtt://user:hunter2@127.0.0.1:9"
+
+
+@pytest.fixture
+def bench(store, monkeypatch):
+    made = Bench(store)
+    monkeypatch.setattr("airquilt.core.times.now_ms", lambda: made.time_ms)
+    monkeypatch.setattr("airquilt_agent.protocol.machine.uptime_ms", lambda: made.time_ms)
+    return made
+
+
+def uplink(at_ms, device="lamp", **decoded):
+    message = {"frm_payload": "AA==", "decoded_payload": decoded}
+    return {"end_device_ids": {"device_id": device}, "received_at": iso(at_ms), "uplink_message": message}
+
+
+def rohr(count, **values):
+    pairs = {**values, "samples": count}.items()
+    return {"sensordatavalues": [{"value_type": name, "value": str(value)} for name, value in pairs]}
+
+
+def open_alerts(bench):
+    review(bench.store, BrokerState("", 0), now_ms=bench.time_ms)
+    return {(alert.cause, alert.node): alert.message for alert in alerts.open_alerts(bench.store)}
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+def test_mapping_and_its_correction_reach_the_readings_that_came_before(bench):
+    device, store = bench.add("a", "ttn"), bench.store
+    for hour in range(2):
+        bench.post(
+            device,
+            uplink((START + hour) * HOUR_MS, dust=10 + hour, no2=20, temperature_1=50, pressure=99_100),
+        )
+        assert hourly(store, "temperature") == {"a": [50]}
+    assert {row["field"]: row["label"] for row in bench.record("a")["fields"]} == {
+        "dust": "",
+        "no2": "",  # No gas's unit is guessed.
+        "temperature_1": "temperature (°C)",
+        "pressure": "pressure (Pa)",
+    }
+    traffic.map_fields(store, Mapping(node="a", fields={"dust": "PM10", "temperature_1": "temperature (F)"}))
+    assert hourly(store, "pm10", 2) == {"a": [10, 11]}
+    traffic.map_fields(
+        store, Mapping(node="a", fields={"dust": "pm2.5", "no2": "no2 (ug/m3)", "pressure": ""})
+    )
+    bench.post(device, uplink((START + 2) * HOUR_MS, dust=12, no2=21, pressure=99_000))
+    bench.post(device, uplink(START * HOUR_MS, dust=10))
+    assert hourly(store, "pm25", 3) == {"a": [10, 11, 12]}
+    assert hourly(store, "no2", 3) == {"a": [20, 20, 21]}
+    assert hourly(store, "temperature") == {"a": [pytest.approx(10)]}
+    assert {row[1] for row in bench.stored("a")} == {"pm25", "no2", "temperature", "field pressure"}
+    for fields, complaint in (
+        ({"dust": "no2"}, "no unit"),
+        ({"dust": "soot"}, "choose from"),
+        ({"x": ""}, "sent no"),
+    ):
+        with pytest.raises(InputError, match=complaint):
+            traffic.map_fields(store, Mapping(node="a", fields=fields))
+    bench.post(device, "{")
+    removal.remove(store, "a")
+    assert not devices.listing(store)
+    assert bench.post(device, uplink(START * HOUR_MS, dust=1)).status == 401
+
+
+def test_a_repeat_is_stored_once_but_steady_air_is_not_a_repeat(bench):
+    counted, bare = bench.add("rohr", "airrohr"), bench.add("esp", "esphome")
+    topic = bare["topic"] + "/sensor/pm25/state"
+    for after_s, count in (0, 1), (0, 1), (145, 2), (600, 1), (145, 3):
+        bench.time_ms += 1000 * after_s
+        assert bench.post(counted, rohr(count, SDS_P2=7)) == (200, 1, "")
+        bench.publish(topic, "7")
+    bench.publish(topic, "8", retained=True)
+    assert bench.values("rohr", "pm25") == [7] * 3
+    assert bench.values("esp", "pm25") == [7] * 4
+
+    together = [bench.as_post(counted, rohr(10 + at, SDS_P2=at)) for at in range(5)]
+    bench.posts.handle(together * 2)
+    assert bench.values("rohr", "pm25") == [7, 7, 7, 0, 1, 2, 3, 4]
+
+
+def test_a_retained_or_queued_message_counts_by_its_own_time_alone(bench):
+    topic = bench.add("a", "json")["topic"]
+    for _ in range(2):
+        bench.publish(topic, {"time": START * 3600, "pm25": 1}, retained=True)
+    assert members(bench.store, now_ms=now_ms())[0].channels
+    assert bench.record("a")["messages"] == 0
+    bench.publish(topic, {"pm25": 2}, queued=True)
+    assert [(row[3], row[5]) for row in bench.stored("a")] == [(1, ""), (2, "undated")]
+
+
+def test_what_cannot_be_read_is_kept_counted_and_told_and_the_rest_is_stored(bench, monkeypatch):
+    monkeypatch.setattr(devices, "MAX_KEPT", 3)
+    device, rows = (
+        bench.add("a", "json"),
+        [{"time": "2026-01-15T08:00Z", "pm25": 1}, {"time": "soon", "pm25": 2}],
+    )
+    for body in "<html>", "[1]", {"pm25": "high"}, [{"pm25": 1}, {"pm25": 2}]:
+        assert bench.post(device, body).status == 400
+    answer = bench.post(device, {"readings": rows})
+    assert answer[:2] == (400, 1)
+    assert "'soon' is not a time" in answer.error
+    record = bench.record("a")
+    assert (record["messages"], record["unreadable"], len(record["kept"])) == (5, 5, 3)
+    assert '"soon"' in record["kept"][0]["body"]
+    assert bench.values("a", "pm25") == [1]
+    assert "soon" in open_alerts(bench)["refused", "a"]
+    assert "future" in bench.post(device, {"time": now_ms() + HOUR_MS, "pm25": 3}).error
+    assert bench.stored("a")[-1][5] == "undated"
+
+
+def test_a_webhook_writes_one_device_of_its_application_and_offers_the_others(bench):
+    device = bench.add("a", "ttn")
+    bench.post(device, uplink(bench.time_ms, "lamp", pm25=1))
+    bench.post(device, uplink(bench.time_ms + 5000, "bridge", pm25=2))
+    assert (
+        bench.post(device, uplink(bench.time_ms + 9000, "lamp", pm25=3) | {"simulated": True}).status == 200
+    )
+    assert bench.post(device, uplink(bench.time_ms, "lamp")).status == 202
+    assert "formatter" in bench.record("a")["kept"][0]["problem"]
+    assert bench.values("a", "pm25") == [1]
+    assert [offer["device_id"] for offer in brokers.offers(bench.store)] == ["bridge"]
+    chirp = bench.add("b", "chirpstack")
+    assert bench.post(chirp, {"deviceInfo": {"devEui": "01"}, "object": {"pm25": 1}}, event="status") == (
+        200,
+        0,
+        "",
+    )
+
+
+def test_a_secret_writes_its_one_node_within_limits(bench, monkeypatch):
+    monkeypatch.setattr("airquilt.intake.devices.pace.time.monotonic", lambda: 1000.0)
+    one, other = bench.add("one", "json"), bench.add("other", "json")
+    assert bench.post(other, {"pm25": 1}, secret=one["password"]).status == 401
+    assert bench.post(one, " " * 300_000).status == 413
+    flood = [bench.as_post(one, {"time": START * 3600 + at, "pm25": at}) for at in range(posts.BURST + 5)]
+    statuses = [answer.status for answer in bench.posts.handle([*flood, bench.as_post(other, {"pm25": 5})])]
+    assert statuses == [200] * posts.BURST + [429] * 5 + [200]
+    assert sorted(refusal["times"] for refusal in bench.record("one")["refused"]) == [1, 5]
+    assert "64 fields" in bench.post(other, {f"f{at}": at for at in range(99)}).error
+
+    network.revoke(bench.store, "other")
+    assert bench.post(other, {"pm25": 6}).status == 401
+    bench.publish(other["topic"], {"pm25": 7})
+    network.rekey(bench.store, "other")
+    assert bench.post(other, {"pm25": 8}).status == 401
+    assert bench.post(setup.setup(bench.store, "other"), {"pm25": 9}).status == 200
+    assert bench.values("other", "pm25") == [5, 9]
+
+
+def test_discovery_offers_devices_and_says_what_they_send_without_running_a_template(bench):
+    store = bench.store
+    brokers.add_broker(store, NewBroker(broker=THEIRS), now_ms=0)
+    (row,) = brokers.broker_rows(store)
+    air = {"~": "zigbee/Air box", "stat_t": "~", "dev": {"ids": ["zigbee 0x01"], "name": "Air box"}}
+    sensors = {
+        "fine": ("pm25", "µg/m³", "{{ value_json.air['pm2.5'] | float(0) }}"),
+        "warm": ("temperature", "°F", "{{value_json.t[1]}}"),
+        "tenths": ("pm10", "µg/m³", "{{ value_json.air.pm10 / 10 }}"),
+        "code": ("pm1", "µg/m³", "{{ cycler.__init__.__globals__ }}"),
+    }
+    parts = {
+        name: {"p": "sensor", "dev_cla": c, "unit_of_meas": u, "val_tpl": t}
+        for name, (c, u, t) in sensors.items()
+    }
+    bench.publish("homeassistant/device/box/config", air | {"cmps": parts}, broker=row["id"], retained=True)
+    plug = {"stat_t": "plug", "dev_cla": "power", "unit_of_meas": "W"}
+    ours = {"state_topic": "airquilt/latest/x", "device_class": "pm25", "unit_of_measurement": "µg/m³"}
+    for name, config in ("plug", plug), ("ours", ours), ("junk", "["):
+        bench.publish(f"homeassistant/sensor/{name}/config", config, broker=row["id"])
+    (offer,) = brokers.offers(store)
+    assert (offer["title"], offer["measures"]) == ("Air box", ["pm25", "temperature"])
+    assert "hunter2" not in str([offer, row])
+
+    bench.add("a", offer["kind"], device_id=offer["device_id"], broker=offer["broker"])
+    state = {"air": {"pm2.5": 12, "pm10": 250}, "t": [0, 50]}
+    bench.publish("zigbee/Air box", state)  # Another broker's topic of that name is another device's.
+    bench.publish("zigbee/Air box", state, broker=row["id"])
+    assert [row[1:4] for row in bench.stored("a")] == [("pm25", "ug/m3", 12), ("temperature", "°F", 50)]
+    assert bench.publications.filters(row["id"], discover=False) == {"zigbee/Air box"}
+    assert devices.brokers(store)[0].password == "hunter2"
+    assert not brokers.offers(store)
+    with pytest.raises(InputError, match="a is heard on that broker"):
+        brokers.remove_broker(store, row["id"])
+    bench.publish("homeassistant/device/box/config", b"", broker=row["id"])
+    assert not bench.publications.filters(row["id"], discover=False)
+
+
+def test_an_esphome_device_can_describe_only_its_own_sensors(bench):
+    mine, other = bench.add("mine", "esphome")["topic"], bench.add("other", "esphome")["topic"]
+    for prefix in mine, other:
+        config = {"stat_t": f"{prefix}/sensor/x/state", "dev_cla": "pm25", "unit_of_meas": "µg/m³"}
+        bench.publish(f"{mine}/sensor/node/{prefix}/config", config)
+        bench.publish(f"{prefix}/sensor/x/state", "5")
+        bench.publish(f"{prefix}/sensor/version/state", "2024.10.2 (Oct 28)")
+    assert (bench.values("mine", "pm25"), bench.values("other", "pm25"), bench.values("other", "x")) == (
+        [5],
+        [],
+        [5],
+    )
+
+
+def test_a_serial_number_is_asked_for_and_can_be_given_later(bench):
+    assert "serial number" in bench.add("a", "airgradient")["cautions"][-1]["text"]
+    bench.publish("airgradient/readings/02da3b7c5a10", {"pm02": 1})
+    assert brokers.offers(bench.store)[0]["device_id"] == "02da3b7c5a10"
+    enrolling.reroute(bench.store, Rerouting(node="a", device_id="02:DA:3B:7C:5A:10"), now_ms=0)
+    bench.publish("airgradient/readings/02da3b7c5a10", {"pm02": 2})
+    assert bench.values("a", "pm25") == [2]
+    for kind, given, complaint in (
+        ("airgradient", {"device_id": "02da3b7c5a10"}, "a is that device already"),
+        ("esphome", {"device_id": "x\ntopic readwrite #"}, "cannot be a device's id"),
+        ("esphome", {"device_id": "homeassistant"}, "cannot be a device's id"),
+        ("json", {"topic": "airquilt/nodes/+/up/batch"}, "is taken"),
+        ("ttn", {"broker": THEIRS}, "end device ID"),
+        ("airrohr", {"broker": THEIRS}, "takes no device id"),
+    ):
+        with pytest.raises(InputError, match=complaint):
+            bench.add("b", kind, **given)
+    assert [node.name for node in network.nodes(bench.store)] == ["a"]
+    assert not devices.brokers(bench.store)
+
+
+def test_silence_is_judged_by_each_devices_own_pace(bench):
+    slow = [bench.add(f"slow-{at}", "ttn") for at in range(5)]
+    quick = bench.add("quick", "airrohr")
+    for count in range(60):
+        bench.time_ms += 120_000
+        bench.post(quick, rohr(count, SDS_P2=3))
+        for device in slow if count % 10 == 0 else ():
+            bench.post(device, uplink(bench.time_ms, pm25=count))
+    assert [bench.record(name)["pace_s"] for name in ("quick", "slow-0")] == [120, 1200]
+    bench.time_ms += 6 * 60_000
+    assert not open_alerts(bench)
+    bench.time_ms += 2 * 60_000
+    assert [*open_alerts(bench)] == [("silent", "quick")]
+    bench.time_ms += 50 * 60_000
+    assert [member.state for member in members(bench.store, now_ms=bench.time_ms)] == ["silent"] * 6
+
+
+def test_a_sensor_that_a_living_device_leaves_out_is_told_of(bench):
+    device = bench.add("a", "airrohr")
+    for count in range(20):
+        bench.time_ms += 145_000
+        bench.post(device, rohr(count, temperature=5, **({"SDS_P2": 3} if count < 3 else {})))
+    assert "Sensor SDS011 has given no value since" in open_alerts(bench)["board", "a"]
