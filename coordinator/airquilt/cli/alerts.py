@@ -16,6 +16,7 @@ from airquilt.cli.common import (
     with_store,
 )
 from airquilt.cli.groups import defers_to_subcommand
+from airquilt.cli.periods import AskedPeriod, period_options
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
 
 if TYPE_CHECKING:
@@ -124,6 +125,21 @@ def verdicts(store: "Store", undo: int | None, style: str) -> None:
     show_rows(VERDICT_COLUMNS, verdict_rows(store), style, empty="No verdict is in force.")
 
 
+@click.command()
+@period_options
+@format_option
+@with_store
+def warnings(store: "Store", asked: AskedPeriod, style: str) -> None:
+    """Show tomorrow's chance of air over a daily limit, and how earlier warnings turned out."""
+    from airquilt.core.rows import columns_of
+    from airquilt.services.air_warnings import WarningRow, warning_record
+
+    record = warning_record(store, asked.period(store))
+    brief = [column for column in columns_of(WarningRow) if column not in ("limits", "made")]
+    empty = "No day has been forecast. `airquilt serve` does that, once it has a week of live readings."
+    show_rows(columns_of(WarningRow), record["days"], style, brief=brief, empty=empty)
+
+
 COMMANDS = (
     alerts,
     _verdict_command("exclude", good=False, summary="Leave a period of a node's readings out of analysis."),
@@ -131,4 +147,5 @@ COMMANDS = (
         "restore", good=True, summary="Use a period of a node's readings, whatever was flagged."
     ),
     verdicts,
+    warnings,
 )

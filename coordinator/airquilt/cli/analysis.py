@@ -126,6 +126,7 @@ def forecast(
 ) -> None:
     """Forecast each site 1 to 24 hours ahead, with 90% intervals."""
     from airquilt.services.exports.results import forecast_rows
+    from airquilt.services.forecast_weather import load_weather
     from airquilt.services.forecasts import CHECKED_HORIZONS, make_forecasts, skill_rows
     from airquilt.services.results import SkillRow
     from airquilt.store.network import get_site
@@ -134,12 +135,17 @@ def forecast(
     with opened(data) as store:
         names = [get_site(store, name).name for name in sites]
         inputs = analysis_input_at(store, at)
+        weather = load_weather(store, inputs)
     if skill:
-        scores, wanted = skill_rows(inputs, quantities, method=method), set[str | None](names) or {None}
+        scores, wanted = (
+            skill_rows(inputs, quantities, method=method, weather=weather),
+            set[str | None](names) or {None},
+        )
         show_rows(columns_of(SkillRow), [row for row in scores if row["site"] in wanted], style)
         return
     table = forecast_rows(
-        make_forecasts(inputs, quantities, method=method), Selection(sites=names, quantities=quantities)
+        make_forecasts(inputs, quantities, method=method, weather=weather),
+        Selection(sites=names, quantities=quantities),
     )
     if style == "table" and not names:
         rows = [row for row in table.rows() if row["horizon"] in CHECKED_HORIZONS]

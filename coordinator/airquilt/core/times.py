@@ -1,7 +1,7 @@
 """Times as whole milliseconds since 1970, in UTC, and as text."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
@@ -37,6 +37,10 @@ def iso_or_none(ms: int | None) -> str | None:
 def local(ms: int, zone: str) -> str:
     """For a sentence that a person reads."""
     return as_datetime(ms).astimezone(ZoneInfo(zone)).strftime("%a %d %b %Y %H:%M %Z")
+
+
+def local_date(ms: int, zone: str) -> date:
+    return as_datetime(ms).astimezone(ZoneInfo(zone)).date()
 
 
 def parse_time(text: str, zone: str) -> int:

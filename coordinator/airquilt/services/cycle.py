@@ -12,7 +12,9 @@ from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.quality.examination import older_days_due
 from airquilt.quality.verdicts import Faults
 from airquilt.services import forecasts
+from airquilt.services.air_warnings import keep_record
 from airquilt.services.analysis_input import AnalysisInput, load_analysis_input
+from airquilt.services.forecast_weather import NO_WEATHER, load_weather
 from airquilt.services.maps.estimation import make_maps
 from airquilt.services.maps.layers import Layer, PublicLayer, SiteForecasts
 from airquilt.services.maps.public import public_maps
@@ -84,13 +86,18 @@ class Cycle:
 
     def _analyse(self, inputs: AnalysisInput) -> None:
         store, map_tasks, ahead = self._store, self._map_tasks, None
+        weather = NO_WEATHER
         map_whole_cube = map_tasks if inputs.cube.values.nbytes <= MAX_COPIED_BYTES else map
         with self._part("sites"):
             results.save(
                 store, site_indices(inputs), recent_values(inputs, deployed(inputs, now_ms=now_ms()))
             )
         with self._part("forecasts", SiteForecasts):
-            results.save(store, found := forecasts.make_forecasts(inputs, map_tasks=map_whole_cube))
+            weather = load_weather(store, inputs)
+            results.save(
+                store, found := forecasts.make_forecasts(inputs, weather=weather, map_tasks=map_whole_cube)
+            )
+            keep_record(store, inputs, found, now_ms=now_ms())
             ahead = forecasts.by_quantity(found)
         with self._part("maps", Layer):
             results.save(store, *make_maps(inputs, ahead=ahead, map_tasks=map_tasks), replacing=Layer)
@@ -106,7 +113,9 @@ class Cycle:
             layers = public_maps(store, inputs, map_tasks) if inputs.settings.public_view else []
             results.save(store, *layers, replacing=PublicLayer)
         with self._part("skill", Skill):
-            self._daily(Skill, lambda: Skill(forecasts.DEFAULT_METHOD, forecasts.skill_rows(inputs)))
+            self._daily(
+                Skill, lambda: Skill(forecasts.DEFAULT_METHOD, forecasts.skill_rows(inputs, weather=weather))
+            )
 
     def _advise(self, inputs: AnalysisInput) -> None:
         if found := advice.renew(self._store, inputs):

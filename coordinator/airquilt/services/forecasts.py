@@ -1,20 +1,28 @@
 """Each site's next day, with the AQI that follows, and how earlier forecasts fared."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
 
 from airquilt.analysis.aqi import live_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
-from airquilt.analysis.forecasting import Forecast, backtest, forecast
+from airquilt.analysis.forecasting import Forecast, Forecaster, backtest
+from airquilt.analysis.forecasting.exceedance import sampled
 from airquilt.analysis.inference import mappable
+from airquilt.analysis.limits import LIMIT_SETS
 from airquilt.analysis.model import Cube, Estimate, Floats, NotEnoughData
 from airquilt.core.executors import Mapper
+from airquilt.core.periods import Period
+from airquilt.core.times import HOUR_MS, local_date, parse_time
 from airquilt.formats.values import plain
 from airquilt.services.analysis_input import AnalysisInput
-from airquilt.services.maps.layers import AQI, SiteForecasts
+from airquilt.services.forecast_weather import NO_WEATHER, ForecastWeather
+from airquilt.services.maps.layers import AQI, DayAhead, SiteForecasts
 from airquilt.services.results import SkillRow
+from airquilt.store.settings import Settings
 from airquilt_agent.protocol.quantities import units_of
 
 DEFAULT_METHOD = "pooled"
@@ -28,6 +36,7 @@ def make_forecasts(
     quantities: Sequence[str] = (),
     *,
     method: str | None = None,
+    weather: ForecastWeather = NO_WEATHER,
     map_tasks: Mapper = map,
 ) -> SiteForecasts:
     """Of these quantities, or of all that have enough history. The AQI needs all its pollutants."""
@@ -40,14 +49,15 @@ def make_forecasts(
         if not quantities or quantity in quantities or (AQI in quantities and quantity in standard.pollutants)
     ]
     method = method or DEFAULT_METHOD
-    outcomes = dict(zip(wanted, map_tasks(partial(_attempt, cube, method), wanted), strict=True))
-    found = {
-        quantity: outcome for quantity, outcome in outcomes.items() if not isinstance(outcome, NotEnoughData)
-    }
+    attempt = partial(_attempt, cube, method, weather, inputs.settings, inputs.last)
+    outcomes = dict(zip(wanted, map_tasks(attempt, wanted), strict=True))
+    made = {quantity: each for quantity, each in outcomes.items() if not isinstance(each, NotEnoughData)}
+    found = {quantity: hours for quantity, (hours, _) in made.items()}
     if not found:
         raise NotEnoughData(str(next(iter(outcomes.values()), "waiting for readings that can be forecast")))
     bands = {
-        quantity: np.array([each.mean[0], each.low[0], each.high[0]]) for quantity, each in found.items()
+        quantity: np.array([each.mean, each.low, each.high])[:, 0, : len(HORIZONS)]
+        for quantity, each in found.items()
     }
     for quantity, each in bands.items():
         _carry_excess_on(each, inputs, quantity)
@@ -70,7 +80,19 @@ def make_forecasts(
     sites, nodes = [d.site.name for d in inputs.deployments], [d.node for d in inputs.deployments]
     mean, low, high = np.stack(list(bands.values()), axis=2)
     return SiteForecasts(
-        inputs.last, sites, nodes, list(bands), units, mean, low, high, borrowed, standard.name, method
+        inputs.last,
+        sites,
+        nodes,
+        list(bands),
+        units,
+        mean,
+        low,
+        high,
+        borrowed,
+        standard.name,
+        method,
+        tuple(day for _, day in made.values() if day),
+        tuple(filter(weather.helps, found)) if method == DEFAULT_METHOD else (),
     )
 
 
@@ -87,11 +109,30 @@ def _carry_excess_on(bands: Floats, inputs: AnalysisInput, quantity: str) -> Non
         bands[..., sites] = mean + left * excess, low, high + excess
 
 
-def _attempt(cube: Cube, method: str, quantity: str) -> Forecast | NotEnoughData:
+def _attempt(
+    cube: Cube, method: str, weather: ForecastWeather, settings: Settings, origin: int, quantity: str
+) -> tuple[Forecast, DayAhead | None] | NotEnoughData:
+    """The forecast's horizons begin with `HORIZONS`."""
+    limits = LIMIT_SETS.get(settings.warning_limits)
+    limit, day = limits.limit(quantity, "day") if limits else None, _tomorrow(origin, settings.timezone)
+    hours = range(day.start_ms // HOUR_MS - origin, day.end_ms // HOUR_MS - origin)
+    horizons = sorted({*HORIZONS, *(sampled(hours) if limit else ())})
     try:
-        return forecast(cube, quantity, HORIZONS, method=method)
+        fit = Forecaster(cube, quantity, horizons, None, method, weather.issued, weather.models.get(quantity))
     except NotEnoughData as waiting:
         return waiting
+    if limits and limit:
+        level = limit.micrograms(settings.aqi.reference_c)
+        with suppress(NotEnoughData):
+            (mean,), (chance,) = fit.chance_over(level * limit.edge / limit.level, hours)
+            return fit.forecast(), DayAhead(quantity, *day, limits.short_title, level, mean, chance)
+    return fit.forecast(), None
+
+
+def _tomorrow(origin: int, zone: str) -> Period:
+    """The local day after the one that is running when hour `origin` ends."""
+    today = local_date((origin + 1) * HOUR_MS, zone)
+    return Period(*(parse_time((today + timedelta(days)).isoformat(), zone) for days in (1, 2)))
 
 
 def by_quantity(forecasts: SiteForecasts) -> dict[str, Estimate]:
@@ -102,13 +143,24 @@ def by_quantity(forecasts: SiteForecasts) -> dict[str, Estimate]:
 
 
 def skill_rows(
-    inputs: AnalysisInput, quantities: Sequence[str] = (), *, method: str | None = None
+    inputs: AnalysisInput,
+    quantities: Sequence[str] = (),
+    *,
+    method: str | None = None,
+    weather: ForecastWeather = NO_WEATHER,
 ) -> list[SkillRow]:
+    """What the weather does is learned anew, since the stored model has seen the days that are tested."""
     rows, waiting = [], NotEnoughData("waiting for readings that can be forecast")
     sites = [None, *(deployment.site.name for deployment in inputs.deployments)]
     for quantity in quantities or filter(mappable, inputs.cube.quantities):
         try:
-            found = backtest(inputs.cube, quantity, CHECKED_HORIZONS, method=method or DEFAULT_METHOD)
+            found = backtest(
+                inputs.cube,
+                quantity,
+                CHECKED_HORIZONS,
+                method=method or DEFAULT_METHOD,
+                weather=weather.issued,
+            )
         except NotEnoughData as error:
             waiting = error
             continue

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from airquilt.analysis.aqi import DEFAULT_STANDARD, Standard, standard_named
+from airquilt.core.limit_names import LimitsName
 from airquilt.core.zones import usable_zone, zone_names
 from airquilt.store import Store
 from airquilt_agent.protocol.errors import InputError
@@ -41,6 +42,9 @@ class Settings(BaseModel):
     aqi_alert: str = Field(
         default="",
         description="Alert when a site's AQI is above this category. Empty: the third; off: never.",
+    )
+    warning_limits: LimitsName | Literal["off"] = Field(
+        default="eu-2030", description="Alert when tomorrow will probably be over a daily limit of this set."
     )
     silent_minutes: float = Field(
         default=5, ge=2, le=1e6, description="Alert when a node is unheard for this long."

@@ -1,9 +1,10 @@
 """A backtest compares the last days' forecasts with the naive rule, "the same as now"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from airquilt.analysis.forecasting.history import clipped_series
 from airquilt.analysis.forecasting.methods import earliest_origin, forecast, whole_hours
@@ -32,7 +33,13 @@ class Backtest(NamedTuple):
 
 
 def backtest(
-    cube: Cube, quantity: str, horizons: Iterable[int], hours: int = 3 * DAY, *, method: str = "pooled"
+    cube: Cube,
+    quantity: str,
+    horizons: Iterable[int],
+    hours: int = 3 * DAY,
+    *,
+    method: str = "pooled",
+    weather: Mapping[str, ArrayLike] | None = None,
 ) -> Backtest:
     """Fit before the last `hours`, forecast from each of them, and compare with what was then read.
 
@@ -46,7 +53,7 @@ def backtest(
         raise NotEnoughData(f"waiting for more than two days of {quantity} to test forecasts on")
     first = max(len(values) - hours, earliest)
     made, values = (
-        forecast(cube, quantity, hours_ahead, since=cube.times[first], method=method),
+        forecast(cube, quantity, hours_ahead, since=cube.times[first], method=method, weather=weather),
         values[first:],
     )
 

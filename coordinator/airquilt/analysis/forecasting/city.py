@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from airquilt.analysis.forecasting import weather
 from airquilt.analysis.forecasting.decomposition import SLOW_HOURS, Decomposition, Regressors
 from airquilt.analysis.forecasting.history import History, clipped_series
 from airquilt.analysis.forecasting.ridge import fit_ridge
 from airquilt.analysis.forecasting.tables import DAY, MIN_SCALE, Rows, across_sites, ages, ewma, sample
 from airquilt.analysis.model import Floats
-from airquilt.analysis.stations import mappable
+from airquilt.analysis.stations import mappable, valid_range
 
 RIDGE = 30.0
 COVARIATE_WEIGHT = 0.2  # The clock and the other quantities weigh less than the city's own history.
@@ -56,6 +57,27 @@ def changes(history: History, city: Decomposition, horizons: Sequence[int]) -> F
     return np.array(
         [baseline + fit @ features for fit, (baseline, features) in zip(fits, every, strict=True)]
     )
+
+
+def record(history: History, city: Decomposition, horizons: Sequence[int]) -> weather.CityRecord:
+    horizons = sorted({*horizons, *weather.TRIAL_HORIZONS})
+    return weather.CityRecord(
+        history.cube.times.astype("datetime64[h]").astype(np.int64),
+        city.values[:, 0],
+        dict(zip(horizons, city.now.T + changes(history, city, horizons), strict=True)),
+        history.weather,
+        valid_range(history.quantity) == (0, np.inf),
+    )
+
+
+def changes_with_weather(history: History, city: Decomposition, horizons: Sequence[int]) -> Floats:
+    """As `changes`, and corrected by the weather forecast where there is one that helps."""
+    if not history.weather or (history.weather_model and not history.weather_model.by_horizon):
+        return changes(history, city, horizons)
+    past = record(history, city, horizons)
+    model = history.weather_model or weather.fit(past, history.training_hours)
+    usual = np.array([past.usual[horizon] for horizon in horizons]) - city.now.T
+    return np.asarray(usual + weather.corrections(model, past, horizons, history.training_hours - 1))
 
 
 def _clock_covariates(city: Decomposition) -> Iterator[Floats]:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from airquilt.analysis.entity_knn.neighbours import group_numbers, nearest, static_space
 from airquilt.analysis.forecasting.tables import DAY, Rows, across_sites, ages, held, sample
+from airquilt.analysis.forecasting.weather import Weather, WeatherModel
 from airquilt.analysis.model import Cube, Floats
 from airquilt.analysis.stations import valid_range
 
@@ -30,10 +31,18 @@ def clipped_series(cube: Cube, quantity: str) -> Floats:
 class History:
     """A history holds one quantity as (time, site) tables, for the cube's `columns` that measure it.
 
-    Fits may use only the first `training_hours`.
+    Fits may use only the first `training_hours`. A `weather_model` is one that was fitted on a longer record.
     """
 
-    def __init__(self, cube: Cube, quantity: str, training_hours: int) -> None:
+    def __init__(
+        self,
+        cube: Cube,
+        quantity: str,
+        training_hours: int,
+        weather: Weather | None = None,
+        weather_model: WeatherModel | None = None,
+    ) -> None:
+        self.weather, self.weather_model = weather or {}, weather_model
         self.cube, self.quantity, self.training_hours = cube, quantity, training_hours
         self._series = clipped_series(cube, quantity)
         self.columns = np.flatnonzero(np.isfinite(self._series).any(axis=0))

@@ -1,15 +1,18 @@
 """This module checks a request for a forecast, and hands it to the chosen method."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from airquilt.analysis.entity_knn.neighbours import lender_ids
-from airquilt.analysis.forecasting import baselines, pooled
+from airquilt.analysis.forecasting import baselines, city, pooled
+from airquilt.analysis.forecasting.exceedance import DailyErrors, Exceedance, sampled
 from airquilt.analysis.forecasting.history import History, Method
 from airquilt.analysis.forecasting.intervals import Intervals
 from airquilt.analysis.forecasting.tables import DAY, Rows
+from airquilt.analysis.forecasting.weather import WeatherModel, checked, fit
 from airquilt.analysis.model import Cube, Floats, NotEnoughData, Times
 from airquilt.analysis.stations import valid_range
 from airquilt_agent.protocol.errors import InputError
@@ -46,39 +49,95 @@ def forecast(
     *,
     since: np.datetime64 | str | None = None,
     method: str = "pooled",
+    weather: Mapping[str, ArrayLike] | None = None,
+    weather_model: WeatherModel | None = None,
 ) -> Forecast:
     """Forecast `quantity` some hours ahead of each hour from `since`, or of the last hour alone.
 
     The fit uses the hours before `since`, or all of them. No origin sees anything after itself.
     A site that has been silent for a day gets NaN.
+    `weather` has, by name, the city's forecast as issued in each hour of the cube, as (time, lead - 1).
+    The default method learns from the cube what it does, unless `learn_weather` has given a `weather_model`.
     """
-    if method not in METHODS:
-        raise InputError(f"there is no forecasting method '{method}'; choose from {', '.join(METHODS)}")
-    if quantity == "wind_direction":
-        raise InputError("wind_direction cannot be forecast, as directions do not average; choose another")
-    hours_ahead = whole_hours(horizons)
-    training_hours = len(cube.times) if since is None else cube.hour(since)
-    first_origin = training_hours - 1 if since is None else training_hours
-    require_history(cube.series(quantity)[:training_hours], quantity)
+    return Forecaster(cube, quantity, horizons, since, method, weather, weather_model).forecast()
 
-    history = History(cube, quantity, training_hours)
-    model = METHODS[method](history, hours_ahead)
-    limits = valid_range(quantity)
-    intervals = Intervals(history, hours_ahead, model.predict(history.examples).clip(*limits))
 
-    alive = history.age[first_origin:] < DAY
-    parts = np.full((3, len(alive), len(hours_ahead), len(cube.sites)), np.nan)
-    origins, sites = np.nonzero(alive)
-    for first in range(0, len(origins), SLAB_ROWS):
-        origin, site = origins[first : first + SLAB_ROWS], sites[first : first + SLAB_ROWS]
-        rows = Rows(first_origin + origin, site)
-        mean = model.predict(rows).clip(*limits)
-        for part, table in zip(parts, (mean, *intervals.around(rows, mean)), strict=True):
-            part[origin, :, history.columns[site]] = table.T.clip(*limits)
-    measuring = cube.sites.select(history.columns)
-    lenders = dict(zip(measuring.ids, lender_ids(model.links, measuring), strict=True))
-    borrowed = [lenders.get(site, []) for site in cube.sites.ids]
-    return Forecast(parts[0], parts[1], parts[2], cube.times[first_origin:], borrowed)
+class Forecaster:
+    """One fit, for several questions. It takes what `forecast` does."""
+
+    def __init__(
+        self,
+        cube: Cube,
+        quantity: str,
+        horizons: Iterable[int],
+        since: np.datetime64 | str | None = None,
+        method: str = "pooled",
+        weather: Mapping[str, ArrayLike] | None = None,
+        weather_model: WeatherModel | None = None,
+    ) -> None:
+        if method not in METHODS:
+            raise InputError(f"there is no forecasting method '{method}'; choose from {', '.join(METHODS)}")
+        if quantity == "wind_direction":
+            raise InputError(
+                "wind_direction cannot be forecast, as directions do not average; choose another"
+            )
+        self._horizons, self._limits = whole_hours(horizons), valid_range(quantity)
+        training_hours = len(cube.times) if since is None else cube.hour(since)
+        self._first_origin = training_hours - 1 if since is None else training_hours
+        require_history(cube.series(quantity)[:training_hours], quantity)
+        issued = checked(weather or {}, len(cube.times))
+        self._history = History(cube, quantity, training_hours, issued, weather_model)
+        self._model = METHODS[method](self._history, self._horizons)
+        self._fitted = self._predict(self._history.examples)
+
+    def _predict(self, rows: Rows) -> Floats:
+        return self._model.predict(rows).clip(*self._limits)
+
+    def _slabs(self) -> Iterator[Rows]:
+        """Each origin with each site that was not silent then."""
+        origins, sites = np.nonzero(self._history.age[self._first_origin :] < DAY)
+        for first in range(0, len(origins), SLAB_ROWS):
+            yield Rows(
+                self._first_origin + origins[first : first + SLAB_ROWS], sites[first : first + SLAB_ROWS]
+            )
+
+    def forecast(self) -> Forecast:
+        history, cube = self._history, self._history.cube
+        intervals, origins = (
+            Intervals(history, self._horizons, self._fitted),
+            cube.times[self._first_origin :],
+        )
+        parts = np.full((3, len(origins), len(self._horizons), len(cube.sites)), np.nan)
+        for rows in self._slabs():
+            mean = self._predict(rows)
+            for part, table in zip(parts, (mean, *intervals.around(rows, mean)), strict=True):
+                part[rows.hour - self._first_origin, :, history.columns[rows.site]] = table.T.clip(
+                    *self._limits
+                )
+        measuring = cube.sites.select(history.columns)
+        lenders = dict(zip(measuring.ids, lender_ids(self._model.links, measuring), strict=True))
+        borrowed = [lenders.get(site, []) for site in cube.sites.ids]
+        return Forecast(parts[0], parts[1], parts[2], origins, borrowed)
+
+    def chance_over(self, limit: float, day: range) -> Exceedance:
+        """That the mean of a `day` of hours ahead is over `limit`. Its `sampled` hours must be among the horizons."""
+        history, chosen = self._history, [self._horizons.index(horizon) for horizon in sampled(day)]
+        errors = DailyErrors.of(history, self._fitted[chosen].mean(axis=0), day)
+        means = np.full((len(history.values) - self._first_origin, len(history.cube.sites)), np.nan)
+        for rows in self._slabs():
+            means[rows.hour - self._first_origin, history.columns[rows.site]] = self._predict(rows)[
+                chosen
+            ].mean(0)
+        return Exceedance(means, errors.chance(means, limit))
+
+
+def learn_weather(
+    cube: Cube, quantity: str, horizons: Iterable[int], weather: Mapping[str, ArrayLike]
+) -> WeatherModel:
+    """What the weather does to the city's mean. The cube may be years of that mean alone, as one site."""
+    require_history(cube.series(quantity), quantity)
+    history = History(cube, quantity, len(cube.times), checked(weather, len(cube.times)))
+    return fit(city.record(history, city.city_mean(history.values), whole_hours(horizons)), len(cube.times))
 
 
 def whole_hours(horizons: Iterable[int]) -> list[int]:

@@ -39,7 +39,7 @@ MAX_SCALES = 10  # The most that a neighbour's departure counts for, so that a f
 
 def fit(history: History, horizons: Sequence[int]) -> Model:
     city_series = city.city_mean(history.values)
-    city_changes = city.changes(history, city_series, horizons)
+    city_changes = city.changes_with_weather(history, city_series, horizons)
     gains = city.gains(history.training, city_series.now[: history.training_hours])
     sites = Decomposition(history.values - gains * city_series.now)
     nearby = _nearby(history, sites)

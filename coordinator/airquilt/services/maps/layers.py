@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import field
 from numpy.typing import NDArray
@@ -52,6 +53,18 @@ class PublicLayer(Layer):
     kind = "public map"
 
 
+class DayAhead(msgspec.Struct):
+    """The next local day's mean and its chance of being over `limit`, in µg/m³, each as (site,)."""
+
+    quantity: str
+    start_ms: int
+    end_ms: int
+    limits: str
+    limit: float
+    mean: Floats
+    chance: Floats
+
+
 class SiteForecasts(Result):
     """From hour `origin`, counted from 1970. Bands are (horizon from 1, quantity, site); the AQI is a quantity.
 
@@ -70,6 +83,8 @@ class SiteForecasts(Result):
     borrowed: NDArray[np.int32]
     standard: str  # That of its AQI.
     method: str
+    tomorrow: tuple[DayAhead, ...] = ()
+    with_weather: tuple[str, ...] = ()  # The quantities that a weather forecast went into.
 
     @property
     def bands(self) -> tuple[Floats, Floats, Floats]:

@@ -6,10 +6,12 @@ from pydantic import Field
 
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms, parse_time
 from airquilt.quality.verdicts import VerdictRow, answer_alert, pass_verdict, verdict_rows
+from airquilt.services.air_warnings import WarningRecord, warning_record
 from airquilt.services.alerts.review import describe
 from airquilt.services.requests import Ask, Name, Note, OneNode, Quantities, Time
 from airquilt.store import alerts, overlays
 from airquilt.store.alerts import AlertRow, AlertState
+from airquilt.web.api.periods import AnyPeriod
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store, time_ms, zone
 
@@ -69,6 +71,12 @@ def answer(number: int, asked: Answer) -> list[VerdictRow]:
     """Say whether the readings behind an `unconfirmed` or a `fault` alert are real. It holds until they recover."""
     numbers = answer_alert(store(), number, real=asked.answer == "real", note=asked.note)
     return [row for row in verdict_rows(store()) if row["id"] in numbers]
+
+
+@blueprint.get("/warnings")
+def list_warnings(asked: AnyPeriod) -> WarningRecord:
+    """Tomorrow's chance of air over a daily limit, and what was said of earlier days beside what came."""
+    return warning_record(store(), asked.period())
 
 
 @blueprint.post("/node/exclude")

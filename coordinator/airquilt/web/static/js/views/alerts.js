@@ -4,6 +4,7 @@ import { get, post } from "../api.js";
 import { seriesChart } from "../charts/series.js";
 import { fill, h } from "../dom.js";
 import { DAY, ago, capital, iso, ms, now, period, quantityName, sentence, unit, when } from "../format.js";
+import { warningsCard } from "../parts/air_warnings.js";
 import { judge } from "../parts/node_actions.js";
 import { alertText, alertTitle } from "../parts/words.js";
 import { badge, button, chooser, empty, heading, nodeLink, quiet, refill, segments, toast } from "../ui.js";
@@ -66,6 +67,7 @@ export default async function alertsPage(root, asked) {
 
   fill(root, heading("Alerts", "One for each node and cause. It closes by itself on recovery.", tabs), body);
   await draw();
+  root.append(await warningsCard() ?? "");
   every(REFRESH_S, refresh);
 }
 

@@ -9,6 +9,7 @@ import { badge, button, card, confirming, heading, notice, quiet, table, toast }
 import { every } from "../visit.js";
 
 const KINDS = { api: "API token", link: "Login link", session: "Browser" };
+const WARNING_LIMITS = [["eu-2030", "EU 2030"], ["eu-2008", "EU 2008"], ["us-2024", "US 2024"], ["who-2021", "WHO 2021"], ["off", "Never"]];
 const LINK_EVERY_S = 3;
 
 /** A card redraws only its own parts, so that what is typed in the others stays. */
@@ -31,6 +32,7 @@ export default async function settings(root) {
       h(
         ".fields.two",
         field("When the AQI is worse than", aqiAlert),
+        field("When tomorrow will probably be over a daily limit of", select("warning_limits", WARNING_LIMITS, values.warning_limits)),
         field("When a node is silent for, minutes", numeric("silent_minutes", { value: values.silent_minutes, min: 2, required: true })),
       ),
       destinations(values),

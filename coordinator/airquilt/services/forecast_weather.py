@@ -1,0 +1,78 @@
+"""The weather forecasts that ours lean on, and what a year of the record has taught about them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from airquilt.analysis.forecasting import learn_weather
+from airquilt.analysis.forecasting.weather import NO_MODEL, Weather, WeatherModel
+from airquilt.analysis.inference import mappable
+from airquilt.analysis.model import Cube, NotEnoughData
+from airquilt.core.periods import Period
+from airquilt.quality.query import query
+from airquilt.services.analysis_input import AnalysisInput
+from airquilt.store import Store, results, weather
+from airquilt.store.results import Result
+
+LEADS = 49  # From just after midnight to the end of tomorrow, on which the clocks may go back.
+RECORD_DAYS = 400
+RECORD_SITES = 50  # More do not change the city's mean.
+
+
+class WeatherModels(Result):
+    """By quantity, as learned on UTC `day`. Every hour's forecast of that day uses them."""
+
+    kind = "weather models"
+    day: int
+    models: dict[str, WeatherModel]
+
+
+class ForecastWeather(NamedTuple):
+    """`issued` has a row for each hour of the analysis input's cube."""
+
+    issued: Weather
+    models: dict[str, WeatherModel]
+
+    def helps(self, quantity: str) -> bool:
+        model = self.models.get(quantity, NO_MODEL)
+        return bool(model.by_horizon) and all(
+            name in self.issued and np.isfinite(self.issued[name][-1, 0]) for name in model.names
+        )
+
+
+NO_WEATHER = ForecastWeather({}, {})
+
+
+def load_weather(store: Store, inputs: AnalysisInput) -> ForecastWeather:
+    """What the weather does is learned once a day, and stored."""
+    issued = weather.as_issued(
+        store, Period.of_hours(inputs.last + 1 - len(inputs.cube.times), inputs.last), LEADS
+    )
+    if not issued:
+        return NO_WEATHER
+    quantities, known = list(filter(mappable, inputs.cube.quantities)), results.load(store, WeatherModels)
+    if not known or (known.day, list(known.models)) != (inputs.last // 24, quantities):
+        results.save(store, known := WeatherModels(inputs.last // 24, _learn(store, inputs, quantities)))
+    return ForecastWeather(issued, known.models)
+
+
+def _learn(store: Store, inputs: AnalysisInput, quantities: list[str]) -> dict[str, WeatherModel]:
+    """Each from the outdoor sites that have measured it for longest."""
+    issued = weather.as_issued(store, Period.of_hours(inputs.last - 24 * RECORD_DAYS, inputs.last), LEADS)
+    unknown = int(np.isfinite([table[:, 0] for table in issued.values()]).any(axis=0).argmax())
+    issued = {name: table[unknown:] for name, table in issued.items()}
+    period, models = Period.of_hours(inputs.last - 24 * RECORD_DAYS + unknown, inputs.last), {}
+    records: dict[tuple[int, ...], Cube] = {}
+    for quantity in quantities:
+        measuring = np.isfinite(inputs.cube.series(quantity)).any(axis=0) & ~inputs.cube.sites.indoor
+        by_age = sorted(np.flatnonzero(measuring).tolist(), key=lambda at: inputs.deployments[at].start_ms)
+        if (columns := tuple(by_age[:RECORD_SITES])) not in records:
+            records = {
+                columns: query(store, period, [inputs.deployments[at] for at in columns], quantities).clean
+            }
+        leads = LEADS if quantity in inputs.settings.aqi.pollutants else 24
+        try:
+            models[quantity] = learn_weather(records[columns], quantity, range(1, leads + 1), issued)
+        except NotEnoughData:
+            models[quantity] = NO_MODEL
+    return models

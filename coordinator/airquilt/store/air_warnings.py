@@ -1,0 +1,38 @@
+"""The record of warnings of bad air."""
+
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from airquilt.core.periods import Period
+from airquilt.store.database import Store
+from airquilt.store.schema.air_warnings import air_warnings
+
+
+class DayOutlook(NamedTuple):
+    """One pollutant's mean on one local day, in µg/m³, as the worst tenth of the sites reach it.
+
+    `limits` names the set that `limit` is from. `measured` is None until the day is over.
+    """
+
+    start_ms: int
+    quantity: str
+    end_ms: int
+    made_ms: int
+    limits: str
+    limit: float
+    expected: float
+    chance: float
+    warned: bool
+    measured: float | None = None
+
+
+def save(store: Store, *outlooks: DayOutlook) -> None:
+    store.upsert(air_warnings, *(outlook._asdict() for outlook in outlooks))
+
+
+def load(store: Store, period: Period) -> list[DayOutlook]:
+    """Those of the days that `period` touches, newest first."""
+    touched = (air_warnings.c.end_ms > period.start_ms) & (air_warnings.c.start_ms < period.end_ms)
+    rows = store.run(select(air_warnings).where(touched).order_by(-air_warnings.c.start_ms, "quantity"))
+    return list(map(DayOutlook._make, rows))

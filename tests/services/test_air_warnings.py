@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from airquilt.core.times import HOUR_MS, now_ms, parse_time
+from airquilt.services import air_warnings
+from airquilt.services.analysis_input import load_analysis_input
+from airquilt.services.forecast_weather import load_weather
+from airquilt.services.forecasts import _tomorrow, make_forecasts
+from airquilt.services.settings import change_settings
+from airquilt.store import weather
+from airquilt.store.settings import load_settings
+from records import store_cube
+from windy_city import windy_city
+
+NOON_MS = parse_time("2026-03-01T12:00", "UTC")
+
+
+def issue(store, cube, issued):
+    hours = cube.times.astype("datetime64[h]").astype(int).tolist()
+    weather.save(
+        store,
+        (
+            weather.WeatherValue(hour + lead, hour, {"wind_north": value})
+            for hour, row in zip(hours, issued["wind_north"].tolist(), strict=True)
+            for lead, value in enumerate(row, 1)
+        ),
+    )
+
+
+def run(store, at_ms):
+    inputs = load_analysis_input(store, until_ms=at_ms)
+    made = make_forecasts(inputs, weather=load_weather(store, inputs))
+    air_warnings.keep_record(store, inputs, made, now_ms=at_ms)
+    return made
+
+
+def alerts(store, at_ms):
+    return [each.message for each in air_warnings.bad_air_tomorrow(store, load_settings(store), at_ms)]
+
+
+@pytest.mark.parametrize(("then", "outcome"), [(40, "hit"), (5, "false alarm")])
+def test_a_calm_tomorrow_is_warned_of_and_the_record_says_what_came(store, then, outcome):
+    cube, issued = windy_city(40, calm_hours=50)
+    store_cube(store, cube)
+    issue(store, cube, issued)
+    assert run(store, NOON_MS).with_weather == ("pm25",)
+    (message,) = alerts(store, NOON_MS)
+    assert "on 2026-03-02" in message
+    assert "90% that pm25 is over 25 µg/m³" in message
+    assert alerts(store, NOON_MS + 12 * HOUR_MS) == []
+
+    later = cube.select(hours=slice(-36, None))
+    later.times, later.values = (
+        later.times + np.timedelta64(36, "h"),
+        then * later.values / later.values.mean(),
+    )
+    store_cube(store, later)
+    assert run(store, NOON_MS + 36 * HOUR_MS).tomorrow
+    (day,) = [day for day in air_warnings.warning_record(store)["days"] if day["day"] == "2026-03-02"]
+    assert (day["warned"], day["outcome"]) == (True, outcome)
+    assert day["measured"] == pytest.approx(1.2 * then, rel=0.3)
+
+
+def test_a_day_that_is_long_past_is_not_warned_of_and_warnings_can_be_turned_off(store):
+    cube, _ = windy_city(10)
+    cube.values *= 10
+    store_cube(store, cube)
+    assert run(store, now_ms()).tomorrow[0].chance.min() > 0.5
+    assert air_warnings.warning_record(store)["days"] == []
+    run(store, NOON_MS)
+    assert alerts(store, NOON_MS)
+    change_settings(store, {"warning_limits": "off"})
+    assert (alerts(store, NOON_MS), run(store, NOON_MS).tomorrow) == ([], ())
+
+
+@pytest.mark.parametrize(
+    ("origin", "start", "hours"),
+    [
+        ("10-24T21:00Z", "10-25T23:00Z", 24),
+        ("10-24T20:00Z", "10-24T22:00Z", 25),
+        ("03-28T10:00Z", "03-28T23:00Z", 23),
+    ],
+)
+def test_tomorrow_is_the_local_day(origin, start, hours):
+    day = _tomorrow(parse_time(f"2026-{origin}", "UTC") // HOUR_MS, "Europe/Warsaw")
+    assert (day.start_ms, len(day.hours)) == (parse_time(f"2026-{start}", "UTC"), hours)
