@@ -19,6 +19,7 @@ from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.feeds import adding
 from airquilt.services.feeds.listing import credits, feed_rows
 from airquilt.services.feeds.requests import FeedRemoval, FeedRequest
+from airquilt.services.nodes.members import members
 from airquilt.services.nodes.removing import remove_node
 from airquilt.services.nodes.requests import Removal
 from airquilt.store import alerts, feeds, health, network, weather
@@ -265,9 +266,16 @@ def test_every_failure_is_named_retried_slowly_and_never_shows_the_key(bench, ki
 
 def test_a_feed_that_answers_with_nothing_is_down_too(bench):
     bench.add("sensor-community", days=0)
+    assert {member.state for member in members(bench.store, now_ms=bench.now)} == {"waiting"}
+    bench.run()
+    assert {member.state for member in members(bench.store, now_ms=bench.now)} == {"online"}
     bench.stand_in.faults["sensor-community"] = {"empty"}
     bench.run(minutes=63)
-    assert "no new values" in bench.alerts()[0].message
+    (alert,) = bench.alerts()
+    assert "no new values" in alert.message
+    assert {(m.kind, m.state) for m in members(bench.store, now_ms=bench.now)} == {
+        ("sensor-community", "silent")
+    }
 
 
 def test_requests_keep_within_the_services_limits(bench):

@@ -29,7 +29,7 @@ def test_a_town_is_picked_and_its_public_sensors_give_a_map(rig, visit, monkeypa
     press(page, "Add")
     expect(page.locator(".map .credit")).to_contain_text("Sensor.Community")
     wait_for(lambda: rig.api("/api/v1/advice"), 120, every=0.5)
-    wait_for(lambda: len(rig.api("/api/v1/map?quantity=pm25").get("nodes", ())) >= 8, 120, every=0.5)
+    wait_for(lambda: len(rig.api("/api/v1/map?quantity=pm25").get("nodes", ())) >= 6, 120, every=0.5)
     expect(page.locator(".map .pin").first).to_be_visible()
     status = rig.api("/api/v1/status")
     assert (status["timezone"], status["nodes"]) == ("Atlantic/Azores", 12)

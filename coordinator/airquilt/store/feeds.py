@@ -109,6 +109,12 @@ def linked_nodes(store: Store, kind: FeedKind) -> dict[str, tuple[int, str]]:
     }
 
 
+def polled_nodes(store: Store) -> dict[int, FeedKind]:
+    """By id, those whose feed is still added."""
+    query = select(feed_nodes.c.node, feeds.c.kind).join(feeds, feeds.c.kind == feed_nodes.c.feed)
+    return {row.node: row.kind for row in store.run(query)}
+
+
 def link(store: Store, kind: FeedKind, station: str, node: int) -> None:
     with store.writing():
         store.upsert(feed_nodes, {"feed": kind, "station": station, "node": node})

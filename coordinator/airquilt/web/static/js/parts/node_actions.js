@@ -110,7 +110,7 @@ export function mainActions(node) {
 }
 
 export function otherActions(node) {
-  const keyed = !["imported", "revoked"].includes(node.state);
+  const keyed = node.source !== "feed" && !["imported", "revoked"].includes(node.state);
   const isAgent = keyed && node.source === "agent";
   return h(
     ".row",
@@ -119,7 +119,7 @@ export function otherActions(node) {
     node.site && button("Correct the site", () => correct(node)),
     node.boards.length > 1 && node.quantities.length > 0 && button("Choose a board", () => useBoard(node)),
     button("Rename", () => rename(node)),
-    button("New key", () => rekey(node)),
+    node.source !== "feed" && button("New key", () => rekey(node)),
     keyed && button("Revoke", () => revoke(node), "danger"),
     button("Remove", () => removeNode(node), "danger"),
   );

@@ -17,7 +17,7 @@ import { every, latestOnly, link, redraw } from "../visit.js";
 
 const REFRESH_S = { new: 1, old: 10 };
 
-const isNew = (node) => !node.quantities.length && !["imported", "revoked"].includes(node.state);
+const isNew = (node) => !node.quantities.length && node.source !== "feed" && !["imported", "revoked"].includes(node.state);
 const shape = (node) => [node.state === "waiting", node.quantities, Boolean(node.hours_to)].join();
 
 export default async function nodePage(root, { node: name, quantity, from, to }) {
@@ -89,6 +89,12 @@ function tile(node, quantity) {
 }
 
 function healthFacts(node) {
+  if (node.source === "feed") {
+    return facts([
+      ["Source", h("a", { href: link("feeds") }, node.state === "imported" ? "A feed that has been removed" : `The feed ${node.kind}`)],
+      ["Newest value", node.state !== "imported" && (node.last_seen ? ago(node.last_seen) : "None yet")],
+    ]);
+  }
   if (node.state === "imported") return quiet("This station is known only from files.");
   if (node.source === "device") return facts([["Last heard", node.last_seen ? ago(node.last_seen) : "Never"]]);
   if (node.backlog == null) return quiet("It has sent no heartbeat yet.");
