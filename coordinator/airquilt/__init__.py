@@ -1,4 +1,4 @@
-"""airquilt's analysis on plain arrays. See docs/python.md."""
+"""airquilt's analysis on plain arrays, and its stored hourly values. See docs/python.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from airquilt.analysis.outliers import unusual_hours
     from airquilt.analysis.placement import place
     from airquilt.formats.cube import read_cube
+    from airquilt.services.reader import Reader as open
 
 __all__ = [
     "Cube",
@@ -29,6 +30,7 @@ __all__ = [
     "fill",
     "forecast",
     "infer",
+    "open",
     "place",
     "read_cube",
     "select_features",
@@ -61,6 +63,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "open":
+        return import_module("airquilt.services.reader").Reader
     if name not in _HOMES:
         raise AttributeError(f"module 'airquilt' has no attribute '{name}'")
     return getattr(import_module(f"airquilt.{_HOMES[name]}"), name)

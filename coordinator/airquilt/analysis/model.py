@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from importlib import import_module
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.quantities import QUANTITIES, units_of
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
@@ -37,7 +39,7 @@ def _per_site(name: str, values: ArrayLike, count: int) -> Floats:
     return np.where(np.isinf(array), np.nan, array)
 
 
-def _in_utc(time: Any) -> Times:
+def in_utc(time: Any) -> Times:
     """numpy knows no zones, and would take a number for seconds since 1970."""
     with suppress(ValueError):
         if isinstance(time, str) and _ZONED.search(time):
@@ -132,12 +134,49 @@ class Cube:
 
     def hour(self, since: np.datetime64 | str | None) -> int:
         """The index of the first hour that starts at or after `since`; 0 for None."""
-        return 0 if since is None else int(np.searchsorted(self.times, _in_utc(since)))
+        return 0 if since is None else int(np.searchsorted(self.times, in_utc(since)))
 
     def select(self, *, hours: slice = slice(None), sites: Selection = slice(None)) -> "Cube":
         return Cube(
             self.times[hours], self.quantities, self.sites.select(sites), self.values[hours][..., sites]
         )
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a column for each quantity, indexed by `time` in UTC and by `site`."""
+        pandas = _extra("pandas")
+        rows = [pandas.DatetimeIndex(self.times, tz="UTC"), self.sites.ids]
+        values = self.values.transpose(0, 2, 1).reshape(
+            len(self.times) * len(self.sites), len(self.quantities)
+        )
+        index = pandas.MultiIndex.from_product(rows, names=["time", "site"])
+        return pandas.DataFrame(values, index, self.quantities, copy=True)
+
+    def to_xarray(self) -> Any:
+        """A Dataset with a (time, site) variable for each quantity. Times are in UTC."""
+        sites = self.sites
+        of_sites = {"lat": sites.lat, "lon": sites.lon, "reference": sites.reference, "indoor": sites.indoor}
+        features = {name: column for name, column in sites.features.items() if name not in self.quantities}
+        return _extra("xarray").Dataset(
+            {
+                name: (
+                    ("time", "site"),
+                    self.series(name),
+                    {"units": units_of(name)[0]} if name in QUANTITIES else {},
+                )
+                for name in self.quantities
+            },
+            {name: ("site", column) for name, column in (features | of_sites).items()}
+            | {"time": self.times, "site": sites.ids},
+        )
+
+
+def _extra(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"this needs the {name} extra; in the airquilt folder, run: pip install '.[coordinator,{name}]'"
+        ) from error
 
 
 class Estimate(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.core.times import HOUR_MS
@@ -10,6 +11,10 @@ from airquilt_agent.protocol.limits import limits_of
 from airquilt_agent.protocol.quantities import Label, conversion
 
 CANCELLED = 1e-9  # Winds whose sum is this small a share of their sizes have no direction.
+WHOLE = 100  # The share of an hour that was measured is kept in per cent.
+LONGEST_STEP_MS = 900_000  # Instant readings further apart than this say nothing of the time between.
+
+Percents = NDArray[np.uint8]
 
 
 def hourly_means(
@@ -60,6 +65,38 @@ def hourly_means(
                 pull = _by_speed(pull, speed, starts, sizes)
             means[at] = _direction(top[at], below[at], pull, starts)
     return hours[starts], means.T
+
+
+def measured_percent(start_ms: Ints, period_ms: Ints, values: Floats, labels: Sequence[Label]) -> Percents:
+    """How much of the hour is behind each of the `hourly_means` of these readings. It is WHOLE where none is.
+
+    A timed reading counts for its period, and instant ones for the steps between them.
+    """
+    rows = np.flatnonzero(period_ms <= HOUR_MS)
+    rows = rows[np.argsort(start_ms[rows], kind="stable")]
+    start_ms, period_ms = start_ms[rows], period_ms[rows]
+    starts = np.flatnonzero(np.diff(start_ms // HOUR_MS, prepend=start_ms[:1] // HOUR_MS - 1))
+    if (period_ms == HOUR_MS).all():
+        return np.full((len(starts), len(labels)), WHOLE, np.uint8)
+    sizes = np.diff(starts, append=len(rows))
+    present = ~np.isnan(_without_codes(np.ascontiguousarray(values[rows].T), labels, starts, sizes))
+    measured_ms = np.add.reduceat(present * period_ms.astype(np.float64), starts, axis=1)
+    if not period_ms.all():
+        place = np.arange(len(starts)).repeat(sizes)
+        for of_label, instant in zip(measured_ms, present & (period_ms == 0), strict=True):
+            of_label += _between_instants(start_ms[instant], place[instant], len(starts))
+    percent = np.rint(measured_ms * (WHOLE / HOUR_MS)).clip(1, WHOLE)
+    return np.where(np.logical_or.reduceat(present, starts, axis=1), percent, WHOLE).T.astype(np.uint8)
+
+
+def _between_instants(start_ms: Ints, place: Ints, hours: int) -> Floats:
+    """A step counts for twice its hour's mean step at most, so that an outage is not taken for measuring."""
+    within = place[1:] == place[:-1]
+    steps, place = np.diff(start_ms)[within], place[1:][within]
+    usual = np.bincount(place, steps, hours) / np.maximum(np.bincount(place, minlength=hours), 1)
+    return np.bincount(place, np.minimum(steps, np.minimum(2 * usual, LONGEST_STEP_MS)[place]), hours).astype(
+        float
+    )
 
 
 def _without_codes(series: Floats, labels: Sequence[Label], starts: Ints, sizes: Ints) -> Floats:

@@ -39,7 +39,7 @@ quantity_option = click.option(
 
 def heading(about: "About") -> str:
     start, end = (local(ms, about.timezone) for ms in (about.start_ms, about.end_ms))
-    return f"{about.quantity} in {about.unit}, from {start} to {end}."
+    return f"{about.quantity} in {about.unit}{about.basis and ', '}{about.basis}, from {start} to {end}."
 
 
 def with_summary(command: Callable[..., None]) -> Callable[..., None]:

@@ -139,6 +139,10 @@ def _map_period(
             name = f"{each.quantity} over {over.limit:g}{over.limit_name and f' ({over.limit_name})'}"
             rows.append(_row(name, f"of {over.days} days", over.value, over.low, over.high))
     _summarise(rows)
+    if uncorrected := [each.quantity for each in maps if each.basis == "uncorrected"]:
+        say(
+            f"These rest on uncorrected sensors, whose shared error no interval allows for: {', '.join(uncorrected)}."
+        )
     if marked := len({cell for each in maps for cell in each.unconfirmed_cells}):
         say(
             f"Unconfirmed readings raise {marked:,} of the cells; `airquilt faults` lists them, given the period."

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from airquilt.analysis.faults import Kind
 from airquilt.analysis.model import Bools, Cube
+from airquilt.analysis.rollup import WHOLE, Percents
 from airquilt.core.times import HOUR_MS, to_ms
 from airquilt.quality.instruments import Instruments
 from airquilt.quality.overlay import (
@@ -41,6 +43,7 @@ class Hourly:
     failed: list[Bools]  # For each of the means' twins, as (2, time).
     disputed: Bools  # Where neither twin can be used.
     confirmed: Bools  # Sound, as a local event that the operator has confirmed.
+    measured_percent: Percents  # Of the hour. It means nothing where there is no value.
 
     @property
     def raw(self) -> Cube:
@@ -73,6 +76,12 @@ class Hourly:
     def unconfirmed(self) -> Bools:
         return np.asarray(self.flag == Kind.UNCONFIRMED)
 
+    @property
+    def measured(self) -> NDArray[np.float32]:
+        """The share of its hour that is behind each value, and 0 where there is none."""
+        present = np.isfinite(self.corrected.values) | np.isfinite(self.raw.values)
+        return np.divide(self.measured_percent * present, WHOLE, dtype=np.float32)
+
     def _without(self, cells: Bools) -> Cube:
         cube = self.corrected
         return Cube(cube.times, cube.quantities, cube.sites, np.where(cells, np.nan, cube.values))
@@ -93,7 +102,9 @@ class Hourly:
         twins, source = [self.means.twins[at] for at in kept], self.means.source[:, :count]
         return replace(
             self,
-            means=self.means._replace(cube=raw, source=source, twins=twins),
+            means=self.means._replace(
+                cube=raw, source=source, twins=twins, measured=self.means.measured[:, :count]
+            ),
             corrected=corrected,
             sources={key: spells for key, spells in self.sources.items() if key[0] < count},
             failed=[self.failed[at] for at in kept],
@@ -146,4 +157,15 @@ def with_overlay(
         failed,
         disputed,
         (found == Kind.UNCONFIRMED) & (checked.flag == 0),
+        _measured_percent(means, checked.sources),
     )
+
+
+def _measured_percent(means: Means, sources: Sources) -> Percents:
+    """A value that a calibration makes from raw signals has been measured for as long as the least of them."""
+    percent = means.measured.copy() if sources else means.measured
+    for (row, column), spells in sources.items():
+        for times, inputs in spells:
+            if inputs and row not in inputs:
+                percent[times, row, column] = means.measured[times, :, column][:, inputs].min(axis=1)
+    return percent

@@ -16,9 +16,9 @@ def of_ranges(text: str) -> int:
     return crc32(text.encode())
 
 
-def of_means(present: int, labels: str, means: bytes) -> int:
-    return crc32(means, crc32(f"{present} {labels}".encode()))
+def of_means(present: int, labels: str, means: bytes, measured: bytes | None = None) -> int:
+    return crc32(measured or b"", crc32(means, crc32(f"{present} {labels}".encode())))
 
 
-def of_series(label: str, day: int, keys: bytes, means: bytes) -> int:
-    return crc32(means, crc32(keys, crc32(f"{label} {day}".encode())))
+def of_series(label: str, day: int, keys: bytes, means: bytes, measured: bytes | None) -> int:
+    return crc32(measured or b"", crc32(means, crc32(keys, crc32(f"{label} {day}".encode()))))

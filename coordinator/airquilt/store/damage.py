@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 BLOCK_COLUMNS = "id, channel, day, dated, labels, count, packed, checksum"
 INBOX_COLUMNS = "id, channel, dated, labels, numbers, offsets, checksum"
 MEANS_COLUMNS = {
-    "hours": "day, channel, deployment, present, labels, means, checksum",
-    "long_means": "day, channel, deployment, 0, labels, means, checksum",
+    "hours": "day, channel, deployment, present, labels, means, checksum, measured",
+    "long_means": "day, channel, deployment, 0, labels, means, checksum, NULL",
 }
 # A flipped bit can change a cell's type as well as its value.
 _UNREADABLE = (zlib.error, ValueError, TypeError, AttributeError, InputError)
@@ -124,10 +124,10 @@ def _set_arrival_aside(store: Store, row: Row) -> None:
 
 def are_sound_means(table: str, row: Row) -> bool:
     """`row` has the table's `MEANS_COLUMNS`."""
-    present, labels, means, checksum = row[3:7]
+    present, labels, means, checksum, measured = row[3:8]
     try:
         if checksum:
-            return bool(checksum == checksums.of_means(present, labels, means))
+            return bool(checksum == checksums.of_means(present, labels, means, measured))
         return len(means) == 8 * len(read_labels(labels)) * (24 if table == "hours" else 1)
     except _UNREADABLE:
         return False

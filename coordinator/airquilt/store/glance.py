@@ -1,6 +1,9 @@
 """Small facts that are asked for often, without loading what they are about."""
 
+from sqlalchemy import select
+
 from airquilt.store.database import Store
+from airquilt.store.schema.readings import stale
 
 
 def node_count(store: Store) -> int:
@@ -22,3 +25,8 @@ def hours_of(store: Store, node: int) -> tuple[int, int] | None:
                ORDER BY day {0}, present DESC LIMIT 1"""
     first, last = (store.sql.execute(query.format(order), (node,)).fetchone() for order in ("ASC", "DESC"))
     return (24 * first[0], 24 * last[0] + last[1].bit_length() - 1) if first and last else None
+
+
+def has_stale_hours(store: Store, *, before_day: int) -> bool:
+    """Whether the hourly means of an earlier day have yet to be worked out again."""
+    return store.run(select(stale.c.id).where(stale.c.day < before_day).limit(1)).first() is not None

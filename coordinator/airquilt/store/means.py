@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from airquilt.analysis.faults.twins import Twins
 from airquilt.analysis.model import Cube, Floats, Ints
+from airquilt.analysis.rollup import WHOLE, Percents
 from airquilt.core.periods import Period
 from airquilt.core.times import FOREVER_MS
 from airquilt.formats.channels import merged
@@ -26,7 +27,7 @@ class Means(NamedTuple):
     """Uncalibrated hourly means, with the deployment behind each of the cube's sites.
 
     `source` is like the cube's values: the place in that site's `channels` of the one that gave each.
-    Place 0 is channel 0, which stands for none.
+    Place 0 is channel 0, which stands for none. `measured` is the per cent of its hour that is behind each.
     """
 
     cube: Cube
@@ -34,6 +35,7 @@ class Means(NamedTuple):
     channels: list[list[int]]
     source: NDArray[np.int8]
     twins: list[Twins]
+    measured: Percents
 
 
 def load_means(
@@ -83,6 +85,7 @@ def load_means(
 
     values = np.empty((len(period.hours), len(names), len(columns)))
     source, twins = np.zeros(values.shape, np.int8), []
+    measured = np.full(values.shape, WHOLE, np.uint8)
     for row, name in enumerate(names):
         giving = {*givers[name].tolist()} if name in givers else ()
         offered = [
@@ -101,8 +104,9 @@ def load_means(
         several = [(at, places) for at, places in enumerate(offered) if len(places) > 1]
         slots = [columns[at].id << 32 | in_order[at][place].id for at, places in several for place in places]
         parts, beside = stored.pop(name, []), np.empty((len(values), len(slots)))
-        _lay_out(values[:, row], parts, lone, period, reference_c)
-        _lay_out(beside, parts, {giver: at for at, giver in enumerate(slots)}, period, reference_c)
+        shares = np.full(beside.shape, WHOLE, np.uint8)
+        _lay_out(values[:, row], measured[:, row], parts, lone, period, reference_c)
+        _lay_out(beside, shares, parts, {giver: at for at, giver in enumerate(slots)}, period, reference_c)
         del parts
         first = np.array([min(places[0] + 1, 127) if places else 0 for places in offered], np.int8)
         source[:, row] = first * ~np.isnan(values[:, row])
@@ -113,12 +117,14 @@ def load_means(
             paired = name * channels.may_pair(name, deployment.node_id, deployment.site.reference, unpaired)
             best, leading, pairs = merged(table[:, None], [c.id for c in own], kinds, [paired], column)
             values[:, row, column] = best[0]
+            measured[:, row, column] = shares[np.arange(len(shares)), leading[0]]
+            shares = shares[:, len(own) :]
             source[:, row, column] = np.minimum(np.take(places, leading[0]) + 1, 127) * ~np.isnan(best[0])
             twins += [pair._replace(row=row) for pair in pairs]
 
     sites = as_sites([d.site for d in columns], [ids[d.id] for d in columns])
     cube = Cube(np.array(period.hours).astype("datetime64[h]"), names, sites, values)
-    return Means(cube, columns, [[0, *(c.id for c in order)] for order in in_order], source, twins)
+    return Means(cube, columns, [[0, *(c.id for c in order)] for order in in_order], source, twins, measured)
 
 
 def _givers(part: Series) -> Ints:
@@ -127,9 +133,14 @@ def _givers(part: Series) -> Ints:
 
 
 def _lay_out(
-    table: Floats, parts: list[Series], column_of: dict[int, int], period: Period, reference_c: float
+    table: Floats,
+    shares: Percents,
+    parts: list[Series],
+    column_of: dict[int, int],
+    period: Period,
+    reference_c: float,
 ) -> None:
-    """Fill (time, column) `table` from the givers in `column_of`. A second unit only fills the first's gaps."""
+    """Fill (time, column) `table` and `shares` from the givers in `column_of`. A second unit only fills gaps."""
     table[:] = np.nan
     if not column_of:
         return
@@ -141,6 +152,14 @@ def _lay_out(
         first = 24 * part.day - period.hours.start
         hours, to = table[max(first, 0) : first + 24], columns[at[rows]]
         means = part.means[max(-first, 0) :][: len(hours)].compress(rows, axis=1) * gain + offset
+        if part.measured is not None:
+            theirs_then = part.measured[max(-first, 0) :][: len(hours)].compress(rows, axis=1)
+            of_day = shares[max(first, 0) : first + 24]
+            of_day[:, to] = (
+                theirs_then
+                if part.label == first_label
+                else np.where(np.isnan(hours[:, to]), theirs_then, of_day[:, to])
+            )
         if part.label != first_label:
             means = np.where(np.isnan(earlier := hours[:, to]), means, earlier)
         hours[:, to] = means

@@ -34,7 +34,11 @@ DATA_STEPS = {
         # The next cycle makes results anew. Those that open alerts rest on stay, or the alerts would close meanwhile.
         "DELETE FROM results WHERE kind NOT IN ('sites', 'faults', 'patterns hosvd', 'patterns mpca')",
     ),
-    4: ("UPDATE nodes SET source = 'agent' WHERE address IS NOT NULL AND source = 'file'",),
+    4: (
+        "UPDATE nodes SET source = 'agent' WHERE address IS NOT NULL AND source = 'file'",
+        # Hours are worked out again, to learn how much of each was measured.
+        "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM hours",
+    ),
 }
 VERSION = max(DATA_STEPS)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
-from airquilt.analysis.rollup import hourly_means
+from airquilt.analysis.rollup import WHOLE, Percents, hourly_means, measured_percent
 from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.store import checksums
 from airquilt.store.backend import Row
@@ -33,6 +33,8 @@ FEW_LABELS = 24
 NO_HOUR = 24  # The first stale hour of a day that has only new undated readings, which may be copies.
 
 _Day = tuple[int, int]  # A UTC day, and a channel.
+# By a stay's key: its first stale hour, and the stored labels and measured shares that hold before it.
+_Kept = dict[tuple[int, ...], tuple[int, str, bytes]]
 
 
 class _Stay(NamedTuple):
@@ -64,15 +66,18 @@ def roll_up(store: Store) -> None:
             first_hours = {(day, channel): hour for _, day, channel, hour, _ in stale[some]}
             earlier = _sound_hours(store, first_hours)
             whole_days += [day for day, hour in first_hours.items() if not hour]
+            kept = {
+                tuple(row[:3]): (first_hours[row[0], row[1]], row[4], row[7]) for row in earlier if row[7]
+            }
             for labels, deployments in _deployments(store, first_hours, earlier).items():
-                hourly, longer = _means(labels, deployments)
+                hourly, longer = _means(labels, deployments, kept)
                 hours += hourly
                 long_means += [row for row in longer if not first_hours[row[0], row[1]]]
         with store.writing():
             delete = "DELETE FROM {} WHERE (day, channel) IN (SELECT * FROM (VALUES ...) AS days)"
             store.for_rows(delete.format("hours"), [row[1:3] for row in stale])
             store.for_rows(delete.format("long_means"), whole_days)
-            store.load("hours", "day, channel, deployment, present, labels, means, checksum", hours)
+            store.load("hours", "day, channel, deployment, present, labels, means, checksum, measured", hours)
             store.load("long_means", "day, channel, deployment, labels, means, checksum", long_means)
             days_changed(store, {row[1] for row in stale if row[3] < NO_HOUR})
             # A day that was marked again meanwhile has a new id, and so stays marked.
@@ -81,7 +86,7 @@ def roll_up(store: Store) -> None:
 
 def _sound_hours(store: Store, first_hours: dict[_Day, int]) -> list[Row]:
     """The stored hours of days that are stale only in part. A day whose hours are damaged becomes stale as a whole."""
-    query = """SELECT day, channel, deployment, present, labels, means, checksum, start_ms
+    query = """SELECT day, channel, deployment, present, labels, means, checksum, measured, start_ms
                FROM (VALUES ...) AS wanted CROSS JOIN hours CROSS JOIN deployments d
                WHERE day = column1 AND channel = column2 AND d.id = deployment"""
     rows = store.for_rows(query, [day for day, hour in first_hours.items() if hour])
@@ -98,7 +103,7 @@ def _earlier_hours(stored: list[Row], first_hours: dict[_Day, int]) -> Iterator[
     for row in stored:
         of_labels[row[4]].append(row)
     for text, rows in of_labels.items():
-        numbers = [(row[0], row[7], row[3], first_hours[row[0], row[1]]) for row in rows]
+        numbers = [(row[0], row[8], row[3], first_hours[row[0], row[1]]) for row in rows]
         day, deployed_ms, present, first_hour = np.array(numbers).T[..., None]
         labels, hour = read_labels(text), np.arange(24)
         tables = np.zeros((len(rows), 24, VALUES + len(labels)))
@@ -162,7 +167,7 @@ def _dense_parts(readings: Readings) -> Iterator[tuple[slice | Ints, slice]]:
         yield np.flatnonzero(np.isfinite(readings.values[:, first:stop]).any(axis=1)), slice(first, stop)
 
 
-def _means(labels: tuple[Label, ...], deployments: list[_Stay]) -> tuple[list[Row], list[Row]]:
+def _means(labels: tuple[Label, ...], deployments: list[_Stay], kept: _Kept) -> tuple[list[Row], list[Row]]:
     """Rows of `hours` and of `long_means`. Each stay is given a day of its own, so that one call averages all."""
     tables, text = [deployment.table for deployment in deployments], write_labels(labels)
     place, readings = (
@@ -176,19 +181,27 @@ def _means(labels: tuple[Label, ...], deployments: list[_Stay]) -> tuple[list[Ro
         np.zeros(len(deployments), np.int64),
     )
     start_ms = place * DAY_MS + readings.start_ms % DAY_MS
+    measured = np.full(days.shape, WHOLE, np.uint8)
     for rows, columns in _dense_parts(readings):
-        hours, means = hourly_means(
-            start_ms[rows], period_ms[rows], readings.values[rows, columns], labels[columns]
-        )
+        part = start_ms[rows], period_ms[rows], readings.values[rows, columns], labels[columns]
+        hours, means = hourly_means(*part)
+        measured[hours // 24, hours % 24, columns] = measured_percent(*part)
         days[hours // 24, hours % 24, columns] = means
         np.bitwise_or.at(present, hours // 24, 1 << hours % 24)
+    for stay, of_day in zip(deployments, measured, strict=True):
+        if stay.key in kept:
+            _keep_shares(of_day, labels, *kept[stay.key])
+    partial = measured.min(axis=(1, 2), initial=WHOLE) < WHOLE
     hourly: list[Row] = [
         (
             *deployments[at].key,
             bits,
             text,
             content := days[at].tobytes(),
-            checksums.of_means(bits, text, content),
+            checksums.of_means(
+                bits, text, content, shares := measured[at].tobytes() if partial[at] else None
+            ),
+            shares,
         )
         for at, bits in enumerate(present.tolist())
         if bits
@@ -204,3 +217,11 @@ def _means(labels: tuple[Label, ...], deployments: list[_Stay]) -> tuple[list[Ro
         )
         for at, row in zip(places, means, strict=True)
     ]
+
+
+def _keep_shares(measured: Percents, labels: tuple[Label, ...], hours: int, text: str, stored: bytes) -> None:
+    """Hours that are not stale went in as whole ones, so they get their stored shares back."""
+    before = np.frombuffer(stored, np.uint8).reshape(24, -1)[:hours]
+    for label, shares in zip(read_labels(text), before.T, strict=True):
+        if label in labels:
+            measured[:hours, labels.index(label)] = shares

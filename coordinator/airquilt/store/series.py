@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
+from airquilt.analysis.rollup import WHOLE, Percents
 from airquilt.core.times import DAY_MS, now_ms
 from airquilt.store import checksums
 from airquilt.store.backend import Row
@@ -28,12 +29,16 @@ _HOURS = f"SELECT {MEANS_COLUMNS['hours']} FROM hours"
 
 
 class Series(NamedTuple):
-    """One label's day. `means` is (24, series), and `keys` is (3, series): CHANNEL, DEPLOYMENT and PRESENT."""
+    """One label's day. `means` is (24, series), and `keys` is (3, series): CHANNEL, DEPLOYMENT and PRESENT.
+
+    `measured` is like `means`, or None if every hour is whole.
+    """
 
     label: Label
     day: int
     keys: Ints
     means: Floats
+    measured: Percents | None
 
 
 def load(
@@ -48,13 +53,14 @@ def load(
         return
     for day, packed in _days(store, days):
         numbers = [(number,) for number, quantity in packed if wanted(quantity)]
-        query = "SELECT label, day, keys, means, checksum FROM day_series WHERE id IN (...)"
+        query = "SELECT label, day, keys, means, measured, checksum FROM day_series WHERE id IN (...)"
         rows = store.for_rows(query, numbers)
         if packed and all(map(_is_sound, rows)):
-            for label, _, keys, means, _ in rows:
+            for label, _, keys, means, measured, _ in rows:
                 arrays = (
                     np.frombuffer(keys, "<i8").reshape(3, -1),
                     np.frombuffer(means, "<f8").reshape(24, -1),
+                    None if measured is None else np.frombuffer(measured, np.uint8).reshape(24, -1),
                 )
                 yield Series(read_labels(label)[0], day, *arrays)
         else:
@@ -70,13 +76,14 @@ def pack(store: Store, days: range) -> None:
         if day < now_ms() // DAY_MS and not store.read_only:
             with store.writing():  # So that the day cannot change between reading and writing.
                 store.sql.execute("DELETE FROM day_series WHERE day = ?", (day,))
-                query = "INSERT INTO day_series (quantity, label, day, keys, means, checksum) VALUES ..."
+                query = "INSERT INTO day_series (quantity, label, day, keys, means, measured, checksum) VALUES ..."
                 store.for_rows(query, list(_packed(store, day)))
 
 
 def _is_sound(row: Row) -> bool:
     """A flipped bit can change a cell's type as well as its value."""
-    return all(isinstance(cell, bytes) for cell in row[2:4]) and checksums.of_series(*row[:4]) == row[4]
+    blobs = *row[2:4], row[4] or b""
+    return all(isinstance(cell, bytes) for cell in blobs) and checksums.of_series(*row[:5]) == row[5]
 
 
 def _packed(store: Store, day: int) -> Iterator[Row]:
@@ -90,8 +97,16 @@ def _packed(store: Store, day: int) -> Iterator[Row]:
             day,
             keys,
             np.hstack([part.means for part in parts], dtype="<f8").tobytes(),
+            _packed_shares(parts),
         )
         yield label.quantity, *cells, checksums.of_series(*cells)
+
+
+def _packed_shares(parts: list[Series]) -> bytes | None:
+    if all(part.measured is None for part in parts):
+        return None
+    shares = [np.full(p.means.shape, WHOLE, np.uint8) if p.measured is None else p.measured for p in parts]
+    return np.hstack(shares).tobytes()
 
 
 def _days(store: Store, days: range) -> Iterator[tuple[int, list[tuple[int, str]]]]:
@@ -116,6 +131,9 @@ def _by_label(rows: Iterable[Row], wanted: Callable[[str], bool]) -> Iterator[Se
     for text, same in alike.items():
         keys = np.array([row[1:4] for row in same]).T
         table = np.frombuffer(b"".join(row[5] for row in same), "<f8").reshape(len(same), 24, -1)
+        whole = bytes([WHOLE]) * table[0].size
+        shares = np.frombuffer(b"".join(row[7] or whole for row in same), np.uint8).reshape(table.shape)
         for at, label in enumerate(read_labels(text)):
             if wanted(label.quantity):
-                yield Series(label, same[0][0], keys, table[..., at].T.copy())
+                measured = shares[..., at].T.copy() if shares[..., at].min() < WHOLE else None
+                yield Series(label, same[0][0], keys, table[..., at].T.copy(), measured)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.model import Floats, Ints
+from airquilt.analysis.rollup import WHOLE
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.formats.chunks import UNASSIGNED, UNDATED
@@ -21,7 +22,7 @@ from airquilt.store.readings import Run, Selection, runs
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
 READING_COLUMNS = ("time", "station", "channel", "period", "quantity", "value", "unit", "flag")
-HOURLY_COLUMNS = ("time", "station", "node", "quantity", "raw", "corrected", "unit", "flag")
+HOURLY_COLUMNS = ("time", "station", "node", "quantity", "raw", "corrected", "unit", "flag", "measured")
 SITE_DAYS_PER_PIECE, DAYS_PER_PIECE = 1000, 90
 MANY_QUANTITIES = 64  # With more, as from garbled names, sites are loaded one by one.
 VALUES_PER_PIECE = 50_000
@@ -210,6 +211,7 @@ def _hourly_rows(hourly: Hourly, units: dict[str, str]) -> Sequence[list[Any]]:
         _numbers(np.where(left_out(hourly.flag[cells]), np.nan, cube.values[cells])),
         _spread([units.get(quantity, "") for quantity in cube.quantities], rows),
         in_words(hourly.flag[cells], hourly.outside[cells]).tolist(),
+        (hourly.measured_percent[cells] / WHOLE).tolist(),
     )
 
 

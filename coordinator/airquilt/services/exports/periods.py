@@ -11,7 +11,7 @@ from airquilt.services.history.mean_map import MeanMap
 
 COLUMNS = (
     *("from", "to", "lat", "lon", "quantity", "value", "low", "high", "unit"),
-    *("limit", "days_over", "days_over_low", "days_over_high", "flag"),
+    *("limit", "days_over", "days_over_low", "days_over_high", "flag", "basis"),
 )
 
 
@@ -31,6 +31,7 @@ def mean_map_table(maps: Sequence[MeanMap]) -> Table:
                 *(same(each.quantity), mean.value, mean.low, mean.high, same(each.unit)),
                 *((same(over.limit), over.value, over.low, over.high) if over else [same(None)] * 4),
                 [UNCONFIRMED * (cell in marked) for cell in range(len(grid))],
+                same(each.basis),
             ]
 
     return Table(COLUMNS, pieces(), cell_outlines(grid), grid)

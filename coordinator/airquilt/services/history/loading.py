@@ -10,11 +10,13 @@ from airquilt.analysis.history.averages import time_mean
 from airquilt.analysis.history.period_map import is_raised
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.stations import mappable, require_mappable
+from airquilt.core.basis import weakest
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS
 from airquilt.formats.values import plain
 from airquilt.quality.examination import WINDOW_DAYS
 from airquilt.quality.hourly import Hourly
+from airquilt.quality.overlay import left_out
 from airquilt.quality.query import query
 from airquilt.services.analysis_input import catch_up
 from airquilt.services.history.answers import Say
@@ -29,7 +31,10 @@ USUAL_FIRST = ("pm25", "pm10", "no2", "o3", "pm1", "so2", "co", "noise")
 
 
 class About(Struct, kw_only=True):
-    """`start` and `end` are those of the part of the period that has readings. `quantities` are all that it has."""
+    """`start` and `end` are those of the part of the period that has readings. `quantities` are all that it has.
+
+    `basis` is what the least corrected of its values in use rests on.
+    """
 
     quantity: str
     unit: str
@@ -37,6 +42,7 @@ class About(Struct, kw_only=True):
     end_ms: int
     timezone: str
     quantities: list[str]
+    basis: str
 
 
 class SiteSummary(Struct):
@@ -105,6 +111,9 @@ def load_period(store: Store, period: Period | None, quantity: str | None, say: 
                 end_ms=period.end_ms,
                 timezone=settings.timezone,
                 quantities=held,
+                basis=weakest(
+                    np.flatnonzero(np.bincount(hourly.basis[~left_out(hourly.flag)])).tolist()
+                ).word,
             )
             return Loaded(about, settings, hourly)
     others = ", ".join(name for name in held if name != quantity)

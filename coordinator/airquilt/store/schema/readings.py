@@ -105,6 +105,8 @@ hours = table(
     column("labels", TEXT),
     column("means", BLOB),  # 24 rows of little-endian doubles, in the labels' own units.
     column("checksum", INT, default=0),
+    # Like `means`, a byte each: the per cent of the hour that was measured. NULL if all are whole.
+    column("measured", BLOB, nullable=True),
     UniqueConstraint("day", "channel", "deployment"),
     Index("hours_of_deployment", "deployment", "day"),
 )
@@ -117,6 +119,7 @@ day_series = table(  # A copy of a finished day's hours, label by label. See `st
     column("checksum", INT),
     column("keys", BLOB),
     column("means", BLOB),
+    column("measured", BLOB, nullable=True),
     Index("day_series_by_day", "day", "quantity"),
     info={"postgresql": ("ALTER TABLE day_series ALTER means SET STORAGE EXTERNAL",)},  # Unpacking is slow.
 )

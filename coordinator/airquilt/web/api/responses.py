@@ -23,6 +23,8 @@ def with_times(stored: object) -> Response:
     def shown(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(shown, value))
+        if isinstance(value, dict):
+            return {key: shown(item) for key, item in value.items()}
         if not isinstance(value, msgspec.Struct):
             return value
         return {

@@ -36,6 +36,11 @@ export function periodName(period = askedPeriod()) {
   return (first && `Since ${first}`) || (last && `Until ${last}`) || (period.from || period.to ? "Not a period" : "");
 }
 
+/** For a route that takes no year. */
+export function periodByItsEnds(period = askedPeriod()) {
+  return period.year ? { from: `${period.year}-01-01`, to: `${Number(period.year) + 1}-01-01` } : period;
+}
+
 function stepped(period, by) {
   if (period.year) return { year: Number(period.year) + by };
   const [from, to] = ends(period);

@@ -1,4 +1,4 @@
-// Fixed colour scales. Their order shows in lightness or from blue to yellow, which colour-blind eyes can follow.
+// Colour scales. Their order shows in lightness or from blue to yellow, which colour-blind eyes can follow.
 // A scale is {colour(value), bands: [{label, detail, from, to}]}, where `from` and `to` are colours.
 
 import { number } from "./format.js";
@@ -72,6 +72,17 @@ export function airScale(standard) {
 export function valueScale(quantity, standard) {
   return quantity === "aqi" ? airScale(standard) : smooth(...(BREAKS[quantity] ?? BREAKS.pm25));
 }
+
+/** A period's means differ little from place to place, so their colours span the values themselves, in round steps. */
+export function spanScale(quantity, values, colours = (BREAKS[quantity] ?? BREAKS.pm25)[1], leastStep = 0.1) {
+  const known = values.filter((value) => value != null);
+  const [low, high] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b), known[0] ?? 0));
+  const steps = [0.1, 1, 10, 100, 1e3, 1e4, 1e5].flatMap((size) => [size, 2 * size, 3 * size, 5 * size]).filter((size) => size >= leastStep);
+  const step = steps.find((size) => size * (Math.floor(low / size) + 6) >= high) ?? steps.at(-1);
+  return smooth(colours.map((_, at) => step * (Math.floor(low / step) + at)), colours);
+}
+
+export const daysScale = (values) => spanScale("days", values, POLLUTION, 1);
 
 /** For half the width of a 90% interval. */
 export function doubtScale(quantity, standard) {

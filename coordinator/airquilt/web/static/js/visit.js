@@ -34,8 +34,9 @@ export function latestOnly(load, draw) {
   };
 }
 
+/** A list repeats its name. */
 export function query(values) {
-  const given = Object.entries(values).filter(([, value]) => value != null && value !== "");
+  const given = Object.entries(values).flatMap(([name, value]) => [value].flat().map((each) => [name, each])).filter(([, value]) => value != null && value !== "");
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
@@ -53,7 +54,8 @@ export function askedPeriod() {
 export function goToPeriod(period) {
   const { pathname, searchParams } = address();
   for (const key of [...PERIOD_KEYS, "at"]) searchParams.delete(key);
-  location.assign(`#${pathname}${query({ ...Object.fromEntries(searchParams), ...period })}`);
+  const others = Object.fromEntries([...searchParams.keys()].map((key) => [key, searchParams.getAll(key)]));
+  location.assign(`#${pathname}${query({ ...others, ...period })}`);
 }
 
 /** The period goes along from page to page, unless `values` has one of its keys. */

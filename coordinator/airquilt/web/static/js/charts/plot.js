@@ -11,11 +11,11 @@ const AXIS = { stroke: "#5b6a6f", font: FONT, labelFont: FONT, ticks: { show: fa
 
 /**
  * `lines` have {values, label, colour} and may have `width`, `dashed`, `dots`, `keyed: false`,
- * and `low` and `high` for a band. Times in `x` are milliseconds; with `xLabel`, x is a plain number.
+ * and `low` and `high` for a band. Times in `x` are milliseconds; with `xLabel`, x is a plain number, or a place in `xNames`.
  * `yWidth` is the least room for y labels, in characters, to line charts up.
  * `shades` have {from, to, colour, label}. `onselect(from, to)` lets the user drag over a period.
  */
-export function plot({ x, lines, label, height = 260, shades = [], onselect, xLabel, yWidth = 3, format = number }) {
+export function plot({ x, lines, label, height = 260, shades = [], onselect, xLabel, xNames, yWidth = 3, format = number }) {
   const [tip, canvas] = [h(".tip", { hidden: true }), h("div", { role: "img", ariaLabel: label, style: { height: `${height}px` } })];
   const element = h(".chart", canvas, tip, keyOf(lines, shades));
   const { data, series, bands } = laidOut(x, lines);
@@ -26,13 +26,13 @@ export function plot({ x, lines, label, height = 260, shades = [], onselect, xLa
     cursor: { y: false, points: { show: false }, drag: { x: Boolean(onselect), setScale: false, dist: 4 } },
     axes: [
       xLabel
-        ? { ...AXIS, size: 28, label: xLabel, labelSize: 18, incrs: x.every(Number.isInteger) ? [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3] : undefined }
+        ? { ...AXIS, size: 28, label: xLabel, labelSize: 18, ...(xNames && { space: 34, values: (_, ticks) => ticks.map((tick) => xNames[tick]) }), incrs: x.every(Number.isInteger) ? [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3] : undefined }
         : { ...AXIS, size: 28, space: 64, values: timeTicks },
       { ...AXIS, size: (_, labels) => 10 + 7 * Math.max(yWidth, ...(labels ?? []).map(({ length }) => length)), gap: 4, values: (_, ticks) => ticks.map((tick) => format(tick)) },
     ],
     hooks: {
       drawClear: [(chart) => shade(chart, shades)],
-      setCursor: [(chart) => showTip(chart, tip, x, lines, shades, xLabel, format)],
+      setCursor: [(chart) => showTip(chart, tip, x, lines, shades, xLabel, xNames, format)],
       setSelect: [(chart) => {
         const { left, width } = chart.select;
         if (width) onselect(chart.posToVal(left, "x"), chart.posToVal(left + width, "x"));
@@ -84,7 +84,7 @@ function shade(chart, shades) {
   ctx.restore();
 }
 
-function showTip(chart, tip, x, lines, shades, xLabel, format) {
+function showTip(chart, tip, x, lines, shades, xLabel, xNames, format) {
   const { idx: at, left } = chart.cursor;
   tip.hidden = at == null;
   if (tip.hidden) return;
@@ -92,7 +92,7 @@ function showTip(chart, tip, x, lines, shades, xLabel, format) {
     h("div", h("b", format(values[at]), low?.[at] != null && ` (${format(low[at])} to ${format(high[at])})`), name)
   ));
   const over = shades.find(({ from, to }) => from <= x[at] && x[at] < to);
-  fill(tip, h(".quiet", xLabel ? `${xLabel}: ${number(x[at])}` : when(x[at]), over && ` · ${over.detail ?? over.label}`), rows);
+  fill(tip, h(".quiet", xNames?.[at] ?? (xLabel ? `${xLabel}: ${number(x[at])}` : when(x[at])), over && ` · ${over.detail ?? over.label}`), rows);
   const [here, room] = [left + chart.over.offsetLeft, chart.width];
   tip.style.left = `${Math.max(0, here > room / 2 ? here - tip.offsetWidth - 12 : here + 12)}px`;
 }

@@ -1,27 +1,24 @@
-// A node's chart, with the means to move through time and to exclude a period.
+// A node's chart, with the means to choose a period and to exclude one.
 
 import { get } from "../api.js";
 import { seriesChart } from "../charts/series.js";
 import { fill, h } from "../dom.js";
-import { DAY, HOUR, iso, ms, period, quantityName, unit } from "../format.js";
-import { button, quiet, refill, segments } from "../ui.js";
-import { latestOnly, remember } from "../visit.js";
+import { HOUR, iso, period, quantityName, sentence, unit } from "../format.js";
+import { periodByItsEnds, periodControl } from "../period.js";
+import { button, notice, quiet } from "../ui.js";
+import { goToPeriod, latestOnly, remember } from "../visit.js";
 import { judge } from "./node_actions.js";
 
-const SPANS = [[2, "2 days"], [7, "Week"], [30, "Month"], [365, "Year"]];
-
-/** `view` has `quantity`, and may have `from` and `to`. Returns the element and `show(changes)`. */
+/** It shows `view.quantity`, in the period of the address. Returns the element and `show(changes)`. */
 export function nodeChart(node, view, onforecast) {
-  const [title, controls, chart, selection] = [h("h2"), h(".row"), h("div"), h(".row.spread")];
+  const [title, chart, selection] = [h("h2"), h("div"), h(".row.spread")];
   const load = () => Promise.all([
-    get("node/series", { node: node.name, ...view }),
+    get("node/series", { node: node.name, quantity: view.quantity, ...periodByItsEnds() }),
     node.site ? get("forecasts", { site: node.site, quantity: view.quantity }) : [],
   ]);
   const reload = latestOnly(load, ([series, rows]) => {
     const forecast = rows.filter((row) => row.node === node.name);
-    const [from, to] = [ms(series.from), ms(series.from) + series.raw.length * HOUR];
     fill(title, quantityName(series.quantity), series.unit && h("span.quiet", ` ${unit(series.unit)}`));
-    refill(controls, navigation(from, to));
     fill(chart, seriesChart(series, { forecast, height: 300, onselect }));
     offer(quiet("Drag over a period to zoom in on it, or to exclude it."));
     onforecast(forecast);
@@ -29,20 +26,11 @@ export function nodeChart(node, view, onforecast) {
 
   function show(changes = {}) {
     Object.assign(view, changes);
-    remember("node", { node: node.name, ...view });
-    return reload();
-  }
-
-  const between = (from, to) => show({ from: iso(from), to: iso(to) });
-
-  function navigation(from, to) {
-    const step = (label, sign, by, disabled) => h("button", { ariaLabel: label, title: label, disabled, onclick: () => between(from + by, to + by) }, sign);
-    const newest = ms(node.hours_to);
-    return [
-      step("Earlier", "←", from - to, from <= ms(node.hours_from)),
-      segments("Period", SPANS, (to - from) / DAY, (days) => between(newest - days * DAY, newest)),
-      step("Later", "→", Math.min(to - from, newest - to), to >= newest),
-    ];
+    remember("node", { node: node.name, quantity: view.quantity });
+    return reload().catch((error) => {
+      if (error.status !== 400) throw error;
+      fill(chart, notice(sentence(error.message), "warn"));
+    });
   }
 
   function onselect(left, right) {
@@ -54,11 +42,11 @@ export function nodeChart(node, view, onforecast) {
     const what = { node: node.name, quantities: view.quantity === "aqi" ? [] : [view.quantity], ...chosen };
     fill(selection, about, h(
       ".row",
-      chosen && button("Zoom in", () => between(chosen.from, chosen.to)),
+      chosen && button("Zoom in", () => goToPeriod({ from: iso(chosen.from), to: iso(chosen.to) })),
       button("Exclude", () => judge("exclude", what)),
       button("Restore", () => judge("restore", what)),
     ));
   }
 
-  return { element: h("section.card", h(".row.spread", title, controls), chart, selection), show };
+  return { element: h("section.card", h(".row.spread", title, periodControl({ usual: "Its last week" })), chart, selection), show };
 }

@@ -1,20 +1,16 @@
 // Files in and out, and the comparison of methods.
 
-import { download, get, post } from "../api.js";
+import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { field, file, form, select, suggesting, text, time } from "../forms.js";
-import { follow, followUpload } from "../jobs.js";
+import { field, file, form } from "../forms.js";
+import { followUpload } from "../jobs.js";
 import { forgetStreets } from "../map/network.js";
+import { downloadCard } from "../parts/download.js";
 import { evaluationCard } from "../parts/evaluation.js";
 import { importCard } from "../parts/importer.js";
 import { status } from "../status.js";
 import { card, heading, notice, quiet } from "../ui.js";
 import { link } from "../visit.js";
-
-const TABLES = [
-  ["hourly", "Hourly values, raw and corrected"], ["readings", "Readings, as stored"], ["map", "Maps"],
-  ["forecast", "Forecasts"], ["advice", "Advice"], ["alerts", "Alerts"],
-];
 
 export default async function data(root) {
   const [importing, sites] = await Promise.all([importCard(), get("sites")]);
@@ -24,23 +20,6 @@ export default async function data(root) {
     h(".columns.halves", h(".stack", importing), h(".stack", downloadCard(sites), streetsCard())),
     status.nodes > 0 && evaluationCard(),
   );
-}
-
-function downloadCard(sites) {
-  const progress = h(".stack");
-  const fields = h(
-    ".fields.two",
-    field("What", select("table", TABLES, "hourly")),
-    field("Format", select("format", [["csv", "CSV"], ["json", "JSON"], ["geojson", "GeoJSON"]], "csv")),
-    field("From", time("from")),
-    field("To", time("to")),
-    field("Site", suggesting("site", sites.map(({ name }) => name), { placeholder: "All" })),
-    field("Quantity", text("quantity", { placeholder: "All" })),
-  );
-  return card("Download", form(fields, "Download", async ({ table, ...values }) => {
-    await follow(progress, post(`export/${table}`, {}, values));
-    download(`export/${table}`, { ...values, as_is: true });
-  }), progress);
 }
 
 function streetsCard() {

@@ -1,15 +1,18 @@
 // Every node's health, in a table that can be searched and sorted.
 
+import { answerOrWhyNot } from "../answers.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { ago, capital, count, ms, number } from "../format.js";
+import { ago, capital, count, inOrder, ms, number, percent, quantityName, unit } from "../format.js";
 import { select, text } from "../forms.js";
+import { basisNote } from "../parts/period_cards.js";
 import { welcome } from "../parts/welcome.js";
 import { alertTitle, clockState, stateBadge, unconfirmedBadge } from "../parts/words.js";
+import { askedPeriod, periodControl, periodName } from "../period.js";
 import { airScale } from "../scales.js";
 import { status } from "../status.js";
 import { badge, button, chip, heading, nodeLink, quiet, refill, table } from "../ui.js";
-import { every, link, remember } from "../visit.js";
+import { every, go, link, remember } from "../visit.js";
 
 const PAGE = 50;
 const REFRESH_S = 15;
@@ -27,6 +30,22 @@ const health = (node) => h(".row", stateBadge(node.state), node.alerts.map(({ id
 )));
 
 /** As [title, cell, classes, what it sorts by]. Numbers sort with the worst first. */
+function periodColumns({ sites, quantity, unit: of }) {
+  // A node that moved in the period is shown where it stood longest.
+  const ofNode = new Map(sites.toSorted((a, b) => a.capture - b.capture).map((site) => [site.node, site]));
+  const column = (title, name, cell, look = "") => [
+    title, (node) => ofNode.has(node.name) && cell(ofNode.get(node.name)), `number.${look}`, (node) => -(ofNode.get(node.name)?.[name] ?? -1e9),
+  ];
+  return [
+    ["Node", (node) => nodeLink(node.name, { quantity }), "name", (node) => node.name],
+    column(`Mean, ${unit(of)}`, "mean", ({ mean, unconfirmed }) => [unconfirmed && [unconfirmedBadge(), " "], number(mean)]),
+    column("Highest hour", "highest", ({ highest }) => number(highest), "wide-only"),
+    column("Hours in use", "capture", ({ capture }) => percent(capture)),
+    column("Left out", "left_out", ({ left_out: share }) => percent(share, 1), "wide-only"),
+    ["Site", (node) => ofNode.get(node.name)?.site, "wide-only", (node) => ofNode.get(node.name)?.site ?? ""],
+  ];
+}
+
 function columnsFor(nodes, scale) {
   const live = nodes.some(({ state }) => state !== "imported");
   return [
@@ -45,15 +64,16 @@ export default async function nodesPage(root, asked) {
   let nodes = await load();
   if (!nodes.length) return fill(root, heading("Nodes"), welcome("There are no nodes yet"));
   const view = { search: asked.search ?? "", state: asked.state ?? "", sort: "State", reversed: false, page: 0 };
-  const results = h(".stack.tight");
+  const [results, quantityPlace] = [h(".stack.tight"), h(".row")];
+  let history;
   const change = (changes) => {
     Object.assign(view, { page: 0 }, changes);
-    remember("nodes", { search: view.search, state: view.state });
+    remember("nodes", { search: view.search, state: view.state, quantity: asked.quantity });
     draw();
   };
 
   function draw() {
-    const columns = columnsFor(nodes, airScale(status.standard));
+    const columns = history ? periodColumns(history) : columnsFor(nodes, airScale(status.standard));
     const words = view.search.toLowerCase().split(" ");
     const matches = (node) => words.every((word) => `${node.name} ${node.site ?? ""} ${node.note}`.toLowerCase().includes(word));
     const sortKey = columns.find(([title]) => title === view.sort)[3];
@@ -76,15 +96,23 @@ export default async function nodesPage(root, asked) {
 
   fill(
     root,
-    heading("Nodes", count(nodes.length, "node"), h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
+    heading("Nodes", count(nodes.length, "node"), periodControl(), h("a.button", { href: link("faults") }, "Faults"), h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
     h("section.card", h(
       ".row",
       text("search", { type: "search", value: view.search, placeholder: "Name, site or note", ariaLabel: "Search", oninput: ({ target }) => change({ search: target.value }) }),
       select("state", [["", "Any state"], ...STATES.map((state) => [state, capital(state)])], view.state, {
         ariaLabel: "State", onchange: ({ target }) => change({ state: target.value }),
       }),
+      quantityPlace,
     ), results),
   );
+  if (periodName()) {
+    if (!(history = await answerOrWhyNot(results, "history", { ...askedPeriod(), quantity: asked.quantity }))) return null;
+    view.sort = periodColumns(history)[1][0];
+    fill(quantityPlace, select("quantity", inOrder(history.quantities).map((name) => [name, quantityName(name)]), history.quantity, {
+      ariaLabel: "Quantity", onchange: ({ target }) => go("nodes", { search: view.search, state: view.state, quantity: target.value }),
+    }), basisNote(history));
+  }
   draw();
   every(REFRESH_S, async () => {
     nodes = await load();

@@ -2,16 +2,18 @@
 
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { amount, inOrder, iso, quantityName, unit } from "../format.js";
+import { amount, inOrder, iso, ms, quantityName, unit } from "../format.js";
 import { select } from "../forms.js";
 import { cellLayer } from "../map/cells.js";
 import { key, legend } from "../map/legend.js";
 import { networkMap, onPick, pin, showAll } from "../map/network.js";
 import { nodeLayer } from "../map/nodes.js";
+import { periodOverview } from "../parts/period_map.js";
 import { pointCard } from "../parts/point.js";
 import { airCard, attentionCard, networkCard } from "../parts/summary.js";
 import { timeline } from "../parts/timeline.js";
 import { welcome } from "../parts/welcome.js";
+import { periodControl, periodName } from "../period.js";
 import { doubtScale, valueScale } from "../scales.js";
 import { onNewCycle, status, waitingFor } from "../status.js";
 import { quiet, refill, segments } from "../ui.js";
@@ -25,6 +27,7 @@ export default async function overview(root, asked) {
     onNewCycle(redraw);
     return fill(root, welcome());
   }
+  if (periodName()) return periodOverview(root, asked);
   const quantities = inOrder(status.maps);
   const view = { quantity: quantities.includes(asked.quantity) ? asked.quantity : quantities[0], doubt: false, time: null };
   const [mapElement, legendPlace, pointPlace, cards] = [h(".map"), h(".legend"), h(".stack"), h(".stack")];
@@ -55,7 +58,7 @@ export default async function overview(root, asked) {
   fill(root, h(
     ".with-side.overview",
     h("section.card.flush", { ariaLabel: "Map" },
-      h(".map-head", head), mapElement,
+      h(".map-head", periodControl(), head), mapElement,
       view.quantity && [h(".map-foot", slider.element), h(".map-foot", legendPlace, keyPlace)]),
     h("aside.stack", pointPlace, airPlace, cards),
   ));
@@ -110,6 +113,8 @@ export default async function overview(root, asked) {
     paint();
   }
 
+  // An hour that a new cycle has left behind would have to be mapped afresh.
+  onNewCycle(() => view.time && view.time <= ms(hour?.first) && (view.time = null));
   onNewCycle(() => (inOrder(status.maps).join() === quantities.join() ? Promise.all([refresh(), view.quantity && loadHour()]) : redraw()));
   await Promise.all([refresh().then(() => showAll(map, nodes)), view.quantity && loadHour()]);
   if (view.quantity) onPick(map, choose);
