@@ -23,7 +23,8 @@ from sklearn.metrics import average_precision_score, f1_score
 
 from airquilt import Cube, Sites, detect, infer, read_cube
 from airquilt.analysis import faults
-from airquilt.analysis.faults.series import filled, median, quantiles
+from airquilt.analysis.faults.series import filled
+from airquilt.analysis.gaps import median, quantiles
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Bools, Floats
 from airquilt_sim.city import City

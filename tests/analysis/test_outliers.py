@@ -10,10 +10,10 @@ from scipy.signal import lfilter
 
 from airquilt import read_cube
 from airquilt.analysis.detection import detect
+from airquilt.analysis.gaps import quantiles
 from airquilt.analysis.model import HOUR, Cube, NotEnoughData, Sites
 from airquilt.analysis.outliers import METHODS, NO_CLUSTER, daily_patterns, unusual_events, unusual_hours
 from airquilt.analysis.outliers.factors import hosvd, mpca
-from airquilt.analysis.outliers.scaling import quantiles
 from airquilt_agent.protocol.errors import InputError
 
 QUANTITIES = ["temperature", "humidity", "light", "noise", "pm25", "pm10", "no2", "co", "o3"]
@@ -92,7 +92,7 @@ def test_hosvd_recovers_a_planted_low_rank_tensor():
 @given(st.lists(st.floats(-99, 99, width=32), min_size=1), st.integers(0, 5), st.floats(0, 1))
 def test_quantiles_agree_with_numpy(values, gaps, level):
     assert_allclose(
-        quantiles(np.float32([np.nan] * gaps + values), [level])[0], np.quantile(values, level), atol=1e-4
+        quantiles(np.float32([np.nan] * gaps + values), level)[0], np.quantile(values, level), atol=1e-4
     )
 
 

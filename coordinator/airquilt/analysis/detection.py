@@ -10,10 +10,10 @@ import numpy as np
 from airquilt.analysis.faults import examine
 from airquilt.analysis.faults.examination import LARGEST
 from airquilt.analysis.faults.traits import has_local_sources, traits_of
+from airquilt.analysis.gaps import median
 from airquilt.analysis.model import HOUR, Bools, Cube, Floats, NotEnoughData
 from airquilt.analysis.outliers.factors import METHODS
 from airquilt.analysis.outliers.monitor import Review, fit_monitor, require_hours
-from airquilt.analysis.outliers.scaling import median
 from airquilt_agent.protocol.errors import InputError
 
 FLAG_DEVIATIONS = 6.0

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from airquilt.analysis.calibration.targets import assess
-from airquilt.analysis.correction.comparison import mean_of
 from airquilt.analysis.correction.drift import departures
 from airquilt.analysis.correction.network import Attempt, Outcome
 from airquilt.analysis.faults.findings import KINDS, MENDABLE, Kinds
+from airquilt.analysis.gaps import mean_of
 from airquilt.analysis.model import Bools
 from airquilt.core.basis import Basis
 from airquilt.core.times import HOUR_MS

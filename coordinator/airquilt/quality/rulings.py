@@ -6,8 +6,8 @@ import numpy as np
 
 from airquilt.analysis.faults.findings import FAMILIES, Kinds
 from airquilt.analysis.faults.joining import DAILY, spells
-from airquilt.analysis.faults.series import median
 from airquilt.analysis.faults.traits import sensor_of, traits_of
+from airquilt.analysis.gaps import median
 from airquilt.analysis.model import Bools
 from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.quality.hourly import Hourly

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from airquilt.analysis.history.averages import ratio
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.history.local_time import LocalHours
 from airquilt.analysis.model import Bools, Cube, Floats, Ints
 from airquilt.analysis.outliers import NO_CLUSTER, Event, daily_patterns, unusual_events, unusual_hours

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.aqinf.history import History, evenly, known_mean, mean_or_nan
+from airquilt.analysis.aqinf.history import History, evenly, known_mean
 from airquilt.analysis.aqinf.places import DISTANCE_FEATURES, Features, Places
+from airquilt.analysis.gaps import mean_of
 from airquilt.analysis.model import Floats
 
 _STATIONS, _HOURS = 100, 100  # Up to a million pairs, which is ample for two coefficients.
@@ -51,9 +52,9 @@ def regress(history: History, features: Features) -> Affinity:
     pairs = np.abs(readings[:, :, None] - readings[:, None])
     own = np.eye(len(chosen), dtype=bool)
     pairs[:, own] = np.nan
-    links = mean_or_nan(np.abs(values[window.later] - values[window.earlier]), axis=1)
+    links = mean_of(np.abs(values[window.later] - values[window.earlier]), axis=1)
     unit = float(known_mean(pairs)) or float(known_mean(links)) or 1.0
-    by_pair = mean_or_nan(pairs, axis=0) / unit
+    by_pair = mean_of(pairs, axis=0) / unit
 
     tables = Places(features, history.stations.select(chosen), held_out=True).differences[:, :, chosen]
     # A station agrees with itself, which lets even two of them show that distance counts.

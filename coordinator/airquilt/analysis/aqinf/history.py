@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.aqinf.bins import bin_edges, one_hot
+from airquilt.analysis.gaps import mean_of, median
 from airquilt.analysis.model import Cube, Floats, Ints, NotEnoughData
 
 RECENT_HOURS = 2
@@ -39,17 +40,6 @@ def known_mean(values: Floats, axis: int | None = None) -> Floats:
     return np.asarray(np.nansum(values, axis) / np.maximum(np.isfinite(values).sum(axis), 1))
 
 
-def mean_or_nan(values: Floats, axis: int) -> Floats:
-    return np.where(np.isfinite(values).any(axis), known_mean(values, axis), np.nan)
-
-
-def known_median(values: Floats) -> Floats:
-    """Return the median of each row without NaN, or NaN where nothing is known."""
-    ordered, count, rows = np.sort(values), np.isfinite(values).sum(axis=1), np.arange(len(values))
-    median: Floats = ordered[rows, (count - 1) // 2] / 2 + ordered[rows, count // 2] / 2
-    return median
-
-
 def _weather(cube: Cube, quantity: str) -> list[Floats]:
     columns: list[Floats] = []
     for name in WEATHER:
@@ -81,9 +71,9 @@ class History:
         self._weather: list[Floats] = []  # Per variable, the network's median by hour.
         self.microclimates: list[Floats] = []  # Per variable, each station's mean departure from that.
         for series in _weather(cube, quantity):
-            median = known_median(series)
-            self._weather.append(_standard(median))
-            self.microclimates.append(mean_or_nan(series - median[:, None], axis=0))
+            usual = median(series, axis=1)
+            self._weather.append(_standard(usual))
+            self.microclimates.append(mean_of(series - usual[:, None], axis=0))
 
     def sample(self, count: int) -> Ints:
         """Sample hours, over the whole period, in which a fair part of the network reported."""

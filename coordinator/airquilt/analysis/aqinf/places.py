@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from airquilt.analysis.aqinf.history import History, known_mean, known_median
+from airquilt.analysis.aqinf.history import History, known_mean
+from airquilt.analysis.gaps import median
 from airquilt.analysis.geometry import distances_km, points_km
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt_agent.protocol.errors import InputError
@@ -26,7 +27,7 @@ def _column(sites: Sites, name: str) -> Floats:
 
 def _scale(column: Floats) -> tuple[float, float]:
     """Return the median and the mean departure from it, which is 0 for a constant column."""
-    middle = float(known_median(column[None])[0])
+    middle = float(median(column))
     return middle, float(known_mean(np.abs(column - middle)))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from airquilt.analysis.correction.response import FLOOR
+from airquilt.analysis.gaps import mean_of, median, quantiles
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Bools, Floats, Ints, Selection, Sites
 
@@ -58,21 +59,6 @@ class Comparison(NamedTuple):
         return self._replace(reference=self.reference + gaps, seen=self.seen + gaps)
 
 
-def quantile(values: Floats, share: float) -> Floats:
-    """Over the last axis, skipping gaps. numpy's own would loop over the rows."""
-    ordered = np.sort(np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], axis=-1), axis=-1)
-    rank = np.maximum(np.isfinite(values).sum(axis=-1, keepdims=True) - 1, 0) * share
-    low, high = (np.take_along_axis(ordered, end(rank).astype(int), axis=-1) for end in (np.floor, np.ceil))
-    return np.asarray(low + rank % 1 * (high - low))[..., 0]
-
-
-def mean_of(values: Floats, weights: Floats | float = 1.0, *, axis: int = -1) -> Floats:
-    """A weighted mean that skips gaps, and is NaN where there is nothing else."""
-    weights = np.isfinite(values) * weights
-    total = weights.sum(axis=axis)
-    return np.asarray((np.nan_to_num(values) * weights).sum(axis=axis) / np.where(total > 0, total, np.nan))
-
-
 def sampled(values: Floats) -> Floats:
     return values[:, :: 1 + values.shape[1] // SAMPLE]
 
@@ -85,7 +71,7 @@ def compare(
     padded.partition(-2, axis=1)
     second, raw = padded[:, -2].copy(), np.where(unconfirmed, np.nan, raw)
     # Among a few sensors the upper quartile reaches towards the highest, which may be a hot spot.
-    knot = quantile(sampled(raw), KNOT_QUANTILE)
+    knot = quantiles(sampled(raw), KNOT_QUANTILE, axis=-1)[0]
     knot = np.where(np.isfinite(raw).sum(axis=1) > 2, np.minimum(knot, second), knot)
     km = distances_km(references, sensors)
     km[:, np.isnan(raw).all(axis=0)] = np.inf
@@ -125,9 +111,7 @@ def _unstuck(reference: Floats) -> Floats:
 def credible(found: Comparison) -> Comparison:
     """Keep the references that rise and fall with the sensors, and that roughly agree on how far off those are."""
     # A few wild hours must not decide a correlation.
-    tamed = [
-        each.clip(*(quantile(each.T, end) for end in (0.02, 0.98))) for each in (found.reference, found.seen)
-    ]
+    tamed = [each.clip(*quantiles(each, 0.02, 0.98)) for each in (found.reference, found.seen)]
     first, second = (each - mean_of(each, axis=0) for each in tamed)
     spread = np.sqrt(mean_of(first**2, axis=0) * mean_of(second**2, axis=0))
     following = mean_of(first * second, axis=0) > MIN_CORRELATION * spread + 1e-9
@@ -138,11 +122,11 @@ def credible(found: Comparison) -> Comparison:
 def _without_dissent(found: Comparison) -> Comparison:
     """Drop the hours in which one reference contradicts the others. With no majority, only pull wild ones in."""
     reference, seen = found.reference, found.seen.clip(0)
-    floors = [FLOOR * float(np.median(quantile(each.T, 0.5))) + 1e-9 for each in (reference, seen)]
+    floors = [FLOOR * float(np.median(median(each.T, axis=-1))) + 1e-9 for each in (reference, seen)]
     ratio = np.log((reference + floors[0]) / (seen + floors[1]))
     majority = np.isfinite(ratio).sum(axis=1, keepdims=True) > 2
-    dissent = majority & (np.abs(ratio - quantile(ratio, 0.5)[:, None]) > np.log(MAX_DISSENT))
-    wild = np.abs(departure := ratio - quantile(ratio.T, 0.5)) - np.log(MAX_WILDNESS)
+    dissent = majority & (np.abs(ratio - median(ratio, axis=-1)[:, None]) > np.log(MAX_DISSENT))
+    wild = np.abs(departure := ratio - median(ratio)) - np.log(MAX_WILDNESS)
     excess = np.where(majority, 0, np.sign(departure) * wild.clip(0))
     found = found._replace(reference=((reference + floors[0]) * np.exp(-excess) - floors[0]).clip(0))
     found = found.without(dissent)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from airquilt.analysis.correction.comparison import mean_of, quantile
 from airquilt.analysis.correction.response import FLOOR
+from airquilt.analysis.gaps import mean_of, median
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Floats, Sites
 
@@ -30,11 +30,11 @@ def departures(raw: Floats, sensors: Sites) -> Departures:
     if len(sensors) < FEWEST_SENSORS or np.isnan(days).all():
         unknown = np.full(len(sensors), np.nan)
         return Departures(unknown, unknown, np.zeros(len(sensors), np.bool_))
-    daily = np.where(np.isfinite(days).sum(axis=2) >= FEWEST_HOURS, quantile(days, 0.5), np.nan).clip(0)
+    daily = np.where(np.isfinite(days).sum(axis=2) >= FEWEST_HOURS, median(days, axis=-1), np.nan).clip(0)
     km, count = points_km(sensors.lat, sensors.lon), min(NEIGHBOURS + 1, len(sensors))
     nearest = np.asarray(scipy.spatial.KDTree(km).query(km, count)[1])
     others = np.where(nearest == np.arange(len(km))[:, None], np.nan, daily[:, nearest])
-    around, floor = quantile(others, 0.5), FLOOR * mean_of(daily.ravel()) + 1e-9
+    around, floor = median(others, axis=-1), FLOOR * mean_of(daily.ravel()) + 1e-9
 
     def over(week: slice) -> tuple[Floats, Floats]:
         """The plain ratio, and a log ratio that clean air cannot blow up."""
@@ -45,5 +45,5 @@ def departures(raw: Floats, sensors: Sites) -> Departures:
 
     now, gap = over(slice(-WEEK_DAYS, None))
     before = over(slice(WEEK_DAYS))[0] if len(daily) >= 2 * WEEK_DAYS else np.full(len(km), np.nan)
-    usual = 1.4826 * quantile(np.abs(gap), 0.5)
+    usual = 1.4826 * median(np.abs(gap), axis=-1)
     return Departures(now, before, np.abs(gap) > np.fmax(np.log(LEAST_RATIO), DEVIATIONS * usual))

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from airquilt.analysis.correction.comparison import Comparison, mean_of, quantile
+from airquilt.analysis.correction.comparison import Comparison
 from airquilt.analysis.correction.response import Response, Weather
 from airquilt.analysis.correction.transfer import Transfer
+from airquilt.analysis.gaps import mean_of, median
 from airquilt.analysis.model import Floats
 
 QUICK_HOURS, SLOW_HOURS = 1.0, 24.0
@@ -79,7 +80,7 @@ def _log_gain(response: Response, compared: Comparison, weather: Weather) -> Flo
     lasting = np.nan_to_num(mean_of(ratio, axis=0))
     ratio -= lasting - lasting.mean()
     count = np.isfinite(ratio).sum(axis=1).astype(float)
-    centre = np.where(count > 2, quantile(ratio, 0.5), 0)[:, None]
+    centre = np.where(count > 2, median(ratio, axis=-1), 0)[:, None]
     shared = mean_of(ratio.clip(centre - MAX_DEPARTURE, centre + MAX_DEPARTURE))
     slow = _smoothed(shared, count, SLOW_HOURS, SLOW_PRIOR)
     return slow + _smoothed(shared - slow, count, QUICK_HOURS, QUICK_PRIOR)

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.clusters import nearest_cluster
-from airquilt.analysis.correction.comparison import Comparison, compare, credible, quantile, sampled
+from airquilt.analysis.correction.comparison import Comparison, compare, credible, sampled
 from airquilt.analysis.correction.fitting import HeldOut, NetworkFit, fit_network, hold_out
 from airquilt.analysis.correction.response import Weather
 from airquilt.analysis.correction.transfer import Transfer
 from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.gaps import median
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, Sites
 from airquilt_agent.protocol.quantities import GASES
 
@@ -55,15 +56,15 @@ def is_possible(values: Floats, quantity: str) -> Bools:
 def weather_of(cube: Cube, quantity: str) -> Weather:
     """The network's medians, since single humidity sensors stick at 100%. Only gas cells feel the temperature."""
 
-    def median(name: str, *, wanted: bool = True) -> Floats:
+    def across(name: str, *, wanted: bool = True) -> Floats:
         if name not in cube.quantities or not wanted:
             return np.full(len(cube.times), np.nan)
         values = sampled(
             cube.series(name)[:, ~cube.sites.indoor & np.isfinite(cube.series(name)).any(axis=0)]
         )
-        return quantile(np.where(is_possible(values, name), values, np.nan), 0.5)
+        return median(np.where(is_possible(values, name), values, np.nan), axis=-1)
 
-    return Weather(median("humidity"), median("temperature", wanted=quantity in GASES))
+    return Weather(across("humidity"), across("temperature", wanted=quantity in GASES))
 
 
 def groups(

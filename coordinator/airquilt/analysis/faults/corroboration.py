@@ -6,8 +6,9 @@ from airquilt.analysis.faults.findings import CERTAIN, Finding, Kind
 from airquilt.analysis.faults.parameters import LOCAL
 from airquilt.analysis.faults.runs import Runs
 from airquilt.analysis.faults.scatter import Departures
-from airquilt.analysis.faults.series import Singles, filled, mean, quantiles
+from airquilt.analysis.faults.series import Singles, filled, mean
 from airquilt.analysis.faults.window import Window
+from airquilt.analysis.gaps import quantiles, spread_between
 from airquilt.analysis.model import Bools, Ints
 
 
@@ -26,8 +27,7 @@ def lone_peaks(window: Window, departures: Departures) -> Bools:
 
 def towering(window: Window, values: Singles, consensus: Singles) -> Finding:
     """Pollution far above that of all the closest sensors. Nothing is learned, so a new sensor is covered too."""
-    low, high = quantiles(consensus[window.past], 0.25, 0.75)
-    spread = np.fmax((high - low) / 1.349, window.trait("slight"))
+    spread = np.fmax(spread_between(*quantiles(consensus[window.past], 0.25, 0.75)), window.trait("slight"))
     pollutant = (
         window.has_local_sources[:, None] & (window.trait("skewed") > 0) & (window.trait("slight") > 0)
     )

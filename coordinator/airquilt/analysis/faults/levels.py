@@ -6,17 +6,9 @@ import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN, NOTHING, Finding, Kind
 from airquilt.analysis.faults.parameters import LEVELS
-from airquilt.analysis.faults.series import (
-    MEDIAN_TO_DEVIATION,
-    Singles,
-    blanked,
-    change,
-    filled,
-    median,
-    quantiles,
-    sustained,
-)
+from airquilt.analysis.faults.series import MEDIAN_TO_DEVIATION, Singles, blanked, change, filled, sustained
 from airquilt.analysis.faults.window import Window
+from airquilt.analysis.gaps import median, quantiles
 from airquilt.analysis.model import Bools
 from airquilt_agent.protocol.quantities import PARTICLES
 

@@ -125,7 +125,6 @@ class HiddenMarkov:
     drift_onset: float = 5e-6
     gain_onset: float = 5e-4
     recovery: float = 0.03
-    plain_offset: float = 1.2  # A smaller offset is mostly a stage of a drift.
     drift_rate: float = 0.04
     toll: float = 0.1  # A shift must earn this each hour, so that the air's slow wander is no fault.
     # A low and a high gain widen residuals by these powers.

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.faults.parameters import RESIDUALS
-from airquilt.analysis.faults.series import Singles, blanked, delayed, filled, mean, present, quantiles
+from airquilt.analysis.faults.series import Singles, blanked, delayed, filled, mean, present
 from airquilt.analysis.faults.window import Window
+from airquilt.analysis.gaps import quantiles, spread_between
 from airquilt.analysis.model import Bools
 
 FARTHEST = 1e3  # Spreads. A value further off is no more plainly wrong, and its powers would overflow.
@@ -24,7 +25,7 @@ class Scale(NamedTuple):
     def of(cls, window: Window, values: Singles) -> "Scale":
         floor, low, high = quantiles(values[window.past], 0.01, 0.25, 0.75)
         least = np.maximum(window.trait("slight"), 1e-3 * np.abs(high) + 1e-6)
-        spread = np.maximum((high - low) / 1.349, least)
+        spread = np.maximum(spread_between(low, high), least)
         skewed = window.trait("skewed") > 0
         knee = np.where(skewed, np.float32(RESIDUALS.knee), np.float32(RESIDUALS.no_knee))
         return cls(np.where(skewed, 0, floor), blanked(spread, ~window.knows(values)), knee)

@@ -13,10 +13,10 @@ from airquilt.analysis.faults.series import (
     filled,
     mean,
     present,
-    quantiles,
     sustained,
 )
 from airquilt.analysis.faults.window import Window
+from airquilt.analysis.gaps import quantiles
 from airquilt.analysis.model import Bools
 
 

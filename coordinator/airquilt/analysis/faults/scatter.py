@@ -7,8 +7,9 @@ import scipy
 
 from airquilt.analysis.faults.parameters import RESIDUALS
 from airquilt.analysis.faults.prediction import Scale
-from airquilt.analysis.faults.series import Singles, blanked, change, delayed, filled, mean, median, present
+from airquilt.analysis.faults.series import Singles, blanked, change, delayed, filled, mean, present
 from airquilt.analysis.faults.window import Window
+from airquilt.analysis.gaps import median
 from airquilt.analysis.model import Bools
 
 

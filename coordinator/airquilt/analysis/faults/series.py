@@ -31,23 +31,6 @@ def present(values: Singles) -> Singles:
     return np.equal(values, values).astype(np.float32)
 
 
-def quantiles(values: Singles, *shares: float) -> list[Singles]:
-    """Of the values that are there, or NaN. Many times faster than numpy's, which loops over the columns."""
-    ordered = np.moveaxis(values, 0, -1).copy().reshape(-1, len(values))
-    ordered.sort()
-    last = np.maximum(present(ordered) @ np.ones(len(values), np.float32) - 1, 0)
-    starts = np.arange(0, ordered.size, len(values))
-
-    def at(rank: Singles) -> Singles:
-        return ordered.take(starts + rank.astype(np.intp)).reshape(values.shape[1:])
-
-    return [(at(np.floor(last * share)) + at(np.ceil(last * share))) / 2 for share in shares]
-
-
-def median(values: Singles) -> Singles:
-    return quantiles(values, 0.5)[0]
-
-
 def mean(values: Singles, prior: Singles | float = 0.0, weight: float = 1e-6) -> Singles:
     """Of the values that are there, and `weight` more that equal `prior`."""
     return np.asarray((filled(values).sum(axis=0) + weight * prior) / (present(values).sum(axis=0) + weight))

@@ -43,8 +43,7 @@ def build_states(offsets: Sequence[float], gains: Sequence[float]) -> States:
     widening = np.maximum(gain ** -HMM.gain_widening[0], gain ** HMM.gain_widening[1])
     shifts = np.c_[np.ones_like(gain), -gain, -offset] / widening[:, None]
 
-    plainness = np.minimum(sizes / HMM.plain_offset, 1)
-    begins, ends = HMM.offset_onset * plainness**3, HMM.recovery * plainness**4
+    begins, ends = np.full_like(sizes, HMM.offset_onset), np.full_like(sizes, HMM.recovery)
     begins[0] += HMM.drift_onset
     each_gain = np.ones_like(factors)
     _, noise_begins, noise_ends = np.transpose(SCATTERED)

@@ -4,8 +4,9 @@ import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN, NOTHING, Finding, Kind
 from airquilt.analysis.faults.parameters import NODES
-from airquilt.analysis.faults.series import Singles, blanked, filled, median
+from airquilt.analysis.faults.series import Singles, blanked, filled
 from airquilt.analysis.faults.window import Window
+from airquilt.analysis.gaps import median
 from airquilt.analysis.model import HOUR, Floats, Sites, Times
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from airquilt.analysis.faults.joining import spells
 from airquilt.analysis.faults.parameters import TWINS, WINDOWS
-from airquilt.analysis.faults.series import median
 from airquilt.analysis.faults.traits import has_local_sources, traits_of
+from airquilt.analysis.gaps import median
 from airquilt.analysis.model import Bools, Floats
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.faults.parameters import WINDOWS
-from airquilt.analysis.faults.series import Singles, blanked, by_day, filled, median, present, smoothed
+from airquilt.analysis.faults.series import Singles, blanked, by_day, filled, present, smoothed
 from airquilt.analysis.faults.traits import has_local_sources, is_pollutant, sensor_of, traits_of
+from airquilt.analysis.gaps import median
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Bools, Floats, Ints, Sites, Times
 

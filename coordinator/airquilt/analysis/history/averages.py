@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.model import Floats, Ints
 
 HOURS_FOR_A_DAY = 18  # The EU's and the US EPA's rule for a daily mean.
@@ -16,11 +17,6 @@ def additive(values: Floats, quantity: str) -> Floats:
 def restored(means: Floats, quantity: str) -> Floats:
     """Undo `additive`."""
     return np.asarray(10 * np.log10(means)) if quantity == "noise" else means
-
-
-def ratio(totals: Floats | Ints, counts: Floats | Ints) -> Floats:
-    """NaN where the count is 0."""
-    return np.asarray(totals / np.where(counts > 0, counts, np.nan))
 
 
 def time_mean(values: Floats, quantity: str, weights: Floats | Ints | None = None) -> Floats:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.geometry import distances_km
-from airquilt.analysis.history.averages import ratio
 from airquilt.analysis.history.cycles import SPELL_DAYS
 from airquilt.analysis.model import Bools, Floats, Ints, NotEnoughData, Sites
 

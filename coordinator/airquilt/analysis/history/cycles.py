@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, additive, ratio, restored, run_means
+from airquilt.analysis.gaps import ratio
+from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, additive, restored, run_means
 from airquilt.analysis.history.local_time import LocalHours
 from airquilt.analysis.model import Estimate, Floats, Ints, Times
 from airquilt.analysis.stations import valid_range

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.history.averages import additive, network_mean, ratio, restored, time_mean
+from airquilt.analysis.gaps import ratio
+from airquilt.analysis.history.averages import additive, network_mean, restored, time_mean
 from airquilt.analysis.model import Floats, Ints
 
 WINDOW_HOURS = 24

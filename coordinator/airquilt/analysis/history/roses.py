@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.history.averages import additive, network_mean, ratio, restored
+from airquilt.analysis.gaps import ratio
+from airquilt.analysis.history.averages import additive, network_mean, restored
 from airquilt.analysis.model import Floats
 
 SECTORS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.cluster.vq import ClusterError, kmeans2
 
 from airquilt.analysis.faults.traits import traits_of
-from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, ratio
+from airquilt.analysis.gaps import mean_of, median
+from airquilt.analysis.history.averages import HOURS_FOR_A_DAY
 from airquilt.analysis.history.local_time import LocalHours
 from airquilt.analysis.model import Floats, Ints
-from airquilt.analysis.outliers.scaling import median
 from airquilt.analysis.stations import mappable
 
 MOST_KINDS, DAYS_PER_KIND, FACTORS, STARTS = 6, 7, 6, 5
@@ -39,7 +39,7 @@ def kinds_of_day(typical: Floats, quantities: list[str], local: LocalHours) -> l
     kept = whole[:, rows].any(axis=1)
     days, tensor, names = days[kept], tensor[kept][..., rows], [quantities[row] for row in rows]
     scaled = np.stack([_standardised(tensor[..., row], name) for row, name in enumerate(names)], axis=2)
-    level = np.nan_to_num(_mean(scaled, axis=1))
+    level = np.nan_to_num(mean_of(scaled, axis=1))
     unfolded = np.where(np.isnan(scaled), level[:, None], scaled).reshape(len(days), -1)
     left, sizes, _ = np.linalg.svd(unfolded - unfolded.mean(axis=0), full_matrices=False)
     labels = _clusters((left * sizes)[:, :FACTORS])
@@ -56,10 +56,6 @@ def kinds_of_day(typical: Floats, quantities: list[str], local: LocalHours) -> l
             )
         )
     return kinds
-
-
-def _mean(values: Floats, axis: int) -> Floats:
-    return ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))
 
 
 def _standardised(values: Floats, quantity: str) -> Floats:

@@ -7,9 +7,9 @@ between sites and lies in the cluster of polluted hours, so it passes both. This
 import numpy as np
 
 from airquilt.analysis.faults.traits import traits_of
+from airquilt.analysis.gaps import median
 from airquilt.analysis.history.episodes import BRIDGE_HOURS, runs_of
 from airquilt.analysis.model import HOUR, Cube, Floats
-from airquilt.analysis.outliers.scaling import median
 from airquilt.analysis.outliers.summaries import Event, main_shares
 from airquilt_agent.protocol.quantities import POLLUTANTS
 

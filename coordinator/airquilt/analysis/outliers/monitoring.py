@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from airquilt.analysis.gaps import median
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, Times
 from airquilt.analysis.outliers.limits import fit_limit
 from airquilt.analysis.outliers.monitor import fit_monitor
-from airquilt.analysis.outliers.scaling import Singles, median
+from airquilt.analysis.outliers.scaling import Singles
 
 NO_CLUSTER = 255  # Past the end of every list of clusters, so that it can never pass for one.
 

@@ -1,11 +1,11 @@
 """Put every series (one quantity at one site) on the same scale, in a way that faults cannot sway."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from airquilt.analysis.gaps import median, quantiles, spread_between
 from airquilt.analysis.model import Bools, Floats
 from airquilt_agent.protocol.quantities import POLLUTANTS
 
@@ -20,27 +20,9 @@ LARGEST = 1e15  # Beyond any reading, and well within single precision.
 FARTHEST = 100.0  # In spreads. Further out is no more unusual, and would overflow once squared.
 
 
-def quantiles(values: Singles, levels: Sequence[float], axis: int = 0) -> list[Singles]:
-    """Quantiles that skip NaN, and are NaN for nothing. One sort; `np.nanquantile` loops over columns."""
-    ordered = np.sort(values, axis=axis)
-    last = np.maximum((~np.isnan(values)).sum(axis=axis, keepdims=True) - 1, 0)
-    found = []
-    for level in levels:
-        below, above = (
-            np.take_along_axis(ordered, side(last * level).astype(np.intp), axis)
-            for side in (np.floor, np.ceil)
-        )
-        found.append((below + (above - below) * np.float32(last * level % 1)).squeeze(axis))
-    return found
-
-
-def median(values: Singles, axis: int = 0) -> Singles:
-    return quantiles(values, [0.5], axis)[0]
-
-
 def normal_size(distances: Singles, axis: int = 0) -> Singles:
     """A standard deviation: three quarters of a normal distribution lie within 1.15 of them."""
-    return quantiles(distances, [0.75], axis)[0] / 1.15
+    return quantiles(distances, 0.75, axis=axis)[0] / 1.15
 
 
 def level_and_size(residual: Singles) -> tuple[Singles, Singles]:
@@ -100,11 +82,11 @@ def _straighten(series: Floats, quantity: str, pivot: float) -> Singles:
 
 
 def _centre_and_spread(series: Singles) -> tuple[Singles, Singles]:
-    least, low, lower, upper, high, most = quantiles(series, [0, 0.05, 0.25, 0.75, 0.95, 1])
+    least, low, lower, upper, high, most = quantiles(series, 0, 0.05, 0.25, 0.75, 0.95, 1)
     usable = ((~np.isnan(series)).sum(axis=0) >= LEAST_READINGS) & (most > least)
     # Quartiles coincide where most values are tied (darkness, clean air), so the other sites set a floor.
     usual = median(np.where(usable, high - low, np.nan))
-    spread = np.maximum((upper - lower) / 1.349, usual / 10)
+    spread = np.maximum(spread_between(lower, upper), usual / 10)
     spread = np.where(spread > 0, spread, (most - least) / 10)
     return (lower + upper) / 2, np.where(usable, np.maximum(spread, 1 / LARGEST), np.nan)
 
@@ -118,8 +100,8 @@ def _against_network(series: Singles) -> tuple[Singles, Singles]:
     sound = np.abs(scaled - network[:, None] - level) < SUSPECT * size
     centre, spread = _centre_and_spread(np.where(sound, series, np.nan))
     # A series that joined in a smog has a high centre of its own, as has the network in those hours.
-    whole_lower, whole_upper = quantiles(network, [0.25, 0.75])
-    lower, upper = quantiles(np.where(sound, network[:, None], np.nan), [0.25, 0.75])
+    whole_lower, whole_upper = quantiles(network, 0.25, 0.75)
+    lower, upper = quantiles(np.where(sound, network[:, None], np.nan), 0.25, 0.75)
     spread *= (whole_upper - whole_lower + LEAST_NOISE) / (upper - lower + LEAST_NOISE)
     centre -= spread * (lower + upper - whole_lower - whole_upper) / 2
     return filled(centre, rough_centre), filled(spread, rough_spread)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from airquilt.analysis.gaps import median
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.outliers.factors import Factors
 from airquilt.analysis.outliers.scaling import (
@@ -14,7 +15,6 @@ from airquilt.analysis.outliers.scaling import (
     Singles,
     filled,
     level_and_size,
-    median,
     normal_size,
 )
 
@@ -131,4 +131,4 @@ def _daily_size(size: Singles, hour_of_day: Ints) -> Singles:
     across_sites = normal_size(size, axis=2)
     calm = np.ones((CALM_DAYS, size.shape[1]), dtype=np.float32)
     daily = [median(np.vstack([across_sites[hour_of_day == hour], calm])) for hour in range(24)]
-    return np.maximum(np.stack(daily), 1)
+    return np.asarray(np.maximum(np.stack(daily), 1))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from airquilt.analysis.history.averages import ratio
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.limits import Limit, LimitSet
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.analysis.statistics.completeness import US_OZONE_MEAN_CAPTURE, completeness

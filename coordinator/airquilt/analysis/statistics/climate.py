@@ -3,10 +3,11 @@
 import numpy as np
 
 from airquilt.analysis.faults.sun import sun_height
+from airquilt.analysis.gaps import median, ratio
 from airquilt.analysis.heat import EXTREME_CAUTION_C, LAPSE_C_PER_M, TROPICAL_NIGHT_C, heat_index
-from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, ratio, time_mean
+from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, time_mean
 from airquilt.analysis.model import HOUR, Bools, Floats, Sites
-from airquilt.analysis.statistics.figures import Figure, capture, distribution, highest, mean_of, quantiles
+from airquilt.analysis.statistics.figures import Figure, capture, distribution, highest, mean_of
 from airquilt.analysis.statistics.record import Record
 
 CELSIUS = "°C"
@@ -88,6 +89,6 @@ def light_at_night(light: Record, sites: Sites) -> list[Figure]:
     height = sun_height(np.append(light.times, light.times[-1] + HOUR), sites).T
     at_night = np.where(np.maximum(height[:, 1:], height[:, :-1]) < DARK, light.flat, np.nan)
     return [
-        Figure("night_median", "lx", quantiles(at_night, [0.5])[0]),
+        Figure("night_median", "lx", median(at_night, axis=1)),
         Figure("night_mean", "lx", time_mean(at_night.T, "light")),
     ]

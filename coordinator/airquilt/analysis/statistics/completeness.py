@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from airquilt.analysis.history.averages import ratio
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.limits.rules import SLACK, Completeness
 from airquilt.analysis.model import Bools, Floats, Ints
 

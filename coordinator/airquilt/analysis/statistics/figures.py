@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.history.averages import ratio
+from airquilt.analysis.gaps import quantiles, ratio
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.statistics.record import Record
 
@@ -56,16 +56,8 @@ def highest(values: Floats) -> Floats:
     return np.asarray(np.fmax.reduce(values.reshape(len(values), -1), axis=1))
 
 
-def quantiles(values: Floats, shares: list[float]) -> Floats:
-    """From (site, value) with gaps to (share, site), interpolated. `nanquantile` is ten times slower."""
-    ordered, last = np.sort(values, axis=1), np.maximum(np.isfinite(values).sum(axis=1) - 1, 0)
-    at, sites = np.multiply.outer(shares, last), np.arange(len(values))
-    below, above = (ordered[sites, end(at).astype(np.int64)] for end in (np.floor, np.ceil))
-    return np.asarray(below + (above - below) * (at % 1))
-
-
 def distribution(record: Record, unit: str) -> list[Figure]:
     """Of the hourly values."""
     shares = {"min": 0.0, **PERCENTILES, "max": 1.0}
-    found = quantiles(record.flat, list(shares.values()))
+    found = quantiles(record.flat, *shares.values(), axis=1)
     return [Figure(name, unit, values) for name, values in zip(shares, found, strict=True)]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from airquilt.analysis.history.averages import additive, ratio
+from airquilt.analysis.gaps import ratio
+from airquilt.analysis.history.averages import additive
 from airquilt.analysis.history.local_time import LocalHours
 from airquilt.analysis.limits.rules import SLACK
 from airquilt.analysis.model import Floats

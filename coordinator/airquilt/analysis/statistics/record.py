@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, ratio
+from airquilt.analysis.gaps import ratio
+from airquilt.analysis.history.averages import HOURS_FOR_A_DAY
 from airquilt.analysis.limits.rules import SLACK, Limit, Sampling
 from airquilt.analysis.model import Floats, Ints, Selection, Times
 from airquilt.core.periods import Period

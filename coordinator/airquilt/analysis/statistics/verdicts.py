@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.history.averages import ratio
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.analysis.statistics.figures import Verdict
 from airquilt.analysis.statistics.record import Span

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from airquilt.analysis.faults.findings import KINDS, Kind
 from airquilt.analysis.faults.traits import sensor_of
+from airquilt.analysis.gaps import median
 from airquilt.analysis.history.episodes import runs_of
-from airquilt.analysis.outliers.scaling import median
 from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS
 from airquilt.quality.hourly import Hourly
