@@ -13,7 +13,6 @@ from airquilt.web import access, health, pages, public
 from airquilt.web.api import BLUEPRINTS
 from airquilt.web.api.responses import describe_answers
 from airquilt.web.context import MAX_JSON_BYTES, close_store
-from airquilt.web.device_posts import DevicePosts
 from airquilt.web.errors import ERROR_SCHEMA, handle_errors
 from airquilt.web.jobs.runner import Runner
 from airquilt_agent.protocol.version import __version__
@@ -57,7 +56,6 @@ def create_app(folder: Path, public_url: str | None = None) -> APIFlask:
         AUTO_OPERATION_ID=True,
         SECURITY_SCHEMES={"token": {"type": "http", "scheme": "bearer"}},
     )
-    app.wsgi_app = DevicePosts(folder, app.wsgi_app)  # type: ignore[method-assign]
     app.extensions["jobs"] = Runner(folder)
     app.spec_processor(partial(_finish_spec, app))
     handle_errors(app)

@@ -13,7 +13,6 @@ from flask import Flask, Response, abort, request
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.server import BaseWSGIServer, create_server
-from waitress.task import ThreadedTaskDispatcher
 from waitress.utilities import Error
 
 from airquilt.core.processes import LOOPBACK
@@ -23,18 +22,15 @@ from airquilt.intake.devices.receiver import MAX_BODY_BYTES
 from airquilt.web import access
 from airquilt.web.app import create_app
 from airquilt.web.context import MAX_UPLOAD_BYTES
-from airquilt.web.device_posts import DevicePosts, as_response
+from airquilt.web.device_posts import NOT_HERE, NOT_POSTED, Committer, as_post, as_response
 
 THREADS = 8
-POST_THREADS = 32  # Each waits for a commit that it shares with the others.
-MAX_CONNECTIONS = 800  # With its other files, that stays under the usual limit of 1,024 descriptors.
+MAX_CONNECTIONS = 400  # For each of two servers, within the usual limit of 1,024 descriptors.
 MAX_ANONYMOUS_BYTES = 64 * 2**10  # Far more than the login form, and waitress keeps it in memory.
-MAX_POST_BYTES = (
-    2 * MAX_BODY_BYTES
-)  # Up to this, a post that is too large is still counted against its device.
-SWITCH_INTERVAL_S = (
-    0.001  # A post gives up the interpreter several times, and waits this long behind a busy view.
-)
+# Up to this size, a post that is too large is still read, and so counted against its device.
+MAX_POST_BYTES = 2 * MAX_BODY_BYTES
+# A post gives up the interpreter several times, and each time waits this long behind a busy view.
+SWITCH_INTERVAL_S = 0.0005
 
 
 def run_web(
@@ -48,12 +44,9 @@ def run_web(
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A page's first load always queues a little.
     logging.getLogger("waitress").addFilter(_without_secrets)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
-    servers = (
-        [_server(DevicePosts(folder), *plain, POST_THREADS, lambda _: as_response(TOO_LARGE))]
-        if plain
-        else []
-    )
-    for server in (*servers, make_server(create_app(folder, public_url), port)):
+    committer, nothing = Committer(folder), as_response(NOT_HERE)
+    servers = [_server(nothing, *plain, committer, lambda _: nothing)] if plain else []
+    for server in (*servers, make_server(create_app(folder, public_url), port, committer)):
         threading.Thread(target=server.run, daemon=True).start()
     stop.wait()
 
@@ -64,17 +57,9 @@ def _without_secrets(record: logging.LogRecord) -> bool:
     return True
 
 
-def make_server(app: Flask, port: int) -> BaseWSGIServer:
-    """Devices have threads of their own, so that neither they nor the page can keep the other waiting."""
-    server = _server(app, LOOPBACK, port, THREADS, lambda head: _refusal(app, head, server.effective_port))
-    posts = ThreadedTaskDispatcher()
-
-    def add_task(channel: Any) -> None:
-        if is_post := _is_post(channel.requests[0]):
-            posts.set_thread_count(POST_THREADS)
-        (posts if is_post else server.task_dispatcher).add_task(channel)
-
-    server.add_task = add_task
+def make_server(app: Flask, port: int, committer: Committer | None = None) -> BaseWSGIServer:
+    committer = committer or Committer(app.config["FOLDER"])
+    server = _server(app, LOOPBACK, port, committer, lambda head: _refusal(app, head, server.effective_port))
     return cast(BaseWSGIServer, server)
 
 
@@ -86,20 +71,37 @@ def _server(
     app: WSGIApplication,
     host: str,
     port: int,
-    threads: int,
+    committer: Committer,
     refusal: Callable[[HTTPRequestParser], Response | None],
 ) -> Any:
-    """Waitress spools a whole body to disk before it calls the app, so a large one is judged by its headers."""
+    """Waitress spools a whole body to disk before it calls the app, so a large one is judged by its headers.
+
+    A device's post never reaches the app, and takes none of its threads. The committer answers it.
+    """
     server: Any = create_server(
         app,
         host=host,
         port=port,
-        threads=threads,
+        threads=THREADS,
         max_request_body_size=MAX_UPLOAD_BYTES + 1,
         connection_limit=MAX_CONNECTIONS,
         asyncore_use_poll=True,
         ident="airquilt",
     )
+
+    def add_task(channel: Any) -> None:
+        head = channel.requests[0]
+
+        def answer(response: Response) -> None:
+            head.error = _Answer(response)
+            channel.service()
+
+        if _is_post(head) and not head.error:
+            if head.command == "POST":
+                committer.submit(as_post(head), answer)
+                return
+            head.error = _Answer(as_response(NOT_POSTED))
+        server.task_dispatcher.add_task(channel)
 
     class Parser(HTTPRequestParser):
         judged = False
@@ -116,7 +118,7 @@ def _server(
     class Channel(HTTPChannel):
         parser_class = Parser
 
-    server.channel_class = Channel
+    server.channel_class, server.add_task = Channel, add_task
     return server
 
 
