@@ -22,8 +22,8 @@ class Bench:
         self.store, self.time_ms = store, now_ms()
         self.posts, self.publications = Posts(store), Publications(store)
 
-    def add(self, name, kind, **more):
-        asked = NewNode(name=name, kind=kind, lat=50, lon=20, since="2020-01-01", confirm=True, **more)
+    def add(self, name, kind, lat=50, lon=20, **more):
+        asked = NewNode(name=name, kind=kind, lat=lat, lon=lon, since="2020-01-01", confirm=True, **more)
         enrolling.enrol(self.store, asked, now_ms=now_ms())
         return setup.setup(self.store, name)
 

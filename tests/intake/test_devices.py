@@ -2,14 +2,21 @@
 
 import pytest
 
-from airquilt.core.times import HOUR_MS, iso, now_ms
+from airquilt.core.basis import BASES
+from airquilt.core.periods import Period
+from airquilt.core.times import HOUR_MS, as_datetime, iso, now_ms
 from airquilt.intake.devices import posts
+from airquilt.quality.query import query
 from airquilt.services.alerts.review import BrokerState, review
+from airquilt.services.cycle import cycle_if_due
 from airquilt.services.devices import brokers, enrolling, setup, traffic
 from airquilt.services.devices.requests import Mapping, NewBroker, Rerouting
+from airquilt.services.nodes.fleet import node_rows
 from airquilt.services.nodes.members import members
 from airquilt.store import alerts, devices, network, removal
 from airquilt_agent.protocol.errors import InputError
+from airquilt_sim.city import City
+from airquilt_sim.devices.messages import FIRMWARE, Air
 from device_bench import Bench
 from records import START, hourly
 
@@ -259,3 +266,34 @@ def test_a_sensor_that_a_living_device_leaves_out_is_told_of(bench):
         bench.time_ms += 145_000
         bench.post(device, rohr(count, temperature=5, **({"SDS_P2": 3} if count < 3 else {})))
     assert "Sensor SDS011 has given no value since" in open_alerts(bench)["board", "a"]
+
+
+def test_a_devices_readings_are_corrected_checked_and_mapped_like_any_others(bench):
+    store, city = bench.store, City()
+    sites, end_ms = city.sites(6), bench.time_ms // HOUR_MS * HOUR_MS
+    times_ms = range(end_ms - 72 * HOUR_MS, end_ms, HOUR_MS // 2)
+    truth = city.history(sites, end_ms / 1000, 72).series("pm25").copy()
+    truth[-14:, 0] = 13
+    for column, name in enumerate(sites.ids):
+        device = bench.add(name, "purpleair", lat=sites.lat[column], lon=sites.lon[column])
+        airs = (
+            Air(
+                as_datetime(time_ms),
+                0,
+                "",
+                truth[at // 2, column],
+                99,
+                5 + at / 19,
+                50 + at % 7,
+            )
+            for at, time_ms in enumerate(times_ms)
+        )
+        bench.posts.handle([bench.as_post(device, FIRMWARE["purpleair"][0](air)[0].body) for air in airs])
+    cycle_if_due(store)
+    hours = query(store, Period(end_ms - HOUR_MS, end_ms), quantities=["pm25"])
+    assert {BASES[code] for code in hours.basis[0, 0, 1:]} == {"formula"}
+    assert (hours.measured[0, 0] > 0).all()
+    rows = {row["name"]: row for row in node_rows(store, now_ms=bench.time_ms)}
+    assert rows[sites.ids[1]]["aqi"] is not None
+    assert rows[sites.ids[0]]["latest"]["pm25"]["flag"] == "stuck"
+    assert ("fault", sites.ids[0]) in open_alerts(bench)

@@ -59,6 +59,9 @@ def test_every_kind_delivers_with_the_defaults_and_a_kill_loses_nothing_that_was
     rig.cli("device", "map", "ttn", "dust=pm10")
     assert rig.readings("--quantity", "pm10", "--site", "ttn")
 
+    assert "Server: 127.0.0.1" in rig.cli("node", "swap", "airrohr", "spare", "-y")
+    assert "runs no agent" in rig.cli("node", "interval", "spare", 5, fails=True)
+
     secret = {"Authorization": f"Bearer {setups['json']['password']}"}
     path = "/in/" + setups["json"]["username"]
     assert status_of(rig.port, "GET", "/api/v1/nodes", secret) == 401

@@ -87,7 +87,9 @@ def _print_record(record: "DeviceRecord", echo: Callable[[str], None]) -> None:
         echo(f"Broker: {record['broker']} ({record['broker_problem'] or 'connected'})")
     if record["last_heard"]:
         echo(f"Messages: {record['messages']:,}, of which {record['unreadable']:,} could not be read")
-        echo(f"Pace: about every {duration(1000 * record['pace_s'])}")
+        echo(f"Pace: about every {duration(1000 * record['pace_s'])}" + ", assumed" * record["pace_assumed"])
+        if record["says_indoors"]:
+            echo("It says that it is indoors. If it is, `airquilt site set --indoor` keeps it off the map.")
         echo(
             f"\nIts last message, at {record['last_heard']}:\n{textwrap.indent(record['last_message'] or '', '    ')}\n"
         )

@@ -29,6 +29,7 @@ MAX_GATHER_S = 1.0
 MAX_GROUP_BYTES = 6_000_000
 MAX_QUEUED_BYTES = 200_000_000  # Past this, messages are dropped; their nodes will send them again.
 MESSAGE_OVERHEAD_BYTES = 300
+STOP_PATIENCE_S = 1
 
 
 class _Arrivals:
@@ -67,9 +68,22 @@ def run_ingest(
     stop: threading.Event, folder: Path, broker: Broker, shared: bool, plain: Broker | None = None
 ) -> None:
     """With `shared`, the broker deals the messages out among all such workers. `plain` has only devices."""
-    for own in filter(None, (broker, plain)):
-        listen = partial(listen_for_devices, stop, folder, own, alone=own is plain)
-        threading.Thread(target=listen, daemon=True).start()
+    listening = [
+        threading.Thread(
+            target=partial(listen_for_devices, stop, folder, own, alone=own is plain), daemon=True
+        )
+        for own in filter(None, (broker, plain))
+    ]
+    for thread in listening:
+        thread.start()
+    _ingest(stop, folder, broker, shared)
+    for thread in listening:
+        thread.join(
+            STOP_PATIENCE_S
+        )  # For what devices have just published. One that only stands by never ends.
+
+
+def _ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool) -> None:
     topic = ("$share/airquilt/" if shared else "") + topics.up("+", "+")
     client_id = f"airquilt-{secrets.token_hex(6)}"
     connection: BulkConnection | None = None

@@ -180,7 +180,12 @@ class Coordinator:
             self._plain = PlainMosquitto(self._store, mqtt.port, loopback=mqtt.loopback)
             _await_port(mqtt.port, self._manage(self._plain), "the broker without TLS", self._stop)
         if http or mqtt or roles == set(ROLES):
-            remember_listeners(self._store, http=http and http.url("http"), mqtt=mqtt and mqtt.url("mqtt"))
+            remember_listeners(
+                self._store,
+                http=http and http.url("http"),
+                mqtt=mqtt and mqtt.url("mqtt"),
+                embedded=self._options.broker == "embedded" and not self._joined,
+            )
         return http and (LOOPBACK if http.loopback else "0.0.0.0", http.port)
 
     def _manage(self, mosquitto: Mosquitto | PlainMosquitto) -> Child:

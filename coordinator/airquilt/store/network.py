@@ -260,6 +260,8 @@ def command_interval(store: Store, name: str, interval_s: float | None, *, now_m
         raise InputError(f"the interval must be from 0 to {MAX_INTERVAL_S:.0f} seconds")
     with store.writing():
         node = get_node(store, name)
+        if node.source in ("device", "feed"):
+            raise InputError(f"{node.name} runs no agent, so its own {node.source} sets its interval")
         # It may have kept one from a clock that was ahead.
         kept = store.run(select(heartbeats.c.command_version).filter_by(node=node.id)).scalar() or 0
         version = max(node.command_version + 1, kept + 1, now_ms // 1000)

@@ -69,12 +69,13 @@ def device_rules(store: Store) -> DeviceRules:
     """A device writes its own topics and reads none. `deny` overrules the patterns that agents have."""
     logins, users, anonymous = {}, [], []
     for device in devices.listing(store):
-        if device.key and device.broker == devices.OWN_BROKER and (topic := credentials.writable(device)):
+        if device.key and device.broker == devices.OWN_BROKER and (own := credentials.writable(device)):
+            writes = "".join(f"topic write {topic}\n" for topic in own)
             if kind_named(device.kind).secret == "topic":
-                anonymous.append(f"topic write {topic}\n")
+                anonymous.append(writes)
             else:
                 logins[device.address] = credentials.password(device)
-                users.append(f"\nuser {device.address}\ntopic deny airquilt/#\ntopic write {topic}\n")
+                users.append(f"\nuser {device.address}\ntopic deny airquilt/#\n{writes}")
     return DeviceRules(logins, "".join(users), "".join(anonymous))
 
 

@@ -39,6 +39,9 @@ def topic(device: Device) -> str:
     return kind_named(device.kind).topic.format(sender=sender(device))
 
 
-def writable(device: Device) -> str:
-    """What it may write on our brokers. An ESPHome device also announces its sensors under its prefix."""
-    return topic(device).replace("+/state", "#") if kind_named(device.kind).publish_steps else ""
+def writable(device: Device) -> list[str]:
+    """What it may write on our brokers."""
+    kind = kind_named(device.kind)
+    if not kind.publish_steps or not topic(device):
+        return []
+    return [topic(device), *(other.format(sender=sender(device)) for other in kind.also_writes)]

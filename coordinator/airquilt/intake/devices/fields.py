@@ -14,12 +14,15 @@ from airquilt.formats.aliases import is_housekeeping, label_for
 from airquilt.formats.plausibility import likelier_unit
 from airquilt.intake.devices.kind import Unreadable, Value
 from airquilt.store.devices import Field
-from airquilt_agent.protocol.quantities import QUANTITIES, Label, LabelError, parse_label
+from airquilt_agent.protocol.quantities import QUANTITIES, Label, LabelError, parse_label, quantity_named
 
 MAX_FIELDS = 64
 MAX_NAME = 60
-# Plantower's second working would pass for a twin of the first, and disagree with it in bad air.
-_FACTORY_WORKING = re.compile(r"std|standard|cf[\W_]?1", re.IGNORECASE)
+# Devices give these the class of what they are worked out from. Plantower's factory working is among them: it
+# would pass for a twin of the atmospheric one, and disagree with it in bad air.
+_NOT_THE_AIR = re.compile(
+    r"std|standard|cf[\W_]?1|dew|internal|cpu|sea[\W_]?level|index|absolute", re.IGNORECASE
+)
 
 
 def understood(value: Value, fields: dict[str, Field], *, mapped: bool) -> Value | None:
@@ -34,8 +37,13 @@ def understood(value: Value, fields: dict[str, Field], *, mapped: bool) -> Value
         if len(fields) >= MAX_FIELDS:
             raise Unreadable(f"a device may have {MAX_FIELDS} fields, and '{name}' is one more")
         guess = (value.label or _guess(name, value.number)) if mapped else None
-        taken = {parse_label(other.label).quantity for other in fields.values() if other.label}
-        free = guess and guess.quantity not in taken and not _FACTORY_WORKING.search(name)
+        # A second field of one quantity may be a day's mean or another room's, unless its name is plain.
+        taken = (
+            set()
+            if quantity_named(name)
+            else {parse_label(f.label).quantity for f in fields.values() if f.label}
+        )
+        free = guess and guess.quantity not in taken and not _NOT_THE_AIR.search(name)
         field = fields[name] = Field(str(guess) if free else "")
     elif value.label and field.label and not field.chosen:
         field.label = str(value.label)  # The device has stated its unit since, or changed it.

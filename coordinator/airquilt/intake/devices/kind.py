@@ -60,6 +60,7 @@ class Kind:
     post_steps: tuple[Step, ...] = ()
     publish_steps: tuple[Step, ...] = ()
     topic: str = ""  # With {sender} for the id that it goes by.
+    also_writes: tuple[str, ...] = ()  # Other topics that its login needs, such as that of its last will.
     sender_is: str = ""  # What its maker calls that id, if we cannot choose it.
     sender_at: tuple[str, ...] = ()  # Where a post states it, if one address hears many devices.
     secret: Literal["password", "path", "topic"] = "password"  # Where the device can carry one.
@@ -67,6 +68,7 @@ class Kind:
     mapped: bool = (
         False  # Whether names and units belong to the device, so that the operator says what they are.
     )
+    indoors: bytes = b""  # A pattern that shows in the messages of one that says it is indoors.
     counts: bool = False  # Whether a counter makes each message differ, so that an equal one is a repeat.
 
 

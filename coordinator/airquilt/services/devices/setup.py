@@ -8,14 +8,19 @@ from airquilt.intake.devices import credentials
 from airquilt.intake.devices.kind import Kind, Step
 from airquilt.intake.devices.kinds import NAMES, kind_named
 from airquilt.services.devices.enrolling import get_device
+from airquilt.services.nodes.enrolment import broker_for_nodes
 from airquilt.store import Store, devices
 from airquilt.store.devices import OWN_BROKER, Device
 from airquilt_agent.protocol.errors import InputError
 
-PLAIN = "listeners without TLS"
-DEFAULT_PAGE, DEFAULT_BROKER = "http://127.0.0.1:8750", "mqtt://127.0.0.1:1883"
+LISTENERS = "device listeners"
+DEFAULT_PAGE = "http://127.0.0.1:8750"
 # Commands to copy, on the page too.
-HELP = {"http": "airquilt serve --plain-http HOST:PORT", "mqtt": "airquilt serve --plain-mqtt HOST:PORT"}
+HELP = {
+    "https": "airquilt serve --public-url https://HOST    # behind your HTTPS proxy",
+    "http": "airquilt serve --plain-http HOST:PORT",
+    "mqtt": "airquilt serve --plain-mqtt HOST:PORT",
+}
 
 
 class SetupStep(TypedDict):
@@ -61,9 +66,9 @@ def kind_rows() -> list[KindRow]:
     ]
 
 
-def remember_listeners(store: Store, *, http: str | None, mqtt: str | None) -> None:
-    """The URLs of those without TLS, or None for one that is off."""
-    store.put(PLAIN, {"http": http, "mqtt": mqtt})
+def remember_listeners(store: Store, *, http: str | None, mqtt: str | None, embedded: bool) -> None:
+    """The URLs of those without TLS, or None for one that is off, and whether the broker is the embedded one."""
+    store.put(LISTENERS, {"http": http, "mqtt": mqtt, "embedded": embedded})
 
 
 def setup(store: Store, name: str) -> Setup:
@@ -95,7 +100,7 @@ def setup(store: Store, name: str) -> Setup:
 
 
 def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:
-    page, plain = store.get("page", DEFAULT_PAGE), store.get(PLAIN, {}).get("http")
+    page, plain = store.get("page", DEFAULT_PAGE), store.get(LISTENERS, {}).get("http")
     secure = page.startswith("https:")
     found["url"] = (page if not plain or (secure and kind.tls) else plain) + credentials.post_path(device)
     if kind.secret == "password":
@@ -107,24 +112,24 @@ def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:
             "Its firmware may fail at HTTPS. If nothing arrives, also listen without TLS.",
             HELP["http"],
         )
-    _mind_loopback(found, found["url"], HELP["http"])
+    _mind_loopback(found, found["url"], HELP["https" if kind.tls and not kind.publish_steps else "http"])
 
 
 def _publishing(store: Store, found: Setup, device: Device, kind: Kind) -> None:
-    main, plain = store.get("broker", {"url": DEFAULT_BROKER}), store.get(PLAIN, {}).get("mqtt")
+    main, listeners = broker_for_nodes(store), store.get(LISTENERS, {"embedded": not store.get("broker")})
+    plain = listeners.get("mqtt")
     url = main["url"] if not plain or (main["url"].startswith("mqtts:") and kind.tls) else plain
-    if url != plain and not main.get("managed") and not _is_loopback(url):
+    ours = url == plain or main["managed"] or listeners["embedded"]
+    if not ours or device.topic or not credentials.topic(device):
         _publishing_there(found, device, kind, url)
         return
     found["broker"], found["topic"] = url, _shown_topic(device)
     if kind.secret == "password":
         found["username"], found["password"] = device.address, credentials.password(device)
     _add_steps(found, kind.publish_steps, device, url)
-    if url.startswith("mqtts:") and main.get("ca"):
-        found["ca"] = main["ca"]
-        found["steps"].append(
-            {"text": "Have it trust this certificate authority.", "code": main["ca"].strip()}
-        )
+    if url.startswith("mqtts:") and (ca := main["ca"]):
+        found["ca"] = ca
+        found["steps"].append({"text": "Have it trust this certificate authority.", "code": ca.strip()})
     if url.startswith("mqtts:") and not kind.tls:
         _caution(
             found,
@@ -139,7 +144,7 @@ def _publishing_there(found: Setup, device: Device, kind: Kind, url: str) -> Non
     """On a broker of the operator's, whose logins are not ours to give."""
     found["broker"], found["topic"] = url, _shown_topic(device)
     if device.sender or device.topic:
-        text = f"If it publishes on {url} already, there is nothing to type. It is heard on this topic."
+        text = f"If it publishes on {url} already, there is nothing to type."
         found["steps"].append({"text": text, "code": credentials.topic(device)})
     else:
         _add_steps(found, kind.publish_steps, device, url, username="USER", password="PASSWORD")
@@ -169,12 +174,8 @@ def _add_steps(found: Setup, steps: tuple[Step, ...], device: Device, url: str, 
     found["steps"] += [{"text": step.text, "code": step.code.format_map(known)} for step in steps]
 
 
-def _is_loopback(url: str) -> bool:
-    return urlsplit(url).hostname in LOOPBACK_NAMES
-
-
 def _mind_loopback(found: Setup, url: str, remedy: str) -> None:
-    if _is_loopback(url):
+    if urlsplit(url).hostname in LOOPBACK_NAMES:
         text = (
             "Only this machine can reach that address. Restart the coordinator with the one that the device "
             "can reach, and these steps will name it."

@@ -1,5 +1,6 @@
 """What a device has sent: its last message, its fields, and what could not be read."""
 
+import re
 from typing import TypedDict
 
 from airquilt.core.times import iso, iso_or_none
@@ -7,10 +8,11 @@ from airquilt.formats.aliases import label_for
 from airquilt.intake.devices import credentials
 from airquilt.intake.devices.fields import label_of
 from airquilt.intake.devices.kinds import kind_named
+from airquilt.intake.devices.pace import FEWEST_GAPS
 from airquilt.services.devices import brokers
 from airquilt.services.devices.enrolling import get_device
 from airquilt.services.devices.requests import Mapping
-from airquilt.store import Store, channels, devices, health, revisions
+from airquilt.store import Store, channels, devices, health, network, revisions
 from airquilt.store.devices import Field
 from airquilt.store.network import NotFound
 from airquilt_agent.protocol.errors import InputError
@@ -42,7 +44,10 @@ class Refusal(TypedDict):
 
 
 class DeviceRecord(TypedDict):
-    """`mapped` says whether the operator may say what its fields are, from among `labels`."""
+    """`mapped` says whether the operator may say what its fields are, from among `labels`.
+
+    `says_indoors` is true if the device says so, and its site does not.
+    """
 
     node: str
     kind: str
@@ -51,6 +56,8 @@ class DeviceRecord(TypedDict):
     broker: str | None
     broker_problem: str
     pace_s: float
+    pace_assumed: bool
+    says_indoors: bool
     messages: int
     unreadable: int
     last_heard: str | None
@@ -87,6 +94,9 @@ def device_record(store: Store, name: str) -> DeviceRecord:
         "broker": brokers.address(broker) if broker else None,
         "broker_problem": broker.problem if broker else "",
         "pace_s": round(sent.pace_ms / 1000),
+        "pace_assumed": len(sent.memory.gaps_ms) < FEWEST_GAPS,
+        "says_indoors": bool(kind.indoors and re.search(kind.indoors, sent.last_body or b""))
+        and _outdoors(store, device.node),
         "messages": sent.messages,
         "unreadable": sent.unreadable,
         "last_heard": iso_or_none(sent.heard_ms),
@@ -109,6 +119,10 @@ def device_record(store: Store, name: str) -> DeviceRecord:
             if refusal.node == device.name
         ],
     }
+
+
+def _outdoors(store: Store, node: int) -> bool:
+    return not any(deployment.site.indoor for deployment in network.deployments(store, node)[-1:])
 
 
 def _text(body: bytes) -> str:

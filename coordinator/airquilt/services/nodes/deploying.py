@@ -11,9 +11,10 @@ from typing import TypedDict
 
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, FUTURE_SLACK_MS, duration, iso, local
+from airquilt.intake.devices.kinds import kind_named
 from airquilt.services.nodes.requests import Arrival, Enrolment, Move, Redating, SiteChange, Swap
 from airquilt.services.typed_times import network_zone, time_ms
-from airquilt.store import Store, changes, clock, deployments, glance, health, network
+from airquilt.store import Store, changes, clock, deployments, devices, glance, health, network
 from airquilt.store.changes import Change
 from airquilt.store.network import Node, Site
 from airquilt_agent.protocol.console import board_table
@@ -77,6 +78,9 @@ def swap(store: Store, asked: Swap, *, now_ms: int) -> Change:
         old, new = leaving.name, network.clean_name(new)
         was_at = [d.site for d in network.deployments(store, known.id) if d.end_ms > at_ms] if known else []
         site = network.swap(store, old, new, at_ms=at_ms, now_ms=now_ms)
+        if not known and (device := devices.find(store, leaving.id)):
+            pace_ms = 1000 * kind_named(device.kind).pace_s
+            devices.add(store, network.get_node(store, new).id, device.kind, pace_ms=pace_ms)
         left = next((other for other in was_at if other.name != site.name), None)
         change.summary = f"{new} is at {site.name} {_from(store, at_ms, now_ms)}, and {old} is at no site."
         change.summary += f" {new} has left the site {left.name}." if left else ""

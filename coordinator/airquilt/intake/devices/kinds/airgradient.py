@@ -26,7 +26,7 @@ STEP = Step(
     "curl -X PUT -H 'Content-Type: application/json' -d '{{\"mqttBrokerUrl\": \"{login_url}\"}}' "
     "http://airgradient_{sender}.local/config",
 )
-TOPIC = "airgradient/readings/{sender}"
 KIND = Kind(
-    "AirGradient", read, 60, publish_steps=(STEP,), topic=TOPIC, sender_is="serial number", counts=True
-)
+    "AirGradient", read, pace_s=60, publish_steps=(STEP,), topic="airgradient/readings/{sender}",
+    sender_is="serial number", counts=True, indoors=rb'"model": ?"I-',
+)  # fmt: skip

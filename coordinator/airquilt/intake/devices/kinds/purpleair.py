@@ -30,4 +30,4 @@ STEP = Step(
     "Register the sensor again with PurpleAir. Under 'Data Processors', choose 'Custom' and give this URL.",
     "{url}",
 )
-KIND = Kind("PurpleAir", read, pace_s=120, post_steps=(STEP,), secret="path")
+KIND = Kind("PurpleAir", read, pace_s=120, post_steps=(STEP,), secret="path", indoors=rb'"place": ?"inside"')

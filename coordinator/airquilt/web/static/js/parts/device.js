@@ -82,13 +82,14 @@ export async function deviceCards(node) {
     refill(
       summary,
       !isNew && troubles(device),
+      device.says_indoors && notice("It says that it is indoors. If it is, correct the site, so that it stays off the map.", "warn"),
       unmapped && notice("None of its fields is known by its name. They are stored; say what they are to use them.", "warn"),
       device.mapped && device.fields.length > 0 && fieldTable(device),
       facts([
         ["Kind", device.title],
         ["Id", device.device_id],
         ["Broker", device.broker],
-        ["Pace", `About every ${duration(1000 * device.pace_s)}`],
+        ["Pace", `About every ${duration(1000 * device.pace_s)}${device.pace_assumed ? ", assumed until it shows its own" : ""}`],
         ["Messages", [number(device.messages), device.unreadable > 0 && [" ", badge(`${number(device.unreadable)} unreadable`, "warn")]]],
       ]),
       !isNew && h(".row", device.mapped && button("Say what its fields are", () => mapFields(device), unmapped ? "primary" : ""), idButton()),
