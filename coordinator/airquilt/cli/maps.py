@@ -129,7 +129,10 @@ def _map_period(
                     maps.append(mean_map(store, replace(request, quantity=name), saying))
     first, rows = maps[0], []
     start, end = (local(ms, first.timezone) for ms in (first.start_ms, first.end_ms))
-    say(f"The mean from {start} to {end}, in {len(first.grid):,} cells of {first.grid.cell_m:g} m.")
+    say(
+        f"The mean of {first.hours:,} hours from {start} to {end}, "
+        f"in {len(first.grid):,} cells of {first.grid.cell_m:g} m."
+    )
     if style != "table":
         write_table(mean_map_table(maps), style, output, first.timezone)
         return

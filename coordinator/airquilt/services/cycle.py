@@ -13,6 +13,7 @@ from airquilt.quality.examination import older_days_due
 from airquilt.quality.verdicts import Faults
 from airquilt.services import forecasts
 from airquilt.services.air_warnings import keep_record
+from airquilt.services.alerts.thresholds import Breaches, find_breaches
 from airquilt.services.analysis_input import AnalysisInput, load_analysis_input
 from airquilt.services.forecast_weather import NO_WEATHER, load_weather
 from airquilt.services.maps.estimation import make_maps
@@ -32,7 +33,17 @@ from airquilt_agent.protocol.errors import InputError
 log = logging.getLogger(__name__)
 
 PARTS = ("sites", "forecasts", "maps", "advice", "patterns", "public", "skill")
-OF_THE_RECENT_WEEKS = (SiteIndices, RecentValues, SiteForecasts, Layer, PublicLayer, Patterns, Skill, Faults)
+OF_THE_RECENT_WEEKS = (
+    SiteIndices,
+    RecentValues,
+    SiteForecasts,
+    Layer,
+    PublicLayer,
+    Patterns,
+    Skill,
+    Faults,
+    Breaches,
+)
 MAX_COPIED_BYTES = 120e6  # Tasks that each need all of a larger cube run here, one by one, to bound memory.
 # What changes slowly is done in every cycle while it takes a second, and beyond that rests in proportion.
 QUICK_S, REST_RATIO = 1.0, 500
@@ -92,6 +103,7 @@ class Cycle:
             results.save(
                 store, site_indices(inputs), recent_values(inputs, deployed(inputs, now_ms=now_ms()))
             )
+            results.save(store, find_breaches(store, inputs.settings, inputs.last))
         with self._part("forecasts", SiteForecasts):
             weather = load_weather(store, inputs)
             results.save(

@@ -21,6 +21,10 @@ def change_settings(store: Store, changes: Values, *, confirmed: bool = False) -
     after = checked(Settings, stored_settings(store) | changes)
     if changes.get("notify"):
         check_urls(after.notify)
+    if changes.get("thresholds"):
+        from airquilt.services.alerts.thresholds import check_quantities  # Other settings need no analysis.
+
+        check_quantities(store, after.thresholds)
     if not confirmed:
         _ask_about_retention(store, before, after)
     return _save(store, changes)

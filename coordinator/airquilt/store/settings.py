@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from airquilt.analysis.aqi import DEFAULT_STANDARD, Standard, standard_named
 from airquilt.core.limit_names import LimitsName
+from airquilt.core.thresholds import read_thresholds
 from airquilt.core.zones import usable_zone, zone_names
 from airquilt.store import Store
 from airquilt_agent.protocol.errors import InputError
@@ -45,6 +46,11 @@ class Settings(BaseModel):
     )
     warning_limits: LimitsName | Literal["off"] = Field(
         default="eu-2030", description="Alert when tomorrow will probably be over a daily limit of this set."
+    )
+    thresholds: str = Field(
+        default="",
+        max_length=1000,
+        description="Alert when a site is past one of these: noise above 70, pm10 above 50 over 24 h. Or off.",
     )
     silent_minutes: float = Field(
         default=5, ge=2, le=1e6, description="Alert when a node is unheard for this long."
@@ -84,6 +90,11 @@ class Settings(BaseModel):
         if name not in zone_names():
             raise InputError(f"there is no time zone '{name}'; name it like Europe/Warsaw")
         return name
+
+    @field_validator("thresholds")
+    @classmethod
+    def _rules(cls, text: str) -> str:
+        return ", ".join(map(str, read_thresholds(text)))
 
     @field_validator("home_assistant_broker")
     @classmethod

@@ -18,6 +18,12 @@ from airquilt_agent.protocol.errors import InputError
 TIME = {"standard_name": "time", "units": "seconds since 1970-01-01 00:00:00", "calendar": "standard"}
 LAT = {"standard_name": "latitude", "units": "degrees_north"}
 LON = {"standard_name": "longitude", "units": "degrees_east"}
+WGS_84 = {
+    "grid_mapping_name": "latitude_longitude",
+    "semi_major_axis": np.float64(6378137),
+    "inverse_flattening": np.float64(298.257223563),
+    "longitude_of_prime_meridian": np.float64(0),
+}
 UDUNITS = {"ug/m3": "ug m-3", "°C": "degC", "m/s": "m s-1", "degrees": "degree"}
 
 
@@ -39,7 +45,7 @@ def write(table: Table, path: Path, zone: str) -> None:
             while name in file.variables:
                 name += "_"
             about: dict[str, Any] = {"long_name": field.name} | (
-                {} if table.grid else {"coordinates": "lat lon node"}
+                {"grid_mapping": "crs"} if table.grid else {"coordinates": "lat lon node"}
             )
             if words := layers.words.get(field):
                 meanings = " ".join(re.sub(r"\W", "_", word) or "none" for word in words)
@@ -62,6 +68,7 @@ def write(table: Table, path: Path, zone: str) -> None:
 def _cells(file: netcdf_file, table: Table, grid: Grid) -> tuple[Layers, tuple[str, ...]]:
     _add(file, "lat", ("lat",), grid.south + (np.arange(grid.rows) + 0.5) * grid.lat_step, **LAT)
     _add(file, "lon", ("lon",), grid.west + (np.arange(grid.columns) + 0.5) * grid.lon_step, **LON)
+    _add(file, "crs", ("crs",), np.array([4326], np.int32), **WGS_84)
     return map_layers(table, grid), ("lat", "lon")
 
 

@@ -77,6 +77,7 @@ class Summary(About):
     """
 
     mean: float | None
+    hours: int
     cycles: dict[str, Cycle]
     calendar: list[CalendarDay]
     episodes: list[WorstEpisode]
@@ -98,6 +99,7 @@ def summarise(store: Store, request: SummaryRequest, say: Say) -> Summary:
     return Summary(
         **asdict(loaded.about),
         mean=plain(float(time_mean(values, quantity)), 4),
+        hours=int(np.isfinite(values).sum()),
         cycles={
             name.removeprefix("by_"): Cycle(*map(plain_list, bands))
             for name, bands in cycles(values, local, quantity)._asdict().items()

@@ -16,10 +16,10 @@ export const comparable = (sites) => {
 
 export const basisNote = ({ basis }) => basis === "uncorrected" && quiet("These values are uncorrected: no reference has checked the sensors.");
 
-/** Opens the map on some hours, ready to play. */
-export function playLink(text, { start, end, peak }, quantity) {
-  return h("a", { href: link("", { quantity, show: "hours", at: peak, from: iso(ms(start) - AROUND), to: iso(ms(end) + AROUND) }) }, text);
-}
+const hoursOf = ({ start, end }, quantity) => ({ quantity, show: "hours", from: iso(ms(start) - AROUND), to: iso(ms(end) + AROUND) });
+
+export const playLink = (episode, quantity) => h("a", { href: link("", { ...hoursOf(episode, quantity), play: 1 }) }, "Play it");
+export const peakLink = (episode, quantity) => h("a", { href: link("", { ...hoursOf(episode, quantity), at: episode.peak }) }, when(episode.peak, "recent"));
 
 export function meanCard(history) {
   const ranked = history.sites.filter(comparable(history.sites)).filter(({ indoor }) => !indoor).sort((a, b) => b.mean - a.mean);
@@ -29,7 +29,7 @@ export function meanCard(history) {
   );
   return card(
     `Mean ${quantityName(history.quantity)}`,
-    quiet(`${when(history.start, "date")} to ${when(ms(history.end) - 1, "date")}, at ${count(history.sites.length, "site")}`),
+    quiet(`${when(history.start, "date")} to ${when(ms(history.end) - 1, "date")}, from ${count(history.hours, "hour")} at ${count(history.sites.length, "site")}`),
     h("p.figure", amount(history.mean, history.unit)),
     ranked.length > 1 && [site("Highest", ranked[0]), site("Lowest", ranked.at(-1))],
     basisNote(history),
@@ -39,8 +39,8 @@ export function meanCard(history) {
 export function episodesCard({ episodes, quantity, unit }, most = episodes.length) {
   const items = episodes.slice(0, most).map((episode) => h(
     "li",
-    h(".row.spread", h("h3", `${when(episode.start, "date")}, for ${duration(episode.hours * HOUR)}`), playLink("Play on the map", episode, quantity)),
-    h("p.quiet", `${amount(episode.mean, unit)} on average, and ${amount(episode.highest, unit)} at its peak, ${when(episode.peak, "recent")}. Highest at `,
+    h(".row.spread", h("h3", `${when(episode.start, "date")}, for ${duration(episode.hours * HOUR)}`), playLink(episode, quantity)),
+    h("p.quiet", `${amount(episode.mean, unit)} on average, and ${amount(episode.highest, unit)} at its peak, `, peakLink(episode, quantity), ". Highest at ",
       nodeLink(episode.node, { quantity, from: episode.start, to: episode.end }), ". ", episode.site_unconfirmed && unconfirmedBadge()),
   ));
   return card("The worst episodes", items.length ? h("ol.list", items) : quiet("No day of this period stands out."));

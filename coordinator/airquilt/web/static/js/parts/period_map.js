@@ -25,13 +25,13 @@ const HAS_LIMITS = ["pm25", "pm10", "no2", "so2", "co"];
 export async function periodOverview(root, asked) {
   const show = SHOWS.some(([name]) => name === asked.show) ? asked.show : "mean";
   const view = { quantity: asked.quantity === "aqi" && show !== "hours" ? undefined : asked.quantity, show, limits: asked.limits, limit: asked.limit };
-  const [head, progress, mapElement, foot, keyPlace] = [h(".row"), h(".stack.map-note"), h(".map"), h(".map-foot", { hidden: true }), h(".map-foot")];
+  const [head, progress, mapElement, foot, keyPlace] = [h(".row"), h(".stack.map-note"), h(".map"), h(".map-foot"), h(".map-foot")];
   const [pointPlace, side] = [h(".stack"), h(".stack")];
   const choose = (changes) => go("", { ...view, ...changes });
   let [picture, place, doubt] = [null, null, false];
   fill(root, h(
     ".with-side.overview",
-    h("section.card.flush", { ariaLabel: "Map" }, h(".map-head", periodControl(), head), h(".map-frame", mapElement, progress), foot, keyPlace),
+    h("section.card.flush", { ariaLabel: "Map" }, h(".map-head", periodControl(), head), h(".map-frame", mapElement, progress), keyPlace),
     h("aside.stack", pointPlace, side),
   ));
   const map = networkMap(mapElement);
@@ -90,11 +90,13 @@ export async function periodOverview(root, asked) {
       if (hour) paint(hourPicture(ready = hour, history.sites));
       return Boolean(hour);
     });
-    fill(foot, hours.element).hidden = false;
-    return hours.show(ms(asked.at) || ms(history.episodes[0]?.peak ?? history.start));
+    keyPlace.before(fill(foot, hours.element));
+    const drawn = await hours.show(ms(asked.at) || ms((!asked.play && history.episodes[0]?.peak) || history.start));
+    if (drawn && asked.play) hours.run();
+    return null;
   }
   const wanted = { ...askedPeriod(), quantity: view.quantity, limits: view.limits, limit: view.limit };
-  if (show === "days") fill(foot, limitControls(view, choose)).hidden = false;
+  if (show === "days") keyPlace.before(fill(foot, limitControls(view, choose)));
   const found = await answerOrWhyNot(progress, "map/period", wanted);
   if (!found) return null;
   const files = FILES.map(([format, name]) => h("a.button", { href: url("map/period/file", { ...wanted, format }), download: "" }, name));

@@ -32,6 +32,7 @@ export function player(start, end, draw) {
     [playing, play.textContent] = [null, "Play"];
   }
 
+  /** From the next hour or, at the end, from the first. */
   async function run() {
     const mine = {};
     [playing, play.textContent] = [mine, "Pause"];
@@ -42,5 +43,5 @@ export function player(start, end, draw) {
     if (playing === mine) stop();
   }
 
-  return { element: h(".timeline", label, slider, play), show };
+  return { element: h(".timeline", label, slider, play), show, run };
 }

@@ -7,7 +7,7 @@ import { DAY, HOUR, amount, capital, count, inOrder, iso, ms, number, percent, p
 import { askedPeriod } from "../period.js";
 import { bars, button, card, chooser, more, nodeLink, quiet, segments } from "../ui.js";
 import { address, go } from "../visit.js";
-import { playLink } from "./period_cards.js";
+import { peakLink, playLink } from "./period_cards.js";
 
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const STATISTICS = {
@@ -69,13 +69,15 @@ function peakValue({ site, node, quantity, value, usual, unit: of, direction }, 
   return h("li", `${direction === "high" ? "↑" : "↓"} ${quantityName(quantity)} at `, where, ": ", h("strong", amount(value, of)), `, ${direction === "high" ? "above" : "below"} the ${number(usual)} ${beside}`);
 }
 
+const mapped = ({ values }) => values.find(({ quantity }) => !/_raw$|direction$/.test(quantity))?.quantity;
+
 function events(found, at) {
   if (!found.length) return card("Unusual hours", quiet("None in this period."));
   const detail = h("section.card");
   const show = (event) => fill(
     detail,
-    h(".row.spread", h("h2", headline(event)), playLink("Play on the map", event, event.values.find(({ quantity }) => !/_raw$|direction$/.test(quantity))?.quantity)),
-    quiet(`${period(event.start, event.end)}. Its peak, ${number(event.peak_ratio)} times the limit, was at ${when(event.peak, "recent")}.`),
+    h(".row.spread", h("h2", headline(event)), playLink(event, mapped(event))),
+    quiet(`${period(event.start, event.end)}. Its peak, ${number(event.peak_ratio)} times the limit, was at `, peakLink(event, mapped(event)), "."),
     h("ul.list", event.values.map((value) => peakValue(value, event))),
     event.statistic !== "level" && [h("h3", "What contributed"), h(
       ".columns",

@@ -5,7 +5,7 @@ import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ago, capital, count, inOrder, ms, number, percent, quantityName, unit } from "../format.js";
 import { select, text } from "../forms.js";
-import { basisNote } from "../parts/period_cards.js";
+import { basisNote, comparable } from "../parts/period_cards.js";
 import { welcome } from "../parts/welcome.js";
 import { alertTitle, clockState, stateBadge, unconfirmedBadge } from "../parts/words.js";
 import { askedPeriod, periodControl, periodName } from "../period.js";
@@ -33,12 +33,15 @@ const health = (node) => h(".row", stateBadge(node.state), node.alerts.map(({ id
 function periodColumns({ sites, quantity, unit: of }) {
   // A node that moved in the period is shown where it stood longest.
   const ofNode = new Map(sites.toSorted((a, b) => a.capture - b.capture).map((site) => [site.node, site]));
+  const enough = comparable(sites);
+  // A patchy record's mean is of other days than the rest, so it ranks after them.
+  const rank = (site, name) => (site?.[name] == null ? 1e12 : 1e9 * (name === "mean" && !enough(site)) - site[name]);
   const column = (title, name, cell, look = "") => [
-    title, (node) => ofNode.has(node.name) && cell(ofNode.get(node.name)), `number.${look}`, (node) => -(ofNode.get(node.name)?.[name] ?? -1e9),
+    title, (node) => ofNode.has(node.name) && cell(ofNode.get(node.name)), `number.${look}`, (node) => rank(ofNode.get(node.name), name),
   ];
   return [
     ["Node", (node) => nodeLink(node.name, { quantity }), "name", (node) => node.name],
-    column(`Mean, ${unit(of)}`, "mean", ({ mean, unconfirmed }) => [unconfirmed && [unconfirmedBadge(), " "], number(mean)]),
+    column(`Mean, ${unit(of)}`, "mean", (site) => [site.unconfirmed && unconfirmedBadge(), !enough(site) && badge("Patchy"), ` ${number(site.mean)}`]),
     column("Highest hour", "highest", ({ highest }) => number(highest), "wide-only"),
     column("Hours in use", "capture", ({ capture }) => percent(capture)),
     column("Left out", "left_out", ({ left_out: share }) => percent(share, 1), "wide-only"),

@@ -35,6 +35,8 @@ export default async function settings(root) {
         field("When tomorrow will probably be over a daily limit of", select("warning_limits", WARNING_LIMITS, values.warning_limits)),
         field("When a node is silent for, minutes", numeric("silent_minutes", { value: values.silent_minutes, min: 2, required: true })),
       ),
+      field("When a site is past a threshold", text("thresholds", { value: values.thresholds, placeholder: "noise above 70, temperature below 0" }),
+        "Any quantity, or heat_index. For a mean of several hours: pm10 above 50 over 24 h."),
       destinations(values),
     ]),
     section("Old readings", values, [
