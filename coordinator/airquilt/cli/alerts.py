@@ -1,7 +1,7 @@
 """Commands for alerts, and for the operator's verdicts on readings."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,18 +12,16 @@ from airquilt.cli.common import (
     quantity_names,
     say,
     show_rows,
-    time_ms,
     with_store,
 )
 from airquilt.cli.groups import defers_to_subcommand
 from airquilt.cli.periods import AskedPeriod, period_options
-from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
+from airquilt.core.times import now_ms
 
 if TYPE_CHECKING:
     from airquilt.store import Store
 
 COLUMNS = ("id", "state", "cause", "node", "since", "opened", "updated", "closed", "snoozed_until", "message")
-MAX_CLOSED = 500
 
 
 @click.group(invoke_without_command=True)
@@ -35,20 +33,15 @@ def alerts(everything: bool, data: Path, style: str) -> None:
     if defers_to_subcommand():
         return
     from airquilt.services.alerts.conditions import with_clues
-    from airquilt.services.alerts.review import describe
-    from airquilt.store.alerts import closed_alerts, open_alerts
+    from airquilt.services.alerts.handling import MAX_CLOSED, AlertQuery, alert_rows
 
     with opened(data) as store:
-        found = open_alerts(store) + (
-            closed_alerts(store, since_ms=ALWAYS_MS, limit=MAX_CLOSED) if everything else []
-        )
-    brief = ("id", "state", "cause", "node", "message")
-    rows = [describe(alert, now_ms()) for alert in found]
+        rows = alert_rows(store, AlertQuery(closed=MAX_CLOSED if everything else 0), now_ms=now_ms())
     show_rows(
         COLUMNS,
         [row | {"message": with_clues(row)} for row in rows],
         style,
-        brief=brief,
+        brief=("id", "state", "cause", "node", "message"),
         empty="No open alerts. `airquilt serve` raises them; `airquilt faults` needs no server.",
     )
 
@@ -67,15 +60,13 @@ def ack(store: "Store", number: int) -> None:
 @alerts.command()
 @click.argument("number", type=int)
 @click.option("--hours", type=click.IntRange(0, 100_000), default=24, help="0 ends a snooze. Default: 24.")
-@data_option
-def snooze(number: int, hours: int, data: Path) -> None:
+@with_store
+def snooze(store: "Store", number: int, hours: int) -> None:
     """Hear nothing of this node and cause for a while."""
-    from airquilt.store import alerts
+    from airquilt.services.alerts import handling
 
-    until_ms = now_ms() + hours * HOUR_MS
-    with opened(data) as store:
-        alerts.snooze(store, number, until_ms=until_ms)
-    say(f"Alert {number} is snoozed until {iso(until_ms)}.")
+    until = handling.snooze(store, number, handling.Snooze(hours=hours), now_ms=now_ms())["snoozed_until"]
+    say(f"Alert {number} is snoozed until {until}." if until else f"Alert {number} is not snoozed.")
 
 
 @alerts.command()
@@ -83,12 +74,12 @@ def snooze(number: int, hours: int, data: Path) -> None:
 @click.argument("answer", type=click.Choice(["real", "fault"]))
 @click.option("--note", default="", help="Why.")
 @with_store
-def answer(store: "Store", number: int, answer: str, note: str) -> None:
+def answer(store: "Store", number: int, **options: Any) -> None:
     """Say whether an alert's readings are real air or a fault, until they recover."""
-    from airquilt.quality.verdicts import answer_alert
+    from airquilt.services.alerts import handling
 
-    ruling, *_ = answer_alert(store, number, real=answer == "real", note=note)
-    say(f"Your answer is in force; `airquilt verdicts --undo {ruling}` takes it back.")
+    ruling, *_ = handling.answer(store, number, handling.Answer.model_construct(**options))
+    say(f"Your answer is in force; `airquilt verdicts --undo {ruling['id']}` takes it back.")
 
 
 def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:
@@ -99,14 +90,11 @@ def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:
     @click.option("--quantity", "quantities", multiple=True, callback=quantity_names, help="Default: all.")
     @click.option("--note", default="", help="Why.")
     @with_store
-    def command(
-        store: "Store", node: str, start: str, end: str | None, quantities: list[str], note: str
-    ) -> None:
-        from airquilt.quality.verdicts import pass_verdict
+    def command(store: "Store", **options: Any) -> None:
+        from airquilt.services.alerts.handling import Judgement, judge
 
-        period = time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS)
-        for number in pass_verdict(store, node, quantities, *period, good=good, note=note):
-            say(f"Verdict {number} is in force; `airquilt verdicts --undo {number}` takes it back.")
+        for row in judge(store, Judgement.model_construct(**options), good=good):
+            say(f"Verdict {row['id']} is in force; `airquilt verdicts --undo {row['id']}` takes it back.")
 
     return command
 

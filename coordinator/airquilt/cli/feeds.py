@@ -16,6 +16,7 @@ from airquilt.cli.common import (
     opened,
     say,
     show_rows,
+    with_store,
     yes_option,
 )
 from airquilt.core.feed_kinds import FeedKind
@@ -161,17 +162,16 @@ def _describe(offer: "Offer", verb: str) -> None:
 
 
 @feed.command("list")
-@data_option
 @format_option
-def list_feeds(data: Path, style: str) -> None:
+@with_store
+def list_feeds(store: "Store", style: str) -> None:
     """Show how each feed is doing, with its credit and terms."""
     from msgspec import to_builtins
 
     from airquilt.core.times import now_ms
     from airquilt.services.feeds.listing import FeedRow, feed_rows
 
-    with opened(data) as store:
-        rows = [row for row in feed_rows(store, now_ms()) if row.state != "off"]
+    rows = [row for row in feed_rows(store, now_ms()) if row.state != "off"]
     columns = [name for name in FeedRow.__struct_fields__ if name not in ("gives", "key", "key_link")]
     brief = ("kind", "state", "nodes", "newest", "backlog", "problem")
     show_rows(
@@ -192,15 +192,14 @@ def list_feeds(data: Path, style: str) -> None:
 @feed.command()
 @click.argument("kind", type=KINDS)
 @click.option("--delete", is_flag=True, help="Also delete its nodes and their readings, or the weather.")
-@data_option
 @yes_option
-def remove(kind: FeedKind, delete: bool, data: Path, yes: bool) -> None:
+@with_store
+def remove(store: "Store", kind: FeedKind, delete: bool, yes: bool) -> None:
     """Stop polling a feed, and forget its key. What it has brought stays."""
     from airquilt.services.feeds.adding import remove_feed
     from airquilt.services.feeds.requests import FeedRemoval
 
-    with opened(data) as store:
-        nodes = asking(remove_feed, store, FeedRemoval, yes=yes, kind=kind, delete=delete)
+    nodes = asking(remove_feed, store, FeedRemoval, yes=yes, kind=kind, delete=delete)
     fate = "have been deleted" if delete else "stay, with their readings; --delete would remove them"
     say(f"The feed {kind} is removed." + (f" Its {nodes} nodes {fate}." if nodes else ""))
 

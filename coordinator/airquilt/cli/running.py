@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,10 +19,15 @@ from airquilt.cli.common import (
     opened,
     say,
     show_rows,
+    with_store,
     yes_option,
 )
 from airquilt.cli.groups import defers_to_subcommand
+from airquilt.core.times import as_datetime, iso, iso_or_none, now_ms
 from airquilt_agent.protocol.console import start_logging, stop_on_signals
+
+if TYPE_CHECKING:
+    from airquilt.store import Store
 
 DEFAULT_PORT = 8750
 port_number = click.IntRange(0, 65535)
@@ -116,7 +122,6 @@ def token(data: Path, name: str, login: bool) -> None:
     """Print a new API token."""
     if defers_to_subcommand():
         return
-    from airquilt.core.times import now_ms
     from airquilt.store import tokens
 
     with opened(data, create=True) as store:
@@ -129,28 +134,25 @@ def token(data: Path, name: str, login: bool) -> None:
 
 
 @token.command("list")
-@data_option
 @format_option
-def list_tokens(data: Path, style: str) -> None:
+@with_store
+def list_tokens(store: "Store", style: str) -> None:
     """List tokens, login links and browser sessions."""
-    from airquilt.core.times import iso, iso_or_none, now_ms
     from airquilt.store import tokens
 
-    with opened(data) as store:
-        found = tokens.listing(store, now_ms=now_ms())
+    found = tokens.listing(store, now_ms=now_ms())
     rows = [{**t._asdict(), "made": iso(t.made_ms), "expires": iso_or_none(t.expires_ms)} for t in found]
     show_rows(("id", "kind", "name", "made", "expires"), rows, style)
 
 
 @token.command("revoke")
 @click.argument("number", type=int)
-@data_option
-def revoke_token(number: int, data: Path) -> None:
+@with_store
+def revoke_token(store: "Store", number: int) -> None:
     """End a token, link or session."""
     from airquilt.store import tokens
 
-    with opened(data) as store:
-        tokens.revoke(store, number)
+    tokens.revoke(store, number)
     say(f"Token {number} no longer works.")
 
 
@@ -190,7 +192,6 @@ def config(name: str | None, values: tuple[str, ...], data: Path, style: str, ye
 @data_option
 def backup(folder: Path | None, data: Path) -> None:
     """Copy everything, keys included, into a new FOLDER. To restore, serve that folder."""
-    from airquilt.core.times import as_datetime, now_ms
     from airquilt.store.backup import back_up
 
     folder = folder or Path(f"airquilt-backup-{as_datetime(now_ms()):%Y%m%d-%H%M%S}")
@@ -220,13 +221,12 @@ def move_store(data: Path) -> None:
 
 
 @click.command()
-@data_option
-def rebuild(data: Path) -> None:
+@with_store
+def rebuild(store: "Store") -> None:
     """Work out all hourly values again from the readings."""
     from airquilt.store.compaction import rebuild_hours
 
-    with opened(data) as store:
-        rebuild_hours(store)
+    rebuild_hours(store)
     say("The hourly values have been rebuilt.")
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from airquilt.core.periods import Period
 from airquilt.store.database import Store
 from airquilt.store.network import MAX_NOTE_LENGTH, NotFound, get_node
+from airquilt.store.schema import quality
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
@@ -88,8 +89,7 @@ def add_verdict(
 
 def follow(store: Store, ruling: Verdict, end_ms: int, *, lasting: bool) -> None:
     """Note how far a ruling's episode has got, and whether it goes on."""
-    with store.writing() as sql:
-        sql.execute("UPDATE verdicts SET end_ms = ?, lasting = ? WHERE id = ?", (end_ms, lasting, ruling.id))
+    store.run(quality.verdicts.update().filter_by(id=ruling.id).values(end_ms=end_ms, lasting=lasting))
 
 
 def add_calibration(
@@ -118,12 +118,8 @@ def undo_verdict(store: Store, number: int, *, now_ms: int) -> None:
             raise NotFound(f"no verdict {number} is in force; `airquilt verdicts` lists those that are")
         # The rulings of one answer, for each particle size and spell, go together.
         for each in verdicts(store):
-            alike = (each.node_id, each.made_ms, each.answers) == (
-                verdict.node_id,
-                verdict.made_ms,
-                verdict.answers,
-            )
-            if each == verdict or (alike and verdict.answers):
+            together = (each.node_id, each.made_ms) == (verdict.node_id, verdict.made_ms)
+            if each == verdict or (together and each.answers == verdict.answers != ""):
                 sql.execute("UPDATE verdicts SET undone_ms = ? WHERE id = ?", (now_ms, each.id))
                 changed(store, each.node_id, Period(each.start_ms, each.end_ms))
 

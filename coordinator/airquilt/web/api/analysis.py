@@ -3,7 +3,6 @@
 from typing import Annotated, Literal, TypeVar
 
 import numpy as np
-from apiflask import APIBlueprint
 from flask import Response, jsonify, request
 from pydantic import Field
 
@@ -23,11 +22,12 @@ from airquilt.web.api import responses
 from airquilt.web.api.answers import Kept, answered
 from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.periods import AnyPeriod
+from airquilt.web.api.routes import Routes
 from airquilt.web.context import store, streamed
 
 Row = TypeVar("Row", SkillRow, TrendRow)
 
-blueprint = APIBlueprint("analysis", __name__)
+blueprint = Routes("analysis", __name__)
 
 
 class Narrowing(Ask):
@@ -56,14 +56,13 @@ class Evaluation(Ask):
 
 
 @blueprint.get("/forecasts")
-@blueprint.input(Narrowing, location="query")
-def list_forecasts(query_data: Narrowing) -> Annotated[Response, list[ForecastRow]]:
+def list_forecasts(asked: Narrowing) -> Annotated[Response, list[ForecastRow]]:
     """Each site 1 to 24 hours ahead, with 90% intervals and the sites it borrowed from."""
     try:
         forecasts = load_forecasts(store())
     except NotEnoughData:
         return jsonify([])
-    sites, quantities = ([name] if name else [] for name in (query_data.site, query_data.quantity))
+    sites, quantities = ([name] if name else [] for name in (asked.site, asked.quantity))
     if forecasts.standard != load_settings(store()).standard:  # Its AQI means nothing on today's scale.
         forecasts.mean[:, np.array(forecasts.quantities) == AQI] = np.nan
     return streamed(
@@ -72,25 +71,22 @@ def list_forecasts(query_data: Narrowing) -> Annotated[Response, list[ForecastRo
 
 
 @blueprint.get("/forecasts/skill")
-@blueprint.input(Narrowing, location="query")
-def list_skill(query_data: Narrowing) -> list[SkillRow]:
+def list_skill(asked: Narrowing) -> list[SkillRow]:
     """How recent forecasts fared against "same as now". A row with no site is for the network."""
-    return query_data.keep(found.rows if (found := results.load(store(), Skill)) else [])
+    return asked.keep(found.rows if (found := results.load(store(), Skill)) else [])
 
 
 @blueprint.get("/trends")
-@blueprint.input(Narrowing, location="query")
-def list_trends(query_data: Narrowing) -> list[TrendRow]:
+def list_trends(asked: Narrowing) -> list[TrendRow]:
     """Each site's long-term change per year."""
-    return query_data.keep(found.rows if (found := results.load(store(), Trends)) else [])
+    return asked.keep(found.rows if (found := results.load(store(), Trends)) else [])
 
 
 @blueprint.get("/faults")
-@blueprint.input(During, location="query")
-def list_faults(query_data: During) -> Annotated[Response, list[Finding]]:
+def list_faults(asked: During) -> Annotated[Response, list[Finding]]:
     """The sensor faults and the unconfirmed episodes of the recent weeks or of a period, with their evidence."""
-    if period := query_data.period():
-        return responses.with_times(answered(faults_of, FaultsRequest(period), as_is=query_data.as_is))
+    if period := asked.period():
+        return responses.with_times(answered(faults_of, FaultsRequest(period), as_is=asked.as_is))
     return responses.with_times(findings(store()))
 
 
@@ -110,7 +106,6 @@ def get_patterns(query_data: Method) -> Annotated[Response, Patterns]:
 
 
 @blueprint.post("/evaluations")
-@blueprint.input(Evaluation)
-def evaluate(json_data: Evaluation) -> Started:
+def evaluate(asked: Evaluation) -> Started:
     """Cross-validate every method on this network. The job's result has `rows`."""
-    return started("evaluate", json_data.quantities)
+    return started("evaluate", asked.quantities)

@@ -3,7 +3,6 @@
 import gzip
 from typing import Annotated
 
-from apiflask import APIBlueprint
 from flask import Response, jsonify, request
 from pydantic import ConfigDict, Field
 
@@ -24,12 +23,13 @@ from airquilt.store.readings import Selection
 from airquilt.web.api import responses
 from airquilt.web.api.answers import Kept, answered
 from airquilt.web.api.periods import AnyPeriod
+from airquilt.web.api.routes import Routes
 from airquilt.web.api.uploads import ANY_RESPONSES, AnyDownload, as_binary_download, as_download
 from airquilt.web.context import store, streamed, zone
 
 GEOJSON = "application/geo+json"
 
-blueprint = APIBlueprint("maps", __name__)
+blueprint = Routes("maps", __name__)
 gives_geojson = blueprint.doc(responses=responses.file_of(GEOJSON))
 
 
@@ -67,12 +67,11 @@ class PeriodDownload(OfPeriod, AnyDownload):
 
 
 @blueprint.get("/map.geojson")
-@blueprint.input(Layer, location="query")
 @gives_geojson
-def get_geojson(query_data: Layer) -> Response:
+def get_geojson(asked: Layer) -> Response:
     """The newest hour, a polygon for each cell. While there is no map it is empty, and has `waiting`."""
     try:
-        table = exports.export(store(), "map", Selection(quantities=[query_data.quantity or AQI]))
+        table = exports.export(store(), "map", Selection(quantities=[asked.quantity or AQI]))
     except NotEnoughData as waiting:
         response = jsonify(type="FeatureCollection", features=[], waiting=str(waiting))
         response.mimetype = GEOJSON
@@ -81,18 +80,17 @@ def get_geojson(query_data: Layer) -> Response:
 
 
 @blueprint.get("/map")
-@blueprint.input(Hour, location="query")
-def get_hour(query_data: Hour) -> MapHour:
+def get_hour(asked: Hour) -> MapHour:
     """Any past hour, or one of the forecast, as compact lists. Those from `first` to `last` are ready too.
 
     `mean`, `low` and `high` have an item for each cell of `grid`, west to east and then south to north.
     `nodes` has each node's own value. `unconfirmed_cells` and `unconfirmed_nodes` say which rest on readings
     that may be a local event or a fault. An AQI is on the scale of `standard`.
     """
-    at_ms = parse_time(query_data.time, zone()) if query_data.time else None
-    if layer := stored_layer(store(), query_data.quantity, at_ms):
+    at_ms = parse_time(asked.time, zone()) if asked.time else None
+    if layer := stored_layer(store(), asked.quantity, at_ms):
         return map_hour(store(), layer, at_ms)
-    return past_hour(_past(query_data, at_ms or 0), at_ms or 0)
+    return past_hour(_past(asked, at_ms or 0), at_ms or 0)
 
 
 def _past(asked: Hour, at_ms: int) -> PastMaps:
@@ -101,27 +99,24 @@ def _past(asked: Hour, at_ms: int) -> PastMaps:
 
 
 @blueprint.get("/map/point")
-@blueprint.input(Point, location="query")
-def get_point(query_data: Point) -> MapPoint:
+def get_point(asked: Point) -> MapPoint:
     """The estimate and its 90% interval at one place, over the last day and the next, or the days around `time`."""
-    at_ms = parse_time(query_data.time, zone()) if query_data.time else None
-    layer = stored_layer(store(), query_data.quantity, at_ms) or _past(query_data, at_ms or 0).layer
-    return map_point(layer, query_data.lat, query_data.lon)
+    at_ms = parse_time(asked.time, zone()) if asked.time else None
+    layer = stored_layer(store(), asked.quantity, at_ms) or _past(asked, at_ms or 0).layer
+    return map_point(layer, asked.lat, asked.lon)
 
 
 @blueprint.get("/map/period")
-@blueprint.input(OfPeriod, location="query")
-def get_period(query_data: OfPeriod) -> Annotated[Response, MeanMap]:
+def get_period(asked: OfPeriod) -> Annotated[Response, MeanMap]:
     """A period's mean, and its days over a limit, with 90% intervals. Default: the last 30 days."""
-    return responses.with_times(query_data.answer())
+    return responses.with_times(asked.answer())
 
 
 @blueprint.get("/map/period/file")
-@blueprint.input(PeriodDownload, location="query")
 @blueprint.doc(responses=ANY_RESPONSES)
-def download_period(query_data: PeriodDownload) -> Response:
+def download_period(asked: PeriodDownload) -> Response:
     """The same as a table of cells, a GeoTIFF or NetCDF."""
-    table, style = mean_map_table([query_data.answer()]), query_data.format
+    table, style = mean_map_table([asked.answer()]), asked.format
     if style in binary.FORMATS:
         return as_binary_download(lambda path: binary.write(table, style, path, zone()), "mean-map", style)
     return as_download(table, "mean-map", style)
