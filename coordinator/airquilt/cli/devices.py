@@ -53,8 +53,6 @@ def print_setup(store: "Store", name: str, style: str = "text") -> None:
         click.echo(f"{step['text']}\n\n{textwrap.indent(step['code'], '    ')}\n")
     for caution in found["cautions"]:
         say(caution["text"] + (f"\n\n    {caution['code']}\n" if caution["code"] else ""))
-    if any("device id" in caution["text"] for caution in found["cautions"]):
-        say(f"\n    airquilt device set {shlex.quote(found['name'])} --device-id ID\n")
     if not store.get("page") and not store.get("broker"):
         say(
             f"`airquilt serve` has not run in {store.folder}, so that is its usual address on this machine. "

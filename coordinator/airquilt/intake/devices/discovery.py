@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from airquilt.formats.aliases import label_for
-from airquilt.intake.devices.kind import Message, Value, document, number
+from airquilt.intake.devices.kind import Message, Value, document, measured
 from airquilt.store.devices import Announced
 from airquilt_agent.protocol.quantities import LabelError, parse_label
 
@@ -39,6 +39,11 @@ _TEMPLATE = re.compile(
     rf"\{{\{{\s*(?:value|value_json((?:{_STEP.pattern})+))"
     r"(?:\s*\|\s*(?:float|int|round|is_defined|default)(?:\([\w\s,.'\"-]*\))?)*\s*}}"
 )
+
+
+def topics_of_esphome(prefix: str) -> list[str]:
+    """Where one such device announces itself: as we tell it to, or as it does by default."""
+    return [f"{prefix}/sensor/+/+/config", f"{PREFIX}/sensor/{prefix}/+/config"]
 
 
 def announced_on(broker: int, topic: str, body: bytes) -> list[Announced]:
@@ -91,4 +96,4 @@ def read(message: Message, sensors: Sequence[Announced]) -> Iterator[Value]:
         with suppress(LookupError, TypeError):  # A message need not hold every sensor.
             for step in path:
                 given = given[step]
-            yield Value(sensor.field, parse_label(sensor.label) if sensor.label else None, number(given))
+            yield Value(sensor.field, parse_label(sensor.label) if sensor.label else None, measured(given))

@@ -12,7 +12,7 @@ import numpy as np
 
 from airquilt.formats.aliases import is_housekeeping, label_for
 from airquilt.formats.plausibility import likelier_unit
-from airquilt.intake.devices.kind import Unreadable, Value
+from airquilt.intake.devices.kind import GARBLED, Unreadable, Value
 from airquilt.store.devices import Field
 from airquilt_agent.protocol.quantities import QUANTITIES, Label, LabelError, parse_label, quantity_named
 
@@ -31,23 +31,31 @@ def understood(value: Value, fields: dict[str, Field], *, mapped: bool) -> Value
     Unless it is `mapped`, a device's fields are its chips, and only their number is checked.
     """
     name = "".join(filter(str.isprintable, value.channel[-MAX_NAME:])).strip()
-    if (field := fields.get(name)) is None:
+    field = fields.get(name)
+    if value.number == GARBLED:
+        if field.label if mapped and field else value.label or _guess(name, 0):
+            raise Unreadable(f"a value of '{name}' is not a number")
+        return None  # Devices also send text, such as their version.
+    if field is None:
         if not name or (not value.label and is_housekeeping(name)):
             return None
         if len(fields) >= MAX_FIELDS:
             raise Unreadable(f"a device may have {MAX_FIELDS} fields, and '{name}' is one more")
         guess = (value.label or _guess(name, value.number)) if mapped else None
-        # A second field of one quantity may be a day's mean or another room's, unless its name is plain.
-        taken = (
-            set()
-            if quantity_named(name)
-            else {parse_label(f.label).quantity for f in fields.values() if f.label}
-        )
-        free = guess and guess.quantity not in taken and not _NOT_THE_AIR.search(name)
-        field = fields[name] = Field(str(guess) if free else "")
-    elif value.label and field.label and not field.chosen:
-        field.label = str(value.label)  # The device has stated its unit since, or changed it.
+        field = fields[name] = Field(_if_free(guess, name, fields))
+    elif (
+        mapped and value.label and not field.chosen
+    ):  # The device has said since what it is, or changed its unit.
+        field.label = str(value.label) if field.label else _if_free(value.label, name, fields)
     return value._replace(channel=name, label=label_of(name, field) if mapped else value.label)
+
+
+def _if_free(label: Label | None, name: str, fields: dict[str, Field]) -> str:
+    """A second field of one quantity may be a day's mean or another room's, unless its name is plain."""
+    if not label or _NOT_THE_AIR.search(name):
+        return ""
+    taken = {parse_label(field.label).quantity for field in fields.values() if field.label}
+    return str(label) if label.quantity not in taken or quantity_named(name) else ""
 
 
 def label_of(name: str, field: Field) -> Label:

@@ -10,10 +10,12 @@ from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from airquilt.core.times import FOREVER_MS
+from airquilt.formats.numbers import is_missing
 from airquilt_agent.protocol.quantities import Label
 
 EARLIEST_MS = 1_000_000_000_000  # September 2001. A clock that says less has never been set.
 MAX_DEPTH = 4
+GARBLED = math.inf
 
 
 class Unreadable(Exception):
@@ -87,6 +89,12 @@ def number(given: object) -> float:
     return math.nan
 
 
+def measured(given: object) -> float:
+    """As `number`, but GARBLED for text that is neither a number nor a mark for a missing one."""
+    is_text = isinstance(given, str) and not is_missing(given) and given not in ("unavailable", "unknown")
+    return GARBLED if math.isnan(value := number(given)) and is_text else value
+
+
 def named(
     fields: Mapping[str, Any],
     labels: Mapping[str, Label],
@@ -96,7 +104,7 @@ def named(
 ) -> Iterator[Value]:
     """Those of the fields that have a label."""
     return (
-        Value(channel, label, number(fields[key]), time_ms, model)
+        Value(channel, label, measured(fields[key]), time_ms, model)
         for key, label in labels.items()
         if key in fields
     )
@@ -106,7 +114,7 @@ def leaves(tree: Any, prefix: str = "", depth: int = MAX_DEPTH) -> Iterator[tupl
     """Each number in nested objects and lists, under a name such as `air.pm25`."""
     for key, given in tree.items() if isinstance(tree, dict) else enumerate(tree):
         if not isinstance(given, dict | list):
-            yield f"{prefix}{key}", number(given)
+            yield f"{prefix}{key}", measured(given)
         elif depth > 1:
             yield from leaves(given, f"{prefix}{key}.", depth - 1)
 

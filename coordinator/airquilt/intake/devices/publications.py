@@ -78,9 +78,11 @@ class Publications:
         """What to subscribe to. None overlaps a wider one, or a broker might deliver its messages twice."""
         if (broker, discover) not in self._filters:
             wide = _usual_filters() if discover else []
-            own = {
-                credentials.topic(d) for d in self._devices if d.broker == broker and (d.topic or not wide)
-            } - {""}
+            there = [d for d in self._devices if d.broker == broker and (d.topic or not discover)]
+            own = {*map(credentials.topic, there)} - {""}
+            for device in there:
+                if device.kind == "esphome" and not discover:
+                    own.update(discovery.topics_of_esphome(credentials.sender(device)))
             wide += [topic for topic in own if re.search("[+#]", topic)]
             own |= {topic for on, topic in self._sensors if on == broker}
             narrow = {topic for topic in own if not any(topic_matches_sub(each, topic) for each in wide)}

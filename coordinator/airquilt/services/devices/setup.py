@@ -1,5 +1,6 @@
 """Where a device must send, with which secret, and exactly what to type into it."""
 
+import shlex
 from typing import NotRequired, TypedDict
 from urllib.parse import urlsplit
 
@@ -85,17 +86,15 @@ def setup(store: Store, name: str) -> Setup:
         _posting(store, found, device, kind)
     if kind.publish_steps:
         _publishing(store, found, device, kind)
-    if kind.sender_is and not device.sender and kind.sender_at:
-        _caution(
-            found,
-            f"A webhook carries every device of its application, and this node takes the first that it hears. "
-            f"If there are several, give it its {kind.sender_is} as its device id.",
+    if kind.sender_is and not device.sender:
+        why = (
+            "A webhook carries every device of its application, and this node takes the first that it hears. "
+            "If there are several,"
+            if kind.sender_at
+            else "It chooses its own topic, so nothing is taken until you"
         )
-    elif kind.sender_is and not device.sender:
-        _caution(
-            found,
-            f"It publishes under its own {kind.sender_is}, so nothing is taken until you give that as its device id.",
-        )
+        command = f"airquilt device set {shlex.quote(device.name)} --device-id ID"
+        _caution(found, f"{why} give its {kind.sender_is}.", command)
     return found
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from airquilt.core.sensor_models import model_name
-from airquilt.intake.devices.kind import Kind, Message, Step, Value, document, number
+from airquilt.intake.devices.kind import Kind, Message, Step, Value, document, measured
 from airquilt_agent.protocol.quantities import make_label
 
 CHIPS = {"SDS": "SDS011", "PMS": "PMS5003", "": "DHT22"}
@@ -24,7 +24,7 @@ def read(message: Message) -> Iterator[Value]:
         prefix, _, measure = name.partition("_") if "_" in name else ("", "", name)
         if measure in LABELS and name not in ("P1", "P2"):  # Those two are a PPD42's counts.
             chip = CHIPS.get(prefix, prefix)
-            yield Value(chip, LABELS[measure], number(item.get("value")), model=model_name(chip))
+            yield Value(chip, LABELS[measure], measured(item.get("value")), model=model_name(chip))
 
 
 STEP = Step(

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from airquilt.intake.devices.kind import Kind, Message, Step, Value, number
+from airquilt.intake.devices.kind import Kind, Message, Step, Value, measured
 
 
 def read(message: Message) -> Iterator[Value]:
-    """Text sensors use the same topics, so what is no number is passed over."""
-    yield Value(message.topic.split("/")[-2], None, number(message.body.decode()))
+    yield Value(message.topic.split("/")[-2], None, measured(message.body.decode(errors="replace")))
 
 
 STEP = Step(

@@ -30,7 +30,7 @@ def read(message: Message) -> Iterator[Value]:
             time_ms = stated_ms(stated[0], message.zone) if stated else None
             if not 0 <= (period_s := number(row.pop("period_s", 0))) <= 366 * 86_400:
                 raise Unreadable("`period_s` must be a number of seconds, up to a year")
-            if None not in row.values() and all(math.isnan(value) for _, value in leaves(row)):
+            if None not in row.values() and not any(math.isfinite(value) for _, value in leaves(row)):
                 raise Unreadable('a reading holds no number; write it like {"pm25": 12.5}')
             yield from (
                 Value(name, None, value, time_ms, "", round(1000 * period_s)) for name, value in leaves(row)
