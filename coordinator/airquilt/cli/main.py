@@ -12,6 +12,7 @@ import click
 from airquilt.cli import (
     alerts,
     analysis,
+    areas,
     calibration,
     clock,
     devices,
@@ -24,6 +25,7 @@ from airquilt.cli import (
     planning,
     running,
     sites,
+    statistics,
 )
 from airquilt_agent.protocol.console import PlainErrors
 from airquilt_agent.protocol.version import __version__
@@ -38,6 +40,7 @@ def airquilt() -> None:
 for module in (
     alerts,
     analysis,
+    areas,
     calibration,
     clock,
     devices,
@@ -50,6 +53,7 @@ for module in (
     planning,
     running,
     sites,
+    statistics,
 ):
     for command in module.COMMANDS:
         airquilt.add_command(command)

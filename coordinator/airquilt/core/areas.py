@@ -1,9 +1,8 @@
 """Districts, and places such as schools."""
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-if TYPE_CHECKING:
-    import shapely
+import shapely
 
 AreaKind = Literal["district", "place"]
 
@@ -16,6 +15,11 @@ class Area(NamedTuple):
 
     name: str
     kind: AreaKind
-    geometry: "shapely.Geometry"
+    geometry: shapely.Geometry
     population: float | None = None
     category: str = ""
+
+    @property
+    def position(self) -> tuple[float, float]:
+        """A place's latitude and longitude."""
+        return float(shapely.get_y(self.geometry)), float(shapely.get_x(self.geometry))

@@ -26,11 +26,13 @@ def query(
     *,
     everything: bool = False,
     with_faults: bool = True,
+    reference_c: float | None = None,
 ) -> Hourly:
     """Corrected, flagged values of the hours that `period` touches. It loads only those, and writes nothing.
 
     By default it gives all sites that have any of the quantities, and all quantities that are analysed.
     `everything` adds a board's own numbers, such as battery.
+    Gases that were read in ppb become µg/m³ at `reference_c`, which is by default the AQI standard's.
     Without faults, twins are judged afresh and rulings and automatic corrections are left off, as examination needs.
     """
     if not 0 < len(period.hours) <= MAX_HOURS:
@@ -44,7 +46,7 @@ def query(
             period,
             deployments,
             quantities,
-            reference_c=load_settings(store).aqi.reference_c,
+            reference_c=reference_c or load_settings(store).aqi.reference_c,
             also=overlay.needs(quantities=quantities),
             unpaired=overlay.unpaired,
             everything=everything,

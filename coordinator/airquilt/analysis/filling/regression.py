@@ -105,11 +105,13 @@ class Regression:
         fit = self._fit(station)
         return np.full(len(self.series), np.nan) if fit is None else fit.values
 
-    def mean(self, station: int) -> MeanEstimate | None:
-        measured = self._present[station]
+    def mean(self, station: int, in_use: Floats | None = None) -> MeanEstimate | None:
+        """`in_use` has the station's hours with those that count, but were not to be fitted to."""
+        own = self.series[:, station] if in_use is None else in_use
+        measured = np.isfinite(own)
         if (self._seen | measured).mean() < LEAST_SEEN or (fit := self._fit(station)) is None:
             return None
-        filled = np.where(measured, self.series[:, station], fit.values)
+        filled = np.where(measured, own, fit.values)
         freedom = len(fit.drifts) + PRIOR_DONORS
         drift = np.sqrt((fit.drifts @ fit.drifts + PRIOR_DONORS * PRIOR_DRIFT**2) / freedom)
         reach, gaps = stdtrit(freedom, 0.95) * drift, ~measured

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from airquilt.analysis.model import Bools, Floats, Ints
+from airquilt.core.limit_names import LimitsName
 from airquilt_agent.protocol.quantities import Label, conversion
 
 Averaging = Literal["year", "season", "day", "8h", "hour"]
@@ -62,7 +63,7 @@ class LimitSet(NamedTuple):
     `indicative_capture` is less, where low-cost sensors may have less: for annual means, and for shorter ones.
     """
 
-    name: str
+    name: LimitsName
     title: str
     short_title: str
     noun: str  # What its limits are called.
@@ -80,6 +81,10 @@ class LimitSet(NamedTuple):
 
     def unit(self, quantity: str) -> str:
         return next((limit.unit for limit in self.of(quantity)), "ug/m3")
+
+    def allowance(self, limit: Limit) -> int:
+        """How many days or hours of a full year may exceed the level."""
+        return int(self.nth_highest(limit, np.array(365))) - 1 if limit.allowed is None else limit.allowed
 
     def nth_highest(self, limit: Limit, samples: Ints) -> Ints:
         """Which of so many valid days or hours is the limit's percentile. No value is interpolated."""

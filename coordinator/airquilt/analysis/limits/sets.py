@@ -109,4 +109,4 @@ _US = LimitSet(
     ),
 )
 
-LIMIT_SETS = {each.name: each for each in (_WHO, _EU_2008, _EU_2030, _US)}
+LIMIT_SETS: dict[str, LimitSet] = {each.name: each for each in (_WHO, _EU_2008, _EU_2030, _US)}

@@ -122,10 +122,8 @@ class _Test:
         nth = self.limits.nth_highest(limit, np.isfinite(samples).sum(axis=(1, 2)))
         counted, allowed = name.split("_")[0], limit.allowed
         if allowed is None:  # What a year allows: the one that is asked about, or else a full one.
-            in_a_year = self.limits.nth_highest(limit, np.full(len(record), 365))
-            yearly = (
-                np.where(record.span.is_a_year & (record.counts.mean(axis=1) >= 18), nth, in_a_year) - 1.0
-            )
+            whole = record.span.is_a_year & (record.counts.mean(axis=1) >= 24 * self.limits.capture)
+            yearly = np.where(whole, nth - 1.0, self.limits.allowance(limit))
             yield Figure(name, counted, self._count(samples), yearly, verdict, limit.level, notes)
         else:
             yield Figure(name, counted, self._count(samples), allowed, verdict, limit.level, notes)

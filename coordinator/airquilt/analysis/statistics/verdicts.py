@@ -10,6 +10,8 @@ from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.analysis.statistics.figures import Verdict
 from airquilt.analysis.statistics.record import Span
 
+ALONE_ABOVE, ALONE_WITHIN = "this one alone is above the limit", "this one alone is within the limit"
+
 
 class Outcome(NamedTuple):
     """One year against one limit. Arrays are (site,).
@@ -78,10 +80,9 @@ def _judged(window: Sequence[Outcome], rule: Rule) -> Judgement:
         elif proven[site]:
             notes[site] = "the measured hours alone prove it"
         elif complete[-1, site]:
-            side = "above" if values[-1, site] > rule.edge else "within"
-            notes[site] = f"needs {rule.fewest_years} complete years; this one alone is {side} the limit"
+            alone = ALONE_ABOVE if values[-1, site] > rule.edge else ALONE_WITHIN
+            notes[site] = f"needs {rule.fewest_years} complete years; {alone}"
         else:
-            notes[site] = (
-                f"{np.floor(100 * capture[-1, site]):.0f}% of the year counts, too little or too uneven"
-            )
+            share = int(100 * capture[-1, site])
+            notes[site] = f"only {share}% of the year counts" + ", or too little of a season" * (share >= 50)
     return Judgement(verdict, notes, over_years)

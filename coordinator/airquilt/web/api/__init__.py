@@ -13,6 +13,7 @@ from airquilt.web.api import (
     network,
     nodes,
     plan,
+    statistics,
 )
 
 BLUEPRINTS = [
@@ -24,6 +25,7 @@ BLUEPRINTS = [
         alerts,
         analysis,
         history,
+        statistics,
         calibration,
         plan,
         data,

@@ -7,7 +7,7 @@ import { refreshStatus, status } from "./status.js";
 import { empty, toast } from "./ui.js";
 import { address, beginVisit, link, visitSignal } from "./visit.js";
 
-const PAGES = ["overview", "nodes", "enrol", "node", "faults", "alerts", "patterns", "calibrate", "plan", "data", "feeds", "settings"];
+const PAGES = ["overview", "nodes", "enrol", "node", "faults", "alerts", "patterns", "statistics", "calibrate", "plan", "data", "feeds", "settings"];
 const TAB_OF = { overview: "", enrol: "nodes", node: "nodes", faults: "nodes", feeds: "data" };
 const STATUS_EVERY_MS = 5000;
 

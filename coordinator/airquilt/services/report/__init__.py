@@ -1,0 +1,181 @@
+"""A period's report, for people who did not run the network. See docs/report.md."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from msgspec import Struct
+from shapely.geometry import shape
+
+from airquilt.analysis.landuse import LandUse
+from airquilt.analysis.model import NotEnoughData
+from airquilt.core.areas import Area
+from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
+from airquilt.core.periods import Period
+from airquilt.formats.report import Document, Finding, Listing, Section, render
+from airquilt.formats.report.maps import Ground
+from airquilt.formats.wording import capital, count, listed
+from airquilt.services.feeds.listing import credits
+from airquilt.services.history.answers import Say
+from airquilt.services.history.summary import SummaryRequest, summarise
+from airquilt.services.land_use import load_land_use
+from airquilt.services.report import air, change, closing, people, surroundings
+from airquilt.services.report.subject import Subject
+from airquilt.services.statistics.exposure import period_mean_map, rank_areas
+from airquilt.services.statistics.scope import Scope, scope_of
+from airquilt.services.statistics.sites import assess, no_readings
+from airquilt.store import Store
+from airquilt.store.areas import load_areas
+from airquilt.store.settings import load_settings
+from airquilt_agent.protocol.quantities import POLLUTANTS
+from airquilt_agent.protocol.version import __version__
+
+ALWAYS_IN_FULL = ("pm25", "pm10", "no2", "o3")  # The others get drawings only where they broke a limit.
+FEWEST_TO_MAP = 3
+RANKED_POLLUTANTS = 2
+STREET_POINTS = 6000
+WHOLE = 0.9  # Readings on fewer of the period's days than this are mentioned on the first page.
+
+
+class ReportRequest(Struct, frozen=True):
+    """By default, the latest calendar year. `place` is the city's name, and the rest is as for statistics."""
+
+    period: Period | None = None
+    limits: LimitsName = DEFAULT_LIMITS
+    quantities: tuple[str, ...] = ()
+    areas: tuple[Area, ...] | None = None
+    rural: str | None = None
+    place: str | None = None
+
+
+class Report(Struct):
+    file_name: str
+    html: str
+
+
+def write_report(store: Store, request: ReportRequest, say: Say) -> Report:
+    scope, land_use = scope_of(store, request.period, request.limits, say), load_land_use(store)
+    areas = load_areas(store) if request.areas is None else request.areas
+    subjects, ground = _subjects(store, scope, request, say), _ground(areas, land_use)
+    findings, sections = _air(store, [s for s in subjects if s.quantity in POLLUTANTS], areas, ground, say)
+    for subject in subjects:
+        if subject.quantity not in POLLUTANTS:
+            found, section = surroundings.TELLERS.get(subject.quantity, surroundings.tell_other)(subject)
+            findings, sections = findings + found, [*sections, section]
+    sources = [f"{credit['text']} ({credit['link']})" for credit in credits(store)] + (
+        [land_use.credit] if land_use else []
+    )
+    say("Writing the report.")
+    document = Document(
+        title=_title(scope, subjects, request.place),
+        subtitle=_subtitle(scope, subjects),
+        findings=findings or [Finding(sections[0].paragraphs[0])],
+        caution=closing.caution(subjects),
+        overview=_overview(scope, subjects),
+        sections=[
+            *sections,
+            closing.quality_section(subjects),
+            closing.methods_section(scope, subjects, sources),
+            closing.sites_section(subjects),
+        ],
+        footer=f"Made with airquilt {__version__} from the network's own readings.",
+    )
+    name = scope.span.year or "-to-".join(map(str, scope.span.dates))
+    return Report(f"airquilt-report-{name}.html", render(document))
+
+
+def _in_full(subject: Subject) -> bool:
+    return subject.quantity in ALWAYS_IN_FULL or bool(air.exceeded(subject))
+
+
+def _subjects(store: Store, scope: Scope, request: ReportRequest, say: Say) -> list[Subject]:
+    subjects, reference_c = [], load_settings(store).aqi.reference_c
+    for assessed in assess(store, scope, request.quantities, request.rural, say):
+        if not (subject := Subject(scope, assessed, reference_c)).hours:
+            continue
+        subjects.append(subject)
+        with suppress(NotEnoughData):
+            subject.summary = summarise(store, SummaryRequest(scope.span.period, subject.quantity), say)
+        if (
+            subject.quantity in POLLUTANTS
+            and _in_full(subject)
+            and subject.sites.located.sum() >= FEWEST_TO_MAP
+        ):
+            with suppress(NotEnoughData):
+                subject.map = period_mean_map(store, scope, subject.quantity, say)
+    if not subjects:
+        raise no_readings(scope, request.quantities, " from outdoor sites")
+    return subjects
+
+
+def _ground(areas: Sequence[Area], land_use: LandUse | None) -> Ground:
+    streets = land_use.streets_geojson(max_points=STREET_POINTS)["features"] if land_use else []
+    districts = [(area.name, area.geometry) for area in areas if area.kind == "district"]
+    return Ground(districts, [shape(street["geometry"]) for street in streets])
+
+
+def _air(
+    store: Store, pollutants: list[Subject], areas: Sequence[Area], ground: Ground, say: Say
+) -> tuple[list[Finding], list[Section]]:
+    """The pollutants that broke a limit lead."""
+    pollutants = sorted(pollutants, key=lambda subject: not air.exceeded(subject))
+    changes = {
+        each.quantity: found for each in pollutants if (found := change.year_on_year(store, each, say))
+    }
+    rankings = [(s, rank_areas(store, s.scope, areas, s.map)) for s in pollutants if areas and s.map]
+    rankings = [each for each in rankings if any(area.mean for area in each[1].areas)][:RANKED_POLLUTANTS]
+    findings = [*air.pollutant_findings(pollutants)]
+    if main := [each for each in changes.values() if _in_full(each.subject)]:
+        claim = f"Compared with {main[0].year_before}, {listed([each.brief for each in main])}."
+        findings.append(Finding(claim, change.WEATHER))
+    if rankings:
+        findings += people.people_findings(*rankings[0])
+    if pollutants:
+        findings += air.episode_finding(pollutants[0])
+    sections = [
+        air.pollutant_section(
+            each,
+            ground,
+            changes[each.quantity].sentence if each.quantity in changes else "",
+            in_full=_in_full(each),
+        )
+        for each in pollutants
+    ]
+    return findings, sections + ([people.people_section(rankings, ground, areas)] if rankings else [])
+
+
+def _title(scope: Scope, subjects: Sequence[Subject], place: str | None) -> str:
+    topics = [
+        "air quality" if s.quantity in POLLUTANTS else "heat" if s.quantity == "temperature" else s.name
+        for s in subjects
+    ]
+    where, joint = f" in {place}" if place else "", " in" if scope.span.year and not place else ","
+    return f"{capital(listed([*dict.fromkeys(topics)]))}{where}{joint} {scope.covered.period}"
+
+
+def _subtitle(scope: Scope, subjects: Sequence[Subject]) -> str:
+    sites = {name for subject in subjects for name in subject.sites.ids}
+    words = f"What the network measured at {count(len(sites), 'site')}"
+    words += (
+        f", held against {scope.limits.title}." if any(s.quantity in POLLUTANTS for s in subjects) else "."
+    )
+    read = np.any([subject.has_readings for subject in subjects], axis=0)
+    if read.mean() < WHOLE:
+        first, last = (f"{day.day} {day:%B %Y}" for day in subjects[0].days[read][[0, -1]].tolist())
+        words += (
+            f" There are readings on only {read.sum():,} of the {len(read):,} days, from {first} to {last}."
+        )
+    return words
+
+
+def _overview(scope: Scope, subjects: Sequence[Subject]) -> Listing | None:
+    rows = [
+        row
+        for subject in subjects
+        for row in (surroundings.noise_overview if subject.quantity == "noise" else air.overview_rows)(
+            subject
+        )
+    ]
+    noun = scope.limits.noun
+    headings = ["", capital(noun), "Exceeded", "Met", "Too little data"]
+    return Listing(f"How many sites exceeded each {noun}", headings, rows, text_columns=2) if rows else None

@@ -1,0 +1,157 @@
+"""What the report says of districts and places."""
+
+from collections.abc import Iterator, Sequence
+
+from airquilt.core.areas import Area
+from airquilt.formats.report import Cell, Drawing, Finding, Listing, Section, charts
+from airquilt.formats.report.charts import Mark, Threshold
+from airquilt.formats.report.maps import Ground
+from airquilt.formats.wording import capital, figure, level, unit_of
+from airquilt.services.report import drawings
+from airquilt.services.report.subject import Subject
+from airquilt.services.statistics.exposure import AreaExposure, Ranged, Ranking, verdict_on, worst_first
+
+MOST_ROWS = 40
+
+
+def _ranked(ranking: Ranking, kind: str) -> list[tuple[AreaExposure, Ranged]]:
+    return [
+        (area, area.mean)
+        for area in sorted(ranking.areas, key=worst_first)
+        if area.kind == kind and area.mean
+    ]
+
+
+def _people(number: float) -> str:
+    """Three figures are more than the map is good for."""
+    return f"{float(f'{number:.3g}'):,.0f}"
+
+
+def _range(over: Ranged) -> str:
+    low, high = _people(over.low), _people(over.high)
+    return "" if low == high else f" The true number could be anywhere from {low} to {high}."
+
+
+def people_findings(subject: Subject, ranking: Ranking) -> Iterator[Finding]:
+    limits = subject.scope.limits
+    if len(districts := _ranked(ranking, "district")) > 1:
+        (worst, high), (best, low) = districts[0], districts[-1]
+        rivals = int(worst.rank.high) - 1 if worst.rank else 0
+        if high.low <= low.high:
+            doubt = "The differences between districts are within the map's uncertainty."
+        else:
+            doubt = f"Within the map's uncertainty, {rivals:,} of the others could be as high." * bool(rivals)
+        yield Finding(
+            f"{worst.name} had the highest estimated {subject.name} of {len(districts):,} districts.",
+            f"Its mean was {subject.amount(subject.factor * high.value)}, against "
+            f"{subject.amount(subject.factor * low.value)} in {best.name}, the cleanest. {doubt}",
+        )
+    for city, _ in _ranked(ranking, "city"):
+        annual = limits.limit(subject.quantity, "year")
+        if annual and city.people_over and city.population:
+            counted, away = city.population * city.mapped, city.population * (1 - city.mapped)
+            yield Finding(
+                f"About {_people(city.people_over.value)} people lived where {subject.name} was above "
+                f"the yearly {limits.short_title} {limits.noun} of {level(annual.level, annual.unit)}.",
+                f"That is {city.people_over.value / counted:.0%} of the residents whom the map covers."
+                + _range(city.people_over)
+                + f" Another {_people(away)} live too far from a sensor to be counted." * (city.mapped < 0.99)
+                + " The readings do not cover a full year, so this is only a guide."
+                * (not ranking.is_annual),
+            )
+    if places := _ranked(ranking, "place"):
+        (worst, mean), categories = places[0], {place.category for place, _ in places}
+        what = (
+            f"{worst.category}s"
+            if len(categories) == 1 and worst.category in ("school", "hospital", "kindergarten", "playground")
+            else "places"
+        )
+        above = sum(ranking.edge is not None and each.value > ranking.edge for _, each in places)
+        yield Finding(
+            f"Of the {what} that were assessed, {worst.name} had the highest estimated {subject.name}.",
+            f"Its mean was {subject.amount(subject.factor * mean.value)}."
+            + f" The estimate was above the yearly {limits.noun} at {above:,} of the {len(places):,}."
+            * (ranking.edge is not None and ranking.is_annual),
+        )
+
+
+def _between(ranged: Ranged | None, factor: float = 1) -> Cell:
+    if ranged is None:
+        return Cell("–")
+    value, low, high = (figure(factor * each) for each in (ranged.value, ranged.low, ranged.high))
+    return Cell(value, aside="" if low == high else f"({low}–{high})")
+
+
+def _listing(subject: Subject, ranking: Ranking, kind: str) -> Iterator[Listing]:
+    if not (ranked := _ranked(ranking, kind)):
+        return
+    columns: dict[str, list[str | Cell]] = {
+        capital(kind): [area.name + " †" * area.unconfirmed for area, _ in ranked],
+        "Rank": [_between(area.rank) for area, _ in ranked],
+        f"Mean, {unit_of(subject.unit)}": [
+            _between(mean, subject.factor)._replace(
+                tone=verdict_on(mean, ranking.edge, ranking.is_annual).words if ranking.edge else ""
+            )
+            for _, mean in ranked
+        ],
+    }
+    if ranking.daily_limit:
+        columns[f"Days above {ranking.daily_limit * subject.factor:.4g}"] = [
+            _between(area.days_over) for area, _ in ranked
+        ]
+    if any(area.population for area, _ in ranked):
+        columns["People"] = [figure(area.population and round(area.population)) for area, _ in ranked]
+        if ranking.limit:
+            columns["People above the yearly " + subject.scope.limits.noun] = [
+                _between(area.people_over and _rounded(area.people_over)) for area, _ in ranked
+            ]
+    unranked = sum(area.kind == kind for area in ranking.areas) - len(ranked)
+    note = (
+        (
+            "Brackets hold the 90% interval. A mean is marked ▲ or ✓ only where all of "
+            "it lies on one side of the yearly level."
+        )
+        + " † Some readings near it are unconfirmed." * any(area.unconfirmed for area, _ in ranked)
+        + f" These are the highest {MOST_ROWS} of {len(ranked):,}." * (len(ranked) > MOST_ROWS)
+        + f" Too far from any sensor to be ranked: {unranked:,}." * bool(unranked)
+    )
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    yield Listing(f"{capital(subject.name)} by {kind}", [*columns], rows[:MOST_ROWS], note)
+
+
+def _rounded(people: Ranged) -> Ranged:
+    return Ranged(*(round(float(f"{each:.3g}")) for each in (people.value, people.low, people.high)))
+
+
+def _chart(subject: Subject, ranking: Ranking) -> Iterator[Drawing]:
+    marks = [
+        Mark(area.name, *(subject.factor * each for each in (mean.value, mean.low, mean.high)))
+        for area, mean in _ranked(ranking, "district")
+    ]
+    if len(marks) > 1:
+        limits, (shown, note) = subject.scope.limits, drawings.shortlist(marks)
+        annual = limits.limit(subject.quantity, "year")
+        limit = annual and Threshold(annual.level, f"{limits.short_title} {limits.noun}: {annual.level:g}")
+        chart = charts.ranking(shown, unit_of(subject.unit), limit, "half", from_zero=True)
+        yield Drawing(
+            f"{capital(subject.name)} in each district",
+            chart,
+            f"Estimates, with 90% intervals.{note}",
+            "half",
+        )
+
+
+def people_section(
+    rankings: Sequence[tuple[Subject, Ranking]], ground: Ground, areas: Sequence[Area]
+) -> Section:
+    """The first ranking is of the pollutant that matters most."""
+    return Section(
+        "Districts and places",
+        [" ".join(finding) for each in rankings for finding in people_findings(*each)],
+        [
+            *(chart for each in rankings for chart in _chart(*each)),
+            *drawings.area_map(rankings[0][0], ground, [area for area in areas if area.kind == "place"]),
+        ],
+        [table for kind in ("district", "place") for each in rankings for table in _listing(*each, kind)],
+        about="These figures are estimated from the map, with each district's residents spread evenly over it.",
+    )

@@ -1,0 +1,101 @@
+"""The period and the limits that figures are about."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from airquilt.analysis.limits import LIMIT_SETS, LimitSet
+from airquilt.analysis.statistics.record import Span
+from airquilt.core.asked_period import asked_period
+from airquilt.core.limit_names import LimitsName
+from airquilt.core.periods import Period
+from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS
+from airquilt.services.history.answers import Say
+from airquilt.services.history.loading import examined, quantities_in
+from airquilt.services.history.periods import record, within_record
+from airquilt.store import Store
+from airquilt.store.compaction import compact
+from airquilt.store.settings import load_settings
+
+YOUNG_YEAR_DAYS = 90  # Early in a year, people ask about the one before.
+
+
+class Covered(Struct, kw_only=True):
+    """`start` and `end` are in standard time, and `period` names them. `quantities` are all that it has."""
+
+    start_ms: int
+    end_ms: int
+    period: str
+    timezone: str
+    limits: str
+    limits_title: str
+    quantities: list[str]
+
+
+class Scope(NamedTuple):
+    span: Span
+    zone: str
+    limits: LimitSet
+    quantities: list[str]
+
+    @property
+    def covered(self) -> Covered:
+        return Covered(
+            start_ms=self.span.period.start_ms,
+            end_ms=self.span.period.end_ms,
+            period=span_name(self.span),
+            timezone=self.zone,
+            limits=self.limits.name,
+            limits_title=self.limits.title,
+            quantities=self.quantities,
+        )
+
+
+def scope_of(store: Store, period: Period | None, limits: LimitsName, say: Say) -> Scope:
+    """By default, the latest calendar year. Its flags are brought up to date."""
+    compact(store)
+    zone = load_settings(store).timezone
+    held = within_record(store, period or Period())
+    if period is None:
+        period = _latest_year(Span.of(held, zone), zone)
+    elif period.end_ms - period.start_ms > 367 * DAY_MS:
+        period = _bounded(period, held, zone)
+    span = Span.of(period, zone)
+    return Scope(span, zone, LIMIT_SETS[limits], quantities_in(store, examined(store, span.period, say)))
+
+
+def _year(year: int, zone: str) -> Period:
+    return asked_period(year, None, None, zone) or Period()
+
+
+def _latest_year(held: Span, zone: str) -> Period:
+    year = held.dates[1].year
+    new_year = held.calendar_year(year).first
+    young = held.stop - new_year < min(24 * YOUNG_YEAR_DAYS, new_year - held.first)
+    return _year(year - young, zone)
+
+
+def _bounded(period: Period, held: Period, zone: str) -> Period:
+    """An open end stops where the readings do, and one that is far beyond them at the end of their year."""
+    first, last = (_year(day.year, zone) for day in Span.of(held, zone).dates)
+    return Period(
+        held.start_ms if period.start_ms == ALWAYS_MS else max(period.start_ms, first.start_ms),
+        held.end_ms if period.end_ms == FOREVER_MS else min(period.end_ms, last.end_ms),
+    )
+
+
+def earlier_years(store: Store, scope: Scope, count: int, say: Say) -> list[Span]:
+    """Up to so many calendar years just before the scope's own, oldest first, as far as the record goes back."""
+    first = scope.span.dates[0].year
+    if scope.span.first != scope.span.calendar_year(first).first or (whole := record(store)) is None:
+        return []
+    years = [scope.span.calendar_year(year) for year in range(first - count, first)]
+    years = [year for year in years if year.period.end_ms - 24 * HOUR_MS > whole.start_ms]
+    if years:
+        examined(store, Period(years[0].period.start_ms, scope.span.period.end_ms), say)
+    return years
+
+
+def span_name(span: Span) -> str:
+    first, last = (f"{day.day} {day:%B %Y}" for day in span.dates)
+    return str(span.year or (first if first == last else f"{first} to {last}"))

@@ -1,0 +1,170 @@
+"""Each site's capture, means, percentiles and exceedances, with their verdicts."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from airquilt.analysis.filling.regression import Regression
+from airquilt.analysis.model import Ints, NotEnoughData
+from airquilt.analysis.stations import mappable
+from airquilt.analysis.statistics import climate
+from airquilt.analysis.statistics.air import air_figures
+from airquilt.analysis.statistics.figures import Figure
+from airquilt.analysis.statistics.noise import noise_figures
+from airquilt.analysis.statistics.record import Record
+from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
+from airquilt.core.periods import Period
+from airquilt.services.history.answers import Say
+from airquilt.services.statistics.measured import Measured, load_measured
+from airquilt.services.statistics.rows import StatisticRow, site_rows
+from airquilt.services.statistics.scope import Covered, Scope, earlier_years, scope_of
+from airquilt.store import Store, network
+from airquilt_agent.protocol.errors import InputError
+from airquilt_agent.protocol.quantities import POLLUTANTS
+
+USUAL = (*POLLUTANTS, "noise", "temperature", "light")
+PATCHY = (0.14, 0.9)  # Capture from eight weeks of a year up to where the measured mean is as good.
+FEWEST_HOURS_TO_ESTIMATE = 14 * 24
+
+
+class StatisticsRequest(Struct, frozen=True):
+    """By default, the latest calendar year of all pollutants, noise, heat and light, at every site.
+
+    `rural` is the site that heat is compared with. With `first_only`, one quantity will do.
+    """
+
+    period: Period | None = None
+    limits: LimitsName = DEFAULT_LIMITS
+    quantities: tuple[str, ...] = ()
+    sites: tuple[str, ...] = ()
+    rural: str | None = None
+    first_only: bool = False
+
+
+class Statistics(Covered):
+    rows: list[StatisticRow]
+
+
+class Assessed(NamedTuple):
+    measured: Measured
+    rows: list[StatisticRow]
+
+
+def site_statistics(store: Store, request: StatisticsRequest, say: Say) -> Statistics:
+    names = {network.get_site(store, name).name for name in request.sites}
+    scope = scope_of(store, request.period, request.limits, say)
+    rows = [
+        row
+        for assessed in islice(
+            assess(store, scope, request.quantities, request.rural, say), request.first_only or None
+        )
+        for row in assessed.rows
+        if not names or row.station in names
+    ]
+    if not rows:
+        raise no_readings(scope, request.quantities, " at those sites" if names else "")
+    return Statistics(**asdict(scope.covered), rows=rows)
+
+
+def no_readings(scope: Scope, quantities: tuple[str, ...], where: str = "") -> NotEnoughData:
+    others = "" if where else ", ".join(name for name in scope.quantities if name not in quantities)
+    return NotEnoughData(
+        f"there are no hourly readings{' of ' * bool(quantities)}{', '.join(quantities)}{where} "
+        f"in {scope.covered.period}{others and '; it has '}{others}"
+    )
+
+
+def assess(
+    store: Store, scope: Scope, quantities: tuple[str, ...], rural: str | None, say: Say
+) -> Iterator[Assessed]:
+    """One quantity at a time, so that a large network's year fits in memory."""
+    if unfit := [name for name in quantities if not mappable(name)]:
+        raise InputError(
+            f"{unfit[0]} has no statistics; choose from {', '.join(filter(mappable, scope.quantities))}"
+        )
+    rural = rural and network.get_site(store, rural).name
+    usual = [name for name in scope.quantities if name in USUAL] or list(filter(mappable, scope.quantities))
+    for quantity in dict.fromkeys(quantities or usual):
+        say(f"Working out the figures of {quantity}.")
+        measured = load_measured(store, scope.span, quantity, scope.limits)
+        if not len(measured.sites):
+            continue
+        figures_of, everyone = _method(store, scope, measured, say), np.arange(len(measured.sites))
+        figures = figures_of(measured.record, everyone)
+        figures[2:2] = _estimated_means(measured, scope)
+        if quantity == "temperature":
+            figures += climate.heat_island(measured.record, measured.sites, _row_of(measured, rural))
+        marked = np.flatnonzero(measured.unconfirmed.any(axis=1))
+        sound = figures_of(measured.sound(marked), marked) if len(marked) else []
+        yield Assessed(
+            measured, list(site_rows(measured, [*figures, *_hours_in_doubt(measured)], marked, sound))
+        )
+
+
+def _method(
+    store: Store, scope: Scope, measured: Measured, say: Say
+) -> Callable[[Record, Ints], list[Figure]]:
+    """What gives the quantity's figures from a record of some of the sites."""
+    quantity, sites, limits = measured.quantity, measured.sites, scope.limits
+    if quantity in POLLUTANTS:
+        years = earlier_years(
+            store, scope, max((each.years for each in limits.of(quantity)), default=1) - 1, say
+        )
+        earlier = [load_measured(store, year, quantity, limits).aligned(sites).record for year in years]
+        return lambda record, rows: air_figures(
+            record, quantity, limits, ~sites.reference[rows], [year.select(rows) for year in earlier]
+        )
+    if quantity == "noise":
+        return lambda record, _: noise_figures(record, scope.zone)
+    if quantity == "temperature":
+        humidity = load_measured(store, scope.span, "humidity", limits).aligned(sites).record.flat
+        return lambda record, rows: [
+            *climate.plain_figures(record, measured.unit),
+            *climate.heat_figures(record, humidity[rows]),
+        ]
+    return lambda record, rows: [
+        *climate.plain_figures(record, measured.unit),
+        *(climate.light_at_night(record, sites.select(rows)) if quantity == "light" else ()),
+    ]
+
+
+def _row_of(measured: Measured, site: str | None) -> int | None:
+    if site and (site not in measured.sites.ids or measured.sites.indoor[measured.sites.ids.index(site)]):
+        raise NotEnoughData(f"{site} has no outdoor temperatures in that period; choose another rural site")
+    return measured.sites.ids.index(site) if site else None
+
+
+def _estimated_means(measured: Measured, scope: Scope) -> list[Figure]:
+    """For a patchy record, the mean that it would have had. It never has a verdict."""
+    span, counts = scope.span, measured.record.counts.sum(axis=1)
+    share = counts / (span.stop - span.first)
+    patchy = (share >= PATCHY[0]) & (share < PATCHY[1]) & (counts >= FEWEST_HOURS_TO_ESTIMATE)
+    if measured.quantity in ("noise", "light") or not (patchy & ~measured.sites.indoor).any():
+        return []
+    inside = slice(span.first % 24, span.first % 24 + span.stop - span.first)
+    sound = measured.sound().flat[:, inside]
+    live = np.flatnonzero(np.isfinite(sound).any(axis=1))
+    if not len(live):
+        return []
+    regression = Regression(measured.quantity, sound[live].T, measured.sites.select(live))
+    bands = np.full((3, len(counts)), np.nan)
+    for column in np.flatnonzero((patchy & ~measured.sites.indoor)[live]).tolist():
+        bands[:, live[column]] = regression.mean(column, measured.record.flat[live[column], inside]) or np.nan
+    notes = dict.fromkeys(range(len(counts)), "estimated from the other sites, not measured")
+    return [Figure("estimated_mean", measured.unit, bands[0], notes=notes, low=bands[1], high=bands[2])]
+
+
+def _hours_in_doubt(measured: Measured) -> list[Figure]:
+    """Only sites that have such hours get the figure."""
+    span = measured.record.span
+    unconfirmed = measured.unconfirmed[:, 24 + span.first % 24 : -24 - -span.stop % 24].sum(axis=1)
+    counts = {
+        "hours_unconfirmed": unconfirmed,
+        "hours_left_out": measured.left_out,
+        "hours_too_short": measured.short,
+    }
+    return [Figure(name, "hours", np.where(hours > 0, hours, np.nan)) for name, hours in counts.items()]

@@ -1,0 +1,233 @@
+"""Statistics, districts, gaps and the report, from a store and through the commands."""
+
+import csv
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+import shapely
+from click.testing import CliRunner
+
+from airquilt import Cube, Sites
+from airquilt.cli.main import airquilt
+from airquilt.core.periods import Period
+from airquilt.services.statistics.sites import StatisticsRequest, site_statistics
+from airquilt.store import Store
+from records import START, deliver, enrol, store_cube
+
+HOSTILE = "=1+1<script>"
+
+
+def run(folder, *arguments, fails=False):
+    result = CliRunner().invoke(
+        airquilt, [*map(str, arguments), "--data", str(folder)], catch_exceptions=False
+    )
+    assert bool(result.exit_code) == fails, result.output
+    return result.stderr if fails else result.stdout
+
+
+def stats(folder, *arguments):
+    rows = list(csv.DictReader(run(folder, "stats", "--format", "csv", *arguments).splitlines()))
+    found = {(row["station"], row["quantity"], row["statistic"]): row for row in rows}
+    assert len(found) == len(rows)
+    return found
+
+
+@pytest.fixture(scope="module")
+def city(tmp_path_factory):
+    """2023 at six sites whose NO2 rises to the east. The first is a reference, and `s2` has only its winter."""
+    folder, rng, hours = tmp_path_factory.mktemp("city"), np.random.default_rng(0), np.arange(8760)
+    air = np.exp(0.4 * np.cos(2 * np.pi * hours / 8760) + np.repeat(rng.normal(0, 0.2, 365), 24))
+    no2 = (air / air.mean())[:, None] * np.linspace(25, 55, 6) * rng.normal(1, 0.03, (8760, 6))
+    no2[2160:, 2] = np.nan
+    no2[4000:4006, 4] = 260
+    names = ["s0", "s1", "s2", "s3", "s4", HOSTILE]
+    sites = Sites(
+        names, 50 + 0.01 * (np.arange(6) % 2), 19 + 0.02 * np.arange(6), reference=np.arange(6) == 0
+    )
+    with Store(folder, create=True) as store:
+        store_cube(store, Cube(np.datetime64("2023-01-01T00") + hours, ["no2"], sites, no2[:, None]))
+    run(folder, "config", "network_correction", "false")
+    shapes = {
+        "West": (shapely.box(18.995, 49.997, 19.02, 50.013), 1000),
+        "East": (shapely.box(19.08, 49.997, 19.105, 50.013), 3000),
+        "Far": (shapely.box(25, 50, 25.1, 50.1), 500),
+        HOSTILE + " school": (shapely.Point(19.1, 50.01), 200),
+    }
+    features = [
+        {
+            "type": "Feature",
+            "geometry": shape.__geo_interface__,
+            "properties": {"name": name, "population": people},
+        }
+        for name, (shape, people) in shapes.items()
+    ]
+    (folder / "areas.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    stats(folder)
+    return folder
+
+
+def test_a_verdict_says_what_it_rests_on_and_an_estimate_has_none(city):
+    found = stats(city, "--limits", "eu-2030")
+    assert [*found["s0", "no2", "mean"]][:6] == [
+        "station",
+        "quantity",
+        "statistic",
+        "value",
+        "limit",
+        "verdict",
+    ]
+    assert [found["s0", "no2", "mean"][key] for key in ("limit", "verdict", "rests_on")] == [
+        "20",
+        "exceeded",
+        "",
+    ]
+    assert found["s1", "no2", "mean"]["rests_on"] == "indicative uncorrected"
+    plume = found["s4", "no2", "hours_over"]
+    assert (plume["value"], plume["verdict"], plume["note"]) == (
+        "6",
+        "exceeded",
+        "without the unconfirmed hours: met",
+    )
+    assert "unconfirmed" in plume["rests_on"]
+    measured, estimated = found["s2", "no2", "mean"], found["s2", "no2", "estimated_mean"]
+    assert float(measured["value"]) > 43
+    assert (measured["verdict"], estimated["verdict"]) == ("too little data", "")
+    assert float(estimated["low"]) < 37 < float(estimated["high"])
+    assert float(estimated["value"]) == pytest.approx(37, rel=0.03)
+    assert ("'" + HOSTILE, "no2", "mean") in found
+    assert ("s3", "no2", "estimated_mean") not in found
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--year", "2032"], "no readings in that period; they run from 2023-01-01 to 2023-12-31"),
+        (["--from", "2023-06-01", "--to", "2023-05-01"], "ends before it starts"),
+        (["--quantity", "pm2.5"], "no hourly readings of pm25 in 2023; it has no2"),
+        (["--quantity", "aqi"], "aqi has no statistics"),
+        (["--site", "nowhere"], "nowhere"),
+    ],
+)
+def test_a_slip_is_explained(city, arguments, message):
+    assert message in run(city, "stats", *arguments, fails=True)
+
+
+@pytest.mark.parametrize(
+    "period",
+    [
+        ["--from", "2023-03-04T05:00", "--to", "2023-03-04T08:00"],
+        ["--from", "2023-12-30"],
+        ["--from", "1900-01-01", "--to", "2999-01-01"],
+    ],
+)
+def test_capture_is_of_the_period_that_was_asked_for(city, period):
+    assert stats(city, *period)["s0", "no2", "capture"]["value"] == "100"
+
+
+def test_districts_are_ranked_with_intervals(city, tmp_path):
+    found = stats(city, "--limits", "eu-2008", "--areas", city / "areas.geojson")
+
+    def value(name, statistic):
+        return float(found[name, "no2", statistic]["value"])
+
+    assert [value(name, "rank") for name in ("East", "West")] == [1, 2]
+    assert [value(name, "people_over") for name in ("East", "West", "All districts")] == [3000, 0, 3000]
+    assert value("All districts", "mean") == pytest.approx(
+        (3 * value("East", "mean") + value("West", "mean")) / 4, abs=0.02
+    )
+    assert (
+        float(found["East", "no2", "mean"]["low"])
+        < value("East", "mean")
+        < float(found["East", "no2", "mean"]["high"])
+    )
+    assert value(f"'{HOSTILE} school", "mean") == pytest.approx(55, abs=1)
+    assert (value("Far", "mapped"), ("Far", "no2", "mean") in found) == (0, False)
+
+    folder = shutil.copytree(city, tmp_path / "data")
+    for _ in range(2):
+        run(folder, "area", "add", city / "areas.geojson")
+    assert re.findall("East|West", run(folder, "area", "rank", "--by", "people", "--limits", "eu-2008")) == [
+        "East",
+        "West",
+    ]
+    run(folder, "area", "remove", "Far")
+    assert "no district or place 'Far'" in run(folder, "area", "remove", "East", "Far", fails=True)
+    assert "all 3" in run(folder, "area", "remove", "--all", fails=True)
+    run(folder, "area", "remove", "--all", "--yes")
+    assert json.loads(run(folder, "area", "list", "--format", "json")) == []
+
+
+@pytest.mark.parametrize("limits", ["who-2021", "eu-2008", "eu-2030", "us-2024"])
+def test_the_report_stands_alone_and_keeps_names_as_text(city, limits):
+    html = run(city, "report", "--limits", limits, "--areas", city / "areas.geojson", "--place", HOSTILE)
+    assert "<h1>Air quality in =1+1&lt;script&gt;, 2023</h1>" in html
+    assert not re.search(r"<script|src=|https?:|\bnan\b|\bNone\b", html)
+    assert "East had the highest estimated NO₂ of 2 districts." in html
+    if limits == "eu-2008":
+        assert "NO₂ exceeded the yearly EU limit (40\xa0µg/m³) at 3 of 6 sites." in html
+
+
+def test_a_report_of_a_few_hours_claims_nothing_for_the_year(city):
+    html = run(city, "report", "--from", "2023-07-01T10:00", "--to", "2023-07-01T13:00")
+    assert "too little data to say that every guideline was met" in html
+    assert not re.search(r"\bnan\b|\bNone\b", html)
+
+
+def test_gaps_are_marked_as_estimates(city):
+    period = ["--from", "2023-03-31", "--to", "2023-04-02"]
+    rows = list(csv.DictReader(run(city, "fill", *period, "--site", "s2", "--format", "csv").splitlines()))
+    assert [row["source"] for row in rows] == ["measured"] * 24 + ["estimated"] * 24
+    assert rows[0]["low"] == ""
+    assert float(rows[-1]["low"]) < float(rows[-1]["value"]) < float(rows[-1]["high"])
+
+
+def test_short_hours_and_gases_in_ppb_follow_each_set(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        enrol(store, "a")
+        minutes = np.full((2, 60), 100.0)
+        minutes[1, 40:] = np.nan
+        deliver(store, "a", {"no2 (ppb)": minutes.ravel()}, period_s=60)
+
+        def figures(limits):
+            found = site_statistics(
+                store, StatisticsRequest(Period.of_hours(START, START + 1), limits), print
+            )
+            return {row.statistic: row.value for row in found.rows}
+
+        who, eu, us = map(figures, ("who-2021", "eu-2008", "us-2024"))
+    assert (who["capture"], eu["capture"], eu["hours_too_short"]) == (100, 50, 1)
+    assert (eu["mean"], us["mean"]) == (pytest.approx(191.25, abs=0.01), 100)
+
+
+def test_the_command_agrees_with_openair_for_madrid(shared, tmp_path):
+    source, folder = shared / "data/networks/madrid2012", tmp_path / "data"
+    heading, *stations = (source / "stations.csv").read_text().splitlines()
+    (tmp_path / "stations.csv").write_text(
+        "\n".join([f"{heading},reference", *(f"{line},1" for line in stations)])
+    )
+    run(folder, "import", source / "readings.csv.gz", "--stations", tmp_path / "stations.csv")
+    run(folder, "config", "timezone", "Europe/Madrid")
+    found, rounded_away = stats(folder, "--year", "2012", "--limits", "eu-2008"), 0
+    for row in csv.DictReader((shared / "data/reports/openair_madrid2012.csv").read_text().splitlines()):
+        ours = {
+            key[2]: float(each["value"])
+            for key, each in found.items()
+            if key[:2] == (row["site"], row["pollutant"])
+        }
+        for name, theirs in {
+            "capture": "dat.cap",
+            "mean": "mean",
+            "max_day": "max_daily",
+            "hours_over": "hours",
+        }.items():
+            assert not row[theirs] or ours[name] == pytest.approx(float(row[theirs]), abs=1e-3), (
+                row["site"],
+                name,
+            )
+        if days := row["days"] or row["roll.8.O3.gt.120"]:
+            assert 0 <= int(days) - ours["days_over"] <= 3
+            rounded_away += int(days) > ours["days_over"]
+    assert rounded_away == 4
