@@ -3,13 +3,16 @@
 import pytest
 from sqlalchemy import Index, delete, func, insert, inspect, select, text, update
 
-from airquilt.store import Store, backup, migrations, network
+from airquilt.store import Store, backup, migrations, network, overlays
+from airquilt.store.compaction import compact
 from airquilt.store.database import DATABASE_ERRORS, remember_database
+from airquilt.store.schema import tables
 from airquilt.store.schema.areas import areas
 from airquilt.store.schema.columns import FLAG, INT, JSON, METADATA, TEXT, column, reference, serial, table
 from airquilt.store.schema.network import nodes
 from airquilt_agent.protocol.errors import InputError
 from old_stores import old_store
+from records import deliver, enrol
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 
@@ -122,6 +125,19 @@ def test_backups_and_moves_take_along_any_declared_table(store, later, tmp_path,
     with Store(tmp_path / "copy") as moved:
         moved.run(insert(later).values(order="b"))
         assert moved.run(select(later.c.id, later.c.body).order_by(later.c.id)).all() == [(1, [1]), (2, None)]
+
+
+def test_what_plain_sql_has_stored_is_of_the_declared_types(store):
+    enrol(store, "a")
+    deliver(store, "a", {"pm25": [1]})
+    overlays.add_calibration(
+        store, "a", "pm25", "{}", "Twice the reading.", start_ms=0, fitted_ms=None, now_ms=0
+    )
+    overlays.add_verdict(store, "a", "", 0, 1, good=True, now_ms=0)
+    compact(store)
+    rows = {each.name: store.run(each.select()).all() for each in tables()}
+    assert rows["calibrations"][0].summary == "Twice the reading."
+    assert rows["verdicts"][0].good is True
 
 
 def test_a_store_of_a_later_release_is_refused(store, later, monkeypatch):

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -142,7 +142,7 @@ class LandUse:
         inside[cut] = np.clip(foot + reach, -half, half) - np.clip(foot - reach, -half, half)
         return _tally(pieces.road_class[piece], len(ROAD_CLASSES), place, places.n, inside)
 
-    def streets_geojson(self, within: Bounds | None = None, max_points: int = 60_000) -> dict[str, object]:
+    def streets_geojson(self, within: Bounds | None = None, max_points: int = 60_000) -> dict[str, Any]:
         """A street map of at most `max_points` points, about 20 bytes each as JSON.
 
         It has one MultiLineString for each class, with the property `class`, major roads first. Where not all

@@ -1,6 +1,6 @@
 """Corrects deployments that were entered wrongly. Readings then follow, since hours are derived."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,11 +8,14 @@ from sqlalchemy import Select
 
 from airquilt.core.times import FOREVER_MS
 from airquilt.store import network
+from airquilt.store.backend import Row
 from airquilt.store.database import Store
 from airquilt.store.network import Deployment
 from airquilt.store.schema import tables
 from airquilt.store.schema.columns import INT
 from airquilt_agent.protocol.errors import InputError
+
+FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
 
 class Span(NamedTuple):
@@ -29,6 +32,14 @@ def spans(store: Store, name: str) -> list[Span]:
 
 def _span(deployment: Deployment) -> Span:
     return Span(deployment.site.name, deployment.start_ms, deployment.end_ms)
+
+
+def rows_on(store: Store, query: str, days: range, deployments: Collection[int] | None) -> Iterator[Row]:
+    """What a query of one table gives on these days, for at least these deployments."""
+    few = deployments is not None and len(deployments) <= FEW_DEPLOYMENTS
+    query += " WHERE day >= ? AND day < ?" + " AND deployment = ?" * few
+    for one in zip(deployments or ()) if few else [()]:
+        yield from store.sql.execute(query, (days.start, days.stop, *one))
 
 
 def delete_rows(store: Store, **ids: Collection[int] | Select[int]) -> None:

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from airquilt.store.database import Store
+from airquilt.store.deployments import rows_on
 from airquilt.store.staleness import days_changed
-
-FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
 
 class DayFlags(NamedTuple):
@@ -26,17 +25,11 @@ def load(
     deployments: Collection[int] | None = None,
     quantities: Collection[str] | None = None,
 ) -> list[DayFlags]:
-    query = "SELECT * FROM flags WHERE day BETWEEN ? AND ?"
-    if deployments is None or len(deployments) > FEW_DEPLOYMENTS:
-        every = store.sql.execute(query, (first_day, last_day))
-        rows = [row for row in every if deployments is None or row[1] in deployments]
-    else:
-        query += " AND deployment = ?"
-        rows = [row for one in deployments for row in store.sql.execute(query, (first_day, last_day, one))]
+    rows = rows_on(store, "SELECT * FROM flags", range(first_day, last_day + 1), deployments)
     return [
         DayFlags(row[0], row[1], row[2], row[3], row[4].split(","))
         for row in rows
-        if quantities is None or row[3] in quantities
+        if (deployments is None or row[1] in deployments) and (quantities is None or row[3] in quantities)
     ]
 
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from airquilt.store.compaction import compact
 from airquilt.store.damage import BLOCK_COLUMNS, MEANS_COLUMNS, are_sound_means, set_means_aside, sound_blocks
 from airquilt.store.database import Store
+from airquilt.store.deployments import rows_on
 
 BLOCKS_AT_ONCE = 100
-FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
 
 def mend_hours(
@@ -19,15 +19,11 @@ def mend_hours(
     tables: Collection[str] = ("hours",),
 ) -> None:
     """Work damaged hourly values out again. Call this before reading them, and outside any snapshot."""
-    few = deployments is not None and len(deployments) <= FEW_DEPLOYMENTS
-    where = "day BETWEEN ? AND ?" + " AND deployment = ?" * few
+    days = range(first_day, last_day + 1)
     damaged = [
         (table, row)
         for table in tables
-        for extra in (zip(deployments or ()) if few else [()])
-        for row in store.sql.execute(
-            f"SELECT {MEANS_COLUMNS[table]} FROM {table} WHERE {where}", (first_day, last_day, *extra)
-        )
+        for row in rows_on(store, f"SELECT {MEANS_COLUMNS[table]} FROM {table}", days, deployments)
         if not are_sound_means(table, row)
     ]
     if damaged and not (store.backend.in_transaction or store.read_only):

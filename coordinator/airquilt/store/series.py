@@ -20,8 +20,9 @@ from airquilt.store.backend import Row
 from airquilt.store.blocks import read_labels, write_labels
 from airquilt.store.damage import MEANS_COLUMNS, are_sound_means
 from airquilt.store.database import Store
+from airquilt.store.deployments import FEW_DEPLOYMENTS, rows_on
 from airquilt.store.hours import stretches
-from airquilt.store.scrub import FEW_DEPLOYMENTS, mend_hours
+from airquilt.store.scrub import mend_hours
 from airquilt_agent.protocol.quantities import Label
 
 CHANNEL, DEPLOYMENT, PRESENT = range(3)
@@ -46,8 +47,7 @@ def load(
 ) -> Iterator[Series]:
     """Of the `wanted` quantities, for at least these deployments. Damaged rows of `hours` are left out."""
     if deployments is not None and len(deployments) <= FEW_DEPLOYMENTS:
-        query = f"{_HOURS} WHERE deployment = ? AND day >= ? AND day < ?"
-        rows = [row for one in deployments for row in store.sql.execute(query, (one, days.start, days.stop))]
+        rows = [*rows_on(store, _HOURS, days, deployments)]
         for _, of_day in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
             yield from _by_label(of_day, wanted)
         return

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index
 
-from airquilt.store.schema.columns import FLAG, INT, JSON, TEXT, author, column, reference, serial, table
+from airquilt.store.schema.columns import FLAG, INT, TEXT, author, column, reference, serial, table
 
 verdicts = table(  # The later overrides the earlier.
     "verdicts",
@@ -27,8 +27,8 @@ calibrations = table(
     column("quantity", TEXT),
     column("start_ms", INT),
     column("fitted_ms", INT, nullable=True),  # The end of its co-location, if it had one.
-    column("correction", JSON),
-    column("summary", JSON),
+    column("correction", TEXT),  # JSON
+    column("summary", TEXT),
     column("made_ms", INT),
     column("undone_ms", INT, nullable=True),
     column("paired", FLAG, default=0),  # For the mean of two instruments, not for the first alone.
