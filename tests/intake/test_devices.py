@@ -220,6 +220,24 @@ def test_an_esphome_device_can_describe_only_its_own_sensors(bench):
         [],
         [5],
     )
+    bench.publish(f"{other}/sensor/node/x/config", config)
+    bench.publish(f"{other}/sensor/x/state", "6")
+    assert bench.values("other", "pm25") == [6]
+
+
+def test_text_where_a_number_belongs_is_unreadable_but_a_missing_mark_is_not(bench):
+    esp, device = bench.add("esp", "esphome")["topic"], bench.add("rohr", "airrohr")
+    for name, body in (
+        ("pm25", "nan"),
+        ("pm25", "None"),
+        ("wifi", "home"),
+        ("pm25", b"1\xff7"),
+        ("pm25", "1,5"),
+    ):
+        bench.publish(f"{esp}/sensor/{name}/state", body)
+    assert [kept["body"] for kept in bench.record("esp")["kept"]] == ["1,5", "1\ufffd7"]
+    assert bench.post(device, rohr(1, SDS_P1="nan", SDS_P2=3)) == (200, 1, "")
+    assert bench.post(device, rohr(2, SDS_P1="high", SDS_P2=4))[:2] == (400, 1)
 
 
 def test_a_serial_number_is_asked_for_and_can_be_given_later(bench):

@@ -115,6 +115,9 @@ def test_devices_write_only_their_own_topics_and_the_plain_listeners_reach_nothi
         setup = setup | changes
         return Broker.parse(setup["broker"], setup.get("username"), setup.get("password"), setup.get("ca"))
 
+    will = {"topic": tasmota["topic"].replace("SENSOR", "LWT"), "payload": "Offline"}
+    auth = {name: tasmota[name] for name in ("username", "password")}
+    single(will["topic"], "Online", qos=1, hostname="127.0.0.1", port=mqtt, auth=auth, will=will)
     spies = [rig.subscribe("#", login(setup)) for setup in (tasmota, kit, script)]
     own_down = rig.subscribe(f"airquilt/nodes/{agent['id']}/down/+", login(agent))
     telemetry = b'{"Time": "2026-01-15T09:05:12", "SDS0X1": {"PM2.5": 1}}'

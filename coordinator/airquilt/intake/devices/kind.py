@@ -91,7 +91,7 @@ def number(given: object) -> float:
 
 def measured(given: object) -> float:
     """As `number`, but GARBLED for text that is neither a number nor a mark for a missing one."""
-    is_text = isinstance(given, str) and not is_missing(given) and given not in ("unavailable", "unknown")
+    is_text = isinstance(given, str) and not is_missing(given)
     return GARBLED if math.isnan(value := number(given)) and is_text else value
 
 
