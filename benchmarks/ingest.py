@@ -29,6 +29,8 @@ from airquilt.store.network import Node, Site
 from airquilt_agent.protocol.connection import Broker
 
 READINGS, NODES = 100_000, 1000
+# Readings in a message, nodes, and whether each message asks for a receipt.
+SHAPES = ((1, NODES, False), (1, 10_000, False), (1, 10_000, True), (100, NODES, True), (1000, 100, True))
 START_MS = now_ms() // DAY_MS * DAY_MS - 10 * DAY_MS
 
 
@@ -64,10 +66,19 @@ def ours(
     nodes: int,
     workers: int = 1,
     server_cpu_s: Callable[[], float] = float,
+    receipts: bool = True,
 ) -> Cost:
+    """Without `receipts`, only a node's first batch asks for one, as with agents that deliver once a minute."""
     senders = [(node, minute_values(node.id)) for node in enrolled(store, nodes)]
     messages = [
-        sealed_batch(node, "stream", first, list(islice(values, per_message)), START_MS + 60_000 * first)
+        sealed_batch(
+            node,
+            "stream",
+            first,
+            list(islice(values, per_message)),
+            START_MS + 60_000 * first,
+            receipt=receipts or not first,
+        )
         for first in range(0, READINGS // nodes, per_message)
         for node, values in senders
     ]
@@ -137,20 +148,22 @@ def whole_days(folder: Path, nodes: int, days: int, every_minutes: int) -> tuple
 
 def main(rounds: int = 5) -> None:
     """The median of several rounds, since the baseline's many system calls vary much in cost."""
-    baselines_s, costs = [], {shape: [] for shape in ((1, NODES), (1, 10_000), (100, NODES), (1000, 100))}
+    baselines_s, costs = [], {shape: [] for shape in SHAPES}
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as name, mosquitto(folder := Path(name)) as port:
             spent_s, baseline_bytes = theirs(folder, port)
             baselines_s.append(spent_s)
-            for per_message, nodes in costs:
-                with Store(folder / f"{per_message}-{nodes}", create=True) as store:
-                    costs[per_message, nodes].append(ours(store, port, per_message, nodes))
+            for per_message, nodes, receipts in costs:
+                with Store(folder / f"{per_message}-{nodes}-{receipts}", create=True) as store:
+                    costs[per_message, nodes, receipts].append(
+                        ours(store, port, per_message, nodes, receipts=receipts)
+                    )
     baseline_s = median(baselines_s)
     print(f"Baseline: {baseline_s:.2f} CPU s ({min(baselines_s):.2f} to {max(baselines_s):.2f})")
-    for (per_message, nodes), each in costs.items():
+    for (per_message, nodes, receipts), each in costs.items():
         total_s, compact_s = median(cost.cpu_s for cost in each), median(cost.compact_s for cost in each)
         print(
-            f"{per_message} a message, {nodes} nodes: {total_s:.2f} s, of which compaction "
+            f"{per_message} a message, {nodes} nodes{', receipted' * receipts}: {total_s:.2f} s, of which compaction "
             f"{compact_s:.2f} s; ratio {total_s / baseline_s:.3f}",
             flush=True,
         )

@@ -109,7 +109,13 @@ def peak_mib(process: psutil.Process) -> float:
 
 
 def sealed_batch(
-    node: Node, stream: str, first: int, rows: Sequence[tuple[float, ...]], start_ms: int
+    node: Node,
+    stream: str,
+    first: int,
+    rows: Sequence[tuple[float, ...]],
+    start_ms: int,
+    *,
+    receipt: bool = True,
 ) -> tuple[str, bytes]:
     """Minute readings from `start_ms`, as an agent would send them. The nonce is the first sequence number."""
     readings = [
@@ -118,7 +124,9 @@ def sealed_batch(
     ]
     topic = topics.up(node.address, Batch.kind)
     return topic, seal(
-        node.key, topic, encode(Batch(str(first), stream, first, first + len(rows), to_blocks(readings, [])))
+        node.key,
+        topic,
+        encode(Batch(str(first), stream, first, first + len(rows), to_blocks(readings, []), receipt)),
     )
 
 

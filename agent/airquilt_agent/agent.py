@@ -85,6 +85,7 @@ class Agent:
             self._take_work(0)
             self._fresh += self._sampler.finish(self._clock.uptime_ms())
             self._commit()
+            self._uplink.hurry()
             while self._cache.backlog and self._in_touch() and self._clock.uptime_ms() < deadline_ms:
                 self.step(0.05)
 
@@ -170,7 +171,7 @@ class Agent:
         measured = self._uplink.newest_anchor()
         return Health(
             __version__,
-            self._cache.backlog,
+            self._uplink.backlog,
             self._cache.dropped,
             self._cache.problem,
             shutil.disk_usage(self._state).free,

@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+import os
 import stat
 import sys
 from contextlib import suppress
@@ -11,6 +12,7 @@ from pathlib import Path
 import click
 
 from airquilt_agent.protocol.console import PlainErrors, start_logging, stop_on_signals
+from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.version import __version__
 
 log = logging.getLogger(__name__)
@@ -19,6 +21,7 @@ SERVICE_STATE = Path("/var/lib/airquilt-agent")
 SERVICE_CONFIG = Path("/etc/airquilt/node.toml")
 # sqlite-utils and paho load these wherever they are installed, which would double the agent's memory.
 UNWANTED_IMPORTS = ("numpy", "pandas", "dns")
+OWN_PROCESS = object()
 
 config_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 state_option = click.option(
@@ -51,14 +54,20 @@ def run(
     config: Path, state: Path, boards: tuple[str, ...], interval: float | None, broker: str | None
 ) -> None:
     """Run until stopped."""
-    from airquilt_agent.agent import Agent
     from airquilt_agent.config import load_config
+
+    start_logging()
+    settings = load_config(config, boards=boards, interval_s=interval, broker=broker)
+    if click.get_current_context().obj is OWN_PROCESS and _create_cache(state):
+        os.execv(
+            sys.executable, sys.orig_argv
+        )  # Or sqlite-utils would keep 3 MiB for as long as the agent runs.
+
+    from airquilt_agent.agent import Agent
     from airquilt_agent.protocol.watchdog import Watchdog
     from airquilt_agent.status import answering
 
-    start_logging()
     stop = stop_on_signals()
-    settings = load_config(config, boards=boards, interval_s=interval, broker=broker)
     if config.stat().st_mode & (stat.S_IROTH | stat.S_IWOTH):
         with suppress(OSError):  # It holds the key, and copying a file often loosens its mode.
             config.chmod(0o600)
@@ -67,6 +76,22 @@ def run(
     with Agent(settings, state.absolute()) as running, answering(state, running.status):
         log.info("%s is running; its cache is in %s", settings.name, state)
         running.run(stop, Watchdog().feed)
+
+
+def _create_cache(state: Path) -> bool:
+    """Whether it has made one. If it cannot, the agent will say why."""
+    import sqlite3
+
+    from airquilt_agent.cache.file import CACHE_NAME, CacheFile
+    from airquilt_agent.protocol.database import locked
+
+    with suppress(OSError, sqlite3.Error, InputError):
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(state / "lock", busy="it is in use"):
+            if not any(state.glob("*.db*")):
+                CacheFile(state / CACHE_NAME).close()
+                return True
+    return False
 
 
 @agent.command()
@@ -120,4 +145,4 @@ def _print_rows(rows: list[tuple[str, str]]) -> None:
 def main() -> None:
     for name in UNWANTED_IMPORTS:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
-    agent()
+    agent(obj=OWN_PROCESS)

@@ -13,6 +13,7 @@ from airquilt_agent.protocol.ranges import Range
 
 WINDOW = 4
 MAX_BATCH = 1000
+ROUTINE_GAP_MS, ROUTINE_SIZE = 30_000, 10
 MINUTE_MS, HOUR_MS = 60_000, 3_600_000
 
 
@@ -21,6 +22,7 @@ class Flight(NamedTuple):
     span: Range
     newest: bool
     sent_ms: int
+    routine: bool = False  # It asks for no receipt, and the next heartbeat's reply confirms it.
 
     @property
     def size(self) -> int:
@@ -36,11 +38,19 @@ class Outbox:
         self._cache = cache
         self._missed: list[Flight] = []
         self._largest_landed = 0  # Since a batch last went missing.
+        self.last: Flight | None = None
+
+    @property
+    def awaiting_receipt(self) -> list[Flight]:
+        return [flight for flight in self.flights.values() if not flight.routine]
+
+    def sent(self, nonce: str, flight: Flight) -> None:
+        self.flights[nonce] = self.last = flight
 
     def next_flight(self, now_ms: int) -> Flight | None:
-        if len(self.flights) >= WINDOW:
+        if len(self.awaiting_receipt) >= WINDOW:
             return None
-        newest = not any(flight.newest for flight in self.flights.values())
+        newest = not any(flight.newest for flight in self.awaiting_receipt)
         for stream in reversed(self._cache.streams) if newest else self._cache.streams:
             if not (waiting := stream.waiting):
                 continue
@@ -52,14 +62,27 @@ class Outbox:
             if free := ranges.difference(waiting, ranges.union(busy)):
                 first, stop = free[-1 if newest else 0]
                 size = min(self.batch_size, stop - first)
-                return Flight(
+                flight = Flight(
                     stream, (stop - size, stop) if newest else (first, first + size), newest, now_ms
                 )
+                return flight._replace(routine=self._is_routine(flight))
         # What went missing gets its turn after all else, so that it can never hold up what is behind it.
-        if self._missed and not self.flights:
+        if self._missed and not self.awaiting_receipt:
             self._missed.clear()
             return self.next_flight(now_ms)
         return None
+
+    def _is_routine(self, flight: Flight) -> bool:
+        """A few readings that follow the last batch at leisure, while nothing is amiss."""
+        last = self.last
+        return bool(
+            last
+            and last.stream is flight.stream
+            and last.span[1] == flight.span[0]
+            and flight.sent_ms - last.sent_ms >= ROUTINE_GAP_MS
+            and flight.size <= ROUTINE_SIZE
+            and not (self._missed or self.awaiting_receipt)
+        )
 
     def landed(self, nonce: str) -> bool:
         if (flight := self.flights.pop(nonce, None)) is None:

@@ -40,6 +40,7 @@ class Uplink:
 
     A batch is never resent on a timer. When its receipt is late a heartbeat follows it, and
     the reply shows what arrived, so a slow link is not sent the same data twice.
+    A routine batch asks for no receipt, since the next heartbeat's reply says the same.
     """
 
     def __init__(
@@ -66,6 +67,16 @@ class Uplink:
         for name in [name for name in cache.notes if name.startswith(ANCHORS) and name not in needed]:
             cache.note(name, None)
 
+    @property
+    def backlog(self) -> int:
+        """The readings that wait, but for routine ones that have just gone out."""
+        on_their_way = (
+            ranges.intersection([flight.span], flight.stream.waiting)
+            for flight in self._outbox.flights.values()
+            if flight.routine and self.in_touch
+        )
+        return self._cache.backlog - sum(map(ranges.size, on_their_way))
+
     def newest_anchor(self) -> Anchor | None:
         pairs = self._cache.notes.get(ANCHORS + self._clock.boot)
         return Anchor(*pairs[-1]) if pairs else None
@@ -86,10 +97,16 @@ class Uplink:
         """Bring the next heartbeat forward, but not so far that a loose plug makes a flood of them."""
         self._news_ms = self._news_ms or self._clock.uptime_ms() + NEWS_DELAY_MS
 
+    def hurry(self) -> None:
+        """Have all that is out, and the next batch, confirmed at once."""
+        self._outbox.last = None
+        if len(self._outbox.awaiting_receipt) < len(self._outbox.flights):
+            self._next_heartbeat_ms = 0
+
     def pump(self) -> None:
         """Send what is due. Call this while the broker is connected."""
         now_ms = self._clock.uptime_ms()
-        late = any(now_ms - flight.sent_ms > RECEIPT_PATIENCE_MS for flight in self._outbox.flights.values())
+        late = any(now_ms - flight.sent_ms > RECEIPT_PATIENCE_MS for flight in self._outbox.awaiting_receipt)
         if now_ms >= min(self._next_heartbeat_ms, self._news_ms or math.inf) or (
             late and not self._heartbeats
         ):
@@ -146,14 +163,14 @@ class Uplink:
         if readings := self._cache.read(flight.stream, flight.span):
             blocks = to_blocks(readings, self._anchors(flight.stream.boot))
             try:
-                self._send(Batch(nonce, flight.stream.token, *flight.span, blocks))
+                self._send(Batch(nonce, flight.stream.token, *flight.span, blocks, not flight.routine))
             except TooLarge:
                 if len(readings) > 1:
                     self._outbox.shrink(len(readings))
                     return
         # What could not be read or sent is treated as lost on the way, and so waits its turn.
         if ranges.intersection([flight.span], flight.stream.kept):
-            self._outbox.flights[nonce] = flight
+            self._outbox.sent(nonce, flight)
 
     def _take_receipt(self, receipt: Receipt) -> None:
         # A receipt that answers nothing of ours is a replay, or meant for a clone of this card.

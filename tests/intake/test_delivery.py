@@ -390,3 +390,46 @@ def test_what_a_heartbeat_leaves_out_is_stored_with_its_default(wire):
     wire.ingest.handle([(topic, seal(node.record.key, topic, body))])
     ((stored,),) = wire.store.sql.execute("SELECT health FROM heartbeats").fetchall()
     assert json.loads(stored)["boards"] == [vars(BoardHealth("c"))]
+
+
+def settled_node(wire):
+    node = wire.node()
+    node.measure(0)
+    wire.drain()
+    return node
+
+
+def test_a_routine_reading_needs_no_receipt(wire):
+    node, seen = settled_node(wire), []
+    for minute in range(1, 6):
+        wire.skip(31)
+        node.measure(minute)
+        wire.step(lambda messages: seen.extend(messages) or messages)
+        assert (wire.values()[-1], node.uplink.backlog) == (minute, 0)
+        wire.skip(29)
+        wire.step(lambda messages: seen.extend(messages) or messages)
+    assert [len(kinds(seen, kind)) for kind in ("batch", "receipt")] == [5, 0]
+    assert node.cache.backlog == 0
+
+
+def test_a_lost_routine_reading_is_sent_again_after_the_next_heartbeat(wire):
+    node = settled_node(wire)
+    wire.skip(31)
+    node.measure(1)
+    wire.step(lambda _: [])
+    wire.skip(30)
+    wire.step()
+    assert node.uplink.backlog == 1
+    wire.step()
+    assert (wire.values(), node.cache.backlog) == ([0, 1], 0)
+
+
+def test_a_node_that_stops_has_its_routine_readings_confirmed_first(wire):
+    node = settled_node(wire)
+    wire.skip(31)
+    node.measure(1)
+    wire.step()
+    assert node.cache.backlog == 1
+    node.uplink.hurry()
+    wire.step()
+    assert node.cache.backlog == 0

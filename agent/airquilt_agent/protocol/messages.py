@@ -44,6 +44,7 @@ class Batch(Message):
     first: int
     stop: int
     blocks: list[Block]
+    receipt: bool = True  # False if the reply to the next heartbeat will do.
 
 
 @dataclass

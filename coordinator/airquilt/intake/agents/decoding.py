@@ -47,6 +47,7 @@ class DecodedBatch(msgspec.Struct):
     runs: list[Run]
     problem: str
     body: bytes
+    wants_receipt: bool
 
 
 class _LooseBatch(msgspec.Struct):
@@ -137,7 +138,13 @@ def read_batch(body: bytes) -> DecodedBatch:
         except BadBlock as error:
             problem = str(error)
     return DecodedBatch(
-        batch.nonce, batch.stream, (batch.first, batch.stop), runs, problem, body if problem else b""
+        batch.nonce,
+        batch.stream,
+        (batch.first, batch.stop),
+        runs,
+        problem,
+        body if problem else b"",
+        batch.receipt,
     )
 
 

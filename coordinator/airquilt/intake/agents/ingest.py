@@ -152,11 +152,12 @@ class Ingest:
         return self._answers(mail, streams, now.offset_ms + machine.uptime_ms())
 
     def _answers(self, mail: _Mail, streams: dict[StreamKey, Stream], time_ms: int) -> list[Outgoing]:
-        receipts = {node_id: Receipt([], {}) for node_id, _ in mail.decoded_batches}
+        receipts: dict[int, Receipt] = {}
         for key, decoded_batches in mail.decoded_batches.items():
-            receipt = receipts[key[0]]
-            receipt.nonces += [decoded.nonce for decoded in decoded_batches]
-            receipt.held[key[1]] = streams[key].held
+            if nonces := [decoded.nonce for decoded in decoded_batches if decoded.wants_receipt]:
+                receipt = receipts.setdefault(key[0], Receipt([], {}))
+                receipt.nonces += nonces
+                receipt.held[key[1]] = streams[key].held
         answers: list[tuple[Node, Message]] = [
             (mail.senders[at], receipt) for at, receipt in receipts.items()
         ]
