@@ -17,6 +17,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from airquilt.core.times import now_ms
 from airquilt.intake.devices.publications import Publication, Publications
 from airquilt.intake.devices.receiver import MAX_BODY_BYTES
+from airquilt.services.devices.setup import is_embedded
 from airquilt.store import Store, devices
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.devices import LISTENING, OWN_BROKER
@@ -59,12 +60,22 @@ class _Inbox:
 
 
 class _Link(Connection):
-    """Its session outlasts it, and it acknowledges only what is committed. So a broker keeps QoS 1 for it."""
+    """It acknowledges only what is committed. With `qos` 1 its session outlasts it, so a broker keeps the rest."""
 
-    def __init__(self, number: int, broker: Broker, client_id: str, inbox: _Inbox, heard_ms: int) -> None:
+    def __init__(
+        self,
+        number: int,
+        broker: Broker,
+        client_id: str,
+        inbox: _Inbox,
+        filters: set[str],
+        *,
+        qos: int,
+        heard_ms: int,
+    ) -> None:
         super().__init__(broker, client_id, "the devices' topics", on_message=lambda *_: None)
         self._number, self._inbox, self._heard_ms = number, inbox, heard_ms
-        self._filters: set[str] = set()
+        self._filters, self._qos = filters, qos
         self._queued_until_s = self._queued_at_most_s = 0.0
 
     def listen_to(self, filters: set[str]) -> None:
@@ -72,10 +83,12 @@ class _Link(Connection):
         if before - filters:
             self._client.unsubscribe(sorted(before - filters))
         if filters - before:
-            self._client.subscribe([(topic, 1) for topic in sorted(filters - before)])
+            self._client.subscribe([(topic, self._qos) for topic in sorted(filters - before)])
 
     def _new_client(self) -> Client:
-        return Client(CallbackAPIVersion.VERSION2, self._client_id, clean_session=False, manual_ack=True)
+        return Client(
+            CallbackAPIVersion.VERSION2, self._client_id, clean_session=not self._qos, manual_ack=True
+        )
 
     def _connecting(self, *_: object) -> None:
         super()._connecting()
@@ -93,7 +106,7 @@ class _Link(Connection):
             self._queued_until_s = time.monotonic() + CATCHING_UP_S
             self._queued_at_most_s = time.monotonic() + MAX_CATCHING_UP_S
         if self._filters:
-            client.subscribe([(topic, 1) for topic in sorted(self._filters)])
+            client.subscribe([(topic, self._qos) for topic in sorted(self._filters)])
         else:
             self.ready, self.problem = True, ""
 
@@ -138,7 +151,7 @@ class _Listener(ExitStack):
             acknowledge()
         for number, link in self._links.items():
             link.revive()
-            link.listen_to(self._publications.filters(number, discover=number in self._discovering))
+            link.listen_to(self._filters(number))
             if not link.untried and link.problem != self._problems.get(number):
                 self._report(number, link.problem)
 
@@ -150,9 +163,25 @@ class _Listener(ExitStack):
         self._discovering = {OWN_BROKER, *(broker.id for broker in stored if broker.discover)}
         self._keep_only(wanted)
         for number in wanted.keys() - self._links.keys():
-            heard_ms = devices.last_heard_ms(self._store, number)
-            client_id = f"{self._client_id}{number or ''}"
-            self._links[number] = _Link(number, wanted[number], client_id, self._inbox, heard_ms).__enter__()
+            heard_ms, client_id = (
+                devices.last_heard_ms(self._store, number),
+                f"{self._client_id}{number or ''}",
+            )
+            # The embedded broker hands what it has queued over as retained, which would be dropped.
+            qos = 0 if number == OWN_BROKER and not self._alone and is_embedded(self._store) else 1
+            link = _Link(
+                number,
+                wanted[number],
+                client_id,
+                self._inbox,
+                self._filters(number),
+                qos=qos,
+                heard_ms=heard_ms,
+            )
+            self._links[number] = link.__enter__()
+
+    def _filters(self, number: int) -> set[str]:
+        return self._publications.filters(number, discover=number in self._discovering)
 
     def _keep_only(self, wanted: dict[int, Broker]) -> None:
         for number in [number for number, link in self._links.items() if wanted.get(number) != link.broker]:

@@ -140,4 +140,6 @@ class Publications:
 
 
 def _announces(topic: str) -> bool:
-    return topic.endswith("/config") and any(topic_matches_sub(each, topic) for each in discovery.TOPICS)
+    if not topic.endswith("/config") or "/airquilt_" in topic:  # Ours, of which there may be 100,000.
+        return False
+    return any(topic_matches_sub(each, topic) for each in discovery.TOPICS)

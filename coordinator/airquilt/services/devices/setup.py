@@ -72,6 +72,10 @@ def remember_listeners(store: Store, *, http: str | None, mqtt: str | None, embe
     store.put(LISTENERS, {"http": http, "mqtt": mqtt, "embedded": embedded})
 
 
+def is_embedded(store: Store) -> bool:
+    return bool(store.get(LISTENERS, {"embedded": not store.get("broker")})["embedded"])
+
+
 def setup(store: Store, name: str) -> Setup:
     device = get_device(store, name)
     if not device.key:
@@ -115,10 +119,9 @@ def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:
 
 
 def _publishing(store: Store, found: Setup, device: Device, kind: Kind) -> None:
-    main, listeners = broker_for_nodes(store), store.get(LISTENERS, {"embedded": not store.get("broker")})
-    plain = listeners.get("mqtt")
+    main, plain = broker_for_nodes(store), store.get(LISTENERS, {}).get("mqtt")
     url = main["url"] if not plain or (main["url"].startswith("mqtts:") and kind.tls) else plain
-    ours = url == plain or main["managed"] or listeners["embedded"]
+    ours = url == plain or main["managed"] or is_embedded(store)
     if not ours or device.topic or not credentials.topic(device):
         _publishing_there(found, device, kind, url)
         return
