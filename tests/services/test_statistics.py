@@ -13,8 +13,9 @@ from click.testing import CliRunner
 from airquilt import Cube, Sites
 from airquilt.cli.main import airquilt
 from airquilt.core.periods import Period
+from airquilt.core.times import ALWAYS_MS
 from airquilt.services.statistics.sites import StatisticsRequest, site_statistics
-from airquilt.store import Store
+from airquilt.store import Store, network
 from records import START, deliver, enrol, store_cube
 
 HOSTILE = "=1+1<script>"
@@ -231,3 +232,23 @@ def test_the_command_agrees_with_openair_for_madrid(shared, tmp_path):
             assert 0 <= int(days) - ours["days_over"] <= 3
             rounded_away += int(days) > ours["days_over"]
     assert rounded_away == 4
+
+
+def test_a_site_s_nodes_make_one_record_in_which_a_reference_prevails(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        for node, reference, values in (
+            ("cheap", False, [10, 10, 10, 10]),
+            ("official", True, [np.nan, 30, np.nan, 50]),
+        ):
+            network.enrol(
+                store, node, network.Site("square", 50, 20, reference=reference), since_ms=ALWAYS_MS, now_ms=0
+            )
+            deliver(store, node, {"pm10": values})
+
+        def mean(first):
+            request = StatisticsRequest(Period.of_hours(START + first, START + 3))
+            (row,) = (row for row in site_statistics(store, request, print).rows if row.statistic == "mean")
+            return row.station, row.value, row.rests_on
+
+        assert mean(0) == ("square", 30, "indicative uncorrected")
+        assert mean(1) == ("square", 40, "")

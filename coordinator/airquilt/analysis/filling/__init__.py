@@ -13,7 +13,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_cdt
 from scipy.spatial.distance import cdist
 
-from airquilt.analysis.filling.features import describe_gaps
+from airquilt.analysis.filling.features import describe_gaps, nearest_readings
 from airquilt.analysis.filling.regression import Regression
 from airquilt.analysis.filling.rehearsal import REHEARSALS, learn
 from airquilt.analysis.filling.scale import Reals, RootScale
@@ -24,6 +24,7 @@ from airquilt_agent.protocol.errors import InputError
 
 FEWEST_HOURS = 48
 HOME_STATIONS, NEIGHBOURHOOD = 36, 48  # So many are filled together, with the help of the next nearest.
+CORRECTED_HOURS = 32  # Few longer gaps can be rehearsed, so the correction fades for those.
 MEMORY_HOURS = 120  # This far from a station's own readings, the regression has half the say.
 
 
@@ -53,7 +54,10 @@ def fill(cube: Cube, quantity: str, *, progress: Callable[[float], None] = lambd
             continue
         features = describe_gaps(values[:, members], gaps)
         bands = np.zeros((3, *gaps.shape), np.float32)
-        bands[:, gaps] = features[:, 0] + network.predict(features)
+        last, following = nearest_readings(np.isfinite(values[:, members]))
+        errors = network.predict(features)
+        doubt = 1 - 1 / (1 + ((following - last)[gaps] / CORRECTED_HOURS) ** 4)
+        bands[:, gaps] = features[:, 0] + errors - doubt * errors[0]
         for column in np.flatnonzero(gaps.any(axis=0)):
             station, missing = members[column], gaps[:, column]
             joined = _with_regression(bands[:, :, column], regression.predict(station), missing, scale)

@@ -8,7 +8,7 @@ from airquilt.analysis.filling.scale import Reals
 from airquilt.analysis.model import Bools, Ints
 
 NEIGHBOURS, NAMED_NEIGHBOURS = 6, 3
-CYCLE_DAYS = 15  # The daily cycle is that of the days this near.
+CYCLE_DAYS = 30  # The daily cycle is that of the days this near.
 
 
 def nearest_readings(present: Bools) -> tuple[Ints, Ints]:
@@ -60,7 +60,10 @@ def _daily_cycle(path: Reals) -> Reals:
 def describe_gaps(values: Reals, wanted: Bools) -> Reals:
     """Features as (gap, feature) for the `wanted` gaps of (hour, station) values. The first is the estimate."""
     present, guess = np.isfinite(values), _first_guess(values)
-    centre = guess.mean(axis=0)
+    cycle = _daily_cycle(guess)
+    centre = (
+        guess.mean(axis=0) + (cycle + cycle.mean(axis=1, keepdims=True)) / 2
+    )  # Half its own, half shared.
     model = Autoregression.fit(guess - centre, present, np.ones(len(values), np.float32))
     plain = model.bridge(guess - centre, ~present, np.ones_like(guess))
     model = Autoregression.fit(plain, present, model.hour_weights(plain))
@@ -87,7 +90,7 @@ def describe_gaps(values: Reals, wanted: Bools) -> Reals:
             - along * at(table, following, stations)
         )
 
-    estimate, cycle, weight = path[wanted], _daily_cycle(path), present.astype(np.float32)
+    estimate, weight = path[wanted], present.astype(np.float32)
     levels = np.array([at(path, hour, others) for others in alike[station].T]) - estimate
     bulges = np.array([bulge(path, others) for others in alike[station].T]) - bulge(path)
     guesses = [guess, plain, around, city, np.broadcast_to(np.median(path, axis=1)[:, None], path.shape)]

@@ -17,6 +17,7 @@ BATCH, EPOCHS, STEPS = 256, 4, (300, 12_000)
 LEARNING_RATE, WARM_UP_STEPS, WEIGHT_DECAY = 3e-3, 100, 0.1
 SOFT_EDGE = 0.1  # Within this many typical errors of zero, the loss is rounded off.
 HELD_OUT, BLOCKS = 10, 200  # Every tenth of so many stretches of time.
+LOSS_NOISE = 0.3  # So few stretches cannot tell apart trusts whose gains differ by this share.
 ROWS_AT_ONCE = 50_000
 
 
@@ -76,7 +77,8 @@ class QuantileNetwork:
         """With little to learn from, the correction does harm, and is then trusted less or not at all."""
         trusts = np.linspace(0, 1, 5)
         correction = self.predict(features)[0]
-        self._trust = float(trusts[(np.abs(errors - trusts[:, None] * correction) @ weights).argmin()])
+        losses = np.abs(errors - trusts[:, None] * correction) @ weights
+        self._trust = float(trusts[losses <= losses.min() + LOSS_NOISE * (losses[0] - losses.min())].max())
         median, low, high = self.predict(features)
         reach = np.where(errors < median, median - low, high - median)
         self._stretch = float(np.quantile(np.abs(errors - median) / (reach + 1e-12), 0.9))

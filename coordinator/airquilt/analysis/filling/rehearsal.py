@@ -10,13 +10,13 @@ from airquilt.analysis.filling.quantiles import QuantileNetwork
 from airquilt.analysis.filling.scale import Reals, RootScale
 from airquilt.analysis.model import Bools, Ints
 
-REHEARSALS = (6, 20)  # The more there is to fill, the more of them pay.
+REHEARSALS = (6, 28)  # The more there is to fill, the more of them pay.
 GAPS_FOR_A_REHEARSAL = 2000
 MOST_ROWS = 40_000  # From each. The hours of one cut say much the same, so a sample of them will do.
 LONGEST_CUT_HOURS = 96
-RANDOM_CUTS = 0.003  # The share of hours at which a cut starts that copies no real gap.
+RANDOM_CUTS = 0.002  # The share of hours at which a cut starts that copies no real gap.
 # Outages of the whole network are rare and the hardest to fill, so they are rehearsed more often.
-EXTRA_OUTAGES, MOST_OUTAGE_SHARE, OUTAGE_SILENCE = 3, 0.25, 0.9
+EXTRA_OUTAGES, MOST_OUTAGE_SHARE, OUTAGE_SILENCE = 2, 0.25, 0.9
 
 
 def learn(

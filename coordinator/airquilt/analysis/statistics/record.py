@@ -59,6 +59,11 @@ class Span(NamedTuple):
         return Period(*(day * DAY_MS - self.offset_ms for day in (self.days.start - 1, self.days.stop + 1)))
 
     @property
+    def inside(self) -> slice:
+        """Its own hours among those of `padded`."""
+        return slice(start := 24 + self.first % 24, start + self.stop - self.first)
+
+    @property
     def dates(self) -> tuple[date, date]:
         """Its first and last day."""
         return as_datetime(self.first * HOUR_MS).date(), as_datetime((self.stop - 1) * HOUR_MS).date()

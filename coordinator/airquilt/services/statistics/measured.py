@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from airquilt.analysis.history.averages import network_mean
 from airquilt.analysis.limits import LimitSet
-from airquilt.analysis.model import Bools, Floats, Ints, Sites
+from airquilt.analysis.model import Bools, Ints, Sites
 from airquilt.analysis.statistics.record import Record, Span
 from airquilt.core.basis import Basis
 from airquilt.quality.query import query
@@ -37,49 +37,61 @@ class Measured(NamedTuple):
     def aligned(self, sites: Sites) -> "Measured":
         """For these sites, whether or not they measured it."""
         row_of = {name: row for row, name in enumerate(self.sites.ids)}
-        rows = [row_of.get(name, -1) for name in sites.ids]
+        rows = np.array([row_of.get(name, -1) for name in sites.ids], np.int64)
 
-        def taken(values: Floats | Bools | Ints, nothing: float) -> NDArray[Any]:
-            return np.concatenate([values, np.full((1, *values.shape[1:]), nothing, values.dtype)])[rows]
+        def taken(values: NDArray[Any], nothing: float) -> NDArray[Any]:
+            found = values[rows] if len(values) else np.empty((len(rows), *values.shape[1:]), values.dtype)
+            found[rows < 0] = nothing
+            return found
 
         record = Record(taken(self.record.padded, np.nan), self.record.span)
         return Measured(self.quantity, self.unit, sites, record, *(taken(each, 0) for each in self[4:]))
 
 
 def load_measured(store: Store, span: Span, quantity: str, limits: LimitSet) -> Measured:
-    """A site's nodes make one record. While it has a reference, only that counts."""
+    """For the sites that have a reading in the span, by name."""
     hourly = query(store, span.padded, None, [quantity], reference_c=limits.reference_c)
-    is_air, inside = quantity in POLLUTANTS, slice(24 + span.first % 24, -24 - -span.stop % 24)
+    is_air, inside = quantity in POLLUTANTS, span.inside
     unit = limits.unit(quantity) if is_air else units_of(quantity)[0]
     values = np.ascontiguousarray(hourly.in_use.series(quantity).T)
     if unit != units_of(quantity)[0]:
         values /= conversion(Label(quantity, unit), limits.reference_c)[0]
-    left_out = (np.isfinite(hourly.corrected.series(quantity).T) & np.isnan(values))[:, inside].sum(axis=1)
-    short = np.isfinite(values) & (100 * limits.least_of_hour * is_air > hourly.measured_percent[:, 0].T)
-    values[short] = np.nan
-    columns_at = defaultdict(list)
-    for column, deployment in enumerate(hourly.deployments):
-        columns_at[deployment.site.name].append(column)
-    reference = hourly.raw.sites.reference
-    for columns in columns_at.values():
-        if len(columns) > 1 and len(own := np.nonzero(np.isfinite(values[columns][reference[columns]]))[1]):
-            values[np.compress(~reference[columns], columns), own.min() : own.max() + 1] = np.nan
-
+    read = np.isfinite(hourly.corrected.series(quantity)[inside]).sum(axis=0)
+    in_use = np.isfinite(values[:, inside]).sum(axis=1)
+    values[(hourly.measured_percent[:, 0] < 100 * limits.least_of_hour * is_air).T] = np.nan
     used = np.isfinite(values)
-    unconfirmed, short_hours = hourly.unconfirmed[:, 0].T & used, short[:, inside].sum(axis=1)
-    uncorrected = ((hourly.basis[:, 0].T == Basis.UNCORRECTED) & used)[:, inside].any(axis=1)
-    indicative = used[:, inside].any(axis=1) & ~reference
-    for columns in columns_at.values():
-        if len(columns) > 1:
-            values[columns[0]] = network_mean(values[columns].T, quantity)
-            for marks in (unconfirmed, uncorrected, indicative):
-                marks[columns[0]] = marks[columns].any(axis=0)
-            for counts in (left_out, short_hours):
-                counts[columns[0]] = counts[columns].sum()
-    heard = used[:, inside].any(axis=1) | (left_out + short_hours > 0)
-    names = sorted(name for name, columns in columns_at.items() if heard[columns].any())
-    rows = np.array([columns_at[name][0] for name in names], np.int64)
-    sites = hourly.raw.sites.select(rows)
-    sites.ids, sites.reference = names, ~indicative[rows] & (sites.reference | used[rows].any(axis=1))
-    marks = (each[rows] for each in (unconfirmed, uncorrected, left_out, short_hours))
-    return Measured(quantity, unit, sites, Record(values[rows], span), *marks)
+    by_node = Measured(
+        quantity,
+        unit,
+        hourly.raw.sites,
+        Record(values, span),
+        unconfirmed=(hourly.unconfirmed[:, 0].T & used),
+        uncorrected=(hourly.basis[inside, 0] == Basis.UNCORRECTED).any(axis=0),
+        left_out=read - in_use,
+        short=in_use - used[:, inside].sum(axis=1),
+    )
+    rows_at = defaultdict(list)
+    for row in np.flatnonzero(read).tolist():
+        rows_at[hourly.deployments[row].site.name].append(row)
+    for rows in rows_at.values():
+        if len(rows) > 1:
+            _merge(by_node, np.array(rows))
+    names = sorted(rows_at)
+    by_site = by_node.aligned(by_node.sites.select([rows_at[name][0] for name in names]))
+    by_site.sites.ids = names
+    return by_site
+
+
+def _merge(by_node: Measured, rows: Ints) -> None:
+    """Make the first of a site's rows stand for them all. While the site has a reference, only that counts."""
+    values, reference = by_node.record.padded[rows], by_node.sites.reference[rows]
+    if len(hours := np.nonzero(np.isfinite(values[reference]))[1]):
+        values[~reference, hours.min() : hours.max() + 1] = np.nan
+    used, first = np.isfinite(values), rows[0]
+    counted = used[:, by_node.record.span.inside].any(axis=1)
+    by_node.record.padded[first] = network_mean(values.T, by_node.quantity)
+    by_node.unconfirmed[first] = (by_node.unconfirmed[rows] & used).any(axis=0)
+    by_node.uncorrected[first] = by_node.uncorrected[rows[counted]].any()
+    by_node.sites.reference[first] = counted.any() and reference[counted].all()
+    for counts in (by_node.left_out, by_node.short):
+        counts[first] = counts[rows].sum()

@@ -145,23 +145,23 @@ def _estimated_means(measured: Measured, scope: Scope) -> list[Figure]:
     patchy = (share >= PATCHY[0]) & (share < PATCHY[1]) & (counts >= FEWEST_HOURS_TO_ESTIMATE)
     if measured.quantity in ("noise", "light") or not (patchy & ~measured.sites.indoor).any():
         return []
-    inside = slice(span.first % 24, span.first % 24 + span.stop - span.first)
-    sound = measured.sound().flat[:, inside]
+    sound = measured.sound().padded[:, span.inside]
     live = np.flatnonzero(np.isfinite(sound).any(axis=1))
     if not len(live):
         return []
     regression = Regression(measured.quantity, sound[live].T, measured.sites.select(live))
     bands = np.full((3, len(counts)), np.nan)
     for column in np.flatnonzero((patchy & ~measured.sites.indoor)[live]).tolist():
-        bands[:, live[column]] = regression.mean(column, measured.record.flat[live[column], inside]) or np.nan
+        bands[:, live[column]] = (
+            regression.mean(column, measured.record.padded[live[column], span.inside]) or np.nan
+        )
     notes = dict.fromkeys(range(len(counts)), "estimated from the other sites, not measured")
     return [Figure("estimated_mean", measured.unit, bands[0], notes=notes, low=bands[1], high=bands[2])]
 
 
 def _hours_in_doubt(measured: Measured) -> list[Figure]:
     """Only sites that have such hours get the figure."""
-    span = measured.record.span
-    unconfirmed = measured.unconfirmed[:, 24 + span.first % 24 : -24 - -span.stop % 24].sum(axis=1)
+    unconfirmed = measured.unconfirmed[:, measured.record.span.inside].sum(axis=1)
     counts = {
         "hours_unconfirmed": unconfirmed,
         "hours_left_out": measured.left_out,

@@ -32,7 +32,7 @@ export function figureCell(row) {
   if (row.statistic === "capture") return `${number(row.value)}%`;
   if (!row.verdict) return ranged(row);
   const mark = badge(`${row.verdict}${row.rests_on.includes("unconfirmed") ? " †" : ""}`, TONES[row.verdict]);
-  return h("span", { title: row.note }, number(row.value), " ", mark);
+  return h("span", { title: row.note }, mark, " ", h("span.digits", number(row.value)));
 }
 
 export const unitOf = (row) => (["days", "hours", "periods", "%"].includes(row.unit) ? "" : unit(row.unit));
