@@ -38,6 +38,7 @@ DATA_STEPS = {
         "UPDATE nodes SET source = 'agent' WHERE address IS NOT NULL AND source = 'file'",
         # Hours are worked out again, to learn how much of each was measured.
         "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM hours",
+        "DELETE FROM settings WHERE name = 'examined'",
     ),
 }
 VERSION = max(DATA_STEPS)

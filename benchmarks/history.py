@@ -1,0 +1,131 @@
+"""How often the intervals of a period's map and of before against after hold, and how long a year's map takes.
+
+python benchmarks/history.py NETWORKS [intervals] [changes] [speed]
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import numpy as np
+from public_networks import files_of
+
+from airquilt import Cube, NotEnoughData, detect, infer, read_cube
+from airquilt.analysis.geometry import distances_km
+from airquilt.analysis.grid import Grid
+from airquilt.analysis.history.before_after import before_after
+from airquilt.analysis.history.period_map import days_of, period_map
+
+# A network, a quantity, and a daily limit that it often passes.
+TASKS = (
+    ("krakow2017", "pm25", 25),
+    ("madrid2012", "no2", 50),
+    ("beijing2014", "pm25", 75),
+    ("beijing2018", "pm25", 75),
+    ("kaohsiung2017", "pm25", 50),
+)
+FOLDS, TRIALS, SIDE_DAYS, CUT = 5, 40, 60, 0.2
+
+
+def sound(networks: Path, name: str, quantity: str) -> Cube:
+    whole = read_cube(*files_of(networks / name))
+    cube = Cube(whole.times, [quantity], whole.sites, whole.series(quantity)[:, None].copy())
+    for start in range(0, len(cube.times), 720):
+        month = cube.select(hours=slice(start, start + 720))
+        cube.values[start : start + 720][detect(month).flagged] = np.nan
+    return cube
+
+
+def intervals(cube: Cube, quantity: str, limit: float) -> str:
+    """Stations are hidden from the whole method, its own check of the intervals included."""
+    days = days_of(cube, quantity, "UTC")
+    daily = days.cube.values[days.whole, 0]
+    judges = np.flatnonzero(np.isfinite(daily).mean(axis=0) >= 0.9)
+    truth = np.array([np.nanmean(daily[:, judges], axis=0), (daily[:, judges] > limit).sum(axis=0)])
+    truth[1] = np.round(truth[1] / np.isfinite(daily[:, judges]).mean(axis=0))
+    found = np.empty((2, 3, len(judges)))
+    for fold in np.array_split(np.random.default_rng(1).permutation(len(judges)), FOLDS):
+        others = cube.select(sites=~np.isin(np.arange(len(cube.sites)), judges[fold]))
+        mapped = period_map(others, quantity, cube.sites.select(judges[fold]), daily_limit=limit)
+        found[..., fold] = mapped.mean, mapped.days_over
+    value, low, high = found.swapaxes(0, 1)
+    held, error, half = (((low <= truth) & (truth <= high)), np.abs(value - truth), (high - low) / 2)
+    return f"{len(judges)} stations; " + "; ".join(
+        f"{name} held {held[at].mean():.0%}, error {error[at].mean():.1f}, half width {half[at].mean():.1f}"
+        for at, name in enumerate(("mean", "days over"))
+    )
+
+
+def changes(cube: Cube, quantity: str, _limit: float) -> str:
+    """One to three neighbouring sites at a random date: first as they are, then with a cut planted."""
+    daily, chance, alarms, found = (
+        days_of(cube, quantity, "UTC").cube.values[:, 0],
+        np.random.default_rng(1),
+        [],
+        [],
+    )
+    side, apart_km = min(SIDE_DAYS, len(daily) // 2), distances_km(cube.sites, cube.sites)
+    after = np.arange(2 * side) >= side
+    for _ in range(TRIALS):
+        days = daily[chance.integers(len(daily) - 2 * side + 1) :][: 2 * side]
+        nearest = np.argsort(apart_km[chance.integers(len(cube.sites))])[: chance.integers(1, 4)]
+        treated = np.isin(np.arange(len(cube.sites)), nearest)
+        with suppress(NotEnoughData):
+            plain = before_after(days, cube.sites, treated, after, quantity)
+            cut = before_after(
+                days * (1 - CUT * np.outer(after, treated)), cube.sites, treated, after, quantity
+            )
+            alarms.append(plain.low > 0 or plain.high < 0)
+            found.append(cut.high < 0)
+    return f"{len(alarms)} trials; false changes {np.mean(alarms):.0%}; the cut found {np.mean(found):.0%}"
+
+
+def command_s(*arguments: object) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(
+        [Path(sys.executable).with_name("airquilt"), *map(str, arguments)], check=True, capture_output=True
+    )
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def speed(networks: Path) -> None:
+    readings, stations = files_of(networks / "krakow2017")
+    with TemporaryDirectory() as folder:
+        command_s("import", readings, "--stations", stations, "--data", folder)
+        year = "map", "--year", 2017, "--data", folder
+        print(
+            f"first map after the import, with its search for faults: {command_s(*year, '--quantity', 'pm25'):.1f} s"
+        )
+        for name, more in (("PM2.5", ("--quantity", "pm25")), ("all five quantities", ())):
+            low, middle, high = sorted(command_s(*year, *more) for _ in range(3))
+            print(f"the command, {name}: {middle:.1f} s ({low:.1f} to {high:.1f})")
+    cube = read_cube(readings, stations)
+    cells, began_s = Grid.around(cube.sites.lat, cube.sites.lon).cells(), time.process_time()
+    period_map(cube, "pm25", cells)
+    ours_s = time.process_time() - began_s
+    np.nanmean(infer(cube, "pm25", cells).mean, axis=0)
+    print(
+        f"the mapping alone: {ours_s:.2f} s; a map of every hour: {time.process_time() - began_s - ours_s:.2f} s"
+    )
+
+
+def main(networks: Path, parts: list[str]) -> None:
+    if checks := [check for check in (intervals, changes) if check.__name__ in parts]:
+        for name, quantity, limit in TASKS:
+            cube = sound(networks, name, quantity)
+            for check in checks:
+                print(f"{name} {quantity}: {check(cube, quantity, limit)}", flush=True)
+    if "speed" in parts:
+        speed(networks)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:] or ["intervals", "changes", "speed"])
