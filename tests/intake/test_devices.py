@@ -1,5 +1,7 @@
 """What is done with devices' messages: repeats, mapping, discovery, secrets, limits and silence."""
 
+import queue
+
 import pytest
 
 from airquilt.core.basis import BASES
@@ -14,6 +16,7 @@ from airquilt.services.devices.requests import Mapping, NewBroker, Rerouting
 from airquilt.services.nodes.fleet import node_rows
 from airquilt.services.nodes.members import members
 from airquilt.store import alerts, devices, network, removal
+from airquilt.web.device_posts import Committer
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 from airquilt_sim.devices.messages import FIRMWARE, Air
@@ -315,3 +318,35 @@ def test_a_devices_readings_are_corrected_checked_and_mapped_like_any_others(ben
     assert rows[sites.ids[1]]["aqi"] is not None
     assert rows[sites.ids[0]]["latest"]["pm25"]["flag"] == "stuck"
     assert ("fault", sites.ids[0]) in open_alerts(bench)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+def test_a_broker_that_is_down_is_one_alert_and_its_devices_get_time_to_return(bench):
+    topic = bench.add("a", "tasmota", broker=THEIRS, device_id="shed")["topic"]
+    (broker,) = devices.brokers(bench.store)
+    for each in topic, "tele/other/SENSOR":
+        bench.publish(each, {"Time": "", "BME280": {"Temperature": 5}}, broker=broker.id)
+    assert [offer["device_id"] for offer in brokers.offers(bench.store)] == ["other"]
+    devices.report_link(bench.store, broker.id, "nothing listens", now_ms=bench.time_ms)
+    bench.time_ms += HOUR_MS
+    assert [*open_alerts(bench)] == [("device_broker", "")]
+    devices.report_link(bench.store, broker.id, "", now_ms=bench.time_ms)
+    bench.time_ms += HOUR_MS // 4
+    assert not open_alerts(bench)
+    bench.time_ms += HOUR_MS // 4
+    assert [*open_alerts(bench)] == [("silent", "a")]
+
+
+def test_while_the_clock_is_in_doubt_nothing_is_lost_or_misdated(bench):
+    device, right_ms = bench.add("a", "json"), bench.time_ms
+    bench.post(device, {"pm25": 1})
+    bench.time_ms -= 1000 * HOUR_MS
+    assert bench.post(device, {"pm25": 2}).status == 200
+    assert [(row[3], row[5]) for row in bench.stored("a")] == [(2, "undated"), (1, "")]
+    assert bench.stored("a")[1][4] == right_ms
+
+
+def test_a_post_that_cannot_be_stored_is_not_answered_with_success(bench, tmp_path):
+    answers = queue.SimpleQueue()
+    Committer(tmp_path / "gone").submit(bench.as_post(bench.add("a", "json"), {"pm25": 1}), answers.put)
+    assert answers.get(timeout=60).status_code == 503
