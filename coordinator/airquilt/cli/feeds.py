@@ -20,6 +20,7 @@ from airquilt.cli.common import (
     yes_option,
 )
 from airquilt.core.feed_kinds import FeedKind
+from airquilt.formats import wording
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
@@ -152,7 +153,7 @@ def _describe(offer: "Offer", verb: str) -> None:
     from airquilt.intake.feeds.kinds import FEEDS
 
     service, count = FEEDS[offer.kind], len(offer.stations)
-    what = f"{count} station{'s' * (count != 1)} within {offer.area.radius_km:g} km"
+    what = f"{wording.count(count, 'station')} within {offer.area.radius_km:g} km"
     if count < offer.available:
         what += f", of {offer.available}" + "; more --points follow more" * bool(service.points_per_station)
     elif not count:

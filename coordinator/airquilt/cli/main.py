@@ -5,30 +5,18 @@ import gc
 import io
 import os
 import sys
+from importlib import import_module
 from importlib.metadata import entry_points
 
 import click
 
-from airquilt.cli import (
-    alerts,
-    analysis,
-    areas,
-    calibration,
-    clock,
-    devices,
-    feeds,
-    files,
-    history,
-    maps,
-    nodes,
-    patterns,
-    planning,
-    running,
-    sites,
-    statistics,
-)
 from airquilt_agent.protocol.console import PlainErrors
 from airquilt_agent.protocol.version import __version__
+
+MODULES = (  # Each lists its `COMMANDS`.
+    *("alerts", "analysis", "areas", "calibration", "clock", "devices", "feeds", "files", "history", "maps"),
+    *("nodes", "patterns", "planning", "running", "sites", "statistics"),
+)
 
 
 @click.group(cls=PlainErrors)
@@ -37,25 +25,8 @@ def airquilt() -> None:
     """Run a network of air sensors. Try `airquilt demo` first."""
 
 
-for module in (
-    alerts,
-    analysis,
-    areas,
-    calibration,
-    clock,
-    devices,
-    feeds,
-    files,
-    history,
-    maps,
-    nodes,
-    patterns,
-    planning,
-    running,
-    sites,
-    statistics,
-):
-    for command in module.COMMANDS:
+for module in MODULES:
+    for command in import_module(f"airquilt.cli.{module}").COMMANDS:
         airquilt.add_command(command)
 for point in entry_points(group="airquilt.commands"):
     airquilt.add_command(point.load(), point.name)

@@ -9,6 +9,7 @@ from airquilt.cli.changes import changes, tell
 from airquilt.cli.common import asking, format_option, say, show_rows, with_store, yes_option
 from airquilt.cli.sites import reference_option
 from airquilt.core.times import now_ms
+from airquilt.formats.wording import count
 
 if TYPE_CHECKING:
     from airquilt.store import Store
@@ -74,12 +75,11 @@ def rename(store: "Store", name: str, new: str) -> None:
 @with_store
 def remove(store: "Store", name: str, yes: bool) -> None:
     """Delete a node with all of its readings. It says how many, and asks first."""
-    from airquilt.intake.files import counted
     from airquilt.services.nodes.removing import remove_node
     from airquilt.services.nodes.requests import Removal
 
     readings = asking(remove_node, store, Removal, node=name, yes=yes)
-    say(f"Removed {name} and {counted(readings, 'reading')}.")
+    say(f"Removed {name} and {count(readings, 'reading')}.")
 
 
 @node.command()

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from airquilt.core.areas import AreaKind
 from airquilt.core.confirmation import NeedsConfirmation
+from airquilt.formats import wording
 from airquilt.formats.areas import MAX_AREAS, AreaOptions, read_areas
 from airquilt.services.requests import Confirmable, Name
 from airquilt.store import Store
@@ -68,9 +69,8 @@ def add_areas(store: Store, file: Path, options: AreaOptions) -> AreasAdded:
     )
     people, places = sum(district.population or 0 for district in districts), len(areas) - len(districts)
     parts = [
-        f"{len(districts):,} district{'s' * (len(districts) > 1)} with {people:,.0f} residents"
-        * bool(districts),
-        f"{places:,} place{'s' * (places > 1)}" * bool(places),
+        f"{wording.count(len(districts), 'district')} with {people:,.0f} residents" * bool(districts),
+        wording.count(places, "place") * bool(places),
     ]
     summary = f"Added {' and '.join(filter(None, parts))}."
     summary += f" {replaced:,} replaced one of the same name." * bool(replaced)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import DAY_MS, as_datetime, now_ms
+from airquilt.formats.wording import count
 from airquilt.services.alerts.notify import check_urls
 from airquilt.store import Store
 from airquilt.store.retention import loss_before
@@ -70,9 +71,6 @@ def _ask_about_retention(store: Store, before: Settings, after: Settings) -> Non
     ):
         return
     first, last = (as_datetime(day * DAY_MS).date() for day in (loss.first_day, loss.last_day))
-    readings = (
-        f"{loss.readings:,} reading{'s' * (loss.readings > 1)} of {loss.nodes:,} node{'s' * (loss.nodes > 1)}, "
-        f"from {first} to {last},"
-    )
+    readings = f"{count(loss.readings, 'reading')} of {count(loss.nodes, 'node')}, from {first} to {last},"
     fate = "and keeps only their hourly means" if thinning else "and their hourly values too"
     raise NeedsConfirmation(f"This deletes {readings} {fate}. It cannot be undone.")

@@ -12,6 +12,7 @@ from airquilt.analysis.gaps import median
 from airquilt.analysis.history.episodes import runs_of
 from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS
+from airquilt.formats import wording
 from airquilt.quality.hourly import Hourly
 from airquilt.quality.query import query
 from airquilt.quality.verdicts import Finding
@@ -59,7 +60,7 @@ def _findings(hourly: Hourly, newest_ms: int) -> Iterator[Finding]:
                 own, end_ms = hours[marked[hours, row]], int(first + hours[-1] + 1) * HOUR_MS
                 values, others = hourly.corrected.values[own, row, column], typical[own, row]
                 at = np.argsort(np.nan_to_num(np.abs(values - others)))[len(own) // 2]
-                evidence = f"It was marked in {len(hours):,} hour{'s' * (len(hours) > 1)}"
+                evidence = f"It was marked in {wording.count(len(hours), 'hour')}"
                 if np.isfinite(values[at]):
                     evidence += (
                         f"; in a typical one, {names[row]} read {values[at]:.4g} {units_of(names[row])[0]}"

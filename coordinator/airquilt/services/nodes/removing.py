@@ -2,7 +2,7 @@
 
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import DAY_MS, as_datetime
-from airquilt.intake.files import counted
+from airquilt.formats.wording import count
 from airquilt.services.alerts.review import close_alerts_of
 from airquilt.services.nodes.requests import Removal
 from airquilt.store import Store, network, removal
@@ -20,7 +20,7 @@ def remove_node(store: Store, asked: Removal, *, now_ms: int) -> int:
     readings, *days = removal.holding(store, node)
     dates = dict.fromkeys(f"{as_datetime(day * DAY_MS):%Y-%m-%d}" for day in days if day is not None)
     raise NeedsConfirmation(
-        f"This deletes {node.name} with its {counted(readings, 'reading')}"
+        f"This deletes {node.name} with its {count(readings, 'reading')}"
         + (f" from {' to '.join(dates)}" if dates else "")
         + ", and its calibrations, verdicts and alerts. It cannot be undone."
         + (" To keep its readings, revoke it instead." if node.key and readings else "")
