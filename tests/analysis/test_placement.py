@@ -11,10 +11,13 @@ from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.inference import infer
 from airquilt.analysis.landuse import FEATURES
 from airquilt.analysis.model import Cube, NotEnoughData, Sites
-from airquilt.analysis.placement import METHODS, place, relocations
-from airquilt.analysis.placement.domain import joined, targets_of
-from airquilt.analysis.placement.error_model import error_left
-from airquilt.analysis.placement.posterior import TilePosterior
+from airquilt.analysis.placement import METHODS, confidence, moves, place
+from airquilt.analysis.placement.design import error_left
+from airquilt.analysis.placement.domain import Targets, joined
+from airquilt.analysis.placement.posterior import Assumptions, TilePosterior
+from airquilt.analysis.placement.realised import realised_gain
+from airquilt.analysis.placement.selection import Selection
+from airquilt.analysis.placement.terms import PrevailingWind, Terms
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 
@@ -31,6 +34,12 @@ def network(km, *, seed=0, hours=24, **others):
     field = np.cos(phases + rng.normal(0, 0.3, (20, 2)) @ km.T).sum(axis=2) / 12
     values = 30 * np.exp(field + 0.02 * rng.normal(size=field.shape))
     return Cube(np.arange(hours).astype("datetime64[h]"), ["pm25", "no2"], sites_at(km, **others), values)
+
+
+def relocations(cube, quantity, candidates, count, *, spacing_m=0, **others):
+    return moves.relocations(
+        cube, quantity, candidates, count, candidates, Terms(spacing_m=spacing_m), **others
+    )
 
 
 def ids(advice):
@@ -51,9 +60,13 @@ def test_picks_fill_the_empty_side():
     assert all(pick.lon > 20 for pick in place(WEST, "pm25", GRID, 2))
 
 
-def test_gem_aqinf_follows_the_published_ranking():
-    order = aqinf.rank(WEST, "pm25", GRID).order
-    assert ids(place(WEST, "pm25", GRID, 3, method="gem-aqinf")) == GRID.select(order[:3]).ids
+def test_gem_aqinf_starts_from_the_published_ranking_but_spreads_its_picks():
+    fine = sites_at(np.mgrid[-5:5:21j, -5:5:21j].reshape(2, -1).T, "c")
+    first = fine.select(aqinf.rank(WEST, "pm25", fine).order[:5])
+    assert ids(place(WEST, "pm25", fine, 1, method="gem-aqinf")) == first.ids[:1]
+    picks = chosen(place(WEST, "pm25", fine, 5, method="gem-aqinf"))
+    ranked_km, picked_km = (distances_km(each, each)[np.triu_indices(5, 1)].min() for each in (first, picks))
+    assert ranked_km < 0.8 < 1.4 < picked_km
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -127,7 +140,7 @@ def test_reasons_are_in_plain_words():
 
 
 def test_a_pick_leaves_least_error_around_itself():
-    left = error_left(WEST, "pm25", GRID.select([76]), GRID)
+    left = error_left(WEST, "pm25", GRID.select([76]), GRID, Terms())
     assert left.argmin() == 76
     assert 0 < left[76] < 0.6 < 0.95 < left[4] <= 1
 
@@ -168,15 +181,19 @@ def test_any_small_problem_gets_its_picks(stations, candidates, spread_km, hours
 
 
 def test_updates_match_working_it_out_afresh():
-    spots, targets = joined([WEST.sites, GRID]), targets_of(GRID, GRID, np.arange(len(GRID)))
+    spots, weights = joined([WEST.sites, GRID]), np.arange(len(GRID))
     unread, everywhere = np.empty((0, 10)), np.arange(len(spots))
-    updated = TilePosterior("pm25", spots, np.arange(10), unread, everywhere, targets)
-    error, gain = updated.squared_errors().sum(), updated.gains()[70]
+    updated = TilePosterior("pm25", spots, np.arange(10), unread, everywhere, GRID, Assumptions())
+    updated.weigh(weights)
+    error, gain = updated.squared_errors() @ weights, updated.gains()[70]
     updated.add(70)
-    assert error - updated.squared_errors().sum() == pytest.approx(gain)
+    assert error - updated.squared_errors() @ weights == pytest.approx(gain)
     assert updated.losses()[-1] == pytest.approx(gain)
     updated.remove(0)
-    afresh = TilePosterior("pm25", spots, np.array([*range(1, 10), 70]), unread, everywhere, targets)
+    afresh = TilePosterior(
+        "pm25", spots, np.array([*range(1, 10), 70]), unread, everywhere, GRID, Assumptions()
+    )
+    afresh.weigh(weights)
     np.testing.assert_allclose(updated.gains(), afresh.gains(), rtol=1e-6)
 
 
@@ -200,6 +217,15 @@ def test_a_large_network_gets_one_pick_in_each_hole():
         (1, {"weights": [0] * 81}, "weight above 0"),
         (1, {"weights": [-1] * 81}, "negative"),
         (1, {"spacing_m": np.nan}, "spacing"),
+        (1, {"goal": "fame"}, "choose from map"),
+        (1, {"goal": "exposure"}, "where people live"),
+        (1, {"goal": "districts"}, "needs districts"),
+        (1, {"goal": "districts", "districts": ["a"]}, "each of the 81 targets"),
+        (1, {"goal": "limit"}, "no limit for the long-term mean of pm25"),
+        (1, {"goal": "limit", "limits": {"pm25": 9}, "method": "gem-aqinf"}, "choose gem-kriging"),
+        (1, {"budget": 5}, "'c0' has no cost"),
+        (1, {"budget": 5, "costs": [-1] * 81}, "cost of 'c0' is negative"),
+        (1, {"budget": 5, "costs": [6] * 81, "required": ["c1"]}, "over the budget"),
         (1, {"method": "magic"}, "choose from gem-kriging"),
     ],
 )
@@ -208,27 +234,154 @@ def test_errors_name_the_remedy(k, terms, message):
         place(WEST, "pm25", GRID, k, **terms)
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_one_of_two_twins_moves_and_never_the_reference(method):
+def test_one_of_two_twins_moves_unless_the_other_is_a_reference():
     km = [[-4, -4], [-4, 4], [-3, 0], [-3, 0.02], [0, -4], [0, 4]]
-    for reference, twin in (2, "s3"), (3, "s2"):
+    picks = place(cube := network(km, hours=6), "pm25", GRID, 1)
+    terms = {"picks": ids(picks), "spacing_m": 2000}
+    found = relocations(cube, "pm25", GRID, 3, **terms)
+    assert ids(found)[0] in ("s2", "s3")
+    assert "20 m from the nearest sensor" in found[0].reason
+    assert distances_km(chosen(found), chosen(picks)).min() >= 2
+    assert relocations(cube, "pm25", GRID, 3, previous=dict(move[:2] for move in found), **terms) == found
+    for reference in 2, 3:
         cube = network(km, hours=6, reference=np.arange(6) == reference)
-        picks = place(cube, "pm25", GRID, 1, method=method)
-        terms = {"method": method, "picks": ids(picks), "spacing_m": 2000}
-        moves = relocations(cube, "pm25", GRID, 3, **terms)
-        assert ids(moves)[0] == twin
-        assert f"s{reference}" not in ids(moves)
-        assert "20 m from the nearest sensor" in moves[0].reason
-        assert distances_km(chosen(moves), chosen(picks)).min() >= 2
-        assert relocations(cube, "pm25", GRID, 3, previous=dict(move[:2] for move in moves), **terms) == moves
+        assert not {"s2", "s3"} & set(ids(relocations(cube, "pm25", GRID, 3, **terms)))
 
 
 def test_a_move_keeps_its_twin_and_an_even_network_stays_put():
     even = np.mgrid[-3.75:3.75:3j, -3.75:3.75:3j].reshape(2, -1).T
-    assert relocations(network(even), "pm25", GRID, 3, targets=GRID) == []
+    assert relocations(network(even), "pm25", GRID, 3) == []
     cube = network([*even[:6], even[0]])
     for twin in ("s0", "s6"):
-        assert ids(relocations(cube, "pm25", GRID, 3, targets=GRID, previous={twin: "c76"})) == [twin]
+        assert ids(relocations(cube, "pm25", GRID, 3, previous={twin: "c76"})) == [twin]
+
+
+def test_columns_named_required_and_forbidden_are_obeyed():
+    best = GRID.ids.index(place(WEST, "pm25", GRID, 1)[0].site)
+    marks = {"forbidden": np.where(np.arange(81) == best, 1, np.nan), "required": np.arange(81) == 4}
+    picks = place(WEST, "pm25", sites_at(GRID_KM, "c", features=marks), 3)
+    assert picks == place(WEST, "pm25", GRID, 3, required=["c4"], forbidden=[f"c{best}"])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_idle_column_changes_nothing(method):
+    numbers = np.random.default_rng(0).permutation(91)
+    idle = sites_at(GRID_KM, "c", features={"height": numbers[:81] % 7, "pole_no": numbers[:81]})
+    numbered = network(WEST_KM, features={"pole_no": numbers[81:]} if method == "gem-kriging" else {})
+    assert place(numbered, "no2", idle, 5, method=method) == place(WEST, "no2", GRID, 5, method=method)
+
+
+def test_no_gain_across_a_tiles_edge_passes_what_there_is_to_gain():
+    km = np.random.default_rng(1).uniform(-15, 15, (420, 2))
+    cube, near = network(km, hours=6), sites_at(np.mgrid[-6:6:13j, -6:6:13j].reshape(2, -1).T, "c")
+    for spot in km[np.abs(km).max(axis=1) < 4][:4]:
+        picks = place(cube, "pm25", near, 25, targets=sites_at(spot + 0.2, "t"))
+        assert 0 <= sum(pick.gain for pick in picks) < 0.7
+    far = sites_at(np.mgrid[17:40:6j, -15:15:6j].reshape(2, -1).T, "c")
+    assert (
+        sum(pick.gain for pick in place(cube, "pm25", far, 30, targets=sites_at([[-3, 0], [8, 1]], "t")))
+        < 0.05
+    )
+
+
+def test_a_distant_town_changes_neither_the_map_nor_the_picks():
+    away = network(np.random.default_rng(5).uniform((246, -4), (254, 4), (8, 2)), seed=3)
+    both = Cube(
+        WEST.times,
+        WEST.quantities,
+        joined([WEST.sites, away.sites]),
+        np.dstack([WEST.values, 3 * away.values]),
+    )
+    np.testing.assert_allclose(*(infer(cube, "pm25", GRID, smooth=True).mean for cube in (both, WEST)))
+    alone, beside = (chosen(place(cube, "pm25", GRID, 3, targets=GRID)) for cube in (WEST, both))
+    assert distances_km(alone, beside).min(axis=0).max() < 1.3
+
+
+def test_exposure_goes_where_people_live_and_says_how_many():
+    people = np.where(GRID_KM[:, 1] < -3, 1000, 1)
+    (pick,) = place(WEST, "pm25", sites_at(GRID_KM, "c", features={"population": people}), 1, goal="exposure")
+    assert pick.lat * 111.2 < -3
+    served = int(re.search(r"nearest sensor for about ([\d,]+) people", pick.reason)[1].replace(",", ""))
+    assert 6000 <= served <= 12_000
+    assert f"exposure by {pick.gain:.1%}" in pick.reason
+
+
+def test_fair_cover_serves_a_small_district_that_the_map_passes_over():
+    names = np.where((GRID_KM[:, 0] == 5) & (GRID_KM[:, 1] == 5), "Corner", "Rest")
+    assert "c80" not in ids(place(WEST, "pm25", GRID, 1, targets=GRID))
+    (pick,) = place(WEST, "pm25", GRID, 1, targets=GRID, goal="districts", districts=names)
+    assert pick.site == "c80"
+    assert re.match(
+        r"Cuts the error in Corner by \d+%, which was the worst served of 2 districts", pick.reason
+    )
+
+
+def test_the_search_for_places_over_a_limit_follows_the_means_and_seeks_new_places():
+    km = GRID_KM[::4]
+    cube = network(km)
+    cube.values[:] = cube.values**0.1 * (20 + 2 * km[:, 1])
+    fine = sites_at(np.mgrid[-5:5:41j, -5:5:41j].reshape(2, -1).T, "c")
+    found = Selection(cube, "pm25", fine, 4, Terms(goal="limit", limits={"pm25": 36}))
+    picks = chosen(found.picks)
+    assert (picks.lat * 111.2 > 2.8).all()
+    assert distances_km(picks, picks)[np.triu_indices(4, 1)].min() > 1
+    assert distances_km(picks, cube.sites).min() > 1
+    assert min(found.chances) > 0.8
+    assert re.match(
+        r"The chance is \d+% that PM2.5 averages over 36 µg/m³ here, where [34]\d", found.picks[0].reason
+    )
+
+
+def test_a_budget_is_kept_and_spent_where_it_buys_most():
+    free = ids(place(WEST, "pm25", GRID, 3))
+    costs = np.where(np.isin(GRID.ids, free), 300.0, 100.0)
+    picks = place(WEST, "pm25", GRID, 10, costs=costs, budget=350)
+    assert len(picks) == 3
+    assert not set(ids(picks)) & set(free)
+    assert ids(place(WEST, "pm25", GRID, 3, costs=costs, budget=900)) == free
+    # Cheap sites beside the stations are the best value, but one dear site in the empty east gains more.
+    offered = sites_at([*WEST_KM[:3] + 0.3, [3, 0]], "c", features={"cost": [0.1, 0.1, 0.1, 10]})
+    assert ids(place(WEST, "pm25", offered, 4, targets=GRID, budget=10)) == ["c3"]
+    assert len(place(WEST, "pm25", GRID, 5, costs=[0.1] * 81, budget=0.3)) == 3
+
+
+def test_sensors_line_up_across_the_wind_unless_the_readings_say_otherwise():
+    assert PrevailingWind.of(np.array([3.0, 3, 0]), np.array([80.0, 260, np.nan])) == pytest.approx((80, 1))
+    nothing = Cube([], [], sites_at([]), np.empty((0, 0, 0)))
+    west_to_east = [f"c{9 * column + 4}" for column in (0, 2, 4, 6, 8)]
+    across, along = (
+        sum(
+            pick.gain
+            for pick in place(nothing, "pm25", GRID, 5, required=west_to_east, wind=([4], [bearing]))
+        )
+        for bearing in (0, 90)
+    )
+    assert across > along + 0.01
+    km = np.random.default_rng(0).uniform(-5, 5, (30, 2))
+    streaked = Cube(WEST.times, WEST.quantities, sites_at(km), network(km * [0.3, 2]).values)
+    for bearing, follows in (90, True), (0, False):
+        design = Selection(streaked, "pm25", GRID, 1, Terms(wind=PrevailingWind(bearing, 1))).design
+        assert design.models["pm25"].follows_wind == follows
+
+
+def test_a_pick_is_sure_if_it_holds_and_has_neighbours_that_do_as_well():
+    fine = sites_at(np.mgrid[-5:5:31j, -5:5:31j].reshape(2, -1).T, "c")
+    beside_a_station = fine.ids[distances_km(fine, WEST.sites).min(axis=1).argmin()]
+    found = Selection(WEST, "pm25", fine, 2, Terms(targets=GRID, required=[beside_a_station]))
+    assert confidence.confidence(found)[0] == 0
+    assert confidence.confidence(found)[1] >= 0.75
+    others = confidence.alternatives(found)[1]
+    assert len(others) == 3
+    for other in others:
+        swapped = place(WEST, "pm25", fine, 2, targets=GRID, required=[beside_a_station, other.site])
+        assert sum(pick.gain for pick in swapped) >= 0.95 * sum(pick.gain for pick in found.picks)
+        assert 300 < other.distance_m < 1000
+
+
+def test_a_sensor_that_tells_nothing_new_has_realised_no_gain():
+    cube = network([*WEST_KM, WEST_KM[0] + 0.01, [3, 0]], hours=48)
+    twin, east = (realised_gain(cube, "pm25", station, Targets.alike(GRID)) for station in (10, 11))
+    assert 0 <= twin < 0.02 < 0.1 < east < 1
 
 
 @pytest.fixture(scope="module")

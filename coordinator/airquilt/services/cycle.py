@@ -21,7 +21,8 @@ from airquilt.services.maps.layers import Layer, PublicLayer, SiteForecasts
 from airquilt.services.maps.public import public_maps
 from airquilt.services.maps.recent import RecentValues, deployed, recent_values, site_indices
 from airquilt.services.patterns import find_patterns
-from airquilt.services.placement import advice
+from airquilt.services.placement.in_force import renew
+from airquilt.services.placement.planning_input import recent_input
 from airquilt.services.results import Patterns, SiteIndices, Skill, Trends
 from airquilt.services.trends import trend_rows
 from airquilt.store import Store, results
@@ -89,7 +90,7 @@ class Cycle:
             self.report.waiting = dict.fromkeys(PARTS, waiting)
             results.forget(self._store, *OF_THE_RECENT_WEEKS)
             with self._part("advice"):
-                self._advise(advice.input_for_planning(self._store))
+                self._advise(recent_input(self._store))
         with self._part("trends"):
             self._trends()
         self.report.ended_ms = now_ms()
@@ -130,7 +131,7 @@ class Cycle:
             )
 
     def _advise(self, inputs: AnalysisInput) -> None:
-        if found := advice.renew(self._store, inputs):
+        if found := renew(self._store, inputs):
             log.info("new advice: %d sites and %d moves", len(found["sites"]), len(found["moves"]))
 
     def _trends(self) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from typing import Any, ClassVar, NamedTuple, TypedDict, TypeVar
+from typing import Any, ClassVar, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import msgspec
 
@@ -52,7 +52,7 @@ class CycleReport(Result):
         return (self.ended_ms - self.started_ms) / 1000
 
 
-class _Candidate(TypedDict):
+class AdvisedPlace(TypedDict):
     site: str
     lat: float
     lon: float
@@ -60,22 +60,51 @@ class _Candidate(TypedDict):
     reason: str
 
 
-class AdvisedSite(_Candidate):
+class AdvisedSite(AdvisedPlace):
     rank: int
     total_gain: float
 
 
-class AdvisedMove(_Candidate, From):
+class AdvisedMove(AdvisedPlace, From):
     node: str
 
 
+class NearbySite(TypedDict):
+    """It would do as well as the advised site that is `distance_m` away."""
+
+    site: str
+    lat: float
+    lon: float
+    distance_m: float
+    cost: float | None
+
+
+class SiteDetails(TypedDict):
+    """`confidence` is the share of trials in which the site held, and `chance` that of being over a limit."""
+
+    confidence: float | None
+    chance: float | None
+    cost: float | None
+    nearest_sensor_m: float | None
+    alternatives: list[NearbySite]
+
+
 class Placement(TypedDict):
-    """Advice as it is stored, published and sent to the nodes."""
+    """Advice as it is stored and published. Nodes get `sites` and a move, whose values must stay scalars.
+
+    `details` are by site. `colocation` is a sensor beside a reference station that would buy more than the last
+    site. `notes` say what the advice rests on. Advice of store 2 has only the first four fields.
+    """
 
     method: str
     quantities: list[str]
     sites: list[AdvisedSite]
     moves: list[AdvisedMove]
+    goal: NotRequired[str]
+    limits: NotRequired[dict[str, float]]
+    details: NotRequired[dict[str, SiteDetails]]
+    colocation: NotRequired[AdvisedPlace | None]
+    notes: NotRequired[list[str]]
 
 
 class Advice(NamedTuple):

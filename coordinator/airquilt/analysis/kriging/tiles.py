@@ -1,4 +1,7 @@
-"""A large network is split into overlapping tiles, so that cost grows in step with its size."""
+"""A large network is split into overlapping tiles, so that cost grows in step with its size.
+
+No tile spans two clusters of stations, since one town's air says nothing of the pattern in another.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from airquilt.analysis.clusters import clusters
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Floats, Ints, Sites
 
@@ -22,27 +26,28 @@ class Tile(NamedTuple):
 
 class Tiling:
     def __init__(self, stations: Sites) -> None:
-        km, everyone = points_km(stations.lat, stations.lon), np.arange(len(stations))
+        km = points_km(stations.lat, stations.lon)
         self._tree, self._home = KDTree(km), np.zeros(len(stations), dtype=np.int64)
-        self.tiles = [Tile(everyone, everyone)]
-        if len(stations) > MOST_STATIONS:
-            self.tiles = [
-                Tile(core, self._around(core)) for core in compact_groups(km, everyone, CORE_STATIONS)
-            ]
-            for number, tile in enumerate(self.tiles):
-                self._home[tile.core] = number
-
-    def _around(self, core: Ints) -> Ints:
-        """List the core, then each one's nearest neighbour, then its second, until the tile is full."""
-        neighbours = np.asarray(self._tree.query(self._tree.data[core], TILE_STATIONS)[1])
-        in_turn = np.append(core, neighbours.T)
-        return in_turn[np.sort(np.unique(in_turn, return_index=True)[1])[:TILE_STATIONS]]
+        self.tiles = [tile for cluster in clusters(stations) for tile in _tiles(km, cluster)]
+        for number, tile in enumerate(self.tiles):
+            self._home[tile.core] = number
 
     def home_of(self, places: Sites) -> Ints:
         """Return the number of the tile that holds each place's nearest station."""
         if len(self.tiles) == 1:
             return np.zeros(len(places), dtype=np.int64)
         return np.asarray(self._home[self._tree.query(points_km(places.lat, places.lon))[1]])
+
+
+def _tiles(km: Floats, cluster: Ints) -> list[Tile]:
+    if len(cluster) <= MOST_STATIONS:
+        return [Tile(cluster, cluster)]
+    tree, tiles = KDTree(km[cluster]), []
+    for core in compact_groups(km, cluster, CORE_STATIONS):
+        # The core comes first, then each one's nearest neighbour, then its second, until the tile is full.
+        in_turn = np.append(core, cluster[tree.query(km[core], TILE_STATIONS)[1]].T)
+        tiles.append(Tile(core, in_turn[np.sort(np.unique(in_turn, return_index=True)[1])[:TILE_STATIONS]]))
+    return tiles
 
 
 def compact_groups(km: Floats, rows: Ints, most: int) -> list[Ints]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from airquilt.analysis.placement.design import Design
 from airquilt.analysis.placement.parameters import PARAMETERS
-from airquilt_agent.protocol.quantities import POLLUTANTS
+from airquilt_agent.protocol.quantities import POLLUTANTS, units_of
 
 # What there is more or less of nearby, for each feature of land use.
 AMOUNTS = {
@@ -26,11 +26,22 @@ COUNTS = {
 QUANTITY_NAMES = {"pm25": "PM2.5"} | {name: name.upper() for name in POLLUTANTS if name != "pm25"}
 
 
-def for_pick(design: Design, index: int, *, required: bool) -> str:
-    """Explain a pick, before it is added to the design."""
-    opening = "Required" if required else "Fills a gap" if design.taken.any() else "Starts the network"
-    clauses = [_distance(design, index), _new_kind(design, index), _main_quantity(design, index)]
-    return _sentence(opening, clauses)
+def quantity_name(quantity: str) -> str:
+    return QUANTITY_NAMES.get(quantity, _words(quantity))
+
+
+def with_unit(value: float, quantity: str) -> str:
+    return f"{value:.3g} {units_of(quantity)[0].replace('ug/m3', 'µg/m³')}"
+
+
+def circumstances(design: Design, index: int, *, by_quantity: bool) -> list[str]:
+    """Describe a pick's place, before it is added to the design."""
+    main = _main_quantity(design, index) if by_quantity else ""
+    return [_distance(design, index), _new_kind(design, index), main]
+
+
+def for_pick(figures: str, clauses: list[str], *, required: bool) -> str:
+    return f"{'Required. ' if required else ''}{_sentence(figures, clauses)}"
 
 
 def for_move(design: Design, station: int, index: int, *, times: float) -> str:
@@ -48,7 +59,7 @@ def _sentence(opening: str, clauses: list[str], joint: str = ": ") -> str:
 def _distance(design: Design, index: int) -> str:
     if not design.taken.any():
         return ""
-    km = np.linalg.norm(design.km[design.taken] - design.km[index], axis=1).min()
+    km = design.distances_km(index)[design.taken].min()
     distance = f"{km:.1f} km" if km >= 0.995 else f"{round(km * 100) * 10} m"
     return f"{distance} from the nearest sensor"
 
@@ -84,4 +95,4 @@ def _main_quantity(design: Design, index: int) -> str:
     first, *others = sorted(gains, key=gains.__getitem__, reverse=True)
     rest = [gains[name] for name in others]
     stands_out = rest and gains[first] > PARAMETERS.main_quantity_ratio * np.mean(rest)
-    return f"mostly for {QUANTITY_NAMES.get(first, _words(first))}" if stands_out else ""
+    return f"mostly for {quantity_name(first)}" if stands_out else ""

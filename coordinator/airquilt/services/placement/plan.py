@@ -1,11 +1,17 @@
 """A plan is what the operator asks of placement advice."""
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+import shapely
+from pydantic import BeforeValidator, Field
+from shapely.geometry import shape
 
 from airquilt.analysis.model import Sites
-from airquilt.analysis.placement.parameters import MAX_CANDIDATES
+from airquilt.analysis.placement.parameters import MAX_CANDIDATES, MAX_PICKS
+from airquilt.core.limit_names import LimitsName
+from airquilt.formats.geojson import parse_area
+from airquilt.services.requests import Ask, Latitude, Longitude, Quantity
 from airquilt.store import Store
 from airquilt.store.imports import as_site_list
 from airquilt.store.network import Site
@@ -13,31 +19,62 @@ from airquilt.store.settings import checked
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
-MAX_PICKS = 200
+PLAN = "plan"
+
+Goal = Literal["map", "exposure", "limit", "districts"]
+Rings = list[list[tuple[float, float]]]
 
 
-class Place(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
+class Place(Ask):
     name: str = Field(min_length=1, max_length=200)
-    lat: float = Field(ge=-90, le=90)
-    lon: float = Field(ge=-180, le=180)
-    features: dict[str, float] = {}
+    lat: Latitude
+    lon: Longitude
+    features: dict[str, float] = Field(default={})
 
     def as_site(self) -> Site:
         return Site(self.name, self.lat, self.lon, features=self.features)
 
 
-class Plan(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+class Outline(Ask):
+    """A GeoJSON geometry, in longitude and latitude."""
 
-    count: int = Field(default=5, ge=1, le=MAX_PICKS, description="How many new sensors.")
+    type: Literal["Polygon", "MultiPolygon"]
+    coordinates: Rings | list[Rings]
+
+    @classmethod
+    def of(cls, area: shapely.Geometry) -> Self:
+        return cls.model_validate_json(shapely.to_geojson(area))
+
+    def as_shape(self) -> shapely.Geometry:
+        return shape(self.model_dump())
+
+
+def _outline(given: object) -> object:
+    """Any GeoJSON that holds polygons is taken as their union."""
+    return Outline.of(parse_area(given)) if isinstance(given, Mapping) else given
+
+
+class Plan(Ask):
+    count: int = Field(default=5, ge=0, le=MAX_PICKS, description="How many new sensors, at most.")
+    goal: Goal = Field(
+        default="map",
+        description="The best map, the best estimate of exposure, finding places over a limit, or fair cover.",
+    )
     method: Literal["gem-kriging", "gem-aqinf"] = "gem-kriging"
-    quantities: list[str] = Field(
+    quantities: list[Quantity] = Field(
         default=[], max_length=20, description="Default: the widely measured pollutants."
     )
+    limit: LimitsName | Annotated[float, Field(gt=0)] | None = Field(
+        default=None,
+        description="For the goal `limit`: a set of yearly limits, or a mean in the one quantity's unit. "
+        "Default: the strictest set that most stations keep.",
+    )
+    budget: float | None = Field(
+        default=None, ge=0, description="The most that the new sites may cost in all."
+    )
+    site_cost: float | None = Field(default=None, ge=0, description="The cost of a site that lists none.")
     spacing_m: float = Field(default=0, ge=0, le=1e6, description="The least distance from any other sensor.")
-    area: dict[str, Any] | None = Field(
+    area: Annotated[Outline | None, BeforeValidator(_outline)] = Field(
         default=None, description="GeoJSON polygons. Default: around the sensors."
     )
     candidates: list[Place] = Field(
@@ -54,21 +91,28 @@ class Plan(BaseModel):
     moves: int = Field(default=3, ge=0, le=50, description="At most this many nodes are advised to move.")
 
 
-def as_places(sites: Sites, source: str) -> list[dict[str, Any]]:
+def as_places(sites: Sites, source: str) -> list[Place]:
     """Convert candidates or targets from a file to the form that a plan takes."""
     if not sites.located.all():
         raise InputError(
             f"{source}: {sites.select(~sites.located).ids[0]} has no position; give it one, or remove it"
         )
-    return [{"name": s.name, "lat": s.lat, "lon": s.lon, "features": s.features} for s in as_site_list(sites)]
+    return [
+        checked(Place, {"name": site.name, "lat": site.lat, "lon": site.lon, "features": site.features})
+        for site in as_site_list(sites)
+    ]
+
+
+def is_saved(store: Store) -> bool:
+    return store.get(PLAN) is not None
 
 
 def load_plan(store: Store) -> Plan:
-    return checked(Plan, store.get("plan", {}))
+    return checked(Plan, store.get(PLAN, {}))
 
 
 def save_plan(store: Store, plan: Plan) -> None:
     """Save the plan by which every later cycle advises."""
     with store.writing():
-        store.put("plan", plan.model_dump(exclude_defaults=True))
+        store.put(PLAN, plan.model_dump(exclude_defaults=True))
         changed(store)

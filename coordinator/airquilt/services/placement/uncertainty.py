@@ -6,15 +6,12 @@ import numpy as np
 
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.inference import infer
-from airquilt.analysis.placement.error_model import error_left
+from airquilt.analysis.placement.design import error_left
 from airquilt.core.rows import Numbers
 from airquilt.formats.values import rounded
-from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.land_use import with_land_use
 from airquilt.services.maps.estimation import mapped_quantities
-from airquilt.services.placement.advice import planning_domain
-from airquilt.services.placement.plan import Plan
-from airquilt.store.results import Placement
+from airquilt.services.placement.advice import Draft
 from airquilt_agent.protocol.quantities import units_of
 
 HOURS = 24
@@ -28,27 +25,29 @@ class Uncertainty(TypedDict):
     after: Numbers
 
 
-def before_and_after(inputs: AnalysisInput, plan: Plan, advice: Placement) -> Uncertainty | None:
+def before_and_after(draft: Draft) -> Uncertainty | None:
     """Return half the 90% interval in each cell, for the plan's first mapped quantity, or None without one.
 
-    `before` is the last day's mean. `after` has the new sensors, but not the moves.
+    `before` is the last day's mean. `after` has the new sensors, but not the moves. Of several clusters, it shows
+    that of the first site.
     """
-    cube, domain = inputs.cube, planning_domain(inputs, plan)
-    quantity = next((q for q in advice["quantities"] if q in mapped_quantities(cube)), None)
-    if quantity is None or not advice["sites"]:
+    inputs, domain, first = draft.inputs, draft.domain, draft.sites[0]
+    recent = inputs.recent.cube
+    quantity = next((q for q in inputs.cube.quantities if q in mapped_quantities(recent)), None)
+    if quantity is None:
         return None
-    cells = with_land_use(domain.grid.cells(), inputs.land_use)
-    estimate = infer(cube, quantity, cells, since=cube.times[-HOURS:][0])
+    holding = (grid for grid in domain.grids if grid.cell_at(first["lat"], first["lon"]) is not None)
+    grid = next(holding, domain.grids[0])
+    cells = with_land_use(grid.cells(), inputs.recent.land_use)
+    estimate = infer(recent, quantity, cells, since=recent.times[-HOURS:][0])
     if not (known := np.isfinite(estimate.mean).all(axis=1)).any():
         return None
     before = (estimate.high - estimate.low)[known].mean(axis=0) / 2
-    picks = domain.candidates.select(
-        np.isin(domain.candidates.ids, [site["site"] for site in advice["sites"]])
-    )
+    picks = domain.candidates.select(np.isin(domain.candidates.ids, [site["site"] for site in draft.sites]))
     return {
         "quantity": quantity,
         "unit": units_of(quantity)[0],
-        "grid": domain.grid,
+        "grid": grid,
         "before": rounded(before),
-        "after": rounded(before * error_left(cube, quantity, picks, cells)),
+        "after": rounded(before * error_left(inputs.cube, quantity, picks, cells, draft.terms)),
     }

@@ -1,34 +1,43 @@
-"""Where the next sensors go."""
+"""Where the next sensors go, and what became of the advice."""
 
-from typing import TYPE_CHECKING
+from typing import TypedDict
 
-from apiflask import APIBlueprint
 from flask import Response, jsonify
-from shapely.geometry import mapping
 
 from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
 from airquilt.formats.export import Table, point
 from airquilt.formats.sites import read_area, read_sites
-from airquilt.services.exports.results import AdviceRow, advice_rows
-from airquilt.services.placement.advice import adopt
-from airquilt.services.placement.plan import Plan, as_places, load_plan
+from airquilt.services.placement import decisions
+from airquilt.services.placement.follow_up import DecisionRow, decision_row, decision_rows
+from airquilt.services.placement.in_force import adopt, advice_in_force
+from airquilt.services.placement.installer import AskForInstaller, for_installer
+from airquilt.services.placement.plan import Outline, Plan, as_places, load_plan
+from airquilt.services.placement.rows import AdviceRow, advice_rows
 from airquilt.store import jobs, results
 from airquilt.store.network import NotFound
+from airquilt.store.results import Placement
 from airquilt.store.settings import checked
+from airquilt.web.api import responses
 from airquilt.web.api.jobs import Started, started
-from airquilt.web.api.requests import quantity_name
+from airquilt.web.api.routes import Routes
 from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
 from airquilt.web.context import store
 
-if TYPE_CHECKING:
-    from airquilt.services.placement.trial import PlanTrial
+blueprint = Routes("plan", __name__)
 
-blueprint = APIBlueprint("plan", __name__)
+SHEET_TYPES = {"html": "text/html", "gpx": "application/gpx+xml"}
 
 
 class AdviceInForce(AdviceRow):
     version: int
+
+
+class AdviceReport(TypedDict):
+    """`advice` is None while there is none. `decisions` are the installed and rejected sites, newest first."""
+
+    advice: Placement | None
+    decisions: list[DecisionRow]
 
 
 @blueprint.get("/advice")
@@ -36,6 +45,32 @@ def list_advice() -> list[AdviceInForce]:
     """The advice in force: new sites, best first, and then moves. Empty while there is none."""
     latest = results.latest_advice(store())
     return [{**row, "version": latest.version} for row in advice_rows(latest.body)] if latest else []
+
+
+@blueprint.get("/advice/report")
+def report_advice() -> AdviceReport:
+    """The advice in force with all its details, and the gain that came of each installed site."""
+    return {"advice": advice_in_force(store()), "decisions": decision_rows(store())}
+
+
+@blueprint.post("/advice/decisions")
+def decide_on_site(asked: decisions.Decide) -> DecisionRow:
+    """Mark an advised site as installed or rejected. It leaves the advice, and the next cycle plans around it."""
+    return decision_row(decisions.decide(store(), asked, now_ms=now_ms()))
+
+
+@blueprint.post("/advice/decisions/undo")
+def undo_decision(asked: decisions.OneSite) -> None:
+    """Forget that a site was installed or rejected."""
+    decisions.undo(store(), asked)
+
+
+@blueprint.get("/advice/sheet")
+@blueprint.doc(responses=responses.file_of(*SHEET_TYPES.values()))
+def installer_sheet(asked: AskForInstaller) -> Response:
+    """The advice in force for an installer, as a page to print or as GPX waypoints."""
+    headers = {"Content-Disposition": f"attachment; filename=airquilt-sites.{asked.format}"}
+    return Response(for_installer(store(), asked), mimetype=SHEET_TYPES[asked.format], headers=headers)
 
 
 @blueprint.get("/plan")
@@ -46,36 +81,32 @@ def get_plan() -> Response:
 
 
 @blueprint.post("/plan/trials")
-@blueprint.input(Plan)
-def try_plan(json_data: Plan) -> Started:
-    """Rank sites by a plan, without saving it. The job's result has `advice` and `uncertainty`."""
-    quantities = list(map(quantity_name, json_data.quantities))
-    return started("plan", json_data.model_copy(update={"quantities": quantities}))
+def try_plan(asked: Plan) -> Started:
+    """Rank sites by a plan, without saving it. The job's result has `plan`, `advice` and `uncertainty`."""
+    return started("plan", asked)
 
 
 @blueprint.post("/plan/trials/<int:number>/adopt")
 def adopt_trial(number: int) -> list[AdviceInForce]:
     """Save a finished trial's plan, and push its advice to the nodes."""
-    trial = _trial(number)
-    adopt(store(), checked(Plan, trial["plan"]), trial["advice"])
+    adopt(store(), *_trial(number))
     return list_advice()
 
 
 @blueprint.get("/plan/trials/<int:number>/advice")
-@blueprint.input(Download, location="query")
 @blueprint.doc(responses=TABLE_RESPONSES)
-def export_trial(number: int, query_data: Download) -> Response:
+def export_trial(number: int, asked: Download) -> Response:
     """A finished trial's advice, as a file."""
-    table = Table.of(columns_of(AdviceRow), advice_rows(_trial(number)["advice"]), point)
-    return as_download(table, "advice", query_data.format)
+    table = Table.of(columns_of(AdviceRow), advice_rows(_trial(number)[1]), point)
+    return as_download(table, "advice", asked.format)
 
 
-def _trial(number: int) -> "PlanTrial":
+def _trial(number: int) -> tuple[Plan, Placement]:
     job = jobs.get(store(), number, now_ms=now_ms())
     if (job.kind, job.state) != ("plan", "done"):
         raise NotFound(f"job {number} is no finished plan; try the plan again, and wait until it is done")
-    trial: PlanTrial = jobs.result(store(), job)
-    return trial
+    trial = jobs.result(store(), job)
+    return checked(Plan, trial["plan"]), trial["advice"]
 
 
 @blueprint.post("/plan/places")
@@ -85,7 +116,8 @@ def read_places(files_data: OneFile) -> Response:
     notes: list[str] = []
     with upload_folder() as folder:
         path = saved(files_data.file, folder)
-        return jsonify(places=as_places(read_sites(path, notes=notes), path.name), notes=notes)
+        places = as_places(read_sites(path, notes=notes), path.name)
+    return jsonify(places=[place.model_dump() for place in places], notes=notes)
 
 
 @blueprint.post("/plan/area")
@@ -93,4 +125,4 @@ def read_places(files_data: OneFile) -> Response:
 def read_plan_area(files_data: OneFile) -> Response:
     """Read a GeoJSON file's polygons as a plan's `area`. Nothing is stored."""
     with upload_folder() as folder:
-        return jsonify(mapping(read_area(saved(files_data.file, folder))))
+        return jsonify(Outline.of(read_area(saved(files_data.file, folder))).model_dump())

@@ -42,7 +42,7 @@ export function showAll(map, places) {
 
 export function pin(map, place, content, look = "", label = "") {
   const icon = L.divIcon({ html: h(`.pin.${look}`, [content]), className: "", iconSize: [22, 22] });
-  const marker = L.marker(onMap(map, place), { icon, keyboard: false, interactive: Boolean(label) });
+  const marker = L.marker(onMap(map, place), { icon, keyboard: false, interactive: Boolean(label), bubblingMouseEvents: true });
   return label ? marker.bindTooltip(h("span", label), { direction: "top", offset: [0, -10] }) : marker;
 }
 

@@ -10,7 +10,10 @@ import { button, quiet, refill, toast } from "../ui.js";
 const OUTLINE = { color: "#14706b", weight: 2, dashArray: "6 5", fillOpacity: 0.04, interactive: false };
 const MOST_DOTS = 5000;
 
-/** Edits `plan.area`, `plan.candidates` and `plan.targets`. Drawing is steered from `toolbar`, over the map. */
+/**
+ * Edits `plan.area`, `plan.candidates` and `plan.targets`. Drawing is steered from `toolbar`, over the map.
+ * Returns its `element`, and `finishDrawing`, which takes an outline that is still open as the area.
+ */
 export function groundFields(map, toolbar, plan) {
   const [element, layer] = [h("ul.list"), L.featureGroup().addTo(map)];
   let corners = null;
@@ -42,6 +45,12 @@ export function groundFields(map, toolbar, plan) {
     map.getContainer().scrollIntoView({ block: "nearest" });
   }
 
+  function finishDrawing() {
+    if (!corners) return;
+    if (corners.length < 3) throw new Error("the outline needs three corners; click more of them, or cancel it");
+    set("area", { type: "Polygon", coordinates: [[...corners, corners[0]].map(({ lat, lon }) => [lon, lat])] });
+  }
+
   function draw() {
     const { area, candidates, targets } = plan;
     refill(
@@ -64,15 +73,14 @@ export function groundFields(map, toolbar, plan) {
     }
     map.getContainer().classList.toggle("pointing", Boolean(corners));
     map.doubleClickZoom[corners ? "disable" : "enable"]();
-    const finish = () => set("area", { type: "Polygon", coordinates: [[...corners, corners[0]].map(({ lat, lon }) => [lon, lat])] });
     fill(toolbar, corners && [
       h("strong", "Click the area's corners."),
-      h("button.primary", { disabled: corners.length < 3, onclick: finish }, "Finish"),
+      h("button.primary", { disabled: corners.length < 3, onclick: finishDrawing }, "Finish"),
       button("Cancel", () => set("area", area)),
     ]);
   }
 
   onPick(map, (corner) => corners?.push(corner) && draw());
   draw();
-  return element;
+  return { element, finishDrawing };
 }

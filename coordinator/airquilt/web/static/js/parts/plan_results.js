@@ -3,33 +3,69 @@
 import { download, post } from "../api.js";
 import { INK, plot } from "../charts/plot.js";
 import { h } from "../dom.js";
-import { count, percent, position, quantityName, sentence } from "../format.js";
+import { count, distance, percent, position, quantityName, sentence } from "../format.js";
 import { badge, button, card, more, nodeLink, notice, quiet, toast } from "../ui.js";
 import { link } from "../visit.js";
 
 const MOST_NAMED = 40;
 export const METHODS = { "gem-kriging": "GEM on kriging", "gem-aqinf": "GEM on AQInf" };
 
-export function siteList(sites, moves, look = "") {
-  const named = (site) => (/^[\d.]+[NS] [\d.]+[EW]$/.test(site.site) ? position(site) : site.site);
+export const GOALS = {
+  map: { name: "The best map", error: "the map's error" },
+  exposure: { name: "People's exposure", error: "the error in people's exposure" },
+  limit: { name: "Places over a limit", error: "the map's error" },
+  districts: { name: "Fair cover of districts", error: "the districts' error" },
+};
+
+export const named = (site) => (/^[\d.]+[NS] [\d.]+[EW]$/.test(site.site) ? position(site) : site.site);
+const money = (cost) => cost.toLocaleString("en");
+const enrolLink = ({ lat, lon }) => h("a", { href: link("enrol", { lat, lon }), title: "Enrol a node here" }, "Enrol");
+
+/** `actions(site)` gives the buttons of an advised site, or of one that would do as well. */
+function siteList({ sites, moves, details = {} }, look = "", actions = () => []) {
+  const item = (site, { confidence, chance, cost, alternatives = [] } = details[site.site] ?? {}) => h(
+    "li.ranked", h(`.pin.${look}`, site.rank),
+    h(
+      "div",
+      h("h3", named(site), h("span.quiet", [
+        chance == null ? `cuts ${percent(site.gain, 1)}` : `${percent(chance)} likely over`,
+        confidence != null && `${percent(confidence)} sure`,
+        cost != null && `costs ${money(cost)}`,
+      ].filter(Boolean).map((figure) => ` · ${figure}`))),
+      quiet(site.reason),
+      h(".row", actions(site)),
+      alternatives.length > 0 && more(`As good nearby: ${alternatives.length}`, alternatives.map((other) => h(
+        ".row", h("span", named(other), h("span.quiet", ` · ${distance(other.distance_m)} away`)), enrolLink(other), actions(other),
+      ))),
+    ),
+    enrolLink(site),
+  );
   return h(
     "ol.list",
-    sites.map((site) => h(
-      "li.ranked", h(`.pin.${look}`, site.rank), h("div", h("h3", named(site), h("span.quiet", ` · cuts ${percent(site.gain, 1)}`)), quiet(site.reason)),
-      h("a", { href: link("enrol", { lat: site.lat, lon: site.lon }), title: "Enrol a node here" }, "Enrol"),
-    )),
+    sites.map((site) => item(site)),
     moves.map((move) => h("li.ranked", h(".pin.other", "→"), h("div", h("h3", "Move ", nodeLink(move.node), ` to ${named(move)}`), quiet(move.reason)))),
   );
 }
+
+function headline({ sites, quantities, goal = "map", details = {} }) {
+  const [sensors, names] = [count(sites.length, "sensor"), quantities.map(quantityName).join(", ")];
+  if (goal !== "limit") return `${sensors} would cut ${GOALS[goal].error} by ${percent(sites.at(-1).total_gain, 1)}, for ${names}.`;
+  const finds = sites.reduce((sum, { site }) => sum + details[site].chance, 0);
+  return `Of ${sensors}, about ${finds.toFixed(1)} would find a place over a limit, for ${names}.`;
+}
+
+const remarks = ({ colocation, notes = [] }) => [
+  colocation && notice([h("strong", `${colocation.site}: `), colocation.reason, " ", enrolLink(colocation)]),
+  notes.length > 0 && h("div", notes.map((note) => quiet(note))),
+];
 
 function downloads(path, values) {
   return [["csv", "CSV"], ["geojson", "GeoJSON"]].map(([format, label]) => button(label, () => download(path, { ...values, format })));
 }
 
 /** `look` is that of its pins. */
-export function outcomeCard({ id, plan, method, advice, error }, look, onadopt) {
+export function outcomeCard({ id, method, advice, error }, look, onadopt) {
   if (error) return card(METHODS[method], notice(sentence(error), "warn"));
-  const asked = plan.count ?? advice.sites.length;
   const adopt = async () => {
     await post(`plan/trials/${id}/adopt`);
     toast("The plan is saved, and its advice goes to the nodes.");
@@ -38,11 +74,9 @@ export function outcomeCard({ id, plan, method, advice, error }, look, onadopt) 
   return h(
     "section.card",
     { ariaLabel: METHODS[method] },
-    h("div", h("h2", METHODS[method]), quiet(
-      `${count(advice.sites.length, "sensor")} would cut the error by ${percent(advice.sites.at(-1)?.total_gain ?? 0, 1)}, for ${advice.quantities.map(quantityName).join(", ")}.`,
-    )),
-    advice.sites.length < asked && notice(`The spacing leaves room for only ${advice.sites.length} of the ${asked}.`, "warn"),
-    siteList(advice.sites, advice.moves, look),
+    h("div", h("h2", METHODS[method]), quiet(headline(advice))),
+    siteList(advice, look),
+    remarks(advice),
     h(".row", button("Save and push", adopt, look ? "" : "primary"), downloads(`plan/trials/${id}/advice`)),
   );
 }
@@ -55,13 +89,13 @@ export function gainCard(outcomes) {
   }));
   return card(
     "What each sensor adds",
-    quiet(`The cut in the map's error. Where the curve flattens, more sensors add little.${lines.length > 1 ? " Both are judged by the kriging model, which favours its own picks." : ""}`),
+    quiet(`The cut in ${GOALS[outcomes[0].advice.goal ?? "map"].error}. Where the curve flattens, more sensors add little.${lines.length > 1 ? " Both are judged by the kriging model, which favours its own picks." : ""}`),
     plot({ x, lines, height: 200, xLabel: "New sensors", label: "The gain curve", format: (share) => percent(share, 1) }),
   );
 }
 
-export function inForceCard(advice, nodes) {
-  const expected = nodes.filter(({ state }) => !["imported", "revoked"].includes(state));
+export function inForceCard(advice, nodes, actions) {
+  const expected = nodes.filter(({ source, state }) => source === "agent" && !["imported", "revoked"].includes(state));
   const { true: confirmed = [], false: pending = [] } = Object.groupBy(expected, (node) => node.advice_confirmed);
   const names = (title, some) => some.length > 0 && more(`${title}: ${some.length}`, h(
     ".row", some.slice(0, MOST_NAMED).map(({ name }) => nodeLink(name)), some.length > MOST_NAMED && quiet(`and ${some.length - MOST_NAMED} more`),
@@ -70,9 +104,15 @@ export function inForceCard(advice, nodes) {
     "section.card",
     { ariaLabel: "The advice in force" },
     h(".row.spread", h("h2", "The advice in force"), expected.length > 0 && badge(`Confirmed by ${confirmed.length} of ${count(expected.length, "node")}`, pending.length ? "warn" : "good")),
-    siteList(advice.filter(({ rank }) => rank), advice.filter(({ rank }) => !rank)),
+    advice.sites.length > 0 && quiet(headline(advice)),
+    siteList(advice, "", actions),
+    remarks(advice),
     names("Confirmed", confirmed),
     names("Not yet confirmed", pending),
-    h(".row", downloads("export/advice", { as_is: true })),
+    h(
+      ".row",
+      [["html", "Installer's sheet"], ["gpx", "GPX"]].map(([format, label]) => button(label, () => download("advice/sheet", { format }))),
+      downloads("export/advice", { as_is: true }),
+    ),
   );
 }

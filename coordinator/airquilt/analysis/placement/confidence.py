@@ -1,0 +1,95 @@
+"""This module says how sure each pick is, and which nearby candidates would do as well."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from airquilt.analysis.model import Cube, Floats, NotEnoughData
+from airquilt.analysis.placement.design import Design
+from airquilt.analysis.placement.domain import Offer, Targets
+from airquilt.analysis.placement.goals import Goal
+from airquilt.analysis.placement.parameters import PARAMETERS
+from airquilt.analysis.placement.selection import Selection
+
+
+class Alternative(NamedTuple):
+    """This candidate lies `distance_m` from a pick, and could take its place."""
+
+    site: str
+    lat: float
+    lon: float
+    distance_m: float
+
+
+def alternatives(selection: Selection) -> list[list[Alternative]]:
+    """For each pick, return the best candidates that do as well, and are nearer to it than to another sensor."""
+    design, found = selection.design, []
+    for index, scores in _each_in_turn(selection.goal, _picked(selection.design, selection)):
+        km = design.distances_km(index)
+        near = design.free() & (km <= km[design.taken].min(initial=np.inf) / 2)
+        near[index] = False
+        rows = np.flatnonzero(near & (scores >= PARAMETERS.as_good * scores[index]))
+        rows = rows[np.argsort(-scores[rows], kind="stable")][: PARAMETERS.alternatives]
+        found.append([Alternative(*design.named(row), float(1000 * km[row])) for row in rows.tolist()])
+    return found
+
+
+def confidence(selection: Selection) -> list[float] | None:
+    """Return the share of trials in which each pick, with the others built, is nearly the best site there is.
+
+    Each trial plans from one season of the record, under another prior. A plan that is too large has None.
+    """
+    main = selection.design
+    if len(selection.picks) > PARAMETERS.max_exchanged:
+        return None
+    picked = np.array(_picked(main, selection), dtype=np.int64) - main.first_candidate
+    spread = Targets.alike(main.candidates).drawn(np.arange(len(main.candidates)), PARAMETERS.max_rivals)[0]
+    rivals = np.union1d(spread, picked)
+    offer = Offer(main.candidates.select(rivals), selection.offer.costs[rivals], [])
+    held = []
+    for cube, prior in product(_seasons(main.cube), PARAMETERS.other_priors):
+        design = Design(
+            cube,
+            list(main.models),
+            offer,
+            main.targets,
+            main.terms,
+            prior=prior,
+            most_targets=len(spread) + 200,
+        )
+        try:
+            goal = type(selection.goal)(design)
+        except NotEnoughData:
+            continue
+        for index in (indices := _picked(design, selection)):
+            design.add(index)
+        held.append(
+            [
+                scores[index] >= PARAMETERS.nearly_best * scores[design.free()].max(initial=0)
+                for index, scores in _each_in_turn(goal, indices)
+            ]
+        )
+    return list(map(float, np.mean(held, axis=0))) if held else None
+
+
+def _picked(design: Design, selection: Selection) -> list[int]:
+    return design.indices([pick.site for pick in selection.picks])
+
+
+def _each_in_turn(goal: Goal, indices: list[int]) -> Iterator[tuple[int, Floats]]:
+    """Yield each location with the goal's scores, while its sensor is out of the design."""
+    for index in indices:
+        goal.design.remove(index)
+        yield index, goal.scores()
+        goal.design.add(index)
+
+
+def _seasons(cube: Cube) -> Iterator[Cube]:
+    """Cut the record into parts. A station that read nothing in one still holds its place."""
+    if len(cube.times) < PARAMETERS.seasons:
+        yield cube
+        return
+    for hours in np.array_split(np.arange(len(cube.times)), PARAMETERS.seasons):
+        yield cube.select(hours=slice(hours[0], hours[-1] + 1))
