@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from airquilt.formats.publishers import READERS
+from airquilt.formats.layout import declared
 from airquilt.formats.readings import read_readings
 
 HOUR, DAY = 3600, 86400
 PM1, PM25, PM10, NO2 = (f"{name} (ug/m3)" for name in ("pm1", "pm25", "pm10", "no2"))
 C, F, RH, KPA = "temperature (°C)", "temperature (°F)", "humidity (%)", "pressure (kPa)"
+HOURS = "2024-05-06T07:00", "2024-05-06T08:00"
 
 
 class Export(NamedTuple):
@@ -24,6 +25,7 @@ class Export(NamedTuple):
     values: dict  # By channel and label, one for each start; None where there must be none.
     position: tuple[float, float] | None = None
     file: str = "quay.csv"
+    options: dict | None = None
 
 
 EXPORTS = {
@@ -86,21 +88,21 @@ EXPORTS = {
          "atm": {PM25: (6.5, 6)}},
     ),
     "epa daily": Export(
-        "a US EPA export",
+        "a US EPA export of daily values",
         "Date,Site ID,POC,Daily Mean PM2.5 Concentration,Units,Daily AQI Value,Local Site Name,AQS Parameter Code,"
         "Site Latitude,Site Longitude\n05/06/2024,419990001,4,7.2,ug/m3 LC,40,Quay,88502,44.5,-123.25\n"
         "05/07/2024,419990001,4,10.4,ug/m3 LC,53,Quay,88502,44.5,-123.25\n",
         "Quay", ("2024-05-06T08:00", "2024-05-07T08:00"), DAY, {"poc 4 88502": {PM25: (7.2, 10.4)}}, (44.5, -123.25),
     ),
     "epa daily, older": Export(
-        "a US EPA export",
+        "a US EPA export of daily values",
         "Date,Site ID,POC,Daily Mean PM10 Concentration,UNITS,DAILY_AQI_VALUE,Site Name,AQS_PARAMETER_CODE,"
         "SITE_LATITUDE,SITE_LONGITUDE\n05/06/2019,419990001,1,27,ug/m3 SC,25,Quay,81102,44.5,-123.25\n"
         "05/07/2019,419990001,1,54,ug/m3 SC,50,Quay,81102,44.5,-123.25\n",
         "Quay", ("2019-05-06T08:00", "2019-05-07T08:00"), DAY, {"poc 1": {PM10: (27, 54)}}, (44.5, -123.25),
     ),
     "epa daily in bulk": Export(
-        "a US EPA export",
+        "a US EPA export of daily values",
         "State Code,County Code,Site Num,Parameter Code,POC,Latitude,Longitude,Sample Duration,Date Local,"
         "Units of Measure,Event Type,Arithmetic Mean,1st Max Value,Local Site Name\n"
         + "".join(
@@ -141,7 +143,7 @@ EXPORTS = {
             for hour, what in ((7, "pm25,61.5,µg/m³"), (8, "pm25,-999,µg/m³"), (7, "temperature,31,c"),
                                (8, "temperature,32,c"))
         ),
-        "Quay", ("2024-05-06T07:00", "2024-05-06T08:00"), HOUR, {"file": {PM25: (61.5, None), C: (31, 32)}},
+        "Quay", ("2024-05-06T06:00", "2024-05-06T07:00"), HOUR, {"file": {PM25: (61.5, None), C: (31, 32)}},
         (23.5, 90.25),
     ),
     "openaq, older": Export(
@@ -152,7 +154,7 @@ EXPORTS = {
             '"[{""name"":""Port, Town of""}]"\n'
             for hour, value in ((7, 38), (8, 44))
         ),
-        "Quay", ("2019-05-06T07:00", "2019-05-06T08:00"), HOUR, {"file": {NO2: (38, 44)}}, (53.5, -1.25),
+        "Quay", ("2019-05-06T06:00", "2019-05-06T07:00"), HOUR, {"file": {NO2: (38, 44)}}, (53.5, -1.25),
     ),
     "uk-air": Export(
         "a UK-AIR export",
@@ -186,12 +188,134 @@ EXPORTS = {
         {"file": {"co (mg/m3)": (1.7, None), "co_raw": (1111, 1222), "nox (ppb)": (95, 88), NO2: (None, 72),
                   C: (17.5, 19), RH: (61.5, 55.5)}},
     ),
+    "purpleair, downloaded before October 2019": Export(
+        "a PurpleAir export",
+        "created_at,entry_id,PM1.0_CF_ATM_ug/m3,PM2.5_CF_ATM_ug/m3,UptimeMinutes,PM2.5_CF_1_ug/m3,\n"
+        "2019-05-06 07:00:00 UTC,1,30,60,5,45\n2019-05-06 07:02:00 UTC,2,31,61,7,46\n",
+        "Quay", ("2019-05-06T07:00", "2019-05-06T07:02"), 120,
+        {"cf1 b": {PM1: (30, 31), PM25: (60, 61)}, "atm b": {PM25: (45, 46)}}, (44.5, -123.25),
+        file="Quay B (undefined) (44.5 -123.25) Primary Real Time 05_06_2019 05_07_2019.csv",
+    ),
+    "purpleair secondary, downloaded before October 2019": Export(
+        "a PurpleAir export",
+        "created_at,entry_id,10.0um/dl,PM1.0_CF_1_ug/m3,PM10_CF_1_ug/m3,\n"
+        "2019-05-06 07:00:00 UTC,1,,20,50\n2019-05-06 07:02:00 UTC,2,,21,51\n",
+        "quay", ("2019-05-06T07:00", "2019-05-06T07:02"), 120, {"atm": {PM1: (20, 21), PM10: (50, 51)}},
+    ),
+    "purpleair, older card": Export(
+        "a PurpleAir export",
+        "UTCDateTime,mac_address,uptime,pm1_0_atm,pm2_5_atm,pm2_5_cf_1,pm2_5_atm_b\n"
+        "2020/05/06T07:00:00z,2:4:6,9,30,60,45,62\n2020/05/06T07:02:00z,2:4:6,129,31,61,46,63\n",
+        "2:4:6", ("2020-05-06T07:00", "2020-05-06T07:02"), 120,
+        {"cf1": {PM1: (30, 31), PM25: (60, 61)}, "atm": {PM25: (45, 46)}, "cf1 b": {PM25: (62, 63)}},
+    ),
+    "airrohr": Export(
+        "an airRohr log",
+        "Time;P1;SDS_P1;SDS_P2;Temp;BME280_pressure;Samples\n1714978800000000000;900;21;9;4.5;99100;7\n"
+        "1714978950000000000;910;22;8;4.25;99110;7\n",
+        "esp8266-12", ("2024-05-06T07:00", "2024-05-06T07:02:30"), 150,
+        {"SDS011": {PM10: (21, 22), PM25: (9, 8)}, "file": {C: (4.5, 4.25)},
+         "BME280": {"pressure (Pa)": (99100, 99110)}},
+        file="data-esp8266-12-2024-05-06.csv",
+    ),
+    "airnow": Export(
+        "an AirNow file of hourly observations",
+
+                "AQSID,SiteName,Status,Latitude,Longitude,GMTOffset,ValidDate,ValidTime,OZONE_AQI,OZONE_Measured,PM25,PM25_Unit,"
+        "OZONE,OZONE_Unit\n419990001,Quay,Active,44.5,-123.25,-8,05/06/2024,07:00,30,1,6.5,UG/M3,33,PPB\n"
+        "419990001,Quay,Active,44.5,-123.25,-8,05/06/2024,08:00,,1,7,UG/M3,,\n",
+        "Quay", HOURS, HOUR, {"file": {PM25: (6.5, 7), "o3 (ppb)": (33, None)}}, (44.5, -123.25),
+    ),
+    "embassy": Export(
+        "an AirNow file from a US embassy",
+        "Site,Parameter,Date (LT),Year,Month,Day,Hour,NowCast Conc.,AQI,Raw Conc.,Conc. Unit,Duration,QC Name\n"
+        "Quay,PM2.5 - Principal,2024-05-06 01:00 PM,2024,05,06,13,40,112,44,UG/M3,1 Hr,Valid\n"
+        "Quay,PM2.5 - Principal,2024-05-06 02:00 PM,2024,05,06,14,41,115,985,UG/M3,1 Hr,Suspect\n",
+        "Quay", HOURS, HOUR, {"file": {PM25: (44, None)}}, options={"timezone": "+06:00"},
+    ),
+    "eea, as its Parquet files are headed": Export(
+        "an EEA download",
+        "Samplingpoint,Pollutant,Start,End,Value,Unit,AggType,Validity,Verification,ResultTime\n"
+        "ZZ/SPO-ZZ0042A_00008_100,8,2024-05-06 08:00:00,2024-05-06 09:00:00,17.5,ug.m-3,hour,2,1,2025-01-01 10:00:00\n"
+        "ZZ/SPO-ZZ0042A_00008_100,8,2024-05-06 09:00:00,2024-05-06 10:00:00,0,ug.m-3,hour,-99,1,2025-01-01 10:00:00\n",
+        "ZZ0042A", HOURS, HOUR, {"ZZ/SPO-ZZ0042A_00008_100": {NO2: (17.5, None)}},
+    ),
+    "china": Export(
+        "a file of China's national network",
+        "date,hour,type,8001A,8002A\n20240506,15,AQI,80,\n20240506,15,CO,0.7,\n20240506,15,O3_8h,90,\n"
+        "20240506,16,CO,0.9,\n",
+        "8001A", HOURS, HOUR, {"file": {"co (mg/m3)": (0.7, 0.9)}},
+    ),
+    "india": Export(
+        "a download from India's CPCB",
+        "CENTRAL POLLUTION CONTROL BOARD\nStation,Quay\nParameter,\"NO2,AT,Temp\"\nFrom,06-05-2024T00:00:00Z 00:00\n"
+        "From Date,To Date,NO2,AT,Temp\n06-05-2024 12:30,06-05-2024 12:45,31,38.5,24\n"
+        "06-05-2024 13:30,06-05-2024 13:45,None,39,25\n",
+        "Quay", HOURS, 900, {"file": {NO2: (31, None), C: (38.5, 39), "shelter_temperature": (24, 25)}},
+    ),
+    "poland": Export(
+        "an archive of Poland's GIOŚ",
+        "Kod stacji;Quay;Pier\nWskaźnik;NO2;NO2\nCzas uśredniania;1g;1g\n2024-05-06 09:00;12,5;\n"
+        "2024-05-06 10:00;14;\n",
+        "Quay", HOURS, HOUR, {"file": {NO2: (12.5, 14)}},
+    ),
+    "madrid": Export(
+        "a file of Madrid's network",
+        "PROVINCIA;MUNICIPIO;ESTACION;MAGNITUD;ANO;MES;DIA;" + ";".join(f"H{h:02};V{h:02}" for h in range(1, 25))
+
+                + "\n28;79;7;06;2024;5;6;"
+        + ";".join(f"00.{h:02};{'V' if h in (10, 11) else 'N'}" for h in range(1, 25)) + "\n",
+        "28079007", HOURS, HOUR, {"file": {"co (mg/m3)": (0.1, 0.11)}},
+    ),
+    "taiwan": Export(
+        "a yearly file of Taiwan's network",
+        "測站,日期,測項," + ",".join(f"{h:02}" for h in range(24)) + "\n碼頭,2024/05/06 00:00:00,O3,"
+        + ",".join(str(h) if h in (15, 16) else f"{h}x" for h in range(24)) + "\n",
+        "碼頭", HOURS, HOUR, {"file": {"o3 (ppb)": (15, 16)}},
+    ),
+    "germany": Export(
+        "a download from Germany's Umweltbundesamt",
+        "Stationscode;Stationsname;Schadstoff;Art der Auswertung;Datum;Uhrzeit;Messwert;Einheit\n"
+        + "".join(
+            f"DEZZ001;Kai;Stickstoffdioxid (NO₂);Ein-Stunden-Mittelwert (1SMW);06.05.2024;'{hour}';{value};µg/m³\n"
+            for hour, value in (("09:00", 12), ("10:00", "-"))
+        ) + "Quelle: Umweltbundesamt\n",
+        "Kai", HOURS, HOUR, {"file": {NO2: (12, None)}}, options={"timezone": "+01:00"},
+    ),
+    "openair": Export(
+        "a network's data as openair imports it",
+        "site,code,date,no2,ws,wd,air_temp\nQuay,QY1,2024-05-06 07:00:00,12,NA,90,8\n"
+        "Quay,QY1,2024-05-06 08:00:00,14,2,NA,9\n",
+        "Quay", HOURS, HOUR,
+        {"file": {NO2: (12, 14), "wind_speed (m/s)": (None, 2), "wind_direction (degrees)": (90, None), C: (8, 9)}},
+    ),
+    "home assistant": Export(
+        "a Home Assistant history",
+        "entity_id,state,last_changed\nsensor.sun_rising,4,2024-05-06T07:00:00.000Z\n"
+        "sensor.quay_pm2_5,6,2024-05-06T07:00:00.000Z\nsensor.quay_pm2_5,7,2024-05-06T08:00:00.000Z\n",
+        "quay", HOURS, HOUR, {"file": {PM25: (6, 7)}}, file="history.csv",
+    ),
+    "aircasting": Export(
+        "an AirCasting session",
+        ",,,Sensor_Name,Sensor_Name\n,,,AirBeam3-F,AirBeam3-PM10\n,,,Measurement_Units,Measurement_Units\n"
+        ",,,fahrenheit,microgram per cubic meter\n"
+        "ObjectID,Session_Name,Timestamp,1:Measurement_Value,2:Measurement_Value\n"
+        "1,Quay,2024-05-06T07:00:00.000,61,9\n2,Quay,2024-05-06T08:00:00.000,63,11\n",
+        "Quay", HOURS, HOUR, {"file": {F: (61, 63), PM10: (9, 11)}}, options={"timezone": "UTC"},
+    ),
+    "array of things": Export(
+        "an Array of Things archive",
+        "timestamp,node_id,subsystem,sensor,parameter,value_raw,value_hrf\n"
+        "2024/05/06 07:00:00,00a1,chemsense,no2,concentration,811,0.02\n"
+        "2024/05/06 08:00:00,00a1,chemsense,no2,concentration,9,NA\n",
+        "00a1", HOURS, HOUR, {"no2": {"no2 (ppm)": (0.02, None)}},
+    ),
 }  # fmt: skip
 
 
 def check(export, text, folder):
     (path := folder / export.file).write_text(text, encoding="utf-8", newline="")
-    chunks = list(read_readings(path, notes=(notes := [])))
+    chunks = list(read_readings(path, notes=(notes := []), **export.options or {}))
     assert f"read as {export.kind}" in notes[0]
     assert {chunk.station for chunk in chunks} == {export.station}
     assert {period_ms for chunk in chunks for period_ms in chunk.period_ms} == {1000 * export.period_s}
@@ -213,7 +337,11 @@ def check(export, text, folder):
 
 
 def test_no_publisher_lacks_an_export():
-    assert {export.kind for export in EXPORTS.values()} == set(READERS)
+    assert {export.kind for export in EXPORTS.values()} == {
+        layout.title
+        for layout in declared().values()
+        if layout.title and not (layout.exported or layout.refusal or layout.fallback)
+    }
 
 
 @pytest.mark.parametrize("name", EXPORTS)

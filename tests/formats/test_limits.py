@@ -80,7 +80,7 @@ NOISE = random.Random(0).randbytes(5000).hex().encode()
         (HEAD, b'"a\nb",' * 10**5 + b'"%s",' % NOISE, 2000, "line 2: cannot split the row"),
         (HEAD + ROW, b"\n" * 10**6 + NOISE, 1200, "line 3: over 1,048,576 rows from here hold no data"),
         (HEAD, b"," * 240_000 + b"\n", 5000, "unpacks to over 200 times its size"),
-        (HEAD[:-1] + b",x" * 3000 + b"\n", ROW, 1, "over 2,000 columns"),
+        (HEAD[:-1] + b",x" * 3000 + b"\n", ROW, 1, "over 2,500 columns"),
     ],
     ids=["one line", "no headings", "a late line", "one quoted row", "empty lines", "empty cells", "columns"],
 )
@@ -94,14 +94,26 @@ def test_a_text_file_past_a_limit_is_refused_in_little_memory(tmp_path, head, pi
         ("rows", b"<row>%s</row>", b"<c/>", 7_000_000, "larger than a spreadsheet can make"),
         ("rows", b"<row>%s</row>", b"<c/>", 17_000, "beyond a spreadsheet's last row or column"),
         ("rows", b"%s", b'<row><c r="ZZZ3"><v>1</v></c></row>', 1, "beyond a spreadsheet's last"),
-        ("rows", b"%s", b'<row><c r="ZZZZZZZ3"><v>1</v></c></row>', 1, "not a whole workbook"),
+        ("rows", b"%s", b'<row><c r="ZZZZZZZ3"><v>1</v></c></row>', 1, "beyond a spreadsheet's last"),
+        ("rows", b"%s", b'<row r="900000"><c r="XFD900000"><v>1</v></c></row>', 1, "spans over"),
         ("rows", b"%s", b'<x:row r="2"/>', 1_100_000, "over 1,048,576 rows"),
         ("texts", b"%s", b"<si/>", 2_100_000, "different texts"),
         ("texts", b"%s", b"<si><t>%s</t></si>" % (b"a" * 30_000), 3400, "over 100 MB"),
         ("texts", b"<si><t>%s</t></si>", b"a", 21_000_000, "larger than a spreadsheet can make"),
         ("styles", b"%s", b"<xf/>", 500_000, "larger than a spreadsheet can make"),
     ],
-    ids=["cells", "fewer cells", "column", "far column", "rows", "texts", "long texts", "one text", "styles"],
+    ids=[
+        "cells",
+        "fewer cells",
+        "column",
+        "far column",
+        "far cell",
+        "rows",
+        "texts",
+        "long texts",
+        "one text",
+        "styles",
+    ],
 )
 def test_a_workbook_past_a_limit_is_refused_in_little_memory(tmp_path, part, around, piece, times, message):
     assert message in refusal(workbook(tmp_path, **{part: around % (piece * times)}))
@@ -115,7 +127,7 @@ def test_a_row_numbered_in_the_billions_is_not_counted_up_to(tmp_path):
 def test_a_zip_bomb_and_one_long_text_in_every_cell_are_refused(tmp_path):
     assert "200 times its size" in refusal(workbook(tmp_path, rows=b" " * 19_000_000, padding=0))
     texts, row = b"<si><t>%s</t></si>" % (b"a\n" * 100_000) * 9, b'<c t="s"><v>8</v></c>' * 16_000
-    assert "line 3: the row has over" in refusal(workbook(tmp_path, texts=texts, rows=b"<row>%s</row>" % row))
+    assert "over 500 MB of text" in refusal(workbook(tmp_path, texts=texts, rows=b"<row>%s</row>" % row))
 
 
 def test_what_spreadsheets_really_save_is_read(tmp_path):

@@ -34,8 +34,8 @@ FIRST_ROWS = [
     ("purpleair-b", None, "cf1", "2020-03-04T00:01:07", 120, {PM1: 9.43, PM25: 12.51, PM10: 12.87}),
     ("purpleair-b", None, "atm", "2020-03-04T00:01:07", 120, {PM25: 12.51}),
     ("purpleair-b", None, "file", "2020-03-04T00:01:07", 120, {F: 83, RH: 45}),
-    ("openaq", "Bogor Selatan", "file", "2025-08-29T08:00:00", HOUR, {PM1: 10.914167, C: 30.669278}),
-    ("openaq-b", "Cardiff Centre", "file", "2018-01-01T00:00:00", HOUR, {PM25: 6, "o3 (ug/m3)": 69}),
+    ("openaq", "Bogor Selatan", "file", "2025-08-29T07:00:00", HOUR, {PM1: 10.914167, C: 30.669278}),
+    ("openaq-b", "Cardiff Centre", "file", "2017-12-31T23:00:00", HOUR, {PM25: 6, "o3 (ug/m3)": 69}),
     ("epa-airdata-daily", "Freeport South Avenue I", "poc 5 88502", "2023-01-06T06:00:00", DAY, {PM25: 3.2}),
     ("epa-airdata-daily-b", "Anoka County Airport", "poc 1", "2022-01-02T06:00:00", DAY, {PM25: 13.5}),
     ("epa-airdata-daily-bulk", "North Birmingham", "poc 2 8-hr run avg end hour",
@@ -129,7 +129,7 @@ def test_purpleair_counters_are_channels_and_their_mean_makes_the_cube(write):
 
 def test_what_may_be_fahrenheit_is_not_guessed(write):
     path = write("time_stamp,temperature\n1700000000,50\n1700000600,51\n")
-    with pytest.raises(InputError, match="--unit temperature=F"):
+    with pytest.raises(InputError, match="`units` temperature="):
         cells(path, station="a")
     assert {key[4] for key in cells(path, station="a", units={"temperature": "F"})} == {F}
 
@@ -137,7 +137,7 @@ def test_what_may_be_fahrenheit_is_not_guessed(write):
 def test_a_card_named_by_its_date_needs_a_station(write):
     text = "TIME,TEMP\nISO 8601,C\nTime,Temperature\n,55\n2020-01-01T00:00:00Z,1\n2020-01-01T00:01:00Z,2\n"
     path = write(text + text, "20-01-01.CSV")
-    with pytest.raises(InputError, match="--station"):
+    with pytest.raises(InputError, match="`station`"):
         cells(path)
     assert list(cells(path, station="kit").values()) == [1, 2]
 
@@ -235,7 +235,7 @@ def test_a_workbook_reads_as_it_shows(tmp_path):
     ("headings", "row", "labels"),
     [
         ("id,time,pm25,pm25_avg", "{n},{time},1,2", {PM25, "pm25_avg"}),
-        ("time,Temp in,Temp out", "{time},20,5", {"Temp in", "Temp out"}),
+        ("time,Temp in,Temp out,pm25", "{time},20,5,1", {"Temp in", "Temp out", PM25}),
         ("time,temperature,unit,NO2,unit", "{time},70,F,3,ppb", {F, "no2 (ppb)"}),
         ("created_at,entry_id,PM2.5 ATM,Temperature", "{time},{n},3,20", {PM25, C}),
     ],

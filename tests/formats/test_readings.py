@@ -76,7 +76,6 @@ SAME_AS_CLEAN = {
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
     "footer": CLEAN + "Total,,1026.5,17.75\nSource: the city\n",
     "missing words": CLEAN.replace(",,", ",N/A,").replace(",\n", ",null\n"),
-    "short row": CLEAN.replace(",\n", "\n"),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "spellings": CLEAN.replace("time,station,pm25,no2 (ppb)", "Date Time,Site ID,PM2.5 [µg/m³],NO₂ ppb"),
     "row of units": CLEAN.replace(" (ppb)\n", "\n,,µg/m3,ppb\n"),
@@ -123,36 +122,36 @@ def test_date_styles(read, stamp):
 @pytest.mark.parametrize(
     ("text", "message", "options", "first"),
     [
-        (CLEAN.replace("Z", ""), "line 2.*no time zone.*--timezone", {"timezone": "UTC"}, EXPECTED[0]),
-        (CLEAN.replace(" (ppb)", ""), "line 1.*--unit no2=", {"units": {"NO2": "ppb"}}, EXPECTED[0]),
+        (CLEAN.replace("Z", ""), "line 2.*no time zone.*`timezone`", {"timezone": "UTC"}, EXPECTED[0]),
+        (CLEAN.replace(" (ppb)", ""), "line 1.*`units` no2=", {"units": {"NO2": "ppb"}}, EXPECTED[0]),
         (
             "time,pm25\n2024-01-01T00:00Z,1\n2024-01-01T00:10Z,2\n",
-            "--station",
+            "`station`",
             {"station": "a"},
             ("a", "2024-01-01T00:00:00", 600, "pm25 (ug/m3)", 1),
         ),
-        (series(["2024-01-01T00:00Z"]), "--period", {"period_s": 0}, ("a", "2024-01-01T00:00:00", 0)),
+        (series(["2024-01-01T00:00Z"]), "`period_s`", {"period_s": 0}, ("a", "2024-01-01T00:00:00", 0)),
         (
             series(["01/02/2024 10:00Z", "01/02/2024 11:00Z"]),
-            "line 2.*01/02/2024.*--dates dmy for 01 February 2024 or --dates mdy",
+            "line 2.*01/02/2024.*`dates` dmy for 01 February 2024 or mdy",
             {"dates": "mdy"},
             ("a", "2024-01-02T10:00:00"),
         ),
         (
             series(["24/03/15 10:00Z", "24/03/15 11:00Z"]),
-            "--dates ymd",
+            "or ymd",
             {"dates": "ymd"},
             ("a", "2024-03-15T10:00:00"),
         ),
         (
             series(["2024-01-01 23:00Z", "2024-01-01 24:00Z"]),
-            "line 3.*--stamps end",
+            "line 3.*`stamps` end",
             {"stamps": "end"},
             ("a", "2024-01-01T22:00:00"),
         ),
         (
             "time;station;light\n2024-01-01T00:00Z;a;1,250\n2024-01-01T01:00Z;a;7\n",
-            "line 2.*could be 1.25 or 1250.*--decimal",
+            "line 2.*could be 1.25 or 1250.*`decimal`",
             {"decimal": ","},
             ("a", "2024-01-01T00:00:00", HOUR, "light (lx)", 1.25),
         ),
@@ -168,7 +167,7 @@ def test_what_is_ambiguous_stops_until_the_named_option_is_passed(read, text, me
     ("text", "message"),
     [
         ("", "it is empty"),
-        ("station,pm25\na,1\n", "needs a row of headings with 'time'"),
+        ("station,pm25\na,1\n", "no column holds dates"),
         ("time,station,pm25\n", "holds no readings"),
         (CLEAN.replace("-0.25", "<5"), r"line 4: under 'no2 \(ppb\)', '<5' is not a number"),
         (CLEAN.replace("12.5", "1_2"), "line 2.*not a number"),
@@ -184,7 +183,7 @@ def test_what_is_ambiguous_stops_until_the_named_option_is_passed(read, text, me
         (CLEAN + "time,station,pm10,pm1\n", "line 5: other headings"),
         (CLEAN + "\ntime,station,pm10,pm1,pm25\n", "line 6"),
         (series(["13/01/2024 0:00Z", "01/14/2024 0:00Z"]), "line 3.*does not fit the order"),
-        ("time,station,parameter,value\n2024-01-01T00:00Z,a,no2,1\n", "line 2.*--unit no2="),
+        ("time,station,parameter,value\n2024-01-01T00:00Z,a,no2,1\n", "line 2.*`units` no2="),
     ],
 )
 def test_faults_are_named_with_their_line(read, text, message):
@@ -197,7 +196,7 @@ def test_faults_are_named_with_their_line(read, text, message):
     [{"timezone": "Mars/Base"}, {"timezone": "../x"}, {"period_s": -1}, {"station": "b"}, {"dates": "d"}],
 )
 def test_a_wrong_option_is_named(read, options):
-    with pytest.raises(InputError, match="--" + next(iter(options)).removesuffix("_s")):
+    with pytest.raises(InputError, match=f"`{next(iter(options))}`"):
         read(CLEAN, **options)
 
 

@@ -14,6 +14,13 @@ REPEAT_AFTER_S = 600  # A fault that lasts must not wear out the card with log l
 MAX_REMEMBERED = 500
 
 
+def _flag(option: str) -> str:
+    """A flag takes one pair at a time, and leaves out the unit."""
+    return "--" + {"units": "unit", "columns": "column"}.get(option, option).removesuffix("_s").replace(
+        "_", "-"
+    )
+
+
 class PlainErrors(click.Group):
     """Shows the user's mistakes, and what the system refuses, without a traceback."""
 
@@ -21,7 +28,7 @@ class PlainErrors(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(error.text(_flag)) from None
         except ModuleNotFoundError as error:
             raise click.ClickException(
                 f"this command needs {error.name}, which comes with the coordinator extra; "

@@ -31,18 +31,42 @@ from airquilt.core.periods import ALWAYS
 from airquilt.formats.export import WRITERS
 
 if TYPE_CHECKING:
+    from airquilt.intake.files import ImportReport
     from airquilt.store import Store
 
 STEPS = 1000
 
 
+def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    if wrong := next((text for text in texts if "=" not in text), None):
+        example = "co=ppm" if option.name == "units" else "'SDS_P1=pm10'"
+        raise click.UsageError(f"{option.opts[0]} {wrong} must name what it is about, as in {example}")
+    return {name.strip(): said for name, _, said in (text.rpartition("=") for text in texts)}
+
+
 @click.command("import")
-@click.argument("files", nargs=-1, required=True, type=existing_file)
+@click.argument("files", nargs=-1, type=existing_file)
 @click.option("--stations", type=existing_file, help="A file of the stations' positions and features.")
 @click.option("--station", metavar="NAME", help="A name for the file's one station.")
 @click.option("--timezone", metavar="TZ", help="The zone of times that state none, such as Europe/Warsaw.")
 @click.option(
-    "--unit", "units", multiple=True, metavar="GAS=UNIT", help="A unit that the file leaves out: co=ppm."
+    "--unit",
+    "units",
+    multiple=True,
+    metavar="GAS=UNIT",
+    callback=_pairs,
+    help="A unit that the file leaves out: co=ppm.",
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="HEADING=ROLE",
+    callback=_pairs,
+    help="What a column holds: a quantity such as pm10, or time, station, quality, ignore and so on.",
+)
+@click.option(
+    "--quantity", metavar="NAME", help="What the numbers are, if each column is a station or an hour."
 )
 @click.option(
     "--period", "period_s", type=float, metavar="S", help="What a reading covers. Default: their spacing."
@@ -50,47 +74,39 @@ STEPS = 1000
 @click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order of day, month and year.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @click.option("--stamps", type=click.Choice(["start", "end"]), help="Which end of its period a time marks.")
+@click.option("--invalid", multiple=True, metavar="MARK", help="A quality mark that means invalid.")
+@click.option(
+    "--short-rows", type=click.Choice(["keep", "skip"]), help="What to do with rows that lack cells."
+)
+@click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as cp1252, utf-16 or big5.")
+@click.option("--layout", type=existing_file, help="A file of such choices. Options overrule it.")
+@click.option(
+    "--save-layout", type=click.Path(dir_okay=False, path_type=Path), help="Write the choices to a file."
+)
+@click.option("--revise", is_flag=True, help="Replace the values that earlier files gave for the same times.")
 @click.option(
     "--preview", is_flag=True, help="Make every check and say what would be taken, but keep nothing."
 )
 @data_option
-def import_files(
-    files: tuple[Path, ...],
-    stations: Path | None,
-    units: tuple[str, ...],
-    preview: bool,
-    data: Path,
-    **options: Any,
-) -> None:
+def import_files(files: tuple[Path, ...], save_layout: Path | None, data: Path, **options: Any) -> None:
     """Store readings from files. Each goes in whole or not at all."""
-    from airquilt.formats.sites import read_sites
     from airquilt.intake.files import import_file
-    from airquilt.store.imports import as_site_list
 
-    if wrong := next((text for text in units if "=" not in text), None):
-        raise click.UsageError(f"--unit {wrong} must name its quantity, as in co=ppm")
-    options["units"] = dict(text.split("=", 1) for text in units)
-    notes: list[str] = []
-    sites = as_site_list(read_sites(stations, decimal=options["decimal"], notes=notes)) if stations else []
-    for note in notes:
-        say(note)
+    if not files and not options["stations"]:
+        raise click.UsageError("give a file of readings, or --stations to place those that are stored")
+    if save_layout and save_layout.suffix != ".toml":
+        raise click.UsageError("--save-layout needs a name that ends in .toml")
     with ExitStack() as stack:
-        if preview and not (holds_store(data) or given_database()):
+        if options["preview"] and not (holds_store(data) or given_database()):
             data = Path(stack.enter_context(TemporaryDirectory()))
         store = stack.enter_context(opened(data, create=True))
-        for file in files:
+        for file in files or [None]:
             with _ctrl_c_until_commit() as committing:
-                with _progress(file.name) as progress:
-                    report = import_file(
-                        store,
-                        file,
-                        stations=sites,
-                        preview=preview,
-                        progress=progress,
-                        committing=committing,
-                        **options,
-                    )
+                with _progress(file.name if file else "") as progress:
+                    report = import_file(store, file, progress=progress, committing=committing, **options)
                 _tell(report)
+        if save_layout:
+            save_layout.write_text(report["layout"], "utf-8")
 
 
 @contextmanager
@@ -119,10 +135,20 @@ def _progress(name: str) -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.update(round(share * STEPS) - bar.pos)
 
 
-def _tell(report: dict[str, Any]) -> None:
+def _tell(report: "ImportReport") -> None:
+    from airquilt.formats.reader import in_words
+
     click.echo(report["summary"])
     for taken in report["quantities"]:
         click.echo(f"{taken['values']:>14,}  {taken['quantity']} {taken['unit']}".rstrip())
+    if report["largest_changes"]:
+        click.echo("The largest changes:")
+    for change in report["largest_changes"]:
+        click.echo(
+            f"  {change['time']}  {change['station']}  {change['quantity']}  {change['old']} -> {change['new']}"
+        )
+    for table in report["tables"][:1] if report["preview"] else ():
+        say(in_words(table))
     for note in report["notes"]:
         say(note)
     if report["number"]:
@@ -136,20 +162,16 @@ def _tell(report: dict[str, Any]) -> None:
 @data_option
 def imports(number: int | None, yes: bool, style: str, data: Path) -> None:
     """List the imports, or undo one."""
-    from airquilt.intake.files import HISTORY_COLUMNS, counted, import_rows, undo_import
-    from airquilt.store.imports.history import undoable
+    from airquilt.intake.files import HISTORY_COLUMNS, at_stake, import_rows, undo_import
 
     with opened(data) as store:
         if number is None:
             show_rows(HISTORY_COLUMNS, import_rows(store), style, empty="Nothing has been imported.")
             return
-        entry = undoable(store, number)
-        values = counted(entry.values, "value")
-        at_stake = f"This removes the {values} from {entry.file}, and the stations that then have none."
-        confirm(at_stake, yes=yes or not at_terminal())  # Scripts did this before there was a question.
+        # Scripts did this before there was a question.
+        confirm(at_stake(store, number), yes=yes or not at_terminal())
         with _ctrl_c_until_commit() as committing:
-            stations = counted(len(undo_import(store, number, committing)["removed_stations"]), "station")
-            click.echo(f"{entry.file}: removed {values} and {stations}.")
+            click.echo(undo_import(store, number, committing)["summary"])
 
 
 @click.command()

@@ -56,7 +56,8 @@ _WITH_UNIT_ONLY = {
 }
 _AFTER_A_CHIP = {"p0": "pm1", "p1": "pm10", "p2": "pm25"}  # airRohr's names. Alone, P1 and P2 may be counts.
 _UNITS = {
-    "ug/m3": r"(?:microgram(?:me)?s? ?(?:per )?(?:cubic met(?:er|re)|m3)|[uμ]g m ?3)(?: \w+)?|[uμ]g n?m ?3|微克 立方米",
+    "ug/m3": r"(?:microgram(?:me)?s? ?(?:per )?(?:cubic met(?:er|re)|m3)|[uμ]g m ?3)"
+    r"(?: (?:lc|sc|stp|25 c|as \w+))?|[uμ]g n?m ?3|微克 立方米",
     "mg/m3": r"milligrams? (?:per )?cubic met(?:er|re)|毫克 立方米",
     "ppm": "parts per million",
     "ppb": "parts per billion",
@@ -73,14 +74,15 @@ _CHIP = re.compile(
 )
 _CHIP_IN_FULL = {"sds": "sds011", "pms": "pms5003"}
 _FILLER = re.compile(
-    r"\b(?:concentrations?|conc|mass|mean|avg|average|level|hourly|daily|value|measured|env|2 ?m|10m)\b"
+    r"\b(?:concentrations?|conc|mass|weight|mean|avg|average|level|hourly|daily|value|measured|env|2 ?m|10m)\b"
 )
 _PARTICLE_WORDS = re.compile(
-    r"particulate matter|particulas|particules|particolato|feinstaub|fijnstof|fijn stof|pył zawieszony|\bmp(?= ?\d)"
+    r"particulate matter|particulas|particules|particolato|feinstaub|fijnstof|fijn stof|pył zawieszony|\bmp(?= ?\d)|"
+    r"^pm(?=.*[uμ]m$)"
 )
 _HOUSEKEEPING = re.compile(
     r"(?:index|row|nr|unnamed \d+|index level \d|samples|(?:min|max) (?:micro|cycle)|interval|uptime.*|"
-    r"mem(?:ory)?|firmware.*|software.*|hardware|version|boot(?: ?count)?|f ?cnt|objectid|(?:.* )?id|"
+    r"mem(?:ory)?|mac address|firmware.*|software.*|hardware|version|boot(?: ?count)?|f ?cnt|objectid|(?:.* )?id|"
     r"(?:dur|ratio)p\d)?"
 )
 # Measurements that are known for what they are, though nothing here analyses them.

@@ -14,7 +14,7 @@ from airquilt.core.areas import Area
 from airquilt.formats import geojson
 from airquilt.formats.names import MAX_ID_LENGTH, clean_id
 from airquilt.formats.sites import parse_sites, read_sites, read_text
-from airquilt.formats.sources import FilePath, is_workbook
+from airquilt.formats.sources import FilePath, is_text
 from airquilt.formats.table import BadCell, squashed
 from airquilt_agent.protocol.errors import InputError
 
@@ -47,7 +47,7 @@ def read_areas(
 ) -> list[Area]:
     """Outlines become districts, and points become places. Names that repeat are numbered."""
     options, notes, file = options or AreaOptions(), [] if notes is None else notes, Path(path).name
-    text = None if is_workbook(path) else read_text(path)
+    text = read_text(path) if is_text(path) else None
     if text is not None and text.lstrip().startswith("{"):
         features = geojson.shapes(text, file)
     else:

@@ -8,6 +8,7 @@ from airquilt_agent.protocol.quantities import Label
 FILE_CHANNEL = "file"
 # How readings stood in the store that exported them.
 AT_SITE, UNASSIGNED, UNDATED = "at site", "unassigned", "undated"
+GAP = float("-inf")  # In a revision: the file has this cell, and says that it has no valid value.
 
 
 class Place(NamedTuple):
@@ -33,3 +34,4 @@ class Chunk(NamedTuple):
     channel: str = FILE_CHANNEL
     place: Place = Place()
     standing: str = ""
+    model: str = ""

@@ -1,7 +1,7 @@
 """A cube straight from files, with no database."""
 
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from airquilt.analysis.rollup import hourly_means
 from airquilt.core.times import HOUR_MS
 from airquilt.formats.channels import in_precedence, merged, working_of
 from airquilt.formats.chunks import UNDATED, Place
-from airquilt.formats.readings import NO_UNITS, Chunk, read_readings
+from airquilt.formats.layout import ImportOptions, Layout
+from airquilt.formats.readings import Chunk, layout_from, read_readings
 from airquilt.formats.sites import read_sites
 from airquilt.formats.sources import FilePath
 from airquilt_agent.protocol.errors import InputError
@@ -26,15 +27,10 @@ def read_cube(
     readings_file: FilePath,
     stations_file: FilePath | None = None,
     *,
-    station: str | None = None,
-    timezone: str | None = None,
-    units: Mapping[str, str] = NO_UNITS,
-    period_s: float | None = None,
-    dates: str | None = None,
-    decimal: str | None = None,
-    stamps: str | None = None,
+    layout: FilePath | Layout | None = None,
     reference_c: float = 25.0,
     notes: list[str] | None = None,
+    **options: Unpack[ImportOptions],
 ) -> Cube:
     """Hourly means of a readings file, with pollutants in µg/m³ and gases at `reference_c`.
 
@@ -45,27 +41,17 @@ def read_cube(
     """
     name = Path(readings_file).name
     notes = [] if notes is None else notes
+    given = layout_from(layout, **options)
     listed = (
         Sites([], [], [])
         if stations_file is None
-        else read_sites(stations_file, decimal=decimal, notes=notes)
+        else read_sites(stations_file, decimal=given.decimal, encoding=given.encoding, notes=notes)
     )
     chunks: dict[str, list[Chunk]] = {}
     quantities: dict[str, None] = {}
     hours: set[int] = set()
     too_long = 0
-    for chunk in read_readings(
-        readings_file,
-        station=station,
-        timezone=timezone,
-        units=units,
-        period_s=period_s,
-        dates=dates,
-        decimal=decimal,
-        stamps=stamps,
-        in_use_only=True,
-        notes=notes,
-    ):
+    for chunk in read_readings(readings_file, layout=given, in_use_only=True, notes=notes):
         if chunk.standing == UNDATED:
             continue
         short = chunk.period_ms <= HOUR_MS
@@ -77,7 +63,7 @@ def read_cube(
     if not chunks:
         raise InputError(
             f"{name} has only readings longer than an hour, and a cube holds hourly means; "
-            "if each covers an hour or less, pass --period in seconds"
+            "if each covers an hour or less, give its period in seconds"
         )
     if too_long:
         notes.append(f"{name}: left out readings longer than an hour: {too_long:,}.")

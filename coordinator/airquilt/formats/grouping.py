@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.model import Floats, Ints
-from airquilt.formats.chunks import Chunk
-from airquilt.formats.layout import Series
+from airquilt.analysis.model import Bools, Floats, Ints
+from airquilt.core.questions import Question
+from airquilt.core.times import HOUR_MS
+from airquilt.formats.chunks import GAP, Chunk
+from airquilt.formats.plausibility import FAILED_READ, failed_reads
+from airquilt.formats.series import Series
 from airquilt.formats.table import Table
 from airquilt.formats.timeline import Periods
 from airquilt_agent.protocol.quantities import Label
@@ -23,36 +26,65 @@ class Rows(NamedTuple):
     labels: tuple[Label, ...]
     values: Floats
     lines: Ints
+    period_ms: Ints | None = None  # Where the rows state their ends; 0 for one that does not.
+
+    def only(self, rows: Bools | Ints) -> "Rows":
+        if rows.dtype == np.bool_ and rows.all():
+            return self
+        periods = None if self.period_ms is None else self.period_ms[rows]
+        parts = self.code[rows], self.stamp_ms[rows], self.labels, self.values[rows], self.lines[rows]
+        return Rows(self.series, *parts, periods)
 
 
-def chunks(table: Table, rows: Rows, periods: Periods, *, ending: bool) -> Iterator[Chunk]:
+def chunks(
+    table: Table, rows: Rows, periods: Periods, *, ending: bool, gaps: bool, as_stored: bool
+) -> Iterator[Chunk]:
+    """With `gaps`, what is missing comes as GAP. Values that are `as_stored` are taken just as they are."""
     rows = _merge_repeats(table, rows)
     edges = np.searchsorted(rows.code, np.arange(len(rows.series) + 1)).tolist()
     spans = {
         one: slice(*edges[at : at + 2]) for at, one in enumerate(rows.series) if edges[at] < edges[at + 1]
     }
-    if not periods.study(
-        {one[:3]: rows.stamp_ms[span] for one, span in spans.items() if one.period_ms is None}
-    ):
+    stated = rows.period_ms is not None and bool(rows.period_ms.all())
+    spaced = {
+        one[:3]: rows.stamp_ms[span] for one, span in spans.items() if one.period_ms is None and not stated
+    }
+    if not periods.study(spaced):
+        problem = "no station has two times, so the time that a reading covers is unknown"
         raise table.error(
-            int(rows.lines.min()),
-            "no station has two times, so the time that a reading covers is unknown; "
-            "pass --period in seconds, such as --period 3600",
+            int(rows.lines.min()), Question(problem, "period_s", "in seconds, such as 3600", 3600)
         )
-    filled = np.isfinite(rows.values).sum(axis=1) > 0
+    suspect = not as_stored and (rows.values == FAILED_READ).any()
     parts: defaultdict[tuple[str, str, str], list[Chunk]] = defaultdict(list)
     for one, span in spans.items():
-        if (keep := filled[span]).any():
-            stamp_ms = rows.stamp_ms[span][keep]
-            if one.period_ms is None:
-                period_ms = periods.of(one[:3], stamp_ms, ending=ending)
-            else:
-                period_ms = np.full(len(stamp_ms), one.period_ms)
-            times = stamp_ms - period_ms if ending else stamp_ms, period_ms
-            labels = (one.label,) if one.label else rows.labels
+        stamp_ms, values, labels = (
+            rows.stamp_ms[span],
+            rows.values[span],
+            (one.label,) if one.label else rows.labels,
+        )
+        if one[:3] in spaced:
+            period_ms = periods.of(one[:3], stamp_ms, ending=ending)
+        else:
+            period_ms = np.full(len(stamp_ms), one.period_ms or 0)
+        if rows.period_ms is not None:
+            period_ms = np.where(rows.period_ms[span] > 0, rows.period_ms[span], period_ms)
+        for at in (
+            np.flatnonzero((values == FAILED_READ).any(axis=0)) if suspect and not one.place.reference else ()
+        ):
+            if (failed := failed_reads(labels[at], values[:, at], averaged=period_ms[0] >= HOUR_MS)).any():
+                values[failed, at] = np.nan
+                table.leave_out(
+                    "cells of -1, which means a failed read",
+                    int(rows.lines[span][failed].min()),
+                    int(failed.sum()),
+                )
+        if gaps:
+            values = np.where(np.isnan(values), GAP, values)
+        if (keep := (values == values).any(axis=1)).any():
+            times = (stamp_ms - period_ms if ending else stamp_ms)[keep], period_ms[keep]
             parts[one.station, one.channel, one.standing].append(
                 Chunk(
-                    one.station, labels, *times, rows.values[span][keep], one.channel, one.place, one.standing
+                    one.station, labels, *times, values[keep], one.channel, one.place, one.standing, one.model
                 )
             )
     for key in sorted(parts):
@@ -63,9 +95,11 @@ def _merge_repeats(table: Table, rows: Rows) -> Rows:
     """Sort by series and time, and make one row of those that share both."""
     places: dict[Series, int] = {}  # Two spellings of a name have come to the same series.
     code = np.array([places.setdefault(one, len(places)) for one in rows.series])[rows.code]
-    order, series = np.lexsort((rows.stamp_ms, code)), list(places)
-    code, stamp_ms, values, lines = code[order], rows.stamp_ms[order], rows.values[order], rows.lines[order]
+    rows = rows._replace(series=list(places), code=code).only(np.lexsort((rows.stamp_ms, code)))
+    series, code, stamp_ms, _, values, lines, period_ms = rows
     first = np.r_[True, (np.diff(code) != 0) | (np.diff(stamp_ms) != 0)]
+    if period_ms is not None:  # A day's mean may stand beside that of its first hour.
+        first[1:] |= np.diff(period_ms) != 0
     # A store may hold two samples of one millisecond, and its export must bring both back.
     if not first.all() and not series[0].standing:
         starts = np.flatnonzero(first)
@@ -76,16 +110,18 @@ def _merge_repeats(table: Table, rows: Rows) -> Rows:
                 starts[group] + np.argmax(values[starts[group] :, column] == end[group, column])
                 for end in (low, high)
             )
-            raise table.error(
-                lines[other],
+            problem = (
                 f"{(series[code[one]].label or rows.labels[column]).quantity} is {values[other, column]:.15g}, but "
-                f"{values[one, column]:.15g} on line {lines[one]}, for the same station and time; remove one, name "
-                "the instruments in a column 'channel', or if the clocks went back then, pass --timezone with the "
-                "zone's name",
+                f"{values[one, column]:.15g} on line {lines[one]}, for the same station and time. Remove one, or if "
+                "the clocks went back then, give the zone by its name. If a column tells the two apart"
             )
-        table.leave_out("rows that repeat an earlier one", int(lines[~first].min()), int((~first).sum()))
-        code, stamp_ms, values, lines = code[first], stamp_ms[first], low, lines[first]
-    return Rows(series, code, stamp_ms, rows.labels, values, lines)
+            raise table.error(
+                lines[other], Question(problem, "columns", "with its role: station, channel or quantity")
+            )
+        if (repeats := ~first & np.isfinite(values).any(axis=1)).any():
+            table.leave_out("rows that repeat an earlier one", int(lines[repeats].min()), int(repeats.sum()))
+        return rows.only(first)._replace(values=low)
+    return rows
 
 
 def _side_by_side(parts: list[Chunk]) -> Chunk:

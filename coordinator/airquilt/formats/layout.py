@@ -1,143 +1,195 @@
-"""What each column of a readings file means."""
+"""A layout says how a table is to be read. It is data: publishers' are in `layouts/`, and operators save their own."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import tzinfo
-from typing import NamedTuple
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib import resources
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypedDict
 
-from airquilt.formats.chunks import FILE_CHANNEL, Place
-from airquilt.formats.table import Column, plain
-from airquilt_agent.protocol.quantities import (
-    Label,
-    LabelError,
-    MissingUnit,
-    make_label,
-    parse_label,
-    quantity_named,
-    units_of,
-)
+import msgspec
+from msgspec import Meta, Struct
 
-Cells = Mapping[str, str]  # A row's cells by their roles; empty for a role that has no column.
+from airquilt.core.questions import Question, Refusal
+from airquilt.formats.aliases import words
+from airquilt_agent.protocol.errors import InputError
 
-FILLER = re.compile(
-    r"(?i)(?<![a-z])(?:concentration|conc|mean|avg|average|level|hourly|daily|value|in(?= \S))(?![a-z])\.?"
-)
+MAX_PERIOD_S = 366 * 86_400
+MAX_LAYOUT_BYTES = 1_000_000
+NO_PUBLISHER = "none"
 
+Facts = dict[str, str]  # What is known of a file, a column or a row, such as its `station` or `unit`.
 
-class ImportOptions(NamedTuple):
-    """What is known from outside the table. `units` is by quantity.
-
-    With `in_use_only`, the rows that one of our own exports flags as left out are not taken.
-    """
-
-    file: str
-    units: Mapping[str, Label]
-    zone: tzinfo | None
-    in_use_only: bool = False
+_PLACEHOLDER = re.compile(r"\{(\w+)(?::(\d|lower))?\}")
 
 
-class Series(NamedTuple):
-    """What a row is about. `identity` tells stations of one name apart, and `label` is for a long table."""
+class ImportOptions(TypedDict, total=False):
+    """The parts of a layout that settle what a file leaves open."""
 
-    station: str = ""
-    channel: str = FILE_CHANNEL
-    label: Label | None = None
-    identity: str = ""
-    place: Place = Place()
-    period_ms: int | None = None
-    offset_ms: int = 0  # Of its times from the layout's zone.
-    standing: str = ""
-    left_out: str = ""  # Why such rows are not taken.
-
-
-class Measure(NamedTuple):
-    """A column of a wide table. `relabel` is for one whose unit stands among the data."""
-
-    column: int
-    label: Label
-    channel: str = ""
-    station: str = ""
-    place: Place | None = None
-    missing: tuple[float, ...] = ()
-    relabel: Callable[[list[Column]], Label] | None = None
+    station: str | None
+    quantity: str | None
+    timezone: str | None
+    units: Mapping[str, str]
+    columns: Mapping[str, str]
+    invalid: Sequence[str]
+    period_s: float | None
+    dates: str | None
+    decimal: str | None
+    stamps: str | None
+    short_rows: str | None
+    encoding: str | None
 
 
-@dataclass
-class Layout:
-    """Column numbers by meaning. A wide table has `measures`, and a long one a `value`.
+class Rule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Where each fact in `when` matches its pattern, the named groups and `set` become facts."""
 
-    `stamp` makes a row's time of its cells under `time`, and `describe` its series of those under `roles`.
-    """
+    when: dict[str, str] = {}
+    set: dict[str, str] = {}
 
-    time: tuple[int, ...]
-    zone: tzinfo | None = None
-    stamp: Callable[[Sequence[str]], str] = " ".join
-    dates: str | None = None  # The publisher's order of day, month and year.
-    ending: bool = False
-    any_year: bool = False  # A node with a wrong clock may have given an undated reading any time.
-    roles: Mapping[str, int | None] = field(default_factory=dict)
-    describe: Callable[[Cells], Series] = lambda cells: Series(cells["station"])
-    position: tuple[int, int] | None = None
-    measures: list[Measure] = field(default_factory=list)
-    value: int | None = None
-    missing: tuple[float, ...] = ()
-    also_read: list[int] = field(default_factory=list)
-    station: str = ""  # For a file that names none.
-    notes: list[str] = field(default_factory=list)
+    def apply(self, facts: Facts) -> None:
+        found: Facts = {}
+        for fact, pattern in self.when.items():
+            if not (match := re.fullmatch(pattern, facts.get(fact, ""), re.IGNORECASE)):
+                return
+            found |= {name: text for name, text in match.groupdict().items() if text is not None}
+        facts |= found
 
-    def has_time(self, row: list[str]) -> bool:
-        return "".join(row[self.time[0] : self.time[0] + 1]).strip()[:1].isdigit()
+        def filled(placeholder: re.Match[str]) -> str:
+            text, form = facts.get(placeholder[1], ""), placeholder[2]
+            return text.lower() if form == "lower" else text.zfill(int(form or 0))
 
-    def add(self, measure: Measure) -> None:
-        """A second column of one quantity gets a channel of its own."""
-        taken = {
-            other.channel
-            for other in self.measures
-            if (other.label.quantity, other.station) == (measure.label.quantity, measure.station)
-        }
-        channel, number = measure.channel, 1
-        while channel in taken:
-            channel = f"{measure.channel or FILE_CHANNEL} {(number := number + 1)}"
-        self.measures.append(measure._replace(channel=channel))
+        facts |= {fact: _PLACEHOLDER.sub(filled, text).strip() for fact, text in self.set.items()}
 
 
-def stated_units(units: Mapping[str, str]) -> dict[str, Label]:
-    """Check what `--unit` gave."""
-    return {
-        quantity_named(name) or name.strip().casefold(): parse_label(
-            str(make_label(name.strip(), unit.strip()))
-        )
-        for name, unit in units.items()
+class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """`docs/layouts.md` describes each field."""
+
+    publisher: str | None = None  # The layout that this one builds on.
+    title: str | None = None
+    headings: list[str] = []
+    text: str | None = None
+    fallback: bool = False
+    refusal: str | None = None
+    exported: bool = False
+
+    station: str | None = None
+    quantity: str | None = None
+    timezone: str | None = None
+    period_s: Annotated[float, Meta(ge=0, le=MAX_PERIOD_S)] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    stamps: Literal["start", "end", "hour ending"] | None = None
+    short_rows: Literal["keep", "skip"] | None = None
+    encoding: str | None = None
+    invalid: list[str] = []
+    invalid_cells: str | None = None
+    under: list[str] = []
+    columns: dict[str, str] = {}
+    units: dict[str, str] = {}
+    codes: dict[str, str] = {}
+    missing: dict[str, list[float]] = {}
+    roles: dict[str, str] = {}
+    titles: dict[str, str] = {}
+    facts: Facts = {}
+    rules: list[Rule] = []
+
+    def over(self, base: "Layout") -> "Layout":
+        """Both as one. Tables and lists are joined, and otherwise this layout wins."""
+        fields: dict[str, Any] = msgspec.structs.asdict(base)
+        for name, value in msgspec.structs.asdict(self).items():
+            if isinstance(value, dict):  # Its own come first, so that they take their columns first.
+                fields[name] = value | {key: old for key, old in fields[name].items() if key not in value}
+            elif isinstance(value, list):
+                fields[name] = fields[name] + value
+            elif value is not None and value is not False:
+                fields[name] = value
+        return Layout(**fields)
+
+    def derive(self, facts: Facts) -> Facts:
+        """These facts, and what the layout concludes from them."""
+        facts = self.facts | facts
+        for rule in self.rules:
+            rule.apply(facts)
+        return facts
+
+    def as_toml(self) -> str:
+        return msgspec.toml.encode(self).decode()
+
+
+def from_options(options: Mapping[str, Any]) -> Layout:
+    given = {
+        name: dict(value) if isinstance(value, Mapping) else value
+        for name, value in options.items()
+        if value is not None and value != ""
     }
-
-
-def label_of(text: str, given: ImportOptions) -> Label:
-    """Read a heading such as `no2 (ppb)` or `Mean PM2.5 in µg/m³`."""
-    short = " ".join(FILLER.sub(" ", text).split()).strip("_") or text
-    if stated := given.units.get(quantity_named(short) or text.casefold()):
-        return stated
     try:
-        label = parse_label(short)
-        return label if quantity_named(label.quantity) else parse_label(text)
-    except MissingUnit as missing:
-        gas = missing.quantity
-        raise LabelError(
-            f"{text!r} has no unit; pass --unit {gas}=UNIT "
-            f"with one of {', '.join(units_of(gas))}, or write it like '{gas} (ppb)'"
+        return msgspec.convert(given, Layout)
+    except msgspec.ValidationError as error:
+        if not (found := re.search(r"`\$\.(\w+)", str(error))):
+            raise TypeError(error) from None
+        hint = "in seconds, from 0 up to a year" if found[1] == "period_s" else "with a value that it allows"
+        raise Refusal(Question(f"{given[found[1]]!r} cannot be used", found[1], hint)) from None
+
+
+def read_layout(path: str | PathLike[str]) -> Layout:
+    try:
+        with Path(path).open("rb") as file:
+            layout = msgspec.toml.decode(file.read(MAX_LAYOUT_BYTES), type=Layout)
+        for pattern in (
+            layout.invalid_cells or "",
+            *(text for rule in layout.rules for text in rule.when.values()),
+        ):
+            re.compile(pattern)
+        return layout
+    except re.error as error:
+        raise InputError(
+            f"in {Path(path).name}, {error.pattern!r} is not a pattern: {error}; correct it"
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"{Path(path).name} is not a layout: {error}; correct it, or save it again"
         ) from None
 
 
-def one_label(name: str, spellings: Iterable[str], given: ImportOptions) -> Label:
-    """The label of a column whose rows each state their unit."""
-    labels = {label_of(text, given) for text in spellings} or {label_of(name, given)}
-    if len(labels) > 1:
-        units = " and ".join(sorted(label.unit for label in labels))
-        raise LabelError(f"{name} comes in {units}; split the file where its unit changes")
-    return labels.pop()
+@cache
+def declared() -> dict[str, Layout]:
+    """The layouts that come with airquilt, by name."""
+    files = sorted((resources.files(__package__) / "layouts").iterdir(), key=lambda file: file.name)
+    return {
+        file.name.removesuffix(".toml"): msgspec.toml.decode(file.read_bytes(), type=Layout) for file in files
+    }
 
 
-def published_label(name: str, unit: str, given: ImportOptions) -> Label:
-    """A publisher's name for a quantity, which is put in lower case unless it is one of ours."""
-    name = quantity_named(name) or plain(re.sub(r"(?<=\d)\.(?=\d)", "p", name)).replace(" ", "_")[:60]
-    return label_of(f"{name} ({unit})" if unit else name, given)
+def _fits(layout: Layout, headings: set[str], text: str) -> bool:
+    return (
+        bool(layout.headings or layout.text)
+        and all(any(re.fullmatch(sign, heading) for heading in headings) for sign in layout.headings)
+        and bool(re.search(layout.text or "", unicodedata.normalize("NFC", text)))
+    )
+
+
+def _with_its_bases(name: str) -> Layout:
+    if name not in declared():
+        raise InputError(
+            f"no publisher is called {name!r}; use {NO_PUBLISHER} or one of {', '.join(declared())}"
+        )
+    layout = declared()[name]
+    return layout if name == "any" else layout.over(_with_its_bases(layout.publisher or "any"))
+
+
+def publisher_of(given: Layout, headings: list[str], text: str) -> Layout:
+    """The layout that the operator's builds on: the one that it names, or else the one whose signs the table shows."""
+    if given.publisher:
+        return _with_its_bases("any" if given.publisher == NO_PUBLISHER else given.publisher)
+    spelt = set(map(words, headings))
+    fitting = [name for name, layout in declared().items() if _fits(layout, spelt, text)]
+    best = max(
+        fitting,
+        key=lambda name: (not declared()[name].fallback, len(declared()[name].headings)),
+        default="any",
+    )
+    return _with_its_bases(best)

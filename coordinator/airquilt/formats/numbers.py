@@ -8,44 +8,17 @@ from contextlib import suppress
 import numpy as np
 
 from airquilt.analysis.model import Floats
+from airquilt.formats.aliases import unit_for
 from airquilt.formats.table import BadCell
 from airquilt_agent.protocol.errors import InputError
 
-MISSING = frozenset(
-    {
-        "",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        ".",
-        "?",
-        "na",
-        "n/a",
-        "n.a.",
-        "#n/a",
-        "<na>",
-        "nan",
-        "null",
-        "none",
-        "nil",
-    }
-    | {
-        "\\n",
-        "missing",
-        "no data",
-        "nodata",
-        "unavailable",
-        "unknown",
-        "inf",
-        "-inf",
-        "#div/0!",
-        "#value!",
-        "#num!",
-        "#ref!",
-    }
+# A spreadsheet's errors, in any language, start with #.
+_MISSING = re.compile(
+    r"(?i)-*|[–—.?]|n[./]?[ad]\.?|<na>|nan|null|none|nil|\\n|missing|no ?data|unavailable|unknown|-?inf|k\.a\.|"
+    r"#[¡¿]?[^\W\d][\w/. ]{0,10}[!?]?"
 )
+_AS_ASCII = {ord("−"): "-"} | {code + 0xFEE0: chr(code) for code in range(0x2B, 0x3A)}  # Full-width digits.
+_UNIT_AFTER = re.compile(r"(.*?\d)\s*([^\d\s.,].*)")
 
 _OTHER = {".": ",", ",": "."}
 _PLAIN = {mark: re.compile(rf"[0-9eE+\-{mark}\n]*") for mark in _OTHER}
@@ -68,12 +41,17 @@ _PROOF = {
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().casefold() in MISSING
+    return bool(_MISSING.fullmatch(cell.strip()))
+
+
+def unit_after(cell: str) -> str:
+    """What follows the number in a cell such as `8.5 µg/m³`."""
+    return found[2] if (found := _UNIT_AFTER.fullmatch(cell.strip())) else ""
 
 
 def _readings_of(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes sense of it."""
-    text = cell.strip().replace("−", "-").removeprefix("'")
+    text = cell.strip().translate(_AS_ASCII).removeprefix("'")
     text = "".join(" " if unicodedata.category(char) == "Zs" else char for char in text)
     return {
         mark: float(re.sub(f"[{group} '’]", "", text).replace(",", "."))
@@ -87,7 +65,7 @@ class Numbers:
 
     def __init__(self, separator: str, decimal: str | None = None) -> None:
         if decimal not in (None, *_OTHER):
-            raise InputError(f"--decimal cannot be {decimal!r}; use '.' or ','")
+            raise InputError(f"the decimal mark cannot be {decimal!r}; use '.' or ','")
         self._given = decimal
         self._separator = separator
         self._marks: set[str] = set()
@@ -131,13 +109,15 @@ def _value(cell: str, mark: str | None, unit: str, words: set[str] | None) -> fl
             return float(cell.replace(",", "."))
     if is_missing(cell):
         return np.nan
-    readings = _readings_of(cell.strip().removesuffix(unit))
+    readings, after = _readings_of(cell), unit_after(cell)
+    if not readings and unit and unit in (after, unit_for(after)):
+        readings = _readings_of(cell.strip().removesuffix(after))
     if mark in readings:
         return readings[mark]
     if len(values := set(readings.values())) == 1:
         return values.pop()
     if values:
-        raise BadCell(cell, f"could be {min(values):g} or {max(values):g}; pass --decimal . or --decimal ,")
+        raise BadCell(cell, f"could be {min(values):g} or {max(values):g}", "decimal", "with . or ,", ".")
     if words is None:
         raise BadCell(cell, "is not a number; correct it or leave it empty")
     words.add(cell)

@@ -1,83 +1,115 @@
 """Readings from a file, a station and a slab at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import MappingProxyType
+from typing import Unpack
 
+from airquilt.core.questions import Question, Refusal
+from airquilt.formats.aliases import words
 from airquilt.formats.chunks import Chunk
-from airquilt.formats.dates import Dates, parse_zone
-from airquilt.formats.grouping import chunks
-from airquilt.formats.layout import ImportOptions, stated_units
-from airquilt.formats.numbers import Numbers
-from airquilt.formats.own import rate_headings
-from airquilt.formats.parsing import Parser
-from airquilt.formats.publishers import find_layout
-from airquilt.formats.sources import FilePath, open_sheets
+from airquilt.formats.dates import parse_zone
+from airquilt.formats.headings import find_headings, take_head
+from airquilt.formats.layout import ImportOptions, Layout, from_options, read_layout
+from airquilt.formats.reader import Reader, ShownTable, fingerprint, in_words
+from airquilt.formats.short_rows import ShortRows
+from airquilt.formats.sources import FilePath, open_all
 from airquilt.formats.station_index import StationIndex
-from airquilt.formats.table import BadCell, tables
-from airquilt.formats.timeline import MAX_PERIOD_S, Clock, Periods
-from airquilt_agent.protocol.errors import InputError
+from airquilt.formats.table import tables
 from airquilt_agent.protocol.quantities import QUANTITIES
 
-__all__ = ["NO_UNITS", "Chunk", "read_readings"]
+__all__ = ["Chunk", "ReadingsFile", "layout_from", "read_readings"]
 
-NO_UNITS: Mapping[str, str] = MappingProxyType({})
+WANTED = "a time and a quantity, such as 'time' and 'pm25'"
+
+
+def layout_from(layout: FilePath | Layout | None = None, **options: Unpack[ImportOptions]) -> Layout:
+    """The operator's choices: options, over a saved layout."""
+    saved = layout if isinstance(layout, Layout) else read_layout(layout) if layout else Layout()
+    given = from_options(options).over(saved)
+    if given.timezone:
+        parse_zone(given.timezone)
+    return given
+
+
+@dataclass
+class ReadingsFile:
+    """A file to be read once. `notes` and `tables` fill as it is, also if it is then refused.
+
+    `recall` gives the choices that were made before for a table with that fingerprint, which `given` overrules.
+    `in_use_only` skips what an export of ours flags as left out. With `gaps`, an empty or invalid value is GAP.
+    """
+
+    path: FilePath
+    given: Layout
+    recall: Callable[[str], Layout | None] = lambda _: None
+    progress: Callable[[float], None] = lambda _: None
+    in_use_only: bool = False
+    gaps: bool = False
+    notes: list[str] = field(default_factory=list)
+    tables: list[ShownTable] = field(default_factory=list)
+    used: Layout = field(default_factory=Layout)  # `given`, with what was recalled.
+
+    def chunks(self) -> Iterator[Chunk]:
+        name, stations = Path(self.path).name, StationIndex(self.given.station)
+        quantities, names = set[str](), set[str]()
+        timeless: list[ShownTable] = []
+        with open_all(self.path, self.given.encoding) as sheets:
+            for sheet, table in tables(sheets, find_headings, WANTED, self.notes):
+                head = take_head(table, sheet.file)
+                self.used = given = self.given.over(self.recall(fingerprint(head)) or Layout())
+                reader = Reader(table, head, given, stations, in_use_only=self.in_use_only, gaps=self.gaps)
+                if not (keys := reader.plan.times.stamp.columns):
+                    self.notes.append(f"{table.name}: left out, as no column holds dates and times.")
+                    timeless.append(reader.shown())
+                    continue
+                self.tables.append(reader.shown())
+                for slab in table.slabs(
+                    keys, _has_time(keys[0]), ShortRows(table, head.sample, given.short_rows)
+                ):
+                    try:
+                        found = reader.read(slab)
+                    except Refusal as refusal:
+                        raise reader.all_questions(refusal, slab) from None
+                    quantities.update(label.quantity for chunk in found for label in chunk.labels)
+                    yield from found
+                    self.progress(sheet.share())
+                self.notes += reader.notes()
+                names |= {*map(words, head.headings), *reader.describer.names}
+        if not self.tables:
+            self.tables += timeless
+            problem = f"{timeless[0]['name']}: no column holds dates and times like 2024-03-31T14:00:00Z. If one does"
+            question = Question(problem, "columns", "with its heading, as in 'Zeitpunkt=time'")
+            raise Refusal(question, reading=in_words(timeless[0]))
+        if not quantities:
+            problem = f"{name} holds no readings; it needs numbers under a heading such as 'pm25'"
+            raise Refusal(Question(problem), reading="\n".join([in_words(self.tables[-1]), *self.notes]))
+        for key in self.given.columns:
+            if key[:1] != "#" and words(key) not in names:
+                self.notes.append(f"{name}: has no column headed {key!r}.")
+        if quantities.isdisjoint(QUANTITIES):
+            self.notes.append(
+                f"{name}: none of its quantities is one that is analysed, such as 'pm25' or 'no2 (ppb)'."
+            )
+        self.progress(1.0)
+
+
+def _has_time(column: int) -> Callable[[list[str]], bool]:
+    return lambda row: "".join(row[column : column + 1]).strip()[:1].isdigit()
 
 
 def read_readings(
     path: FilePath,
     *,
-    station: str | None = None,
-    timezone: str | None = None,
-    units: Mapping[str, str] = NO_UNITS,
-    period_s: float | None = None,
-    dates: str | None = None,
-    decimal: str | None = None,
-    stamps: str | None = None,
+    layout: FilePath | Layout | None = None,
     in_use_only: bool = False,
     notes: list[str] | None = None,
-    progress: Callable[[float], None] = lambda _: None,
+    **options: Unpack[ImportOptions],
 ) -> Iterator[Chunk]:
-    """Read a CSV file, a gzipped one or a workbook, in bounded memory. Values keep the file's own units.
+    """Read a table of readings in bounded memory. Values keep the file's own units.
 
-    The options settle what the file leaves open: `dates` is "dmy", "mdy" or "ymd", `decimal` is "." or ",",
-    and `stamps` is "start" or "end". What was left out is added to `notes` as the file is read, and `progress`
-    is told the share read so far. `in_use_only` skips what an export of ours flags as left out.
+    The options, or a saved `layout`, settle what the file leaves open. What was left out is added to `notes`.
     An InputError can come after some chunks, so a caller that stores them must be able to take them back.
     """
-    if period_s is not None and not 0 <= period_s <= MAX_PERIOD_S:
-        raise InputError(f"--period cannot be {period_s}; give seconds, from 0 up to a year")
-    if stamps not in (None, "start", "end"):
-        raise InputError(f"--stamps cannot be {stamps!r}; use start or end")
-    given = ImportOptions(
-        Path(path).name, stated_units(units), parse_zone(timezone) if timezone else None, in_use_only
-    )
-    station_index, quantities = StationIndex(station or None), set[str]()
-    notes = [] if notes is None else notes
-    with open_sheets(path) as sheets:
-        for sheet, table in tables(sheets, rate_headings, "'time' and a quantity such as 'pm25'", notes):
-            try:
-                layout = find_layout(table, given)
-            except (InputError, BadCell) as error:
-                raise table.error(table.heading_line, error) from None
-            station_index.start(table, layout)
-            ending = stamps == "end" if stamps else layout.ending
-            calendar = Dates(dates, usual=layout.dates, allow_24=ending or bool(stamps))
-            clock = Clock(layout.zone or given.zone, calendar, any_year=layout.any_year)
-            parser = Parser(table, layout, station_index, clock, Numbers(table.separator, decimal))
-            periods = Periods(None if period_s is None else round(period_s * 1000))
-            for slab in table.slabs(layout.time, is_data=layout.has_time):
-                for rows in parser.parse(slab):
-                    for chunk in chunks(table, rows, periods, ending=ending):
-                        quantities.update(label.quantity for label in chunk.labels)
-                        yield chunk
-                progress(sheet.share())
-            notes += [f"{table.name}: {note}." for note in layout.notes] + parser.notes() + table.notes()
-    if not quantities:
-        raise InputError(f"{given.file} holds no readings; it needs numbers under a heading such as 'pm25'")
-    if quantities.isdisjoint(QUANTITIES):
-        notes.append(
-            f"{given.file}: none of its quantities is one that is analysed, such as 'pm25' or 'no2 (ppb)'."
-        )
-    notes += station_index.notes(given.file)
-    progress(1.0)
+    given = layout_from(layout, **options)
+    return ReadingsFile(path, given, in_use_only=in_use_only, notes=[] if notes is None else notes).chunks()

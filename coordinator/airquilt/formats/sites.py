@@ -17,8 +17,8 @@ from airquilt.formats.limits import check_site_count
 from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES, clean_id
 from airquilt.formats.numbers import Numbers, is_missing
 from airquilt.formats.positions import degrees, first_mistake
-from airquilt.formats.sources import FilePath, Sheet, is_workbook, open_sheets
-from airquilt.formats.table import SUMMARIES, BadCell, Table, bare, find_column, tables
+from airquilt.formats.sources import FilePath, Sheet, is_text, open_sheets
+from airquilt.formats.table import SUMMARIES, BadCell, Table, bare, best_rated, find_column, located, tables
 from airquilt_agent.protocol.errors import InputError
 
 __all__ = ["parse_area", "parse_sites", "read_area", "read_sites", "read_text"]
@@ -30,17 +30,20 @@ WANTED = "'station', 'lat' and 'lon'"
 _TRUTH = dict.fromkeys(("yes", "y", "true", "t", "x"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
 
 
-def read_sites(path: FilePath, *, decimal: str | None = None, notes: list[str] | None = None) -> Sites:
+def read_sites(
+    path: FilePath, *, decimal: str | None = None, encoding: str | None = None, notes: list[str] | None = None
+) -> Sites:
     """Read stations or candidates. Their other columns of numbers become features, named in lower case."""
     notes = [] if notes is None else notes
-    with open_sheets(path) as sheets:
-        if not is_workbook(path):
+    with open_sheets(path, encoding) as sheets:
+        if is_text(path):
             top = [*islice(sheets[0].lines, TOP_LINES)]
             sheets = [sheets[0]._replace(lines=chain(top, sheets[0].lines))]
             if "".join(top).lstrip().startswith("{"):
                 return parse_sites(_joined(sheets, path), Path(path).name, decimal=decimal, notes=notes)
         found = [
-            _from_table(table, decimal, notes) for _, table in tables(sheets, _rate_headings, WANTED, notes)
+            _from_table(table, decimal, notes)
+            for _, table in tables(sheets, best_rated(_rate_headings), WANTED, notes)
         ]
     if len(found) > 1:
         raise InputError(
@@ -81,7 +84,7 @@ def parse_sites(
     notes = [] if notes is None else notes
     if isinstance(content, str) and not (content := content.removeprefix("\ufeff")).lstrip().startswith("{"):
         return _from_table(
-            Table(io.StringIO(content, newline=""), name, _rate_headings, WANTED), decimal, notes
+            Table(io.StringIO(content, newline=""), name, best_rated(_rate_headings), WANTED), decimal, notes
         )
     points = geojson.point_columns(content, name)
     lines, headings = list(range(1, len(points["lat"]) + 1)), list(points)
@@ -156,8 +159,8 @@ class _SiteColumns:
         self._headings, self._columns, self._numbers = headings, columns, numbers
         self.notes = notes
 
-    def _error(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self._name}, {self._row_word} {self._lines[row]}: {problem}")
+    def _error(self, row: int, problem: object) -> InputError:
+        return located(f"{self._name}, {self._row_word} {self._lines[row]}: ", problem)
 
     def sites(self) -> Sites:
         if not self._lines:
@@ -184,7 +187,7 @@ class _SiteColumns:
                 elif (values := self._feature(heading, cells)) is not None:
                     features[heading.casefold()] = values
             except BadCell as bad:
-                raise self._error(cells.index(bad.cell), f"under {heading!r}, {bad}") from None
+                raise self._error(cells.index(bad.cell), located(f"under {heading!r}, ", bad)) from None
         lat, lon = position["NS"], position["EW"]
         unswap = "GeoJSON puts longitude first" if self._row_word == "feature" else "swap them"
         if mistake := first_mistake(lat, lon, unswap):

@@ -3,14 +3,19 @@
 import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
-from airquilt.formats.layout import Layout, Series
+from airquilt.core.questions import Question, Refusal
 from airquilt.formats.names import clean_id
 from airquilt.formats.positions import first_mistake
+from airquilt.formats.series import Series
 from airquilt.formats.table import BadCell, Table
 from airquilt_agent.protocol.errors import InputError
-from airquilt_agent.protocol.quantities import quantity_named
 
-MOVED_DEGREES = 0.01  # About a kilometre, which is more than a GPS wanders.
+WANDER_DEGREES = (
+    0.001  # About 100 m. A still GPS seldom strays so far, and a publisher's corrections are few.
+)
+MOVED_DEGREES = 0.01
+TRACK_PLACES = 3
+STRAY_SHARE = 0.1
 
 
 class StationIndex:
@@ -20,34 +25,11 @@ class StationIndex:
         try:
             self._chosen = None if chosen is None else clean_id(chosen)
         except BadCell as bad:
-            raise InputError(f"--station {bad}") from None
-        self._unnamed = ""
+            raise Refusal(Question(bad.question.problem.partition(";")[0], "station", "with one")) from None
+        self.unnamed = ""  # For the rows of a table that names no station.
         self._names: dict[tuple[str, str], str] = {}
         self._identities: dict[str, str] = {}
         self._positions: dict[str, tuple[float, float]] = {}
-        self._moved: set[str] = set()
-        self._notes: list[str] = []
-
-    def start(self, table: Table, layout: Layout) -> None:
-        named = any(layout.roles.get(role) is not None for role in ("station", "name", "id", "number"))
-        if named or (layout.measures and all(measure.station for measure in layout.measures)):
-            self._unnamed = ""
-            return
-        self._unnamed = self._chosen or layout.station
-        if not self._unnamed:
-            problem = "no column is headed 'station'; add one, or pass --station NAME"
-            if len(layout.measures) > 1 and not any(
-                quantity_named(m.label.quantity) for m in layout.measures
-            ):
-                problem += (
-                    ". If each column is a station, give each station and time a row of its own, "
-                    "under headings such as time,station,pm25"
-                )
-            raise table.error(table.heading_line, problem)
-        if not self._chosen:
-            self._notes.append(
-                f"{table.name}: its station is named after the file; --station NAME gives another."
-            )
 
     def name(
         self, table: Table, series: list[Series], codes: Ints, lines: Ints, position: Floats | None
@@ -56,7 +38,9 @@ class StationIndex:
         names = []
         for code, one in enumerate(series):
             try:
-                names.append(self._names.get(key := (one.station, one.identity)) or self._enter(*key))
+                names.append(
+                    self._names.get(key := (one.station or self.unnamed, one.identity)) or self._enter(*key)
+                )
             except (BadCell, InputError) as error:
                 raise table.error(lines[(codes == code).argmax()], error) from None
         if position is not None:
@@ -69,36 +53,47 @@ class StationIndex:
         ]
 
     def _enter(self, written: str, identity: str) -> str:
-        name = clean_id(written or self._unnamed)
+        name = clean_id(written)
         if self._identities.setdefault(name, identity) != identity:
             name = clean_id(f"{name} ({identity})")
             self._identities[name] = identity
         if self._chosen and len(self._identities) > 1:
             one, other = list(self._identities)[:2]
-            raise InputError(
-                f"there are several stations, such as {one!r} and {other!r}; leave out --station"
+            raise Refusal(
+                Question(
+                    f"there are several stations, such as {one!r} and {other!r}",
+                    "station",
+                    "only for a file of one",
+                )
             )
         self._names[written, identity] = self._chosen or name
         return self._chosen or name
 
     def _locate(self, table: Table, names: list[str], codes: Ints, lines: Ints, position: Floats) -> None:
-        """A station is where its first row with a fix puts it."""
+        """A station is where its first row with a fix puts it, unless that fix strays from the rest."""
         rows = np.flatnonzero(np.isfinite(position).all(axis=1) & position.any(axis=1))
         firsts = np.sort(rows[np.unique(codes[rows], return_index=True)[1]])
         if mistake := first_mistake(*position[firsts].T):
             raise table.error(lines[firsts[mistake[0]]], mistake[1])
         position = np.where(position > 180, position - 360, position)
+        new = {names[codes[row]] for row in firsts.tolist()} - self._positions.keys()
         for row in firsts.tolist():
             self._positions.setdefault(names[codes[row]], (float(position[row, 0]), float(position[row, 1])))
         held = np.array([self._positions.get(name, (np.nan, np.nan)) for name in names])
-        away = np.abs(position[rows] - held[codes[rows]]).max(axis=1) > MOVED_DEGREES
-        self._moved.update(names[code] for code in np.unique(codes[rows[away]]).tolist())
-
-    def notes(self, file: str) -> list[str]:
-        if not self._moved:
-            return self._notes
-        return [
-            *self._notes,
-            f"{file}: stations that move keep their first position: {len(self._moved):,}, such as "
-            f"{min(self._moved)!r}. `airquilt node move` records a move.",
-        ]
+        away = np.abs(position[rows] - held[codes[rows]]).max(axis=1) > WANDER_DEGREES
+        for name in sorted({names[code] for code in np.unique(codes[rows[away]]).tolist()}):
+            own = rows[np.array([name == other for other in names])[codes[rows]]]
+            if name in new:
+                lat, lon = np.quantile(position[own], 0.5, axis=0, method="lower").tolist()
+                self._positions[name] = lat, lon
+            distance = np.abs(position[own] - self._positions[name]).max(axis=1)
+            strays = own[distance > WANDER_DEGREES]
+            track = len(np.unique(position[strays].round(4), axis=0)) >= TRACK_PLACES
+            if (distance > (WANDER_DEGREES if track else MOVED_DEGREES)).mean() > STRAY_SHARE:
+                problem = (
+                    f"{name!r} moves by {distance.max() * 111:,.1f} km, and all of a station's readings are mapped at "
+                    "one place. Give each place's rows a station of their own. If it did stand still"
+                )
+                raise table.error(
+                    lines[strays[0]], Question(problem, "columns", "with the role ignore for its latitude")
+                )

@@ -7,22 +7,27 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, count, islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from airquilt.analysis.model import Ints
+from airquilt.core.questions import Guess, Question, Refusal
 from airquilt.formats.limits import MAX_LINE, MAX_ROWS
 from airquilt.formats.sources import Sheet
 from airquilt_agent.protocol.errors import InputError
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 100
-MAX_COLUMNS = 2000
+TOP_CHARACTERS = 1000  # Of each of the first lines, in which a publisher's signs are looked for.
+MAX_TITLE_CELLS = 16  # Where a title is wider than its table.
+LONGEST_CELL = 500  # What follows in a heading or a sampled cell tells nothing of its column.
+MAX_COLUMNS = 2500
 BLOCK_CELLS = 1 << 13  # Few enough to stay in the processor's cache.
 SLAB_BLOCKS = 128
 # Long cells end a block or a slab early. These count memory, since one emoji makes a text four times as large.
 BLOCK_BYTES, SLAB_BYTES = 1 << 20, 1 << 24
+SHORT_LINE = 200
 LINES_AT_ONCE = 24  # Few enough that a long line is named before its file's packing is.
 
 SUMMARIES = {
@@ -36,9 +41,19 @@ SUMMARIES = {
 class BadCell(ValueError):
     """A cell that cannot be read. Whoever holds the table adds the file and the line."""
 
-    def __init__(self, cell: str, problem: str) -> None:
-        super().__init__(f"{cell.strip()[:60]!r} {problem}")
-        self.cell = cell
+    def __init__(
+        self, cell: str, problem: str, option: str = "", hint: str = "", guess: Guess = None
+    ) -> None:
+        self.cell, self.question = cell, Question(f"{cell.strip()[:60]!r} {problem}", option, hint, guess)
+        super().__init__(str(Refusal(self.question)))
+
+
+def located(where: str, problem: object) -> Refusal:
+    """A problem, or the question that it raises, with its place in a file."""
+    if isinstance(problem, Refusal | BadCell):
+        problem = problem.question if isinstance(problem, BadCell) else problem.questions[0]
+    question = problem if isinstance(problem, Question) else Question(str(problem))
+    return Refusal(question._replace(problem=f"{where}{question.problem}"))
 
 
 class Column(NamedTuple):
@@ -126,39 +141,55 @@ class NoHeadings(InputError):
     """No row looks like the table's headings."""
 
 
-def _is_below_headings(row: list[str]) -> bool:
-    """Whether a row holds data, or the units of a logger that repeats its headings in other words."""
-    return sum(cell[:1].isdigit() for cell in row) > 1 or "iso8601" in map(squashed, row)
+Finder = Callable[[Sequence[list[str]]], tuple[int, int]]
+
+
+def best_rated(rate: Callable[[list[str]], int]) -> Finder:
+    """A finder for headings that `rate` can tell by themselves. They stand above the first row of numbers."""
+
+    def find(rows: Sequence[list[str]]) -> tuple[int, int]:
+        best = (0, 0, 0)
+        for at, row in enumerate(rows):
+            if best[0] and sum(cell[:1].isdigit() for cell in row) > 1:
+                break
+            best = max(best, (rate(row), sum(map(bool, row)), -at))
+        return best[0], -best[2]
+
+    return find
+
+
+class RowJudge(Protocol):
+    def takes(self, row: list[str], line: int, *, cut: bool, before: list[str]) -> bool: ...
 
 
 class Table:
     """A table under its headings.
 
-    `rate` says how much a row looks like the headings, and 0 if it cannot be; `wanted` puts that in words.
+    `find` rates the likeliest row of headings, with 0 if there is none, and gives its place. `wanted` describes it.
     """
 
-    def __init__(
-        self, lines: Iterable[str], name: str, rate: Callable[[list[str]], int], wanted: str
-    ) -> None:
+    def __init__(self, lines: Iterable[str], name: str, find: Finder, wanted: str) -> None:
         self.name = name
         self._left_out: dict[str, tuple[int, int]] = {}
+        self.short_row: tuple[int, str] | None = None  # The first that is in doubt, and why.
         lines = chain.from_iterable(self._short(iter(lines)))
         top = list(islice(lines, MAX_TITLE_LINES))
+        self.top = "".join(line[:TOP_CHARACTERS] for line in top)
         too_wide = False
         best, self._above, self.separator = (0, 0), 0, ","
         self.headings: list[str] = []
         for separator in SEPARATORS:
             reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
+            rows, ends, beyond = list[list[str]](), [], []
             with suppress(csv.Error):
                 for row in reader:
-                    row, beyond = row[:MAX_COLUMNS], row[MAX_COLUMNS:]
-                    headings = [" ".join(cell.split()) for cell in row]
-                    if best[0] and separator == self.separator and _is_below_headings(row):
-                        break
-                    rating = (rate(headings), sum(map(bool, headings)))
-                    if rating[0] and rating > best:
-                        best, self._above, self.separator = rating, reader.line_num, separator
-                        self.headings, too_wide = headings, bool("".join(beyond).strip())
+                    rows.append([" ".join(cell[:LONGEST_CELL].split()) for cell in row[:MAX_COLUMNS]])
+                    ends.append(reader.line_num)
+                    beyond.append(bool("".join(row[MAX_COLUMNS:]).strip()))
+            rating, at = find(rows)
+            if rating and (rating, sum(map(bool, rows[at]))) > best:
+                best, self._above, self.separator = (rating, sum(map(bool, rows[at]))), ends[at], separator
+                self.headings, too_wide = rows[at], beyond[at]
         if not self.headings:
             first = next((line.strip() for line in top if line.strip()), "")
             found = f"it starts {first[:60]!r}" if first else "it is empty"
@@ -168,7 +199,7 @@ class Table:
             raise self.error(self._above, f"there are over {MAX_COLUMNS:,} columns; keep those that you need")
         if titles := [at for at, line in enumerate(top[: self._above - 1], 1) if re.search(r"\w", line)]:
             self.leave_out("lines above the headings", titles[0], len(titles))
-        self.titles = list(map(self._split, top[: self._above - 1]))
+        self.titles = [self._split(line, MAX_TITLE_CELLS) for line in top[: self._above - 1]]
         self._subheadings: list[list[str]] = []
         self._lines = chain(iter(top[self._above :]), lines)  # An iterator lets go of its list at the end.
 
@@ -176,7 +207,11 @@ class Table:
         """The lines, a few at a time, as long as none is too long."""
         line = 0
         while some := list(islice(lines, LINES_AT_ONCE)):
-            if len("".join(some)) > MAX_LINE and max(map(len, some)) > MAX_LINE:
+            size, has_nul = len(text := "".join(some)), "\0" in text
+            del text  # It may be large, and would be held while the lines are out.
+            if has_nul:
+                some = [self._after_nul(one, at) for at, one in enumerate(some, line + 1)]
+            if size > MAX_LINE and max(map(len, some)) > MAX_LINE:
                 line += next(at for at, text in enumerate(some, 1) if len(text) > MAX_LINE)
                 raise self.error(
                     line, f"it has over {MAX_LINE:,} characters; a table needs a line for each row"
@@ -184,19 +219,30 @@ class Table:
             line += len(some)
             yield some
 
-    def _split(self, line: str) -> list[str]:
-        """A line as a row, as wide as the headings."""
+    def _after_nul(self, text: str, line: int) -> str:
+        """A power cut leaves NUL bytes in a log, and what stands before them on their line may be unfinished."""
+        before, nul, after = text.rpartition("\0")
+        if nul:
+            cut = bool(before.strip("\0"))
+            self.leave_out(
+                f"NUL bytes{' and the unfinished lines before them' * cut}, as after a power cut", line
+            )
+        return after if nul else text
+
+    def _split(self, line: str, least: int = 0) -> list[str]:
+        """A line as a row, as wide as the headings or as `least`."""
+        width = max(len(self.headings), least)
         cells: list[str] = []
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
-        return [cell.strip() for cell in [*cells, *[""] * len(self.headings)][: len(self.headings)]]
+        return [cell.strip() for cell in [*cells, *[""] * width][:width]]
 
     def column(self, *names: str) -> int | None:
         return find_column(self.headings, names)
 
     def peek(self, count: int) -> list[list[str]]:
         """The next rows that are not empty, which stay to be read."""
-        lines = list(islice(self._lines, count + MAX_TITLE_LINES))
+        lines = self._take(count + MAX_TITLE_LINES)[0]
         self._lines = chain(iter(lines), self._lines)
         return list(islice(filter(any, map(self._split, lines)), count))
 
@@ -217,8 +263,8 @@ class Table:
             return row
         return [""] * len(self.headings)
 
-    def error(self, line: int, problem: object) -> InputError:
-        return InputError(f"{self.name}, line {line}: {problem}")
+    def error(self, line: int, problem: object) -> Refusal:
+        return located(f"{self.name}, line {line}: ", problem)
 
     @contextmanager
     def reading(self, slab: Slab, column: Column, heading: str) -> Iterator[None]:
@@ -227,7 +273,7 @@ class Table:
             yield
         except BadCell as bad:
             line = slab.lines[column.cells().index(bad.cell)]
-            raise self.error(line, f"under {heading!r}, {bad}") from None
+            raise self.error(line, located(f"under {heading!r}, " if heading else "", bad)) from None
 
     def leave_out(self, what: str, line: int, times: int = 1) -> None:
         so_far, first = self._left_out.get(what, (0, line))
@@ -240,12 +286,15 @@ class Table:
             for what, (times, line) in self._left_out.items()
         ]
 
-    def slabs(self, keys: Sequence[int], is_data: Callable[[list[str]], bool]) -> Iterator[Slab]:
+    def slabs(
+        self, keys: Sequence[int], is_data: Callable[[list[str]], bool], judge: RowJudge | None = None
+    ) -> Iterator[Slab]:
         """The rows of data. `keys` are the columns that say what a row is about.
 
-        `is_data` judges a row that may be a remark or a total, from its cells.
+        `is_data` judges a row that may be a remark or a total, from its cells. `judge` has a say on one that
+        is short or unfinished.
         """
-        blocks = self._blocks(keys, is_data)
+        blocks = self._blocks(keys, is_data, judge)
         count = SLAB_BLOCKS if len(self.headings) > 3 else (SLAB_BLOCKS + 1) // 2  # Memory goes by rows, too.
         while slab := _slab(islice(blocks, count), len(self.headings)):
             yield slab
@@ -253,10 +302,12 @@ class Table:
     def _take(self, count: int) -> tuple[list[str], str]:
         """The next lines, or fewer if they are long, both apart and joined."""
         lines, texts, size = list[str](), list[str](), 0
-        while size < BLOCK_BYTES and (some := [*islice(self._lines, min(LINES_AT_ONCE, count - len(lines)))]):
+        step = LINES_AT_ONCE
+        while size < BLOCK_BYTES and (some := [*islice(self._lines, min(step, count - len(lines)))]):
             lines += some
             texts.append("".join(some))
             size += sys.getsizeof(texts[-1])
+            step = LINES_AT_ONCE * (4 if len(texts[-1]) < SHORT_LINE * len(some) else 1)
         return lines, "".join(texts)
 
     def _run_on(self) -> Iterator[str]:
@@ -267,7 +318,9 @@ class Table:
                 raise csv.Error(f"it runs on for over {MAX_LINE:,} characters")
             yield line
 
-    def _blocks(self, keys: Sequence[int], is_data: Callable[[list[str]], bool]) -> Iterator[_Block]:
+    def _blocks(
+        self, keys: Sequence[int], is_data: Callable[[list[str]], bool], judge: RowJudge | None
+    ) -> Iterator[_Block]:
         width, separator = len(self.headings), self.separator
         second = min(1, width - 1)
         suspects = {"", self.headings[0], "\ufeff" + self.headings[0], *SUMMARIES}
@@ -289,11 +342,17 @@ class Table:
                 chain(block, self._run_on()), delimiter=separator, skipinitialspace=True, strict=True
             )
             above, lines, cells = line, [], []
+            unfinished = 0 if text.endswith(("\n", "\r")) else line + len(block)
             try:
                 for row in reader:
                     line = above + reader.line_num
                     usual = len(row) == width and row[second] and row[0] not in suspects
-                    if usual or self._fit(row, line, keys, is_data):
+                    as_written, cut = row if usual else row.copy(), line == unfinished
+                    if (usual or self._fit(row, line, keys, is_data)) and (
+                        (usual and not cut)
+                        or judge is None
+                        or judge.takes(as_written[:width], line, cut=cut, before=cells)
+                    ):
                         cells += row
                         lines.append(line)
                     if line >= above + len(block):
@@ -337,21 +396,22 @@ class Table:
 
 
 def tables(
-    sheets: Sequence[Sheet], rate: Callable[[list[str]], int], wanted: str, notes: list[str]
+    sheets: Iterable[Sheet], find: Finder, wanted: str, notes: list[str]
 ) -> Iterator[tuple[Sheet, Table]]:
     """The sheets that hold such a table, of which there must be one."""
-    refusals = []
+    refusals, found = [], False
     for sheet in sheets:
         try:
-            table = Table(sheet.lines, sheet.name, rate, wanted)
+            table = Table(sheet.lines, sheet.name, find, wanted)
         except NoHeadings as refusal:
             refusals.append(refusal)
             notes.append(f"{sheet.name}: left out, as it has no headings with {wanted}.")
         else:
+            found = True
             yield sheet, table
-    if len(refusals) == len(sheets):
+    if not found:
         raise (
             refusals[0]
             if refusals
-            else InputError("the workbook shows no sheet; unhide the one with the table")
+            else InputError("the file shows no table; unhide its sheet, or give a CSV, .xlsx or Parquet file")
         )

@@ -10,10 +10,12 @@ import numpy as np
 
 from airquilt.analysis.model import Bools, Ints
 from airquilt.core.times import DAY_MS, HOUR_MS
-from airquilt.formats.dates import Dates
+from airquilt.formats.dates import ZONE_HINT, Dates
+from airquilt.formats.layout import MAX_PERIOD_S
+from airquilt.formats.numbers import is_missing
 from airquilt.formats.table import BadCell, Column
 
-MAX_PERIOD_S = 366 * DAY_MS // 1000
+ANY_DAY = "2000-01-01"  # For a time of day that stands alone.
 YEARS = (1900, 2200)
 OWN_PERIOD_GAPS = 8  # With fewer gaps than this, a station's spacing says more about its outages.
 
@@ -49,7 +51,8 @@ class Clock:
         self._dates = dates
         self._repeated_hours: dict[tuple[str, int], tuple[int, bool]] = {}
 
-    def read(self, cells: Column, stations: Column) -> Ints:
+    def read(self, cells: Column, stations: Column, filled: Bools) -> Ints:
+        """A row that is not `filled` with a value may stand for an hour that the clocks skipped."""
         distinct, codes = cells
         stamps, local = _plain_iso(distinct) or self._any_style(distinct)
         for extreme in (int(stamps.argmin()), int(stamps.argmax())):
@@ -59,30 +62,60 @@ class Clock:
         if not local.any():
             return np.asarray(stamps[codes])
         if self._zone is None:
-            raise BadCell(
-                distinct[int(local.argmax())],
-                "has no time zone; pass --timezone with a name like Europe/Madrid, UTC or +08:00",
-            )
-        return self._to_utc(self._zone, stamps[codes], local[codes], cells, stations)
+            raise BadCell(distinct[int(local.argmax())], "has no time zone", "timezone", ZONE_HINT, "UTC")
+        return self._to_utc(self._zone, stamps[codes], local[codes], cells, stations, filled)
 
-    def _any_style(self, cells: list[str]) -> tuple[Ints, Bools]:
-        moments = self._dates.read(cells)
+    def periods(self, starts: Column, ends: Column, *, dated: bool) -> Ints:
+        """From each row's start to its end, as the clock shows it; 0 where the row does not say.
+
+        An end that is not `dated` is the next time that the clock shows it.
+        """
+        stated = np.array([not is_missing(cell.removeprefix(ANY_DAY)) for cell in ends.distinct])
+        if not stated.any():
+            return np.zeros(len(ends.codes), np.int64)
+        texts = [
+            cell if known else ends.distinct[stated.argmax()]
+            for cell, known in zip(ends.distinct, stated, strict=True)
+        ]
+        start_ms, local = (
+            part[starts.codes] for part in _plain_iso(starts.distinct) or self._any_style(starts.distinct)
+        )
+        periods = (_plain_iso(texts) or self._any_style(texts, ends=True))[0][ends.codes] - start_ms
+        periods = np.where(stated[ends.codes], periods if dated else (periods - 1) % DAY_MS + 1, 0)
+        periods += np.where(periods % 60_000 >= 59_000, -periods % 60_000, 0)  # As 00:59:59 for 01:00.
+        periods += np.where(periods % HOUR_MS == HOUR_MS - 60_000, 60_000, 0)
+        usual = int(np.median(periods))
+        if self._zone and len(odd := np.flatnonzero(local & (np.abs(periods - usual) == HOUR_MS))):
+            before, after = (_offsets_ms(self._zone, start_ms[odd] + step, 0) for step in (-DAY_MS, DAY_MS))
+            periods[odd[before != after]] = usual  # The clocks changed.
+        if (wrong := (periods < 0) | (periods > MAX_PERIOD_S * 1000)).any():
+            raise BadCell(
+                ends.cell(int(wrong.argmax())), "is before the row's start, or over a year after; correct it"
+            )
+        return np.asarray(periods)
+
+    def _any_style(self, cells: list[str], *, ends: bool = False) -> tuple[Ints, Bools]:
+        moments = self._dates.read(cells, ends=ends)
         seconds = [(moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)).total_seconds() for moment in moments]
         local = np.array([moment.tzinfo is None for moment in moments])
         return np.rint(np.array(seconds) * 1000).astype(np.int64), local
 
-    def _to_utc(self, zone: tzinfo, stamps: Ints, local: Bools, cells: Column, stations: Column) -> Ints:
+    def _to_utc(
+        self, zone: tzinfo, stamps: Ints, local: Bools, cells: Column, stations: Column, filled: Bools
+    ) -> Ints:
         days, day = np.unique(stamps // DAY_MS * DAY_MS, return_inverse=True)
         at_dawn = _offsets_ms(zone, days, 0)
         offsets = np.where(local, at_dawn[day], 0)
         # Only on the days when the clocks change does each row need a look of its own.
         rows = np.flatnonzero(local & (at_dawn != _offsets_ms(zone, days + DAY_MS, 1))[day])
         before, after = _offsets_ms(zone, stamps[rows], 0), _offsets_ms(zone, stamps[rows], 1)
-        if (before < after).any():
+        if (skipped := (before < after) & filled[rows]).any():
             raise BadCell(
-                cells.cell(int(rows[(before < after).argmax()])),
-                f"never happened in {zone}, as the clocks went forward; "
-                "if the logger ignores summer time, pass a fixed offset like --timezone +01:00",
+                cells.cell(int(rows[skipped.argmax()])),
+                f"never happened in {zone}, as the clocks went forward",
+                "timezone",
+                "with a fixed offset like +01:00 if the logger ignores summer time",
+                "UTC",
             )
         offsets[rows] = before
         onward = 1 if np.sign(np.diff(stamps)).sum() >= 0 else -1

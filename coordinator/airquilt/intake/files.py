@@ -2,103 +2,268 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
+import msgspec
+
+from airquilt.core.questions import Question, Refusal
 from airquilt.core.times import iso, iso_or_none, now_ms
 from airquilt.formats.chunks import Chunk
-from airquilt.formats.readings import read_readings
+from airquilt.formats.layout import ImportOptions, Layout
+from airquilt.formats.reader import ShownTable
+from airquilt.formats.readings import ReadingsFile, layout_from
 from airquilt.formats.sites import read_sites
 from airquilt.formats.sources import FilePath
 from airquilt.store import Store, imports
+from airquilt.store.imports.history import undoable
+from airquilt.store.imports.revising import Change
 from airquilt.store.network import Site
 from airquilt.store.retention_policy import import_notes
+from airquilt_agent.protocol.errors import InputError
 
-HISTORY_COLUMNS = ("number", "file", "imported", "values", "stations", "first", "last")
+
+class Taken(TypedDict):
+    quantity: str
+    unit: str
+    values: int
+
+
+class OpenQuestion(TypedDict):
+    problem: str
+    option: str
+    hint: str
+
+
+class ImportReport(TypedDict):
+    """`number` is what `undo_import` takes, and None if nothing was changed. `layout` has the choices, as TOML."""
+
+    file: str
+    number: int | None
+    preview: bool
+    summary: str
+    added: int
+    known: int
+    revised: int
+    withdrawn: int
+    largest_changes: list[Change]
+    described_sites: int
+    undated: int
+    first: str | None
+    last: str | None
+    stations: list[str]
+    new_stations: list[str]
+    quantities: list[Taken]
+    notes: list[str]
+    tables: list[ShownTable]
+    layout: str
+    questions: list[OpenQuestion]
+
+
+class ImportRow(TypedDict):
+    """`replaced` counts the values that it revised or withdrew, and `sites` the stored ones that it described."""
+
+    number: int
+    file: str
+    imported: str
+    values: int
+    stations: int
+    first: str | None
+    last: str | None
+    replaced: int
+    sites: int
+
+
+class ListedImport(ImportRow):
+    undoing: str
+
+
+class Undone(ImportRow):
+    removed_stations: list[str]
+    summary: str
+
+
+HISTORY_COLUMNS = tuple(ImportRow.__annotations__)
 
 
 def import_file(
     store: Store,
-    path: FilePath,
+    path: FilePath | None,
     *,
     stations: FilePath | Sequence[Site] | None = None,
+    layout: FilePath | Layout | None = None,
     preview: bool = False,
+    revise: bool = False,
+    recall: bool = False,
+    ask: bool = False,
     progress: Callable[[float], None] = lambda _: None,
     committing: Callable[[], None] = lambda: None,
-    **options: Any,
-) -> dict[str, Any]:
-    """Store a file whole, or raise InputError and store nothing. `options` are those of `read_readings`.
+    **options: Unpack[ImportOptions],
+) -> ImportReport:
+    """Store a file whole, or raise InputError and store nothing. With no `path`, only describe stored stations.
 
-    `stations` is a stations file, or its sites. `progress` is told the share of the file that has been read.
-    `committing` is called once it all has, unless this is a preview: until then, stopping leaves nothing to see.
-    In the report, `number` is what `undo_import` takes, and None if nothing was changed.
+    `stations` is a stations file, or its sites. With `recall`, the choices of the last import with the same headings
+    apply where none is given. With `ask`, a preview that is refused gives its `questions` and does not raise.
+    `progress` is told the share of the file that has been read. `committing` is called once it all has, unless this
+    is a preview: until then, stopping leaves nothing to see.
     """
-    name, notes = Path(path).name, list[str]()
-    if not isinstance(stations, Sequence) or isinstance(stations, str):
-        stations = (
-            imports.as_site_list(read_sites(stations, decimal=options.get("decimal"), notes=notes))
-            if stations
-            else []
-        )
+    given = layout_from(layout, **options)
+    file = ReadingsFile(path or "", given, progress=progress, gaps=revise)
+    if recall:
+        file.recall = lambda fingerprint: _recalled(store, fingerprint, file.notes)
+    name = Path(path or (stations if isinstance(stations, str | Path) else "stations")).name
 
     def chunks() -> Iterator[Chunk]:
-        yield from read_readings(path, notes=notes, progress=progress, **options)
+        yield from file.chunks() if path else ()
         if not preview:
             committing()
 
-    done = imports.import_readings(store, name, chunks(), stations, now_ms=now_ms(), preview=preview)
-    report = {
-        "file": name,
-        "number": done.number,
-        "preview": preview,
-        "added": done.added,
-        "known": done.known,
-        "undated": done.undated,
-        "first": iso(done.first_ms),
-        "last": iso(done.last_ms),
-        "stations": done.stations,
-        "new_stations": done.new_stations,
-        "quantities": [{**label._asdict(), "values": count} for label, count in done.values.items()],
-        "notes": notes
-        + done.notes
-        + (import_notes(store, done.first_ms, now_ms=now_ms()) if done.added else []),
-    }
-    return report | {"summary": _summary(report)}
+    def remembered() -> dict[str, str]:
+        """What names one file's station or quantity would be wrong for the next."""
+        text = msgspec.structs.replace(file.used, station=None, quantity=None, encoding=None).as_toml()
+        return {table["fingerprint"]: text for table in file.tables if text}
+
+    try:
+        if not isinstance(stations, Sequence) or isinstance(stations, str):
+            sites = stations and read_sites(
+                stations, decimal=given.decimal, encoding=given.encoding, notes=file.notes
+            )
+            stations = imports.as_site_list(sites) if sites else []
+        done = imports.import_readings(
+            store,
+            name,
+            chunks(),
+            stations,
+            now_ms=now_ms(),
+            preview=preview,
+            revise=revise,
+            remembered=remembered,
+        )
+    except InputError as error:
+        if not (ask and preview):
+            raise
+        questions = error.questions if isinstance(error, Refusal) else [Question(str(error))]
+        return _report(name, file, imports.Imported(), preview, questions)
+    if done.added:
+        done.notes += import_notes(store, done.first_ms, now_ms=now_ms())
+    return _report(name, file, done, preview)
+
+
+def _recalled(store: Store, fingerprint: str, notes: list[str]) -> Layout | None:
+    for entry in imports.history(store):
+        if text := entry.summary.get("layouts", {}).get(fingerprint):
+            layout = msgspec.toml.decode(text, type=Layout)
+            choices = "; ".join(line for line in text.replace('"', "").splitlines() if "=" in line)
+            notes.append(
+                f"These choices are remembered from {entry.file}, which had the same headings: {choices}."
+            )
+            return layout
+    return None
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _summary(report: dict[str, Any]) -> str:
-    names = report["stations"]
-    stations = names[0] if len(names) == 1 else f"{len(names):,} stations"
-    return (
-        f"{report['file']}: {counted(report['added'], 'value')} {'would be ' * report['preview']}added and "
-        f"{report['known']:,} known already, from {stations}, "
-        f"{report['first']} to {report['last']}."
+def _report(
+    name: str, file: ReadingsFile, done: imports.Imported, preview: bool, questions: Sequence[Question] = ()
+) -> ImportReport:
+    return ImportReport(
+        file=name,
+        number=done.number,
+        preview=preview,
+        summary=f"{name} cannot be imported yet." if questions else _summary(name, done, preview),
+        added=done.added,
+        known=done.known,
+        revised=done.changes.revised,
+        withdrawn=done.changes.withdrawn,
+        largest_changes=done.changes.largest,
+        described_sites=done.described_sites,
+        undated=done.undated,
+        first=iso(done.first_ms) if done.stations else None,
+        last=iso(done.last_ms) if done.stations else None,
+        stations=done.stations,
+        new_stations=done.new_stations,
+        quantities=[
+            Taken(quantity=label.quantity, unit=label.unit, values=n) for label, n in done.values.items()
+        ],
+        notes=file.notes + done.notes,
+        tables=file.tables,
+        layout=file.used.as_toml(),
+        questions=[OpenQuestion(problem=one.problem, option=one.option, hint=one.hint) for one in questions],
     )
 
 
-def _row(entry: imports.Entry) -> dict[str, Any]:
-    first, last = (iso_or_none(entry.summary[end]) for end in ("first_ms", "last_ms"))
-    cells = (
-        entry.number,
-        entry.file,
-        iso(entry.finished_ms),
-        entry.values,
-        entry.summary["stations"],
-        first,
-        last,
+def _summary(name: str, done: imports.Imported, preview: bool) -> str:
+    would, changes, sentences = "would be " * preview, done.changes, []
+    if done.stations:
+        stations = done.stations[0] if len(done.stations) == 1 else f"{len(done.stations):,} stations"
+        sentences.append(
+            f"{counted(done.added, 'value')} {would}added and {done.known:,} known already, from {stations}, "
+            f"{iso(done.first_ms)} to {iso(done.last_ms)}."
+        )
+    if changes.revised or changes.withdrawn:
+        sentences.append(
+            f"{counted(changes.revised, 'value')} {would}revised and {changes.withdrawn:,} withdrawn."
+        )
+    if done.described_sites or not done.stations:
+        sentences.append(
+            f"{counted(done.described_sites, 'stored site')} {would}given a position or features."
+        )
+    return f"{name}: {' '.join(sentences)}"
+
+
+def _row(entry: imports.Entry) -> ImportRow:
+    return ImportRow(
+        number=entry.number,
+        file=entry.file,
+        imported=iso(entry.finished_ms),
+        values=entry.values,
+        stations=entry.summary["stations"],
+        first=iso_or_none(entry.summary["first_ms"]),
+        last=iso_or_none(entry.summary["last_ms"]),
+        replaced=entry.summary.get("replaced", 0),
+        sites=len(entry.summary["sites"]),
     )
-    return dict(zip(HISTORY_COLUMNS, cells, strict=True))
 
 
-def import_rows(store: Store) -> list[dict[str, Any]]:
-    """The imports that stand, newest first, each with HISTORY_COLUMNS."""
-    return list(map(_row, imports.history(store)))
+def _undoing(row: ImportRow) -> str:
+    """What undoing an import does."""
+    effects = {
+        f"removes the {counted(row['values'], 'value')} from {row['file']}": row["values"],
+        f"brings back the {counted(row['replaced'], 'value')} that it replaced": row["replaced"],
+        f"takes away the positions and features that it gave to {counted(row['sites'], 'site')}": row[
+            "sites"
+        ],
+    }
+    text = (
+        ", and ".join(effect for effect, count in effects.items() if count)
+        or f"takes {row['file']} off the list"
+    )
+    stations = (
+        " A station left with no readings goes too, with its calibrations, unless it has a note or a verdict."
+    )
+    return f"This {text}.{stations * bool(row['values'] > row['replaced'])}"
 
 
-def undo_import(store: Store, number: int, committing: Callable[[], None] = lambda: None) -> dict[str, Any]:
-    """Remove the values that an import added, and the stations that then have none. Returns its row and those."""
+def import_rows(store: Store) -> list[ListedImport]:
+    """The imports that stand, newest first."""
+    return [{**row, "undoing": _undoing(row)} for row in map(_row, imports.history(store))]
+
+
+def at_stake(store: Store, number: int) -> str:
+    """What undoing an import would do. Raises InputError if it cannot be undone."""
+    return _undoing(_row(undoable(store, number)))
+
+
+def undo_import(store: Store, number: int, committing: Callable[[], None] = lambda: None) -> Undone:
+    """Remove the values that an import added, and the stations that then have none. Bring back what it replaced."""
     entry, removed = imports.undo(store, number, committing)
-    return _row(entry) | {"removed_stations": removed}
+    row = _row(entry)
+    summary = (
+        f"{entry.file}: removed {counted(entry.values, 'value')} and {counted(len(removed), 'station')}."
+    )
+    if row["replaced"]:
+        summary += f" Brought back {counted(row['replaced'], 'value')}."
+    if row["sites"]:
+        summary += f" Took back what it said of {counted(row['sites'], 'site')}."
+    return {**row, "removed_stations": removed, "summary": summary}

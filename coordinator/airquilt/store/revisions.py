@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, select, update
 
 from airquilt.analysis.model import Bools
 from airquilt.store import checksums
@@ -31,20 +31,27 @@ def rewriting(store: Store, ids: Collection[int]) -> Iterator[None]:
         compact(store)
 
 
-def take_out(store: Store, block: Block, taken: Bools) -> None:
-    """Remove the values of a block that `taken` marks, as (reading, label). Hold the compaction lock, and write."""
-    if not taken.any():
+def take_out(store: Store, *marked: tuple[Block, Bools]) -> None:
+    """Remove the values of blocks that are marked, as (reading, label). Hold the compaction lock, and write."""
+    left = []
+    for block, taken in marked:
+        if taken.any():
+            table = block.readings.table.copy()
+            table[:, VALUES:][taken] = np.nan
+            left.append((block, table[np.isfinite(table[:, VALUES:]).any(axis=1)]))
+    if not left:
         return
-    table = block.readings.table.copy()
-    table[:, VALUES:][taken] = np.nan
-    table = table[np.isfinite(table[:, VALUES:]).any(axis=1)]
-    this = (blocks.c.id == block.id) & (blocks.c.day == block.day)
-    store.run(
-        update(blocks).where(this).values(count=len(table), packed=pack_all([table])[0])
-        if len(table)
-        else delete(blocks).where(this)
+    kept = [(block, table) for block, table in left if len(table)]
+    store.run_many(
+        update(blocks).where(blocks.c.id == bindparam("block"), blocks.c.day == bindparam("of_day")),
+        [
+            {"block": block.id, "of_day": block.day, "count": len(table), "packed": packed}
+            for (block, table), packed in zip(kept, pack_all([table for _, table in kept]), strict=True)
+        ],
     )
-    store.run(store.insert(stale).values(channel=block.channel, day=block.day))
+    store.delete("blocks", [block.id for block, table in left if not len(table)])
+    days = {(block.channel, block.day) for block, _ in left}
+    store.run_many(store.insert(stale), [{"channel": channel, "day": day} for channel, day in days])
     changed(store)
 
 
@@ -57,7 +64,7 @@ def withdraw(store: Store, keys: Collection[Key]) -> None:
         taken = np.zeros(block.readings.values.shape, np.bool_)
         for _, row, column in cells(block.readings, of_channel[block.channel]):
             taken[row, column] = True
-        take_out(store, block, taken)
+        take_out(store, (block, taken))
     c = channels.c
     for number, latest_ms, latest in store.run(
         select(c.id, c.latest_ms, c.latest).where(c.id.in_(of_channel))

@@ -9,8 +9,10 @@ from sqlalchemy import select
 from airquilt.store import changes, network
 from airquilt.store.compaction import compact
 from airquilt.store.database import Store
+from airquilt.store.imports.revising import restore
 from airquilt.store.network import NotFound, Site
-from airquilt.store.schema.readings import imports
+from airquilt.store.schema.readings import blocks, imports, stale
+from airquilt.store.schema.running import jobs
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
@@ -18,7 +20,10 @@ BLOCKS_PER_COMMIT = 500
 
 
 class Entry(NamedTuple):
-    """`summary` has `stations`, `first_ms`, `last_ms`, `repeats`, `channels`, and `sites` as before and after."""
+    """`summary` has `stations`, `first_ms`, `last_ms`, `repeats`, `channels`, and `sites` as before and after.
+
+    Newer ones also have `replaced`, a count of values, and `layouts`.
+    """
 
     number: int
     file: str
@@ -34,8 +39,8 @@ def history(store: Store) -> list[Entry]:
 
 
 def mark_stale(store: Store, number: int) -> None:
-    query = "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM blocks WHERE import = ?"
-    store.sql.execute(query, (number,))
+    days = select(blocks.c.channel, blocks.c.day).where(blocks.c["import"] == number).distinct()
+    store.run(stale.insert().from_select(["channel", "day"], days))
     changed(store)
 
 
@@ -45,7 +50,7 @@ def undoable(store: Store, number: int) -> Entry:
         raise NotFound(f"there is no import {number}; `airquilt imports` lists them")
     if later := next((other for other in history(store) if number in other.summary["repeats"]), None):
         raise InputError(
-            f"import {later.number} ({later.file}) repeats values of import {number}, and would lose them; "
+            f"import {later.number} ({later.file}) repeats or revises values of import {number} ({entry.file}); "
             "undo that one first"
         )
     return entry
@@ -58,7 +63,9 @@ def undo(store: Store, number: int, committing: Callable[[], None] = lambda: Non
         entry = undoable(store, number)
         committing()
         with store.writing() as sql:
-            sql.execute("UPDATE imports SET finished_ms = NULL WHERE id = ?", (number,))
+            store.run(imports.update().filter_by(id=number).values(finished_ms=None))
+            restore(store, number)
+            store.run(jobs.delete().filter_by(kind="evaluate", state="done"))  # They judged what is now gone.
             mark_stale(store, number)
             query = (
                 "DELETE FROM flags WHERE (day, channel) IN (SELECT day, channel FROM blocks WHERE import = ?)"
@@ -107,11 +114,10 @@ def _remove_empty(store: Store, channels: Sequence[int]) -> list[str]:
     ):
         changed(store, node)
     store.delete("channels", [*empty])
-    # The operator's own work waits for the next import.
+    # A note or a verdict waits for the next import. A calibration was fitted to the readings that have gone.
     query = """SELECT name FROM nodes n WHERE id IN (...) AND source = 'file' AND note = ''
                AND NOT EXISTS (SELECT 1 FROM channels WHERE node = n.id)
-               AND NOT EXISTS (SELECT 1 FROM verdicts WHERE node = n.id AND undone_ms IS NULL)
-               AND NOT EXISTS (SELECT 1 FROM calibrations WHERE node = n.id AND undone_ms IS NULL)"""
+               AND NOT EXISTS (SELECT 1 FROM verdicts WHERE node = n.id AND undone_ms IS NULL)"""
     names = [name for (name,) in store.for_rows(query, [*zip({*empty.values()})])]
     changes.delete_nodes(store, [network.get_node(store, name) for name in names])
     changed(store)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from airquilt.analysis.model import Bools
+from airquilt.analysis.model import Bools, Ints
 from airquilt.core.times import iso
 from airquilt.store.blocks import Readings, joined
 
@@ -15,21 +15,24 @@ class Clash(Exception):
     """The file has one value, and the store another."""
 
 
+def pairs(new: Readings, old: Readings, *, exact_periods: bool) -> tuple[Ints, Ints]:
+    """The rows of each new reading and stored one that start together, and last about as long."""
+    order = np.argsort(old.start_ms, kind="stable")
+    starts = old.start_ms[order]
+    low, high = (np.searchsorted(starts, new.start_ms, side) for side in ("left", "right"))
+    rows = np.repeat(np.arange(len(low)), high - low)
+    old_rows = order[np.arange(len(rows)) - np.searchsorted(rows, rows) + low[rows]]
+    periods = np.sort([new.period_ms[rows], old.period_ms[old_rows]], axis=0)
+    alike = periods[1] <= periods[0] * (1 if exact_periods else ALIKE)
+    return rows[alike], old_rows[alike]
+
+
 def find_known(new: Readings, stored: Sequence[Readings], *, exact_periods: bool) -> Bools:
     """Which of the new values, as (reading, label), are stored already."""
     quantities = {label.quantity for label in new.labels}
     labels = {label: None for part in stored for label in part.labels if label.quantity in quantities}
     old = joined(stored, tuple(labels))
-    order = np.argsort(old.start_ms, kind="stable")
-    starts = old.start_ms[order]
-    low, high = (np.searchsorted(starts, new.start_ms, side) for side in ("left", "right"))
-    # Every pair of a new row and a stored one that start together.
-    rows = np.repeat(np.arange(len(low)), high - low)
-    old_rows = order[np.arange(len(rows)) - np.searchsorted(rows, rows) + low[rows]]
-    periods = np.sort([new.period_ms[rows], old.period_ms[old_rows]], axis=0)
-    alike = periods[1] <= periods[0] * (1 if exact_periods else ALIKE)
-    rows, old_rows = rows[alike], old_rows[alike]
-
+    rows, old_rows = pairs(new, old, exact_periods=exact_periods)
     known = np.zeros(new.values.shape, np.bool_)
     for column, label in enumerate(new.labels):
         now = new.values[rows, column]

@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 
 from airquilt.analysis.model import Sites
+from airquilt.core.questions import Question, Refusal
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS
 from airquilt.formats.chunks import UNASSIGNED, UNDATED, Chunk
 from airquilt.formats.positions import first_swapped
@@ -104,11 +105,12 @@ def check_same_place(site: Site, known: Site | None, file: str) -> None:
     if known is None or None in (here := (site.lat, site.lon, known.lat, known.lon)):
         return
     if np.abs(np.subtract(*np.array(here).reshape(2, 2))).max() > OTHER_PLACE_DEGREES:
-        raise InputError(
+        problem = (
             f"{file} puts {site.name} at lat {site.lat}, lon {site.lon}, but the site of that name is at lat "
-            f"{known.lat}, lon {known.lon}; nothing was imported. Name another with --station, "
-            "or if they are one place, give its position with --stations"
+            f"{known.lat}, lon {known.lon}; nothing was imported. Give its position in a stations file. "
+            "If it is another place"
         )
+        raise Refusal(Question(problem, "station", "with another name"))
 
 
 def changed_sites(

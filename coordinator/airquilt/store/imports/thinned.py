@@ -14,7 +14,8 @@ def in_stored_means(new: Readings, stored: Sequence[Readings]) -> Bools:
     """Which of the new values, as (reading, label), a stored mean stands for.
 
     A mean of N readings starts with the first of them. It stands for whatever starts within its period and, since
-    that leaves out gaps, for the first N of the hour's readings from a file that has that first one.
+    that leaves out gaps, for the first N of the hour's readings from a file that has that first one. It also stands
+    for a value of that whole hour, as `export hourly` gives.
     """
     found = np.zeros(new.values.shape, np.bool_)
     if not (thinned := [part for part in stored if (part.table[:, STREAM] < 0).any()]):
@@ -29,7 +30,11 @@ def in_stored_means(new: Readings, stored: Sequence[Readings]) -> Bools:
             rows = first + np.flatnonzero(period_ms[first:last] < measured_ms)
             covered = start_ms[rows] < from_ms + measured_ms
             covered[: int(count)] |= from_ms in start_ms[rows[:1]]
-            found[order[rows[covered]]] |= np.isfinite(values) @ quantities
+            first = start_ms.searchsorted(from_ms // HOUR_MS * HOUR_MS)
+            whole = first + np.flatnonzero(
+                (period_ms[first:last] == HOUR_MS) & (start_ms[first:last] % HOUR_MS == 0)
+            )
+            found[order[np.r_[rows[covered], whole]]] |= np.isfinite(values) @ quantities
     return found & np.isfinite(new.values)
 
 

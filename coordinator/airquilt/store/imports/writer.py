@@ -1,26 +1,31 @@
 """Stores a file's readings under a hidden id, and shows them all at once."""
 
-import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
+from sqlalchemy import bindparam, func
 
+from airquilt.core.questions import Question, Refusal
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
-from airquilt.formats.chunks import UNDATED, Chunk
+from airquilt.formats.chunks import GAP, UNDATED, Chunk
 from airquilt.store import checksums, clock, network
 from airquilt.store.blocks import START, Readings, joined, pack_all, split_by_day, write_labels
 from airquilt.store.compaction import compact
-from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
+from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark_stale
 from airquilt.store.imports.known import Clash, find_known
 from airquilt.store.imports.origins import Origins
+from airquilt.store.imports.revising import Changes, Revision
 from airquilt.store.imports.stations import Station, changed_sites, check_same_place, told_sites
 from airquilt.store.imports.thinned import in_stored_means, means_of_stored
 from airquilt.store.network import Site
+from airquilt.store.schema.network import channels
+from airquilt.store.schema.readings import imports
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label
 
@@ -33,6 +38,8 @@ class Imported:
     added: int = 0
     known: int = 0  # Values that were in the store already.
     undated: int = 0
+    changes: Changes = field(default_factory=Changes)
+    described_sites: int = 0  # Stored sites that gain a position or features.
     first_ms: int = FOREVER_MS
     last_ms: int = ALWAYS_MS
     stations: list[str] = field(default_factory=list)
@@ -49,25 +56,28 @@ def import_readings(
     *,
     now_ms: int,
     preview: bool = False,
+    revise: bool = False,
+    remembered: Callable[[], dict[str, str]] = dict,
 ) -> Imported:
     """All or nothing. A value that is stored already is passed over; a different one stops the import.
 
-    A preview makes every check, and then keeps nothing.
+    With `revise`, it replaces the one that a file brought, and a GAP withdraws it. A preview makes every check, and
+    then keeps nothing. `remembered` gives the layouts that the operator chose, by their tables' fingerprints.
     """
     with store.lock("import"):
         clear_hidden(store)
         compact(store)
         try:
-            job = _Import(store, file, now_ms)
+            job = _Import(store, file, now_ms, revise=revise)
             for chunk in chunks:
                 job.take(chunk)
-            return job.finish({site.name: site for site in stations}, preview=preview)
+            return job.finish({site.name: site for site in stations}, remembered(), preview=preview)
         finally:
             clear_hidden(store)
 
 
 class _Import:
-    def __init__(self, store: Store, file: str, now_ms: int) -> None:
+    def __init__(self, store: Store, file: str, now_ms: int, *, revise: bool) -> None:
         self._store, self._file, self._now_ms = store, file, now_ms
         self._result = Imported()
         self._origins = Origins(store)
@@ -77,9 +87,10 @@ class _Import:
         self._unsaved: set[_Source] = set()
         self._thinned = 0  # Values that a stored hourly mean stands for.
         self._repeats: set[int] = set()  # Earlier imports that hold values of this file too.
-        with store.writing() as sql:
-            query = "INSERT INTO imports (file, started_ms) VALUES (?, ?) RETURNING id"
-            self._id: int = sql.execute(query, (file, now_ms)).fetchone()[0]
+        self._models: dict[_Source, str] = {}
+        self._revision = Revision(self._result.changes) if revise else None
+        with store.writing():
+            self._id = store.add(imports, file=file, started_ms=now_ms)
 
     def take(self, chunk: Chunk) -> None:
         result, chunk = self._result, chunk._replace(station=network.clean_name(chunk.station))
@@ -97,6 +108,7 @@ class _Import:
         result.values.update({label: n for label, n in zip(chunk.labels, counts, strict=True) if n})
         table = np.column_stack([chunk.start_ms, chunk.period_ms, np.zeros(len(chunk.values)), chunk.values])
         for node, channel, rows in self._origins.route(chunk):
+            self._models[node, channel] = chunk.model
             new = self._unknown(chunk, (node, channel), Readings(chunk.labels, table[rows])).table
             undated = (new[:, START] > self._now_ms + FUTURE_SLACK_MS) | (chunk.standing == UNDATED)
             for dated, part in ((1, new[~undated]), (0, new[undated])):
@@ -108,31 +120,46 @@ class _Import:
         if source in self._unsaved:
             self._commit()
         exported = bool(chunk.standing)  # What a store once held side by side may stand so again.
-        if stored := self._stored(source, readings, with_own=not exported):
-            blocks = [block for _, _, block in stored]
+        stored = self._stored(source, readings, with_own=not exported)
+        gaps = readings.values == GAP
+        readings.values[gaps] = np.nan
+        if stored:
+            blocks = [block.readings for block, _ in stored]
             thinned = in_stored_means(readings, blocks)
             readings.values[thinned] = np.nan
             self._thinned += int(thinned.sum())
+            if self._revision:
+                earlier = [(block, number) for block, number in stored if number not in (None, self._id)]
+                left = self._revision.compare(chunk.station, readings, gaps, earlier, exact_periods=exported)
+                blocks = [left.get(block.id, block.readings) for block, _ in stored]
+                self._channels |= {source: stored[0][0].channel} if left else {}
             try:
                 known = thinned | find_known(readings, blocks, exact_periods=exported)
             except Clash as clash:
-                raise InputError(
-                    f"{self._file} has {clash.args[0]} for {chunk.station}, but {clash.args[1]} is stored or "
-                    "comes earlier in the file; nothing was imported. Remove that row, undo the other import "
-                    "(`airquilt imports`), or import it under another station's name"
-                ) from None
+                raise self._clash(chunk.station, *clash.args) from None
             if exported and np.isfinite(readings.values[~known]).any():
                 known |= means_of_stored(readings, blocks)
             self._result.known += int(known.sum())
             days = set((readings.start_ms[known.any(axis=1)] // DAY_MS).tolist())
-            self._repeats |= {number for day, number, _ in stored if number and day in days}
+            self._repeats |= {number for block, number in stored if number and block.day in days}
             readings.values[known] = np.nan
         return Readings(readings.labels, readings.table[np.isfinite(readings.values).any(axis=1)])
 
+    def _clash(self, station: str, new: str, old: str) -> Refusal:
+        problem = (
+            f"{self._file} has {new} for {station}, but {old} is stored or comes earlier in the file; "
+            "nothing was imported. Remove that row, or import it under another station's name"
+        )
+        if self._revision:
+            return Refusal(Question(f"{problem}. Only what an earlier file brought can be revised"))
+        return Refusal(
+            Question(f"{problem}. If this file is the better one", "revise", "to replace such values")
+        )
+
     def _stored(
         self, source: _Source, readings: Readings, *, with_own: bool
-    ) -> list[tuple[int, int | None, Readings]]:
-        """The blocks of these days, each with its day and its import."""
+    ) -> list[tuple[Block, int | None]]:
+        """The blocks of these days, each with its import."""
         if (channel := self._channel(source)) is None:
             return []
         days = set((readings.start_ms // DAY_MS).tolist())
@@ -142,9 +169,9 @@ class _Import:
             for row in self._store.sql.execute(query, (channel, min(days), max(days)))
             if row[2] in days and (with_own or row[-1] != self._id)
         ]
-        imports = {row[0]: row[-1] for row in rows}
+        import_of = {row[0]: row[-1] for row in rows}
         blocks = sound_blocks(self._store, [row[:-1] for row in rows])
-        return [(block.day, imports[block.id], block.readings) for block in blocks]
+        return [(block, import_of[block.id]) for block in blocks]
 
     def _channel(self, source: _Source) -> int | None:
         return self._channels.get(source) or self._origins.channels.get(source)
@@ -163,10 +190,9 @@ class _Import:
                 self._commit()
 
     def _commit(self) -> None:
-        with self._store.writing() as sql:
+        with self._store.writing():
             for source in dict.fromkeys(source for source, _ in self._blocks):
-                query = "INSERT INTO channels (name) VALUES (?) RETURNING id"
-                self._channels[source] = self._channel(source) or sql.execute(query, source[1:]).fetchone()[0]
+                self._channels[source] = self._channel(source) or self._store.add(channels, name=source[1])
             self._store.load(
                 "blocks",
                 "channel, day, dated, labels, count, packed, import, checksum",
@@ -183,7 +209,7 @@ class _Import:
         self._blocks.clear()
         self._unsaved.clear()
 
-    def finish(self, listed: Mapping[str, Site], *, preview: bool) -> Imported:
+    def finish(self, listed: Mapping[str, Site], layouts: dict[str, str], *, preview: bool) -> Imported:
         store, result = self._store, self._result
         self._commit()
         result.stations = sorted(self._stations)
@@ -192,21 +218,25 @@ class _Import:
                 f"No station in {self._file} is in the list of stations; spell them alike, "
                 f"as one has {result.stations[0]!r} and the other {next(iter(listed))!r}."
             )
-        with store.writing():
+        with store.lock("compaction") if self._revision else nullcontext(), store.writing():
             known = {site.name: site for site in network.sites(store)}
-            nodes = {node.name for node in network.nodes(store)}
-            result.new_stations = sorted({node for node, _ in self._channels} - nodes)
+            named = {node.name for node in network.nodes(store)}
+            result.new_stations = sorted({node for node, _ in self._channels} - named)
             told = told_sites(self._stations, listed, known, {*result.new_stations})
             sites = changed_sites(known, told, self._file, result.notes)
             for name in self._stations.keys() - listed.keys():
                 check_same_place(self._stations[name].site, known.get(name), self._file)
             self._note_gaps(known | {site.name: site for site in sites})
-            if (result.added or sites) and not preview:
-                self._show(sites, known)
+            result.described_sites = sum(site.name in known for site in sites)
+            if (result.added or sites or result.changes.withdrawn) and not preview:
+                self._show(sites, known, layouts)
+        result.added -= result.changes.revised
         return result
 
-    def _show(self, sites: Sequence[Site], known: Mapping[str, Site]) -> None:
+    def _show(self, sites: Sequence[Site], known: Mapping[str, Site], layouts: dict[str, str]) -> None:
         store, result = self._store, self._result
+        if self._revision:
+            self._repeats |= self._revision.apply(store, self._id)
         for site in sites:
             network.save_site(store, site)
         strays = self._strays()
@@ -215,12 +245,16 @@ class _Import:
         holders = {
             name: self._stations[name].add_with_stray(store, now_ms=self._now_ms) for name in sorted(strays)
         }
+        ids = {node.name: node.id for node in network.nodes(store)}
+        rows = []
         for (node, name), channel in self._channels.items():
             own = name.removeprefix(f"{node}/") if node in holders else name
-            store.sql.execute(
-                "UPDATE channels SET node = (SELECT id FROM nodes WHERE name = ?), name = ? WHERE id = ?",
-                (holders.get(node, node) if own == name else node, own, channel),
-            )
+            holder, model = holders.get(node, node) if own == name else node, self._models[node, name] or None
+            rows.append({"channel": channel, "node": ids[holder], "name": own, "told": model})
+        stated = func.coalesce(channels.c.model, bindparam("told", type_=channels.c.model.type))
+        store.run_many(
+            channels.update().where(channels.c.id == bindparam("channel")).values(model=stated), rows
+        )
         summary = {
             "stations": len(result.stations),
             "first_ms": result.first_ms,
@@ -228,11 +262,13 @@ class _Import:
             "repeats": sorted(self._repeats - {self._id}),
             "channels": list(self._channels.values()),
             "sites": [(vars(known[site.name]), vars(site)) for site in sites if site.name in known],
+            "replaced": result.changes.revised + result.changes.withdrawn,
+            "layouts": layouts,
         }
-        store.sql.execute(
-            "UPDATE imports SET finished_ms = ?, values_added = ?, summary = ? WHERE id = ?",
-            (self._now_ms, result.added, json.dumps(summary), self._id),
-        )
+        if not result.stations:
+            summary |= {"first_ms": None, "last_ms": None}
+        ended = {"finished_ms": self._now_ms, "values_added": result.added, "summary": summary}
+        store.run(imports.update().filter_by(id=self._id).values(ended))
         mark_stale(store, self._id)
         result.number = self._id
 
@@ -251,7 +287,7 @@ class _Import:
         if unplaced := [name for name in result.stations if name in sites and sites[name].lat is None]:
             result.notes.append(
                 f"Stations with no position, which stay off the map: {len(unplaced)}, such as {unplaced[0]}. "
-                "Import again with --stations FILE to place them."
+                "Import a stations file to place them."
             )
         fed = {node for node, _ in self._channels} & self._stations.keys()
         since = {d.node: d.start_ms for d in reversed(network.deployments(self._store)) if d.node in fed}

@@ -37,7 +37,8 @@ class Which(Ask):
     table: Literal["readings", "hourly", "map", "forecast", "advice", "alerts"]
 
 
-class Upload(OneFile):
+class Upload(Ask):
+    file: UploadFile | None = Field(default=None, description="The readings. Stations may come without them.")
     stations: UploadFile | None = Field(default=None, description="The stations' positions and features.")
     preview: bool = Field(default=False, description="Make every check, but keep nothing.")
     station: Name | None = Field(default=None, description="A name for the file's one station.")
@@ -51,14 +52,38 @@ class Upload(OneFile):
     stamps: Literal["start", "end"] | None = Field(
         default=None, description="The end of its period that a time marks."
     )
+    columns: str = Field(
+        default="", max_length=100_000, description="What columns hold, one on each line, as SDS_P1=pm10."
+    )
+    quantity: Name | None = Field(default=None, description="What the numbers are, if no heading says.")
+    invalid: str = Field(default="", max_length=500, description="Quality marks that mean invalid: N, X.")
+    short_rows: Literal["keep", "skip"] | None = Field(default=None, description="For rows that lack cells.")
+    encoding: Name | None = Field(default=None, description="Of text that is not UTF-8.")
+    layout: UploadFile | None = Field(
+        default=None, description="A saved layout, which the other fields overrule."
+    )
+    revise: bool = Field(default=False, description="Replace what earlier files gave for the same times.")
+    recall: bool = Field(
+        default=False, description="Use the choices of the last import with the same headings."
+    )
+    ask: bool = Field(
+        default=False, description="A preview that is refused succeeds, and lists its questions."
+    )
 
     def options(self) -> dict[str, Any]:
-        pairs = [
-            [part.strip() for part in text.split("=", 1)] for text in self.units.split(",") if text.strip()
-        ]
-        if any(len(pair) != 2 for pair in pairs):
-            raise InputError("each unit must name its quantity, as in co=ppm, no2=ppb")
-        return self.model_dump(exclude={"file", "stations"}) | {"units": dict(pairs)}
+        return self.model_dump(exclude={"file", "stations", "layout"}) | {
+            "units": _pairs(self.units.split(","), "each unit must name its quantity, as in co=ppm, no2=ppb"),
+            "columns": _pairs(
+                self.columns.splitlines(), "each line of columns must name one, as in SDS_P1=pm10"
+            ),
+            "invalid": [mark.strip() for mark in self.invalid.split(",") if mark.strip()],
+        }
+
+
+def _pairs(texts: list[str], rule: str) -> dict[str, str]:
+    if any(text.strip() and "=" not in text for text in texts):
+        raise InputError(rule)
+    return {name.strip(): said.strip() for name, _, said in (text.rpartition("=") for text in texts) if name}
 
 
 class Export(AnyPeriod, AnyDownload):
@@ -120,9 +145,14 @@ def list_imports() -> Response:
 @blueprint.input(Upload, location="files")
 def import_file(files_data: Upload) -> Started:
     """Store a file of readings, whole or not at all. The job's result says what was taken and what was left."""
+    if not (files_data.file or files_data.stations):
+        raise InputError("give a file of readings, or of stations")
     options, folder = files_data.options(), upload_folder()
-    stations = saved(files_data.stations, folder.name) if files_data.stations else None
-    return started("import", saved(files_data.file, folder.name), stations, options, files=folder)
+    file, stations, options["layout"] = (
+        saved(upload, folder.name) if upload else None
+        for upload in (files_data.file, files_data.stations, files_data.layout)
+    )
+    return started("import", file, stations, options, files=folder)
 
 
 @blueprint.delete("/imports/<int:number>")

@@ -15,7 +15,7 @@ from airquilt.web.api import responses
 from airquilt.web.api.requests import Ask
 from airquilt.web.context import streamed
 
-MAX_NAME_CHARACTERS = 60  # At four bytes each, within every file system's limit.
+MAX_NAME_BYTES = 240  # Within every file system's limit.
 MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "geojson": "application/geo+json"}
 TABLE_RESPONSES = responses.file_of(*MEDIA_TYPES.values())
 ANY_RESPONSES = responses.file_of(*MEDIA_TYPES.values(), *(each.media_type for each in FORMATS.values()))
@@ -39,7 +39,8 @@ def upload_folder() -> TemporaryDirectory[str]:
 
 def saved(upload: UploadFile, folder: str) -> Path:
     """Readers go by a file's name and quote it, so it keeps as much of the name as is safe."""
-    name = re.sub(r"[/\\\x00-\x1f]", "_", upload.filename or "")[-MAX_NAME_CHARACTERS:].lstrip(".")
+    whole = re.sub(r"[/\\\x00-\x1f]", "_", upload.filename or "").encode(errors="replace")
+    name = whole[-MAX_NAME_BYTES:].decode(errors="ignore").lstrip(".")
     path = Path(mkdtemp(dir=folder), name or "upload")
     upload.save(path)
     return path

@@ -111,14 +111,16 @@ def answer(store: Store, job: Job, service: "Service[Any, Any]", asked: object) 
     return {}
 
 
-def import_file(store: Store, job: Job, file: Path, stations: Path | None, options: dict[str, Any]) -> Result:
+def import_file(
+    store: Store, job: Job, file: Path | None, stations: Path | None, options: dict[str, Any]
+) -> Result:
     from airquilt.intake import files
 
     said_s = 0.0
 
     def progress(share: float) -> None:
         nonlocal said_s
-        if time.monotonic() - said_s > PROGRESS_EVERY_S:
+        if file and time.monotonic() - said_s > PROGRESS_EVERY_S:
             job.say(f"Reading {file.name}: {share:.0%}.")
             said_s = time.monotonic()
 

@@ -10,6 +10,8 @@ export let status;
 export const onNewCycle = (work) => addEventListener("cycle", work, { signal: visitSignal() });
 
 export function waitingFor(part) {
+  // The last cycle's reason may be one that an import has since removed.
+  if (status.cycle?.outdated && !status.cycle.error) return "The data has changed, and the analysis follows by itself.";
   return sentence(status.cycle?.waiting[part] ?? "waiting for the analysis, which runs by itself");
 }
 
@@ -32,7 +34,7 @@ export async function refreshStatus() {
 }
 
 function freshness(cycle) {
-  if (!cycle?.hour) return "Waiting for readings";
+  if (!cycle?.hour) return cycle?.outdated ? "Analysis due" : "Waiting for readings";
   return cycle.outdated ? `Results of ${when(cycle.made, "clock")}, update due` : `Analysed ${ago(cycle.made)}`;
 }
 

@@ -7,6 +7,7 @@ import { form, select } from "../forms.js";
 import { follow, resume } from "../jobs.js";
 import { status } from "../status.js";
 import { card, quiet, table } from "../ui.js";
+import { visitSignal } from "../visit.js";
 
 const gain = ({ percent_below_baseline: below }) => (below ? `${number(Math.abs(below))}% ${below > 0 ? "better" : "worse"}` : "–");
 const FIRST = [["Method", (row) => row.method], ["Error (RMSE)", (row) => amount(row.rmse, row.unit), "number"]];
@@ -29,6 +30,7 @@ export function evaluationCard() {
   }), quiet(`Worked out ${when(job.updated)}.`));
   const quantities = inOrder(status.maps).filter((name) => name !== "aqi").map((name) => [name, quantityName(name)]);
   resume(progress, "evaluate", show, ["running", "done"]);
+  addEventListener("undone", () => fill(results), { signal: visitSignal() });
   return card(
     "Evaluate",
     quiet("Hides part of your data, and measures how well each method recovers it."),

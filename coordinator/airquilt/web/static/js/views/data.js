@@ -8,7 +8,7 @@ import { forgetStreets } from "../map/network.js";
 import { downloadCard } from "../parts/download.js";
 import { evaluationCard } from "../parts/evaluation.js";
 import { importCard } from "../parts/importer.js";
-import { status } from "../status.js";
+import { refreshStatus, status } from "../status.js";
 import { card, heading, notice, quiet } from "../ui.js";
 import { link } from "../visit.js";
 
@@ -30,6 +30,7 @@ function streetsCard() {
     form(field("Extract, as .osm.pbf or .osm", file("file", { required: true })), "Use it", async (values) => {
       const { result } = await followUpload(progress, "landuse", values);
       forgetStreets();
+      await refreshStatus(); // It says whether maps have streets.
       fill(progress, notice(result.summary));
     }),
     progress,

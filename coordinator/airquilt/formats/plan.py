@@ -1,0 +1,336 @@
+"""Gives each column of a table its role, by a layout, the table's headings and its first rows."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from airquilt.core.questions import Question
+from airquilt.formats.aliases import is_housekeeping, is_unanalysed, recognise, unit_for, words
+from airquilt.formats.headings import TIME_ROLES, Head, columns_named, is_number, spellings
+from airquilt.formats.layout import Facts, Layout
+from airquilt.formats.numbers import is_missing, unit_after
+from airquilt.formats.series import IGNORE, period_ms_of
+from airquilt.formats.table import bare
+from airquilt.formats.time_columns import Stamp, Times, find_times
+from airquilt_agent.protocol.errors import InputError
+
+MARKS = ("validity", "quality", "status")
+COMPANIONS = ("unit", *MARKS)  # These may speak of a whole row, or of one column beside them.
+ROLES: tuple[str, ...] = (
+    *TIME_ROLES,
+    "offset",
+    "period",
+    "station",
+    "channel",
+    "model",
+    "lat",
+    "lon",
+    "quantity",
+    "value",
+)
+ROLES += (*COMPANIONS, IGNORE)
+
+_HOUR = re.compile(r"(?i)(?:h|hr|hour|hora)?[ _]?(\d\d?)(?::00){0,2}(?: ?[h时時])?")
+_STATISTIC = re.compile(r"(?i)min|max|mean|median|average|avg|std|count|sum|\bsd\b|\bvalue")
+_IN_TENTHS = re.compile(r"(?i)^pm[\W_]*(100?)(?![\W_]?\d)")
+
+
+class Measure(NamedTuple):
+    """A column of values. `hour` is its time of day, if hours run across."""
+
+    column: int
+    facts: Facts
+    companions: dict[str, int]
+    hour: str = ""
+    numeric: bool = True
+
+
+@dataclass
+class Plan:
+    """`roles` are the columns that say what a row is about. `questions` must be settled before any row is read."""
+
+    times: Times
+    roles: dict[str, int] = field(default_factory=dict)
+    measures: list[Measure] = field(default_factory=list)
+    position: tuple[int, int] | None = None
+    hours_from: int | None = None  # The number of the first hour, if hours run across.
+    facts: Facts = field(default_factory=dict)
+    questions: list[Question] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether each column holds one quantity in one unit, so that the table can be taken as it stands."""
+        by_row = {"quantity", "code", "entity", "unit"} & self.roles.keys()
+        return not by_row and not any(measure.companions or measure.hour for measure in self.measures)
+
+
+def stated_for(head: Head, columns: dict[str, str]) -> dict[int, str]:
+    """What a layout's `columns` says of each column. `#3` is the third, whatever its heading."""
+    by_name = {words(name): said.strip() for name, said in reversed(columns.items()) if name[:1] != "#"}
+    said = (
+        columns.get(f"#{at + 1}") or by_name.get(words(heading)) for at, heading in enumerate(head.headings)
+    )
+    return {at: text for at, text in enumerate(said) if text}
+
+
+def make_plan(head: Head, layout: Layout) -> Plan:
+    return _Planner(head, layout).plan
+
+
+class _Planner:
+    def __init__(self, head: Head, layout: Layout) -> None:
+        self._head, self._layout, self._headings = head, layout, head.headings
+        self._said = stated_for(head, layout.columns)
+        self._free = [at for at in range(len(head.headings)) if at not in self._said]
+        self._stated = head.stated(layout.titles, layout.under or ["unit"])
+        named = {role: self._named(role) for role in TIME_ROLES}
+        if any(role in TIME_ROLES and role != "end" for role in self._said.values()):
+            named |= {role: self._given(role) for role in TIME_ROLES if role != "end"}
+        times = find_times(head, named, [at for at in self._free if not self._has_a_name(at)])
+        self.plan = Plan(
+            times or Times(Stamp(), None, False, False, set()),
+            facts={"file": head.file, "headings": ",".join(map(words, head.headings))},
+        )
+        self._take(*self.plan.times.others)
+        self._find_roles()
+        self._find_measures()
+        self._refuse_twice(
+            *self.plan.times.stamp.columns, *(self.plan.roles.get(role) for role in ("station", "quantity"))
+        )
+
+    def _given(self, role: str) -> list[int]:
+        return [at for at, said in self._said.items() if said.casefold() == role]
+
+    def _named(self, role: str) -> list[int]:
+        found = columns_named(self._headings, self._layout.roles.get(role, ""))
+        return self._given(role) or [at for at in found if at in self._free]
+
+    def _has_a_name(self, column: int) -> bool:
+        """Its long numbers are then ids or counters, not Unix times."""
+        heading = self._headings[column]
+        return bool(
+            re.search(r"(?i)id\b|serial|\bsn\b|uptime|code|station|node|device", heading)
+            or recognise(heading)
+        )
+
+    def _take(self, *columns: int) -> None:
+        self._free = [at for at in self._free if at not in columns]
+
+    def _filled(self, column: int) -> list[str]:
+        return [cell for cell in self._head.cells(column) if not is_missing(cell)]
+
+    def _is_numeric(self, column: int) -> bool:
+        """Or else empty so far."""
+        cells = self._filled(column)
+        return 2 * sum(bool(re.match(r"[+\-−]?[.,]?\d", cell)) for cell in cells) >= len(cells)
+
+    def _refuse_twice(self, *columns: int | None) -> None:
+        spelt = [words(self._headings[at]) for at in range(len(self._headings)) if at not in self._said]
+        for heading in (self._headings[at] for at in columns if at is not None):
+            if heading and spelt.count(words(heading)) > 1:
+                raise InputError(f"two columns are headed {heading!r}; remove or rename one")
+
+    def _fits(self, role: str, column: int) -> bool:
+        """Some headings are everyday words, so their cells must bear the role out."""
+        cells = self._filled(column)
+        if column in self._said or self._layout.title:
+            return True
+        if role == "station" and spellings(self._headings[column])[1] == "id":  # It may count the rows.
+            times = {tuple(row[at] for at in self.plan.times.stamp.columns) for row in self._head.sample}
+            return not (all(map(str.isdigit, cells)) and len({*cells}) == len(cells) > 1 and len(times) > 1)
+        if role == "quantity":
+            return (
+                not cells
+                or not all(map(is_number, cells))
+                or bool(self._layout.codes or self._layout.columns)
+            )
+        if role == "model":
+            return not self._is_numeric(column)
+        return role != "period" or all(map(period_ms_of, cells))
+
+    def _find_roles(self) -> None:
+        roles = self.plan.roles
+        for role in self._layout.roles:
+            if role in (*TIME_ROLES, *COMPANIONS, "value"):
+                continue
+            found = [at for at in self._named(role) if self._fits(role, at)]
+            if found:
+                roles[role] = found[0]
+                # A second name for the station, or a second position, is no measurement either.
+                self._take(*(found if role in ("station", "channel", "lat", "lon") else found[:1]))
+        if "quantity" not in roles and "entity" not in roles:
+            for column in self._free:
+                names = {*self._filled(column)}
+                if not self._is_numeric(column) and 2 * sum(bool(recognise(name)) for name in names) >= len(
+                    names
+                ):
+                    roles["quantity"] = column
+                    self._take(column)
+                    break
+        lat, lon = roles.pop("lat", None), roles.pop("lon", None)
+        if lat is not None and lon is not None:
+            self.plan.position = lat, lon
+
+    def _find_measures(self) -> None:
+        roles, values = self.plan.roles, self._named("value")[:1]
+        hours = {at: int(found[1]) for at in self._free if (found := _HOUR.fullmatch(self._headings[at]))}
+        beside = {at: role for role in COMPANIONS for at in self._named(role)}
+        self._take(*beside)
+        beside |= self._named_after_a_column()
+        others = [at for at in self._free if at not in beside and not is_housekeeping(self._headings[at])]
+        others += [at for at, said in self._said.items() if said.casefold() not in ROLES]
+        known = any(recognise(self._said.get(at, self._headings[at])) for at in others)
+        by_row = bool({"quantity", "code", "entity"} & roles.keys())
+        if len(hours) >= 23 and {*hours.values()} <= {*range(25)} and not self.plan.times.has_clock:
+            self.plan.hours_from = first = int(0 not in hours.values())  # From 1 to 24, they name ends.
+            measures = [
+                self._measure(at, across=True, hour=f"{hour - first}:00") for at, hour in hours.items()
+            ]
+            of_hour = {hours[measure.column]: measure for measure in measures}
+            for at in (at for at in others if at not in hours):  # As V01 beside H01.
+                if (found := re.fullmatch(r"\D+(\d\d?)", self._headings[at])) and int(found[1]) in of_hour:
+                    of_hour[int(found[1])].companions["quality"] = at
+        elif values and (by_row or self._given("value") or (self._quantity(values[0]) and not known)):
+            self._refuse_twice(*values)
+            columns = self._given("value") or values
+            measures = [self._measure(at, across=True, station=len(columns) > 1) for at in columns]
+        elif not known and (by_row or any(map(self._quantity, others))):
+            measures = self._across([at for at in others if self._is_numeric(at)])
+        else:
+            for role in ("quantity", "code"):
+                roles.pop(role, None)
+            measures = self._quantities_across(sorted(others))
+        self.plan.measures = measures
+        self._attach(beside, by_row=by_row)
+        if not by_row and not all("quantity" in one.facts or "name" in one.facts for one in measures):
+            self._ask_quantity()
+
+    def _ask_quantity(self) -> None:
+        hint = "with what they measure, such as pm25 or 'no2 (ppb)'"
+        self.plan.questions.append(Question("nothing says what the numbers are", "quantity", hint, "pm25"))
+
+    def _named_after_a_column(self) -> dict[int, str]:
+        """Columns such as `pm25_flag` beside `pm25`."""
+        found = {}
+        for column in self._free:
+            name, _, last = words(self._headings[column]).rpartition(" ")
+            role = next(
+                (role for role in COMPANIONS if columns_named([last], self._layout.roles[role])), None
+            )
+            if (name and role and recognise(name) and self._owner(column, self._free) is not None) or (
+                name and role == "unit"
+            ):
+                found[column] = role
+        return found
+
+    def _owner(self, companion: int, columns: list[int]) -> int | None:
+        name = words(self._headings[companion]).rpartition(" ")[0]
+        return next((at for at in columns if name and words(bare(self._headings[at])) == name), None)
+
+    def _attach(self, beside: dict[int, str], *, by_row: bool) -> None:
+        """A unit or a mark belongs to the column that it names, to the one on its left, or to the whole row."""
+        measures = {measure.column: measure for measure in self.plan.measures}
+        repeats = Counter(words(self._headings[at]) for at in beside)
+        for column, role in beside.items():
+            owner, name = self._owner(column, list(measures)), words(self._headings[column])
+            alone = len(measures) == 1 or (role == "unit" and not by_row and column - 1 in measures)
+            if owner is None and (alone or repeats[name] > 1 or re.search(r"\d$", name)):
+                owner = max((at for at in measures if at < column), default=min(measures, default=None))
+            if owner is not None:
+                measures[owner].companions.setdefault(role, column)
+            elif column not in self._free:
+                self.plan.roles.setdefault(role, column)
+
+    def _quantity(self, column: int) -> str:
+        """What an option or a title says that a column measures."""
+        return self._layout.quantity or self._stated[column].get("quantity", "")
+
+    def _measure(
+        self, column: int, *, across: bool = False, station: bool = False, hour: str = ""
+    ) -> Measure:
+        heading = self._headings[column]
+        facts = self._stated[column] | {"heading": heading, "words": words(heading)}
+        if "station" in self.plan.roles:
+            facts = {fact: text for fact, text in facts.items() if fact not in ("station", "lat", "lon")}
+        if across:
+            facts |= {"quantity": quantity} if (quantity := self._quantity(column)) else {}
+            remark = heading.removeprefix(bare(heading))[1:-1].removeprefix("in ")
+            if remark and (unit_for(remark) or not station):
+                facts["unit"], heading = remark, bare(heading)
+            if station and len({one.get("station") for one in self._stated[1:]}) < 2:
+                facts["station"] = heading
+        if not facts.get("unit") and (unit := next(map(unit_after, self._filled(column)), "")):
+            facts["unit"] = unit if unit_for(unit) and "quantity" not in self.plan.roles else ""
+        return Measure(
+            column, facts | ({"period": "hour"} if hour else {}), {}, hour, self._is_numeric(column)
+        )
+
+    def _across(self, columns: list[int]) -> list[Measure]:
+        """Each row or title names the quantity, so one column is the value, and several are stations."""
+        titled = any("station" in self._stated[at] for at in columns)
+        statistics = any(_STATISTIC.search(self._headings[at]) for at in columns)
+        if len(columns) > 1 and ("station" in self.plan.roles or (statistics and not titled)):
+            first = self._headings[columns[0]]
+            names = ", ".join(repr(self._headings[at]) for at in columns[:8])
+            hint = f"with the one that does, such as '{first}=value'"
+            self.plan.questions.append(
+                Question(f"any of {names} may hold the values", "columns", hint, (first, "value"))
+            )
+            columns = columns[:1]
+        station = len(columns) > 1 or not any(_STATISTIC.search(self._headings[at]) for at in columns)
+        station = station and "station" not in self.plan.roles and (len(columns) > 1 or not titled)
+        return [self._measure(at, across=True, station=station) for at in columns]
+
+    def _quantities_across(self, columns: list[int]) -> list[Measure]:
+        """A wide table. Each measure's `name` is what its column is to be read as."""
+        measures = [self._measure(at) for at in columns]
+        renamed = self._in_tenths(columns)
+        for column, facts, *_ in measures:
+            if not self._layout.under and recognise(facts.get("quantity", "")) != recognise(facts["heading"]):
+                facts.pop("quantity", None)
+            facts["name"] = renamed.get(column, facts["heading"])
+            if column in self._said:
+                facts["said"] = self._said[column]
+        derived = [self._layout.derive(self.plan.facts | measure.facts) for measure in measures]
+        measures = [
+            measure for measure, facts in zip(measures, derived, strict=True) if not facts.get("skip")
+        ]
+        numeric = [
+            measure
+            for measure in measures
+            if self._filled(measure.column) and self._is_numeric(measure.column)
+        ]
+        understood = any(
+            "said" in one.facts or recognise(one.facts["name"]) or is_unanalysed(one.facts["name"])
+            for one in measures
+        )
+        named = "station" in self.plan.roles or self._layout.station or self._layout.title
+        if numeric and not understood and not named:
+            first = self._headings[numeric[0].column]
+            problem = f"no heading, such as {first!r}, is a known quantity. If each column is a station"
+            hint = "with what they measure, such as pm25; or else name the station and each column's quantity"
+            self.plan.questions.append(Question(problem, "quantity", hint, "pm25"))
+        return measures
+
+    def _in_tenths(self, columns: list[int]) -> dict[int, str]:
+        """Adafruit's libraries name particles in tenths: beside `pm100`, `pm10` is PM1.0 unless it exceeds PM2.5."""
+        sizes = {at: found[1] for at in columns if (found := _IN_TENTHS.match(self._headings[at]))}
+        quantities = {alias.quantity: at for at in columns if (alias := recognise(self._headings[at]))}
+        if "100" not in sizes.values() or "pm1" in quantities or not sizes.keys().isdisjoint(self._said):
+            return {}
+        if {"pm10", "pm25"} <= quantities.keys():
+            pairs = zip(*(self._head.cells(quantities[size]) for size in ("pm10", "pm25")), strict=True)
+            numbers = [
+                [float(re.sub(r"[.,].*", "", cell)) for cell in pair]
+                for pair in pairs
+                if all(re.match(r"\d+([.,]|$)", cell) for cell in pair)
+            ]
+            if sum(pm10 > pm25 for pm10, pm25 in numbers) > len(numbers) / 10:
+                return {}
+        self.plan.notes.append("beside pm100, pm10 is taken as PM1.0 and pm100 as PM10")
+        return {
+            at: _IN_TENTHS.sub("pm10" if size == "100" else "pm1", self._headings[at])
+            for at, size in sizes.items()
+        }
