@@ -18,6 +18,7 @@ from airquilt_sim.devices.command import device
 from airquilt_sim.feeds.command import feeds
 
 DEMO_NODES, DEMO_DAYS, DEMO_INTERVAL_S = 30, 14, 5
+DEMO_REFERENCES = 3
 MAX_FLEET = 2000  # Each takes a pseudo-terminal, of which Linux gives 4,096.
 
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Chooses the city.")
@@ -35,11 +36,20 @@ def simulate() -> None:
     "--days", type=click.IntRange(0, 400), default=DEMO_DAYS, metavar="N", help="Of history to start with."
 )
 @click.option("--interval", type=click.FloatRange(0, 3600), default=60, metavar="S")
+@click.option(
+    "--references",
+    type=click.IntRange(0, DEMO_REFERENCES),
+    default=0,
+    metavar="N",
+    help="Make this many of them references, and the others uncalibrated.",
+)
 @click.option("--fault", is_flag=True, help="Make one NO2 sensor read far too low.")
 @click.option("--fire", is_flag=True, help="Light a fire beside one particle sensor.")
 @seed_option
 @data_option
-def fleet(count: int, days: int, interval: float, fault: bool, fire: bool, seed: int, data: Path) -> None:
+def fleet(
+    count: int, days: int, interval: float, references: int, fault: bool, fire: bool, seed: int, data: Path
+) -> None:
     """Enrol a simulated city in a running coordinator, and run its boards and agents."""
     from airquilt_sim import town
     from airquilt_sim.fleet import running
@@ -49,7 +59,7 @@ def fleet(count: int, days: int, interval: float, fault: bool, fire: bool, seed:
     start_logging()
     stop = stop_on_signals()
     with opened(data) as store:
-        town.populate(store, seed, count, days=days, troubles=troubles)
+        town.populate(store, seed, count, days=days, references=references, troubles=troubles)
         nodes = town.live_nodes(store, seed, count, interval_s=interval, troubles=troubles)
     with running(nodes) as children:
         say(f"{len(nodes)} nodes are running. Ctrl-C stops them.")
@@ -101,25 +111,26 @@ def replay(
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
 @seed_option
 def demo(data: Path | None, port: int, mqtt_port: int, no_browser: bool, seed: int) -> None:
-    """Run the whole system on a simulated city, with a broken sensor and a local fire."""
+    """Run the whole system on a simulated city, with sensors to correct, a broken one and a local fire."""
     import webbrowser
 
     from airquilt.runtime.supervisor import Coordinator, Options
     from airquilt_sim import town
     from airquilt_sim.fleet import running
-    from airquilt_sim.troubles import BROKEN, FIRE
+    from airquilt_sim.troubles import BROKEN, FIRE, WORN
 
+    troubles = [BROKEN, FIRE, WORN]
     start_logging()
     stop = stop_on_signals()
     with ExitStack() as stack:
         data = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="airquilt-demo-")))
         store = stack.enter_context(opened(data, create=True))
         say(f"Building a city of {DEMO_NODES} nodes with {DEMO_DAYS} days of history, in {data}.")
-        town.populate(store, seed, DEMO_NODES, days=DEMO_DAYS, troubles=[BROKEN, FIRE])
+        town.populate(store, seed, DEMO_NODES, days=DEMO_DAYS, references=DEMO_REFERENCES, troubles=troubles)
         coordinator = stack.enter_context(Coordinator(Options(data, port, mqtt_port)))
         if stop.is_set():
             return
-        nodes = town.live_nodes(store, seed, DEMO_NODES, interval_s=DEMO_INTERVAL_S, troubles=[BROKEN, FIRE])
+        nodes = town.live_nodes(store, seed, DEMO_NODES, interval_s=DEMO_INTERVAL_S, troubles=troubles)
         stack.enter_context(running(nodes))
         link = coordinator.login_link()
         click.echo(f"The demo is running. Log in at {link}")

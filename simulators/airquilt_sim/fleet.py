@@ -25,6 +25,7 @@ class LiveBoard(NamedTuple):
     site: int
     every_s: float
     trouble: Trouble | None
+    references: int = 0
 
 
 class SimulatedNode(NamedTuple):
@@ -74,7 +75,7 @@ def _plug_in(boards: list[LiveBoard], stack: ExitStack) -> Iterator[str]:
     from airquilt_sim.city import City
 
     city = City(boards[0].seed)
-    sites = city.sites(max(board.site for board in boards) + 1)
+    sites = city.sites(max(board.site for board in boards) + 1, boards[0].references)
     for board in boards:
         sensor = city.sensor(sites, board.site)
 

@@ -16,11 +16,17 @@ from airquilt_sim.fleet import LiveBoard, SimulatedNode
 from airquilt_sim.troubles import Trouble
 
 MARK = "simulated city"
+REFERENCES = f"{MARK} references"
 FEWEST_FOR_TROUBLE = 8
 
 
-def populate(store: Store, seed: int, count: int, *, days: int, troubles: Sequence[Trouble] = ()) -> None:
-    """Enrol `count` nodes, and fill in their past up to the running hour. Doing it again only catches up."""
+def populate(
+    store: Store, seed: int, count: int, *, days: int, references: int = 0, troubles: Sequence[Trouble] = ()
+) -> None:
+    """Enrol `count` nodes, and fill in their past up to the running hour. Doing it again only catches up.
+
+    A city keeps the number of `references` that it began with.
+    """
     if troubles and count < FEWEST_FOR_TROUBLE:
         raise InputError(
             f"a fault or a fire needs neighbours to show against; pass --nodes {FEWEST_FOR_TROUBLE} or more"
@@ -29,11 +35,13 @@ def populate(store: Store, seed: int, count: int, *, days: int, troubles: Sequen
         raise InputError(
             f"{store.folder} holds another network; simulate into a folder of its own, with --data"
         )
+    references = store.get(REFERENCES, 0 if network.nodes(store) else references)
     city, end_ms = City(seed), now_ms() - now_ms() % HOUR_MS
-    sites = city.sites(count)
+    sites = city.sites(count, references)
     with store.writing():
         first_time = store.get(MARK) is None
         store.put(MARK, seed)
+        store.put(REFERENCES, references)
         new = [site for site in as_site_list(sites) if not network.find_node(store, site.name)]
         enrolment.enrol_all(store, new, since_ms=end_ms - 24 * days * HOUR_MS, now_ms=now_ms())
     if first_time:
@@ -46,7 +54,9 @@ def populate(store: Store, seed: int, count: int, *, days: int, troubles: Sequen
             during = slice(-trouble.hours if first_time else 0, None)
             for row, label in enumerate(city.labels):
                 series = past[during, row, trouble.site]
-                series[:] = np.round(trouble.alter(label.quantity, series, start_ms[during] / 1000 + 1800), 2)
+                altered = trouble.alter(label.quantity, series, start_ms[during] / 1000 + 1800)
+                share = np.linspace(0, 1, len(series)) if trouble.gradual and first_time else 1
+                series[:] = np.round(series + share * (altered - series), 2)
 
         def chunks() -> Iterator[Chunk]:
             for column, name in enumerate(sites.ids):
@@ -68,6 +78,7 @@ def live_nodes(
                 index,
                 min(max(interval_s / 2, 1), 10),
                 next((trouble for trouble in troubles if trouble.site == index), None),
+                store.get(REFERENCES, 0),
             )
             settings = enrolment.node_settings(store, node) | {"interval": interval_s}
             nodes.append(

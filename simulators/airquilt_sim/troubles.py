@@ -1,4 +1,4 @@
-"""What the demo plants in the simulated city: a broken sensor, and a fire beside a sound one."""
+"""What the demo plants in the simulated city: a broken sensor, a worn one, and a fire beside a sound one."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ class Trouble(NamedTuple):
     hours: int
     gain: float
     plumes: dict[str, float]
+    gradual: bool = False  # Whether it grew over those hours.
 
     def alter(self, quantity: str, values: Floats | float, unix_s: Floats | float) -> Floats | float:
         if quantity not in self.plumes:
@@ -24,4 +25,5 @@ class Trouble(NamedTuple):
 
 
 BROKEN = Trouble(site=7, hours=30, gain=0.1, plumes={"no2": 0})
+WORN = Trouble(site=12, hours=300, gain=0.5, plumes={"pm25": 0, "pm10": 0}, gradual=True)
 FIRE = Trouble(site=3, hours=8, gain=1, plumes={"pm25": 130, "pm10": 160})

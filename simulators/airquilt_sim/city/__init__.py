@@ -16,6 +16,7 @@ from airquilt.core.times import HOUR_MS
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label
 from airquilt_sim.city.air import LABELS, LATITUDE, LONGITUDE, Air, Surroundings
+from airquilt_sim.city.flaws import Flaws
 from airquilt_sim.city.plan import RADIUS_KM, draw_plan
 
 _CENTRE = np.array([LONGITUDE, LATITUDE])
@@ -24,6 +25,7 @@ _MARGIN_KM = 2.0
 
 SAMPLES_PER_HOUR = 3
 BLOCK_VALUES = 50_000  # Times x places at once: small enough to stay in the processor's cache.
+REFERENCE_SCATTER = 0.3  # As a share of a low-cost sensor's.
 SPACED_DRAWS, SPACING_KM = 150, 0.45  # The first sites keep apart, so that their markers do not overlap.
 
 # How much a low-cost sensor's hourly mean scatters: (in its unit, as a share of the value).
@@ -77,8 +79,11 @@ class City:
     def _random(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng(zlib.crc32(f"{self.seed} {purpose}".encode()))
 
-    def sites(self, n: int) -> Sites:
-        """Sensor sites beside streets, thick in some districts and thin in others. A larger `n` only adds."""
+    def sites(self, n: int, references: int = 0) -> Sites:
+        """Sensor sites beside streets, thick in some districts and thin in others. A larger `n` only adds.
+
+        The first are `references`. Beside those, the others have the `Flaws` of uncalibrated sensors.
+        """
         if n < 0:
             raise InputError(f"a city cannot have {n} sites; ask for 0 or more")
         plan = self._plan
@@ -103,7 +108,7 @@ class City:
             counts[names[nearest]] += 1
             ids.append(f"{names[nearest]}-{counts[names[nearest]]}")
         lon, lat = np.round(_degrees(km), 5).T
-        return Sites(ids, lat, lon, self.land_use.features(lat, lon))
+        return Sites(ids, lat, lon, self.land_use.features(lat, lon), reference=np.arange(n) < references)
 
     def places(self, lat: ArrayLike, lon: ArrayLike) -> Sites:
         """Any places, such as a map's cells, with the same features as `sites`."""
@@ -113,6 +118,14 @@ class City:
 
     def _surroundings(self, sites: Sites) -> Surroundings:
         return self._air.surroundings((np.c_[sites.lon, sites.lat] - _CENTRE) * _KM_PER_DEGREE)
+
+    def _as_read(self, sites: Sites, index: int, unix_s: Floats, truth: Floats) -> Floats:
+        """From and to (time, label). With no references, the network is taken to be calibrated."""
+        if sites.reference[index] or not sites.reference.any():
+            return truth
+        flaws = Flaws.draw(self._random(f"{sites.ids[index]} flaws"))
+        values = {label.quantity: column for label, column in zip(LABELS, truth.T, strict=True)}
+        return np.column_stack([flaws.read(quantity, values, unix_s) for quantity in values])
 
     def truth(self, times: ArrayLike, sites: Sites) -> Floats:
         """The true values at those instants, as (time, label, site)."""
@@ -125,7 +138,7 @@ class City:
         return values
 
     def history(self, sites: Sites, end: ArrayLike, hours: int) -> Cube:
-        """The last `hours` whole hours before `end`, as low-cost sensors at `sites` would have seen them."""
+        """The last `hours` whole hours before `end`, as the instruments at `sites` would have seen them."""
         first = int(_unix_s(end)[0] // 3600) - hours
         period_ms = np.full(hours * SAMPLES_PER_HOUR, HOUR_MS // SAMPLES_PER_HOUR)
         start_ms = first * HOUR_MS + period_ms.cumsum() - period_ms
@@ -135,20 +148,23 @@ class City:
         highest = np.array([100 if label.quantity == "humidity" else np.inf for label in LABELS])
         values = np.empty((hours, len(LABELS), len(sites)))
         for column, site in enumerate(sites.ids):
-            _, means = hourly_means(start_ms, period_ms, truth[..., column], LABELS)
+            read = self._as_read(sites, column, start_ms / 1000, truth[..., column])
+            _, means = hourly_means(start_ms, period_ms, read, LABELS)
             bias = 0.4 * self._random(site).normal(size=len(LABELS))
             error = bias + self._random(f"{site} {first}").normal(size=means.shape)
+            error *= REFERENCE_SCATTER if sites.reference[column] else 1
             values[..., column] = np.clip(means + error * np.hypot(floor, share * means), lowest, highest)
         times = np.arange(first, first + hours).astype("datetime64[h]")
         return Cube(times, [label.quantity for label in LABELS], sites, values.round(2))
 
     def sensor(self, sites: Sites, index: int) -> Callable[[float], dict[Label, float]]:
-        """True values at one site for a Unix time, in microseconds: it interpolates between whole minutes."""
+        """What one site reads at a Unix time, without noise, in microseconds: it interpolates between whole minutes."""
         surroundings = self._surroundings(sites.select([index]))
 
         @lru_cache(maxsize=1)
         def minutes_of(hour: float) -> Floats:
-            return self._air.values(3600 * hour + 60.0 * np.arange(61), surroundings)[..., 0]
+            unix_s = 3600 * hour + 60.0 * np.arange(61)
+            return self._as_read(sites, index, unix_s, self._air.values(unix_s, surroundings)[..., 0])
 
         def read(unix_s: float) -> dict[Label, float]:
             hour, seconds = divmod(unix_s, 3600)
