@@ -29,6 +29,7 @@ class BoardConfig:
     port: str
     baud: int
     options: Mapping[str, Any]
+    driver_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def _boards(tables: object) -> list[BoardConfig]:
         if len(channel) > 80 or not channel.isprintable():
             raise InputError("a board's name must be at most 80 printable characters")
         baud = int(_number(table, "baud", driver.baud, 50, 4_000_000)) if driver.baud else 0
-        board = BoardConfig(channel, driver, _text(table, "port"), baud, options)
+        board = BoardConfig(channel, driver, _text(table, "port"), baud, options, driver_name)
         for other in boards:
             if other.channel == board.channel or other.port == board.port:
                 raise InputError(

@@ -57,7 +57,7 @@ class Link(threading.Thread):
 
     def __init__(self, board: BoardConfig, on_sample: Callable[[str, Sample], None]) -> None:
         super().__init__(name=f"board {board.channel}", daemon=True)
-        self.health = BoardHealth(board.channel)
+        self.health = BoardHealth(board.channel, driver=board.driver_name)
         self.stopping = threading.Event()
         self._board, self._on_sample = board, on_sample
         self._next_log_s = 0.0

@@ -172,6 +172,6 @@ def test_the_epa_formulas_give_their_published_values():
 def test_a_sensor_that_drifts_from_its_model_is_named():
     town = mixed_town(references=0, days=28)
     town.readings[:, 4] *= np.linspace(1, 0.6, 28 * 24)
-    now, before, drifted = departures(town.readings, town.cube.sites)
-    assert np.flatnonzero(drifted).tolist() == [4]
+    now, before, apart, moved = departures(town.readings, town.cube.sites)
+    assert np.flatnonzero(apart).tolist() == np.flatnonzero(moved).tolist() == [4]
     assert now[4] < 0.75 < 0.85 < before[4]

@@ -43,13 +43,15 @@ def test_a_table_with_a_column_for_each_station_is_told_its_remedy(run):
     assert "each column is a station" not in run("import", "time,pm25,battery\n" + rows, fails=True)
 
 
-def test_the_epa_correction_is_refused_for_a_mass_that_it_was_not_made_for(run):
+def test_the_epa_formula_is_the_one_that_belongs_to_the_channel_in_use(run):
     rows = "2024-01-01T00:00Z,a,50,{0}\n2024-01-01T01:00Z,a,50,{0}\n"
-    run("import", "time_stamp,name,humidity,pm2.5_cf_1\n" + rows.format(150))
-    assert "channel 'cf1'" in run("calibrate", "a", "--epa-humidity", fails=True)
+    run("import", "time_stamp,name,humidity,pm2.5_cf_1\n" + rows.format(200))
+    run("calibrate", "a", "--epa-humidity")
+    assert [row["corrected"] for row in csv_rows(run("export", "hourly", "--quantity", "pm25"))] == [
+        "106.24"
+    ] * 2
     run("import", "time_stamp,name,humidity,pm2.5_atm\n" + rows.format(100))
     run("node", "use", "a", "pm25", "atm")
-    run("calibrate", "a", "--epa-humidity")
     corrected = [float(row["corrected"]) for row in csv_rows(run("export", "hourly", "--quantity", "pm25"))]
     assert corrected == pytest.approx([80.04, 80.04])
 

@@ -9,7 +9,8 @@ from airquilt.quality.examination import examine_older
 from airquilt.quality.verdicts import pass_verdict
 from airquilt.services import analysis_input, cycle
 from airquilt.services.analysis_input import catch_up, load_analysis_input
-from airquilt.services.calibration import apply_correction
+from airquilt.services.calibration.by_hand import apply_correction
+from airquilt.services.calibration.requests import Chosen
 from airquilt.services.results import Trends
 from airquilt.services.trends import daily_series
 from airquilt.store import flags, network, results
@@ -98,7 +99,7 @@ def test_readings_that_arrive_during_an_examination_wait_for_the_next(store, mon
 def test_the_analysis_input_is_the_same_whether_or_not_it_had_to_examine(store):
     enrol(store, "a")
     deliver(store, "a", {"pm25": np.r_[pm25(200), [500] * 48], "humidity": np.r_[250, 30 + pm25(247)]})
-    apply_correction(store, "a", PlantowerHumidity())
+    apply_correction(store, Chosen(node="a"), PlantowerHumidity())
     first, second = (load_analysis_input(store).cube.series("pm25") for _ in range(2))
     np.testing.assert_array_equal(first, second)
     assert np.isnan(first[-40:]).all()

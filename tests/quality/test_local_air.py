@@ -17,7 +17,8 @@ from airquilt.services import exports
 from airquilt.services.alerts.conditions import with_clues
 from airquilt.services.alerts.review import BrokerState, describe, review
 from airquilt.services.analysis_input import catch_up, load_analysis_input
-from airquilt.services.calibration import apply_correction
+from airquilt.services.calibration.by_hand import apply_correction
+from airquilt.services.calibration.requests import Chosen
 from airquilt.services.cycle import cycle_if_due, is_due
 from airquilt.services.maps.estimation import make_maps
 from airquilt.services.maps.layers import load_layer
@@ -351,7 +352,7 @@ def test_a_store_of_version_2_is_examined_afresh_and_keeps_what_its_calibrations
     enrol(store, "two boards")
     for channel, value in (("one", 10), ("two", 14)):
         deliver(store, "two boards", {"pm25": [value]}, channel=channel)
-    apply_correction(store, "two boards", GainOffset("pm25", 2, 0))
+    apply_correction(store, Chosen(node="two boards"), GainOffset("pm25", 2, 0))
     catch_up(store)
     cycle_if_due(store)
     assert hourly(store, "pm25")["two boards"] == [24]

@@ -11,7 +11,8 @@ from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
 from airquilt.core.times import FOREVER_MS, HOUR_MS, iso, now_ms
 from airquilt.quality.verdicts import pass_verdict
 from airquilt.services.analysis_input import catch_up
-from airquilt.services.calibration import apply_correction
+from airquilt.services.calibration.by_hand import apply_correction
+from airquilt.services.calibration.requests import Chosen
 from airquilt.services.exports import export
 from airquilt.services.nodes.fleet import node_rows
 from airquilt.store import Store, flags, network
@@ -89,7 +90,7 @@ def test_a_reading_fares_as_its_hour_does(faults, verdicts, clones, calibrations
         for about, period, good in verdicts:
             pass_verdict(store, "a", about, *period, good=good)
         for correction, since_ms in calibrations:
-            apply_correction(store, "a", correction, since_ms=since_ms)
+            apply_correction(store, Chosen(node="a"), correction, since_ms=since_ms)
         for hour in range(FIRST, FIRST + HOURS):
             deliver(store, "a", {q: [v] for q, v in READ.items()}, start=hour + minute / 60, period_s=1)
             if hour == FIRST:

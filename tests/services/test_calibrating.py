@@ -4,11 +4,13 @@ from click.testing import CliRunner
 
 from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
 from airquilt.cli.main import airquilt
-from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, now_ms
+from airquilt.core.times import ALWAYS_MS, HOUR_MS, now_ms
 from airquilt.quality.verdicts import Faults, pass_verdict
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.analysis_input import catch_up, load_analysis_input
-from airquilt.services.calibration import apply_correction, try_colocation
+from airquilt.services.calibration.by_hand import apply_correction
+from airquilt.services.calibration.colocation import try_colocation
+from airquilt.services.calibration.requests import Chosen
 from airquilt.services.maps.public import public_maps
 from airquilt.services.nodes.fleet import node_rows
 from airquilt.services.publishing.publisher import latest_message
@@ -74,7 +76,7 @@ def test_a_resistance_reaches_the_aqi_only_through_a_calibration_which_can_be_un
 
 def test_other_nodes_beside_the_reference_are_no_part_of_it(rig, truth):
     def rmse(reference):
-        return try_colocation(store, "cheap", reference, ALWAYS_MS, FOREVER_MS)[0].fit.metrics[0].value
+        return try_colocation(store, network.get_node(store, "cheap"), reference)[0].fit.metrics[0].value
 
     with Store(rig.data) as store:
         alone = rmse("station")
@@ -108,6 +110,51 @@ def test_corrections_by_hand_start_from_raw_values_and_the_later_one_counts(rig)
         rig.cli("exclude", "a", "--quantity", "humidity", "--from", "2022-01-08T02:00Z")
         assert hourly(store, "pm25", 3)["a"][2] is None
     assert "no readings of co" in rig.cli("calibrate", "a", "--quantity", "co", "--gain", 2, fails=True)
+
+
+def said(rig, *arguments):
+    return CliRunner().invoke(airquilt, [*map(str, arguments), "--data", str(rig.data)]).stderr
+
+
+def test_an_offset_goes_on_top_of_the_epa_formula_and_nothing_is_dropped_in_silence(rig):
+    def standing():
+        return [(row["in_force"], row["replaced_by"], row["on_top_of"]) for row in rig.rows("calibrations")]
+
+    with Store(rig.data, create=True) as store:
+        enrol(store, "a")
+        deliver(store, "a", {"pm25": [20, 40, 100], "humidity": [50, 50, 50]})
+        rig.cli("calibrate", "a", "--epa-humidity", "--since", "2022-01-08T01:00Z")
+        assert "on top of" in said(rig, "calibrate", "a", "--quantity", "pm25", "--offset", 2)
+        assert hourly(store, "pm25", 3) == {"a": pytest.approx([22, 29.64, 82.04])}
+        assert "place of calibration 2" in said(rig, "calibrate", "a", "--quantity", "pm25", "--offset", 3)
+        assert "applied already" in said(rig, "calibrate", "a", "--quantity", "pm25", "--offset", 3)
+        assert hourly(store, "pm25", 3) == {"a": pytest.approx([23, 30.64, 83.04])}
+        assert standing() == [(True, None, None), (False, 3, 1), (True, None, 1)]
+        rig.cli("calibrations", "--undo", 1)
+        assert hourly(store, "pm25", 3) == {"a": [23, 43, 103]}
+
+
+@pytest.mark.parametrize(
+    ("option", "reason"), [("--gain=-2", "upside down"), ("--offset=-900", "nearly all")]
+)
+def test_a_correction_that_would_wipe_the_values_out_is_refused(rig, truth, option, reason):
+    assert reason in rig.cli("calibrate", "station", "--quantity", "no2", option, fails=True)
+    assert rig.rows("calibrations") == []
+
+
+def test_many_nodes_are_fitted_at_once_with_warnings_and_only_once_however_old_the_store(rig, truth):
+    with Store(rig.data) as store:
+        network.enrol(store, "far", network.Site("far", 50.06, 20), since_ms=ALWAYS_MS, now_ms=0)
+        network.save_place(store, network.Site("station", 50, 20))
+        deliver(store, "far", {"no2 (ug/m3)": 1.3 * truth})
+        deliver(store, "station", {"no2 (ug/m3)": [20]}, start=START - 24 * 1500)
+    first = said(rig, "calibrate", "cheap", "far", "--reference", "station", "--apply")
+    assert "far is on record 6.7 km from station" in first
+    assert "station is not marked as a reference" in first
+    assert "applied already" in said(rig, "calibrate", "cheap", "far", "--reference", "station", "--apply")
+    assert [row["node"] for row in rig.rows("calibrations")] == ["cheap", "far"]
+    rig.cli("node", "set", "station", "--reference")
+    assert "is itself a reference" in said(rig, "calibrate", "station", "--reference", "far")
 
 
 @pytest.mark.parametrize(
@@ -144,16 +191,16 @@ def analysed_and_published(store, quantity):
 def test_a_correction_can_mend_a_scale_but_not_hide_an_error_code(store, correction, reading, expected):
     enrol(store, "a")
     deliver(store, "a", {correction.quantity: [reading]})
-    apply_correction(store, "a", correction)
+    apply_correction(store, Chosen(node="a"), correction)
     assert analysed_and_published(store, correction.quantity) == (expected, expected)
 
 
 def test_only_the_calibration_in_force_passes_on_the_flags_of_its_inputs(store):
     enrol(store, "a")
     deliver(store, "a", {"pm25": [20], "humidity": [250]})
-    apply_correction(store, "a", PlantowerHumidity())
+    apply_correction(store, Chosen(node="a"), PlantowerHumidity())
     assert analysed_and_published(store, "pm25") == (None, None)
-    apply_correction(store, "a", GainOffset("pm25", 2))
+    apply_correction(store, Chosen(node="a"), GainOffset("pm25", 2))
     assert analysed_and_published(store, "pm25") == (40, 40)
 
 
@@ -161,7 +208,7 @@ def test_the_public_map_leaves_out_what_was_corrected_by_a_faulty_input(store):
     for at, (name, pm25, humidity) in enumerate([("a", 90, 250), ("b", 20, 50), ("c", 20, 50)]):
         enrol(store, name, lat=50 + at / 100)
         deliver(store, name, {"pm25": [pm25, pm25 + 1, pm25], "humidity": [humidity] * 3})
-    apply_correction(store, "a", PlantowerHumidity())
+    apply_correction(store, Chosen(node="a"), PlantowerHumidity())
     (layer,) = public_maps(store, load_analysis_input(store))
     assert np.nanmax(layer.mean) < 75  # The index of 20 µg/m³ is 71.
 
@@ -169,7 +216,7 @@ def test_the_public_map_leaves_out_what_was_corrected_by_a_faulty_input(store):
 def test_daily_means_are_calibrated_and_excluded_too(store):
     enrol(store, "a")
     deliver(store, "a", {"pm25": [10, 20, -999, 40]}, period_s=86_400)
-    apply_correction(store, "a", GainOffset("pm25", 2))
+    apply_correction(store, Chosen(node="a"), GainOffset("pm25", 2))
     pass_verdict(store, "a", [], (START + 24) * HOUR_MS, (START + 48) * HOUR_MS, good=False)
     catch_up(store)
     (series,), _ = daily_series(store)["pm25"]
@@ -182,7 +229,7 @@ def test_a_humidity_correction_does_not_hide_a_stuck_sensor(store):
     cube.series("pm25")[-24:, 3] = 17
     store_cube(store, cube)
     for name in cube.sites.ids:
-        apply_correction(store, name, PlantowerHumidity())
+        apply_correction(store, Chosen(node=name), PlantowerHumidity())
     catch_up(store)
     (episode,) = results.load(store, Faults).episodes
     assert (episode.node, episode.kind) == (cube.sites.ids[3], "stuck")

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from airquilt.core.times import now_ms
+from airquilt.services.calibration.requests import Colocation
 from airquilt.store import jobs, network
 from airquilt.web.jobs.work import KINDS, Job
 from airquilt_agent.protocol.errors import InputError
@@ -42,7 +43,7 @@ def test_work_that_outruns_its_cancelling_stops_short_of_any_change(
     arguments = {
         "import": (file, None, {}),
         "undo import": (api.get("imports")[0]["number"],),
-        "calibrate": ("twin", names["first"], (0, now_ms()), ["pm25"], True),
+        "calibrate": (Colocation(node="twin", reference=names["first"], quantities=["pm25"], apply=True),),
         "landuse": (file,),
     }
     before, number = contents(store), jobs.add(store, kind, now_ms=now_ms())

@@ -44,6 +44,8 @@ def test_moving_nodes_within_their_cells_changes_nothing(folder, tmp_path, names
 
         found = before[1].json
         assert found.keys() == {
+            "basis",
+            "credits",
             "time",
             "standard",
             "grid",

@@ -65,6 +65,7 @@ class BoardHealth:
         "opening"
     )
     problem: str = ""
+    driver: str = ""
 
 
 @dataclass

@@ -1,91 +1,88 @@
-"""Commands for calibration."""
+"""Commands for correction and calibration."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, time_ms
+from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, with_store
 from airquilt.core.rows import columns_of
-from airquilt.core.times import ALWAYS_MS, FOREVER_MS, now_ms
+from airquilt.core.times import now_ms
 
 if TYPE_CHECKING:
-    from airquilt.services.calibration import Trial
+    from airquilt.services.calibration.colocation import Trials
     from airquilt.store import Store
 
 
 @click.command()
-@click.argument("node")
-@click.option("--reference", metavar="STATION", help="The instrument that the node stood beside.")
+@click.argument("nodes", nargs=-1)
+@click.option("--model", metavar="NAME", help="Every node with this sensor model, in place of NODES.")
+@click.option("--reference", metavar="STATION", help="The instrument that the nodes stood beside.")
 @click.option("--from", "start", metavar="TIME", help="The co-location's start.")
 @click.option("--to", "end", metavar="TIME", help="Its end.")
 @click.option(
     "--quantity", "quantities", multiple=True, callback=quantity_names, help="Default: all that both have."
 )
-@click.option("--apply", "applying", is_flag=True, help="Apply the fit. Without this it is only reported.")
+@click.option("--apply", is_flag=True, help="Apply the fit. Without this it is only reported.")
 @click.option("--gain", type=float, help="By hand: multiply by this.")
 @click.option("--offset", type=float, help="By hand: then add this, in the unit of analysis.")
 @click.option("--signal", metavar="NAME", help="By hand: start from this signal, such as no2_raw.")
-@click.option("--epa-humidity", is_flag=True, help="Apply the EPA's correction for a Plantower's PM2.5.")
+@click.option("--epa-humidity", is_flag=True, help="Apply the EPA's formula for a Plantower's PM2.5.")
 @click.option(
     "--since", metavar="TIME", help="Correct readings from then. Default: the co-location's start, or all."
 )
 @data_option
 @format_option
-def calibrate(
-    node: str,
-    reference: str | None,
-    start: str | None,
-    end: str | None,
-    quantities: list[str],
-    applying: bool,
-    gain: float | None,
-    offset: float | None,
-    signal: str | None,
-    epa_humidity: bool,
-    since: str | None,
-    data: Path,
-    style: str,
-) -> None:
-    """Fit a node to a reference, or correct it by hand. Raw readings never change."""
-    from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
-    from airquilt.services import calibration
+def calibrate(epa_humidity: bool, data: Path, style: str, **options: Any) -> None:
+    """Fit NODES to a reference, or correct them by hand. Raw readings never change."""
+    from airquilt.services.calibration import by_hand, colocation, requests
 
-    by_hand = gain is not None or offset is not None
-    if bool(reference) + by_hand + epa_humidity != 1:
+    given = {name: value for name, value in options.items() if value is not None}
+    manual, quantities = bool({"gain", "offset"} & given.keys()), given["quantities"]
+    if not given["nodes"] and "model" not in given:
+        raise click.UsageError("name one or more nodes, or a --model")
+    if ("reference" in given) + manual + epa_humidity != 1:
         raise click.UsageError("give one of --reference, --gain or --offset, and --epa-humidity")
-    if not reference and (start or end):
+    if "reference" not in given and {"start", "end"} & given.keys():
         raise click.UsageError("--from and --to are a co-location's; start this correction with --since")
-    if (signal and not by_hand) or (epa_humidity and set(quantities) - {"pm25"}):
+    if ("signal" in given and not manual) or (epa_humidity and set(quantities) - {"pm25"}):
         raise click.UsageError("--signal goes with --gain or --offset, and --epa-humidity is for pm25 alone")
-    if by_hand and len(quantities) != 1:
+    if manual and len(quantities) != 1:
         raise click.UsageError("name the one --quantity that the gain and offset are for")
     with opened(data) as store:
-        since_ms = None if since is None else time_ms(store, since, 0)
-        if reference:
-            period = time_ms(store, start, ALWAYS_MS), time_ms(store, end, FOREVER_MS)
-            trials = calibration.try_colocation(store, node, reference, *period, quantities)
-            _report(store, trials, style, applying, since_ms)
+        if "reference" in given:
+            trials = colocation.colocate(store, requests.Colocation.model_construct(**given))
+            _report(trials, style, given["apply"])
             return
-        gain, offset = 1.0 if gain is None else gain, offset or 0.0
-        correction = GainOffset(quantities[0], gain, offset, signal) if by_hand else PlantowerHumidity()
-        _say_applied(
-            correction.quantity, calibration.apply_correction(store, node, correction, since_ms=since_ms)
-        )
+        if manual:
+            applied = by_hand.apply_by_hand(
+                store, requests.ByHand.model_construct(quantity=quantities[0], **given)
+            )
+        else:
+            applied = by_hand.apply_formula(store, requests.Dated.model_construct(**given))
+    for number in applied["numbers"]:
+        _say_applied(applied["quantity"], number)
+    for note in applied["notes"]:
+        say(note)
 
 
-def _report(store: "Store", trials: list["Trial"], style: str, applying: bool, since_ms: int | None) -> None:
-    from airquilt.services.calibration import MetricRow, apply_trial
+def _report(found: "Trials", style: str, applying: bool) -> None:
+    from airquilt.services.calibration.colocation import MetricRow
 
-    if rows := [row for trial in trials for row in trial.metric_rows()]:
+    trials = found["trials"]
+    if rows := [row for trial in trials for row in trial["metrics"]]:
         say("On held-out days, against the US EPA's targets for sensors:")
         show_rows(columns_of(MetricRow), rows, style)
+    for warning in dict.fromkeys(warning for trial in trials for warning in trial["warnings"]):
+        say(f"Warning: {warning}")
     for trial in trials:
-        if trial.refusal:
-            say(f"{trial.quantity} is refused: {trial.refusal}")
-        elif applying:
-            _say_applied(trial.quantity, apply_trial(store, trial, since_ms=since_ms))
-    if all(trial.refusal for trial in trials):
+        if trial["refusal"]:
+            say(f"{trial['node']}'s {trial['quantity']} is refused: {trial['refusal']}")
+        elif trial["applied"]:
+            _say_applied(trial["quantity"], trial["applied"])
+    for note in found["notes"]:
+        say(note)
+    if all(trial["refusal"] for trial in trials):
         raise SystemExit(1)
     if not applying:
         say("Nothing has been applied; add --apply for that.")
@@ -99,22 +96,58 @@ def _say_applied(quantity: str, number: int) -> None:
 
 @click.command()
 @click.option("--undo", type=int, metavar="N", help="Take a calibration back.")
-@data_option
+@with_store
 @format_option
-def calibrations(undo: int | None, data: Path, style: str) -> None:
+def calibrations(store: "Store", undo: int | None, style: str) -> None:
     """List the calibrations that have been applied."""
-    from airquilt.services.calibration import CalibrationRow, calibration_rows
+    from airquilt.services.calibration.records import CalibrationRow, calibration_rows
     from airquilt.store.overlays import undo_calibration
 
-    with opened(data) as store:
-        if undo is not None:
-            undo_calibration(store, undo, now_ms=now_ms())
-        show_rows(
-            columns_of(CalibrationRow),
-            calibration_rows(store),
-            style,
-            empty="No calibration has been applied.",
-        )
+    if undo is not None:
+        undo_calibration(store, undo, now_ms=now_ms())
+    show_rows(
+        columns_of(CalibrationRow), calibration_rows(store), style, empty="No calibration has been applied."
+    )
 
 
-COMMANDS = (calibrate, calibrations)
+@click.command()
+@click.option("--drifted", is_flag=True, help="List the nodes that read unlike others of their model.")
+@with_store
+@format_option
+def corrections(store: "Store", drifted: bool, style: str) -> None:
+    """Show how each sensor model is corrected, with its error on held-out references."""
+    from airquilt.services.analysis_input import catch_up
+    from airquilt.services.calibration.network import DriftRow, ModelSummary, network_correction
+
+    catch_up(store)
+    found = network_correction(store)
+    if drifted:
+        show_rows(columns_of(DriftRow), found["drifted"], style, empty="No node has drifted.")
+        return
+    columns = columns_of(ModelSummary)
+    rows = [{name: value for name, value in row.items() if name in columns} for row in found["models"]]
+    show_rows(columns, rows, style, empty="No uncalibrated outdoor sensor has measured a pollutant lately.")
+    if found["advice"]:
+        say(f"Some sensors are uncorrected. {found['advice']}")
+
+
+@click.command("sensor-model")
+@click.argument("to", metavar="MODEL")
+@click.argument("nodes", nargs=-1)
+@click.option(
+    "--instead-of", "model", metavar="MODEL", help="Every node that has this one now, as `unknown`."
+)
+@click.option("--channel", metavar="NAME", help="Needed where a node has several models.")
+@with_store
+def sensor_model(store: "Store", **options: Any) -> None:
+    """Say that NODES have sensors of this MODEL. Each model is corrected by itself."""
+    from airquilt.services.calibration.choosing import change_model
+    from airquilt.services.calibration.network import catch_up_corrections
+    from airquilt.services.calibration.requests import ModelChange
+
+    names = change_model(store, ModelChange.model_construct(**options))
+    say(f"The sensor model is set for {names[0] if len(names) == 1 else f'{len(names):,} nodes'}.")
+    catch_up_corrections(store, say)
+
+
+COMMANDS = (calibrate, calibrations, corrections, sensor_model)

@@ -22,22 +22,25 @@ _SAME_INSTRUMENT = {
     "pmsx003": "pms5003",
     "pms5003t": "pms5003",
     "pms5003st": "pms5003",
+    "json": "",  # Protocols, which any sensor may speak.
+    "modbus": "",
     "smartcitizen": "sck2",
     "smart-citizen": "sck2",
 }
-# Publishers' channels, which keep their names through an export and an import.
+# Channels as publishers and agents name them. A name lasts through an export and an import.
 _BY_CHANNEL = {
     r"atm( [ab])?": PURPLEAIR_ATM,
     r"cf1( [ab])?": PURPLEAIR_CF1,
     r"cf3 alt( [ab])?": "purpleair" + _CORRECTED,
     r"file corrected": "airgradient" + _CORRECTED,
-    r"((?:sds|pms|sps|sen|hpm|ppd)\w*) \d+": r"\1",
+    r"((?:sds|pms|sps|sen|hpm|ppd|sck)[a-z]?\d\w*)(?:[ #-]+\d+)?": r"\1",
 }
 
 
 def model_name(text: str) -> str:
     """Spell a chip's, product's or driver's name our way. It is empty if `text` names nothing."""
     name = re.sub(r"[\W_]+", "-", text.casefold())[:MAX_LENGTH].strip("-")
+    name = re.sub(r"(?<=[a-z])-(?=\d)", "", name)  # SPS-30 is an SPS30.
     return _SAME_INSTRUMENT.get(name, name)
 
 
@@ -60,6 +63,10 @@ def is_corrected_by_maker(model: str) -> bool:
 def is_cf1(model: str) -> bool:
     """Whether it gives a Plantower's CF=1 values, as a Smart Citizen kit does, and not its atmospheric ones."""
     return model == "sck2" or model.endswith("-cf1")
+
+
+def is_plantower(model: str) -> bool:
+    return is_cf1(model) or model.startswith(("pms", "purpleair", "airgradient"))
 
 
 @lru_cache(maxsize=1024)

@@ -1,5 +1,6 @@
 """Works out the report on each sensor model: before and after on held-out references, and who has drifted."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +9,7 @@ from airquilt.analysis.calibration.targets import assess
 from airquilt.analysis.correction.drift import departures
 from airquilt.analysis.correction.network import Attempt, Outcome
 from airquilt.analysis.faults.findings import KINDS, MENDABLE, Kinds
+from airquilt.analysis.faults.traits import sensor_of
 from airquilt.analysis.gaps import mean_of
 from airquilt.analysis.model import Bools
 from airquilt.core.basis import Basis
@@ -30,6 +32,7 @@ _KEPT = np.isin(KINDS, ("", *MENDABLE))
 
 def correction_report(fits: Fits, found: Kinds, reference_c: float) -> CorrectionReport:
     hourly, report = fits.hourly, CorrectionReport(fits.hourly.span[1] * HOUR_MS, [], [])
+    departed: list[tuple[Drifted, bool]] = []
     by, sites = hourly.instruments, hourly.raw.sites
     for row, quantity in enumerate(hourly.raw.quantities):
         if quantity not in POLLUTANTS:
@@ -43,7 +46,12 @@ def correction_report(fits: Fits, found: Kinds, reference_c: float) -> Correctio
             elif count := int(cells.any(axis=0).sum()):
                 report.models.append(ModelReport(model, quantity, count, Outcome.NO_REFERENCE.value))
             cells &= (hourly.flag[:, row] == 0) & _KEPT[found[:, row]]
-            report.drifted += _drifted(hourly, row, model, cells)
+            departed += _departed(hourly, row, model, cells)
+    # Where two separate sensors of a node depart the same way, and have all along, it is the place.
+    sensors = Counter(
+        key[:2] for key in {(each.node, each.ratio > 1, sensor_of(each.quantity)) for each, _ in departed}
+    )
+    report.drifted = [each for each, moved in departed if moved or sensors[each.node, each.ratio > 1] == 1]
     report.drifted.sort(key=lambda each: min(each.ratio, 1 / max(each.ratio, 1e-9)))
     return report
 
@@ -75,13 +83,15 @@ def _of_attempt(hourly: Hourly, quantity: str, done: Attempt, reference_c: float
     return report
 
 
-def _drifted(hourly: Hourly, row: int, model: str, cells: Bools) -> Iterator[Drifted]:
+def _departed(hourly: Hourly, row: int, model: str, cells: Bools) -> Iterator[tuple[Drifted, bool]]:
+    """Each with whether it has moved there."""
     columns = np.flatnonzero(cells.any(axis=0) & hourly.raw.sites.located)
     if not len(columns):
         return
     start = int(cells.any(axis=1).argmax())
     raw = np.where(cells[start:, columns], hourly.raw.values[start:, row, columns], np.nan)
     found = departures(raw, hourly.raw.sites.select(columns))
-    for at in np.flatnonzero(found.drifted):
+    for at in np.flatnonzero(found.apart | found.moved):
         node, quantity = hourly.deployments[columns[at]].node, hourly.raw.quantities[row]
-        yield Drifted(node, model, quantity, round(float(found.now[at]), 2), plain(found.before[at], 2))
+        now, before = round(float(found.now[at]), 2), plain(found.before[at], 3)
+        yield Drifted(node, model, quantity, now, before), bool(found.moved[at])

@@ -93,7 +93,9 @@ def _by_day(fits: Fits, days: range) -> Iterator[tuple[DayCorrection, NetworkFit
     for quantity, attempts in fits.attempts.items():
         for group, outcome, _, fit, transfer in attempts:
             members = Members.of(fits.deployments(group.columns))
+            reported = np.isfinite(fits.hourly.raw.series(quantity))[:, group.columns]
             for day in days if transfer or outcome in JUDGED else ():
                 hours = np.arange(24 * day, 24 * day + 24).clip(first, last) - first
-                of_day = transfer.select(hours) if transfer else None
-                yield DayCorrection(day, quantity, group.model, outcome, members, of_day), fit
+                if reported[hours].any():
+                    of_day = transfer.select(hours) if transfer else None
+                    yield DayCorrection(day, quantity, group.model, outcome, members, of_day), fit

@@ -5,12 +5,13 @@ From the weakest: what examination found, an impossible value, a clone, and the 
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from airquilt.analysis.calibration import Correction, PlantowerHumidity
+from airquilt.analysis.calibration import Correction, GainOffset, PlantowerHumidity
 from airquilt.analysis.faults.findings import FAMILIES, KINDS, OUTSIDE, TWIN, Kind
 from airquilt.analysis.faults.traits import traits_of
 from airquilt.analysis.model import Bools, Floats, Ints
@@ -102,9 +103,21 @@ class Overlay:
             if nodes is None or c.node_id in nodes:
                 from_ms = c.start_ms - c.start_ms % HOUR_MS
                 correction = Correction.from_json(c.correction)
-                self._corrections[c.node_id].append((from_ms, correction))
+                self._add(c.node_id, from_ms, correction)
                 if not c.paired and not isinstance(correction, PlantowerHumidity):
                     self.unpaired |= {(c.node_id, name) for name in correction.inputs}
+
+    def _add(self, node: int, from_ms: int, correction: Correction) -> None:
+        """A gain and an offset go on top of the operator's formula, for as long as that was in force."""
+        earlier = [each for each in self._corrections[node] if each[1].quantity == correction.quantity]
+        self._corrections[node].append((from_ms, correction))
+        if isinstance(correction, GainOffset) and any(correction.goes_on_top_of(c) for _, c in earlier):
+            for start_ms, before in earlier:
+                formula = before.formula if isinstance(before, GainOffset) else before
+                stacked = replace(
+                    correction, formula=formula if isinstance(formula, PlantowerHumidity) else None
+                )
+                self._corrections[node].append((max(start_ms, from_ms), stacked))
 
     def needs(self, node: int | None = None, *, quantities: Collection[str] | None = None) -> set[str]:
         """The rows that `apply_qc` needs to correct these `quantities`, or all, of this node or of all."""

@@ -1,5 +1,6 @@
 """What every analysis starts from: the recent weeks as a clean cube, and the land that it lies on."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,11 +10,13 @@ from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.aqi.live import AirIndex, live_index, rests_on_unconfirmed
 from airquilt.analysis.landuse import LandUse
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, NotEnoughData
+from airquilt.core.basis import BASES, Basis
 from airquilt.core.executors import Mapper
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
 from airquilt.quality.examination import examine_older, examine_recent, first_day
 from airquilt.quality.hourly import Hourly
+from airquilt.quality.overlay import Codes
 from airquilt.quality.query import query, stored_faults
 from airquilt.services.land_use import load_land_use, with_land_use
 from airquilt.store import Store, hours, series
@@ -28,6 +31,7 @@ class AnalysisInput:
 
     It holds the sound values. `unconfirmed` has the others in use, by quantity, as (hours, sites, values).
     `confirmed` has the (hours, sites) of those sound ones that are local events.
+    `basis` says, by quantity and as (time, site), what each value in use rests on.
     """
 
     settings: Settings
@@ -37,6 +41,7 @@ class AnalysisInput:
     land_use: LandUse | None
     unconfirmed: dict[str, tuple[Ints, Ints, Floats]] = field(default_factory=dict)
     confirmed: dict[str, tuple[Ints, Ints]] = field(default_factory=dict)
+    basis: dict[str, Codes] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -48,12 +53,15 @@ class AnalysisInput:
         deployments: list[Deployment],
         last: int,
         land_use: LandUse | None,
+        basis: Codes | None = None,
     ) -> Self:
         """From the first hour with a value, without empty quantities, and with land use. This alters `in_use`."""
         present = np.asarray(np.isfinite(in_use.values).any(axis=2))
         start, rows = int(present.any(axis=1).argmax()), np.flatnonzero(present.any(axis=0))
-        values, kept, local = in_use.values[start:], {}, {}
+        values, kept, local, bases = in_use.values[start:], {}, {}, {}
         for row in rows:
+            if basis is not None:
+                bases[in_use.quantities[row]] = basis[start:, row] * np.isfinite(values[:, row])
             hours, columns = np.nonzero(confirmed[start:, row])
             local[in_use.quantities[row]] = hours, columns
             hours, columns = np.nonzero(unconfirmed[start:, row] & np.isfinite(values[:, row]))
@@ -66,7 +74,7 @@ class AnalysisInput:
             with_land_use(in_use.sites, land_use),
             values if len(rows) == len(in_use.quantities) else values[:, rows],
         )
-        return cls(settings, cube, deployments, last, land_use, kept, local)
+        return cls(settings, cube, deployments, last, land_use, kept, local, bases)
 
     def in_use(self, quantity: str) -> Floats:
         """One quantity as (time, site), with its unconfirmed values."""
@@ -90,6 +98,18 @@ class AnalysisInput:
         if quantity in self.confirmed:
             marks[self.confirmed[quantity]] = True
         return marks
+
+    def site_basis(self, quantities: Collection[str], hours: int) -> Codes:
+        """For each site, the weakest basis of these quantities in the last `hours`."""
+        recent = [self.basis[quantity][-hours:] for quantity in quantities if quantity in self.basis]
+        codes = np.vstack([np.zeros((1, len(self.cube.sites)), np.int8), *recent])
+        return np.asarray(codes.min(axis=0, where=codes > 0, initial=max(Basis)) * codes.any(axis=0))
+
+    def count_bases(self, quantities: Collection[str], hours: int) -> dict[str, int]:
+        """How many of a map's stations have each basis, from the weakest."""
+        sites = self.cube.sites
+        counts = np.bincount(self.site_basis(quantities, hours)[sites.located & ~sites.indoor])
+        return {BASES[code]: count for code, count in enumerate(counts.tolist()) if code and count}
 
     def site_index(self, hours: int) -> tuple[AirIndex, Bools]:
         """The AQI of the last `hours` and some before, and where unconfirmed values raise it or make it up."""
@@ -141,5 +161,12 @@ def load_analysis_input(
         hourly = query(store, Period.of_hours(first, last))
     del examined  # It holds a copy of the cube.
     return AnalysisInput.of(
-        settings, hourly.in_use, hourly.unconfirmed, hourly.confirmed, hourly.deployments, last, land_use
+        settings,
+        hourly.in_use,
+        hourly.unconfirmed,
+        hourly.confirmed,
+        hourly.deployments,
+        last,
+        land_use,
+        hourly.basis,
     )

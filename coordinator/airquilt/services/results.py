@@ -19,6 +19,7 @@ class SiteIndex(Struct):
     dominant: str
     partial: bool = False
     unconfirmed: bool = False
+    basis: str = ""  # The weakest of its pollutants'.
 
 
 class SiteIndices(Result):

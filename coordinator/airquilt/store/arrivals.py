@@ -15,10 +15,12 @@ from typing import NamedTuple
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder, decode, encode
 
+from airquilt.core.sensor_models import model_name
 from airquilt.core.times import FOREVER_MS
 from airquilt.store import checksums
 from airquilt.store.backend import Row
 from airquilt.store.database import Store
+from airquilt.store.models import note_models
 from airquilt.store.staleness import days_changed
 from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.messages import Heartbeat
@@ -231,15 +233,17 @@ def record_heartbeats(store: Store, beats: Sequence[Beat], *, now_ms: int) -> li
 
 
 def rank_channels(store: Store, beats: Iterable[Beat]) -> bool:
-    """Put channels in the order of their node's file. Returns whether that may change stored hours' values."""
-    ranks = {
-        (beat.node, board.channel): at
+    """Give channels their order and model from their node's file. Returns whether the order may change stored hours."""
+    boards = {
+        (beat.node, board.channel): (at, model_name(board.driver))
         for beat in beats
         for at, board in enumerate(beat.heartbeat.health.boards)
     }
     query = """INSERT INTO channels (node, name, rank) VALUES ... ON CONFLICT (node, name)
                DO UPDATE SET rank = excluded.rank WHERE coalesce(channels.rank, -1) <> excluded.rank RETURNING node"""
-    reordered = store.for_rows(query, [(*key, rank) for key, rank in ranks.items()])
+    reordered = store.for_rows(query, [(*key, rank) for key, (rank, _) in boards.items()])
+    if models := {key: model for key, (_, model) in boards.items() if model}:
+        note_models(store, models)
     query = """SELECT day FROM hours WHERE deployment IN (SELECT id FROM deployments WHERE node IN (VALUES ...))
                GROUP BY deployment, day HAVING count(*) > 1"""
     days_changed(store, days := {day for (day,) in store.for_rows(query, reordered)})

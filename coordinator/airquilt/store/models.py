@@ -43,11 +43,13 @@ def set_model(store: Store, chosen: Collection[ChannelModel], model: str) -> Non
 def note_models(store: Store, stated: Mapping[tuple[int, str], str]) -> None:
     """What sources say, by node and channel. It is kept only where no model is stored yet."""
     c, nodes = channels.c, {node for node, _ in stated}
-    lacking = store.run(select(c.id, c.node, c.name).where(c.model.is_(None), c.node.in_(nodes)))
+    lacking = store.run(select(c.id, c.node, c.name).where(c.model.is_(None), c.node.in_(nodes))).all()
     new = {(number, node): stated[node, name] for number, node, name in lacking if stated.get((node, name))}
     rows = [{"channel": number, "stated": model} for (number, _), model in new.items()]
     store.run_many(
         update(channels).where(c.id == bindparam("channel")).values(model=bindparam("stated")), rows
     )
-    for node in {node for _, node in new}:
+    for node in {
+        node for number, node, name in lacking if new.get((number, node)) not in (None, model_of(name, None))
+    }:
         changed(store, node)

@@ -36,7 +36,7 @@ class Flaws(NamedTuple):
         value: Floats = truth[quantity] * GAINS[quantity] * self.gains[sensor] * drift
         if sensor == "particles":
             humidity = np.minimum(truth["humidity"], MAX_HUMIDITY)
-            return value * (1 + KAPPA * humidity / (100 - humidity))
+            return np.asarray(value * (1 + KAPPA * humidity / (100 - humidity)))
         if sensor == "no2":
             return value + NO2_PER_DEGREE * np.maximum(truth["temperature"] - NO2_ZERO_C, 0)
         return value

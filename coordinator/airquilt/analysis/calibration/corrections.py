@@ -58,6 +58,10 @@ class Correction(ABC):
         """The version that suits the values of this sensor model."""
         return self
 
+    def goes_on_top_of(self, earlier: "Correction") -> bool:
+        """Otherwise it takes the place of an earlier calibration of its node and quantity."""
+        return False
+
     def apply(self, values: Mapping[str, ArrayLike]) -> Corrected:
         """Correct arrays of any one shape. The result is NaN wherever an input is missing and not `assumed`."""
         shape = np.broadcast_shapes(*(np.shape(array) for array in values.values()))
@@ -138,6 +142,7 @@ class GainOffset(Correction):
     gain: float = 1.0
     offset: float = 0.0
     signal: str | None = None
+    stacks: bool = False  # Whether a formula that the operator has applied becomes its `formula`.
     formula: PlantowerHumidity | None = None
 
     def __post_init__(self) -> None:
@@ -156,6 +161,9 @@ class GainOffset(Correction):
 
     def for_model(self, model: str) -> "GainOffset":
         return replace(self, formula=self.formula.for_model(model)) if self.formula else self
+
+    def goes_on_top_of(self, earlier: Correction) -> bool:
+        return self.stacks and isinstance(earlier, PlantowerHumidity) and earlier.quantity == self.quantity
 
     def describe(self) -> str:
         sign, start = "−" if self.offset < 0 else "+", f"({self.formula.describe()})" if self.formula else ""

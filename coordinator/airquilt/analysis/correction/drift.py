@@ -6,22 +6,27 @@ import numpy as np
 import scipy
 
 from airquilt.analysis.correction.response import FLOOR
+from airquilt.analysis.faults.series import MEDIAN_TO_DEVIATION
 from airquilt.analysis.gaps import mean_of, median
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Floats, Sites
 
 NEIGHBOURS, FEWEST_SENSORS = 8, 4
 WEEK_DAYS, FEWEST_DAYS, FEWEST_HOURS = 7, 4, 12
-LEAST_RATIO = 1.25  # New units of one model differ by up to about this much.
-DEVIATIONS = 3.0
+LEAST_RATIO, LEAST_CHANGE = 1.25, 1.15  # New units of one model differ by up to about the first.
+DEVIATIONS = 2.5
 
 
 class Departures(NamedTuple):
-    """For each sensor: its level over its neighbours' in the last week and in the first, or NaN."""
+    """For each sensor: its level over its neighbours' in the last week and in the first, or NaN.
+
+    It stands `apart` if the last week's is unusual, and has `moved` if the change between the two is.
+    """
 
     now: Floats
     before: Floats
-    drifted: Bools
+    apart: Bools
+    moved: Bools
 
 
 def departures(raw: Floats, sensors: Sites) -> Departures:
@@ -29,7 +34,7 @@ def departures(raw: Floats, sensors: Sites) -> Departures:
     days = raw[len(raw) % 24 :].reshape(-1, 24, len(sensors)).swapaxes(1, 2)
     if len(sensors) < FEWEST_SENSORS or np.isnan(days).all():
         unknown = np.full(len(sensors), np.nan)
-        return Departures(unknown, unknown, np.zeros(len(sensors), np.bool_))
+        return Departures(unknown, unknown, np.isfinite(unknown), np.isfinite(unknown))
     daily = np.where(np.isfinite(days).sum(axis=2) >= FEWEST_HOURS, median(days, axis=-1), np.nan).clip(0)
     km, count = points_km(sensors.lat, sensors.lon), min(NEIGHBOURS + 1, len(sensors))
     nearest = np.asarray(scipy.spatial.KDTree(km).query(km, count)[1])
@@ -44,6 +49,13 @@ def departures(raw: Floats, sensors: Sites) -> Departures:
         return own / np.maximum(theirs, floor / 10), np.log((own + floor / 2) / (theirs + floor / 2))
 
     now, gap = over(slice(-WEEK_DAYS, None))
-    before = over(slice(WEEK_DAYS))[0] if len(daily) >= 2 * WEEK_DAYS else np.full(len(km), np.nan)
-    usual = 1.4826 * median(np.abs(gap), axis=-1)
-    return Departures(now, before, np.abs(gap) > np.fmax(np.log(LEAST_RATIO), DEVIATIONS * usual))
+    before, gap_before = over(slice(min(WEEK_DAYS, max(len(daily) - WEEK_DAYS, 0))))
+    moved = _unusual(gap - gap_before, LEAST_CHANGE) & (
+        np.abs(gap) > np.maximum(np.abs(gap_before), np.log(LEAST_CHANGE))
+    )
+    return Departures(now, before, _unusual(gap, LEAST_RATIO), moved)
+
+
+def _unusual(log_ratios: Floats, least: float) -> Bools:
+    usual = MEDIAN_TO_DEVIATION * median(np.abs(log_ratios))
+    return np.asarray(np.abs(log_ratios) > np.fmax(np.log(least), DEVIATIONS * usual))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from airquilt.analysis.faults.findings import UNCONFIRMED
+from airquilt.core.basis import Basis
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local
 from airquilt.quality import verdicts
 from airquilt.quality.verdicts import Episode, Faults
@@ -145,6 +146,7 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
             f"{count} sites. The worst is {worst.site}, with AQI {worst.aqi} ({worst.category})"
             f"{worst.dominant and ' from '}{worst.dominant}."
             f"{' That reading is unconfirmed.' if worst.unconfirmed else ''}"
+            f"{' That sensor is uncorrected.' if worst.basis == Basis.UNCORRECTED.word else ''}"
         )
         evidence: Evidence = {
             "node": worst.node,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.rollup import WHOLE
+from airquilt.core.basis import BASES
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.formats.chunks import UNASSIGNED, UNDATED
@@ -22,7 +23,18 @@ from airquilt.store.readings import Run, Selection, runs
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
 
 READING_COLUMNS = ("time", "station", "channel", "period", "quantity", "value", "unit", "flag")
-HOURLY_COLUMNS = ("time", "station", "node", "quantity", "raw", "corrected", "unit", "flag", "measured")
+HOURLY_COLUMNS = (
+    "time",
+    "station",
+    "node",
+    "quantity",
+    "raw",
+    "corrected",
+    "unit",
+    "flag",
+    "measured",
+    "basis",
+)
 SITE_DAYS_PER_PIECE, DAYS_PER_PIECE = 1000, 90
 MANY_QUANTITIES = 64  # With more, as from garbled names, sites are loaded one by one.
 VALUES_PER_PIECE = 50_000
@@ -212,6 +224,7 @@ def _hourly_rows(hourly: Hourly, units: dict[str, str]) -> Sequence[list[Any]]:
         _spread([units.get(quantity, "") for quantity in cube.quantities], rows),
         in_words(hourly.flag[cells], hourly.outside[cells]).tolist(),
         (hourly.measured_percent[cells] / WHOLE).tolist(),
+        _spread(BASES, hourly.basis[cells] * ~left_out(hourly.flag[cells])),
     )
 
 

@@ -75,6 +75,7 @@ def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]
         "dominant",
         *chances,
         "flag",
+        "basis",
     ]
 
     def pieces() -> Iterator[list[list[Any]]]:
@@ -85,11 +86,11 @@ def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]
                     plain_list(band[hour - layer.first].tolist())
                     for band in (layer.mean, layer.low, layer.high)
                 ]
-                time, name, unit = (
-                    [text] * len(cells) for text in (iso(hour * HOUR_MS), layer.name, layer.unit)
+                time, name, unit, basis = (
+                    [text] * len(cells) for text in (iso(hour * HOUR_MS), layer.name, layer.unit, layer.basis)
                 )
                 flags = np.where(layer.unconfirmed[hour - layer.first], UNCONFIRMED, "").tolist()
-                yield [time, cells.lat.tolist(), cells.lon.tolist(), name, *bands, unit, *air, flags]
+                yield [time, cells.lat.tolist(), cells.lon.tolist(), name, *bands, unit, *air, flags, basis]
 
     return Table(columns, pieces(), cell_outlines(grid), grid)
 

@@ -135,6 +135,8 @@ def make_maps(
         raise NotEnoughData(
             f"waiting for {FEWEST_STATIONS} outdoor sites to report {' or '.join(standard.pollutants)}"
         )
+    for layer in layers:
+        layer.stations = inputs.count_bases(pollutants if layer.name == AQI else [layer.name], past)
     return layers
 
 

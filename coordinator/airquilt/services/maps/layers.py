@@ -37,6 +37,11 @@ class Layer(Result):
     high: Floats
     unconfirmed: Bools  # Where the value owes something to an unconfirmed reading.
     extra: dict[str, NDArray[Any]] = field(default_factory=dict)
+    stations: dict[str, int] = field(default_factory=dict)  # How many have each basis, from the weakest.
+
+    @property
+    def basis(self) -> str:
+        return next(iter(self.stations), "")
 
     @property
     def variant(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from airquilt.analysis import faults
+from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.grid import snapped
 from airquilt.analysis.model import Cube, Sites
 from airquilt.core.executors import Mapper
@@ -55,5 +56,5 @@ def public_maps(store: Store, inputs: AnalysisInput, map_tasks: Mapper = map) ->
     layers = make_maps(blurred, ["aqi"], cell_m=cell_m, hours=1, snapped_m=PUBLIC_CELL_M, map_tasks=map_tasks)
     layer = PublicLayer(**asdict(layers[0]))
     layer.low = layer.high = np.empty((0, 0))
-    layer.extra = {}
+    layer.extra, layer.stations = {}, inputs.count_bases(inputs.settings.aqi.pollutants, HISTORY_HOURS)
     return [layer]

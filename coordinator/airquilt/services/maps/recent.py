@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.model import Bools, Floats
+from airquilt.core.basis import BASES
 from airquilt.core.times import HOUR_MS
 from airquilt.services.maps.layers import AQI
 from airquilt.services.results import SiteIndex, SiteIndices
@@ -42,7 +44,7 @@ class RecentValues(results.Result):
 
 def site_indices(inputs: "AnalysisInput") -> SiteIndices:
     standard, (air, unconfirmed) = inputs.settings.aqi, inputs.site_index(1)
-    sites = {}
+    sites, basis = {}, inputs.site_basis(standard.pollutants, HISTORY_HOURS)
     for column, deployment in enumerate(inputs.deployments if air.index.size else ()):
         if np.isfinite(index := air.index[-1, column]) and deployment.end_ms > inputs.last * HOUR_MS:
             sites[deployment.id] = SiteIndex(
@@ -54,6 +56,7 @@ def site_indices(inputs: "AnalysisInput") -> SiteIndices:
                 dominant=str(air.dominant[-1, column]),
                 partial=bool(air.partial[-1, column]),
                 unconfirmed=bool(unconfirmed[-1, column]),
+                basis=BASES[basis[column]],
             )
     return SiteIndices(inputs.last * HOUR_MS, standard.name, sites)
 

@@ -35,6 +35,7 @@ class _Map(TypedDict):
     standard: Scale
     grid: Grid
     unconfirmed_cells: list[int]
+    basis: str
 
 
 class PublicMap(_Map):
@@ -58,6 +59,7 @@ class MapHour(_Map, _Estimates):
     last: str
     nodes: dict[str, float]
     unconfirmed_nodes: list[str]
+    stations: dict[str, int]
 
 
 class MapPoint(_Estimates):
@@ -99,6 +101,8 @@ def hour_of(layer: Layer, hour: int, of_nodes: NodeValues) -> MapHour:
         "grid": layer.grid,
         "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[row]).tolist(),
         "unconfirmed_nodes": unconfirmed,
+        "basis": layer.basis,
+        "stations": layer.stations,
         "mean": rounded(layer.mean[row]),
         "low": rounded(layer.low[row]),
         "high": rounded(layer.high[row]),
@@ -151,6 +155,7 @@ def public_map(store: Store) -> PublicMap:
         "grid": layer.grid,
         "aqi": rounded(layer.mean[layer.now]),
         "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[layer.now]).tolist(),
+        "basis": layer.basis,
     }
 
 

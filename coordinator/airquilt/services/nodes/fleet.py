@@ -19,6 +19,7 @@ class Reading(TypedDict):
     value: float | None
     unit: str
     flag: str
+    basis: Annotated[str, Meta(description="What the value rests on, such as uncorrected.")]
 
 
 class LatestReading(Reading):
@@ -53,6 +54,7 @@ class NodeRow(TypedDict):
     aqi_unconfirmed: Annotated[
         bool, Meta(description="It rests on values that may be a local event or a fault.")
     ]
+    aqi_basis: str
     aqi_time: str | None
     latest: Annotated[dict[str, LatestReading], Meta(description="Corrected values, by quantity.")]
     note: str
@@ -101,6 +103,7 @@ def node_rows(store: Store, *, now_ms: int, name: str | None = None, latest: boo
                 "category": air.category if air else None,
                 "dominant": air.dominant if air else None,
                 "aqi_unconfirmed": bool(air and air.unconfirmed),
+                "aqi_basis": air.basis if air else "",
                 "aqi_time": iso(found.hour_ms) if found and air else None,
                 "latest": {
                     quantity: {
@@ -108,6 +111,7 @@ def node_rows(store: Store, *, now_ms: int, name: str | None = None, latest: boo
                         "unit": v.unit,
                         "time": iso(v.time_ms),
                         "flag": v.flag,
+                        "basis": v.basis,
                     }
                     for quantity, v in values.get(node.id, {}).items()
                 },

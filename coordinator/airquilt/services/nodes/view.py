@@ -1,5 +1,6 @@
 """One node as its page shows it: its record, and its hours beside those of its neighbours."""
 
+from collections.abc import Collection
 from typing import TypedDict
 
 import numpy as np
@@ -10,6 +11,7 @@ from airquilt.analysis.aqi.live import rests_on_unconfirmed
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Cube, Floats
+from airquilt.core.basis import BASES, weakest
 from airquilt.core.periods import Period
 from airquilt.core.rows import From, Numbers, Span
 from airquilt.core.times import HOUR_MS, iso, iso_or_none
@@ -59,6 +61,7 @@ class NodeSeries(From):
     raw: Numbers
     corrected: Numbers
     flags: list[str]
+    basis: list[str]
     neighbours: list[Neighbour]
 
 
@@ -96,6 +99,7 @@ def _last_hour(store: Store, deployments: list[Deployment], hour: int) -> dict[s
             "value": plain(cube.values[0, row, column]),
             "unit": units.get(cube.quantities[row], ""),
             "flag": hourly.marks(row, column)[0],
+            "basis": BASES[hourly.basis[0, row, column]],
         }
         for row, column in np.argwhere(np.isfinite(cube.values[0])).tolist()
     }
@@ -151,6 +155,7 @@ def node_series(
         "flags": _index_flags(hourly, clean, standard, mine)
         if quantity == AQI
         else _flags(hourly, quantity, mine) or [""] * len(clean),
+        "basis": _bases(hourly, standard.pollutants if quantity == AQI else [quantity], mine)[lead:],
         "neighbours": neighbours[:NEIGHBOURS],
     }
 
@@ -178,6 +183,11 @@ def _flags(hourly: Hourly, quantity: str, columns: list[int]) -> list[str]:
         return []
     row = hourly.corrected.quantities.index(quantity)
     return [max(marks) for marks in zip(*(hourly.marks(row, column) for column in columns), strict=True)]
+
+
+def _bases(hourly: Hourly, quantities: Collection[str], columns: list[int]) -> list[str]:
+    rows = [row for row, quantity in enumerate(hourly.raw.quantities) if quantity in quantities]
+    return [weakest(hour.ravel().tolist()).word for hour in hourly.basis[:, rows][..., columns]]
 
 
 def _index_flags(hourly: Hourly, index: Floats, standard: Standard, columns: list[int]) -> list[str]:

@@ -51,7 +51,8 @@ def entities(row: NodeRow, reference_c: float) -> Iterator[tuple[str, Mapping[st
             "state_topic": state_topic,
             "value_template": f"{{{{ {shown} if {value} is number else None }}}}",
             "json_attributes_topic": state_topic,
-            "json_attributes_template": f"{{{{ {{'flag': value_json.flags.get('{quantity}', '')}} | tojson }}}}",
+            "json_attributes_template": f"{{{{ {{'flag': value_json.flags.get('{quantity}', ''), "
+            f"'basis': value_json.get('basis', {{}}).get('{quantity}', '')}} | tojson }}}}",
             "availability": [
                 {"topic": topics.STATUS},
                 {

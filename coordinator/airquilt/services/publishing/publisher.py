@@ -88,6 +88,8 @@ def latest_message(row: NodeRow) -> dict[str, object]:
         "units": {quantity: v["unit"] for quantity, v in latest.items()},
         "flags": {quantity: v["flag"] for quantity, v in latest.items() if v["flag"]}
         | ({"aqi": UNCONFIRMED} if row["aqi_unconfirmed"] else {}),
+        "basis": {quantity: v["basis"] for quantity, v in latest.items() if v["basis"]}
+        | ({"aqi": row["aqi_basis"]} if row["aqi_basis"] else {}),
     }
 
 

@@ -1,76 +1,68 @@
-"""Calibrations."""
+"""The network's correction, and calibrations."""
 
-from apiflask import APIBlueprint
-from pydantic import Field
+from typing import TypedDict
 
-from airquilt.analysis.calibration import Correction, GainOffset, PlantowerHumidity
-from airquilt.core.times import ALWAYS_MS, FOREVER_MS, now_ms
-from airquilt.services.calibration import CalibrationRow, apply_correction, calibration_rows
-from airquilt.store import network, overlays
-from airquilt.web.api.alerts import OfNode
+from airquilt.core.times import now_ms
+from airquilt.services.calibration import by_hand, choosing, network, records
+from airquilt.services.calibration.by_hand import Applied
+from airquilt.services.calibration.network import NetworkCorrection
+from airquilt.services.calibration.records import CalibrationRow
+from airquilt.services.calibration.requests import ByHand, Colocation, Dated, ModelChange
+from airquilt.services.requests import Ask, Name
+from airquilt.store import overlays
 from airquilt.web.api.jobs import Started, started
-from airquilt.web.api.requests import Name, OneNode, Period, Quantities, Quantity, Time
-from airquilt.web.context import store, time_ms
+from airquilt.web.api.routes import Routes
+from airquilt.web.context import store
 
-blueprint = APIBlueprint("calibration", __name__)
-
-
-class Colocation(OneNode, Period):
-    reference: Name = Field(description="The node or site that it stood beside.")
-    quantities: Quantities = Field(default=[], description="Default: all that both have.")
-    apply: bool = Field(default=False, description="Apply each fit that is not refused.")
+blueprint = Routes("calibration", __name__)
 
 
-class Dated(OneNode):
-    since: Time | None = Field(default=None, description="Default: all of the node's readings.")
+class OfAnyNode(Ask):
+    node: Name | None = None
 
 
-class ByHand(Dated):
-    quantity: Quantity
-    gain: float = 1
-    offset: float = Field(default=0, description="Added after the gain, in the unit of analysis.")
-    signal: Quantity | None = Field(default=None, description="Start from this signal, such as no2_raw.")
+class Changed(TypedDict):
+    nodes: list[str]
+
+
+@blueprint.get("/corrections")
+def show_corrections() -> NetworkCorrection:
+    """Each sensor model against the references, before and after its correction, and the nodes that have drifted."""
+    return network.network_correction(store())
+
+
+@blueprint.post("/corrections/model")
+def change_model(asked: ModelChange) -> Changed:
+    """Say which sensor model some nodes have."""
+    return {"nodes": choosing.change_model(store(), asked)}
 
 
 @blueprint.get("/calibrations")
-@blueprint.input(OfNode, location="query")
-def list_calibrations(query_data: OfNode) -> list[CalibrationRow]:
+def list_calibrations(asked: OfAnyNode) -> list[CalibrationRow]:
     """Every calibration that has been applied, undone ones too."""
-    return [row for row in calibration_rows(store()) if query_data.node in (None, row["node"])]
+    return [row for row in records.calibration_rows(store()) if asked.node in (None, row["node"])]
 
 
 @blueprint.post("/calibrations/colocation")
-@blueprint.input(Colocation)
-def fit_colocation(json_data: Colocation) -> Started:
-    """Fit a node to a reference. The job's result has `trials`, each with `metrics` and any `refusal`."""
-    name = network.get_node(store(), json_data.node).name
-    period = time_ms(json_data.start, ALWAYS_MS), time_ms(json_data.end, FOREVER_MS)
-    return started("calibrate", name, json_data.reference, period, json_data.quantities, json_data.apply)
+def fit_colocation(asked: Colocation) -> Started:
+    """Fit nodes to a reference. The job's result has `trials`, each with `metrics`, `warnings` and any `refusal`."""
+    choosing.chosen_nodes(store(), asked)
+    return started("calibrate", asked)
 
 
 @blueprint.post("/calibrations/manual")
-@blueprint.input(ByHand)
-def apply_by_hand(json_data: ByHand) -> CalibrationRow:
+def apply_by_hand(asked: ByHand) -> Applied:
     """Apply a gain and an offset."""
-    return _apply(
-        json_data, GainOffset(json_data.quantity, json_data.gain, json_data.offset, json_data.signal)
-    )
+    return by_hand.apply_by_hand(store(), asked)
 
 
 @blueprint.post("/calibrations/epa-humidity")
-@blueprint.input(Dated)
-def apply_humidity(json_data: Dated) -> CalibrationRow:
-    """Apply the US EPA's humidity correction for a Plantower's PM2.5."""
-    return _apply(json_data, PlantowerHumidity())
-
-
-def _apply(asked: Dated, correction: Correction) -> CalibrationRow:
-    number = apply_correction(store(), asked.node, correction, since_ms=time_ms(asked.since, ALWAYS_MS))
-    return next(row for row in calibration_rows(store()) if row["id"] == number)
+def apply_humidity(asked: Dated) -> Applied:
+    """Apply the US EPA's formula for a Plantower's PM2.5."""
+    return by_hand.apply_formula(store(), asked)
 
 
 @blueprint.delete("/calibrations/<int:number>")
-@blueprint.output({}, status_code=204)
 def undo_calibration(number: int) -> None:
     """Take a calibration back."""
     overlays.undo_calibration(store(), number, now_ms=now_ms())

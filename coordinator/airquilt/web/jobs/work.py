@@ -14,6 +14,7 @@ from airquilt.store import Store, jobs
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
+    from airquilt.services.calibration.requests import Colocation
     from airquilt.services.exports import ExportRequest
     from airquilt.services.history.answers import Service
     from airquilt.services.placement.plan import Plan
@@ -54,24 +55,10 @@ def try_plan(store: Store, job: Job, plan: "Plan") -> Result:
     return try_plan(store, plan, job.say)
 
 
-def calibrate(
-    store: Store,
-    job: Job,
-    node: str,
-    reference: str,
-    period: tuple[int, int],
-    quantities: list[str],
-    apply: bool,
-) -> Result:
-    from airquilt.services.calibration import apply_trial, trial_row, try_colocation
+def calibrate(store: Store, job: Job, asked: "Colocation") -> Result:
+    from airquilt.services.calibration.colocation import colocate
 
-    job.say(f"Fitting {node} to {reference}.")
-    trials = try_colocation(store, node, reference, *period, quantities)
-    if apply:
-        job.commit()
-    with store.writing():
-        applied = [apply_trial(store, trial) if apply and not trial.refusal else None for trial in trials]
-    return {"trials": list(map(trial_row, trials, applied))}
+    return colocate(store, asked, job.say, job.commit)
 
 
 def evaluate(store: Store, job: Job, quantities: list[str]) -> Result:

@@ -32,7 +32,7 @@ async function draw() {
       "The worst place is ", h("strong", scale.bandOf(worst).label), `, at ${Math.round(worst)}`,
       found.unconfirmed_cells.some((cell) => found.aqi[cell] === worst) ? ", which is unconfirmed. " : ". ",
     ],
-    h("span.quiet", `For the hour from ${when(found.time)}, ${found.timezone}.`),
+    h("span.quiet", `For the hour from ${when(found.time)}, ${found.timezone}.`, found.basis === "uncorrected" && " It rests on uncorrected low-cost sensors."),
   );
 }
 

@@ -20,8 +20,14 @@ export const verdictList = (verdicts) => h("ul.list", verdicts.toReversed().map(
   undo(`verdicts/${verdict.id}`),
 )));
 
+function reach({ since, until, replaced_by: later, in_force: inForce, undone }) {
+  if (!inForce && !undone) return `Calibration ${later} has taken its place.`;
+  if (until) return `It holds ${since ? `from ${when(since)} ` : ""}until ${when(until)}, when calibration ${later} takes over.`;
+  return undone ? "" : `It holds for ${since ? `readings since ${when(since)}` : "all readings"}.`;
+}
+
 export const calibrationList = (calibrations) => h("ul.list", calibrations.toReversed().map((record) => item(
-  [`${quantityName(record.quantity)} of `, nodeLink(record.node, { quantity: record.quantity })],
-  `${record.summary.replace(/\.?$/, ".")} Applied ${when(record.made)} to ${record.since ? `readings since ${when(record.since)}` : "all readings"}.`,
-  record.undone ? badge("Undone") : undo(`calibrations/${record.id}`),
+  [`${record.id}. ${quantityName(record.quantity)} of `, nodeLink(record.node, { quantity: record.quantity })],
+  [record.summary.replace(/\.?$/, "."), record.on_top_of && `It goes on top of calibration ${record.on_top_of}.`, `Applied ${when(record.made)}.`, reach(record)].filter(Boolean).join(" "),
+  record.in_force ? undo(`calibrations/${record.id}`) : badge(record.undone ? "Undone" : "Replaced"),
 )));

@@ -6,6 +6,7 @@ import { airScale } from "../scales.js";
 import { status, waitingFor } from "../status.js";
 import { card, chip, nodeLink, notice, quiet } from "../ui.js";
 import { link } from "../visit.js";
+import { basisBadge } from "./basis.js";
 import { alertText, alertTitle, unconfirmedBadge } from "./words.js";
 
 const MOST_ALERTS = 4;
@@ -19,12 +20,14 @@ export function airCard(nodes) {
   }
   const [scale, typical] = [airScale(status.standard), median(outdoor.map(({ aqi }) => aqi))];
   const worst = outdoor.reduce((most, node) => (node.aqi > most.aqi ? node : most));
+  const raw = outdoor.filter(({ aqi_basis: basis }) => basis === "uncorrected").length;
   const age = now() - ms(worst.aqi_time);
   return h(
     "section.card",
     h(".row.spread", h("h2", age > STALE ? "The latest air" : "The air now"), quiet(when(worst.aqi_time, age > DAY ? undefined : "hour"))),
     h(".lead", chip(typical, scale, "large"), h("div", h("strong", scale.bandOf(typical).label), quiet(`The median AQI of ${count(outdoor.length, "site")}`))),
     h("p", `Highest: ${worst.aqi} at `, nodeLink(worst.name), worst.dominant && `, from ${quantityName(worst.dominant)}`, ". ", worst.aqi_unconfirmed && unconfirmedBadge()),
+    raw > 0 && h("p", basisBadge("uncorrected"), ` at ${raw === outdoor.length ? "all sites" : count(raw, "site")}. `, h("a", { href: link("calibrate") }, "What a reference would give")),
     age > STALE && notice(`That was ${ago(worst.aqi_time)}.`, "warn"),
   );
 }

@@ -3,9 +3,12 @@
 import { INK, plot } from "../charts/plot.js";
 import { h } from "../dom.js";
 import { HOUR, amount, ms, number, period, quantityName, sentence, unit } from "../format.js";
-import { badge, button, notice, quiet, table } from "../ui.js";
+import { badge, button, more, notice, quiet, table } from "../ui.js";
 
-export function trialCard(trial, onapply) {
+const evidence = (trial) => [overlay(trial), h(".columns", scatter(trial), figures(trial))];
+
+/** A `brief` one, among many, folds its evidence away. */
+export function trialCard(trial, onapply, brief = false) {
   const judged = trial.metrics.filter(({ met }) => met != null);
   const met = judged.filter(({ met }) => met).length;
   const verdict = trial.refusal
@@ -17,7 +20,8 @@ export function trialCard(trial, onapply) {
       h("div", h("h2", `${quantityName(trial.quantity)}: ${trial.node} beside ${trial.reference}`), quiet(period(trial.from, trial.to))),
       trial.applied ? badge("Applied", "good") : !trial.refusal && button("Apply", () => onapply(trial), "primary")),
     verdict,
-    trial.hours && [overlay(trial), h(".columns", scatter(trial), figures(trial))],
+    trial.warnings.map((warning) => notice(warning, "warn")),
+    trial.hours && (brief ? more("Charts and figures", evidence(trial)) : evidence(trial)),
   );
 }
 

@@ -3,6 +3,7 @@
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ago, capital, count, inOrder, number, quantityName, unit, when } from "../format.js";
+import { basisBadge } from "../parts/basis.js";
 import { deviceCards } from "../parts/device.js";
 import { mainActions, otherActions } from "../parts/node_actions.js";
 import { nodeChart } from "../parts/node_chart.js";
@@ -80,11 +81,12 @@ export default async function nodePage(root, { node: name, quantity, from, to })
 }
 
 function tile(node, quantity) {
-  const latest = quantity === "aqi" ? { value: node.aqi, flag: node.aqi_unconfirmed && "unconfirmed" } : node.latest[quantity] ?? node.last_hour[quantity];
+  const latest = quantity === "aqi" ? { value: node.aqi, flag: node.aqi_unconfirmed && "unconfirmed", basis: node.aqi_basis } : node.latest[quantity] ?? node.last_hour[quantity];
   return [
     h("span.quiet", quantityName(quantity)),
     h("b", number(latest?.value), h("small", ` ${unit(latest?.unit)}`)),
     latest?.flag && badge(capital(latest.flag), "warn"),
+    basisBadge(latest?.basis),
   ];
 }
 

@@ -54,7 +54,7 @@ function columnsFor(nodes, scale) {
   return [
     ["Node", (node) => nodeLink(node.name), "name", (node) => node.name],
     ["State", health, "", (node) => STATES.indexOf(node.state) - 10 * (node.state === "silent" || node.alerts.length > 0)],
-    ["AQI", (node) => node.aqi != null && [chip(node.aqi, scale), node.aqi_unconfirmed && [" ", unconfirmedBadge()]], "", (node) => -(node.aqi ?? -1)],
+    ["AQI", (node) => node.aqi != null && [chip(node.aqi, scale), node.aqi_unconfirmed && [" ", unconfirmedBadge()], node.aqi_basis === "uncorrected" && h("span.quiet.wide-only", " uncorrected")], "", (node) => -(node.aqi ?? -1)],
     live && ["Last seen", (node) => node.last_seen && ago(node.last_seen), "nowrap", (node) => ms(node.last_seen)],
     live && ["Backlog", (node) => node.backlog != null && number(node.backlog), "wide-only", (node) => -node.backlog],
     live && ["Clock", clockState, "wide-only", (node) => -Math.abs(node.clock_error_s)],

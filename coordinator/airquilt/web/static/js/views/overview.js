@@ -8,6 +8,7 @@ import { cellLayer } from "../map/cells.js";
 import { key, legend } from "../map/legend.js";
 import { networkMap, onPick, pin, showAll } from "../map/network.js";
 import { nodeLayer } from "../map/nodes.js";
+import { basisLine } from "../parts/basis.js";
 import { periodOverview } from "../parts/period_map.js";
 import { pointCard } from "../parts/point.js";
 import { airCard, attentionCard, networkCard } from "../parts/summary.js";
@@ -77,10 +78,11 @@ export default async function overview(root, asked) {
     const shown = view.doubt ? doubtScale(hour.quantity, hour.standard) : scale;
     const halfWidths = () => hour.high.map((high, cell) => (high == null ? null : (high - hour.low[cell]) / 2));
     paintCells(hour.grid, view.doubt ? halfWidths() : hour.mean, shown, hour.unconfirmed_cells);
-    const title = hour.quantity === "aqi" ? hour.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`;
+    const title = (hour.quantity === "aqi" ? hour.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`)
+      + (hour.basis === "uncorrected" ? ", uncorrected" : "");
     fill(legendPlace, legend(shown, view.doubt ? `${title}: the 90% interval` : title));
     const unconfirmed = new Set(hour.unconfirmed_nodes);
-    fill(keyPlace, key([["measured", hour.time > hour.now ? "Node's forecast" : "Measured"], ...KEY, ...(unconfirmed.size ? [["unconfirmed", "Unconfirmed"]] : [])]));
+    fill(keyPlace, key([["measured", hour.time > hour.now ? "Node's forecast" : "Measured"], ...KEY, ...(unconfirmed.size ? [["unconfirmed", "Unconfirmed"]] : [])]), basisLine(hour.stations));
     const values = new Map(Object.entries(hour.nodes));
     return drawNodes(nodes, ({ name, state }) => {
       const value = values.get(name);
