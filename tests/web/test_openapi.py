@@ -71,6 +71,7 @@ def test_answers_have_the_shape_that_the_document_gives(api, app, names):
     """The fuzzer seldom names a real node, quantity and place all at once."""
     schema, node = schemathesis.openapi.from_dict(app.spec), {"node": names["faulty"]}
     plain = ["nodes", "sites", "alerts", "faults", "patterns", "trends", "forecasts/skill", "advice", "map"]
+    plain += ["history", "map/period"]
     place = {key: api.get("node", **node)[key] for key in ("lat", "lon")}
     queries = {path: {} for path in (*plain, "status", "tokens")} | {"node": node, "map/point": place}
     queries |= {"node/series": node | {"quantity": "no2"}, "forecasts": {"quantity": "aqi"}}

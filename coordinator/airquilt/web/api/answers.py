@@ -31,7 +31,9 @@ def answered(service: Service[Request, Found], asked: Request, *, as_is: bool) -
         response.status_code = status
         abort(response)
     finish("history", service, asked)
-    return answered(service, asked, as_is=True)
+    if (found := recall(store(), service, asked, as_is=True)) is None:
+        raise jobs.Busy("newer answers have taken this one's place already; ask again")
+    return found
 
 
 def finish(kind: str, *arguments: object) -> None:
