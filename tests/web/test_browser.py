@@ -18,7 +18,19 @@ from records import deliver, enrol
 from rig import csv_rows
 
 MARKUP = '<img src=x onerror="document.title=1">'
-PAGES = ("", "nodes", "enrol", "alerts", "patterns", "calibrate", "plan", "data", "settings")
+PAGES = (
+    "",
+    "nodes",
+    "enrol",
+    "faults",
+    "alerts",
+    "patterns",
+    "patterns?part=unusual",
+    "calibrate",
+    "plan",
+    "data",
+    "settings",
+)
 
 
 def test_from_an_empty_install_to_a_first_reading_and_confirmed_advice(rig, visit, tmp_path):

@@ -82,7 +82,8 @@ export function spanScale(quantity, values, colours = (BREAKS[quantity] ?? BREAK
   return smooth(colours.map((_, at) => step * (Math.floor(low / step) + at)), colours);
 }
 
-export const daysScale = (values) => spanScale("days", values, POLLUTION, 1);
+/** From none, so that pale always means few. */
+export const daysScale = (values) => spanScale("days", [0, ...values], POLLUTION, 1);
 
 /** For half the width of a 90% interval. */
 export function doubtScale(quantity, standard) {

@@ -40,7 +40,7 @@ export async function cyclesPart(place, { quantity, site }) {
           ariaLabel: "Quantity", onchange: ({ target }) => choose({ quantity: target.value }),
         }),
         suggesting("site", [...new Set(found.sites.map((each) => each.site))], {
-          type: "search", value: site ?? "", placeholder: "All outdoor sites", ariaLabel: "Site", onchange: ({ target }) => choose({ site: target.value }),
+          value: site ?? "", placeholder: "All outdoor sites", ariaLabel: "Site", onchange: ({ target }) => choose({ site: target.value }),
         }),
       )),
       basisNote(found),
@@ -48,8 +48,12 @@ export async function cyclesPart(place, { quantity, site }) {
     ),
     h(
       ".with-side",
-      card("Day by day", quiet("Click a day for its map."), calendar(found, scale), h(".row", legend(scale, `Daily mean ${name}, ${unit(found.unit)}`))),
-      h(".stack", episodesCard(found, 6), roseCard(found)),
+      h(
+        ".stack",
+        card("Day by day", quiet("Click a day for its map."), calendar(found, scale), h(".row", legend(scale, `Daily mean ${name}, ${unit(found.unit)}`))),
+        roseCard(found),
+      ),
+      episodesCard(found),
     ),
   );
 }

@@ -2,7 +2,7 @@
 
 import { answerOrWhyNot } from "../answers.js";
 import { fill, h } from "../dom.js";
-import { DAY, capital, count, duration, iso, ms, quantityName, sentence, when } from "../format.js";
+import { DAY, capital, duration, iso, ms, quantityName, sentence, when } from "../format.js";
 import { select } from "../forms.js";
 import { askedPeriod, periodControl } from "../period.js";
 import { badge, button, heading, nodeLink, quiet, table } from "../ui.js";
@@ -33,7 +33,7 @@ export default async function faultsPage(root, { kind = "" }) {
     remember("faults", { kind: chosen });
     fill(results, rows.length ? table(COLUMNS, rows.slice(0, most)) : quiet("None in this period."), rows.length > most && h(".row", button("Show more", () => draw(chosen, most + PAGE))));
   };
-  const kinds = [["", `All ${count(found.length, "finding")}`], ...[...byKind].map(([name, { length }]) => [name, `${capital(name)} (${length})`])];
+  const kinds = [["", `Any kind (${found.length})`], ...[...byKind].map(([name, { length }]) => [name, `${capital(name)} (${length})`])];
   fill(place, h("section.card", found.length > 0 && h(".row", select("kind", kinds, byKind.has(kind) ? kind : "", { ariaLabel: "Kind", onchange: ({ target }) => draw(target.value) })), results));
   draw(kind);
 }
