@@ -20,6 +20,7 @@ NO_REFERENCE_DATA = "needs the reference data in ../shared"
 ON_BOTH_DATABASES = {
     "test_alerts",
     "test_delivery",
+    "test_import_revisions",
     "test_import_undo",
     "test_local_air",
     "test_publishing",

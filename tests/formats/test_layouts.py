@@ -303,6 +303,17 @@ EXPORTS = {
         "1,Quay,2024-05-06T07:00:00.000,61,9\n2,Quay,2024-05-06T08:00:00.000,63,11\n",
         "Quay", HOURS, HOUR, {"file": {F: (61, 63), PM10: (9, 11)}}, options={"timezone": "UTC"},
     ),
+    "influxdb": Export(
+        "an InfluxDB query",
+        "#default,_result,,,,,,\n,result,_start,_stop,_time,_value,_field,node\n"
+        + "".join(f",,2024-05-01T00:00Z,2024-06-01T00:00Z,2024-05-06T0{h}:00:00Z,{h},pm25,Quay\n" for h in (7, 8)),
+        "Quay", HOURS, HOUR, {"file": {PM25: (7, 8)}},
+    ),
+    "meteostat": Export(
+        "a Meteostat download",
+        "time,temp,rhum,prcp,wdir,wspd\n2024-05-06T07:00Z,,,,,14\n2024-05-06T08:00Z,,,,,18\n",
+        "quay", HOURS, HOUR, {"file": {"wind_speed (km/h)": (14, 18)}},
+    ),
     "array of things": Export(
         "an Array of Things archive",
         "timestamp,node_id,subsystem,sensor,parameter,value_raw,value_hrf\n"

@@ -131,6 +131,22 @@ SHAPES = {
         {},
         TWO,
     ),
+    "a mark by its cells": (
+        f"time,site,pm25,x\n{T7},a,4.5,Valid\n{T8},a,6,Valid\n{T8},b,5,Invalid\n",
+        {},
+        TWO,
+    ),
+    "a column that says invalid": (
+        f"time,site,pm25,invalid\n{T7},a,4.5,0\n{T8},a,6,0\n{T8},b,5,1\n",
+        {},
+        TWO,
+    ),
+    "as programs print dates": (
+        "time,site,pm25Value\nMon May  6 07:00:00 UTC 2024,a,4.5\n"
+        "Mon May 06 2024 09:00:00 GMT+0100 (British Summer Time),a,6\n",
+        {},
+        TWO,
+    ),
     "marks that are listed": (
         f"time,site,pm25,flag\n{T7},a,4.5,A\n{T8},a,6,B\n{T8},b,5,X\n",
         {"invalid": ["x"]},
@@ -222,6 +238,8 @@ def test_as_a_spreadsheet_in_another_locale_saves_it(read, shape, stamp):
             "may hold the values",
             {"columns": {"low": "value"}},
         ),
+        (minutes("pm25,quality", lambda n: "90,Bad"), "mark 'Bad' may mean", {"invalid": ["none"]}),
+        (minutes("pm25,pm25_ugm3", lambda n: "4,5"), "both hold pm25", {"columns": {"#4": "pm25"}}),
         (minutes("no2 (V)", str), "cannot be in 'V'", {"columns": {"no2 (V)": "no2_raw (V)"}}),
         (
             "date, pm25, pm10\n2024/2/1, 150, 160\n2024/2/2, 153, \n",
@@ -257,6 +275,10 @@ def test_what_is_set_aside_is_said(read):
     assert ("a", "07:02", 60, "humidity (%)") not in found
     for said in ("no analysis reads: 'fog'", "pm10 is taken as PM1.0", "failed read: 1, on line 4"):
         assert said in " ".join(notes)
+
+
+def test_an_index_in_a_long_table_is_no_concentration(read):
+    assert {key[3] for key in read(minutes("pollutant,AQI", lambda n: "PM2.5,50"))} == {"pm25_aqi"}
 
 
 def test_a_last_number_that_is_cut_and_a_first_fix_that_strays(read, tmp_path):

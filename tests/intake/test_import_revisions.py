@@ -6,7 +6,7 @@ from airquilt.intake.files import at_stake, import_file, import_rows, undo_impor
 from airquilt.services import exports
 from airquilt.store import network
 from airquilt.store.readings import Selection
-from airquilt.store.retention import thin_before
+from airquilt.store.retention import delete_before, thin_before
 from airquilt_agent.protocol.errors import InputError
 
 PROVISIONAL = ["10,30,ok", "11,31,ok", "12,32,ok", "500,33,ok"]
@@ -66,6 +66,14 @@ def test_ratified_data_replaces_provisional_data_and_can_be_undone(store, write)
     undo_import(store, report["number"])
     assert (stored(store), stored(store, "hourly")) == before
     assert undo_import(store, first)["removed_stations"] == ["a"]
+
+
+def test_what_retention_has_deleted_is_not_brought_back(store, write):
+    import_file(store, write(PROVISIONAL))
+    number = import_file(store, write(RATIFIED), revise=True)["number"]
+    delete_before(store, 30_000)
+    undo_import(store, number)
+    assert stored(store) == []
 
 
 def test_choices_are_recalled_by_the_headings_until_the_import_is_undone(store, write):

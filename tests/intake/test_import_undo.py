@@ -5,7 +5,7 @@ import pytest
 from airquilt.core.times import HOUR_MS
 from airquilt.intake.files import import_file, undo_import
 from airquilt.quality.verdicts import pass_verdict
-from airquilt.store import flags, network
+from airquilt.store import flags, jobs, network, overlays
 from airquilt.store.network import Site
 from airquilt_agent.protocol.errors import InputError
 from records import START, deliver, enrol, hourly
@@ -59,3 +59,11 @@ def test_a_node_that_waits_for_readings_of_its_own_outlasts_an_undo(store, bring
     network.deploy(store, network.add_station(store, "a", now_ms=0, source=source), Site("a"), at_ms=0)
     assert undo_import(store, bring(2)["number"])["removed_stations"] == []
     assert [node.name for node in network.nodes(store)] == ["a"]
+
+
+def test_a_calibrated_station_and_the_evaluation_of_its_readings_go_with_them(store, bring):
+    number = bring(2)["number"]
+    overlays.add_calibration(store, "a", "pm25", "{}", "", start_ms=0, fitted_ms=None, now_ms=0)
+    jobs.end(store, jobs.add(store, "evaluate", now_ms=0), "done", "Done.", "{}", now_ms=0)
+    assert undo_import(store, number)["removed_stations"] == ["a"]
+    assert [*network.nodes(store), *overlays.calibrations(store), *jobs.listing(store, now_ms=0)] == []

@@ -33,14 +33,14 @@ _NAMES = {
     "zwaveldioxide, dwutlenek siarki, 二氧化硫, 아황산가스",
     "temperature": "air temp, amb temp, ambient temp, ambient temperature, atmp, tmp, temperatur, lufttemperatur, "
     "temperatura, temperatuur, teplota, температура, 温度, 溫度, 气温, 気温, 기온",
-    "humidity": "rhum, humid, humi, rel hum, rel humidity, air humidity, feuchte, feuchtigkeit, luftfeuchte, "
-    "luftfeuchtigkeit, relative feuchte, relative luftfeuchte, humedad, humedad relativa, humidité, "
+    "humidity": "rhum, humid, humi, rel hum, rel humid, rel humidity, air humidity, feuchte, feuchtigkeit, "
+    "luftfeuchte, luftfeuchtigkeit, relative feuchte, relative luftfeuchte, humedad, humedad relativa, humidité, "
     "humidité relative, umidità, umidità relativa, umidade, umidade relativa, luchtvochtigheid, wilgotność, "
     "влажность, 湿度, 相对湿度, 相對濕度, 습도",
     "pressure": "press, pres, baro, barometer, bp, surface pressure, station pressure, druck, luftdruck, presión, "
     "presión atmosférica, pression, pressione, pressão, luchtdruk, ciśnienie, давление, 气压, 氣壓, 気圧",
     "light": "lux, luminosity, helligkeit, luz, luminosité, 照度",
-    "noise": "leq, laeq, noise leq, noise laeq, sound, sound pressure, spl, lärm, schallpegel, ruido, bruit, "
+    "noise": "leq, laeq, dba, noise leq, noise laeq, sound, sound pressure, spl, lärm, schallpegel, ruido, bruit, "
     "rumore, geluid, hałas, шум, 噪声, 噪音",
     "wind_speed": "ws, wspd, wspm, wind spd, windgeschwindigkeit, velocidad del viento, velocidad viento, "
     "vitesse du vent, velocità del vento, velocidade do vento, windsnelheid, prędkość wiatru, 风速, 風速, 풍속",
@@ -74,21 +74,22 @@ _CHIP = re.compile(
 )
 _CHIP_IN_FULL = {"sds": "sds011", "pms": "pms5003"}
 _FILLER = re.compile(
-    r"\b(?:concentrations?|conc|mass|weight|mean|avg|average|level|hourly|daily|value|measured|env|2 ?m|10m)\b"
+    r"\b(?:concentrations?|conc|mass|weight|mean|avg|average|level|hourly|daily|value|measured|"
+    r"env|standard|outdoor|outside|ambient|2 ?m|10m)\b"
 )
 _PARTICLE_WORDS = re.compile(
     r"particulate matter|particulas|particules|particolato|feinstaub|fijnstof|fijn stof|pył zawieszony|\bmp(?= ?\d)|"
     r"^pm(?=.*[uμ]m$)"
 )
 _HOUSEKEEPING = re.compile(
-    r"(?:index|row|nr|unnamed \d+|index level \d|samples|(?:min|max) (?:micro|cycle)|interval|uptime.*|"
+    r"(?:index|row|record|nr|unnamed \d+|index level \d|samples|(?:min|max) (?:micro|cycle)|interval|uptime.*|"
     r"mem(?:ory)?|mac address|firmware.*|software.*|hardware|version|boot(?: ?count)?|f ?cnt|objectid|(?:.* )?id|"
     r"(?:dur|ratio)p\d)?"
 )
 # Measurements that are known for what they are, though nothing here analyses them.
 _UNANALYSED = re.compile(
     r"(?:e?co2|no|nox|nh3|h2s|ch4|t?vocs?|benzene|c6h6|batt(?:ery)?|rssi|signal|dew ?point|rain(?:fall)?|"
-    r"precipitation|pm4|.* (?:raw|aqi|count))\b.*"
+    r"precipitation|pm4)\b.*"
 )
 
 
@@ -162,7 +163,8 @@ def recognise(name: str) -> Alias | None:
     for text, unit in _readings_of(name.strip()):
         if quantity := _quantity(words(text), unit, chip):
             return Alias(quantity, unit, _CHIP_IN_FULL.get(chip, chip))
-    return None
+    apart = re.sub(r"(?<=[a-z\d])(?=[A-Z][a-z])", " ", name)  # As `pm25Value`.
+    return None if apart == name else recognise(apart)
 
 
 def label_for(name: str, unit: str = "") -> Label | None:
@@ -186,4 +188,7 @@ def is_housekeeping(name: str) -> bool:
 
 def is_unanalysed(name: str) -> bool:
     """Whether a name is plainly that of something other than our quantities, such as CO2 or a battery."""
-    return bool(_UNANALYSED.fullmatch(words(name)))
+    quantity, _, kind = words(name).rpartition(" ")
+    return bool(
+        _UNANALYSED.fullmatch(words(name)) or (kind in ("raw", "aqi", "count") and recognise(quantity))
+    )

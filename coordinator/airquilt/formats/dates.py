@@ -58,6 +58,8 @@ _STAMP = re.compile(
 _TIDYING = [
     (re.compile(pattern), tidy)
     for pattern, tidy in (
+        (r" \([a-z ]+\)$", ""),  # JavaScript adds the zone's name.
+        (r"^(\w{3} \w{3} \d+) (\d+:\d\d:\d\d(?: \w+)?) (\d{4})$", r"\1 \3 \2"),  # As `date` prints it.
         (r"^\d{4}-\d\d$", r"\g<0>-01"),
         (r"(?<=\d)(st|nd|rd|th)\b| de(?= )", ""),
         (r"^(\d+) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일] ?", r"\1-\2-\3 "),
@@ -190,7 +192,7 @@ def _parse(cell: str, *, unix: bool | None = None) -> _Stamp | None:
 
 
 def is_date(cell: str) -> bool:
-    return 4 < len(cell) < 60 and any(map(str.isdigit, cell)) and _parse(cell) is not None
+    return 4 < len(cell) < 90 and any(map(str.isdigit, cell)) and _parse(cell) is not None
 
 
 def is_clock(cell: str) -> bool:

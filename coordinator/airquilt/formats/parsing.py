@@ -17,11 +17,11 @@ from airquilt.formats.plan import Measure, Plan
 from airquilt.formats.positions import degrees
 from airquilt.formats.series import Described, Describer, Series
 from airquilt.formats.station_index import StationIndex
-from airquilt.formats.table import BadCell, Column, Slab, Table, bare
+from airquilt.formats.table import BadCell, Column, Slab, Table
 from airquilt.formats.time_columns import Stamp
 from airquilt.formats.timeline import Clock
 from airquilt_agent.protocol.errors import InputError
-from airquilt_agent.protocol.quantities import QUANTITIES, Label, quantity_named
+from airquilt_agent.protocol.quantities import QUANTITIES, Label, LabelError, parse_label
 
 _WINDS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
 _COMPASS = {point: f"{at * 225}e-1" for at, point in enumerate(_WINDS)}
@@ -48,6 +48,14 @@ def _interleaved(columns: Sequence[Column]) -> Column:
     return Column(
         merged.distinct, merged.codes[(np.column_stack([c.codes for c in columns]) + starts).ravel()]
     )
+
+
+def _is_plain(heading: str) -> bool:
+    """Whether it would mean one of our quantities even if it were stored as it is written."""
+    try:
+        return parse_label(heading).quantity in QUANTITIES
+    except LabelError:
+        return True
 
 
 class Parser:
@@ -87,16 +95,22 @@ class Parser:
         """Of two columns of one quantity, the second keeps its own name or gets a channel of its own."""
         taken: dict[tuple[str, str, str], str] = {}
         loose = [
-            not facts.get("said") and not quantity_named(bare(facts["heading"])) for facts in self._facts
+            not (self._layout.title or "said" in facts or _is_plain(facts["heading"]))
+            for facts in self._facts
         ]
-        for at in sorted(range(len(loose)), key=lambda at: loose[at] and not self._layout.title):
+        # Of a Plantower's two workings, the one for the atmosphere goes before the `standard` one.
+        ranks = [
+            wide + (wide and "standard" in facts["words"])
+            for wide, facts in zip(loose, self._facts, strict=True)
+        ]
+        for at in sorted(range(len(ranks)), key=ranks.__getitem__):
             facts, one = self._facts[at], self.columns[at]
             if "name" not in facts or one.series.label is None:
                 continue
             station, channel, (quantity, _) = one.series.station, one.series.channel, one.series.label
             first, number = taken.get((station, channel, quantity)), 1
             if first and quantity in QUANTITIES and not (self._layout.title or "said" in facts):
-                if loose[at] and quantity_named(bare(first)):  # As `pm25 avg` beside `pm25`.
+                if loose[at]:  # As `pm25 avg` beside `pm25`.
                     facts["own"] = "yes"
                     self.columns[at] = self._describe(facts, self._table.heading_line)
                     continue

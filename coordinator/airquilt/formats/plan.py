@@ -32,7 +32,8 @@ ROLES: tuple[str, ...] = (
 ROLES += (*COMPANIONS, IGNORE)
 
 _HOUR = re.compile(r"(?i)(?:h|hr|hour|hora)?[ _]?(\d\d?)(?::00){0,2}(?: ?[h时時])?")
-_STATISTIC = re.compile(r"(?i)min|max|mean|median|average|avg|std|count|sum|\bsd\b|\bvalue")
+_STATISTIC = re.compile(r"(?i)aqi|index|min|max|mean|median|average|avg|std|count|sum|\bsd\b|\bvalue")
+_VERDICT = re.compile(r"(?i)(?:in|not )?valid")
 _IN_TENTHS = re.compile(r"(?i)^pm[\W_]*(100?)(?![\W_]?\d)")
 
 
@@ -179,6 +180,11 @@ class _Planner:
         beside = {at: role for role in COMPANIONS for at in self._named(role)}
         self._take(*beside)
         beside |= self._named_after_a_column()
+        if marked := [
+            at for at in self._free if at not in beside and any(map(_VERDICT.fullmatch, self._filled(at)))
+        ]:
+            beside |= dict.fromkeys(marked, "status")
+            self._take(*marked)
         others = [at for at in self._free if at not in beside and not is_housekeeping(self._headings[at])]
         others += [at for at, said in self._said.items() if said.casefold() not in ROLES]
         known = any(recognise(self._said.get(at, self._headings[at])) for at in others)
@@ -259,6 +265,8 @@ class _Planner:
             remark = heading.removeprefix(bare(heading))[1:-1].removeprefix("in ")
             if remark and (unit_for(remark) or not station):
                 facts["unit"], heading = remark, bare(heading)
+            if not station and re.search(r"\b(?:aqi|index)\b", words(heading)):
+                facts["unit"] = "AQI"
             if station and len({one.get("station") for one in self._stated[1:]}) < 2:
                 facts["station"] = heading
         if not facts.get("unit") and (unit := next(map(unit_after, self._filled(column)), "")):

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.faults.findings import IN_USE
 from airquilt.core.questions import Question
 from airquilt.core.sensor_models import model_name
 from airquilt.core.times import DAY_MS, HOUR_MS
@@ -22,7 +21,6 @@ from airquilt.formats.positions import degrees, first_mistake
 from airquilt.formats.table import BadCell, bare
 from airquilt_agent.protocol.quantities import (
     GASES,
-    QUANTITIES,
     Label,
     LabelError,
     make_label,
@@ -36,7 +34,7 @@ UNSURE = "?"  # As a `usual_unit`: even a quantity that has a default unit must 
 _YES = ("yes", "y", "true", "t", "1", "indoor", "inside")
 _PERIOD = re.compile(r"(\d*) ?(?:(s|sec\w*)|(min\w*)|(h|hrs?|hour\w*|g|stunden?|horas?)|d|days?|daily)\b.*")
 _INVALID = re.compile(
-    r"(?:invalid|not valid|bad|missing|err|fault|fail|calib|maint|suspect|reject|no data|warm ?(?:ing )?up|"
+    r"(?:invalid|not valid|missing|err|fault|fail|calib|maint|suspect|reject|no data|warm ?(?:ing )?up|"
     r"ungultig|no valido|non valid).*|cal|span|zero"
 )
 _VALID = re.compile(r"(?:valid|good|ok|pass|verif|ratif|provis|prelim|normal|gultig).*|v|p|r|0|false|none|")
@@ -145,7 +143,7 @@ class Describer:
             if not facts["quantity"]:
                 facts |= {
                     "skip": f"rows of {facts['entity']}, whose name ends in no known quantity",
-                    "quantity": "?",
+                    "quantity": "unknown",
                 }
         if facts.get("note"):
             self.notes[facts["note"]] = None
@@ -171,9 +169,10 @@ class Describer:
             return Described(
                 series, "", f"values of {facts.get('quantity') or facts.get('name')} in {facts.get('unit')}"
             )
-        flag = facts.get("flag", "").casefold()
-        if self._in_use_only and flag not in (*IN_USE, UNASSIGNED, UNDATED):
-            skip = f"rows flagged {flag!r}"
+        if self._in_use_only and (flag := facts.get("flag", "").casefold()):
+            from airquilt.analysis.faults.findings import IN_USE  # Its package is slow to load.
+
+            skip = skip if flag in (*IN_USE, UNASSIGNED, UNDATED) else f"rows flagged {flag!r}"
         invalid, unknown = self._judge(facts)
         return Described(series, skip, invalid, None if invalid else question or unknown)
 
@@ -196,6 +195,7 @@ class Describer:
                 folded in self._invalid
                 or _INVALID.fullmatch(words(mark))
                 or (role == "validity" and _FALSE.fullmatch(folded))
+                or (role != "status" and folded == "bad")
             ):
                 return f"values marked {mark[:30]!r}", None
             if (
@@ -204,7 +204,7 @@ class Describer:
                 or (role == "validity" and (mark.isdigit() or folded in _YES))
             ):
                 continue
-            if role != "status":
+            if role != "status" or folded == "bad":  # That may be said of the air.
                 hint = f"with each mark that means so, such as '{mark[:30]}', or with 'none'"
                 question = Question(
                     f"the quality mark {mark[:30]!r} may mean that a value is invalid", "invalid", hint, mark
@@ -233,7 +233,7 @@ class Describer:
         alias = recognise(name) or (recognise(f"{name} ({unit})") if unit_for(unit) else None)
         chip = (recognise(written) or alias or Alias("")).chip
         try:
-            if "own" in facts and parse_label(name).quantity not in QUANTITIES:
+            if "own" in facts:
                 return parse_label(name), "", None
             if alias is None or "suffix" in facts:
                 return (

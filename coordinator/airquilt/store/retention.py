@@ -170,7 +170,7 @@ def delete_before(store: Store, day: int) -> None:
             with store.writing() as sql:
                 if not sql.execute(query, (day, ROWS_PER_COMMIT)).rowcount:
                     break
-        for table in ("hours", "day_series", "long_means", "flags", "unexamined"):
+        for table in ("hours", "day_series", "long_means", "flags", "unexamined", "superseded"):
             for (old,) in store.sql.execute(
                 f"SELECT DISTINCT day FROM {table} WHERE day < ?", (day,)
             ).fetchall():
