@@ -166,7 +166,11 @@ def test_the_report_stands_alone_and_keeps_names_as_text(city, limits):
     html = run(city, "report", "--limits", limits, "--areas", city / "areas.geojson", "--place", HOSTILE)
     assert "<h1>Air quality in =1+1&lt;script&gt;, 2023</h1>" in html
     assert not re.search(r"<script|src=|https?:|\bnan\b|\bNone\b", html)
-    assert "East had the highest estimated NO₂ of 2 districts." in html
+    assert "The estimated NO₂ was highest in East, but the order of districts is uncertain." in html
+    assert (
+        "At the typical site, NO₂ was 4.3 times the yearly level that WHO advises" in html
+        or limits == "us-2024"
+    )
     if limits == "eu-2008":
         assert "NO₂ exceeded the yearly EU limit (40\xa0µg/m³) at 3 of 6 sites." in html
 

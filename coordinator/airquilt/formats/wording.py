@@ -18,25 +18,18 @@ def unit_of(unit: str) -> str:
     return UNITS.get(unit, unit)
 
 
-def figure(value: float | None) -> str:
+def figure(value: float | None, unit: str = "") -> str:
     """As many decimals as a reader has use for. A count has none."""
     if value is None:
         return "–"
     size = abs(value)
-    decimals = (
-        0
-        if isinstance(value, int) or size >= 100 or not size
-        else 1
-        if size >= 1
-        else 2
-        if size >= 0.1
-        else 3
-    )
+    whole = isinstance(value, int) or size >= 100 or not size
+    decimals = 0 if whole else 1 if size >= 1 or unit == "°C" else 2 if size >= 0.3 else 3
     return f"{value:,.{decimals}f}"
 
 
 def amount(value: float | None, unit: str) -> str:
-    return f"{figure(value)}\N{NO-BREAK SPACE}{unit_of(unit)}"
+    return f"{figure(value, unit)}\N{NO-BREAK SPACE}{unit_of(unit)}"
 
 
 def level(value: float, unit: str) -> str:

@@ -134,7 +134,8 @@ def daily(days: Times, values: Floats, unit: str, limit: Threshold | None, *, fr
         level = axis.of(limit.value)
         parts += [
             line(LEFT, level, width, level, INK, stroke_dasharray="4 3"),
-            text(width / 2, level - 4, limit.label, look="halo"),
+            line(width - 24, 6, width, 6, INK, stroke_dasharray="4 3"),
+            text(width - 30, 9, limit.label, "end"),
         ]
     return drawing(width, height, f"Each day, in {unit}", parts)
 

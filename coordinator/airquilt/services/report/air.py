@@ -3,11 +3,12 @@
 import calendar
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import median
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from airquilt.analysis.limits import Limit
+from airquilt.analysis.limits import LIMIT_SETS, Limit
 from airquilt.analysis.statistics.air import judged_statistic
 from airquilt.analysis.statistics.verdicts import ALONE_ABOVE
 from airquilt.core.times import as_datetime
@@ -48,6 +49,7 @@ ABOUT = {
 }
 KINDS = {"year": "yearly", "season": "peak-season", "day": "daily", "8h": "8-hour", "hour": "hourly"}
 EPISODES = 3
+WHO, CLEARLY_ABOVE = LIMIT_SETS["who-2021"], 1.1
 
 
 def limits_of(subject: Subject) -> list[Limit]:
@@ -91,6 +93,8 @@ def _outcome(subject: Subject, limit: Limit) -> str:
     if over or met:
         outcome = f"was {'exceeded' if over else 'met'} at {share_of_sites(over or met, whole)}"
         sentence = f"{named} {outcome}{'; ' * bool(rest)}{listed(rest)}."
+        if subject.rows[f"{judged_statistic(limit)}_3_years"] or (limit.years > 1 and limit.allowed is None):
+            sentence += " It is judged together with the years before."
     else:
         lack = "three years of" if limit.fewest_years > 1 else "enough"
         sentence = f"{named} cannot be judged, since no site has {lack} data."
@@ -130,8 +134,7 @@ def pollutant_findings(subjects: Sequence[Subject]) -> Iterator[Finding]:
             ]
             detail = [_extremes(subject, first), *[f"It also exceeded {listed(others)}."] * bool(others)]
             if unknown := found["too little data"]:
-                rest = "The other" if unknown + found["exceeded"] == found.total() else "Another"
-                detail.insert(0, f"{rest} {unknown:,} had too little data to tell.")
+                detail.insert(0, f"There is too little data to tell at {count(unknown, 'more site')}.")
             yield Finding(
                 f"{capital(subject.name)} exceeded {_named(subject, first)} ({terms(subject, first)}) "
                 f"at {share_of_sites(found['exceeded'], found.total())}.",
@@ -158,6 +161,24 @@ def pollutant_findings(subjects: Sequence[Subject]) -> Iterator[Finding]:
             else f"there is no {limits.short_title} {limits.noun} for it"
         )
         yield Finding(f"{capital(subject.name)} showed no breach, but {why}.", _extremes(subject, None))
+
+
+def health_finding(subjects: Sequence[Subject]) -> Iterator[Finding]:
+    """A legal limit that is met says little of health, so every report has WHO's yearly levels too."""
+    ratios, levels = [], []
+    for subject in subjects:
+        guideline, means = WHO.limit(subject.quantity, "year"), subject.comparable("mean")
+        captures = subject.comparable("capture").values()
+        if guideline and means and subject.scope.span.is_a_year and median(captures) >= 100 * WHO.capture:
+            typical = median(means.values())
+            if (times := typical / subject.factor / guideline.level) >= CLEARLY_ABOVE:
+                ratios.append(f"{subject.name} {'was ' * (not ratios)}{times:.1f} times")
+                levels.append(f"{subject.amount(typical)} of {subject.name}")
+    if ratios:
+        yield Finding(
+            f"At the typical site, {listed(ratios)} the yearly level that WHO advises for health.",
+            f"It averaged {listed(levels)}.",
+        )
 
 
 def _dates(episode: WorstEpisode, zone: str) -> str:

@@ -163,7 +163,7 @@ def _cell(row: StatisticRow | None) -> str | Cell:
     if row is None or row.value is None:
         return "–"
     value = row.value if row.unit in ("days", "hours", "periods") else float(row.value)
-    text = f"{value:.0f}%" if row.statistic == "capture" else figure(value)
+    text = f"{value:.0f}%" if row.statistic == "capture" else figure(value, row.unit)
     aside = (
         "" if row.low is None or row.high is None else f"({figure(float(row.low))}–{figure(float(row.high))})"
     )

@@ -8,7 +8,7 @@ from airquilt.formats.report.charts import Mark, Threshold
 from airquilt.formats.report.maps import Ground
 from airquilt.formats.wording import capital, figure, level, unit_of
 from airquilt.services.report import drawings
-from airquilt.services.report.subject import Subject
+from airquilt.services.report.subject import Subject, share_of_sites
 from airquilt.services.statistics.exposure import AreaExposure, Ranged, Ranking, verdict_on, worst_first
 
 MOST_ROWS = 40
@@ -36,16 +36,19 @@ def people_findings(subject: Subject, ranking: Ranking) -> Iterator[Finding]:
     limits = subject.scope.limits
     if len(districts := _ranked(ranking, "district")) > 1:
         (worst, high), (best, low) = districts[0], districts[-1]
-        rivals = int(worst.rank.high) - 1 if worst.rank else 0
+        highest, lowest = (subject.amount(subject.factor * each.value) for each in (high, low))
         if high.low <= low.high:
-            doubt = "The differences between districts are within the map's uncertainty."
+            yield Finding(
+                f"The estimated {subject.name} was highest in {worst.name}, but the order of districts is uncertain.",
+                f"The estimates ran from {lowest} in {best.name} to {highest}, and their intervals overlap.",
+            )
         else:
-            doubt = f"Within the map's uncertainty, {rivals:,} of the others could be as high." * bool(rivals)
-        yield Finding(
-            f"{worst.name} had the highest estimated {subject.name} of {len(districts):,} districts.",
-            f"Its mean was {subject.amount(subject.factor * high.value)}, against "
-            f"{subject.amount(subject.factor * low.value)} in {best.name}, the cleanest. {doubt}",
-        )
+            rivals = int(worst.rank.high) - 1 if worst.rank else 0
+            yield Finding(
+                f"{worst.name} had the highest estimated {subject.name} of {len(districts):,} districts.",
+                f"Its mean was {highest}, against {lowest} in {best.name}, the cleanest."
+                + f" Within the map's uncertainty, {rivals:,} of the others could be as high." * bool(rivals),
+            )
     for city, _ in _ranked(ranking, "city"):
         annual = limits.limit(subject.quantity, "year")
         if annual and city.people_over and city.population:
@@ -70,7 +73,7 @@ def people_findings(subject: Subject, ranking: Ranking) -> Iterator[Finding]:
         yield Finding(
             f"Of the {what} that were assessed, {worst.name} had the highest estimated {subject.name}.",
             f"Its mean was {subject.amount(subject.factor * mean.value)}."
-            + f" The estimate was above the yearly {limits.noun} at {above:,} of the {len(places):,}."
+            + f" The estimate was above the yearly {limits.noun} at {share_of_sites(above, len(places), 'place')}."
             * (ranking.edge is not None and ranking.is_annual),
         )
 
@@ -100,7 +103,9 @@ def _listing(subject: Subject, ranking: Ranking, kind: str) -> Iterator[Listing]
             _between(area.days_over) for area, _ in ranked
         ]
     if any(area.population for area, _ in ranked):
-        columns["People"] = [figure(area.population and round(area.population)) for area, _ in ranked]
+        columns["People"] = [
+            "–" if area.population is None else _people(area.population) for area, _ in ranked
+        ]
         if ranking.limit:
             columns["People above the yearly " + subject.scope.limits.noun] = [
                 _between(area.people_over and _rounded(area.people_over)) for area, _ in ranked

@@ -7,7 +7,7 @@ import numpy as np
 
 from airquilt.analysis.history.averages import network_mean
 from airquilt.analysis.model import Floats, Times
-from airquilt.formats.wording import amount, name_of
+from airquilt.formats.wording import amount, count, name_of
 from airquilt.services.history.mean_map import MeanMap
 from airquilt.services.history.summary import Summary
 from airquilt.services.statistics.rows import StatisticRow
@@ -88,7 +88,9 @@ def site(name: str) -> str:
     return f"site {name}" if name[:1].isdigit() else name
 
 
-def share_of_sites(part: int, whole: int) -> str:
+def share_of_sites(part: int, whole: int, noun: str = "site") -> str:
     if part == whole:
-        return "the one site" if whole == 1 else "both sites" if whole == 2 else f"all {whole:,} sites"
-    return f"{part:,} of {whole:,} sites"
+        return (
+            f"the one {noun}" if whole == 1 else f"both {noun}s" if whole == 2 else f"all {whole:,} {noun}s"
+        )
+    return f"{f'{part:,}' if part else 'none'} of {count(whole, noun)}"

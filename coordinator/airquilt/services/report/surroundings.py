@@ -25,7 +25,7 @@ def _noise_finding(noise: Subject, statistic: str) -> Finding:
     if found["exceeded"]:
         claim = f"{what} exceeded {guideline} at {share_of_sites(found['exceeded'], found.total())}."
         if any(row.verdict == "exceeded" and row.note for row in noise.rows[statistic].values()):
-            detail += " The record has gaps, but even silence in all of them would not change this."
+            detail += " The verdicts would stand even if all the missing hours had been silent."
     elif found["met"]:
         claim = f"{what} met {guideline} at {share_of_sites(found['met'], found.total())}."
     else:

@@ -83,7 +83,7 @@ def site_rows(
                 np.flatnonzero(sites.indoor).tolist(), "indoors, where the limit does not apply"
             )
         numbers = (
-            list(map(number, np.broadcast_to(each, len(sites)).tolist()))
+            list(map(number, each.tolist())) if isinstance(each, np.ndarray) else [number(each)] * len(sites)
             for each in (figure.value, figure.limit, figure.low, figure.high)
         )
         columns.append((figure, notes, list(zip(*numbers, verdicts.tolist(), raised.tolist(), strict=True))))
