@@ -256,3 +256,12 @@ def test_a_site_s_nodes_make_one_record_in_which_a_reference_prevails(tmp_path):
 
         assert mean(0) == ("square", 30, "indicative uncorrected")
         assert mean(1) == ("square", 40, "")
+
+
+def test_an_open_start_begins_with_the_first_reading_and_not_in_the_year_before(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        enrol(store, "a")
+        deliver(store, "a", {"pm10": [10, 20, 30]}, start=START - 7 * 24 - 1)
+    run(tmp_path, "config", "timezone", "Europe/Madrid")
+    found = stats(tmp_path, "--to", "2022-01-01T03:00")
+    assert (found["a", "pm10", "capture"]["value"], found["a", "pm10", "mean"]["value"]) == ("100", "20")

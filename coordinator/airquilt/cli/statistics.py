@@ -154,6 +154,8 @@ def report(
     with progress() as doing:
         found = write_report(store, request, doing)
     sys.stdout.write(found.html)
+    for note in found.notes:
+        say(note)
 
 
 @click.command()

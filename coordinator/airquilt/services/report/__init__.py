@@ -34,6 +34,7 @@ ALWAYS_IN_FULL = ("pm25", "pm10", "no2", "o3")  # The others get drawings only w
 FEWEST_TO_MAP = 3
 RANKED_POLLUTANTS = 2
 STREET_POINTS = 6000
+UNRANKED = "The districts and places are not in the report, since no pollutant's map covers them."
 WHOLE = 0.9  # Readings on fewer of the period's days than this are mentioned on the first page.
 
 
@@ -51,6 +52,7 @@ class ReportRequest(Struct, frozen=True):
 class Report(Struct):
     file_name: str
     html: str
+    notes: list[str]
 
 
 def write_report(store: Store, request: ReportRequest, say: Say) -> Report:
@@ -81,7 +83,8 @@ def write_report(store: Store, request: ReportRequest, say: Say) -> Report:
         footer=f"Made with airquilt {__version__} from the network's own readings.",
     )
     name = scope.span.year or "-to-".join(map(str, scope.span.dates))
-    return Report(f"airquilt-report-{name}.html", render(document))
+    unranked = bool(areas) and all(section.title != people.TITLE for section in sections)
+    return Report(f"airquilt-report-{name}.html", render(document), [UNRANKED] * unranked)
 
 
 def _in_full(subject: Subject) -> bool:

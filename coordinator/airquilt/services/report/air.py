@@ -165,7 +165,7 @@ def pollutant_findings(subjects: Sequence[Subject]) -> Iterator[Finding]:
 
 def health_finding(subjects: Sequence[Subject]) -> Iterator[Finding]:
     """A legal limit that is met says little of health, so every report has WHO's yearly levels too."""
-    ratios, levels = [], []
+    ratios, levels = list[str](), []
     for subject in subjects:
         guideline, means = WHO.limit(subject.quantity, "year"), subject.comparable("mean")
         captures = subject.comparable("capture").values()

@@ -11,6 +11,7 @@ from airquilt.services.report import drawings
 from airquilt.services.report.subject import Subject, share_of_sites
 from airquilt.services.statistics.exposure import AreaExposure, Ranged, Ranking, verdict_on, worst_first
 
+TITLE = "Districts and places"
 MOST_ROWS = 40
 
 
@@ -151,7 +152,7 @@ def people_section(
 ) -> Section:
     """The first ranking is of the pollutant that matters most."""
     return Section(
-        "Districts and places",
+        TITLE,
         [" ".join(finding) for each in rankings for finding in people_findings(*each)],
         [
             *(chart for each in rankings for chart in _chart(*each)),

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from airquilt.analysis.limits import LIMIT_SETS, LimitSet
@@ -10,6 +11,7 @@ from airquilt.core.asked_period import asked_period
 from airquilt.core.limit_names import LimitsName
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS
+from airquilt.quality.query import query
 from airquilt.services.history.answers import Say
 from airquilt.services.history.loading import examined, quantities_in
 from airquilt.services.history.periods import record, within_record
@@ -59,7 +61,7 @@ def scope_of(store: Store, period: Period | None, limits: LimitsName, say: Say) 
     if period is None:
         period = _latest_year(Span.of(held, zone), zone)
     elif period.end_ms - period.start_ms > 367 * DAY_MS:
-        period = _bounded(period, held, zone)
+        period = _bounded(period, held._replace(start_ms=_first_reading_ms(store, held)), zone)
     span = Span.of(period, zone)
     return Scope(span, zone, LIMIT_SETS[limits], quantities_in(store, examined(store, span.period, say)))
 
@@ -73,6 +75,12 @@ def _latest_year(held: Span, zone: str) -> Period:
     new_year = held.calendar_year(year).first
     young = held.stop - new_year < min(24 * YOUNG_YEAR_DAYS, new_year - held.first)
     return _year(year - young, zone)
+
+
+def _first_reading_ms(store: Store, held: Period) -> int:
+    """`held` starts with a UTC day, whose empty hours may lie in the year before."""
+    values = query(store, Period(held.start_ms, held.start_ms + DAY_MS)).raw.values
+    return held.start_ms + HOUR_MS * int(np.isfinite(values).any(axis=(1, 2)).argmax())
 
 
 def _bounded(period: Period, held: Period, zone: str) -> Period:

@@ -71,7 +71,11 @@ def site_statistics(store: Store, request: StatisticsRequest, say: Say) -> Stati
 
 
 def no_readings(scope: Scope, quantities: tuple[str, ...], where: str = "") -> NotEnoughData:
-    others = "" if where else ", ".join(name for name in scope.quantities if name not in quantities)
+    others = (
+        ""
+        if where or not quantities
+        else ", ".join(name for name in scope.quantities if name not in quantities)
+    )
     return NotEnoughData(
         f"there are no hourly readings{' of ' * bool(quantities)}{', '.join(quantities)}{where} "
         f"in {scope.covered.period}{others and '; it has '}{others}"

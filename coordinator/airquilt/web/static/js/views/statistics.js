@@ -36,7 +36,7 @@ export default async function statistics(root, asked) {
     if (!written) return;
     fill(writing);
     download("report", { ...values, as_is: true });
-    toast("The report is in your downloads.");
+    toast(["The report is in your downloads.", ...written.notes].join(" "));
   }, "primary");
   fill(
     root,
