@@ -1,12 +1,14 @@
 """The square cells that maps are drawn on. They lie on a fixed lattice, so a cell keeps its name."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
 import numpy as np
 
+from airquilt.analysis.clusters import clusters
 from airquilt.analysis.geometry import EARTH_RADIUS_KM, points_km
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt_agent.protocol.errors import InputError
@@ -14,13 +16,17 @@ from airquilt_agent.protocol.errors import InputError
 METRES_PER_DEGREE = 1000 * EARTH_RADIUS_KM * math.pi / 180
 CELL_SIZES_M = tuple(step * 10**power for power in range(1, 6) for step in (5, 7.5, 10, 15, 20, 25, 30, 40))
 USUAL_CELLS = 4000
+USUAL_CELLS_IN_ALL = 20_000  # Of all the parts of a grid.
 MAX_CELLS = 250_000
 STRAY_KM = 50.0
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells run west to east, then south to north. Across the date line, edges go on past 180."""
+    """Cells run west to east, then south to north. Across the date line, edges go on past 180.
+
+    A network of several clusters has a part for each, on one lattice. The cells of the `others` follow its own.
+    """
 
     cell_m: float
     south: float
@@ -29,43 +35,85 @@ class Grid:
     lon_step: float
     rows: int
     columns: int
+    others: tuple["Grid", ...] = ()
 
     @classmethod
     def around(cls, lat: Floats, lon: Floats, *, cell_m: float | None = None, margin: float = 0.08) -> Self:
         """Cover these points, with a `margin` as a share of their extent, and half a kilometre at least."""
+        return cls.around_each([(lat, lon)], cell_m=cell_m, margin=margin)
+
+    @classmethod
+    def around_each(
+        cls, groups: Sequence[tuple[Floats, Floats]], *, cell_m: float | None = None, margin: float = 0.08
+    ) -> Self:
+        """Cover each group of (lat, lon) with a part of its own. Cells are square in the first."""
+        narrowing = max(math.cos(math.radians(round(float(np.median(groups[0][0]))))), 0.01)
+        for size_m in CELL_SIZES_M if cell_m is None else (cell_m,):
+            parts = [cls._part(lat, lon, size_m, narrowing, margin) for lat, lon in groups]
+            if max(map(len, parts)) <= USUAL_CELLS and sum(map(len, parts)) <= USUAL_CELLS_IN_ALL:
+                break
+        if (count := sum(map(len, parts))) > MAX_CELLS:
+            raise InputError(
+                f"cells of {size_m:g} m make {count:,}; choose larger ones, for {MAX_CELLS:,} at most"
+            )
+        grid = replace(parts[0], others=tuple(parts[1:]))
+        # One cluster may lie in the crook of another. No cell may come twice, so they then share a part.
+        if grid.others and (grid.cells_at(*grid._centres()) != np.arange(len(grid))).any():
+            lat, lon = (np.concatenate(each) for each in zip(*groups, strict=True))
+            return cls.around(lat, lon, cell_m=cell_m, margin=margin)
+        return grid
+
+    @classmethod
+    def around_stations(cls, sites: Sites, cell_m: float | None = None) -> Self:
+        """Cover each cluster of the located, outdoor sites."""
+        sites = sites.select(sites.located & ~sites.indoor)
+        bodies = [main_body(sites.select(cluster)) for cluster in clusters(sites)]
+        return cls.around_each([(body.lat, body.lon) for body in bodies], cell_m=cell_m)
+
+    @classmethod
+    def _part(cls, lat: Floats, lon: Floats, cell_m: float, narrowing: float, margin: float) -> Self:
         middle = math.degrees(np.angle(np.exp(1j * np.radians(lon)).mean()))
         lon = lon + 360 * np.round((middle - lon) / 360)
-        narrowing = max(math.cos(math.radians(round(float(np.median(lat))))), 0.01)
         extent = max(np.ptp(lat), np.ptp(lon) * narrowing)
         pad = max(margin * extent, 500 / METRES_PER_DEGREE) if margin else 0
-        for size_m in CELL_SIZES_M if cell_m is None else (cell_m,):
-            lat_step = size_m / METRES_PER_DEGREE
-            lon_step = lat_step / narrowing
-            row, rows = _cover(
-                max(lat.min() - pad, lat_step - 90), min(lat.max() + pad, 90 - lat_step), lat_step
-            )
-            column, columns = _cover(lon.min() - pad / narrowing, lon.max() + pad / narrowing, lon_step)
-            if rows * columns <= USUAL_CELLS:
-                break
-        if rows * columns > MAX_CELLS:
-            raise InputError(
-                f"cells of {size_m:g} m make {rows * columns:,}; choose larger ones, for {MAX_CELLS:,} at most"
-            )
-        return cls(size_m, row * lat_step, column * lon_step, lat_step, lon_step, rows, columns)
+        lat_step = cell_m / METRES_PER_DEGREE
+        lon_step = lat_step / narrowing
+        row, rows = _cover(max(lat.min() - pad, lat_step - 90), min(lat.max() + pad, 90 - lat_step), lat_step)
+        column, columns = _cover(lon.min() - pad / narrowing, lon.max() + pad / narrowing, lon_step)
+        return cls(cell_m, row * lat_step, column * lon_step, lat_step, lon_step, rows, columns)
 
     def __len__(self) -> int:
-        return self.rows * self.columns
+        return self.rows * self.columns + sum(map(len, self.others))
+
+    def parts(self) -> Iterator[tuple["Grid", slice]]:
+        """Each rectangle by itself, with its place among the cells."""
+        start = 0
+        for part in replace(self, others=()), *self.others:
+            yield part, slice(start, start := start + len(part))
+
+    def whole(self) -> "Grid":
+        """The one rectangle that holds all parts, for a raster."""
+        parts = [part for part, _ in self.parts()]
+        south, west = min(part.south for part in parts), min(part.west for part in parts)
+        rows = max(round((part.south - south) / self.lat_step) + part.rows for part in parts)
+        columns = max(round((part.west - west) / self.lon_step) + part.columns for part in parts)
+        return Grid(self.cell_m, south, west, self.lat_step, self.lon_step, rows, columns)
 
     def corners(self) -> tuple[Floats, Floats]:
         """Each cell's south and west edge."""
-        row, column = np.divmod(np.arange(len(self)), self.columns)
-        return self.south + row * self.lat_step, self.west + column * self.lon_step
+        south, west = np.empty((2, len(self)))
+        for part, cells in self.parts():
+            row, column = np.divmod(np.arange(len(part)), part.columns)
+            south[cells], west[cells] = part.south + row * self.lat_step, part.west + column * self.lon_step
+        return south, west
+
+    def _centres(self) -> tuple[Floats, Floats]:
+        south, west = self.corners()
+        return (south + self.lat_step / 2).round(5), ((west + self.lon_step / 2 + 180) % 360 - 180).round(5)
 
     def cells(self) -> Sites:
         """The centres, each named by its position."""
-        south, west = self.corners()
-        lat = (south + self.lat_step / 2).round(5)
-        lon = ((west + self.lon_step / 2 + 180) % 360 - 180).round(5)
+        lat, lon = self._centres()
         names = [
             f"{abs(y):.5f}{'NS'[y < 0]} {abs(x):.5f}{'EW'[x < 0]}"
             for y, x in zip(lat.tolist(), lon.tolist(), strict=True)
@@ -78,12 +126,13 @@ class Grid:
 
     def cells_at(self, lat: Floats, lon: Floats) -> Ints:
         """The cell that holds each point; -1 for one that is off the grid, or has no position."""
-        row, column = (
-            np.floor((lat - self.south) / self.lat_step),
-            np.floor((lon - self.west) % 360 / self.lon_step),
-        )
-        inside = (row >= 0) & (row < self.rows) & (column < self.columns)
-        return np.where(inside, row * self.columns + column, -1).astype(np.int64)
+        found = np.full(np.broadcast(lat, lon).shape, -1, np.int64)
+        for part, cells in self.parts():
+            row = np.floor((lat - part.south) / self.lat_step)
+            column = np.floor((lon - part.west) % 360 / self.lon_step)
+            inside = (row >= 0) & (row < part.rows) & (column < part.columns)
+            found = np.where(inside, cells.start + row * part.columns + column, found).astype(np.int64)
+        return found
 
 
 def _cover(low: float, high: float, step: float) -> tuple[int, int]:

@@ -7,13 +7,14 @@ import numpy as np
 import scipy
 
 from airquilt.analysis import aqinf, idw, kriging
+from airquilt.analysis.clusters import clusters, nearest_cluster
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.local import Surroundings, half_distance_km
 from airquilt.analysis.model import Bools, Cube, Estimate, Sites
 from airquilt.analysis.stations import mappable, stations_of, usable, valid_range
 from airquilt_agent.protocol.errors import InputError
 
-__all__ = ["METHODS", "infer", "mappable", "within_reach"]
+__all__ = ["METHODS", "fitted_half_km", "infer", "mappable", "within_reach"]
 
 REACH_KM = (3.0, 25.0)  # The least and the most that a map reaches from a station by default.
 
@@ -34,28 +35,62 @@ def infer(
     since: np.datetime64 | str | None = None,
     unconfirmed: Bools | None = None,
     smooth: bool = False,
+    half_km: float | None = None,
 ) -> Estimate:
     """Estimate `quantity` with a 90% interval, each as (hour from `since`, site of `at`).
 
     The whole cube is used for fitting, but for the values marked `unconfirmed`, which show only around their
-    own sites. An hour is finite everywhere if any outdoor, located site has a sound reading in it, and NaN
-    otherwise. A place without a position counts as far from every station. With `smooth`, kriging does not
-    meet each sound reading at its own site.
+    own sites. Each cluster of stations is mapped by itself. An hour is finite all around one if any of its
+    outdoor, located sites has a sound reading in it, and NaN otherwise. A place without a position counts as far
+    from every station. With `smooth`, kriging does not meet each sound reading at its own site.
+    `half_km` is `fitted_half_km`, for a caller that has it already.
     """
     if method not in METHODS:
         raise InputError(f"there is no inference method '{method}'; choose from {', '.join(METHODS)}")
     sound, first_hour = cube if unconfirmed is None else _sound(cube, unconfirmed), cube.hour(since)
     stations = stations_of(sound, quantity)
+    half_km = half_km or fitted_half_km(sound, quantity)
+    at = _located(at, stations.sites)
+    if len(clusters(stations.sites)) == 1:
+        return _infer_in_cluster(cube, sound, quantity, at, method, first_hour, smooth, half_km)
+    of_site = nearest_cluster(stations.sites, _located(cube.sites, stations.sites))
+    of_place, bands = (
+        nearest_cluster(stations.sites, at),
+        np.empty((3, len(cube.times) - first_hour, len(at))),
+    )
+    for number in np.unique(of_place):
+        own, own_sound = (each.select(sites=of_site == number) for each in (cube, sound))
+        bands[..., of_place == number] = _infer_in_cluster(
+            own, own_sound, quantity, at.select(of_place == number), method, first_hour, smooth, half_km
+        )
+    return Estimate(*bands)
+
+
+def fitted_half_km(sound: Cube, quantity: str) -> float:
+    """The distance at which half of a sensor's excess is left, as this cube of sound readings shows it."""
+    stations = usable(sound, quantity)
+    return half_distance_km(sound.series(quantity)[:, stations], sound.sites.select(stations))
+
+
+def _infer_in_cluster(
+    cube: Cube,
+    sound: Cube,
+    quantity: str,
+    at: Sites,
+    method: str,
+    first_hour: int,
+    smooth: bool,
+    half_km: float,
+) -> Estimate:
+    stations = stations_of(sound, quantity)
     silent = np.isnan(stations.series(quantity)[first_hour:]).all(axis=1)
     if silent.all() or not len(at):
         return Estimate(*np.full((3, silent.size, len(at)), np.nan))
-    at, readings = _located(at, stations.sites), cube.series(quantity)[first_hour:]
+    readings = cube.series(quantity)[first_hour:]
     if smooth or method != "kriging":  # The other methods do not smooth their own stations away.
         readings = np.where(np.isnan(sound.series(quantity)[first_hour:]), readings, np.nan)
     anchors = np.flatnonzero(usable(cube, quantity) & np.isfinite(readings).any(axis=0))
-    near = Surroundings(
-        cube.sites.select(anchors), at, half_distance_km(stations.series(quantity), stations.sites)
-    )
+    near = Surroundings(cube.sites.select(anchors), at, half_km)
     anchors = anchors[near.stations]
     bands = METHODS[method](
         stations, quantity, _joined(at, cube.sites.select(anchors)), first_hour=first_hour

@@ -5,17 +5,23 @@ import math
 from rich.console import Console
 from rich.text import Text
 
+from airquilt.analysis.grid import Grid
 from airquilt.services.maps.layers import Layer
 
 MAX_WIDTH = 72
 
 
 def draw(layer: Layer) -> None:
+    for grid, cells in layer.grid.parts():
+        _draw_part(layer, grid, cells)
+
+
+def _draw_part(layer: Layer, grid: Grid, cells: slice) -> None:
     """North is up. Each character is two cells, one above the other."""
-    console, grid, categories = Console(), layer.grid, layer.standard.categories
+    console, categories = Console(), layer.standard.categories
     step = math.ceil(max(grid.columns, grid.rows) / min(MAX_WIDTH, console.width))
     picture = (
-        layer.standard.category(layer.mean[layer.now])
+        layer.standard.category(layer.mean[layer.now, cells])
         .reshape(grid.rows, grid.columns)[::-step, ::step]
         .tolist()
     )

@@ -16,8 +16,9 @@ WGS_84 = (1, 1, 0, 3, *(1024, 0, 1, 2), *(1025, 0, 1, 1), *(2048, 0, 1, 4326))
 
 
 def write(table: Table, path: Path, _zone: str) -> None:
-    if (grid := table.grid) is None:
+    if table.grid is None:
         raise InputError("only a map can be a GeoTIFF; choose another format")
+    grid = table.grid.whole()
     layers, about = map_layers(table, grid), Element("GDALMetadata")
     bands: list[np.ndarray] = []
     for step, time in enumerate(np.datetime_as_string(layers.times, "m", "UTC").tolist()):

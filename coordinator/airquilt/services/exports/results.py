@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from airquilt.analysis.aqi import Standard
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.model import NotEnoughData
-from airquilt.core.rows import From, columns_of
+from airquilt.core.rows import columns_of
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS, iso, now_ms
 from airquilt.formats.export import Geometry, Row, Table, point
 from airquilt.formats.values import plain_list
 from airquilt.services.alerts.review import describe
 from airquilt.services.exports.measured import chosen_deployments, site_places
 from airquilt.services.maps.layers import AQI, Layer, SiteForecasts, load_forecasts, load_layer
+from airquilt.services.placement.rows import AdviceRow, advice_rows
 from airquilt.store import Store, alerts, network, results
 from airquilt.store.readings import Selection
 from airquilt_agent.protocol.errors import InputError
@@ -36,24 +37,6 @@ class ForecastRow(TypedDict):
     high: float | None
     unit: str
     borrowed_from: str
-
-
-class AdviceRow(TypedDict):
-    """`gain` is the share of the map's error that it removes, after earlier picks."""
-
-    action: Literal["add", "move"]
-    rank: int | None
-    node: str | None
-    site: str
-    lat: float
-    lon: float
-    gain: float
-    total_gain: float | None
-    reason: str
-
-
-class _MoveRow(AdviceRow, From):
-    pass
 
 
 def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]) -> Table:
@@ -170,15 +153,6 @@ def forecast_table(store: Store, selection: Selection) -> Table:
     table = forecast_rows(load_forecasts(store), selection)
     table.place = site_places(store, "station")
     return table
-
-
-def advice_rows(advice: results.Placement) -> list[AdviceRow]:
-    """New sites, best first, then moves."""
-    sites: list[AdviceRow] = [{"action": "add", "node": None, **site} for site in advice["sites"]]
-    moves: list[_MoveRow] = [
-        {"action": "move", "rank": None, "total_gain": None, **move} for move in advice["moves"]
-    ]
-    return [*sites, *moves]
 
 
 def advice_table(store: Store, selection: Selection) -> Table:

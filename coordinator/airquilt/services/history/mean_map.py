@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 
 from airquilt.analysis.grid import Grid, holding
 from airquilt.analysis.history.period_map import days_of, period_map
-from airquilt.analysis.inference import within_reach
+from airquilt.analysis.inference import fitted_half_km, within_reach
 from airquilt.analysis.limits import LIMIT_SETS
-from airquilt.analysis.local import half_distance_km, reached
+from airquilt.analysis.local import reached
 from airquilt.analysis.model import Bools, Cube, Estimate, NotEnoughData
 from airquilt.analysis.stations import usable
 from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
@@ -110,7 +110,7 @@ def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
     raised[read] = [site.unconfirmed for site in summaries]
     marked = np.zeros(len(grid), np.bool_)
     if (raised := raised & stations).any():
-        half_km = half_distance_km(hourly.clean.series(quantity)[:, stations], cube.sites.select(stations))
+        half_km = fitted_half_km(hourly.clean, quantity)
         marked = reached(np.ones((1, raised.sum()), np.bool_), cube.sites.select(raised), cells, half_km)[0]
         marked[their_cells[raised[sites]]] = True
     days_over = None

@@ -9,9 +9,9 @@ import numpy as np
 from airquilt.analysis.aqi import live_index, map_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.cells import show_sensors
-from airquilt.analysis.grid import Grid, holding, main_body
-from airquilt.analysis.inference import infer, mappable, within_reach
-from airquilt.analysis.local import half_distance_km, reached
+from airquilt.analysis.grid import Grid, holding
+from airquilt.analysis.inference import fitted_half_km, infer, mappable, within_reach
+from airquilt.analysis.local import reached
 from airquilt.analysis.model import HOUR, Bools, Cube, Estimate, Floats, Ints, NotEnoughData, Sites
 from airquilt.analysis.stations import require_mappable, usable, valid_range
 from airquilt.core.executors import Mapper
@@ -40,8 +40,7 @@ def mapped_quantities(cube: Cube) -> list[str]:
 
 
 def grid_for(cube: Cube, cell_m: float | None = None) -> Grid:
-    sites = main_body(cube.sites)
-    return Grid.around(sites.lat, sites.lon, cell_m=cell_m)
+    return Grid.around_stations(cube.sites, cell_m)
 
 
 def make_maps(
@@ -184,6 +183,8 @@ def _estimate(
     near = within_reach(cube, quantity, cells, recent_hours=recent)
     near[their_cells] = True
     places = np.cumsum(near)[their_cells] - 1
+    sound = np.where(given.local[:, [row]], np.nan, cube.values[:, [row]])
+    half_km = fitted_half_km(Cube(cube.times, [quantity], cube.sites, sound), quantity)
 
     def estimate(each: _Input) -> Floats:
         since, first = cube.times[-past], len(cube.times) - past
@@ -195,6 +196,7 @@ def _estimate(
             since=since,
             unconfirmed=each.local,
             smooth=discreet,
+            half_km=half_km,
         )
         at = each.cube.quantities.index(quantity)
         readings, local = each.cube.values[first:, at, sites], each.local[first:, at, sites]
@@ -213,8 +215,7 @@ def _estimate(
             found[:, :past] = estimate(given)
     bands = np.full((*found.shape[:2], len(cells)), np.nan)
     bands[..., near] = found
-    sound = np.where(given.local[:, row], np.nan, cube.series(quantity))[:, stations]
-    return _Mapped(Estimate(*bands), half_distance_km(sound, cube.sites.select(stations)))
+    return _Mapped(Estimate(*bands), half_km)
 
 
 def _continued(given: _Input, quantity: str, ahead: Estimate) -> _Input:

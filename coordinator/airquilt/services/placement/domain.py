@@ -24,14 +24,14 @@ from airquilt_agent.protocol.errors import InputError
 
 FAR_KM = 100.0  # No station says anything of a place this far off, so it is taken for a mistake.
 SAME_SPOT_KM = 0.03  # A candidate this near to a sensor, or to a site that was decided on, is that spot.
-MOST_CELLS = 20_000
 
 
 class Cells(NamedTuple):
-    """These are the cells of one cluster's `grid` that lie `inside` an outline."""
+    """`sites` are the cells of `grid` that lie `inside` an outline."""
 
     grid: Grid
     inside: Bools
+    sites: Sites
 
 
 class PlanningDomain(NamedTuple):
@@ -42,7 +42,7 @@ class PlanningDomain(NamedTuple):
     targets: Sites | None
     weights: Floats | None
     districts: list[str] | None
-    grids: list[Grid]
+    grid: Grid
     notes: list[str]
 
 
@@ -63,14 +63,14 @@ def planning_domain(inputs: PlanningInput, plan: Plan) -> PlanningDomain:
 
     area = plan.area.as_shape() if plan.area else None
     if area is not None:
-        parts = _cells_of_area(area, stations, "the area")
+        ground = _cells_of_area(area, stations, "the area")
     elif by_district:
-        parts = _cells_of_area(
+        ground = _cells_of_area(
             shapely.union_all([each.geometry for each in districts]), stations, "the districts"
         )
     else:
-        parts = _cells_around(own if len(own) else _network(inputs), stations)
-    cells = _as_one(parts)
+        ground = _cells_around(own if len(own) else _network(inputs), stations)
+    cells = ground.sites
     if area is not None and len(candidates):
         candidates = _within(area, candidates, plan)
 
@@ -78,7 +78,7 @@ def planning_domain(inputs: PlanningInput, plan: Plan) -> PlanningDomain:
     if by_district and (plan.goal == "exposure" or not len(listed_targets)):
         targets = cells
         if plan.goal == "exposure":
-            weights = np.concatenate([people_per_cell(districts, grid)[inside] for grid, inside in parts])
+            weights = people_per_cell(districts, ground.grid)[ground.inside]
     elif len(listed_targets):
         targets = listed_targets
     elif weight in candidates.features:
@@ -95,14 +95,14 @@ def planning_domain(inputs: PlanningInput, plan: Plan) -> PlanningDomain:
     names = _district_names(districts, targets) if plan.goal == "districts" and targets is not None else None
     candidates = with_land_use(candidates if len(candidates) else cells, inputs.recent.land_use)
     closed = _closed(inputs, plan, candidates)
-    return PlanningDomain(candidates, closed, targets, weights, names, [part.grid for part in parts], notes)
+    return PlanningDomain(candidates, closed, targets, weights, names, ground.grid, notes)
 
 
 def town(inputs: PlanningInput, domain: PlanningDomain) -> Sites:
     """Return the cells in the outline of the stations and the candidates together."""
     stations = inputs.cube.sites
     return with_land_use(
-        _as_one(_cells_around(joined([stations, domain.candidates]), stations)), inputs.recent.land_use
+        _cells_around(joined([stations, domain.candidates]), stations).sites, inputs.recent.land_use
     )
 
 
@@ -162,57 +162,37 @@ def _network(inputs: PlanningInput) -> Sites:
     return joined([main_body(stations.select(cluster == number)) for number in np.unique(cluster)])
 
 
-def _grids(groups: Sequence[tuple[Floats, Floats]], margin: float) -> list[Grid]:
-    """Cover each group of (lat, lon). All get cells of one size, so that a cell weighs the same in each."""
-    grids = [Grid.around(lat, lon, margin=margin) for lat, lon in groups]
-    cell_m = max(grid.cell_m for grid in grids)
-    while sum(map(len, grids := [Grid.around(*each, cell_m=cell_m, margin=margin) for each in groups])) > max(
-        MOST_CELLS, 4 * len(groups)
-    ):
-        cell_m *= 2
-    return grids
-
-
-def _cells_around(sites: Sites, stations: Sites) -> list[Cells]:
+def _cells_around(sites: Sites, stations: Sites) -> Cells:
     """Grid the outline of these sites, in each cluster apart."""
     cluster = nearest_cluster(stations, sites)
-    groups, parts = [sites.select(cluster == number) for number in np.unique(cluster)], []
-    for group, grid in zip(groups, _grids([(each.lat, each.lon) for each in groups], 0.08), strict=True):
-        columns, rows = (
-            (group.lon - grid.west) % 360 / grid.lon_step,
-            (group.lat - grid.south) / grid.lat_step,
-        )
-        outline = shapely.convex_hull(shapely.multipoints(np.column_stack([columns, rows])))
-        row, column = np.divmod(np.arange(len(grid)), grid.columns)
-        parts.append(Cells(grid, shapely.contains_xy(shapely.buffer(outline, 2), column + 0.5, row + 0.5)))
-    return parts
+    groups = [sites.select(cluster == number) for number in np.unique(cluster)]
+    grid = Grid.around_each([(each.lat, each.lon) for each in groups])
+    cells, kept = grid.cells(), np.zeros(len(grid), dtype=bool)
+
+    def in_cells(places: Sites, middle: float) -> Floats:
+        east = (places.lon - middle + 180) % 360 - 180
+        return np.column_stack([east / grid.lon_step, places.lat / grid.lat_step])
+
+    for group in groups:
+        outline = shapely.convex_hull(shapely.multipoints(in_cells(group, group.lon[0])))
+        kept |= shapely.contains_xy(shapely.buffer(outline, 2), *in_cells(cells, group.lon[0]).T)
+    return Cells(grid, kept, cells.select(kept))
 
 
-def _cells_of_area(area: shapely.Geometry, stations: Sites, subject: str) -> list[Cells]:
+def _cells_of_area(area: shapely.Geometry, stations: Sites, subject: str) -> Cells:
     """Grid an area's polygons, those of each cluster apart."""
     polygons = shapely.get_parts(area)
     lon, lat = shapely.get_coordinates(shapely.point_on_surface(polygons)).T
     cluster = nearest_cluster(stations, Sites(list(map(str, range(len(lat)))), lat, lon))
-    groups = [shapely.multipolygons(polygons[cluster == number]) for number in np.unique(cluster)]
-    grids = _grids([tuple(shapely.get_coordinates(group).T[::-1]) for group in groups], 0)
-    parts = [Cells(grid, inside(group, grid.cells())) for group, grid in zip(groups, grids, strict=True)]
-    if not any(part.inside.any() for part in parts):
+    corners = [shapely.get_coordinates(polygons[cluster == number]) for number in np.unique(cluster)]
+    grid = Grid.around_each([(each[:, 1], each[:, 0]) for each in corners], margin=0)
+    cells = grid.cells()
+    if not (kept := inside(area, cells)).any():
         raise InputError(
-            f"there is no cell of {grids[0].cell_m:g} m in {subject}; draw a larger outline, or give candidates"
+            f"there is no cell of {grid.cell_m:g} m in {subject}; draw a larger outline, or give candidates"
         )
-    near = _is_near(_as_one(parts), stations, subject)
-    for part, kept in zip(
-        parts, np.split(near, np.cumsum([p.inside.sum() for p in parts])[:-1]), strict=True
-    ):
-        part.inside[part.inside] = kept
-    return parts
-
-
-def _as_one(parts: Sequence[Cells]) -> Sites:
-    groups = [grid.cells().select(kept) for grid, kept in parts]
-    cells = joined(groups)
-    cells.ids = [name for group in groups for name in group.ids]
-    return cells
+    kept[kept] = _is_near(cells.select(kept), stations, subject)
+    return Cells(grid, kept, cells.select(kept))
 
 
 def _within(area: shapely.Geometry, candidates: Sites, plan: Plan) -> Sites:

@@ -28,21 +28,20 @@ class Uncertainty(TypedDict):
 def before_and_after(draft: Draft) -> Uncertainty | None:
     """Return half the 90% interval in each cell, for the plan's first mapped quantity, or None without one.
 
-    `before` is the last day's mean. `after` has the new sensors, but not the moves. Of several clusters, it shows
-    that of the first site.
+    `before` is the last day's mean. `after` has the new sensors, but not the moves.
     """
-    inputs, domain, first = draft.inputs, draft.domain, draft.sites[0]
+    inputs, domain = draft.inputs, draft.domain
     recent = inputs.recent.cube
     quantity = next((q for q in inputs.cube.quantities if q in mapped_quantities(recent)), None)
     if quantity is None:
         return None
-    holding = (grid for grid in domain.grids if grid.cell_at(first["lat"], first["lon"]) is not None)
-    grid = next(holding, domain.grids[0])
+    grid = domain.grid
     cells = with_land_use(grid.cells(), inputs.recent.land_use)
     estimate = infer(recent, quantity, cells, since=recent.times[-HOURS:][0])
-    if not (known := np.isfinite(estimate.mean).all(axis=1)).any():
+    widths = estimate.high - estimate.low
+    if not (known := np.isfinite(widths)).any():
         return None
-    before = (estimate.high - estimate.low)[known].mean(axis=0) / 2
+    before = np.nansum(widths, axis=0) / np.where(known.any(axis=0), known.sum(axis=0), np.nan) / 2
     picks = domain.candidates.select(np.isin(domain.candidates.ids, [site["site"] for site in draft.sites]))
     return {
         "quantity": quantity,

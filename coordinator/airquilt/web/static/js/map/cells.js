@@ -7,19 +7,38 @@ export function gridBounds({ south, west, rows, columns, lat_step, lon_step }) {
   return L.latLngBounds([south, west], [south + rows * lat_step, west + columns * lon_step]);
 }
 
+/** A grid has a rectangle for each cluster of stations. Each comes with the number of its `first` cell. */
+function partsOf(grid) {
+  let first = 0;
+  return [grid, ...grid.others ?? []].map((part) => ({ ...part, first, end: (first += part.rows * part.columns) }));
+}
+
+/** The number of the cell that holds a place, or -1. */
+export function cellAt(grid, { lat, lon }) {
+  for (const { south, west, rows, columns, lat_step, lon_step, first } of partsOf(grid)) {
+    const [row, column] = [Math.floor((lat - south) / lat_step), Math.floor(((lon - west + 720) % 360) / lon_step)];
+    if (row >= 0 && row < rows && column < columns) return first + row * columns + column;
+  }
+  return -1;
+}
+
 /**
  * Returns `paint(grid, values, scale, unconfirmed)`. Cells run west to east, then south to north, and null stays clear.
  * `unconfirmed` lists the cells to outline.
  */
 export function cellLayer(map, opacity = 0.85) {
-  let overlay;
-  const outlines = L.layerGroup().addTo(map);
+  const [overlays, outlines] = [[], L.layerGroup().addTo(map)];
   return (grid, values, scale, unconfirmed = []) => {
     outlines.clearLayers();
-    if (unconfirmed.length) outlines.addLayer(L.polyline(edges(grid, unconfirmed), OUTLINE));
-    const [image, bounds] = [picture(grid, values, scale), gridBounds(grid)];
-    overlay ??= L.imageOverlay(image, bounds, { pane: "cells", opacity, alt: "" }).addTo(map);
-    overlay.setUrl(image).setBounds(bounds);
+    const parts = partsOf(grid);
+    for (const gone of overlays.splice(parts.length)) gone.remove();
+    parts.forEach((part, at) => {
+      const marked = unconfirmed.filter((cell) => cell >= part.first && cell < part.end).map((cell) => cell - part.first);
+      if (marked.length) outlines.addLayer(L.polyline(edges(part, marked), OUTLINE));
+      const [image, bounds] = [picture(part, values.slice(part.first, part.end), scale), gridBounds(part)];
+      overlays[at] ??= L.imageOverlay(image, bounds, { pane: "cells", opacity, alt: "" }).addTo(map);
+      overlays[at].setUrl(image).setBounds(bounds);
+    });
   };
 }
 

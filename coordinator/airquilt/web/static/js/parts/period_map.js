@@ -5,7 +5,7 @@ import { url } from "../api.js";
 import { fill, h } from "../dom.js";
 import { amount, count, inOrder, iso, ms, number, percent, position, quantityName, unit } from "../format.js";
 import { select } from "../forms.js";
-import { cellLayer } from "../map/cells.js";
+import { cellAt, cellLayer } from "../map/cells.js";
 import { key, legend } from "../map/legend.js";
 import { networkMap, onPick, pin, showAll } from "../map/network.js";
 import { nodeLayer } from "../map/nodes.js";
@@ -161,8 +161,7 @@ function hourPicture(hour, sites) {
 }
 
 function placeCard({ grid, value, low, high, marked, unit: of }, place, onclose) {
-  const [row, column] = [Math.floor((place.lat - grid.south) / grid.lat_step), Math.floor(((place.lon - grid.west + 720) % 360) / grid.lon_step)];
-  const cell = row >= 0 && column < grid.columns ? row * grid.columns + column : -1;
+  const cell = cellAt(grid, place);
   return h(
     "section.card",
     h(".row.spread", h("h2", `At ${position(place)}`), button("Close", onclose, "link")),
