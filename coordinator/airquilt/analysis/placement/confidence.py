@@ -1,6 +1,7 @@
 """This module says how sure each pick is, and which nearby candidates would do as well."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from airquilt.analysis.placement.domain import Offer, Targets
 from airquilt.analysis.placement.goals import Goal
 from airquilt.analysis.placement.parameters import PARAMETERS
 from airquilt.analysis.placement.selection import Selection
+from airquilt.analysis.placement.terms import Terms
+from airquilt_agent.protocol.quantities import POLLUTANTS
 
 
 class Alternative(NamedTuple):
@@ -55,7 +58,7 @@ def confidence(selection: Selection) -> list[float] | None:
             list(main.models),
             offer,
             main.targets,
-            main.terms,
+            _terms_in(cube, main),
             prior=prior,
             most_targets=len(spread) + 200,
         )
@@ -72,6 +75,15 @@ def confidence(selection: Selection) -> list[float] | None:
             ]
         )
     return list(map(float, np.mean(held, axis=0))) if held else None
+
+
+def _terms_in(season: Cube, main: Design) -> Terms:
+    """A limit holds for the whole record, so in a season it rises and falls with the network's mean."""
+    limits = dict(main.terms.limits)
+    for name in limits.keys() & {*season.quantities} & {*POLLUTANTS}:
+        if np.nansum(season.series(name)) > 0:
+            limits[name] *= float(np.nanmean(season.series(name)) / np.nanmean(main.cube.series(name)))
+    return replace(main.terms, limits=limits)
 
 
 def _picked(design: Design, selection: Selection) -> list[int]:

@@ -12,6 +12,7 @@ from airquilt.services.placement.plan import Plan
 from airquilt.services.placement.planning_input import PlanningInput
 
 MOST_NAMED = 12
+UNLIKELY = 0.1
 AXES = ("north and south", "north-east and south-west", "east and west", "north-west and south-east")
 TERMS = {
     features.REQUIRED: "Used to name the sites that must be picked",
@@ -56,6 +57,10 @@ def _evidence(inputs: PlanningInput, selection: Selection) -> list[str]:
     if (towns := len(clusters(design.cube.sites))) > 1:
         found.append(
             f"The stations form {towns} separate clusters, and each is planned from its own readings."
+        )
+    if selection.chances[0] is not None and max(chance or 0 for chance in selection.chances) < UNLIKELY:
+        found.append(
+            "No new place is likely to be over the limit, so another goal would use the sensors better."
         )
     if wind:
         axis = f"The wind blows mostly between {AXES[round(wind.bearing / 45) % len(AXES)]}"
