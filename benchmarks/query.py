@@ -15,10 +15,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from measuring import city_store
 
+from airquilt.analysis.correction.network import Outcome
+from airquilt.analysis.correction.transfer import Transfer
 from airquilt.core.periods import ALWAYS
-from airquilt.store import Store, series
+from airquilt.core.sensor_models import UNKNOWN
+from airquilt.core.times import DAY_MS, now_ms
+from airquilt.store import Store, corrections, network, series
+from airquilt.store.corrections import DayCorrection, Members
 from airquilt.store.database import remember_database
 
 RUNS = 5
@@ -31,13 +37,13 @@ from airquilt.quality.query import query
 from airquilt.store import Store
 with Store(pathlib.Path(sys.argv[1])) as store:
     began_s, began_cpu_s = time.perf_counter(), time.process_time()
-    cube = query(store, Period(now_ms() - 365 * DAY_MS, now_ms()), quantities=["no2"]).in_use
+    cube = query(store, Period(now_ms() - 365 * DAY_MS, now_ms()), sys.argv[2:] or None, ["no2"]).in_use
 print(time.perf_counter() - began_s, time.process_time() - began_cpu_s, peak_mib(psutil.Process()))
 """
 
 
-def report(name: str, data: Path) -> None:
-    command = [sys.executable, "-c", QUERY, data]
+def report(name: str, data: Path, *sites: str) -> None:
+    command = [sys.executable, "-c", QUERY, data, *sites]
     runs = [subprocess.check_output(command, cwd=Path(__file__).parent).split() for _ in range(RUNS)]
     seconds, cpu_s, mib = ([float(cell) for cell in column] for column in zip(*runs, strict=True))
     spread = f"{min(seconds):.2f} to {max(seconds):.2f}"
@@ -45,6 +51,15 @@ def report(name: str, data: Path) -> None:
         f"| {name} | {statistics.median(seconds):.2f} s ({spread}) "
         f"| {statistics.median(cpu_s):.2f} s | {statistics.median(mib):.0f} MiB |"
     )
+
+
+def store_corrections(store: Store) -> None:
+    """Made up, since examining the year would take minutes, and what they say does not change the time."""
+    today = now_ms() // DAY_MS
+    members = Members.of(np.array([deployment.id for deployment in network.deployments(store)]))
+    transfer, days = Transfer(*np.outer([30, 22, 0.7, 1, np.inf], np.ones(24))), range(today - 365, today + 1)
+    rows = [(DayCorrection(day, "no2", UNKNOWN, Outcome.APPLIED, members, transfer), None) for day in days]
+    corrections.replace(store, days, rows)
 
 
 def main(nodes: str = "1000", url: str = "") -> None:
@@ -58,6 +73,11 @@ def main(nodes: str = "1000", url: str = "") -> None:
         with Store(data) as store:
             series.pack(store, ALWAYS.days)
         report("packed days", data)
+        with Store(data) as store:
+            store_corrections(store)
+            site = network.deployments(store)[0].site.name
+        report("packed days, network-corrected", data)
+        report("the same, one site", data, site)
 
 
 if __name__ == "__main__":
