@@ -15,9 +15,11 @@ from click.testing import CliRunner
 
 import airquilt
 from airquilt.cli.main import airquilt as commands
-from airquilt.core.times import parse_time
+from airquilt.core.times import HOUR_MS, now_ms, parse_time
 from airquilt.quality.verdicts import pass_verdict
 from airquilt.services.cycle import cycle_if_due
+from airquilt.services.history import answers
+from airquilt.services.history.summary import SummaryRequest, summarise
 from airquilt.services.settings import change_settings
 from airquilt.store import Store, flags
 from browsing import press, show
@@ -218,6 +220,16 @@ def test_an_answer_is_kept_until_the_readings_change(api, store):
     assert api.client.get(path, headers=later).json["episodes"][0]["peak"] == SMOG_PEAK
     pass_verdict(store, "e", [], *(parse_time(f"2024-03-{day:02}", "UTC") for day in (9, 13)), good=False)
     assert api.client.get(path).json["episodes"][0]["highest"] < 60
+
+
+def test_a_kept_answer_goes_with_the_hour_and_with_a_removed_node(store, run, monkeypatch):
+    request, later_ms = SummaryRequest(), now_ms() + HOUR_MS
+    answers.work_out(store, summarise, request, print)
+    monkeypatch.setattr(answers, "now_ms", lambda: later_ms)
+    assert answers.recall(store, summarise, request, as_is=False) is None
+    assert len(answers.recall(store, summarise, request, as_is=True).sites) == len(NAMES)
+    run("node remove k --yes")
+    assert answers.recall(store, summarise, request, as_is=True) is None
 
 
 def test_one_period_goes_from_page_to_page(page):

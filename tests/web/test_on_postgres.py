@@ -10,6 +10,7 @@ def test_the_api_answers_alike_on_postgresql(api, folder, store, postgres, names
     cli("move-store", "--database", postgres.empty(), "--data", folder)
     moved = type(api)(create_app(folder), api.token)
     assert {path: moved.get(path, **query) for path, query in asked.items()} == before
+    assert moved.get("history", site="twin")["sites"]
     assert moved.get("status")["streets"]
     job = moved.finished(moved("DELETE", f"imports/{before['imports'][0]['number']}"))
     assert job["result"]["removed_stations"] == ["twin"]

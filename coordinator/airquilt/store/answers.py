@@ -14,11 +14,11 @@ A = TypeVar("A")
 
 
 class Answer(results.Result, Generic[A]):
-    """`question` is a digest of the request, and `revision` the store's when the work began."""
+    """`question` is a digest of the request, and `state` the store's revision and the hour when the work began."""
 
     kind = "answer"
     question: str
-    revision: int
+    state: tuple[int, int]
     found: A
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Any, TypeVar, get_type_hints
 
+from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.store import Store, answers, results
 from airquilt.store.answers import Answer
 from airquilt.store.compaction import compact
@@ -17,17 +18,22 @@ Service = Callable[[Store, Request, Say], Found]
 
 def work_out(store: Store, service: Service[Request, Any], request: Request, say: Say) -> None:
     compact(store)
-    revision = store.revision
-    answers.save(store, Answer(_digest(request), revision, service(store, request, say)))
+    state = _state(store)
+    answers.save(store, Answer(_digest(request), state, service(store, request, say)))
 
 
 def recall(store: Store, service: Service[Request, Found], request: Request, *, as_is: bool) -> Found | None:
     """With `as_is`, even if the readings have changed since."""
     kind: Any = Answer
     answer = results.load(store, kind[get_type_hints(service)["return"]], _digest(request))
-    return answer.found if answer and (as_is or answer.revision == store.revision) else None
+    return answer.found if answer and (as_is or answer.state == _state(store)) else None
+
+
+def _state(store: Store) -> tuple[int, int]:
+    """Readings that arrive on time leave the revision as it is, yet each hour adds to a period that runs up to now."""
+    return store.revision, now_ms() // HOUR_MS
 
 
 def _digest(request: object) -> str:
     """Another release may define the answer otherwise."""
-    return sha256(f"{__version__} {request!r}".encode()).hexdigest()[:32]
+    return sha256(f"{__version__}: {request!r}".encode()).hexdigest()[:32]

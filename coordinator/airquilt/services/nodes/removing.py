@@ -5,7 +5,8 @@ from airquilt.core.times import DAY_MS, as_datetime
 from airquilt.formats.wording import count
 from airquilt.services.alerts.review import close_alerts_of
 from airquilt.services.nodes.requests import Removal
-from airquilt.store import Store, network, removal
+from airquilt.store import Store, network, removal, results
+from airquilt.store.answers import Answer
 from airquilt.store.compaction import compact
 
 
@@ -13,9 +14,9 @@ def remove_node(store: Store, asked: Removal, *, now_ms: int) -> int:
     """Returns how many readings went."""
     node = network.get_node(store, asked.node)
     if asked.confirm:
-        return removal.remove(
-            store, node.name, lambda: close_alerts_of(store, node.name, now_ms=now_ms)
-        ).readings
+        removed = removal.remove(store, node.name, lambda: close_alerts_of(store, node.name, now_ms=now_ms))
+        results.forget(store, Answer)  # They hold its position and its values.
+        return removed.readings
     compact(store)
     readings, *days = removal.holding(store, node)
     dates = dict.fromkeys(f"{as_datetime(day * DAY_MS):%Y-%m-%d}" for day in days if day is not None)

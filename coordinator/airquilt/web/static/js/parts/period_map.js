@@ -22,6 +22,8 @@ const LIMITS = [["who-2021", "WHO 2021"], ["eu-2008", "EU 2008"], ["eu-2030", "E
 const FILES = [["geotiff", "GeoTIFF"], ["netcdf", "NetCDF"], ["geojson", "GeoJSON"], ["xlsx", "Excel"]];
 const HAS_LIMITS = ["pm25", "pm10", "no2", "so2", "co"];
 
+const uncorrected = ({ basis }) => (basis === "uncorrected" ? ", uncorrected" : "");
+
 export async function periodOverview(root, asked) {
   const show = SHOWS.some(([name]) => name === asked.show) ? asked.show : "mean";
   const view = { quantity: asked.quantity === "aqi" && show !== "hours" ? undefined : asked.quantity, show, limits: asked.limits, limit: asked.limit };
@@ -131,7 +133,7 @@ function meanPicture(found) {
   const nodes = sitesOf(found, ({ mean }) => mean, (mean) => amount(mean, found.unit));
   return {
     ...found.mean, nodes, grid: found.grid, marked: found.unconfirmed_cells, unit: found.unit, absent: "Too few hours",
-    title: `Mean ${quantityName(found.quantity)}, ${unit(found.unit)}${found.basis === "uncorrected" ? ", uncorrected" : ""}`,
+    title: `Mean ${quantityName(found.quantity)}, ${unit(found.unit)}${uncorrected(found)}`,
     scale: spanScale(found.quantity, found.mean.value), doubtScale: doubtScale(found.quantity),
   };
 }
@@ -141,7 +143,7 @@ function daysPicture({ days_over: over, ...found }) {
   const limit = `${amount(over.limit, found.unit)}${over.limit_name && ` (${over.limit_name})`}`;
   return {
     ...over, nodes, grid: found.grid, marked: found.unconfirmed_cells, unit: `of ${count(over.days, "day")}`, absent: "Too few hours",
-    title: `Days with ${quantityName(found.quantity)} over ${limit}, of ${over.days}${found.basis === "uncorrected" ? ", uncorrected" : ""}`,
+    title: `Days with ${quantityName(found.quantity)} over ${limit}, of ${over.days}${uncorrected(found)}`,
     scale: daysScale(over.value), doubtScale: doubtScale("days"),
   };
 }
@@ -155,7 +157,7 @@ function hourPicture(hour, sites) {
   }));
   return {
     value: hour.mean, low: hour.low, high: hour.high, nodes, grid: hour.grid, marked: hour.unconfirmed_cells, unit: hour.unit, absent: "No value in use",
-    title: hour.quantity === "aqi" ? hour.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`,
+    title: `${hour.quantity === "aqi" ? hour.standard.title : `${quantityName(hour.quantity)}, ${unit(hour.unit)}`}${uncorrected(hour)}`,
     scale: valueScale(hour.quantity, hour.standard), doubtScale: doubtScale(hour.quantity, hour.standard),
   };
 }
