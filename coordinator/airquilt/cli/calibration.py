@@ -141,8 +141,8 @@ def corrections(store: "Store", drifted: bool, style: str) -> None:
 @with_store
 def sensor_model(store: "Store", **options: Any) -> None:
     """Say that NODES have sensors of this MODEL. Each model is corrected by itself."""
+    from airquilt.services.calibration.catching_up import catch_up_corrections
     from airquilt.services.calibration.choosing import change_model
-    from airquilt.services.calibration.network import catch_up_corrections
     from airquilt.services.calibration.requests import ModelChange
 
     names = change_model(store, ModelChange.model_construct(**options))

@@ -91,7 +91,7 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
 def import_files(files: tuple[Path, ...], save_layout: Path | None, data: Path, **options: Any) -> None:
     """Store readings from files. Each goes in whole or not at all."""
     from airquilt.intake.files import import_file
-    from airquilt.services.calibration.network import catch_up_corrections
+    from airquilt.services.calibration.catching_up import catch_up_corrections
 
     if not files and not options["stations"]:
         raise click.UsageError("give a file of readings, or --stations to place those that are stored")
@@ -166,7 +166,7 @@ def _tell(report: "ImportReport") -> None:
 def imports(number: int | None, yes: bool, style: str, data: Path) -> None:
     """List the imports, or undo one."""
     from airquilt.intake.files import HISTORY_COLUMNS, at_stake, import_rows, undo_import
-    from airquilt.services.calibration.network import catch_up_corrections
+    from airquilt.services.calibration.catching_up import catch_up_corrections
 
     with opened(data) as store:
         if number is None:

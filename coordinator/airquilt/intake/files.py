@@ -14,6 +14,7 @@ from airquilt.formats.reader import ShownTable
 from airquilt.formats.readings import ReadingsFile, layout_from
 from airquilt.formats.sites import read_sites
 from airquilt.formats.sources import FilePath
+from airquilt.formats.wording import count
 from airquilt.store import Store, imports
 from airquilt.store.imports.history import undoable
 from airquilt.store.imports.revising import Change
@@ -160,10 +161,6 @@ def _recalled(store: Store, fingerprint: str, notes: list[str]) -> Layout | None
     return None
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _report(
     name: str, file: ReadingsFile, done: imports.Imported, preview: bool, questions: Sequence[Question] = ()
 ) -> ImportReport:
@@ -198,17 +195,15 @@ def _summary(name: str, done: imports.Imported, preview: bool) -> str:
     if done.stations:
         stations = done.stations[0] if len(done.stations) == 1 else f"{len(done.stations):,} stations"
         sentences.append(
-            f"{counted(done.added, 'value')} {would}added and {done.known:,} known already, from {stations}, "
+            f"{count(done.added, 'value')} {would}added and {done.known:,} known already, from {stations}, "
             f"{iso(done.first_ms)} to {iso(done.last_ms)}."
         )
     if changes.revised or changes.withdrawn:
         sentences.append(
-            f"{counted(changes.revised, 'value')} {would}revised and {changes.withdrawn:,} withdrawn."
+            f"{count(changes.revised, 'value')} {would}revised and {changes.withdrawn:,} withdrawn."
         )
     if done.described_sites or not done.stations:
-        sentences.append(
-            f"{counted(done.described_sites, 'stored site')} {would}given a position or features."
-        )
+        sentences.append(f"{count(done.described_sites, 'stored site')} {would}given a position or features.")
     return f"{name}: {' '.join(sentences)}"
 
 
@@ -229,14 +224,12 @@ def _row(entry: imports.Entry) -> ImportRow:
 def _undoing(row: ImportRow) -> str:
     """What undoing an import does."""
     effects = {
-        f"removes the {counted(row['values'], 'value')} from {row['file']}": row["values"],
-        f"brings back the {counted(row['replaced'], 'value')} that it replaced": row["replaced"],
-        f"takes away the positions and features that it gave to {counted(row['sites'], 'site')}": row[
-            "sites"
-        ],
+        f"removes the {count(row['values'], 'value')} from {row['file']}": row["values"],
+        f"brings back the {count(row['replaced'], 'value')} that it replaced": row["replaced"],
+        f"takes away the positions and features that it gave to {count(row['sites'], 'site')}": row["sites"],
     }
     text = (
-        ", and ".join(effect for effect, count in effects.items() if count)
+        ", and ".join(effect for effect, number in effects.items() if number)
         or f"takes {row['file']} off the list"
     )
     stations = (
@@ -259,11 +252,9 @@ def undo_import(store: Store, number: int, committing: Callable[[], None] = lamb
     """Remove the values that an import added, and the stations that then have none. Bring back what it replaced."""
     entry, removed = imports.undo(store, number, committing)
     row = _row(entry)
-    summary = (
-        f"{entry.file}: removed {counted(entry.values, 'value')} and {counted(len(removed), 'station')}."
-    )
+    summary = f"{entry.file}: removed {count(entry.values, 'value')} and {count(len(removed), 'station')}."
     if row["replaced"]:
-        summary += f" Brought back {counted(row['replaced'], 'value')}."
+        summary += f" Brought back {count(row['replaced'], 'value')}."
     if row["sites"]:
-        summary += f" Took back what it said of {counted(row['sites'], 'site')}."
+        summary += f" Took back what it said of {count(row['sites'], 'site')}."
     return {**row, "removed_stations": removed, "summary": summary}

@@ -1,8 +1,10 @@
 """Small facts that are asked for often, without loading what they are about."""
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from airquilt.store.database import Store
+from airquilt.store.schema.corrections import corrections
+from airquilt.store.schema.network import channels, nodes
 from airquilt.store.schema.readings import stale
 
 
@@ -13,6 +15,14 @@ def node_count(store: Store) -> int:
 def agent_count(store: Store) -> int:
     """Of the nodes that have ever been heard."""
     return int(store.sql.execute("SELECT count(*) FROM heartbeats").fetchone()[0])
+
+
+def may_be_corrected(store: Store) -> bool:
+    """Whether both references and low-cost sensors have channels, or the network has corrected any before."""
+    kinds = store.run(select(nodes.c.reference).join(channels).distinct()).all()
+    return len(kinds) > 1 or bool(
+        store.run(select(exists().where(corrections.c.factor.is_not(None)))).scalar()
+    )
 
 
 def has_asset(store: Store, name: str) -> bool:

@@ -48,7 +48,3 @@ def runner() -> Runner:
 
 def zone() -> str:
     return typed_times.network_zone(store())
-
-
-def time_ms(text: str | None, default: int) -> int:
-    return typed_times.time_ms(store(), text or None, default)

@@ -1,7 +1,6 @@
 """How the network corrects itself: each sensor model against the references, as the operator is shown it."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from typing import TypedDict
 
 import msgspec
@@ -12,8 +11,7 @@ from airquilt.core.sensor_models import is_corrected_by_maker
 from airquilt.core.times import DAY_MS, iso
 from airquilt.formats.values import plain
 from airquilt.quality.correction_report import CorrectionReport, ModelReport
-from airquilt.store import Store, corrections, network, results
-from airquilt.store.models import channel_models
+from airquilt.store import Store, corrections, results
 from airquilt.store.settings import Settings, load_settings
 from airquilt_agent.protocol.quantities import units_of
 
@@ -155,18 +153,3 @@ def _row(model: ModelReport, settings: Settings, factors: dict[int, float]) -> M
         else None,
         "movement": Movement(first=iso(days.start * DAY_MS), factors=daily) if daily else None,
     }
-
-
-def catch_up_corrections(store: Store, say: Callable[[str], None] = lambda _: None) -> None:
-    """After readings came or went in bulk, so that even a reader that cannot write finds them corrected."""
-    owners = {channel.node for channel in channel_models(store)}
-    kinds = {node.reference for node in network.nodes(store) if node.id in owners}
-    if len(kinds) > 1 or corrections.factors(store):
-        from airquilt.services.analysis_input import (
-            catch_up,
-        )  # Slow to import, and most imports need none of it.
-
-        say("Correcting the sensors against the reference stations.")
-        catch_up(store)
-        for row in network_correction(store)["models"]:
-            say(f"{row['quantity']} of {row['sensors']:,} sensors (model: {row['model']}) is {row['basis']}.")

@@ -4,8 +4,7 @@ from airquilt.core.times import now_ms
 from airquilt.quality.verdicts import VerdictRow, verdict_rows
 from airquilt.services.air_warnings import WarningRecord, warning_record
 from airquilt.services.alerts import handling
-from airquilt.services.alerts.handling import AlertQuery, Answer, Judgement, Snooze
-from airquilt.services.alerts.handling import OfNode as OfNode
+from airquilt.services.alerts.handling import AlertQuery, Answer, Judgement, OfNode, Snooze
 from airquilt.services.alerts.review import describe
 from airquilt.store import alerts, overlays
 from airquilt.store.alerts import AlertRow

@@ -13,11 +13,11 @@ from airquilt.core.periods import ALWAYS
 from airquilt.formats.binary import FORMATS
 from airquilt.intake.files import import_rows
 from airquilt.services import exports
+from airquilt.services.requests import Ask, Name, Quantity, quantity_name
 from airquilt.store.readings import Selection
 from airquilt.web.api.answers import finish
 from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.periods import AnyPeriod
-from airquilt.web.api.requests import Ask, Name, Quantity, quantity_name
 from airquilt.web.api.uploads import (
     ANY_RESPONSES,
     AnyDownload,

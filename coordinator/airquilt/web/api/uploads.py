@@ -11,8 +11,8 @@ from flask import Response, send_file
 
 from airquilt.formats.binary import FORMATS
 from airquilt.formats.export import WRITERS, Table
+from airquilt.services.requests import Ask
 from airquilt.web.api import responses
-from airquilt.web.api.requests import Ask
 from airquilt.web.context import streamed
 
 MAX_NAME_BYTES = 240  # Within every file system's limit.
