@@ -95,6 +95,7 @@ class Store:
 
     def __init__(self, folder: Path, *, create: bool = False, database: str | None = None) -> None:
         self.folder = folder
+        self.author = ""  # Who is making changes through this connection, for the history.
         self.read_only = False  # Set once a reader has found that it cannot write.
         try:
             self.backend = _open(folder, database, create)

@@ -1,11 +1,13 @@
-"""Who may ask. Every route needs a login or a bearer token, unless it is listed here as open."""
+"""Who may ask. Every route states the role that it needs, and one that states none is for admins."""
 
 import hashlib
 import hmac
+from typing import Literal
 from urllib.parse import urlsplit
 
 from flask import Response, abort, current_app, g, request
 
+from airquilt.core.roles import Role, suffices, with_article
 from airquilt.core.times import now_ms
 from airquilt.store import tokens
 from airquilt.store.settings import load_settings
@@ -15,7 +17,11 @@ LOOPBACK_NAMES = {"127.0.0.1", "localhost", "::1"}
 SAFE_METHODS = {"GET", "HEAD", "OPTIONS"}
 CSRF_HEADER = "X-CSRF-Token"
 
-OPEN_ENDPOINTS = {"health.healthz", "pages.login"}
+BUILT_IN: dict[str | None, Role] = {
+    "static": "viewer",
+    "openapi.spec": "viewer",
+    None: "viewer",
+}  # None is a 404.
 OPEN_FILES = {"css/base.css", "css/login.css", "icon.svg"}
 PUBLIC_FILES = {
     *("css/map.css", "css/public.css", "vendor/leaflet/leaflet.css", "vendor/leaflet/leaflet.js"),
@@ -39,25 +45,44 @@ def admit() -> None:
 
 def identify() -> None:
     """Sets `g.token` from the headers alone, or refuses."""
+    g.token = _authenticate()
+    store().author = g.token.author
+    if (role := stated_role(request.endpoint)) != "anyone":
+        require(role or "admin")
+
+
+def stated_role(endpoint: str | None) -> Role | Literal["anyone"] | None:
+    return BUILT_IN.get(endpoint) or getattr(current_app.view_functions[endpoint or ""], "role", None)
+
+
+def may(role: Role) -> bool:
+    return suffices(g.token.role, role)
+
+
+def require(role: Role) -> None:
+    if not may(role):
+        abort(403, f"this needs {with_article(role)}, and you are {with_article(g.token.role)}; ask an admin")
+
+
+def _authenticate() -> tokens.Token:
     if request.authorization and request.authorization.type == "bearer":
         token = tokens.check(store(), request.authorization.token or "", now_ms=now_ms())
         if token and token.kind == "api":
-            g.token = token
-            return
+            return token
         abort(401, "that token is unknown or revoked; `airquilt token` prints a new one")
     token = tokens.check(store(), request.cookies.get(cookie_name(), ""), now_ms=now_ms())
     if not token or token.kind != "session":
         abort(401, "log in, or send `Authorization: Bearer TOKEN`; `airquilt token` prints a token")
-    g.token = token
     if request.method not in SAFE_METHODS and not hmac.compare_digest(
         request.headers.get(CSRF_HEADER, "").encode(), csrf_token().encode()
     ):
         abort(403, "this request did not come from airquilt's page; reload the page and try again")
+    return token
 
 
 def _is_open() -> bool:
     file = (request.view_args or {}).get("filename") if request.endpoint == "static" else None
-    if request.endpoint in OPEN_ENDPOINTS or file in OPEN_FILES:
+    if stated_role(request.endpoint) == "anyone" or file in OPEN_FILES:
         return True
     return (request.blueprint == "public" or file in PUBLIC_FILES) and load_settings(store()).public_view
 

@@ -1,5 +1,6 @@
 """Builds the Flask app."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -78,4 +79,8 @@ def _finish_spec(app: APIFlask, spec: Any) -> Any:
     for operations in spec["paths"].values():
         for operation in operations.values():
             operation["responses"]["4XX"] = refusal
+    for rule in app.url_map.iter_rules():
+        operations = spec["paths"].get(re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule), {})
+        for method in operations.keys() & {name.lower() for name in rule.methods or ()}:
+            operations[method]["x-role"] = getattr(app.view_functions[rule.endpoint], "role", None) or "admin"
     return spec | {"security": [{"token": []}]}

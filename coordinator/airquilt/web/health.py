@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
-from apiflask import APIBlueprint
 from flask import Response
 from flask.typing import ResponseReturnValue
 from prometheus_client import CollectorRegistry, Metric, generate_latest
@@ -19,12 +18,13 @@ from airquilt.store import Store, alerts, clock, health, results
 from airquilt.store.database import FULL_DISK_BYTES, STORAGE_ERRORS
 from airquilt.store.results import CycleReport
 from airquilt.store.vitals import failing_jobs
+from airquilt.web.api.routes import Routes
 from airquilt.web.context import folder, store
 
-blueprint = APIBlueprint("health", __name__, enable_openapi=False)
+blueprint = Routes("health", __name__, enable_openapi=False)
 
 
-@blueprint.get("/healthz")
+@blueprint.get("/healthz", role="anyone")
 def healthz() -> ResponseReturnValue:
     """Anyone may ask, so the reason names no path."""
     try:
@@ -42,7 +42,7 @@ def healthz() -> ResponseReturnValue:
     return {"status": "ok"}
 
 
-@blueprint.get("/metrics")
+@blueprint.get("/metrics", role="viewer")
 def metrics() -> Response:
     registry = CollectorRegistry()
     registry.register(_Network(store()))

@@ -1,6 +1,5 @@
 """The page itself, and logging in and out."""
 
-from apiflask import APIBlueprint
 from flask import g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
@@ -8,23 +7,24 @@ from airquilt.core.times import now_ms
 from airquilt.store import tokens
 from airquilt.store.settings import load_settings
 from airquilt.web import access
+from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
-blueprint = APIBlueprint("pages", __name__, enable_openapi=False)
+blueprint = Routes("pages", __name__, enable_openapi=False)
 
 
-@blueprint.get("/")
+@blueprint.get("/", role="viewer")
 def index() -> ResponseReturnValue:
     g.tile_url = load_settings(store()).tile_url
     return render_template("index.html", csrf=access.csrf_token())
 
 
-@blueprint.route("/login", methods=["GET", "POST"])
+@blueprint.route("/login", methods=["GET", "POST"], role="anyone")
 def login() -> ResponseReturnValue:
     if not (given := request.values.get("token", "").strip()):
         return render_template("login.html")
     token = tokens.check(store(), given.rpartition("token=")[2], now_ms=now_ms())  # A pasted link works too.
-    if not token or token.kind == "session":
+    if not token or token.kind not in ("api", "link"):
         return render_template("login.html", refused=True), 401
     response = redirect("./", 303)
     response.set_cookie(
@@ -38,8 +38,8 @@ def login() -> ResponseReturnValue:
     return response
 
 
-@blueprint.post("/logout")
+@blueprint.post("/logout", role="viewer")
 def logout() -> ResponseReturnValue:
     if g.token.kind == "session":
-        tokens.revoke(store(), g.token.id)
+        tokens.end(store(), g.token)
     return "", 204

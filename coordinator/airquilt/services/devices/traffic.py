@@ -121,6 +121,11 @@ def device_record(store: Store, name: str) -> DeviceRecord:
     }
 
 
+def without_messages(record: DeviceRecord) -> DeviceRecord:
+    """A device may put its secret, or its Wi-Fi's, anywhere in what it sends."""
+    return {**record, "last_message": None, "kept": [{**kept, "body": ""} for kept in record["kept"]]}
+
+
 def _outdoors(store: Store, node: int) -> bool:
     return not any(deployment.site.indoor for deployment in network.deployments(store, node)[-1:])
 

@@ -15,56 +15,56 @@ from airquilt.web.context import store
 blueprint = Routes("alerts", __name__)
 
 
-@blueprint.get("/alerts")
+@blueprint.get("/alerts", role="viewer")
 def list_alerts(asked: AlertQuery) -> list[AlertRow]:
     """Those whose cause is still there, bad air first and then by age, and then the last that closed."""
     return handling.alert_rows(store(), asked, now_ms=now_ms())
 
 
-@blueprint.post("/alerts/<int:number>/acknowledge")
+@blueprint.post("/alerts/<int:number>/acknowledge", role="editor")
 def acknowledge(number: int) -> AlertRow:
     """Acknowledge an alert. It stays until its cause is gone."""
     alerts.acknowledge(store(), number, now_ms=now_ms())
     return describe(alerts.get_alert(store(), number), now_ms())
 
 
-@blueprint.post("/alerts/<int:number>/snooze")
+@blueprint.post("/alerts/<int:number>/snooze", role="editor")
 def snooze(number: int, asked: Snooze) -> AlertRow:
     """Hear nothing of this node and cause for a while."""
     return handling.snooze(store(), number, asked, now_ms=now_ms())
 
 
-@blueprint.post("/alerts/<int:number>/answer")
+@blueprint.post("/alerts/<int:number>/answer", role="editor")
 def answer(number: int, asked: Answer) -> list[VerdictRow]:
     """Say whether the readings behind an `unconfirmed` or a `fault` alert are real. It holds until they recover."""
     return handling.answer(store(), number, asked)
 
 
-@blueprint.get("/warnings")
+@blueprint.get("/warnings", role="viewer")
 def list_warnings(asked: AnyPeriod) -> WarningRecord:
     """Tomorrow's chance of air over a daily limit, and what was said of earlier days beside what came."""
     return warning_record(store(), asked.period())
 
 
-@blueprint.post("/node/exclude")
+@blueprint.post("/node/exclude", role="editor")
 def exclude(asked: Judgement) -> list[VerdictRow]:
     """Leave a period of a node's readings out of analysis."""
     return handling.judge(store(), asked, good=False)
 
 
-@blueprint.post("/node/restore")
+@blueprint.post("/node/restore", role="editor")
 def restore(asked: Judgement) -> list[VerdictRow]:
     """Use a period of a node's readings, whatever was flagged."""
     return handling.judge(store(), asked, good=True)
 
 
-@blueprint.get("/verdicts")
+@blueprint.get("/verdicts", role="viewer")
 def list_verdicts(asked: OfNode) -> list[VerdictRow]:
     """The periods that have been excluded or restored. A later one overrides an earlier."""
     return [row for row in verdict_rows(store()) if asked.node in (None, row["node"])]
 
 
-@blueprint.delete("/verdicts/<int:number>")
+@blueprint.delete("/verdicts/<int:number>", role="editor")
 def undo_verdict(number: int) -> None:
     """Take a verdict back."""
     overlays.undo_verdict(store(), number, now_ms=now_ms())

@@ -55,7 +55,7 @@ class Evaluation(Ask):
     quantities: Quantities = Field(default=[], description="Default: the most widely measured pollutant.")
 
 
-@blueprint.get("/forecasts")
+@blueprint.get("/forecasts", role="viewer")
 def list_forecasts(asked: Narrowing) -> Annotated[Response, list[ForecastRow]]:
     """Each site 1 to 24 hours ahead, with 90% intervals and the sites it borrowed from."""
     try:
@@ -70,19 +70,19 @@ def list_forecasts(asked: Narrowing) -> Annotated[Response, list[ForecastRow]]:
     )
 
 
-@blueprint.get("/forecasts/skill")
+@blueprint.get("/forecasts/skill", role="viewer")
 def list_skill(asked: Narrowing) -> list[SkillRow]:
     """How recent forecasts fared against "same as now". A row with no site is for the network."""
     return asked.keep(found.rows if (found := results.load(store(), Skill)) else [])
 
 
-@blueprint.get("/trends")
+@blueprint.get("/trends", role="viewer")
 def list_trends(asked: Narrowing) -> list[TrendRow]:
     """Each site's long-term change per year."""
     return asked.keep(found.rows if (found := results.load(store(), Trends)) else [])
 
 
-@blueprint.get("/faults")
+@blueprint.get("/faults", role="viewer")
 def list_faults(asked: During) -> Annotated[Response, list[Finding]]:
     """The sensor faults and the unconfirmed episodes of the recent weeks or of a period, with their evidence."""
     if period := asked.period():
@@ -90,7 +90,7 @@ def list_faults(asked: During) -> Annotated[Response, list[Finding]]:
     return responses.with_times(findings(store()))
 
 
-@blueprint.get("/patterns")
+@blueprint.get("/patterns", role="viewer")
 @blueprint.input(Method, location="query")
 def get_patterns(query_data: Method) -> Annotated[Response, Patterns]:
     """The control chart from the hour `first` on, its `events` from the worst down, and the kinds of day and hour."""
@@ -105,7 +105,7 @@ def get_patterns(query_data: Method) -> Annotated[Response, Patterns]:
     return responses.with_times(found)
 
 
-@blueprint.post("/evaluations")
+@blueprint.post("/evaluations", role="editor")
 def evaluate(asked: Evaluation) -> Started:
     """Cross-validate every method on this network. The job's result has `rows`."""
     return started("evaluate", asked.quantities)

@@ -25,44 +25,44 @@ class Changed(TypedDict):
     nodes: list[str]
 
 
-@blueprint.get("/corrections")
+@blueprint.get("/corrections", role="viewer")
 def show_corrections() -> NetworkCorrection:
     """Each sensor model against the references, before and after its correction, and the nodes that have drifted."""
     return network.network_correction(store())
 
 
-@blueprint.post("/corrections/model")
+@blueprint.post("/corrections/model", role="editor")
 def change_model(asked: ModelChange) -> Changed:
     """Say which sensor model some nodes have."""
     return {"nodes": choosing.change_model(store(), asked)}
 
 
-@blueprint.get("/calibrations")
+@blueprint.get("/calibrations", role="viewer")
 def list_calibrations(asked: OfAnyNode) -> list[CalibrationRow]:
     """Every calibration that has been applied, undone ones too."""
     return [row for row in records.calibration_rows(store()) if asked.node in (None, row["node"])]
 
 
-@blueprint.post("/calibrations/colocation")
+@blueprint.post("/calibrations/colocation", role="editor")
 def fit_colocation(asked: Colocation) -> Started:
     """Fit nodes to a reference. The job's result has `trials`, each with `metrics`, `warnings` and any `refusal`."""
     choosing.chosen_nodes(store(), asked)
     return started("calibrate", asked)
 
 
-@blueprint.post("/calibrations/manual")
+@blueprint.post("/calibrations/manual", role="editor")
 def apply_by_hand(asked: ByHand) -> Applied:
     """Apply a gain and an offset."""
     return by_hand.apply_by_hand(store(), asked)
 
 
-@blueprint.post("/calibrations/epa-humidity")
+@blueprint.post("/calibrations/epa-humidity", role="editor")
 def apply_humidity(asked: Dated) -> Applied:
     """Apply the US EPA's formula for a Plantower's PM2.5."""
     return by_hand.apply_formula(store(), asked)
 
 
-@blueprint.delete("/calibrations/<int:number>")
+@blueprint.delete("/calibrations/<int:number>", role="editor")
 def undo_calibration(number: int) -> None:
     """Take a calibration back."""
     overlays.undo_calibration(store(), number, now_ms=now_ms())

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
 
-from apiflask import APIBlueprint
 from apiflask.fields import UploadFile
 from flask import Response, jsonify, request
 from pydantic import Field
@@ -18,6 +17,7 @@ from airquilt.store.readings import Selection
 from airquilt.web.api.answers import finish
 from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.periods import AnyPeriod
+from airquilt.web.api.routes import Routes
 from airquilt.web.api.uploads import (
     ANY_RESPONSES,
     AnyDownload,
@@ -30,7 +30,7 @@ from airquilt.web.api.uploads import (
 from airquilt.web.context import MAX_UPLOAD_BYTES, store
 from airquilt_agent.protocol.errors import InputError
 
-blueprint = APIBlueprint("data", __name__)
+blueprint = Routes("data", __name__)
 
 
 class Which(Ask):
@@ -106,7 +106,7 @@ def allow_large_files() -> None:
         request.max_content_length = MAX_UPLOAD_BYTES
 
 
-@blueprint.get("/export/<table>")
+@blueprint.get("/export/<table>", role="viewer")
 @blueprint.input(Which, location="path")
 @blueprint.input(Export, location="query")
 @blueprint.doc(responses=ANY_RESPONSES)
@@ -127,7 +127,7 @@ def export(table: str, path_data: Which, query_data: Export) -> Response:
     return response
 
 
-@blueprint.post("/export/<table>")
+@blueprint.post("/export/<table>", role="viewer")
 @blueprint.input(Which, location="path")
 @blueprint.input(Export, location="query")
 def prepare_export(table: str, path_data: Which, query_data: Export) -> Started:
@@ -135,13 +135,13 @@ def prepare_export(table: str, path_data: Which, query_data: Export) -> Started:
     return started("export", query_data.of(table), True)
 
 
-@blueprint.get("/imports")
+@blueprint.get("/imports", role="viewer")
 def list_imports() -> Response:
     """The imports that stand, newest first."""
     return jsonify(import_rows(store()))
 
 
-@blueprint.post("/imports")
+@blueprint.post("/imports", role="admin")
 @blueprint.input(Upload, location="files")
 def import_file(files_data: Upload) -> Started:
     """Store a file of readings, whole or not at all. The job's result says what was taken and what was left."""
@@ -155,13 +155,13 @@ def import_file(files_data: Upload) -> Started:
     return started("import", file, stations, options, files=folder)
 
 
-@blueprint.delete("/imports/<int:number>")
+@blueprint.delete("/imports/<int:number>", role="admin")
 def undo_import(number: int) -> Started:
     """Remove what an import added."""
     return started("undo import", number)
 
 
-@blueprint.post("/landuse")
+@blueprint.post("/landuse", role="admin")
 @blueprint.input(OneFile, location="files")
 def take_land_use(files_data: OneFile) -> Started:
     """Take streets and points of interest from an OpenStreetMap extract."""

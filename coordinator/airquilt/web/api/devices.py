@@ -5,32 +5,34 @@ from airquilt.services.devices import brokers, enrolling, setup, traffic
 from airquilt.services.devices.requests import Mapping, NewBroker, Rerouting
 from airquilt.services.requests import OneNode
 from airquilt.store.compaction import compact_if_possible
+from airquilt.web import access
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
 blueprint = Routes("devices", __name__)
 
 
-@blueprint.get("/device")
+@blueprint.get("/device", role="viewer")
 def get_device(asked: OneNode) -> traffic.DeviceRecord:
     """A device's last message, its fields, and the messages that were refused or could not be read."""
-    return traffic.device_record(store(), asked.node)
+    record = traffic.device_record(store(), asked.node)
+    return record if access.may("admin") else traffic.without_messages(record)
 
 
-@blueprint.patch("/device")
+@blueprint.patch("/device", role="admin")
 def reroute_device(asked: Rerouting) -> traffic.DeviceRecord:
     """Change a device's id, broker or topic."""
     enrolling.reroute(store(), asked, now_ms=now_ms())
     return traffic.device_record(store(), asked.node)
 
 
-@blueprint.get("/device/setup")
+@blueprint.get("/device/setup", role="admin")
 def get_device_setup(asked: OneNode) -> setup.Setup:
     """What to type into a device, with its secret."""
     return setup.setup(store(), asked.node)
 
 
-@blueprint.post("/device/map")
+@blueprint.post("/device/map", role="admin")
 def map_device_fields(asked: Mapping) -> traffic.DeviceRecord:
     """Say what a device's fields are. It holds for the readings that have arrived already too."""
     traffic.map_fields(store(), asked)
@@ -38,32 +40,32 @@ def map_device_fields(asked: Mapping) -> traffic.DeviceRecord:
     return traffic.device_record(store(), asked.node)
 
 
-@blueprint.get("/devices/kinds")
+@blueprint.get("/devices/kinds", role="viewer")
 def list_device_kinds() -> list[setup.KindRow]:
     """The kinds of device that can be enrolled."""
     return setup.kind_rows()
 
 
-@blueprint.get("/devices/offers")
+@blueprint.get("/devices/offers", role="admin")
 def list_device_offers() -> list[brokers.Offer]:
     """Devices that have announced themselves or been overheard, and are not enrolled."""
     return brokers.offers(store())
 
 
-@blueprint.get("/devices/brokers")
+@blueprint.get("/devices/brokers", role="admin")
 def list_device_brokers() -> list[brokers.BrokerRow]:
     """Your own brokers that devices are heard on, without their passwords."""
     return brokers.broker_rows(store())
 
 
-@blueprint.post("/devices/brokers")
+@blueprint.post("/devices/brokers", role="admin")
 def add_device_broker(asked: NewBroker) -> list[brokers.BrokerRow]:
     """Look for devices on a broker of your own. Nothing is published there."""
     brokers.add_broker(store(), asked, now_ms=now_ms())
     return brokers.broker_rows(store())
 
 
-@blueprint.delete("/devices/brokers/<int:number>")
+@blueprint.delete("/devices/brokers/<int:number>", role="admin")
 def remove_device_broker(number: int) -> None:
     """Leave a broker that no node is heard on."""
     brokers.remove_broker(store(), number)

@@ -20,31 +20,31 @@ class RemovedFeed(TypedDict):
     nodes: int
 
 
-@blueprint.get("/feeds")
+@blueprint.get("/feeds", role="viewer")
 def list_feeds() -> Annotated[Response, list[FeedRow]]:
     """Every kind of feed, with its credit and terms, and how it is doing if it is added."""
     return with_times(feed_rows(store(), now_ms()))
 
 
-@blueprint.post("/feeds/towns")
+@blueprint.post("/feeds/towns", role="admin")
 def search_towns(asked: TownSearch) -> Annotated[Response, list[towns.Town]]:
     """Ask Open-Meteo for towns of this name, which may end with a comma and a region or country."""
     return with_times(towns.find_towns(asked.name))
 
 
-@blueprint.post("/feeds/preview")
+@blueprint.post("/feeds/preview", role="admin")
 def preview_feed(asked: FeedRequest) -> Annotated[Response, adding.Offer]:
     """Ask a service which stations it has around a place. Nothing is stored."""
     return with_times(adding.look_around(store(), asked))
 
 
-@blueprint.post("/feeds")
+@blueprint.post("/feeds", role="admin")
 def add_feed(asked: FeedRequest) -> Annotated[Response, adding.Offer]:
     """Add a feed, or change one that is added. A place far from the network needs `confirm`."""
     return with_times(adding.add_feed(store(), asked))
 
 
-@blueprint.post("/feeds/remove")
+@blueprint.post("/feeds/remove", role="admin")
 def remove_feed(asked: FeedRemoval) -> RemovedFeed:
     """Stop polling a feed, and forget its key. Deleting what it brought needs `confirm`."""
     return {"nodes": adding.remove_feed(store(), asked, now_ms=now_ms())}

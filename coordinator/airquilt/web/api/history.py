@@ -30,14 +30,14 @@ class AroundDate(AtSites):
     date: Time = Field(description="The first day after the change.")
 
 
-@blueprint.get("/history")
+@blueprint.get("/history", role="viewer")
 def get_history(asked: AtSites) -> Annotated[Response, Summary]:
     """A period's cycles, calendar, worst episodes and pollution rose, and each site's mean. Default: 30 days."""
     wanted = SummaryRequest(asked.period(), asked.quantity or None, asked.sites())
     return with_times(answered(summarise, wanted, as_is=asked.as_is))
 
 
-@blueprint.get("/history/change")
+@blueprint.get("/history/change", role="viewer")
 def get_change(asked: AroundDate) -> Annotated[Response, Comparison]:
     """Before against after a date at some sites, with the others as the control. Default: 90 days each side."""
     wanted = ComparisonRequest(

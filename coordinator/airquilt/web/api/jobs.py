@@ -5,13 +5,20 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from flask import request
 
+from airquilt.core.roles import Role
 from airquilt.core.times import iso, now_ms
 from airquilt.services.requests import Ask, Name
 from airquilt.store import jobs
+from airquilt.web import access
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import runner, store
 
 blueprint = Routes("jobs", __name__)
+
+MAY_CANCEL: dict[str, Role] = {  # Whoever could have started it.
+    **dict.fromkeys(("history", "export", "file"), "viewer"),
+    **dict.fromkeys(("plan", "calibrate", "evaluate"), "editor"),
+}
 
 
 class Ticket(Ask):
@@ -51,26 +58,27 @@ def _described(job: jobs.Job) -> JobRow:
     }
 
 
-@blueprint.get("/jobs")
+@blueprint.get("/jobs", role="viewer")
 def list_jobs() -> list[JobRow]:
     """Recent jobs, newest first, without their results."""
     return list(map(_described, jobs.listing(store(), now_ms=now_ms())))
 
 
-@blueprint.get("/jobs/<int:number>")
+@blueprint.get("/jobs/<int:number>", role="viewer")
 def get_job(number: int) -> JobRow:
     """How a job stands, with its result once it is done."""
     job = jobs.get(store(), number, now_ms=now_ms())
     return {**_described(job), "result": jobs.result(store(), job)}
 
 
-@blueprint.delete("/jobs/<int:number>")
+@blueprint.delete("/jobs/<int:number>", role="viewer")
 def cancel_job(number: int) -> None:
     """Cancel a job, if it is still running. One that is `committed` answers 409, and goes on."""
+    access.require(MAY_CANCEL.get(jobs.get(store(), number, now_ms=now_ms()).kind, "admin"))
     jobs.cancel(store(), number, now_ms=now_ms())
 
 
-@blueprint.post("/jobs/cancel")
+@blueprint.post("/jobs/cancel", role="admin")
 def cancel_ticket(asked: Ticket) -> JobRow:
     """Cancel the job whose request has this `X-Job-Ticket` header, even while that is still being uploaded."""
     return _described(jobs.cancel_ticket(store(), asked.ticket, now_ms=now_ms()))

@@ -66,7 +66,7 @@ class PeriodDownload(OfPeriod, AnyDownload):
     pass
 
 
-@blueprint.get("/map.geojson")
+@blueprint.get("/map.geojson", role="viewer")
 @gives_geojson
 def get_geojson(asked: Layer) -> Response:
     """The newest hour, a polygon for each cell. While there is no map it is empty, and has `waiting`."""
@@ -79,7 +79,7 @@ def get_geojson(asked: Layer) -> Response:
     return streamed(as_geojson(table), GEOJSON)
 
 
-@blueprint.get("/map")
+@blueprint.get("/map", role="viewer")
 def get_hour(asked: Hour) -> MapHour:
     """Any past hour, or one of the forecast, as compact lists. Those from `first` to `last` are ready too.
 
@@ -98,7 +98,7 @@ def _past(asked: Hour, at_ms: int) -> PastMaps:
     return answered(past_maps, PastMapsRequest.around(asked.quantity, at_ms), as_is=asked.as_is)
 
 
-@blueprint.get("/map/point")
+@blueprint.get("/map/point", role="viewer")
 def get_point(asked: Point) -> MapPoint:
     """The estimate and its 90% interval at one place, over the last day and the next, or the days around `time`."""
     at_ms = parse_time(asked.time, zone()) if asked.time else None
@@ -106,13 +106,13 @@ def get_point(asked: Point) -> MapPoint:
     return map_point(layer, asked.lat, asked.lon)
 
 
-@blueprint.get("/map/period")
+@blueprint.get("/map/period", role="viewer")
 def get_period(asked: OfPeriod) -> Annotated[Response, MeanMap]:
     """A period's mean, and its days over a limit, with 90% intervals. Default: the last 30 days."""
     return responses.with_times(asked.answer())
 
 
-@blueprint.get("/map/period/file")
+@blueprint.get("/map/period/file", role="viewer")
 @blueprint.doc(responses=ANY_RESPONSES)
 def download_period(asked: PeriodDownload) -> Response:
     """The same as a table of cells, a GeoTIFF or NetCDF."""
@@ -122,7 +122,7 @@ def download_period(asked: PeriodDownload) -> Response:
     return as_download(table, "mean-map", style)
 
 
-@blueprint.get("/streets.geojson")
+@blueprint.get("/streets.geojson", role="viewer")
 @gives_geojson
 def get_streets() -> Response:
     """The street map, with its `credit`. It is empty until land use has been given."""

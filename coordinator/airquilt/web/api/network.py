@@ -7,6 +7,7 @@ from pydantic import Field, create_model
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
 from airquilt.core.periods import Period
+from airquilt.core.roles import Role
 from airquilt.core.rows import Span
 from airquilt.core.times import HOUR_MS, iso, iso_or_none, now_ms
 from airquilt.services.feeds.listing import Credit, credits
@@ -38,6 +39,7 @@ class DestinationsChange(Ask):
 
 class NewToken(Ask):
     name: Name
+    role: Role = "admin"
 
 
 class CycleStatus(TypedDict):
@@ -66,7 +68,7 @@ class Status(TypedDict):
     record: Span | None
 
 
-@blueprint.get("/status")
+@blueprint.get("/status", role="viewer")
 def status() -> Status:
     """The last analysis cycle, what it is waiting for, and what the page needs to draw."""
     settings, cycle, now = load_settings(store()), results.load(store(), CycleReport), now_ms()
@@ -106,7 +108,7 @@ def _record(cycle: CycleReport | None, now: int) -> Span | None:
     return {"from": iso(whole.start_ms), "to": iso(end_ms)}
 
 
-@blueprint.get("/settings")
+@blueprint.get("/settings", role="viewer")
 def get_settings() -> Response:
     """The settings, and the choices for them. Passwords and tokens are not shown."""
     choices = {
@@ -122,7 +124,7 @@ def get_settings() -> Response:
     )
 
 
-@blueprint.patch("/settings")
+@blueprint.patch("/settings", role="admin")
 @blueprint.input(SettingsChange)
 def patch_settings(json_data: Confirmable) -> Values:
     """Change the settings that are given. A change that would delete stored readings needs `confirm`."""
@@ -132,7 +134,7 @@ def patch_settings(json_data: Confirmable) -> Values:
     return change_settings(store(), changes, confirmed=json_data.confirm).shown()
 
 
-@blueprint.post("/settings/notify")
+@blueprint.post("/settings/notify", role="admin")
 def change_notify(asked: DestinationsChange) -> Values:
     """Add or remove destinations of alerts, and keep the others."""
     return change_destinations(store(), add=asked.add, remove=asked.remove).shown()
@@ -142,19 +144,23 @@ class TokenRow(TypedDict):
     id: int
     kind: str
     name: str
+    role: Role
+    user: str | None
     current: bool
     made: str
     expires: str | None
 
 
-@blueprint.get("/tokens")
+@blueprint.get("/tokens", role="admin")
 def list_tokens() -> list[TokenRow]:
-    """API tokens, login links and browser sessions. `current` marks the one that is asking."""
+    """API tokens, login links, invitations and browser sessions. `current` marks the one that is asking."""
     return [
         {
             "id": token.id,
             "kind": token.kind,
             "name": token.name,
+            "role": token.role,
+            "user": token.user,
             "current": token.id == g.token.id,
             "made": iso(token.made_ms),
             "expires": iso_or_none(token.expires_ms),
@@ -163,13 +169,14 @@ def list_tokens() -> list[TokenRow]:
     ]
 
 
-@blueprint.post("/tokens")
+@blueprint.post("/tokens", role="admin")
 def add_token(asked: NewToken) -> dict[str, str]:
     """Make an API token. It is shown this once."""
-    return {"token": tokens.issue(store(), "api", asked.name, now_ms=now_ms())}
+    secret = tokens.issue(store(), "api", asked.name, role=asked.role, owner=g.token.owner, now_ms=now_ms())
+    return {"token": secret}
 
 
-@blueprint.delete("/tokens/<int:number>")
+@blueprint.delete("/tokens/<int:number>", role="admin")
 def revoke_token(number: int) -> None:
     """End a token, link or session, and the sessions that were opened with it."""
     tokens.revoke(store(), number)

@@ -72,25 +72,25 @@ def _changed(name: str, change: changes.Change) -> ChangedNode:
     return {**_record(name), "change": deploying.change_row(change)}
 
 
-@blueprint.get("/nodes")
+@blueprint.get("/nodes", role="viewer")
 def list_nodes(asked: Listing) -> list[NodeRow]:
     """Every node, by name."""
     return node_rows(store(), now_ms=now_ms(), latest=asked.latest)
 
 
-@blueprint.post("/nodes")
+@blueprint.post("/nodes", role="admin")
 def enrol(asked: NewNode) -> tuple[NodeRecord, Literal[201]]:
     """Enrol a node. Next, fetch an agent's file or a device's setup."""
     return _record(enrolling.enrol(store(), asked, now_ms=now_ms()).name), 201
 
 
-@blueprint.get("/node")
+@blueprint.get("/node", role="viewer")
 def get_node(asked: OneNode) -> NodeRecord:
     """One node, with its `deployments`, its `quantities`, and the span from `hours_from` to `hours_to`."""
     return _record(asked.node)
 
 
-@blueprint.patch("/node")
+@blueprint.patch("/node", role="admin")
 def change_node(asked: Change) -> NodeRecord:
     """Change the fields that are given: all of them or none."""
     name, given = asked.node, asked.model_fields_set
@@ -115,7 +115,7 @@ def change_node(asked: Change) -> NodeRecord:
     return _record(asked.name or name)
 
 
-@blueprint.get("/node/file")
+@blueprint.get("/node/file", role="admin")
 @blueprint.doc(responses=responses.file_of("application/toml"))
 def get_file(asked: OneNode) -> Response:
     """The node's TOML file, which holds its key."""
@@ -127,77 +127,77 @@ def get_file(asked: OneNode) -> Response:
     return response
 
 
-@blueprint.get("/node/series")
+@blueprint.get("/node/series", role="viewer")
 def get_series(asked: SeriesQuery) -> NodeSeries:
     """A node's hours, raw and corrected, beside its neighbours'. Default: its last week."""
     start_ms, end_ms = time_ms(store(), asked.start, None), time_ms(store(), asked.end, None)
     return node_series(store(), asked.node, asked.quantity, start_ms, end_ms, now_ms=now_ms())
 
 
-@blueprint.post("/node/move")
+@blueprint.post("/node/move", role="admin")
 def move(asked: Move) -> ChangedNode:
     """Put a node at another site. Its earlier readings stay with the earlier one."""
     return _changed(asked.node, deploying.move(store(), asked, now_ms=now_ms()))
 
 
-@blueprint.post("/node/swap")
+@blueprint.post("/node/swap", role="admin")
 def swap(asked: Swap) -> ChangedNode:
     """Put a new node in this one's place. The answer is the new node."""
     return _changed(asked.new, deploying.swap(store(), asked, now_ms=now_ms()))
 
 
-@blueprint.post("/node/redate")
+@blueprint.post("/node/redate", role="admin")
 def redate(asked: Redating) -> ChangedNode:
     """Correct the time of a start, move or swap."""
     return _changed(asked.node, deploying.redate(store(), asked, now_ms=now_ms()))
 
 
-@blueprint.post("/node/remove")
+@blueprint.post("/node/remove", role="admin")
 def remove(asked: Removal) -> Response:
     """Delete a node and its readings. Without `confirm`, the answer is a 409 that says how many."""
     return jsonify(readings=remove_node(store(), asked, now_ms=now_ms()))
 
 
-@blueprint.post("/node/revoke")
+@blueprint.post("/node/revoke", role="admin")
 def revoke(asked: OneNode) -> NodeRecord:
     """Refuse a node's key from now on. Its readings stay."""
     network.revoke(store(), asked.node)
     return _record(asked.node)
 
 
-@blueprint.post("/node/rekey")
+@blueprint.post("/node/rekey", role="admin")
 def rekey(asked: OneNode) -> NodeRecord:
     """Give a node a new key in place of its old one. Fetch its file next."""
     return _record(network.rekey(store(), asked.node).name)
 
 
-@blueprint.post("/node/resolve")
+@blueprint.post("/node/resolve", role="admin")
 def resolve(asked: OneNode) -> NodeRecord:
     """Say that a node's clone is gone, so that its new readings count again."""
     health.resolve_clones(store(), asked.node, now_ms=now_ms())
     return _record(asked.node)
 
 
-@blueprint.get("/sites")
+@blueprint.get("/sites", role="viewer")
 def list_sites() -> list[network.Site]:
     """Every site, with its features."""
     return network.sites(store())
 
 
-@blueprint.patch("/site")
+@blueprint.patch("/site", role="admin")
 def change_site(asked: SiteChange) -> Annotated[Response, network.Site]:
     """Correct a site, for all of its history. For a node that really moved, use /node/move."""
     deploying.correct_site(store(), asked, now_ms=now_ms())
     return jsonify(network.get_site(store(), asked.site))
 
 
-@blueprint.get("/changes")
+@blueprint.get("/changes", role="viewer")
 def list_changes(asked: ChangeQuery) -> list[deploying.ChangeRow]:
     """The moves, swaps and corrections that can be undone, newest first."""
     return deploying.change_rows(store(), asked.node)
 
 
-@blueprint.delete("/changes/<int:number>")
+@blueprint.delete("/changes/<int:number>", role="admin")
 def undo_change(number: int) -> None:
     """Undo a move, a swap or a correction."""
     changes.undo(store(), number)

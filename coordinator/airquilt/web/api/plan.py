@@ -40,32 +40,32 @@ class AdviceReport(TypedDict):
     decisions: list[DecisionRow]
 
 
-@blueprint.get("/advice")
+@blueprint.get("/advice", role="viewer")
 def list_advice() -> list[AdviceInForce]:
     """The advice in force: new sites, best first, and then moves. Empty while there is none."""
     latest = results.latest_advice(store())
     return [{**row, "version": latest.version} for row in advice_rows(latest.body)] if latest else []
 
 
-@blueprint.get("/advice/report")
+@blueprint.get("/advice/report", role="viewer")
 def report_advice() -> AdviceReport:
     """The advice in force with all its details, and the gain that came of each installed site."""
     return {"advice": advice_in_force(store()), "decisions": decision_rows(store())}
 
 
-@blueprint.post("/advice/decisions")
+@blueprint.post("/advice/decisions", role="editor")
 def decide_on_site(asked: decisions.Decide) -> DecisionRow:
     """Mark an advised site as installed or rejected. It leaves the advice, and the next cycle plans around it."""
     return decision_row(decisions.decide(store(), asked, now_ms=now_ms()))
 
 
-@blueprint.post("/advice/decisions/undo")
+@blueprint.post("/advice/decisions/undo", role="editor")
 def undo_decision(asked: decisions.OneSite) -> None:
     """Forget that a site was installed or rejected."""
     decisions.undo(store(), asked)
 
 
-@blueprint.get("/advice/sheet")
+@blueprint.get("/advice/sheet", role="viewer")
 @blueprint.doc(responses=responses.file_of(*SHEET_TYPES.values()))
 def installer_sheet(asked: AskForInstaller) -> Response:
     """The advice in force for an installer, as a page to print or as GPX waypoints."""
@@ -73,27 +73,27 @@ def installer_sheet(asked: AskForInstaller) -> Response:
     return Response(for_installer(store(), asked), mimetype=SHEET_TYPES[asked.format], headers=headers)
 
 
-@blueprint.get("/plan")
+@blueprint.get("/plan", role="viewer")
 @blueprint.output(Plan)
 def get_plan() -> Response:
     """The saved plan, which every cycle advises by."""
     return jsonify(load_plan(store()).model_dump())
 
 
-@blueprint.post("/plan/trials")
+@blueprint.post("/plan/trials", role="editor")
 def try_plan(asked: Plan) -> Started:
     """Rank sites by a plan, without saving it. The job's result has `plan`, `advice` and `uncertainty`."""
     return started("plan", asked)
 
 
-@blueprint.post("/plan/trials/<int:number>/adopt")
+@blueprint.post("/plan/trials/<int:number>/adopt", role="editor")
 def adopt_trial(number: int) -> list[AdviceInForce]:
     """Save a finished trial's plan, and push its advice to the nodes."""
     adopt(store(), *_trial(number))
     return list_advice()
 
 
-@blueprint.get("/plan/trials/<int:number>/advice")
+@blueprint.get("/plan/trials/<int:number>/advice", role="viewer")
 @blueprint.doc(responses=TABLE_RESPONSES)
 def export_trial(number: int, asked: Download) -> Response:
     """A finished trial's advice, as a file."""
@@ -109,7 +109,7 @@ def _trial(number: int) -> tuple[Plan, Placement]:
     return checked(Plan, trial["plan"]), trial["advice"]
 
 
-@blueprint.post("/plan/places")
+@blueprint.post("/plan/places", role="editor")
 @blueprint.input(OneFile, location="files")
 def read_places(files_data: OneFile) -> Response:
     """Read a CSV or GeoJSON file as a plan's `candidates` or `targets`. Nothing is stored."""
@@ -120,7 +120,7 @@ def read_places(files_data: OneFile) -> Response:
     return jsonify(places=[place.model_dump() for place in places], notes=notes)
 
 
-@blueprint.post("/plan/area")
+@blueprint.post("/plan/area", role="editor")
 @blueprint.input(OneFile, location="files")
 def read_plan_area(files_data: OneFile) -> Response:
     """Read a GeoJSON file's polygons as a plan's `area`. Nothing is stored."""

@@ -61,7 +61,7 @@ class AreasUpload(Ask):
     category: Name | None = Field(default=None, description="Take everything as places of this kind.")
 
 
-@blueprint.get("/statistics")
+@blueprint.get("/statistics", role="viewer")
 def get_statistics(asked: StatisticsQuery) -> Annotated[Response, Statistics]:
     """Each site's capture, means, percentiles and exceedances, with verdicts. Default: the latest calendar year."""
     sites = tuple(request.args.getlist("site"))
@@ -74,7 +74,7 @@ def get_statistics(asked: StatisticsQuery) -> Annotated[Response, Statistics]:
     return responses.with_times(found)
 
 
-@blueprint.get("/filled")
+@blueprint.get("/filled", role="viewer")
 def get_filled(asked: GapsQuery) -> Annotated[Response, Filled]:
     """A site's hours, with estimates and 90% intervals where it has no value. Default: the last 30 days."""
     found = answered(
@@ -87,7 +87,7 @@ def get_filled(asked: GapsQuery) -> Annotated[Response, Filled]:
     )
 
 
-@blueprint.get("/report")
+@blueprint.get("/report", role="viewer")
 @blueprint.doc(responses=responses.file_of("text/html", "application/json"))
 def get_report(asked: ReportQuery) -> Response:
     """The period's report, as one HTML file. Default: the latest calendar year."""
@@ -100,13 +100,13 @@ def get_report(asked: ReportQuery) -> Response:
     return response
 
 
-@blueprint.get("/areas")
+@blueprint.get("/areas", role="viewer")
 def list_areas() -> list[areas.AreaRow]:
     """The districts and places."""
     return areas.area_rows(store())
 
 
-@blueprint.post("/areas")
+@blueprint.post("/areas", role="editor")
 @blueprint.input(AreasUpload, location="files")
 def add_areas(files_data: AreasUpload) -> areas.AreasAdded:
     """Add districts from GeoJSON outlines, and places from points or a table. A known name is replaced."""
@@ -115,13 +115,13 @@ def add_areas(files_data: AreasUpload) -> areas.AreasAdded:
         return areas.add_areas(store(), saved(files_data.file, folder), options)
 
 
-@blueprint.post("/areas/remove")
+@blueprint.post("/areas/remove", role="editor")
 def remove_areas(asked: areas.AreaRemoval) -> None:
     """Remove districts and places by name, or all of them."""
     areas.remove_areas(store(), asked)
 
 
-@blueprint.get("/areas/exposure")
+@blueprint.get("/areas/exposure", role="viewer")
 def get_exposure(asked: AgainstLimits) -> Annotated[Response, Exposures]:
     """Districts and places ranked by their mean and by people above a limit, with 90% intervals."""
     wanted = ExposureRequest(asked.period(), asked.limits, asked.quantities())
