@@ -9,13 +9,20 @@ from airquilt.core.periods import Period
 from airquilt.core.sensor_models import model_of
 from airquilt.core.times import HOUR_MS, iso, now_ms
 from airquilt.intake.writer import Reading, write
+from airquilt.quality.examination import examine_older
 from airquilt.quality.query import query
-from airquilt.services.analysis_input import catch_up
+from airquilt.services.analysis_input import catch_up, load_analysis_input
+from airquilt.services.calibration.choosing import change_model
+from airquilt.services.calibration.requests import ModelChange
 from airquilt.services.nodes.fleet import node_rows
 from airquilt.services.publishing.publisher import latest_message
 from airquilt.store import Store, network
+from airquilt.store.models import channel_models
+from airquilt.store.settings import load_settings
+from airquilt_agent.protocol.messages import BoardHealth
 from airquilt_agent.protocol.quantities import Label
 from mixed_town import FIRST_HOUR, import_town, mixed_town
+from records import store_cube
 from rig import csv_rows
 
 PM25, HUMIDITY = Label("pm25", "ug/m3"), Label("humidity", "%")
@@ -76,6 +83,30 @@ def test_references_that_come_late_are_taken_in_and_carry_on_and_their_undoing_l
     assert "fallen silent" in rig.rows("corrections")[0]["reason"]
     rig.cli("imports", "--undo", 2, "--yes")
     assert bases(stored(rig, town), slice(None)) == {"uncorrected"}
+
+
+def test_a_fit_carries_on_even_if_the_recent_weeks_were_examined_first(store):
+    town = mixed_town(days=60, sensors=4)
+    town.readings[24 * 12 :, :3] = np.nan
+    store_cube(store, town.cube)
+    last = load_analysis_input(store).last
+    assert set(load_analysis_input(store).count_bases(["pm25"], 1)) == {"uncorrected"}
+    while examine_older(store, load_settings(store), last):
+        pass
+    assert set(load_analysis_input(store).count_bases(["pm25"], 1)) == {"network-corrected"}
+
+
+def test_an_agent_names_its_drivers_and_the_operator_has_the_last_word(wire):
+    def restart():
+        node.crash()
+        node.health.boards = [BoardHealth("roof", driver="pms5003t"), BoardHealth("own", driver="json")]
+        wire.drain()
+        return {channel.name: channel.model for channel in channel_models(wire.store)}
+
+    node = wire.node()
+    assert restart() == {"roof": "pms5003", "own": "unknown"}
+    change_model(wire.store, ModelChange(node="a", channel="roof", to="old batch"))
+    assert restart() == {"roof": "old-batch", "own": "unknown"}
 
 
 def deliver(store, town, model_of_site, hours=slice(None), **options):

@@ -3,6 +3,7 @@ import pytest
 import shapely
 from scipy.spatial.distance import pdist
 
+from airquilt import correct
 from airquilt.analysis.geometry import points_km
 from airquilt_sim.city import City
 
@@ -96,3 +97,15 @@ def test_traffic_has_days_weeks_and_roads(city):
     assert no2[:5, 9].mean() > 1.4 * no2[5:, 9].mean()
     main_roads = cube.sites.features["road_primary"] + cube.sites.features["road_motorway"]
     assert np.corrcoef(main_roads, cube.series("no2").mean(axis=0))[0, 1] > 0.4
+
+
+@pytest.mark.parametrize("quantity", ["pm25", "pm10", "no2", "co"])
+def test_beside_references_the_sensors_need_correcting_and_gain_by_it(city, quantity):
+    sites = city.sites(30, references=3)
+    cube, row = city.history(sites, END, 14 * 24), [label.quantity for label in city.labels].index(quantity)
+    truth = city.truth(cube.times + np.timedelta64(30, "m"), sites)[:, row]
+    raw, corrected = (np.abs(each.series(quantity) - truth).mean(axis=0) for each in (cube, correct(cube)))
+    assert raw[:3].mean() < 0.05 * truth.mean() < 0.3 * raw[3:].mean()
+    assert corrected[3:].mean() < 0.7 * raw[3:].mean()
+    live = city.sensor(sites, 5)(float(cube.times[-1].astype(int) + 1800))[city.labels[row]]
+    assert live == pytest.approx(cube.values[-1, row, 5], rel=0.2)

@@ -15,9 +15,9 @@ from airquilt.analysis.faults.findings import Kind, Kinds
 from airquilt.analysis.model import Floats, Ints
 from airquilt.quality.hourly import Hourly
 from airquilt.quality.overlay import left_out
-from airquilt.store import Store, corrections
+from airquilt.store import Store, corrections, flags
 from airquilt.store.corrections import DayCorrection, Members
-from airquilt.store.staleness import days_changed
+from airquilt.store.staleness import changed, days_changed
 from airquilt_agent.protocol.quantities import POLLUTANTS
 
 JUDGED = (Outcome.APPLIED, Outcome.NO_GAIN)  # On the references of their own days.
@@ -78,9 +78,10 @@ def keep_corrections(store: Store, fits: Fits, days: range) -> None:
                 (c.day, c.quantity, c.model) for c in corrections.load(store, later) if c.outcome in JUDGED
             }
             with_hours = corrections.days_with_hours(store, later)
-            days_changed(
-                store, {day for day in with_hours for key in turned if (day, *key[:2]) not in judged}
-            )
+            due = {day for day in with_hours for key in turned if (day, *key[:2]) not in judged}
+            if due - flags.unexamined(store).keys():
+                changed(store)  # The recent weeks may be among them, and need a cycle.
+            days_changed(store, due)
 
 
 def _judged(rows: list[DayCorrection]) -> set[tuple[str, str, Outcome]]:

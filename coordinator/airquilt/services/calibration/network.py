@@ -17,7 +17,7 @@ from airquilt_agent.protocol.quantities import units_of
 
 WHAT_A_REFERENCE_GIVES = (
     "Add one reference station within 15 km of them, by a feed or a file, and they are corrected after three days "
-    "of common readings. In the cities that were tested, that took a third to two thirds off a sensor's error."
+    "of common readings. In two cities, a few references took a third and two thirds off the sensors' error."
 )
 _NOT_APPLIED = {
     "no gain": "On references that were left out, the correction did no better than the raw values.",
