@@ -25,5 +25,5 @@ class Trouble(NamedTuple):
 
 
 BROKEN = Trouble(site=7, hours=30, gain=0.1, plumes={"no2": 0})
-WORN = Trouble(site=12, hours=300, gain=0.5, plumes={"pm25": 0, "pm10": 0}, gradual=True)
+WORN = Trouble(site=12, hours=300, gain=0.62, plumes={"pm25": 0, "pm10": 0}, gradual=True)
 FIRE = Trouble(site=3, hours=8, gain=1, plumes={"pm25": 130, "pm10": 160})

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airquilt.analysis.calibration import GainOffset, PlantowerHumidity
+from airquilt.analysis.faults.findings import IN_USE
 from airquilt.core.times import FOREVER_MS, HOUR_MS, iso, now_ms
 from airquilt.quality.verdicts import pass_verdict
 from airquilt.services.analysis_input import catch_up
@@ -102,6 +103,8 @@ def test_a_reading_fares_as_its_hour_does(faults, verdicts, clones, calibrations
         hours = {(row["time"][:13], row["quantity"]): row for row in rows(store, "hourly")}
         readings = {(row["time"][:13], row["quantity"]): row["flag"] for row in rows(store, "readings")}
 
+    # An export gives no corrected value for an hour that is left out.
+    newest = {key: (value if flag in IN_USE else None, flag) for key, (value, flag) in newest.items()}
     assert newest == {key: (pytest.approx(row["corrected"]), row["flag"]) for key, row in hours.items()}
     assert len(readings) == HOURS * len(READ)
     for (hour, quantity), flag in readings.items():

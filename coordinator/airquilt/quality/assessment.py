@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from airquilt.analysis.calibration.targets import assess
+from airquilt.analysis.calibration.targets import Metric, assess
 from airquilt.analysis.correction.drift import departures
 from airquilt.analysis.correction.network import Attempt, Outcome
 from airquilt.analysis.faults.findings import KINDS, MENDABLE, Kinds
 from airquilt.analysis.faults.traits import sensor_of
 from airquilt.analysis.gaps import mean_of
-from airquilt.analysis.model import Bools
+from airquilt.analysis.model import Bools, Floats, Times
 from airquilt.core.basis import Basis
 from airquilt.core.times import HOUR_MS
 from airquilt.formats.values import plain, rounded
@@ -63,12 +63,11 @@ def _of_attempt(hourly: Hourly, quantity: str, done: Attempt, reference_c: float
         group.model, quantity, len(group.columns), done.outcome.value, [*map(Station, names)]
     )
     if done.held_out:
-        hours, stations = paired = np.nonzero(np.isfinite(compared.seen))
-        times, truth = hourly.raw.times[hours], compared.reference[paired]
         (before, _), (after, report.averaging_hours) = (
-            assess(times, values[paired], truth, quantity, reference_c, stations)
+            _assessed(hourly.raw.times, values, compared.reference, quantity, reference_c)
             for values in (compared.seen, done.held_out.values)
         )
+        first = int(np.isfinite(compared.seen).any(axis=1).argmax())
         report.by_station = done.held_out.by_station
         report.metrics = [
             Agreement(
@@ -76,11 +75,24 @@ def _of_attempt(hourly: Hourly, quantity: str, done: Attempt, reference_c: float
             )
             for old, new in zip(before, after, strict=True)
         ]
-        means = (
-            mean_of(each)[hours[0] :] for each in (compared.reference, compared.seen, done.held_out.values)
-        )
-        report.hours = HeldOutHours((hourly.span[0] + int(hours[0])) * HOUR_MS, *map(rounded, means))
+        means = (mean_of(each)[first:] for each in (compared.reference, compared.seen, done.held_out.values))
+        report.hours = HeldOutHours((hourly.span[0] + first) * HOUR_MS, *map(rounded, means))
     return report
+
+
+def _assessed(
+    times: Times, values: Floats, reference: Floats, quantity: str, reference_c: float
+) -> tuple[list[Metric], int]:
+    """The RMSE is of all (hour, reference) pairs. The EPA's line is for one place, so it is the references' median."""
+    hours, stations = np.nonzero(np.isfinite(values + reference))
+    pairs = times[hours], values[hours, stations], reference[hours, stations]
+    (rmse, *line), averaging_hours = assess(*pairs, quantity, reference_c, stations)
+    each = [
+        assess(times[hours[own]], pairs[1][own], pairs[2][own], quantity, reference_c)[0][1:]
+        for own in (stations == station for station in np.unique(stations))
+    ]
+    medians = np.median([[metric.value for metric in own] for own in each], axis=0).tolist()
+    return [rmse, *(m._replace(value=v) for m, v in zip(line, medians, strict=True))], averaging_hours
 
 
 def _departed(hourly: Hourly, row: int, model: str, cells: Bools) -> Iterator[tuple[Drifted, bool]]:

@@ -30,7 +30,7 @@ export function correctionCard(found, onswitch) {
     !on && notice("It is turned off. The figures show what it would do.", "warn"),
     found.advice && notice(`Some sensors are uncorrected, and low-cost sensors can read half or twice the truth. ${found.advice}`, "warn"),
     models.length ? modelTable(models) : quiet(found.hour ? "No uncalibrated outdoor sensor has measured a pollutant lately." : "It follows the first analysis."),
-    compared.length > 1 && h(".scroll", segments("Sensor model", compared.map((each, at) => [at, title(each)]), 0, (at) => fill(detail, comparison(compared[at])))),
+    compared.length > 1 && h(".scroll", segments("Sensor model", compared.map((each, at) => [at, models.every(({ model }) => model === each.model) ? quantityName(each.quantity) : title(each)]), 0, (at) => fill(detail, comparison(compared[at])))),
     detail,
   );
 }
@@ -46,7 +46,7 @@ function comparison(model) {
   const { stations, hours, movement } = model;
   const named = stations.length > STATIONS_NAMED ? count(stations.length, "reference") : stations.join(", ");
   const method = model.held_out === "stations"
-    ? `Each reference is compared with the sensors around it, corrected without its help: ${named}.`
+    ? `Each reference is compared with the sensors around it, corrected without its help: ${named}. Where no sensor stands beside it, the places differ too.`
     : `There is no second place to test at, so each run of days is corrected from the other days of ${named}.`;
   return [
     h("h3", title(model)),
