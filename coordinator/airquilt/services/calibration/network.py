@@ -22,7 +22,7 @@ WHAT_A_REFERENCE_GIVES = (
 _NOT_APPLIED = {
     "no gain": "On references that were left out, the correction did no better than the raw values.",
     "unrelated": "No reference rises and falls with these sensors. Check the clocks and the units of both.",
-    "no reference": "No reference within 15 km shares three days of readings with these sensors.",
+    "no reference": "No reference within 15 km shares three days of readings with these sensors; both need a position.",
 }
 
 
