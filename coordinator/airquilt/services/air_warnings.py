@@ -2,21 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
 
-from airquilt.analysis.forecasting.exceedance import CAPTURE
 from airquilt.analysis.model import Floats
 from airquilt.core.periods import ALWAYS, Period
 from airquilt.core.times import HOUR_MS, iso, local_date
 from airquilt.formats.values import plain
 from airquilt.services.alerts.conditions import Condition
-from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.maps.layers import SiteForecasts
 from airquilt.store import Store, air_warnings
 from airquilt.store.air_warnings import DayOutlook
 from airquilt.store.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from airquilt.services.analysis_input import AnalysisInput
 
 WORST_TENTH = 0.9  # One site's limit matters, but among many sites one is always over by chance.
 LIKELY, STILL_POSSIBLE = (
@@ -49,8 +50,11 @@ class WarningRecord(TypedDict):
     outcomes: dict[Outcome, int]
 
 
-def keep_record(store: Store, inputs: AnalysisInput, forecasts: SiteForecasts, *, now_ms: int) -> None:
+def keep_record(store: Store, inputs: "AnalysisInput", forecasts: SiteForecasts, *, now_ms: int) -> None:
     """Note what is said of tomorrow, and what came of earlier days. Of a day that has begun, nothing is said."""
+    # Only here, since the alerts import this module and forecasting would double their time.
+    from airquilt.analysis.forecasting.exceedance import CAPTURE
+
     first_ms, end_ms = Period.of_hours(inputs.last + 1 - len(inputs.cube.times), inputs.last)
     known = {(each.start_ms, each.quantity): each for each in air_warnings.load(store, Period(first_ms))}
     outdoor, updated = ~inputs.cube.sites.indoor, dict(known)
