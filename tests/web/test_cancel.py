@@ -112,7 +112,7 @@ def test_cancel_during_an_undo_is_offered_only_while_it_is_true(page, store):
         press(page, "Undo it")
         expect(page.get_by_text("Removing its values")).to_be_visible()
         expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
-    expect(page.get_by_text("is removed")).to_be_visible()
+    expect(page.get_by_text("test: removed")).to_be_visible()
     assert not network.find_node(store, "twin")
 
 

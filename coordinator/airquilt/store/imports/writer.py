@@ -85,6 +85,7 @@ class _Import:
         self._channels: dict[_Source, int] = {}  # Those that have saved blocks of this import.
         self._blocks: list[tuple[_Source, tuple[int, int, str, int, bytes]]] = []
         self._unsaved: set[_Source] = set()
+        self._covered: dict[_Source, tuple[int, int]] = {}
         self._thinned = 0  # Values that a stored hourly mean stands for.
         self._repeats: set[int] = set()  # Earlier imports that hold values of this file too.
         self._models: dict[_Source, str] = {}
@@ -117,10 +118,11 @@ class _Import:
 
     def _unknown(self, chunk: Chunk, source: _Source, readings: Readings) -> Readings:
         """Without the values that are stored, or that the file has given before."""
-        if source in self._unsaved:
-            self._commit()
         exported = bool(chunk.standing)  # What a store once held side by side may stand so again.
-        stored = self._stored(source, readings, with_own=not exported)
+        with_own = self._goes_back(source, readings) and not exported
+        if with_own and source in self._unsaved:
+            self._commit()
+        stored = self._stored(source, readings, with_own=with_own)
         gaps = readings.values == GAP
         readings.values[gaps] = np.nan
         if stored:
@@ -145,6 +147,13 @@ class _Import:
             readings.values[known] = np.nan
         return Readings(readings.labels, readings.table[np.isfinite(readings.values).any(axis=1)])
 
+    def _goes_back(self, source: _Source, readings: Readings) -> bool:
+        """Whether they reach into the times that the file has covered. A file in order of time never does."""
+        first, last = self._covered.get(source, (FOREVER_MS, ALWAYS_MS))
+        low, high = int(readings.start_ms.min()), int(readings.start_ms.max())
+        self._covered[source] = min(first, low), max(last, high)
+        return low <= last and high >= first
+
     def _clash(self, station: str, new: str, old: str) -> Refusal:
         problem = (
             f"{self._file} has {new} for {station}, but {old} is stored or comes earlier in the file; "
@@ -160,7 +169,7 @@ class _Import:
         self, source: _Source, readings: Readings, *, with_own: bool
     ) -> list[tuple[Block, int | None]]:
         """The blocks of these days, each with its import."""
-        if (channel := self._channel(source)) is None:
+        if (channel := self._channel(source) if with_own else self._origins.channels.get(source)) is None:
             return []
         days = set((readings.start_ms // DAY_MS).tolist())
         query = f"SELECT {BLOCK_COLUMNS}, import FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"

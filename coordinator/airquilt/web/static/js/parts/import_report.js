@@ -1,7 +1,7 @@
 // What an import would do or has done, and how its columns are read.
 
 import { h } from "../dom.js";
-import { capital, count, number, period, quantityName, sentence, unit, when } from "../format.js";
+import { capital, count, number, period, quantityName, unit, when } from "../format.js";
 import { select } from "../forms.js";
 import { notice, quiet, table } from "../ui.js";
 
@@ -29,8 +29,8 @@ export const CONTROLS = {
 };
 
 function asked({ problem, option, hint }) {
-  if (option === "columns") return `${sentence(problem.replace(/\. If [^.]*$/, ""))} Correct the columns below.`;
-  return option ? `${problem}${/\. If [^.]*$/.test(problem) ? ", use" : ". Use"} “${CONTROLS[option]}” ${hint.replace(/^(?!with |in |to |only )/, "with ")}.` : sentence(problem);
+  if (option === "columns") return `${problem.replace(/\. If [^.]*$/, "")}. Correct the columns below.`;
+  return option ? `${problem}${/\. If [^.]*$/.test(problem) ? ", use" : ". Use"} “${CONTROLS[option]}” ${hint.replace(/^(?!with |in |to |only )/, "with ")}.` : `${problem}.`;
 }
 
 function outcome(found) {
