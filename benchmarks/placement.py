@@ -1,21 +1,23 @@
-"""This benchmark gives the figures on placement in docs/figures.md.
+"""This benchmark gives the figures on placement in real networks, and its speed, in docs/figures.md.
 
     OMP_NUM_THREADS=1 uv run python benchmarks/placement.py NETWORKS [NETWORK:QUANTITY...]
 
 NETWORKS has a folder for each network, with stations.csv and readings.csv.gz.
 """
 
+import time
 from functools import partial
 
 import numpy as np
-import shapely
-from inference import END, cpu_seconds, grid_over, networks
+from inference import END, grid_over, networks
 
 from airquilt import Cube, Sites, infer, place
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Floats
 from airquilt.analysis.placement import METHODS
-from airquilt.analysis.placement.domain import joined
+from airquilt.analysis.placement.confidence import confidence
+from airquilt.analysis.placement.selection import Selection
+from airquilt.analysis.placement.terms import Terms
 from airquilt_sim.city import City
 
 PICKS, TRIALS, MOST_CANDIDATES = 5, 100, 60
@@ -67,26 +69,6 @@ def trial(week: Cube, quantity: str, seed: int) -> list[float]:
     )
 
 
-def cells_of(city: City, side: int) -> Sites:
-    lon, lat = shapely.get_coordinates(city.area).T
-    grid = grid_over(Sites([str(corner) for corner in range(len(lat))], lat, lon), side)
-    inside = shapely.contains_xy(city.area, grid.lon, grid.lat)
-    return city.places(grid.lat[inside], grid.lon[inside])
-
-
-def stated_and_real(city: City, stations: int, picks: int, quantity: str) -> tuple[float, float]:
-    """Return the gain that advice states, and the one that follows against the city's true air."""
-    cube, cells = city.history(city.sites(stations), END, 240), cells_of(city, 30)
-    truth = city.truth(cube.times + np.timedelta64(30, "m"), cells)[:, cube.quantities.index(quantity)]
-    advice = place(cube, quantity, cells, picks)
-    new = city.history(cells.select([cells.ids.index(each.site) for each in advice]), END, 240)
-    grown = Cube(
-        cube.times, cube.quantities, joined([cube.sites, new.sites]), np.dstack([cube.values, new.values])
-    )
-    before, after = (map_error(each, quantity, cells, truth) for each in (cube, grown))
-    return sum(each.gain for each in advice), 1 - after / before
-
-
 def print_row(label: str, by_trial: Floats, *notes: str) -> None:
     """Print each column's mean and its standard error, in percent."""
     errors = by_trial.std(axis=0, ddof=1) / np.sqrt(len(by_trial))
@@ -106,23 +88,17 @@ def main() -> None:
     print_row("mean", by_trial)
     print_row(f"{PICKERS[0]}'s lead", by_trial[:, :1] - by_trial)
 
-    print("\n| Quantity | Stations + picks | Stated, % | Real, % | Stated / real, by city |")
-    cities = [City(seed) for seed in range(6)]
-    for quantity in ("pm25", "no2"):
-        for stations, picks in (10, 5), (40, 10):
-            stated, real = np.transpose([stated_and_real(city, stations, picks, quantity) for city in cities])
-            span = f"{min(stated / real):.1f} to {max(stated / real):.1f}"
-            print_row(f"{quantity} | {stations} + {picks}", np.column_stack([stated, real]), span)
-
-    print("\n| Simulated sites | CPU seconds for 20 picks among 10,000 cells |")
+    print("\n| Simulated sites | CPU seconds for 20 picks among 10,000 cells | And for their confidence |")
+    city = City(0)
     for count in (1000, 10_000):
-        cube = cities[0].history(cities[0].sites(count), END, 720)
+        cube = city.history(city.sites(count), END, 720)
         grid = grid_over(cube.sites, 100)
-        cells = cities[0].places(grid.lat, grid.lon)
-        print(
-            f"| {count:,} | {cpu_seconds(partial(place, cube, 'pm25', cells, 20)):.1f} |",
-            flush=True,
-        )
+        cells = city.places(grid.lat, grid.lon)
+        began_s = time.process_time()
+        selection = Selection(cube, "pm25", cells, 20, Terms(targets=cells))
+        picked_s = time.process_time()
+        confidence(selection)
+        print(f"| {count:,} | {picked_s - began_s:.1f} | {time.process_time() - picked_s:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

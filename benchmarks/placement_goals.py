@@ -1,6 +1,6 @@
 """This benchmark gives the figures on placement's goals in docs/figures.md.
 
-    OMP_NUM_THREADS=1 uv run python benchmarks/placement_goals.py [FIRST_SEED CITIES]
+    OMP_NUM_THREADS=1 uv run python benchmarks/placement_goals.py [--stations N] [FIRST_SEED CITIES]
 
 Placement was tuned on the cities with seeds below 100. By default this reports on 24 others.
 """
@@ -28,10 +28,10 @@ from airquilt.services.placement.planning_input import PlanningInput
 from airquilt.store.settings import Settings
 from airquilt_sim.city import City
 
-STATIONS, PICKS, DISTRICTS = 15, 5, 9
+PICKS, DISTRICTS = 5, 9
 QUANTITIES = ("pm25", "no2")
 PLANNED, JUDGED, HOURS = np.datetime64("2026-03-01"), np.datetime64("2026-05-01"), 336
-OVER_SHARE = 0.1  # The limit is set so that this share of the town is over it.
+OVER_SHARES = (0.1, 0.4)  # Limits are set so that these shares of the town are over them.
 APART_KM = 0.5  # A place over the limit is a find only this far from another sensor that is over it.
 
 
@@ -59,9 +59,9 @@ def farthest(stations: Sites, candidates: Sites) -> Sites:
 class Trial:
     """Advice is given from two weeks of one city's readings, and judged by its true air in two later weeks."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, stations: int) -> None:
         self.city = city = City(seed)
-        self.stations, self.districts = city.sites(STATIONS), districts_of(city)
+        self.stations, self.districts = city.sites(stations), districts_of(city)
         self.seen, self.later = (city.history(self.stations, end, HOURS) for end in (PLANNED, JUDGED))
         lon, lat = shapely.get_coordinates(city.area).T
         grid = Grid.around(lat, lon, cell_m=330, margin=0)  # Its cells are not those that are advised.
@@ -85,6 +85,9 @@ class Trial:
         terms = {"goal": goal, "count": PICKS, "limit": limit, "area": Outline.of(self.city.area), "moves": 0}
         return Draft(PlanningInput(recent, cube, districts=self.districts), Plan.model_validate(terms))
 
+    def picks(self, draft: Draft) -> Sites:
+        return self.city.places(*np.transpose([(site["lat"], site["lon"]) for site in draft.sites]))
+
     def grown(self, new: Sites) -> Cube:
         added = self.city.history(new, JUDGED, HOURS)
         sites, values = joined([self.stations, new]), np.dstack([self.later.values, added.values])
@@ -99,7 +102,7 @@ class Trial:
         everyone = joined([self.stations, new])
         over = self.true_air(everyone)[quantity].mean(axis=0) > limit
         near = np.tril(distances_km(everyone, everyone) < APART_KM, -1)
-        return int((over & ~(near & over).any(axis=1))[STATIONS:].sum())
+        return int((over & ~(near & over).any(axis=1))[len(self.stations) :].sum())
 
     def scores(self, quantity: str) -> dict[str, tuple[float, float]]:
         """Return each goal's figure for the advice and for the farthest point, and two checks of stated gains."""
@@ -108,14 +111,8 @@ class Trial:
             "exposure": partial(np.average, weights=self.people),
             "districts": lambda errors: (self.within @ errors / self.within.sum(axis=1)).max(),
         }
-        limit = float(np.quantile(self.truth[quantity].mean(axis=0), 1 - OVER_SHARE))
-        drafts = {goal: self.draft(quantity, goal) for goal in measures} | {
-            "limit": self.draft(quantity, "limit", limit)
-        }
-        picks = {
-            goal: self.city.places(*np.transpose([(site["lat"], site["lon"]) for site in draft.sites]))
-            for goal, draft in drafts.items()
-        }
+        drafts = {goal: self.draft(quantity, goal) for goal in measures}
+        picks = {goal: self.picks(draft) for goal, draft in drafts.items()}
         far = farthest(self.stations, drafts["map"].domain.candidates)
         before, by_far = (self.squared_errors(cube, quantity) for cube in (self.later, self.grown(far)))
         found = {}
@@ -125,16 +122,17 @@ class Trial:
                 100 * (1 - np.sqrt(measure(after) / measure(before))) for after in (advised, by_far)
             )
             found[f"{goal}, % of error"] = ours, theirs
-        found["limit, places found"] = (
-            self.finds(picks["limit"], quantity, limit),
-            self.finds(far, quantity, limit),
-        )
+        for share in OVER_SHARES:
+            limit = float(np.quantile(self.truth[quantity].mean(axis=0), 1 - share))
+            seeking = self.picks(self.draft(quantity, "limit", limit))
+            counts = self.finds(seeking, quantity, limit), self.finds(far, quantity, limit)
+            found[f"limit with {share:.0%} over, places found"] = counts
         found["promised and true, %"] = (
             100 * drafts["map"].sites[-1]["total_gain"],
             found["map, % of error"][0],
         )
         first = self.grown(picks["map"].select([0]))
-        came = realised_gain(first, quantity, STATIONS, Targets.alike(self.cells)) or 0
+        came = realised_gain(first, quantity, len(self.stations), Targets.alike(self.cells)) or 0
         true = 1 - np.sqrt(self.squared_errors(first, quantity).mean() / before.mean())
         found["first site, came and true, %"] = 100 * came, 100 * true
         return found
@@ -154,8 +152,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first_seed", type=int, nargs="?", default=1000)
     parser.add_argument("cities", type=int, nargs="?", default=24)
+    parser.add_argument("--stations", type=int, default=15)
     args, rows = parser.parse_args(), defaultdict(list)
-    for trial in map(Trial, range(args.first_seed, args.first_seed + args.cities)):
+    for trial in (Trial(args.first_seed + number, args.stations) for number in range(args.cities)):
         by_quantity = [trial.scores(quantity) for quantity in QUANTITIES]
         for label in by_quantity[0]:
             rows[label].append([each[label] for each in by_quantity])

@@ -14,6 +14,7 @@ from airquilt.analysis.model import Cube, NotEnoughData, Sites
 from airquilt.analysis.placement import METHODS, confidence, moves, place
 from airquilt.analysis.placement.design import error_left
 from airquilt.analysis.placement.domain import Targets, joined
+from airquilt.analysis.placement.parameters import SOURCE_SILLS
 from airquilt.analysis.placement.posterior import Assumptions, TilePosterior
 from airquilt.analysis.placement.realised import realised_gain
 from airquilt.analysis.placement.selection import Selection
@@ -133,10 +134,10 @@ def reason_for(feature, at_stations, at_candidates):
 
 
 def test_reasons_are_in_plain_words():
-    assert "with less side street nearby than at any sensor" in reason_for("road_local", 3, 0)
-    assert "with fewer shops nearby than" in reason_for("poi_shop", 3, 0)
+    assert "with less main road nearby than at any sensor" in reason_for("road_primary", 3, 0)
     assert "with a higher value for 'tree cover' than" in reason_for("tree_cover", 0, 3)
-    assert all(re.search(r"with more [a-z ]+ nearby", reason_for(name, 0, 3)) for name in FEATURES)
+    named = [name for name in FEATURES if re.search(r"with more [a-z ]+ nearby", reason_for(name, 0, 3))]
+    assert named == list(SOURCE_SILLS)
 
 
 def test_a_pick_leaves_least_error_around_itself():

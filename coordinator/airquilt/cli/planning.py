@@ -144,13 +144,13 @@ def _show_advice(found: "Placement", style: str, notes: list[str]) -> None:
                 "gain": f"{row['gain']:.1%}",
                 "in all": row["total_gain"]
                 and f"{row['total_gain']:5.1%} " + "█" * round(CURVE_WIDTH * row["total_gain"] / most),
-                "sure": None if row["confidence"] is None else f"{row['confidence']:.0%}",
+                "holds": None if row["confidence"] is None else f"{row['confidence']:.0%}",
             }
             for row in rows
         ]
         cost = ["cost"] if any(row["cost"] is not None for row in rows) else []
         show(
-            Table.of(("action", "site", "lat", "lon", *cost, "gain", "in all", "sure", "reason"), shown),
+            Table.of(("action", "site", "lat", "lon", *cost, "gain", "in all", "holds", "reason"), shown),
             "table",
         )
         for site in found["sites"]:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from airquilt.analysis.kriging.tiles import MOST_STATIONS
 from airquilt.analysis.model import Cube, Floats, NotEnoughData
 from airquilt.analysis.placement.design import Design
 from airquilt.analysis.placement.domain import Offer, Targets
 from airquilt.analysis.placement.goals import Goal
-from airquilt.analysis.placement.parameters import PARAMETERS
+from airquilt.analysis.placement.parameters import PARAMETERS, Prior
 from airquilt.analysis.placement.selection import Selection
 from airquilt.analysis.placement.terms import Terms
 from airquilt_agent.protocol.quantities import POLLUTANTS
@@ -52,7 +53,7 @@ def confidence(selection: Selection) -> list[float] | None:
     rivals = np.union1d(spread, picked)
     offer = Offer(main.candidates.select(rivals), selection.offer.costs[rivals], [])
     held = []
-    for cube, prior in product(_seasons(main.cube), PARAMETERS.other_priors):
+    for cube, prior in _trials(main.cube):
         design = Design(
             cube,
             list(main.models),
@@ -98,10 +99,17 @@ def _each_in_turn(goal: Goal, indices: list[int]) -> Iterator[tuple[int, Floats]
         goal.design.add(index)
 
 
-def _seasons(cube: Cube) -> Iterator[Cube]:
+def _trials(cube: Cube) -> Iterator[tuple[Cube, Prior]]:
+    """Try each season under each prior. A large network is slow to fit, so each prior gets one part of it."""
+    priors = PARAMETERS.other_priors
+    if len(cube.sites) > MOST_STATIONS:
+        return zip(_parts(cube, len(priors)), priors, strict=True)
+    return product(_parts(cube, PARAMETERS.seasons), priors)
+
+
+def _parts(cube: Cube, count: int) -> list[Cube]:
     """Cut the record into parts. A station that read nothing in one still holds its place."""
-    if len(cube.times) < PARAMETERS.seasons:
-        yield cube
-        return
-    for hours in np.array_split(np.arange(len(cube.times)), PARAMETERS.seasons):
-        yield cube.select(hours=slice(hours[0], hours[-1] + 1))
+    if len(cube.times) < count:
+        return [cube] * count
+    parts = np.array_split(np.arange(len(cube.times)), count)
+    return [cube.select(hours=slice(hours[0], hours[-1] + 1)) for hours in parts]

@@ -2,26 +2,16 @@
 
 import numpy as np
 
+from airquilt.analysis.landuse import FEATURES
 from airquilt.analysis.placement.design import Design
 from airquilt.analysis.placement.parameters import PARAMETERS
 from airquilt_agent.protocol.quantities import POLLUTANTS, units_of
 
-# What there is more or less of nearby, for each feature of land use.
-AMOUNTS = {
-    "road_motorway": "motorway",
-    "road_primary": "main road",
-    "road_secondary": "secondary road",
-    "road_local": "side street",
-}
-COUNTS = {
-    "poi_food": "places to eat",
-    "poi_shop": "shops",
-    "poi_school": "schools",
-    "poi_health": "health services",
-    "poi_transport": "stops and car parks",
-    "poi_fuel": "fuel stations",
-    "poi_industry": "industrial sites",
-    "poi_park": "parks",
+# These name the sources among land use. The rest of it barely bears on a pick, so it is no reason.
+SOURCES = {
+    "road_motorway": ("less motorway", "more motorway"),
+    "road_primary": ("less main road", "more main road"),
+    "poi_industry": ("fewer industrial sites", "more industrial sites"),
 }
 QUANTITY_NAMES = {"pm25": "PM2.5"} | {name: name.upper() for name in POLLUTANTS if name != "pm25"}
 
@@ -69,20 +59,18 @@ def _new_kind(design: Design, index: int) -> str:
     furthest, clause = 1.0, ""
     for name, column in design.locations.features.items():
         covered = column[design.taken & np.isfinite(column)]
-        if len(covered) and (spread := np.nanstd(column)):
+        if (name in SOURCES or name not in FEATURES) and len(covered) and (spread := np.nanstd(column)):
             above, below = (column[index] - covered.max()) / spread, (covered.min() - column[index]) / spread
             if max(above, below) > furthest:
                 furthest = max(above, below)
-                clause = f"with {_compared(name, more=above > below)} than at any sensor"
+                clause = f"with {_compared(name, more=bool(above > below))} than at any sensor"
     return clause
 
 
 def _compared(feature: str, *, more: bool) -> str:
-    """Return words such as "fewer shops nearby". An operator's own feature keeps the words of its name."""
-    if feature in AMOUNTS:
-        return f"{'more' if more else 'less'} {AMOUNTS[feature]} nearby"
-    if feature in COUNTS:
-        return f"{'more' if more else 'fewer'} {COUNTS[feature]} nearby"
+    """Return words such as "more main road nearby". An operator's own feature keeps the words of its name."""
+    if feature in SOURCES:
+        return f"{SOURCES[feature][more]} nearby"
     return f"a {'higher' if more else 'lower'} value for '{_words(feature)}'"
 
 

@@ -29,7 +29,7 @@ function siteList({ sites, moves, details = {} }, look = "", actions = () => [])
       "div",
       h("h3", named(site), h("span.quiet", [
         chance == null ? `cuts ${percent(site.gain, 1)}` : `${percent(chance)} likely over`,
-        confidence != null && `${percent(confidence)} sure`,
+        confidence != null && `holds in ${percent(confidence)} of trials`,
         cost != null && `costs ${money(cost)}`,
       ].filter(Boolean).map((figure) => ` · ${figure}`))),
       quiet(site.reason),
