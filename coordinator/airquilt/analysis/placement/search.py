@@ -67,7 +67,8 @@ def choose(design: Design, criterion: Criterion, count: int, previous: Sequence[
     """
     if design.terms.budget is None:
         return _search(design, criterion, count, previous, 0)[1]
-    plans = [_search(design, criterion, count, (), power) for power in PARAMETERS.cost_powers]
+    powers = PARAMETERS.cost_powers if np.ptp(design.costs[design.first_candidate :]) else (0,)
+    plans = [_search(design, criterion, count, (), power) for power in powers]
     if previous:
         worth, chosen = _search(design, criterion, count, previous, 1)
         plans.append((worth * PARAMETERS.hysteresis**0.5, chosen))

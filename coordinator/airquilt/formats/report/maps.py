@@ -55,11 +55,19 @@ def value_map(
     grid: Grid, values: Floats, unit: str, pins: Sequence[Pin], ground: Ground, share: str
 ) -> Markup:
     """`values` has one for each cell, or NaN. Pins come in the order in which they deserve a label."""
+    known = np.append(values, [pin.value for pin in pins])
+    edges = svg.round_steps(np.nanmin(known), np.nanmax(known), len(svg.SHADES))
+    return Markup().join(
+        _part_map(part, values[cells], edges, unit, pins, ground, share) for part, cells in grid.parts()
+    )
+
+
+def _part_map(
+    grid: Grid, values: Floats, edges: Floats, unit: str, pins: Sequence[Pin], ground: Ground, share: str
+) -> Markup:
     width = svg.WIDTHS[share]
     sheet = _Sheet(grid, min(width / grid.columns, TALLEST[share] / grid.rows))
     right, bottom = grid.columns * sheet.cell, grid.rows * sheet.cell
-    known = np.append(values, [pin.value for pin in pins])
-    edges = svg.round_steps(np.nanmin(known), np.nanmax(known), len(svg.SHADES))
     parts = [
         element("rect", width=right, height=bottom, fill="#f1f3f2"),
         *_cells(sheet, svg.shade_of(values, edges)),
@@ -79,7 +87,9 @@ def value_map(
             )
     spots = sheet.place(np.array([(pin.lon, pin.lat) for pin in pins]).reshape(-1, 2))
     radius, labels = 4.0 if len(pins) < 150 else 1.8, []
-    for pin, (x, y), colour in zip(pins, spots, svg.shade_of(known[len(values) :], edges), strict=True):
+    for pin, (x, y), colour in zip(
+        pins, spots, svg.shade_of(np.array([pin.value for pin in pins]), edges), strict=True
+    ):
         if not (0 <= x <= right and 0 <= y <= bottom):
             continue
         if pin.is_place:
