@@ -10,7 +10,8 @@ import pytest
 from airquilt.core.times import DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt.quality.verdicts import Faults, pass_verdict
 from airquilt.services.alerts import notify
-from airquilt.services.alerts.review import MQTT, BrokerState, review
+from airquilt.services.alerts.destinations import MQTT
+from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.analysis_input import catch_up
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.results import ControlChart, Patterns, SiteIndex, SiteIndices, UnusualEvent

@@ -4,7 +4,8 @@ import pytest
 
 from airquilt.core.thresholds import Threshold, read_thresholds
 from airquilt.core.times import HOUR_MS, now_ms
-from airquilt.services.alerts.review import MQTT, BrokerState, review
+from airquilt.services.alerts.destinations import MQTT
+from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.alerts.thresholds import find_breaches
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.settings import change_settings

@@ -10,7 +10,15 @@ from airquilt.services.settings import change_settings
 from airquilt.store import tokens
 from airquilt.web.app import create_app
 
-OPEN = {"/healthz", "/login", "/static/css/base.css", "/static/css/login.css", "/static/icon.svg"}
+OPEN = {
+    "/healthz",
+    "/login",
+    "/join",
+    "/static/js/login.js",
+    "/static/css/base.css",
+    "/static/css/login.css",
+    "/static/icon.svg",
+}
 
 
 def every_route(app):
@@ -90,7 +98,7 @@ def test_each_kind_of_secret_serves_only_its_purpose(app, store):
 def test_revoking_a_token_ends_it_and_its_sessions(app, api):
     secret = api.post("tokens", {"name": "script"})["token"]
     browser = app.test_client()
-    browser.post("/login", data={"token": secret})
+    browser.post("/login", "/join", data={"token": secret})
     assert browser.get("/api/v1/nodes").status_code == 200
     (number,) = [token["id"] for token in api.get("tokens") if token["name"] == "script"]
     api("DELETE", f"tokens/{number}")

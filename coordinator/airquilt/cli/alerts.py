@@ -48,13 +48,17 @@ def alerts(everything: bool, data: Path, style: str) -> None:
 
 @alerts.command()
 @click.argument("number", type=int)
+@click.option("--undo", is_flag=True, help="Take the acknowledgement back.")
 @with_store
-def ack(store: "Store", number: int) -> None:
+def ack(store: "Store", number: int, undo: bool) -> None:
     """Acknowledge an alert. It stays open until its cause is gone."""
-    from airquilt.store.alerts import acknowledge
+    from airquilt.store.alerts import acknowledge, unacknowledge
 
-    acknowledge(store, number, now_ms=now_ms())
-    say(f"Alert {number} is acknowledged.")
+    if undo:
+        unacknowledge(store, number)
+    else:
+        acknowledge(store, number, now_ms=now_ms())
+    say(f"Alert {number} is {'no longer ' * undo}acknowledged.")
 
 
 @alerts.command()

@@ -115,11 +115,17 @@ def opened(data: Path, *, create: bool = False) -> Iterator["Store"]:
         mind_a_new_store(data)
     try:
         with Store(data, create=create, database=given_database()) as store:
+            store.author = f"{_account()} (command)"
             yield store
     except InputError:
         raise
     except DATABASE_ERRORS as error:
         raise click.ClickException(f"the store in {data} failed ({error}); check its disk") from None
+
+
+def _account() -> str:
+    """Under sudo, the person who ran that."""
+    return next(filter(None, map(os.environ.get, ("SUDO_USER", "USER", "LOGNAME"))), "operator")
 
 
 def with_store(command: Callable[..., None]) -> Callable[..., None]:

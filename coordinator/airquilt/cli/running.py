@@ -23,6 +23,7 @@ from airquilt.cli.common import (
     yes_option,
 )
 from airquilt.cli.groups import defers_to_subcommand
+from airquilt.core.roles import ROLES, Role
 from airquilt.core.times import as_datetime, iso, iso_or_none, now_ms
 from airquilt_agent.protocol.console import start_logging, stop_on_signals
 
@@ -86,7 +87,8 @@ def serve(
     dask: str | None,
 ) -> None:
     """Run the broker, ingest, analysis and the page."""
-    from airquilt.runtime.supervisor import ROLES, Address, Coordinator, Options
+    from airquilt.runtime import supervisor
+    from airquilt.runtime.supervisor import Address, Coordinator, Options
 
     mind_a_new_store(data)
     start_logging()
@@ -101,7 +103,7 @@ def serve(
         ca,
         public_host,
         public_url,
-        roles or ROLES,
+        roles or supervisor.ROLES,
         dask,
         given_database(),
         *plain,
@@ -114,22 +116,26 @@ def serve(
         coordinator.run(stop)
 
 
+def page_url(store: "Store") -> str:
+    return str(store.get("page", f"http://127.0.0.1:{DEFAULT_PORT}"))
+
+
 @click.group(invoke_without_command=True)
 @data_option
 @click.option("--name", default="", help="What the token is for.")
 @click.option("--login", is_flag=True, help="Print a login link for the page instead.")
-def token(data: Path, name: str, login: bool) -> None:
+@click.option("--role", type=click.Choice(ROLES), default="admin", help="What it may do. Default: admin.")
+def token(data: Path, name: str, login: bool, role: Role) -> None:
     """Print a new API token."""
     if defers_to_subcommand():
         return
     from airquilt.store import tokens
 
     with opened(data, create=True) as store:
-        page = store.get("page", f"http://127.0.0.1:{DEFAULT_PORT}")
         click.echo(
-            tokens.login_link(store, page, now_ms=now_ms())
+            tokens.login_link(store, page_url(store), role=role, now_ms=now_ms())
             if login
-            else tokens.issue(store, "api", name, now_ms=now_ms())
+            else tokens.issue(store, "api", name, role=role, now_ms=now_ms())
         )
 
 
@@ -137,12 +143,12 @@ def token(data: Path, name: str, login: bool) -> None:
 @format_option
 @with_store
 def list_tokens(store: "Store", style: str) -> None:
-    """List tokens, login links and browser sessions."""
+    """List tokens, login links, invitations and browser sessions."""
     from airquilt.store import tokens
 
     found = tokens.listing(store, now_ms=now_ms())
     rows = [{**t._asdict(), "made": iso(t.made_ms), "expires": iso_or_none(t.expires_ms)} for t in found]
-    show_rows(("id", "kind", "name", "made", "expires"), rows, style)
+    show_rows(("id", "kind", "name", "made", "expires", "role", "user"), rows, style)
 
 
 @token.command("revoke")

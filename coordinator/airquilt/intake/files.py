@@ -15,7 +15,7 @@ from airquilt.formats.readings import ReadingsFile, layout_from
 from airquilt.formats.sites import read_sites
 from airquilt.formats.sources import FilePath
 from airquilt.formats.wording import count
-from airquilt.store import Store, imports
+from airquilt.store import Store, activity, imports
 from airquilt.store.imports.history import undoable
 from airquilt.store.imports.revising import Change
 from airquilt.store.network import Site
@@ -146,6 +146,8 @@ def import_file(
         return _report(name, file, imports.Imported(), preview, questions)
     if done.added:
         done.notes += import_notes(store, done.first_ms, now_ms=now_ms())
+    if not preview:
+        activity.note(store, f"Imported {name}, with {count(done.added, 'new value')}.")
     return _report(name, file, done, preview)
 
 
@@ -257,4 +259,5 @@ def undo_import(store: Store, number: int, committing: Callable[[], None] = lamb
         summary += f" Brought back {count(row['replaced'], 'value')}."
     if row["sites"]:
         summary += f" Took back what it said of {count(row['sites'], 'site')}."
+    activity.note(store, f"Undid import {number}, {summary}")
     return {**row, "removed_stations": removed, "summary": summary}

@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from airquilt.core.processes import report_progress
 from airquilt.core.times import now_ms
 from airquilt.runtime.feeds import Pollers
+from airquilt.services.alerts.digest import queue_due_digests
 from airquilt.services.alerts.notify import send_by_apprise, send_on_mqtt
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.publishing.assistant_link import AssistantLink
@@ -64,7 +64,12 @@ def run_watch(stop: threading.Event, folder: Path, broker: Broker) -> None:
 
 def _keep_sending(stop: threading.Event, folder: Path) -> None:
     with Store(folder) as store:
-        _repeat(stop, partial(send_by_apprise, store))
+
+        def send() -> None:
+            queue_due_digests(store, now_ms=now_ms())
+            send_by_apprise(store)
+
+        _repeat(stop, send)
 
 
 def _repeat(stop: threading.Event, work: Callable[[], None]) -> None:

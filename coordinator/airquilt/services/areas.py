@@ -10,7 +10,7 @@ from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.formats import wording
 from airquilt.formats.areas import MAX_AREAS, AreaOptions, read_areas
 from airquilt.services.requests import Confirmable, Name
-from airquilt.store import Store
+from airquilt.store import Store, activity
 from airquilt.store.areas import area_names, delete_areas, load_areas, save_areas
 from airquilt.store.network import NotFound
 from airquilt_agent.protocol.errors import InputError
@@ -63,6 +63,7 @@ def add_areas(store: Store, file: Path, options: AreaOptions) -> AreasAdded:
         if len({*kinds, *(area.name for area in areas)}) > MAX_AREAS:
             raise InputError(f"that would make over {MAX_AREAS:,} districts and places; remove some first")
         save_areas(store, areas)
+        activity.note(store, f"Added {_some([area.name for area in areas])} to the districts and places.")
     districts, replaced = (
         [area for area in areas if area.kind == "district"],
         sum(a.name in kinds for a in areas),
@@ -95,4 +96,10 @@ def remove_areas(store: Store, asked: AreaRemoval) -> int:
         if asked.everything and names and not asked.confirm:
             raise NeedsConfirmation(f"This removes all {len(names):,} districts and places.")
         delete_areas(store, names)
+        if names:
+            activity.note(store, f"Removed {_some(sorted(names))} from the districts and places.")
     return len(names)
+
+
+def _some(names: list[str], most: int = 5) -> str:
+    return wording.listed(names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"])

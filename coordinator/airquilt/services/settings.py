@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import DAY_MS, as_datetime, now_ms
 from airquilt.formats.wording import count
-from airquilt.services.alerts.notify import check_urls
-from airquilt.store import Store
+from airquilt.services.alerts.destinations import check_urls
+from airquilt.store import Store, activity
 from airquilt.store.retention import loss_before
 from airquilt.store.settings import HIDDEN, Settings, Values, checked, load_settings, stored_settings
 from airquilt.store.staleness import changed
@@ -33,10 +33,22 @@ def change_settings(store: Store, changes: Values, *, confirmed: bool = False) -
 
 def _save(store: Store, changes: Values) -> Settings:
     with store.writing():
-        settings = checked(Settings, stored_settings(store) | changes)
+        before, settings = load_settings(store), checked(Settings, stored_settings(store) | changes)
+        was, now = before.shown(), settings.shown()
+        for name in changes:
+            if getattr(before, name) != getattr(settings, name):
+                activity.note(
+                    store, f"Changed the setting {name} from {_words(was[name])} to {_words(now[name])}."
+                )
         store.put("settings", settings.model_dump(exclude_unset=True))
         changed(store)
     return settings
+
+
+def _words(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return (", ".join(value) if isinstance(value, list) else str(value)) or "nothing"
 
 
 def change_destinations(store: Store, *, add: Sequence[str], remove: Collection[int]) -> Settings:

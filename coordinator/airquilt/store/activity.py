@@ -1,10 +1,13 @@
 """The history of who changed what and when. Undoing a change adds to it, and nothing takes from it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from airquilt.core.times import now_ms
+from airquilt.core.times import ALWAYS_MS, FOREVER_MS, local, now_ms
+from airquilt.core.zones import usable_zone
 from airquilt.store.database import Store
 from airquilt.store.schema.access import activity
 
@@ -23,6 +26,23 @@ def note(store: Store, summary: str) -> None:
     """
     if store.author:
         store.add(activity, made_ms=now_ms(), author=store.author, summary=summary)
+
+
+@contextmanager
+def as_one(store: Store, summary: str) -> Iterator[None]:
+    """Note only this of a change that is made of others."""
+    author, store.author = store.author, ""
+    try:
+        yield
+    finally:
+        store.author = author
+    note(store, summary)
+
+
+def period_words(store: Store, start_ms: int, end_ms: int = FOREVER_MS) -> str:
+    zone = usable_zone(store.get("settings", {}).get("timezone", "UTC"))
+    start = local(start_ms, zone) if ALWAYS_MS < start_ms < FOREVER_MS else "the start"
+    return f"from {start} to {local(end_ms, zone)}" if ALWAYS_MS < end_ms < FOREVER_MS else f"from {start} on"
 
 
 def listing(store: Store, *, containing: str = "", before: int | None = None, limit: int) -> list[Entry]:

@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from sqlalchemy import Select, func, select
 
+from airquilt.core import times
+from airquilt.store import activity
 from airquilt.store.database import Store
 from airquilt.store.network import NotFound
 from airquilt.store.schema.alerts import alerts
@@ -76,10 +78,18 @@ class AlertChange(AlertRow):
     change: Literal["opened", "closed"]
 
 
+class Digest(TypedDict):
+    change: Literal["digest"]
+    text: str
+
+
+Told = AlertChange | Digest
+
+
 class Notice(NamedTuple):
     id: int
     target: str
-    body: AlertChange
+    body: Told
     attempts: int
     due_ms: int
 
@@ -114,9 +124,9 @@ def add(
 ) -> Alert:
     """A snooze outlasts its alert, so that a trouble that comes and goes stays quiet."""
     snoozed_ms = store.run(select(func.max(alerts.c.snoozed_ms)).filter_by(cause=cause, node=node)).scalar()
-    times = {"start_ms": start_ms, "opened_ms": now_ms, "updated_ms": now_ms, "snoozed_ms": snoozed_ms or 0}
+    dates = {"start_ms": start_ms, "opened_ms": now_ms, "updated_ms": now_ms, "snoozed_ms": snoozed_ms or 0}
     return get_alert(
-        store, store.add(alerts, cause=cause, node=node, message=message, evidence=evidence, **times)
+        store, store.add(alerts, cause=cause, node=node, message=message, evidence=evidence, **dates)
     )
 
 
@@ -131,15 +141,37 @@ def delete(store: Store, alert: Alert) -> None:
 
 
 def acknowledge(store: Store, number: int, *, now_ms: int) -> None:
-    store.run(alerts.update().filter_by(id=get_alert(store, number).id).values(acknowledged_ms=now_ms))
+    with store.writing():
+        if not (alert := get_alert(store, number)).acknowledged_ms:
+            store.run(alerts.update().filter_by(id=alert.id).values(acknowledged_ms=now_ms))
+            activity.note(store, f"Acknowledged {_named(alert)}.")
+
+
+def unacknowledge(store: Store, number: int) -> None:
+    with store.writing():
+        if (alert := get_alert(store, number)).acknowledged_ms:
+            store.run(alerts.update().filter_by(id=alert.id).values(acknowledged_ms=None))
+            activity.note(store, f"Took back the acknowledgement of {_named(alert)}.")
+
+
+def _named(alert: Alert) -> str:
+    return f"alert {alert.id} ({alert.cause}{' at ' * bool(alert.node)}{alert.node})"
 
 
 def snooze(store: Store, number: int, *, until_ms: int) -> None:
-    alert = get_alert(store, number)
-    store.run(alerts.update().filter_by(cause=alert.cause, node=alert.node).values(snoozed_ms=until_ms))
+    with store.writing():
+        alert, length_ms = get_alert(store, number), until_ms - times.now_ms()
+        store.run(alerts.update().filter_by(cause=alert.cause, node=alert.node).values(snoozed_ms=until_ms))
+        named = _named(alert)
+        activity.note(
+            store,
+            f"Snoozed {named} for {times.duration(length_ms)}."
+            if length_ms > 0
+            else f"Ended the snooze of {named}.",
+        )
 
 
-def queue_notices(store: Store, targets: Iterable[str], body: AlertChange, *, now_ms: int) -> None:
+def queue_notices(store: Store, targets: Iterable[str], body: Told, *, now_ms: int) -> None:
     store.run_many(queue.insert(), [{"target": target, "body": body, "due_ms": now_ms} for target in targets])
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
-from airquilt.store import network
+from airquilt.store import activity, network
 from airquilt.store.database import Store
 from airquilt.store.deployments import Span, delete_rows, drop_unused_sites, replace_spans, spans
 from airquilt.store.network import Node, NotFound, Site
@@ -95,6 +95,7 @@ def recording(
             _reexamine(store, change, altered)
             body = {"nodes": change.nodes, "facts": altered}
             change.number = store.add(changes, made_ms=now_ms, summary=change.summary, body=body)
+            activity.note(store, f"Made change {change.number}: {change.summary}")
 
 
 def _sites_of(store: Store, nodes: Collection[str]) -> set[str]:
@@ -137,6 +138,7 @@ def undo(store: Store, number: int) -> Change:
             aspect.write(store, fact[aspect.subject], fact["before"])
         drop_unused_sites(store, sites)
         _reexamine(store, change, facts)
+        activity.note(store, f"Undid change {number}: {change.summary}")
         return change
 
 

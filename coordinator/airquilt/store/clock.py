@@ -9,7 +9,7 @@ import msgspec
 from airquilt.core import timekeeping, times
 from airquilt.core.timekeeping import TOLERANCE_MS, Moment, Record, Witness
 from airquilt.core.times import FOREVER_MS, HOUR_MS
-from airquilt.store import arrivals
+from airquilt.store import activity, arrivals
 from airquilt.store.database import Store
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol import machine
@@ -73,6 +73,7 @@ def accept(store: Store) -> None:
             "DELETE FROM settings WHERE name = ?", [(PREFIX + name,) for name in other_doubts(store)]
         )
         _save(store, timekeeping.accepted(look(store)), first=False)
+        activity.note(store, "Accepted the time of the coordinator's clock as right.")
 
 
 def other_doubts(store: Store) -> dict[str, str]:

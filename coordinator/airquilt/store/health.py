@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 from sqlalchemy import select
 
 from airquilt.core.times import FOREVER_MS
-from airquilt.store import channels
+from airquilt.store import activity, channels
 from airquilt.store.channels import Channel
 from airquilt.store.database import Store
 from airquilt.store.network import get_node
@@ -87,6 +87,7 @@ def resolve_clones(store: Store, name: str, *, now_ms: int) -> None:
         unresolved = clones.update().filter_by(node=get_node(store, name).id, end_ms=FOREVER_MS)
         if not store.run(unresolved.values(end_ms=now_ms)).rowcount:
             raise InputError(f"{name} has no clone, so there is nothing to resolve")
+        activity.note(store, f"Said that the clone of {name} is gone.")
         changed(store)
 
 

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import select
 
 from airquilt.core.times import DAY_MS, FOREVER_MS, iso
+from airquilt.store import activity
 from airquilt.store.database import Store
 from airquilt.store.schema import network as schema
 from airquilt.store.schema.delivery import heartbeats
@@ -223,7 +224,7 @@ def enrol(
     boards: Sequence[Mapping[str, str]] = (),
 ) -> Node:
     """Add a node with a new key, and deploy it."""
-    with store.writing() as sql:
+    with store.writing() as sql, activity.as_one(store, f"Enrolled {name} at {site.name}."):
         node = add_station(store, name, now_ms=now_ms, reference=site.reference)
         sql.execute("UPDATE nodes SET boards = ? WHERE id = ?", (json.dumps(boards), node.id))
         deploy(store, node, site, at_ms=since_ms)
@@ -239,11 +240,14 @@ def rekey(store: Store, name: str) -> Node:
             (secrets.token_hex(8), secrets.token_bytes(32), get_node(store, name).id),
         )
         store.count_up("directory")
+        activity.note(store, f"Gave {name} a new key.")
         return get_node(store, name)
 
 
 def revoke(store: Store, name: str) -> None:
     with store.writing():
+        if get_node(store, name).key:
+            activity.note(store, f"Revoked the key of {name}.")
         _change(store, name, key=None)
         store.count_up("directory")
 
@@ -251,7 +255,9 @@ def revoke(store: Store, name: str) -> None:
 def set_note(store: Store, name: str, note: str) -> None:
     if len(note) > MAX_NOTE_LENGTH:
         raise InputError(f"the note is too long; keep it to {MAX_NOTE_LENGTH} characters")
-    _change(store, name, note=note)
+    with store.writing():
+        _change(store, name, note=note)
+        activity.note(store, f"Wrote a note on {name}: {note}" if note else f"Removed the note on {name}.")
 
 
 def command_interval(store: Store, name: str, interval_s: float | None, *, now_ms: int) -> None:
@@ -266,6 +272,10 @@ def command_interval(store: Store, name: str, interval_s: float | None, *, now_m
         kept = store.run(select(heartbeats.c.command_version).filter_by(node=node.id)).scalar() or 0
         version = max(node.command_version + 1, kept + 1, now_ms // 1000)
         _change(store, name, interval_s=interval_s, command_version=version)
+        activity.note(
+            store,
+            f"Set the interval of {name} to {'its own' if interval_s is None else f'{interval_s:g} s'}.",
+        )
         store.count_up("directory")
 
 

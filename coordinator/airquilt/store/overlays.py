@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from airquilt.core.periods import Period
+from airquilt.core.times import FOREVER_MS
+from airquilt.store import activity
 from airquilt.store.database import Store
 from airquilt.store.network import MAX_NOTE_LENGTH, NotFound, get_node
 from airquilt.store.schema import quality
@@ -84,7 +86,11 @@ def add_verdict(
         query = """INSERT INTO verdicts (node, quantity, start_ms, end_ms, good, note, made_ms, answers, lasting)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"""
         row = (node.id, quantity, start_ms, end_ms, good, note, now_ms, answers, lasting)
-        return int(sql.execute(query, row).fetchone()[0])
+        number = int(sql.execute(query, row).fetchone()[0])
+        period = activity.period_words(store, start_ms, FOREVER_MS if lasting else end_ms)
+        what = f"{quantity or 'all quantities'} of {node.name} {period} (verdict {number})"
+        activity.note(store, f"{'Restored' if good else 'Excluded'} {what}. {note}".strip())
+        return number
 
 
 def follow(store: Store, ruling: Verdict, end_ms: int, *, lasting: bool) -> None:
@@ -109,7 +115,9 @@ def add_calibration(
         query = """INSERT INTO calibrations (node, quantity, start_ms, fitted_ms, correction, summary, made_ms, paired)
                    VALUES (?, ?, ?, ?, ?, ?, ?, 1) RETURNING id"""
         row = (node.id, quantity, start_ms, fitted_ms, correction, summary, now_ms)
-        return int(sql.execute(query, row).fetchone()[0])
+        number = int(sql.execute(query, row).fetchone()[0])
+        activity.note(store, f"Calibrated {quantity} of {node.name} (calibration {number}): {summary}")
+        return number
 
 
 def undo_verdict(store: Store, number: int, *, now_ms: int) -> None:
@@ -122,6 +130,8 @@ def undo_verdict(store: Store, number: int, *, now_ms: int) -> None:
             if each == verdict or (together and each.answers == verdict.answers != ""):
                 sql.execute("UPDATE verdicts SET undone_ms = ? WHERE id = ?", (now_ms, each.id))
                 changed(store, each.node_id, Period(each.start_ms, each.end_ms))
+                what = f"{'restored' if each.good else 'excluded'} {each.quantity or 'all quantities'} of {each.node}"
+                activity.note(store, f"Undid verdict {each.id}, which {what}.")
 
 
 def undo_calibration(store: Store, number: int, *, now_ms: int) -> None:
@@ -132,3 +142,4 @@ def undo_calibration(store: Store, number: int, *, now_ms: int) -> None:
             )
         sql.execute("UPDATE calibrations SET undone_ms = ? WHERE id = ?", (now_ms, number))
         changed(store, calibration.node_id, Period(calibration.start_ms))
+        activity.note(store, f"Undid calibration {number}, of {calibration.quantity} of {calibration.node}.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import select
 
-from airquilt.store import changes, network
+from airquilt.store import activity, changes, network
 from airquilt.store.compaction import compact
 from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
@@ -51,6 +51,7 @@ def remove(store: Store, name: str, erasing: Callable[[], None] = lambda: None) 
                     lost = holding(store, node)
                     erasing()
                     _erase(store, node)
+                    activity.note(store, f"Removed {node.name} and its readings, {lost.readings:,} in all.")
                     return lost
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from airquilt.store import network
+from airquilt.store import activity, network
 from airquilt.store.database import Store
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
@@ -48,6 +48,7 @@ def rename(store: Store, name: str, new_name: str) -> bool:
             ]
             sql.executemany(f"UPDATE {table} SET {column} = ? WHERE {key} = ?", rows)
         retire_name(store, old, new)
+        activity.note(store, f"Renamed {old} to {new}.")
         return site_follows
 
 

@@ -37,6 +37,11 @@ class Token(NamedTuple):
         return named.get(self.kind, self.label or ("" if self.user else "login link"))
 
     @property
+    def person(self) -> str | None:
+        """The user, if it is they who logged in. Whoever holds a token of theirs may be someone else."""
+        return None if self.means else self.user
+
+    @property
     def author(self) -> str:
         """A user's name has no brackets, so no token can pass for a person."""
         return f"{self.user or 'operator'} ({self.means})" if self.means else self.user or ""

@@ -2,16 +2,19 @@
 
 import hashlib
 import hmac
-from typing import Literal
+from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
 from flask import Response, abort, current_app, g, request
+from werkzeug.sansio import response as sansio
 
 from airquilt.core.roles import Role, suffices, with_article
 from airquilt.core.times import now_ms
 from airquilt.store import tokens
 from airquilt.store.settings import load_settings
 from airquilt.web.context import store
+
+AnyResponse = TypeVar("AnyResponse", bound=sansio.Response)
 
 LOOPBACK_NAMES = {"127.0.0.1", "localhost", "::1"}
 SAFE_METHODS = {"GET", "HEAD", "OPTIONS"}
@@ -22,7 +25,7 @@ BUILT_IN: dict[str | None, Role] = {
     "openapi.spec": "viewer",
     None: "viewer",
 }  # None is a 404.
-OPEN_FILES = {"css/base.css", "css/login.css", "icon.svg"}
+OPEN_FILES = {"css/base.css", "css/login.css", "js/login.js", "icon.svg"}
 PUBLIC_FILES = {
     *("css/map.css", "css/public.css", "vendor/leaflet/leaflet.css", "vendor/leaflet/leaflet.js"),
     *("js/public.js", "js/dom.js", "js/format.js", "js/scales.js"),
@@ -120,8 +123,20 @@ def csrf_token() -> str:
     return hashlib.sha256(b"csrf " + request.cookies.get(cookie_name(), "").encode()).hexdigest()
 
 
-def is_secure() -> bool:
-    return bool(current_app.config["PUBLIC_URL"].lower().startswith("https:"))
+def page_url() -> str:
+    return str(current_app.config["PUBLIC_URL"] or request.url_root).rstrip("/")
+
+
+def with_session(response: AnyResponse, secret: str) -> AnyResponse:
+    response.set_cookie(
+        cookie_name(),
+        secret,
+        max_age=tokens.LIFETIME_MS["session"] // 1000,
+        httponly=True,
+        samesite="Lax",
+        secure=page_url().lower().startswith("https:"),
+    )
+    return response
 
 
 def harden(response: Response) -> Response:

@@ -3,7 +3,7 @@
 import logging
 
 from apiflask import APIFlask, HTTPError
-from flask import render_template, request
+from flask import request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
@@ -12,6 +12,7 @@ from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.jobs import Busy, TooLate
 from airquilt.store.network import NotFound
+from airquilt.web.pages import login_page
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ def _refused(error: HTTPException) -> ResponseReturnValue:
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
         if request.endpoint == "pages.index":
-            return render_template("login.html"), status, headers
+            return login_page(), status, headers
     if status == 413:
         error.description = (
             f"that is more than {(request.max_content_length or 0) / 2**20:g} MB; use the command line"

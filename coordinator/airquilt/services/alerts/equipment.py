@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from airquilt.core.times import DAY_MS, FOREVER_MS, duration, iso, local
 from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
+from airquilt.services.alerts.destinations import way_to
 from airquilt.services.devices.alerts import broker_troubles, failed_sensors
 from airquilt.services.nodes.members import Member
 from airquilt.store import Store, alerts, clock, health, results
@@ -171,6 +172,6 @@ def coordinator_troubles(store: Store, standing: Standing, now_ms: int) -> Itera
     failing = [
         target for target, attempts in alerts.notice_targets(store).items() if attempts >= FAILING_ATTEMPTS
     ]
-    if services := sorted({target.partition(":")[0] for target in failing}):
-        message = f"Alerts cannot be sent by {', '.join(services)}. They are kept, and tried again."
+    if ways := sorted({way_to(store, target) for target in failing}):
+        message = f"Alerts cannot be sent {', or '.join(ways)}. They are kept, and tried again."
         yield Condition("notify", "", message, now_ms, fresh=False)

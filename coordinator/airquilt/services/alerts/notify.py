@@ -3,18 +3,16 @@
 import json
 import logging
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.services.alerts.conditions import with_clues
-from airquilt.services.alerts.review import MQTT
+from airquilt.services.alerts.destinations import MQTT, sender_for, way_to
 from airquilt.store import Store, alerts
 from airquilt.store.alerts import Notice
-from airquilt.store.settings import load_settings
 from airquilt_agent.protocol import topics
-from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -23,23 +21,6 @@ FIRST_RETRY_MS, LAST_RETRY_MS = 2000, HOUR_MS
 # In characters. A service may count the title, and add marks of its own.
 TITLE_ROOM, USUAL_LIMIT, SHORTEST_LIMIT = 100, 2000, 140
 REFUSED_ATTEMPTS = 10
-
-
-def _apprise(url: str) -> Any:
-    import apprise  # It loads over a hundred services, so only those who use it wait for that.
-
-    logging.getLogger("apprise").setLevel(logging.CRITICAL)  # Its messages may quote a URL's secrets.
-    sender = apprise.Apprise()
-    sender.add(url)
-    return sender
-
-
-def check_urls(urls: Iterable[str]) -> None:
-    for number, url in enumerate(urls, 1):
-        if len(_apprise(url)) != 1:
-            raise InputError(
-                f"notify: URL {number} is not one that Apprise knows; write it like json://HOST/PATH"
-            )
 
 
 def send_on_mqtt(store: Store, deliver: Callable[[str, bytes], bool]) -> None:
@@ -54,20 +35,21 @@ def send_by_apprise(store: Store) -> None:
     """Each target gets its notices in order, and one that fails holds up no other."""
     for target in alerts.notice_targets(store).keys() - {MQTT}:
         due = alerts.notices(store, target, PER_MESSAGE)
-        if target not in load_settings(store).notify:
+        if (sender := sender_for(store, target)) is None:
             alerts.drop_notices(store, due)
-        elif _is_due(first := due[0]):
-            sender = _apprise(target)
+        elif due and _is_due(first := due[0]):
             sent = _send(sender, due)
             # If the service takes the next, and still not this one, it never will.
             if not sent and first.attempts >= REFUSED_ATTEMPTS and (sent := _send(sender, due[1:])):
                 if not _send(sender, [first]):
-                    log.error("%s refuses this alert: %s", target.partition(":")[0], _line(first.body))
+                    log.error(
+                        "this alert is refused when sent %s: %s", way_to(store, target), _line(first.body)
+                    )
                 sent.append(first)
             if sent:
                 alerts.drop_notices(store, sent)
             else:
-                log.warning("could not send an alert by %s; it will be tried again", target.partition(":")[0])
+                log.warning("could not send an alert %s; it will be tried again", way_to(store, target))
                 wait_ms = min(FIRST_RETRY_MS << min(first.attempts, 20), LAST_RETRY_MS)
                 alerts.postpone(store, first, until_ms=now_ms() + wait_ms)
 
@@ -90,14 +72,22 @@ def _send(sender: Any, due: list[Notice]) -> list[Notice]:
         limit = min(limit, USUAL_LIMIT >> due[0].attempts - 1)
     limit = max(limit - TITLE_ROOM, SHORTEST_LIMIT)
     count = max(1, sum(size <= limit + 1 for size in accumulate(len(line) + 1 for line in lines)))
-    # The title holds none of the users' text, since it may become a mail header.
-    title = "{cause} alert {change}".format_map(due[0].body) if count == 1 else f"{count} alerts changed"
+    title = _title([notice.body for notice in due[:count]])
     text = "\n".join(lines[:count])
-    for body in [text] if len(text) <= limit else textwrap.wrap(text, limit):
+    for body in [text] if len(text) <= limit else textwrap.wrap(text, limit, replace_whitespace=False):
         if not sender.notify(title=f"airquilt: {title}", body=body, body_format="text"):
             return []
     return due[:count]
 
 
-def _line(notice: alerts.AlertChange) -> str:
+def _title(told: list[alerts.Told]) -> str:
+    """It holds none of the users' text, since it may become a mail header."""
+    if any(notice["change"] == "digest" for notice in told):
+        return "the day's digest"
+    return "{cause} alert {change}".format_map(told[0]) if len(told) == 1 else f"{len(told)} alerts changed"
+
+
+def _line(notice: alerts.Told) -> str:
+    if notice["change"] == "digest":
+        return notice["text"]
     return f"{'Closed: ' * (notice['change'] == 'closed')}{notice['node'] or 'Network'}: {with_clues(notice)}"

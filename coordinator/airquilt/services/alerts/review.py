@@ -4,19 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, cast
 
+from airquilt.core.alert_topics import topics_of
 from airquilt.core.times import iso, iso_or_none
 from airquilt.services.air_warnings import bad_air_tomorrow
 from airquilt.services.alerts import equipment, findings
 from airquilt.services.alerts.conditions import Condition
+from airquilt.services.alerts.destinations import MQTT
 from airquilt.services.alerts.thresholds import past_thresholds
 from airquilt.services.feeds.listing import feed_troubles
 from airquilt.services.nodes.members import members
 from airquilt.services.publishing.assistant_link import link_troubles
-from airquilt.store import Store, alerts
+from airquilt.store import Store, alerts, users
 from airquilt.store.alerts import Alert, AlertRow, AlertState, ShownEvidence
 from airquilt.store.settings import Settings, load_settings
 
-MQTT = "mqtt"  # As a notice's target.
 BROKER_PATIENCE_MS = 10_000
 MAX_EVENTS = 1000
 
@@ -110,7 +111,9 @@ def _tell(
     store: Store, settings: Settings, change: Literal["opened", "closed"], alert: Alert, now_ms: int
 ) -> None:
     body: alerts.AlertChange = {"change": change, **describe(alert, now_ms)}
-    alerts.queue_notices(store, (MQTT, *settings.notify), body, now_ms=now_ms)
+    topics = topics_of(alert.cause, alert.node)
+    people = [user.target for user in users.listing(store) if user.destination and topics & {*user.topics}]
+    alerts.queue_notices(store, (MQTT, *settings.notify, *people), body, now_ms=now_ms)
 
 
 def _record_past_events(store: Store, events: list[Condition], since_ms: int, now_ms: int) -> None:

@@ -2,7 +2,7 @@
 
 from airquilt.core.sensor_models import stated_model
 from airquilt.services.calibration.requests import Chosen, ModelChange
-from airquilt.store import Store, network
+from airquilt.store import Store, activity, network
 from airquilt.store.models import ChannelModel, channel_models, set_model
 from airquilt.store.network import Node
 from airquilt_agent.protocol.errors import InputError
@@ -27,6 +27,8 @@ def change_model(store: Store, asked: ModelChange) -> list[str]:
     with store.writing():
         nodes, model = chosen_nodes(store, asked), stated_model(asked.to)
         set_model(store, [channel for node in nodes for channel in _channels(store, node, asked)], model)
+        whose = nodes[0].name if len(nodes) == 1 else f"{len(nodes):,} nodes"
+        activity.note(store, f"Set the sensor model of {whose} to {model or 'none'}.")
     return [node.name for node in nodes]
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from airquilt.core.times import iso
 from airquilt.intake.devices import credentials
 from airquilt.services.devices.requests import NewBroker
-from airquilt.store import Store, devices
+from airquilt.store import Store, activity, devices
 from airquilt.store.devices import OWN_BROKER, OperatorBroker
 from airquilt.store.network import NotFound
 from airquilt_agent.protocol.connection import Broker
@@ -59,17 +59,19 @@ def remember(store: Store, url: str, ca: str | None, *, discover: bool, now_ms: 
 def add_broker(store: Store, asked: NewBroker, *, now_ms: int) -> None:
     with store.writing():
         remember(store, asked.broker, asked.broker_ca, discover=True, now_ms=now_ms)
+        activity.note(store, f"Added the broker {Broker.parse(asked.broker).url}.")
 
 
 def remove_broker(store: Store, number: int) -> None:
     with store.writing():
-        if number not in {broker.id for broker in devices.brokers(store)}:
+        if not (url := next((broker.url for broker in devices.brokers(store) if broker.id == number), None)):
             raise NotFound(f"there is no broker {number}")
         if names := [device.name for device in devices.listing(store) if device.broker == number]:
             raise InputError(
                 f"{names[0]} is heard on that broker; first remove that node, or give it another"
             )
         devices.remove_broker(store, number)
+        activity.note(store, f"Left the broker {url}.")
 
 
 def broker_rows(store: Store) -> list[BrokerRow]:

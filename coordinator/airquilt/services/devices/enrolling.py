@@ -9,7 +9,7 @@ from airquilt.intake.devices.kinds import NAMES, kind_named
 from airquilt.services.devices import brokers
 from airquilt.services.devices.requests import AGENT, NewNode, Rerouting, Route
 from airquilt.services.nodes import deploying
-from airquilt.store import Store, devices, network
+from airquilt.store import Store, activity, devices, network
 from airquilt.store.devices import OWN_BROKER, Device
 from airquilt.store.network import Node
 from airquilt_agent.protocol.errors import InputError
@@ -38,6 +38,7 @@ def enrol(store: Store, asked: NewNode, *, now_ms: int) -> Node:
 def reroute(store: Store, asked: Rerouting, *, now_ms: int) -> None:
     with store.writing():
         _route(store, get_device(store, asked.node), asked, now_ms)
+        activity.note(store, f"Changed the id, broker or topic of {asked.node}.")
 
 
 def get_device(store: Store, name: str) -> Device:

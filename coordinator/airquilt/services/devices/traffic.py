@@ -12,7 +12,7 @@ from airquilt.intake.devices.pace import FEWEST_GAPS
 from airquilt.services.devices import brokers
 from airquilt.services.devices.enrolling import get_device
 from airquilt.services.devices.requests import Mapping
-from airquilt.store import Store, channels, devices, health, network, revisions
+from airquilt.store import Store, activity, channels, devices, health, network, revisions
 from airquilt.store.devices import Field
 from airquilt.store.network import NotFound
 from airquilt_agent.protocol.errors import InputError
@@ -151,6 +151,9 @@ def map_fields(store: Store, asked: Mapping) -> None:
         for name, field in wanted.items():
             traffic[device.node].memory.fields[name] = field
             revisions.relabel(store, ids[name], label_of(name, field))
+            activity.note(
+                store, f"Said that the field {name} of {device.name} is {field.label or 'not analysed'}."
+            )
         devices.save_traffic(store, traffic)
 
 

@@ -21,7 +21,7 @@ from airquilt.services.feeds.requests import FeedRemoval, FeedRequest
 from airquilt.services.nodes.removing import remove_node
 from airquilt.services.nodes.requests import Removal
 from airquilt.services.settings import change_settings
-from airquilt.store import Store, feeds, network, weather
+from airquilt.store import Store, activity, feeds, network, weather
 from airquilt.store.feeds import Subscription
 from airquilt.store.network import NotFound
 from airquilt.store.settings import stored_settings
@@ -142,7 +142,8 @@ def add_feed(store: Store, request: FeedRequest, *, url: str = "", clock: Clock 
             f"That place is {away_km:,.0f} km from the network that is here, and a coordinator serves one city."
         )
     listed, points = _listed(subscription, clock)
-    with store.writing():
+    what = f"Set up the feed {feed.title}, within {settings.area.radius_km:g} km."
+    with store.writing(), activity.as_one(store, what):
         before, month = feeds.subscriptions(store).get(request.kind), iso(settings.added_ms)[:7]
         was = before.status if before else FeedStatus()
         status = FeedStatus(
@@ -172,12 +173,14 @@ def remove_feed(store: Store, asked: FeedRemoval, *, now_ms: int) -> int:
         what = f"its {len(names):,} nodes with all their readings" if feed.has_nodes else "the stored weather"
         raise NeedsConfirmation(f"This stops {feed.title}, and deletes {what}. It cannot be undone.")
     feeds.unsubscribe(store, kind)
+    activity.note(store, f"Stopped the feed {feed.title}.")
     if delete:
-        for _, name in feeds.linked_nodes(store, kind).values():
-            remove_node(store, Removal(node=name, confirm=True), now_ms=now_ms)
-        feeds.unsubscribe(store, kind)  # Now its stations go as well.
-        if not feed.has_nodes:
-            weather.forget(store)
+        with activity.as_one(store, f"Deleted all that the feed {feed.title} had brought."):
+            for _, name in feeds.linked_nodes(store, kind).values():
+                remove_node(store, Removal(node=name, confirm=True), now_ms=now_ms)
+            feeds.unsubscribe(store, kind)  # Now its stations go as well.
+            if not feed.has_nodes:
+                weather.forget(store)
     return len(names)
 
 

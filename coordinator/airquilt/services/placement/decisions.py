@@ -12,7 +12,7 @@ from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Sites
 from airquilt.services.placement.plan import is_saved, load_plan, save_plan
 from airquilt.services.requests import Ask, Name, Note
-from airquilt.store import Store, network, results
+from airquilt.store import Store, activity, network, results
 from airquilt.store.network import NotFound
 from airquilt.store.results import AdvisedSite, NearbySite, Placement
 from airquilt.store.staleness import changed
@@ -115,6 +115,7 @@ def decide(store: Store, asked: Decide, *, now_ms: int) -> Decision:
             advice = _without(advice, pick["site"])
         results.add_advice(store, _without_alternative(advice, asked.site), now_ms=now_ms)
         changed(store)
+        activity.note(store, f"Marked the advised site {asked.site} as {asked.state}. {asked.note}".strip())
         return decision
 
 
@@ -127,6 +128,7 @@ def undo(store: Store, asked: OneSite) -> None:
         if decision.counted:
             _spend(store, decision, -1)
         save_decisions(store, [each for each in decisions if each is not decision])
+        activity.note(store, f"Took back that the advised site {asked.site} was {decision.state}.")
         changed(store)
 
 

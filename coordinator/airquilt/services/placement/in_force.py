@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from airquilt.analysis.model import NotEnoughData
 from airquilt.core.times import DAY_MS, now_ms
+from airquilt.formats.wording import count
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.placement.advice import Draft
 from airquilt.services.placement.decisions import load_decisions, notice_installed, save_decisions
 from airquilt.services.placement.follow_up import follow_up
 from airquilt.services.placement.plan import Plan, load_plan, save_plan
 from airquilt.services.placement.planning_input import load_planning_input, sites_of, standing
-from airquilt.store import Store, results
+from airquilt.store import Store, activity, results
 from airquilt.store.results import AdvisedMove, AdvisedSite, Placement
 from airquilt_agent.protocol.errors import InputError
 
@@ -80,5 +81,6 @@ def adopt(store: Store, plan: Plan, advice: Placement) -> None:
                 decision.counted = False
             save_decisions(store, decisions)
         save_plan(store, plan)
+        activity.note(store, f"Saved a plan, and pushed its advice of {count(len(advised), 'site')}.")
         if advice != advice_in_force(store):
             results.add_advice(store, advice, now_ms=now_ms())

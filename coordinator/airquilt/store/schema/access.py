@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index
 
-from airquilt.store.schema.columns import BLOB, INT, JSON, TEXT, author, column, reference, serial, table
+from airquilt.store.schema.columns import BLOB, INT, JSON, TEXT, column, reference, serial, table
 
 tokens = table(
     "tokens",
@@ -38,5 +38,10 @@ guesses = table(  # Recent tries at a password that did not succeed.
     Index("guesses_of_name", "name_hash"),
 )
 activity = table(  # It outlasts what it tells of, and whoever did it.
-    "activity", serial(), column("made_ms", INT), author(), column("summary", TEXT), lasting_ids=True
+    "activity",
+    serial(),
+    column("made_ms", INT),
+    column("author", TEXT),
+    column("summary", TEXT),
+    lasting_ids=True,
 )

@@ -94,11 +94,6 @@ def serial() -> Column[int]:
     return Column("id", INT, Identity(), primary_key=True)
 
 
-def author() -> Column[str]:
-    """The name of the user who did it, or empty if that is not known."""
-    return column("author", TEXT, default="")
-
-
 def table(name: str, *parts: SchemaItem, lasting_ids: bool = False, **options: Any) -> Table:
     """With `lasting_ids`, a deleted row's id is never given out again."""
     return Table(name, METADATA, *parts, sqlite_autoincrement=lasting_ids, **options)

@@ -9,7 +9,6 @@ from airquilt.store.schema.columns import (
     JSON,
     REAL,
     TEXT,
-    author,
     column,
     reference,
     serial,
@@ -73,6 +72,5 @@ changes = table(  # To where nodes were and what they are, until they are undone
     column("made_ms", INT),
     column("summary", TEXT),
     column("body", JSON),  # The nodes that it concerns, and each fact as it was before and after.
-    author(),
     lasting_ids=True,
 )

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index
 
-from airquilt.store.schema.columns import FLAG, INT, TEXT, author, column, reference, serial, table
+from airquilt.store.schema.columns import FLAG, INT, TEXT, column, reference, serial, table
 
 verdicts = table(  # The later overrides the earlier.
     "verdicts",
@@ -17,7 +17,6 @@ verdicts = table(  # The later overrides the earlier.
     column("undone_ms", INT, nullable=True),
     column("answers", TEXT, default=""),  # A ruling answers an episode of this family of kinds.
     column("lasting", FLAG, default=0),  # It has no end yet.
-    author(),
     lasting_ids=True,
 )
 calibrations = table(
@@ -32,7 +31,6 @@ calibrations = table(
     column("made_ms", INT),
     column("undone_ms", INT, nullable=True),
     column("paired", FLAG, default=0),  # For the mean of two instruments, not for the first alone.
-    author(),
     lasting_ids=True,
 )
 flags = table(  # What fault detection found.

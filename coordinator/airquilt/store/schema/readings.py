@@ -11,7 +11,6 @@ from airquilt.store.schema.columns import (
     INT,
     JSON,
     TEXT,
-    author,
     column,
     reference,
     serial,
@@ -41,7 +40,6 @@ imports = table(
     column("finished_ms", INT, nullable=True),
     column("values_added", INT, default=0),
     column("summary", JSON, default="{}"),  # What it covered, and what undoing it needs.
-    author(),
     lasting_ids=True,
 )
 blocks = table(  # Readings of one channel, UTC day and set of labels.

@@ -12,6 +12,7 @@ from airquilt.web.api import (
     maps,
     network,
     nodes,
+    people,
     plan,
     statistics,
 )
@@ -32,5 +33,6 @@ BLUEPRINTS = [
         devices,
         feeds,
         jobs,
+        people,
     )
 ]

@@ -28,6 +28,13 @@ def acknowledge(number: int) -> AlertRow:
     return describe(alerts.get_alert(store(), number), now_ms())
 
 
+@blueprint.delete("/alerts/<int:number>/acknowledge", role="editor")
+def unacknowledge(number: int) -> AlertRow:
+    """Take an acknowledgement back, so that the alert is open again."""
+    alerts.unacknowledge(store(), number)
+    return describe(alerts.get_alert(store(), number), now_ms())
+
+
 @blueprint.post("/alerts/<int:number>/snooze", role="editor")
 def snooze(number: int, asked: Snooze) -> AlertRow:
     """Hear nothing of this node and cause for a while."""

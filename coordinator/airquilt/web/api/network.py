@@ -53,6 +53,8 @@ class CycleStatus(TypedDict):
 
 class Status(TypedDict):
     version: str
+    role: Role
+    user: str | None
     time: str
     timezone: str
     tile_url: str
@@ -74,6 +76,8 @@ def status() -> Status:
     settings, cycle, now = load_settings(store()), results.load(store(), CycleReport), now_ms()
     return Status(
         version=__version__,
+        role=g.token.role,
+        user=g.token.person,
         time=iso(now),
         timezone=settings.timezone,
         tile_url=settings.tile_url,

@@ -40,7 +40,7 @@ class Runner:
             if files:
                 stack.enter_context(files)
             number = jobs.add(store, kind, now_ms=now_ms(), ticket=ticket)
-            order = number, kind, arguments, stack.pop_all()
+            order = number, store.author, kind, arguments, stack.pop_all()
         watcher = self._watchers[number] = threading.Thread(target=self._watch, args=order, daemon=True)
         watcher.start()
         return number
@@ -51,7 +51,9 @@ class Runner:
             if number in (None, each):
                 watcher.join()
 
-    def _watch(self, number: int, kind: str, arguments: tuple[object, ...], stack: ExitStack) -> None:
+    def _watch(
+        self, number: int, author: str, kind: str, arguments: tuple[object, ...], stack: ExitStack
+    ) -> None:
         stack.callback(self._watchers.pop, number)
         try:
             with stack, Store(self._folder) as store:
@@ -59,7 +61,9 @@ class Runner:
                 while jobs.get(store, number, now_ms=now_ms()).state == "running":
                     if child is None and self._slots.acquire(blocking=False):
                         stack.callback(self._slots.release)
-                        child = Child("airquilt.web.jobs.work:run_job", self._folder, number, kind, arguments)
+                        child = Child(
+                            "airquilt.web.jobs.work:run_job", self._folder, number, author, kind, arguments
+                        )
                         if kind == "import":
                             stack.callback(_clear_unfinished_import, self._folder)
                         stack.callback(_end, child)

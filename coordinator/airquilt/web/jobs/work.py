@@ -38,9 +38,12 @@ class Job(NamedTuple):
         jobs.commit(self.store, self.number)
 
 
-def run_job(_stop: threading.Event, folder: Path, number: int, kind: str, arguments: tuple[Any, ...]) -> None:
+def run_job(
+    _stop: threading.Event, folder: Path, number: int, author: str, kind: str, arguments: tuple[Any, ...]
+) -> None:
     os.nice(NICENESS)
     with Store(folder) as store:
+        store.author = author
         try:
             result = to_json(KINDS[kind](store, Job(store, number), *arguments), inf_nan_mode="null").decode()
         except InputError as error:

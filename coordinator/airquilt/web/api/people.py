@@ -1,0 +1,97 @@
+"""Users, one's own account, and the history of changes."""
+
+from typing import Literal
+
+from flask import after_this_request, g
+
+from airquilt.core.times import now_ms
+from airquilt.services.alerts.digest import send_digest_now
+from airquilt.services.alerts.subscriptions import (
+    AlertChoice,
+    Subscription,
+    UsersAlertChoice,
+    choose_alerts,
+    subscription_of,
+)
+from airquilt.services.people import accounts, passwords
+from airquilt.services.people.activity import ActivityQuery, ActivityRow, activity_rows
+from airquilt.store import users
+from airquilt.store.network import NotFound
+from airquilt.web import access
+from airquilt.web.api.routes import Routes
+from airquilt.web.context import store
+
+blueprint = Routes("people", __name__)
+
+
+def _me() -> str:
+    if not g.token.person:
+        raise NotFound("a link or a token has no account; log in with a user's name and password")
+    return str(g.token.person)
+
+
+@blueprint.get("/users", role="admin")
+def list_users() -> list[accounts.UserRow]:
+    """Every user, with their role and the alerts that they have chosen."""
+    return accounts.user_rows(store(), now_ms=now_ms())
+
+
+@blueprint.post("/users", role="admin")
+def add_user(asked: accounts.UserWithRole) -> tuple[accounts.Invitation, Literal[201]]:
+    """Add a user. The link, by which they choose a password, is shown this once."""
+    return accounts.add_user(store(), asked, access.page_url(), now_ms=now_ms()), 201
+
+
+@blueprint.post("/user/invite", role="admin")
+def invite_user(asked: accounts.OneUser) -> accounts.Invitation:
+    """Make a new link for a user who has lost theirs, or their password."""
+    return accounts.invite(store(), asked, access.page_url(), now_ms=now_ms())
+
+
+@blueprint.post("/user/role", role="admin")
+def set_users_role(asked: accounts.UserWithRole) -> None:
+    """Give a user another role, from their next request on."""
+    accounts.set_role(store(), asked)
+
+
+@blueprint.post("/user/alerts", role="admin")
+def choose_users_alerts(asked: UsersAlertChoice) -> Subscription:
+    """Choose which alerts reach a user, and where."""
+    return choose_alerts(store(), asked.name, asked, any_url=True, now_ms=now_ms())
+
+
+@blueprint.post("/user/remove", role="admin")
+def remove_user(asked: accounts.UserRemoval) -> None:
+    """Remove a user, with their sessions and tokens. It always needs `confirm`."""
+    accounts.remove_user(store(), asked, now_ms=now_ms())
+
+
+@blueprint.get("/me/alerts", role="viewer")
+def get_my_alerts() -> Subscription:
+    """Which alerts reach the user who is asking, and where."""
+    return subscription_of(store(), users.get(store(), _me()))
+
+
+@blueprint.post("/me/alerts", role="viewer")
+def choose_my_alerts(asked: AlertChoice) -> Subscription:
+    """Choose which alerts reach you, and where. Only an admin can give a URL."""
+    return choose_alerts(store(), _me(), asked, any_url=access.may("admin"), now_ms=now_ms())
+
+
+@blueprint.post("/me/digest", role="viewer")
+def send_my_digest() -> None:
+    """Have your digest sent now."""
+    send_digest_now(store(), _me(), now_ms=now_ms())
+
+
+@blueprint.post("/me/password", role="viewer")
+def change_my_password(asked: passwords.PasswordChange) -> None:
+    """Change your password. All of your sessions end, and the answer's cookie opens a new one."""
+    session = passwords.change_password(store(), _me(), asked, now_ms=now_ms())
+    after_this_request(lambda response: access.with_session(response, session))
+
+
+@blueprint.get("/activity", role="viewer")
+def list_activity(asked: ActivityQuery) -> list[ActivityRow]:
+    """Who changed what and when, newest first."""
+    return activity_rows(store(), asked)

@@ -1,0 +1,127 @@
+"""Users: invitations, passwords, limits on guessing, and what each may see."""
+
+import json
+import re
+
+import pytest
+from argon2 import PasswordHasher, profiles
+
+from airquilt.core.times import DAY_MS, now_ms
+from airquilt.services.people import passwords
+from airquilt.store import tokens, users
+from airquilt_agent.protocol.errors import InputError
+
+PASSWORD = "café horse battery"
+
+
+@pytest.fixture(autouse=True)
+def quick_hashes(monkeypatch):
+    monkeypatch.setattr(passwords, "_hasher", PasswordHasher.from_parameters(profiles.CHEAPEST))
+
+
+def with_csrf(client):
+    client.environ_base["HTTP_X_CSRF_TOKEN"] = re.search('"csrf" content="(.*?)"', client.get("/").text)[1]
+    return client
+
+
+def joined(api, name, role):
+    client, link = api.app.test_client(), api.post("users", {"name": name, "role": role})["link"]
+    assert client.post(link, data={"password": PASSWORD}).status_code == 303
+    return with_csrf(client)
+
+
+def log_in(app, name, password):
+    return app.test_client().post("/login", data={"name": name, "password": password})
+
+
+def test_an_invitation_works_once_and_a_refused_password_does_not_use_it_up(app, api, store):
+    link, client = api.post("users", {"name": "Ada", "role": "editor"})["link"], app.test_client()
+    secret = link.partition("=")[2]
+    assert [client.get(link).status_code for _ in range(2)] == [200, 200]
+    assert client.get("/api/v1/nodes", headers={"Authorization": f"Bearer {secret}"}).status_code == 401
+    assert client.post("/login", data={"token": link}).location == f"join?token={secret}"
+    assert log_in(app, "Ada", "").status_code == 401
+    for given, why in (
+        ({"password": "short"}, "12 to"),
+        ({"password": "adaadaada123"}, "easy to guess"),
+        ({"password": PASSWORD, "again": "other"}, "differ"),
+    ):
+        assert why in client.post(link, data=given).text
+    client.post(link, data={"password": PASSWORD})
+    assert client.get("/api/v1/status").json.items() >= {"user": "Ada", "role": "editor"}.items()
+    assert "has been used" in app.test_client().post(link, data={"password": 2 * PASSWORD}).text
+    assert log_in(app, " ada", PASSWORD.replace("é", "e\N{COMBINING ACUTE ACCENT}")).status_code == 303
+    assert users.get(store, "Ada").password_hash.startswith("$argon2id$")
+    assert "horse" not in "\n".join(store.sql.iterdump())
+    assert "already" in api.post("users", {"name": "ADA", "role": "admin"}, status=400)["error"]
+    api.post("users", {"name": "root (command)", "role": "admin"}, status=400)
+
+
+def test_a_new_invitation_ends_the_last_and_then_the_old_sessions(app, api, store):
+    before = joined(api, "Ada", "viewer")
+    first, second = (api.post("user/invite", {"name": "Ada"})["link"] for _ in range(2))
+    assert app.test_client().get(first).status_code == 401
+    with pytest.raises(InputError, match="expired"):
+        passwords.invited(store, second.partition("=")[2], now_ms=now_ms() + 7 * DAY_MS + 1)
+    assert before.get("/").status_code == 200
+    app.test_client().post(second, data={"password": "quite another phrase"})
+    assert [before.get("/").status_code, log_in(app, "Ada", PASSWORD).status_code] == [401, 401]
+
+
+def test_guessing_is_limited_alike_for_any_name_and_locks_out_nobody_else(app, api, store):
+    session, _ = joined(api, "Ada", "viewer"), joined(api, "Bo", "viewer")
+    for name in ("Ada", "nobody"):
+        answers = [log_in(app, spelt, "wrong") for spelt in 3 * [name, name.upper()]]
+        assert [answer.status_code for answer in answers] == [401] * 5 + [429]
+        assert "name or password is wrong" in answers[0].text
+        assert "wait 15 minutes" in answers[-1].text
+    assert log_in(app, "Ada", PASSWORD).status_code == 429
+    assert (session.get("/").status_code, log_in(app, "Bo", PASSWORD).status_code) == (200, 303)
+    assert passwords.log_in(store, "Ada", PASSWORD, now_ms=now_ms() + passwords.GUESS_WINDOW_MS + 1)
+
+
+def test_a_new_password_needs_the_old_and_ends_other_sessions(app, api):
+    here, elsewhere = joined(api, "Ada", "viewer"), app.test_client()
+    elsewhere.post("/login", data={"name": "Ada", "password": PASSWORD})
+    for old, status in (("wrong", 400), (PASSWORD, 204)):
+        assert (
+            here.post("/api/v1/me/password", json={"old": old, "new": "a longer phrase"}).status_code
+            == status
+        )
+    assert [client.get("/").status_code for client in (here, elsewhere)] == [200, 401]
+
+
+def test_sessions_and_tokens_follow_their_users_role_and_end_with_them(app, api):
+    ada = joined(api, "Ada", "admin")
+    script = {"Authorization": f"Bearer {ada.post('/api/v1/tokens', json={'name': 'cron'}).json['token']}"}
+
+    def statuses(path):
+        return [ada.get(path).status_code, app.test_client().get(path, headers=script).status_code]
+
+    assert statuses("/api/v1/users") == [200, 200]
+    assert statuses("/api/v1/me/alerts") == [200, 404]
+    api.post("user/role", {"name": "Ada", "role": "editor"})
+    assert statuses("/api/v1/users") == [403, 403]
+    assert "cron" in api.post("user/remove", {"name": "Ada"}, status=409)["error"]
+    api.post("user/remove", {"name": "Ada", "confirm": True})
+    assert statuses("/api/v1/nodes") == [401, 401]
+    assert [row["author"] for row in api.get("activity", search="ADA")][2:4] == ["Ada", "Ada"]
+
+
+def test_one_operator_is_asked_for_no_name(app, api, store):
+    assert 'name="name"' not in app.test_client().get("/").text
+    api.post("users", {"name": "Ada", "role": "viewer"})
+    assert 'name="name"' in app.test_client().get("/").text
+    client = app.test_client()
+    client.get(tokens.login_link(store, "", now_ms=now_ms()))
+    assert client.get("/api/v1/status").json.items() >= {"user": None, "role": "admin"}.items()
+
+
+def test_only_an_admin_can_have_the_coordinator_contact_a_host(api):
+    viewer, url = joined(api, "Ada", "viewer"), "json://127.0.0.1:9/hunter2"
+    assert "ask an admin" in viewer.post("/api/v1/me/alerts", json={"destination": url}).json["error"]
+    assert "no mail account" in viewer.post("/api/v1/me/alerts", json={"destination": "a@example.org"}).text
+    api.post("user/alerts", {"name": "Ada", "destination": url})
+    chosen = viewer.post("/api/v1/me/alerts", json={"destination": "json://…", "topics": ["air"]}).json
+    assert chosen == {"destination": "json://…", "topics": ["air"], "digest_hour": None, "problem": ""}
+    assert "hunter2" not in json.dumps(api.get("users"))
