@@ -22,23 +22,21 @@ from airquilt.analysis.correction.network import Outcome
 from airquilt.analysis.correction.transfer import Transfer
 from airquilt.core.periods import ALWAYS
 from airquilt.core.sensor_models import UNKNOWN
-from airquilt.core.times import DAY_MS, now_ms
-from airquilt.store import Store, corrections, network, series
+from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
+from airquilt.store import Store, corrections, flags, network, series
 from airquilt.store.corrections import DayCorrection, Members
 from airquilt.store.database import remember_database
 
 RUNS = 5
 QUERY = """
-import pathlib, sys, time, psutil
-from measuring import peak_mib
-from airquilt.core.periods import Period
-from airquilt.core.times import DAY_MS, now_ms
-from airquilt.quality.query import query
-from airquilt.store import Store
-with Store(pathlib.Path(sys.argv[1])) as store:
+import pathlib, sys, time
+import airquilt, numpy
+now = numpy.datetime64("now")
+with airquilt.open(sys.argv[1]) as network:
     began_s, began_cpu_s = time.perf_counter(), time.process_time()
-    cube = query(store, Period(now_ms() - 365 * DAY_MS, now_ms()), sys.argv[2:] or None, ["no2"]).in_use
-print(time.perf_counter() - began_s, time.process_time() - began_cpu_s, peak_mib(psutil.Process()))
+    cube = network.hourly(now - 365 * 86_400, now, sites=sys.argv[2:] or None, quantities=["no2"])
+(peak_kib,) = [line.split()[1] for line in pathlib.Path("/proc/self/status").open() if "VmHWM" in line]
+print(time.perf_counter() - began_s, time.process_time() - began_cpu_s, int(peak_kib) / 1024)
 """
 
 
@@ -68,6 +66,8 @@ def main(nodes: str = "1000", url: str = "") -> None:
         if url:
             remember_database(data, url)
         city_store(data, int(nodes), days=365)
+        with Store(data) as store:  # Examining the year would take minutes, and hardly changes the time.
+            flags.mark_examined(store, flags.unexamined(store), now_ms() // HOUR_MS)
         print("| Read from | Time | CPU | Memory |\n|---|---|---|---|")
         report("rows by channel", data)
         with Store(data) as store:

@@ -72,6 +72,11 @@ class Hourly:
         """The same with the unconfirmed values, which are shown but never fitted to."""
         return self._without(left_out(self.flag))
 
+    def take_in_use(self) -> Cube:
+        """`in_use` without a copy, for a caller that wants nothing else. The other cubes are spoilt."""
+        self.corrected.values[left_out(self.flag)] = np.nan
+        return self.corrected
+
     @property
     def unconfirmed(self) -> Bools:
         return np.asarray(self.flag == Kind.UNCONFIRMED)

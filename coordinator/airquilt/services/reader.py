@@ -1,5 +1,6 @@
 """`airquilt.open`: a coordinator's hourly values, for a notebook or a script."""
 
+import logging
 import os
 from collections.abc import Sequence
 from datetime import date
@@ -17,7 +18,6 @@ from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.quality.hourly import Hourly
 from airquilt.quality.overlay import in_words
 from airquilt.quality.query import query
-from airquilt.services.analysis_input import catch_up
 from airquilt.services.history.periods import record
 from airquilt.services.requests import quantity_name
 from airquilt.store import Store, flags, glance, hours, network
@@ -25,6 +25,13 @@ from airquilt.store.backup import back_up
 from airquilt.store.compaction import compact
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES
+
+log = logging.getLogger(__name__)
+
+BEHIND = (
+    "%s has days that are yet to be examined for faults, so a private copy is examined first. "
+    "To have that done once for all, run `airquilt serve` or `airquilt stats` on it."
+)
 
 Time = str | date | np.datetime64 | None
 Names = Sequence[str] | str | None
@@ -75,7 +82,7 @@ class Reader:
 
         A time is in UTC unless it states a zone. One that is left out is that end of the record.
         """
-        return self._query(start, end, sites, quantities).in_use
+        return self._query(start, end, sites, quantities).take_in_use()
 
     def quality(
         self, start: Time = None, end: Time = None, *, sites: Names = None, quantities: Names = None
@@ -92,10 +99,15 @@ class Reader:
             if not _is_behind(store, start, end):
                 return _read(store, _period(store, start, end), sites, quantities)
             if self._copy is None or self._copied_revision != store.revision:
+                log.warning(BEHIND, self._folder)
                 self.close()
                 self._copy, revision = TemporaryDirectory(prefix="airquilt-reader-"), store.revision
                 back_up(store, Path(self._copy.name))
                 self._copied_revision = revision
+        from airquilt.services.analysis_input import (
+            catch_up,
+        )  # It brings in scipy, which reading does not need.
+
         with Store(Path(self._copy.name)) as copy:
             compact(copy)
             catch_up(copy, *(period := _period(copy, start, end)))
@@ -130,8 +142,10 @@ def _read(store: Store, period: Period, sites: Names, quantities: Names) -> Hour
             (network.find_node(store, name) or network.get_site(store, name)).name for name in map(str, sites)
         ]
     if quantities is not None:
-        quantities, held = [*map(quantity_name, quantities)], hours.quantities_between(store, period.days)
-        if unknown := [name for name in quantities if name not in held and name not in QUANTITIES]:
+        quantities = [*map(quantity_name, quantities)]
+        own = [name for name in quantities if name not in QUANTITIES]
+        held = hours.quantities_between(store, period.days) if own else set()
+        if unknown := [name for name in own if name not in held]:
             raise InputError(
                 f"there is no quantity {unknown[0]}; that period has {', '.join(sorted(held)) or 'none'}"
             )

@@ -1,7 +1,7 @@
 """Puts the stored hourly means into a cube, with one value for each quantity of each deployment."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from airquilt.store.network import Deployment
 from airquilt.store.series import CHANNEL, DEPLOYMENT, PRESENT, Series
 from airquilt_agent.protocol.quantities import QUANTITIES, conversion
 
+SLAB_VALUES = 4_500_000  # Above the 32 MiB that glibc may keep for itself.
 REGULAR_SHARE = 0.25  # A raw signal that is in fewer of its channel's hours is a name that line noise made.
 
 
@@ -62,11 +63,9 @@ def load_means(
         usual = everything or name in QUANTITIES or name.endswith("_raw")
         return name in also or (usual if quantities is None else name in quantities)
 
-    stored: defaultdict[str, list[Series]] = defaultdict(list)
     with store.snapshot():
         numbers = None if deployments is None else [d.id for d in deployments]
-        for part in series.load(store, period.days, numbers, wanted):
-            stored[part.label.quantity].append(part)
+        stored = _by_quantity(series.load(store, period.days, numbers, wanted))
         givers = {name: np.unique(np.concatenate([*map(_givers, parts)])) for name, parts in stored.items()}
         seen = {giver for each in givers.values() for giver in each.tolist()}
         columns = (
@@ -125,6 +124,18 @@ def load_means(
     sites = as_sites([d.site for d in columns], [ids[d.id] for d in columns])
     cube = Cube(np.array(period.hours).astype("datetime64[h]"), names, sites, values)
     return Means(cube, columns, [[0, *(c.id for c in order)] for order in in_order], source, twins, measured)
+
+
+def _by_quantity(parts: Iterable[Series]) -> dict[str, list[Series]]:
+    """Their means move into large arrays, whose memory goes back to the system, as that of many small ones does not."""
+    room, found = np.empty(0), defaultdict(list)
+    for part in parts:
+        if len(room) < (size := part.means.size):
+            room = np.empty(max(size, SLAB_VALUES))
+        means, room = room[:size].reshape(part.means.shape), room[size:]
+        means[:] = part.means
+        found[part.label.quantity].append(part._replace(means=means))
+    return found
 
 
 def _givers(part: Series) -> Ints:
