@@ -74,6 +74,7 @@ SAME_AS_CLEAN = {
     "spaces": CLEAN.replace(",", " , "),
     "titles": "Air quality, March\nDate,2024-04-01\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
+    "a row of spaces": CLEAN.replace("18\n", "18\n , , , \n"),
     "footer": CLEAN + "Total,,1026.5,17.75\nSource: the city\n",
     "missing words": CLEAN.replace(",,", ",N/A,").replace(",\n", ",null\n"),
     "trailing separators": CLEAN.replace("\n", ",,\n"),

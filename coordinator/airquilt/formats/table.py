@@ -323,7 +323,7 @@ class Table:
     ) -> Iterator[_Block]:
         width, separator = len(self.headings), self.separator
         second = min(1, width - 1)
-        suspects = {"", self.headings[0], "\ufeff" + self.headings[0], *SUMMARIES}
+        suspects = {"", " ", self.headings[0], "\ufeff" + self.headings[0], *SUMMARIES}
         suspects |= {row[0] for row in self._subheadings}
         line = last_data = self._above
         while (taken := self._take(max(BLOCK_CELLS // width, 1)))[0]:
