@@ -31,10 +31,13 @@ ON_BOTH_DATABASES = {
 
 @pytest.fixture(scope="session", autouse=True)
 def nothing_real(tmp_path_factory):
-    """Unless a test brings a stand-in, feeds meet a port of our own that refuses them, and there are no I2C chips."""
+    """Without a stand-in, feeds and tiles meet a port of our own that refuses them. There are no I2C chips."""
     with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
         closed.bind(("127.0.0.1", 0))
         patch.setenv("AIRQUILT_FEEDS_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv(
+            "AIRQUILT_TILES_URL", f"http://127.0.0.1:{closed.getsockname()[1]}/{{z}}/{{x}}/{{y}}.png"
+        )
         patch.setenv("AIRQUILT_SYSFS", str(tmp_path_factory.mktemp("sys")))
         yield
 

@@ -22,9 +22,11 @@ from airquilt.services.calibration.requests import Chosen
 from airquilt.services.cycle import cycle_if_due, is_due
 from airquilt.services.maps.estimation import make_maps
 from airquilt.services.maps.layers import load_layer
-from airquilt.services.maps.view import map_hour, map_point, public_map
+from airquilt.services.maps.view import map_hour, map_point
 from airquilt.services.nodes.fleet import node_rows
 from airquilt.services.nodes.view import node_series
+from airquilt.services.public.air import load_air
+from airquilt.services.public.views import public_map
 from airquilt.services.publishing.home_assistant import entities
 from airquilt.services.publishing.publisher import latest_message
 from airquilt.services.settings import change_settings
@@ -95,11 +97,11 @@ def test_a_fire_is_in_the_index_the_alerts_and_every_map_with_its_mark(store, ho
     worst = max(rows(store, "map", quantities=["pm25"]), key=lambda row: row["value"] or 0)
     assert (worst["value"], worst["flag"]) == (pytest.approx(reading, rel=1e-3), "unconfirmed")
 
-    public = public_map(store)
+    public = public_map(load_air(store))
     cell = public["grid"].cell_at(LAT, LON)
-    assert public["aqi"][cell] == pytest.approx(node["aqi"], abs=1)
-    assert cell in public["unconfirmed_cells"]
-    assert len(public["unconfirmed_cells"]) < 10
+    assert public["index"][cell] == pytest.approx(node["aqi"], abs=1)
+    assert cell in public["unconfirmed"]
+    assert len(public["unconfirmed"]) < 10
 
 
 def test_however_coarse_the_grid_the_cell_shows_the_fire_and_far_cells_do_not_move(store, tmp_path):

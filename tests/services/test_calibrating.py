@@ -11,9 +11,11 @@ from airquilt.services.analysis_input import catch_up, load_analysis_input
 from airquilt.services.calibration.by_hand import apply_correction
 from airquilt.services.calibration.colocation import try_colocation
 from airquilt.services.calibration.requests import Chosen
-from airquilt.services.maps.public import public_maps
 from airquilt.services.nodes.fleet import node_rows
+from airquilt.services.public.air import NOW, load_air
+from airquilt.services.public.making import publish
 from airquilt.services.publishing.publisher import latest_message
+from airquilt.services.settings import change_settings
 from airquilt.services.trends import daily_series
 from airquilt.store import Store, alerts, network, results
 from airquilt_agent.protocol.errors import InputError
@@ -209,8 +211,9 @@ def test_the_public_map_leaves_out_what_was_corrected_by_a_faulty_input(store):
         enrol(store, name, lat=50 + at / 100)
         deliver(store, name, {"pm25": [pm25, pm25 + 1, pm25], "humidity": [humidity] * 3})
     apply_correction(store, Chosen(node="a"), PlantowerHumidity())
-    (layer,) = public_maps(store, load_analysis_input(store))
-    assert np.nanmax(layer.mean) < 75  # The index of 20 µg/m³ is 71.
+    change_settings(store, {"public_view": True})
+    publish(store, load_analysis_input(store), store.revision)
+    assert np.nanmax(load_air(store).places.index[NOW]) < 75  # The index of 20 µg/m³ is 71.
 
 
 def test_daily_means_are_calibrated_and_excluded_too(store):

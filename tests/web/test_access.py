@@ -48,7 +48,8 @@ def logged_in(app, store, kind="link"):
     "headers", [{}, {"Authorization": "Bearer aq_guess"}, {"Cookie": "airquilt-80=aq_guess"}]
 )
 def test_every_route_refuses_a_stranger(app, headers):
-    client, routes = app.test_client(use_cookies=False), list(every_route(app))
+    client = app.test_client(use_cookies=False)
+    routes = [(method, path) for method, path in every_route(app) if not path.startswith("/public")]
     assert len(routes) > 200
     assert {
         path for method, path in routes if status_of(client, method, path, headers=headers) != 401
@@ -59,10 +60,9 @@ def test_the_public_view_opens_only_itself_and_its_files(app, store):
     change_settings(store, {"public_view": True})
     client = app.test_client()
     opened = {path for method, path in every_route(app) if status_of(client, method, path) != 401} - OPEN
-    assert {path for path in opened if not path.startswith("/static/")} == {
-        *("/public", "/public/map.json", "/public/streets.geojson")
-    }
-    assert not [path for path in opened if re.search("views/|parts/|api.js", path)]
+    assert opened == {"/public", "/public/", "/public/1"}
+    for file in "js/main.js", "js/api.js", "js/public/../api.js", "../templates/index.html":
+        assert status_of(client, "GET", f"/public/static/{file}") == 404
 
 
 @pytest.mark.parametrize(

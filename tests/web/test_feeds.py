@@ -31,7 +31,7 @@ def test_a_feed_is_added_around_the_network_credited_and_removed_and_its_key_is_
     assert "mistaken-key" not in str(answers)
     assert answers[-1]["nodes"] == nodes + 4
     api("PATCH", "settings", {"public_view": True})
-    assert api.client.get("/public/map.json").json["credits"] == answers[-1]["credits"] != []
+    assert api.client.get("/public/map.json").json["credit"] == answers[-1]["credits"][0]["text"]
 
     api.post("feeds/remove", {"kind": "openaq", "delete": True}, status=409)
     assert api.post("feeds/remove", {"kind": "openaq", "delete": True, "confirm": True}) == {"nodes": 4}

@@ -15,7 +15,7 @@ from airquilt_agent.protocol.version import __version__
 
 MODULES = (  # Each lists its `COMMANDS`.
     *("alerts", "analysis", "areas", "calibration", "clock", "devices", "feeds", "files", "history", "maps"),
-    *("nodes", "patterns", "people", "planning", "running", "sites", "statistics"),
+    *("nodes", "patterns", "people", "planning", "public", "running", "sites", "statistics"),
 )
 
 

@@ -15,7 +15,7 @@ from airquilt_agent.protocol.errors import InputError
 CREDIT = "© OpenStreetMap contributors"
 MAX_BYTES = 1_000_000_000  # Several times the largest city's extract.
 
-_HIGHWAYS = {
+HIGHWAYS = {
     highway + link: ROAD_CLASSES.index(name)
     for name, highways in {
         "motorway": "motorway trunk",
@@ -95,7 +95,7 @@ def read_land_use(path: FilePath) -> LandUse:
     )
 
 
-def _stretches(nodes: Iterable[Any]) -> list[list[tuple[float, float]]]:
+def stretches(nodes: Iterable[Any]) -> list[list[tuple[float, float]]]:
     """A way's runs of (lon, lat), split where a node lies outside the extract."""
     runs = groupby((node.location for node in nodes), key=lambda location: location.valid())
     return [[(location.lon, location.lat) for location in run] for valid, run in runs if valid]
@@ -108,23 +108,23 @@ class _Found:
 
     def add(self, item: Any) -> None:
         tag = item.tags.get
-        if item.is_way() and (road_class := _HIGHWAYS.get(tag("highway"))) is not None:
+        if item.is_way() and (road_class := HIGHWAYS.get(tag("highway"))) is not None:
             if tag("area") != "yes":
-                self._add_street(_stretches(item.nodes), road_class)
+                self._add_street(stretches(item.nodes), road_class)
             return
         for key in _KEYS:
             if (value := tag(key)) and (kind := _POIS.get((key, value), _POIS.get((key, "*")))) is not None:
-                self._add_poi(_stretches(item.nodes if item.is_way() else [item]), kind)
+                self._add_poi(stretches(item.nodes if item.is_way() else [item]), kind)
                 return
 
-    def _add_street(self, stretches: list[list[tuple[float, float]]], road_class: int) -> None:
-        for stretch in stretches:
+    def _add_street(self, runs: list[list[tuple[float, float]]], road_class: int) -> None:
+        for stretch in runs:
             if len(stretch) > 1:
                 self.vertices.extend(degrees for point in stretch for degrees in point)
                 self.ends.append(len(self.vertices) // 2)
                 self.road_class.append(road_class)
 
-    def _add_poi(self, stretches: list[list[tuple[float, float]]], kind: int) -> None:
-        if points := {point for stretch in stretches for point in stretch}:
+    def _add_poi(self, runs: list[list[tuple[float, float]]], kind: int) -> None:
+        if points := {point for stretch in runs for point in stretch}:
             self.pois.extend(sum(axis) / len(points) for axis in zip(*points, strict=True))
             self.poi_kind.append(kind)

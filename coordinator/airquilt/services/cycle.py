@@ -17,12 +17,13 @@ from airquilt.services.alerts.thresholds import Breaches, find_breaches
 from airquilt.services.analysis_input import AnalysisInput, load_analysis_input
 from airquilt.services.forecast_weather import NO_WEATHER, load_weather
 from airquilt.services.maps.estimation import make_maps
-from airquilt.services.maps.layers import Layer, PublicLayer, SiteForecasts
-from airquilt.services.maps.public import public_maps
+from airquilt.services.maps.layers import Layer, SiteForecasts
 from airquilt.services.maps.recent import RecentValues, deployed, recent_values, site_indices
 from airquilt.services.patterns import find_patterns
 from airquilt.services.placement.in_force import renew
 from airquilt.services.placement.planning_input import recent_input
+from airquilt.services.public.air import PublicAir
+from airquilt.services.public.making import publish
 from airquilt.services.results import Patterns, SiteIndices, Skill, Trends
 from airquilt.services.trends import trend_rows
 from airquilt.store import Store, results
@@ -39,7 +40,7 @@ OF_THE_RECENT_WEEKS = (
     RecentValues,
     SiteForecasts,
     Layer,
-    PublicLayer,
+    PublicAir,
     Patterns,
     Skill,
     Faults,
@@ -122,9 +123,8 @@ class Cycle:
             ]
             for patterns in map_whole_cube(find_patterns, *zip(*tasks, strict=True)):
                 results.save(store, patterns)
-        with self._part("public", PublicLayer):
-            layers = public_maps(store, inputs, map_tasks) if inputs.settings.public_view else []
-            results.save(store, *layers, replacing=PublicLayer)
+        with self._part("public", PublicAir):
+            publish(store, inputs, self.report.revision, weather, map_tasks)
         with self._part("skill", Skill):
             self._daily(
                 Skill, lambda: Skill(forecasts.DEFAULT_METHOD, forecasts.skill_rows(inputs, weather=weather))

@@ -2,12 +2,13 @@
 
 import gzip
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from airquilt.analysis.landuse import LandUse
 from airquilt.analysis.model import Sites
 from airquilt.formats.osm import read_land_use
+from airquilt.formats.osm_names import MapName, read_names
 from airquilt.services.maps.layers import STREETS
 from airquilt.store import Store, hours, network, results
 from airquilt.store.staleness import changed
@@ -21,12 +22,12 @@ def load_land_use(store: Store) -> LandUse | None:
     return LandUse.from_bytes(content) if content else None
 
 
-def save_land_use(store: Store, land_use: LandUse) -> None:
+def save_land_use(store: Store, land_use: LandUse, names: Sequence[MapName] = ()) -> None:
     """The page's street map is stored ready-made, compressed as browsers take it."""
-    streets = land_use.streets_geojson()
+    streets = land_use.streets_geojson() | {"names": names}
     assets = {
         LAND_USE: land_use.to_bytes(),
-        STREETS: gzip.compress(json.dumps(streets, separators=(",", ":")).encode()),
+        STREETS: gzip.compress(json.dumps(streets, separators=(",", ":"), ensure_ascii=False).encode()),
     }
     with store.writing():
         for name, content in assets.items():
@@ -40,8 +41,9 @@ def take_land_use(store: Store, file: Path, committing: Callable[[], None] = lam
     covered = int(land_use.bounds.contain(sites.lat, sites.lon).sum())
     if sites.located.any() and not covered:
         raise InputError(f"{file.name} covers none of the network's sites; get an extract of this city")
+    names = read_names(file, land_use.bounds)
     committing()
-    save_land_use(store, land_use)
+    save_land_use(store, land_use, names)
     return (
         f"{file.name}: {land_use.pieces.length_km.sum():,.0f} km of streets and {len(land_use.pois):,} points of "
         f"interest, around {covered} of {len(sites)} sites. {land_use.credit}"

@@ -36,6 +36,7 @@ DATA_STEPS = {
     ),
     4: (
         "UPDATE nodes SET source = 'agent' WHERE address IS NOT NULL AND source = 'file'",
+        "DELETE FROM results WHERE kind = 'public map aqi'",
         # Hours are worked out again, to learn how much of each was measured.
         "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM hours",
         "DELETE FROM settings WHERE name = 'examined'",

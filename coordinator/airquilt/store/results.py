@@ -134,6 +134,12 @@ def load(store: Store, kind: type[R], variant: str = "") -> R | None:
     return _decode(kind, *row) if row else None
 
 
+def made_ms(store: Store, kind: type[Result]) -> int | None:
+    """When it was stored, which is far quicker to learn than what it holds."""
+    row = store.sql.execute("SELECT made_ms FROM results WHERE kind = ?", (kind.kind,)).fetchone()
+    return row[0] if row else None
+
+
 def variants(store: Store, kind: type[Result]) -> list[str]:
     """Those that are stored, in order."""
     keys = store.sql.execute("SELECT kind FROM results ORDER BY kind")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Strict, because its host goes into the page's content security policy.
 TILE_URL = re.compile(r"https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})[!-~]+")
+PRINTABLE = r"^[^\x00-\x1f]*$"
 HIDDEN = "…"  # Stands for a password or a token.
 
 Values = dict[str, Any]  # Some settings by name, before they have been checked together.
@@ -67,7 +68,21 @@ class Settings(BaseModel):
         repr=False,
         description="The broker that Home Assistant has already, as mqtt://USER:PASSWORD@HOST.",
     )
-    public_view: bool = Field(default=False, description="Show a coarse map at /public, with no login.")
+    public_view: bool = Field(default=False, description="Open the site for residents, at /public.")
+    public_name: str = Field(
+        default="", max_length=80, pattern=PRINTABLE, description="The network's name on the public site."
+    )
+    public_language: str = Field(
+        default="en",
+        pattern="^[a-z]{2,3}$",
+        description="The public site's language, where a browser asks for none that it has.",
+    )
+    public_credit: str = Field(
+        default="",
+        max_length=300,
+        pattern=PRINTABLE,
+        description="Whom users of the open data must credit, and its licence.",
+    )
     tile_url: str = Field(default="", description="Map tiles to draw on, as https://HOST/{z}/{x}/{y}.png.")
     tile_credit: str = Field(
         default="", max_length=300, description="The credit that the tiles' owner asks for."

@@ -11,7 +11,6 @@ from werkzeug.sansio import response as sansio
 from airquilt.core.roles import Role, suffices, with_article
 from airquilt.core.times import now_ms
 from airquilt.store import tokens
-from airquilt.store.settings import load_settings
 from airquilt.web.context import store
 
 AnyResponse = TypeVar("AnyResponse", bound=sansio.Response)
@@ -26,15 +25,10 @@ BUILT_IN: dict[str | None, Role] = {
     None: "viewer",
 }  # None is a 404.
 OPEN_FILES = {"css/base.css", "css/login.css", "js/login.js", "icon.svg"}
-PUBLIC_FILES = {
-    *("css/map.css", "css/public.css", "vendor/leaflet/leaflet.css", "vendor/leaflet/leaflet.js"),
-    *("js/public.js", "js/dom.js", "js/format.js", "js/scales.js"),
-    *("js/map/base.js", "js/map/cells.js", "js/map/legend.js", "js/map/streets.js"),
-}
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:{tiles}; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    "base-uri 'none'; form-action 'self'{framing}"
 )
 
 
@@ -85,9 +79,7 @@ def _authenticate() -> tokens.Token:
 
 def _is_open() -> bool:
     file = (request.view_args or {}).get("filename") if request.endpoint == "static" else None
-    if stated_role(request.endpoint) == "anyone" or file in OPEN_FILES:
-        return True
-    return (request.blueprint == "public" or file in PUBLIC_FILES) and load_settings(store()).public_view
+    return request.blueprint == "public" or stated_role(request.endpoint) == "anyone" or file in OPEN_FILES
 
 
 def _check_host() -> None:
@@ -142,7 +134,8 @@ def with_session(response: AnyResponse, secret: str) -> AnyResponse:
 def harden(response: Response) -> Response:
     tiles = urlsplit(g.get("tile_url", ""))
     source = f" {tiles.scheme}://{tiles.netloc.replace('{s}', '*')}" if tiles.netloc else ""
-    response.headers["Content-Security-Policy"] = POLICY.format(tiles=source)
+    framing = "" if g.get("may_be_framed") else "; frame-ancestors 'none'"
+    response.headers["Content-Security-Policy"] = POLICY.format(tiles=source, framing=framing)
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers["Referrer-Policy"] = "same-origin"
     response.headers["Cross-Origin-Resource-Policy"] = "same-origin"

@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from airquilt.core.times import now_ms
 from airquilt.services.people import passwords
+from airquilt.services.tiles import offered_url
 from airquilt.store import tokens, users
 from airquilt.store.jobs import Busy
 from airquilt.store.settings import load_settings
@@ -20,7 +21,7 @@ blueprint = Routes("pages", __name__, enable_openapi=False)
 
 @blueprint.get("/", role="viewer")
 def index() -> ResponseReturnValue:
-    g.tile_url = load_settings(store()).tile_url
+    g.tile_url = load_settings(store()).tile_url or offered_url()  # So that taking the offer needs no reload.
     return render_template("index.html", csrf=access.csrf_token())
 
 

@@ -52,12 +52,6 @@ class Layer(Result):
         return standard_named(self.standard_name)
 
 
-class PublicLayer(Layer):
-    """A layer that was made from snapped positions."""
-
-    kind = "public map"
-
-
 class DayAhead(msgspec.Struct):
     """The next local day's mean and its chance of being over `limit`, in µg/m³, each as (site,)."""
 
@@ -99,10 +93,10 @@ class SiteForecasts(Result):
         return [self.sites[at] for at in self.borrowed[row, column].tolist() if at != column]
 
 
-def load_layer(store: Store, name: str, kind: type[Layer] = Layer) -> Layer:
-    if layer := results.load(store, kind, name):
+def load_layer(store: Store, name: str) -> Layer:
+    if layer := results.load(store, Layer, name):
         return layer
-    if names := results.variants(store, kind):
+    if names := results.variants(store, Layer):
         raise NotEnoughData(f"waiting for readings to map {name} from; there are maps of {', '.join(names)}")
     raise NotEnoughData(results.waiting_for(store, "maps"))
 

@@ -11,7 +11,7 @@ from airquilt.analysis.model import NotEnoughData
 from airquilt.core.rows import Numbers
 from airquilt.core.times import HOUR_MS, iso
 from airquilt.formats.values import rounded
-from airquilt.services.maps.layers import AQI, Layer, PublicLayer, load_forecasts, load_layer
+from airquilt.services.maps.layers import Layer, load_forecasts, load_layer
 from airquilt.services.maps.recent import NO_VALUES, NodeValues, load_recent
 from airquilt.store import Store, results
 
@@ -30,18 +30,6 @@ class Scale(TypedDict):
     categories: list[CategoryRow]
 
 
-class _Map(TypedDict):
-    time: str
-    standard: Scale
-    grid: Grid
-    unconfirmed_cells: list[int]
-    basis: str
-
-
-class PublicMap(_Map):
-    aqi: Numbers
-
-
 class _Estimates(TypedDict):
     quantity: str
     unit: str
@@ -51,9 +39,14 @@ class _Estimates(TypedDict):
     high: Numbers
 
 
-class MapHour(_Map, _Estimates):
+class MapHour(_Estimates):
     """An hour before the last day has the `places` where its nodes then stood, as latitude and longitude."""
 
+    time: str
+    standard: Scale
+    grid: Grid
+    unconfirmed_cells: list[int]
+    basis: str
     places: NotRequired[dict[str, tuple[float | None, float | None]]]
     first: str
     last: str
@@ -144,19 +137,6 @@ def map_point(layer: Layer, lat: float, lon: float) -> MapPoint:
         found["chances"] = dict(zip(names, rounded(layer.extra["probability"][cell]), strict=True))
         found["dominant"] = str(layer.extra["dominant"][cell])
     return found
-
-
-def public_map(store: Store) -> PublicMap:
-    """Nothing but the stored public layer, which never saw a node's true position."""
-    layer = load_layer(store, AQI, PublicLayer)
-    return {
-        "time": iso((layer.first + layer.now) * HOUR_MS),
-        "standard": describe_standard(layer.standard),
-        "grid": layer.grid,
-        "aqi": rounded(layer.mean[layer.now]),
-        "unconfirmed_cells": np.flatnonzero(layer.unconfirmed[layer.now]).tolist(),
-        "basis": layer.basis,
-    }
 
 
 def describe_standard(standard: Standard) -> Scale:

@@ -14,6 +14,7 @@ from airquilt.web.api import (
     nodes,
     people,
     plan,
+    publishing,
     statistics,
 )
 
@@ -29,6 +30,7 @@ BLUEPRINTS = [
         statistics,
         calibration,
         plan,
+        publishing,
         data,
         devices,
         feeds,

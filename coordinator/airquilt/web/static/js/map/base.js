@@ -1,11 +1,21 @@
 // A Leaflet map with a scale and credits. Leaflet reads strings as markup, so it is only ever given elements.
 
 import { h } from "../dom.js";
+import { labelLayer } from "./labels.js";
 import { drawStreets } from "./streets.js";
 
-const PANES = { cells: 250, streets: 300, nodes: 450 };
+const PANES = { cells: 250, streets: 300, labels: 350, nodes: 450 };
+const OSM_LICENCE = "https://www.openstreetmap.org/copyright";
 
-/** `element` must be in the document. `settings` has `tile_url`, `tile_credit` and the feeds' `credits`; `streets` is a promise. */
+const outward = (href, text) => h("a", { href, target: "_blank", rel: "noreferrer" }, text);
+const credited = (text) => (text.includes("OpenStreetMap") ? outward(OSM_LICENCE, text) : text);
+
+export const control = (element, position) => Object.assign(L.control({ position }), { onAdd: () => element });
+
+/**
+ * `element` must be in the document, and `streets` is a promise.
+ * `settings` has `tile_url`, `tile_credit`, the feeds' `credits`, and perhaps `names` to draw before those of the streets.
+ */
 export function baseMap(element, settings, streets) {
   const map = L.map(element, {
     attributionControl: false, preferCanvas: true, zoomSnap: 0.25, minZoom: 1, maxZoom: 19, zoomAnimation: false,
@@ -13,12 +23,22 @@ export function baseMap(element, settings, streets) {
   map.setView([20, 0], 1);
   for (const [name, zIndex] of Object.entries(PANES)) map.createPane(name).style.zIndex = zIndex;
   L.control.scale({ imperial: false }).addTo(map);
-  const credit = h(".credit", settings.tile_url && settings.tile_credit);
-  for (const { text, link } of settings.credits ?? []) credit.append(" ", h("a", { href: link, target: "_blank", rel: "noreferrer" }, text), ".");
-  Object.assign(L.control({ position: "bottomright" }), { onAdd: () => credit }).addTo(map);
-  if (settings.tile_url) {
-    L.tileLayer(settings.tile_url, { maxZoom: 19, referrerPolicy: "strict-origin" }).addTo(map);
-  }
+  const [credit, drawn, label] = [h(".credit"), L.layerGroup().addTo(map), labelLayer(map)];
+  for (const { text, link } of settings.credits ?? []) credit.append(outward(link, text), ". ");
+  control(credit, "bottomright").addTo(map);
+  const owe = (text) => credit.textContent.includes(text) || credit.append(credited(text), " ");
+  const ownNames = settings.names ?? [];
+  let tiled = false;
+  label(ownNames);
+  /** OpenStreetMap's usage policy asks for a referrer, a visible credit, and no tile that is not looked at. */
+  const showTiles = ({ tile_url, tile_credit }) => {
+    tiled = true;
+    drawn.clearLayers();
+    label([]);
+    L.tileLayer(tile_url, { maxZoom: 19, referrerPolicy: "strict-origin", updateWhenIdle: true }).addTo(map);
+    owe(tile_credit);
+  };
+  if (settings.tile_url) showTiles(settings);
   // Leaflet focuses the map on a click too, which browsers take for the keyboard.
   element.addEventListener("keyup", () => element.classList.add("by-keys"));
   element.addEventListener("pointerdown", () => element.classList.remove("by-keys"));
@@ -29,10 +49,16 @@ export function baseMap(element, settings, streets) {
     removed = true;
     resizing.disconnect();
   });
-  const streetsDrawn = streets.then((found) => {
+  /** Returns their bounds. Tiles have streets and names of their own. */
+  const showStreets = (found) => {
     if (removed || !found.features.length) return null;
-    if (!credit.textContent.includes(found.credit)) credit.append(` ${found.credit}`);
-    return drawStreets(map, found, !settings.tile_url);
-  });
-  return Object.assign(map, { streetsDrawn });
+    owe(found.credit);
+    const layer = drawStreets(found);
+    if (!tiled) {
+      drawn.clearLayers().addLayer(layer);
+      label([...ownNames, ...found.names ?? []]);
+    }
+    return layer.getBounds();
+  };
+  return Object.assign(map, { showTiles, showStreets, streetsDrawn: streets.then(showStreets) });
 }

@@ -6,6 +6,7 @@ import { median } from "../format.js";
 import { status } from "../status.js";
 import { onLeave } from "../visit.js";
 import { baseMap } from "./base.js";
+import { addSearch, offerTiles } from "./bearings.js";
 
 const NO_STREETS = { features: [] };
 const STRAY_DEGREES = 0.5;
@@ -18,6 +19,10 @@ export function forgetStreets() {
 export function networkMap(element) {
   if (status.streets) streets ??= call("GET", url("streets.geojson")).catch(() => forgetStreets() ?? NO_STREETS);
   const map = baseMap(element, status, streets ?? Promise.resolve(NO_STREETS));
+  if (!element.matches(".small")) {
+    if (!status.streets && !status.tile_url) offerTiles(map);
+    streets?.then(({ names }) => names?.length && element.isConnected && addSearch(map, names));
+  }
   // Leaflet may have a frame pending, which would fail on a map that has gone.
   onLeave(() => setTimeout(() => map.remove(), 1000));
   return map;

@@ -4,6 +4,7 @@ import { call, get, patch, post, remove, url } from "../api.js";
 import { fill, h } from "../dom.js";
 import { knowsZone, sentence, when } from "../format.js";
 import { check, dialog, field, form, numeric, select, suggesting, text } from "../forms.js";
+import { residentsFields } from "../parts/sharing.js";
 import { status } from "../status.js";
 import { badge, button, card, confirming, heading, notice, quiet, table, toast } from "../ui.js";
 import { every } from "../visit.js";
@@ -14,7 +15,7 @@ const LINK_EVERY_S = 3;
 
 /** A card redraws only its own parts, so that what is typed in the others stays. */
 export default async function settings(root) {
-  const [{ values, choices, home_assistant_link: link }, tokens] = await Promise.all([get("settings"), get("tokens")]);
+  const [{ values, choices, home_assistant_link: link }, tokens, published] = await Promise.all([get("settings"), get("tokens"), get("public")]);
   const aqiAlert = select("aqi_alert", aqiChoices(), values.aqi_alert);
   const afterStandard = (changes) => "standard" in changes
     && aqiAlert.replaceChildren(...select("", aqiChoices(), aqiAlert.value === "off" ? "off" : "").children);
@@ -43,7 +44,8 @@ export default async function settings(root) {
       h(".fields.two", field("Keep readings for, days", numeric("retention_days", { value: values.retention_days, min: 0, step: 1, required: true }), "0 keeps all. Older readings are deleted for good.")),
       check("Keep their hourly values", "keep_hourly_values", values.keep_hourly_values),
     ]),
-    sharingCard(values),
+    tilesCard(values),
+    section("The site for residents", values, residentsFields(values, published)),
     assistantCard(values, link),
     accessCard(tokens),
   );
@@ -89,21 +91,21 @@ function destinations(saved) {
   return h(".row", draw(), button("Change", change, "link"));
 }
 
-function sharingCard(saved) {
-  const open = h("a", { href: "public", hidden: !saved.public_view }, "Open it");
-  return section("Map and sharing", saved, [
-    h(
-      ".fields.two",
-      field("Map tiles", text("tile_url", { value: saved.tile_url, placeholder: "https://HOST/{z}/{x}/{y}.png" }), "Optional. That host sees which area you look at."),
-      field("Credit for the tiles", text("tile_credit", { value: saved.tile_credit })),
-    ),
-    check("Show a public map, with no login", "public_view", saved.public_view),
-    quiet("The public map has only the AQI, in cells of 500 m or more, and no names or positions. ", open),
-  ], (changes) => {
-    open.hidden = !saved.public_view;
-    // The page may only load tiles from the host that it came with.
-    if ("tile_url" in changes) addEventListener("hashchange", () => location.reload());
-  });
+function tilesCard(saved) {
+  const [address, credit] = [text("tile_url", { value: saved.tile_url, placeholder: "https://HOST/{z}/{x}/{y}.png" }), text("tile_credit", { value: saved.tile_credit })];
+  // The page may only load tiles from the host that it came with.
+  const reloadLater = () => addEventListener("hashchange", () => location.reload());
+  const useOpenStreetMap = async () => {
+    Object.assign(saved, await post("tiles/openstreetmap"));
+    [address.value, credit.value] = [saved.tile_url, saved.tile_credit];
+    toast("Saved.");
+    reloadLater();
+  };
+  return section("Map tiles", saved, [
+    quiet("The tiles' host learns the internet address of each browser that shows a map, this site's address, and the areas looked at. That holds for residents too."),
+    h(".fields.two", field("Address of the tiles", address, "If empty, maps have only the streets that you add under Data."), field("Credit for the tiles", credit)),
+    h(".row", button("Use OpenStreetMap's", useOpenStreetMap, "link")),
+  ], (changes) => "tile_url" in changes && reloadLater());
 }
 
 function assistantCard(saved, firstLink) {

@@ -1,0 +1,87 @@
+"""The cycle's part of the public site."""
+
+import numpy as np
+
+from airquilt.analysis.aqi.averages import HISTORY_HOURS
+from airquilt.analysis.exposure import people_per_cell
+from airquilt.analysis.model import NotEnoughData
+from airquilt.core.basis import Basis
+from airquilt.core.executors import Mapper
+from airquilt.core.times import HOUR_MS, now_ms
+from airquilt.services.analysis_input import AnalysisInput
+from airquilt.services.forecast_weather import NO_WEATHER, ForecastWeather
+from airquilt.services.maps.estimation import grid_for
+from airquilt.services.public import places
+from airquilt.services.public.air import NOW, PublicAir
+from airquilt.services.public.outlook import forecast_sites
+from airquilt.services.public.snapping import PUBLIC_CELL_M, snapped_input
+from airquilt.store import Store, public_sensors, results
+from airquilt.store.areas import load_areas
+
+
+def publish(
+    store: Store,
+    inputs: AnalysisInput,
+    revision: int,
+    weather: ForecastWeather = NO_WEATHER,
+    map_tasks: Mapper = map,
+) -> None:
+    """`revision` is the store's from before `inputs` were loaded. A finished hour is worked out once for each."""
+    if not inputs.settings.public_view:
+        results.forget(store, PublicAir)
+        return
+    before = results.load(store, PublicAir)
+    if before and before.revision != revision:
+        before = None
+    finished = inputs.last < now_ms() // HOUR_MS
+    if not (before and before.last == inputs.last and before.finished):
+        results.save(store, _made(store, inputs, (revision, finished), before, weather, map_tasks))
+
+
+def _made(
+    store: Store,
+    inputs: AnalysisInput,
+    version: tuple[int, bool],
+    before: PublicAir | None,
+    weather: ForecastWeather,
+    map_tasks: Mapper,
+) -> PublicAir:
+    snapped, column_of = snapped_input(store, inputs, map_tasks)
+    standard = inputs.settings.aqi
+    grid = grid_for(snapped.cube, max(PUBLIC_CELL_M, grid_for(snapped.cube).cell_m))
+    ahead = forecast_sites(places.only(snapped, standard.pollutants), weather)
+    earlier = (before.last, before.places) if before and before.grid == grid else None
+    cells = places.of_cells(snapped, grid, ahead, earlier, map_tasks)
+    if not cells.values:
+        raise NotEnoughData(
+            "waiting for readings of air, heat or noise from two outdoor sites with a position"
+        )
+    areas = [area for area in load_areas(store) if area.kind == "district"]
+    districts, of_districts = places.of_districts(areas, grid, cells)
+
+    now = now_ms()
+    present = {d.node_id: d for d in inputs.deployments if d.start_ms <= now < d.end_ms and d.id in column_of}
+    sensors = [sensor for sensor in public_sensors.load(store, now_ms=now) if sensor.node in present]
+    columns = [column_of[present[sensor.node].id] for sensor in sensors]
+    first_hours = [-(-present[sensor.node].start_ms // HOUR_MS) for sensor in sensors]
+    of_sensors = places.of_sensors(snapped, columns, first_hours, ahead)
+
+    at_sites = snapped.site_index(1)[0].index
+    headline = places.headline(
+        standard,
+        cells.index[NOW].astype(float),
+        people_per_cell(areas, grid),
+        at_sites[-1] if at_sites.size else np.empty(0),
+    )
+    return PublicAir(
+        *version,
+        inputs.last,
+        standard.name,
+        grid,
+        districts,
+        sensors,
+        places.joined(cells, of_districts, of_sensors),
+        headline,
+        Basis.UNCORRECTED.word in inputs.count_bases(standard.pollutants, HISTORY_HOURS),
+        [quantity for quantity in standard.pollutants if quantity in cells.values],
+    )

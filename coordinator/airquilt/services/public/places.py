@@ -1,0 +1,187 @@
+"""The air of each cell, district and public sensor, and the one figure that stands for the town."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from airquilt.analysis.aqi import Standard, live_index
+from airquilt.analysis.aqi.averages import HISTORY_HOURS
+from airquilt.analysis.exposure import cell_shares
+from airquilt.analysis.grid import Grid
+from airquilt.analysis.heat import heat_index
+from airquilt.analysis.inference import within_reach
+from airquilt.analysis.model import Bools, Cube, Estimate, Floats, NotEnoughData
+from airquilt.core.areas import Area
+from airquilt.core.executors import Mapper
+from airquilt.services.analysis_input import AnalysisInput
+from airquilt.services.maps.estimation import make_maps
+from airquilt.services.maps.layers import AQI, Layer
+from airquilt.services.public.air import HEAT_INDEX, NOW, PAST_HOURS, District, Headline, Places
+from airquilt.services.public.outlook import hours_ahead
+from airquilt.services.public.snapping import PUBLIC_CELL_M
+
+SURROUNDINGS = ("temperature", "humidity", "noise")
+REMAPPED_HOURS = 24  # A fault is often known only some hours after it began.
+NOISE_REACH_KM = 1.0
+LEAST_MAPPED = 0.5  # Of a district's land, or of the town's people, for a figure to stand for them.
+
+
+def only(inputs: AnalysisInput, quantities: Collection[str]) -> AnalysisInput:
+    cube = inputs.cube
+    rows = [row for row, quantity in enumerate(cube.quantities) if quantity in quantities]
+    names = [cube.quantities[row] for row in rows]
+    return replace(inputs, cube=Cube(cube.times, names, cube.sites, cube.values[:, rows]))
+
+
+def _blank(inputs: AnalysisInput, places: int) -> Places:
+    shape = PAST_HOURS + hours_ahead(inputs), places
+    return Places(
+        np.full(shape, np.nan, np.float16), np.zeros(shape, np.bool_), np.full(places, "", "U32"), {}
+    )
+
+
+def _lay(places: Places, index: Floats, unconfirmed: Bools, now: int) -> None:
+    """Row `now` of the arrays is the newest measured hour."""
+    given = slice(max(now - NOW, 0), None)
+    rows = slice(max(NOW - now, 0), NOW - now + len(index))
+    places.index[rows] = np.minimum(index[given], np.finfo(np.float16).max)
+    places.unconfirmed[rows] = unconfirmed[given]
+
+
+def _add_heat_index(values: dict[str, Floats]) -> None:
+    if "temperature" in values and "humidity" in values:
+        values[HEAT_INDEX] = heat_index(values["temperature"], values["humidity"])
+    values.pop("humidity", None)
+
+
+def of_cells(
+    inputs: AnalysisInput,
+    grid: Grid,
+    ahead: dict[str, Estimate],
+    earlier: tuple[int, Places] | None,
+    map_tasks: Mapper = map,
+) -> Places:
+    """`earlier` are an earlier cycle's last hour and places. Hours that it has settled are not mapped again."""
+
+    def maps(
+        quantities: Collection[str], hours: int, ahead: dict[str, Estimate] | None = None
+    ) -> list[Layer]:
+        with suppress(NotEnoughData):
+            return make_maps(
+                only(inputs, quantities),
+                cell_m=grid.cell_m,
+                hours=hours,
+                ahead=ahead,
+                snapped_m=PUBLIC_CELL_M,
+                map_tasks=map_tasks,
+            )
+        return []
+
+    found, pollutants = _blank(inputs, len(grid)), inputs.settings.aqi.pollutants
+    if earlier and 0 <= (since := inputs.last - earlier[0]) <= REMAPPED_HOURS:
+        measured = slice(PAST_HOURS), slice(len(grid))
+        _lay(found, earlier[1].index[measured].astype(float), earlier[1].unconfirmed[measured], NOW + since)
+    else:
+        for layer in maps(pollutants, PAST_HOURS)[:1]:
+            _lay(found, layer.mean, layer.unconfirmed, layer.now)
+    for layer in (*maps(pollutants, REMAPPED_HOURS, ahead), *maps(SURROUNDINGS, 1)):
+        if layer.name == AQI:
+            _lay(found, layer.mean, layer.unconfirmed, layer.now)
+            found.dominant[:] = layer.extra["dominant"]
+        else:
+            found.values[layer.name] = layer.mean[layer.now]
+    if "noise" in found.values:  # Unlike air, it says little of places far from the sensor.
+        near = within_reach(
+            inputs.cube, "noise", grid.cells(), reach_km=max(NOISE_REACH_KM, grid.cell_m / 1000)
+        )
+        found.values["noise"][~near] = np.nan
+    _add_heat_index(found.values)
+    return found
+
+
+def of_districts(areas: Sequence[Area], grid: Grid, cells: Places) -> tuple[list[District], Places]:
+    """Each has the mean of its cells, and is unconfirmed when a cell of it is."""
+    if not areas:
+        return [], cells.select(np.arange(0))
+    shares = cell_shares(areas, grid)
+
+    def mean(values: Floats) -> Floats:
+        mapped = shares @ np.isfinite(values).T.astype(float)
+        return np.asarray(
+            shares @ np.nan_to_num(values).T / np.where(mapped >= LEAST_MAPPED, mapped, np.nan)
+        ).T
+
+    names, which = np.unique(cells.dominant, return_inverse=True)
+    led = shares @ (np.eye(len(names))[which] * (names != ""))
+    now, districts = np.nan_to_num(cells.index[NOW], nan=-1), []
+    for row, area in enumerate(areas):
+        own = shares.indices[shares.indptr[row] : shares.indptr[row + 1]]
+        worst = int(own[now[own].argmax()]) if (now[own] >= 0).any() else None
+        west, south, east, north = shapely.bounds(area.geometry).tolist()
+        lon, lat = shapely.get_coordinates(shapely.point_on_surface(area.geometry))[0].tolist()
+        districts.append(District(area.name, lat, lon, (south, west, north, east), worst))
+    return districts, Places(
+        np.floor(mean(cells.index.astype(float)) + 0.5).astype(np.float16),
+        (shares @ cells.unconfirmed.T.astype(float)).T > 0,
+        names[led.argmax(axis=1)],
+        {quantity: mean(values) for quantity, values in cells.values.items()},
+    )
+
+
+def of_sensors(
+    inputs: AnalysisInput, columns: list[int], first_hours: list[int], ahead: dict[str, Estimate]
+) -> Places:
+    """Their own readings, from the hour in which each came to where it is public."""
+    found, standard = _blank(inputs, len(columns)), inputs.settings.aqi
+    hours = np.arange(inputs.last + 1 - len(inputs.cube.times), inputs.last + 1)[
+        -PAST_HOURS - HISTORY_HOURS :
+    ]
+    there, series = hours[:, None] >= np.array(first_hours), {}
+    shown = [q for q in inputs.cube.quantities if columns and q in (*standard.pollutants, *SURROUNDINGS)]
+    for quantity in shown:
+        measured = np.where(there, inputs.in_use(quantity)[-len(hours) :, columns], np.nan)
+        found.values[quantity] = measured[-1]
+        if quantity in standard.pollutants:
+            unknown = np.full((hours_ahead(inputs), len(columns)), np.nan)
+            series[quantity] = np.vstack(
+                [measured, ahead[quantity].mean[:, columns] if quantity in ahead else unknown]
+            )
+    if series:
+        air = live_index(series, standard.name)
+        unconfirmed = inputs.site_index(PAST_HOURS)[1][-len(hours) :, columns] & there
+        _lay(found, air.index, np.pad(unconfirmed, ((0, hours_ahead(inputs)), (0, 0))), len(hours) - 1)
+        found.dominant[:] = air.dominant[len(hours) - 1]
+    _add_heat_index(found.values)
+    return found
+
+
+def joined(*parts: Places) -> Places:
+    quantities = dict.fromkeys(quantity for part in parts for quantity in part.values)
+    values = {
+        quantity: np.concatenate([p.values.get(quantity, np.full(len(p.dominant), np.nan)) for p in parts])
+        for quantity in quantities
+    }
+    return Places(
+        np.hstack([part.index for part in parts]),
+        np.hstack([part.unconfirmed for part in parts]),
+        np.hstack([part.dominant for part in parts]),
+        values,
+    )
+
+
+def headline(standard: Standard, cells: Floats, people: Floats, sensors: Floats) -> Headline | None:
+    """From the index of each cell and sensor. Most cells are countryside, so they never count alike."""
+    weighs: Literal["people", "sensors"] = "people"
+    index, weights = cells, people
+    if people[np.isfinite(cells)].sum() <= LEAST_MAPPED * people.sum():
+        weighs, index, weights = "sensors", sensors, np.ones(len(sensors))
+    if not (known := np.isfinite(index)).any():
+        return None
+    index, weights = index[known], weights[known]
+    middle = -np.quantile(-index, 0.5, weights=weights, method="inverted_cdf")  # A tie takes the worse.
+    counts = np.bincount(standard.category(index), weights, len(standard.categories))
+    return Headline(int(middle), weighs, np.rint(counts).astype(int).tolist())
