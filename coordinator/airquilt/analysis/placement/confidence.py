@@ -29,6 +29,8 @@ class Alternative(NamedTuple):
 
 def alternatives(selection: Selection) -> list[list[Alternative]]:
     """For each pick, return the best candidates that do as well, and are nearer to it than to another sensor."""
+    if len(selection.picks) > PARAMETERS.max_exchanged:
+        return [[] for _ in selection.picks]
     design, found = selection.design, []
     for index, scores in _each_in_turn(selection.goal, _picked(selection.design, selection)):
         km = design.distances_km(index)

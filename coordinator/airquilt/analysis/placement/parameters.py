@@ -72,7 +72,7 @@ class Parameters:
     main_quantity_ratio: float = 1.5  # A reason names a quantity that gains this many times the others.
 
     # These bound time and memory. Larger inputs are sampled, or worked through in blocks.
-    max_exchanged: int = 50  # A plan with more picks skips the exchange pass, and gives no confidence.
+    max_exchanged: int = 50  # A plan with more picks has no exchange pass, confidence or alternatives.
     max_hours: int = 720
     max_targets: int = 1200  # This and the next hold for each tile.
     max_pairs: int = 20_000_000  # A pair is a target and a location.

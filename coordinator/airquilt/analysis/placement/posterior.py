@@ -145,7 +145,10 @@ class TilePosterior:
         influence, others = self._influence(row), np.arange(len(self.sensors)) != row
         del self.sensors[row]
         self._points, self._cross = self._points.select(others), self._cross[others]
-        self._precision = self._invert()
+        column = self._precision[others, row]
+        self._precision = self._precision[others][:, others] - np.outer(
+            column, column / self._precision[row, row]
+        )
         self._update(influence, +1)
 
     def _influence(self, row: int) -> Floats:
