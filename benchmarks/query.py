@@ -55,7 +55,7 @@ def store_corrections(store: Store) -> None:
     """Made up, since examining the year would take minutes, and what they say does not change the time."""
     today = now_ms() // DAY_MS
     members = Members.of(np.array([deployment.id for deployment in network.deployments(store)]))
-    transfer, days = Transfer(*np.outer([30, 22, 0.7, 1, np.inf], np.ones(24))), range(today - 365, today + 1)
+    transfer, days = Transfer(*np.outer([30, 22, 0.7, 1], np.ones(24))), range(today - 365, today + 1)
     rows = [(DayCorrection(day, "no2", UNKNOWN, Outcome.APPLIED, members, transfer), None) for day in days]
     corrections.replace(store, days, rows)
 

@@ -106,12 +106,27 @@ def test_a_hot_spot_keeps_its_excess(excess, sensors):
     assert np.abs(np.delete(rise, 5)).max() < 2
 
 
-def test_only_a_lone_reading_far_beyond_every_index_is_cut_and_error_codes_stay():
+@pytest.mark.parametrize("smoke", [60, 150, 300])
+@pytest.mark.parametrize(
+    ("references", "sensors", "within"), [(3, 12, 4), (1, 12, 4), (3, 4, 2), (3, 12, 12)]
+)
+def test_a_plume_that_misses_the_references_is_not_corrected_away(references, sensors, within, smoke):
+    town = mixed_town(sensors=sensors, references=references, growth=0)
+    hours, plume = slice(-30, -24), slice(references, references + within)
+    town.readings[hours, plume] += 1.7 * smoke
+    values = corrected(town)
+    assert (values - town.truth)[hours, plume].mean() > 0.85 * smoke
+    if within < sensors:
+        assert town.error(values, hours, slice(plume.stop, None)) < 0.25
+
+
+def test_despiking_cuts_only_a_lone_reading_and_error_codes_stay():
     town = mixed_town()
     town.readings[100, 5] = town.readings[200, 5:7] = 1800
     town.readings[300, 5:7] = -999, 65535
     values = corrected(town)
     assert 400 < values[100, 5] < 700
+    assert correct(town.cube, despike=False).values[100, 0, 5] > 1750
     assert (values[200, 5:7] > 1750).all()
     assert values[300, 5:7].tolist() == [-999, 65535]
 

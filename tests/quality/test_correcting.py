@@ -7,7 +7,7 @@ from airquilt.analysis.calibration.epa import epa_formula
 from airquilt.core.basis import BASES, Basis
 from airquilt.core.periods import Period
 from airquilt.core.sensor_models import model_of
-from airquilt.core.times import HOUR_MS, iso, now_ms
+from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.intake.writer import Reading, write
 from airquilt.quality.examination import examine_older
 from airquilt.quality.query import query
@@ -160,15 +160,21 @@ def test_models_are_fitted_apart_live_and_a_revision_is_taken_in(store):
     assert np.nanmean(revised[..., 3:] / hourly.in_use.values[..., 3:]) == pytest.approx(0.8, abs=0.03)
 
 
-def test_the_operator_comes_first_and_a_confirmed_reading_is_never_cut(rig):
-    town = mixed_town(days=8)
-    town.readings[-20:-17, 6] = 1500, 1700, 1600
-    import_town(rig, town)
-    assert stored(rig, town).in_use.values[-20:-17, 0, 6].max() < 700
-    rig.cli("restore", "s-03", "--from", iso((FIRST_HOUR + 8 * 24 - 20) * HOUR_MS))
+@pytest.mark.parametrize("fire", [150, 300, 1500])
+def test_a_fire_at_one_sensor_keeps_its_excess_before_anyone_confirms_it(store, fire):
+    town, period = mixed_town(days=8), Period.of_hours(FIRST_HOUR, FIRST_HOUR + 8 * 24 - 1)
+    town.readings[-20:-17, 6] += (excess := fire * np.array([0.9, 1.1, 1]))
+    store_cube(store, town.cube)
+    catch_up(store)
+    hourly = query(store, period, ["s-03"], ["pm25"])
+    assert (bases(hourly, 0), hourly.marks(0, 0)[-20:-17]) == ({"network-corrected"}, ["unconfirmed"] * 3)
+    assert hourly.in_use.values[-20:-17, 0, 0] - town.truth[-20:-17, 6] == pytest.approx(excess, abs=6)
+
+
+def test_the_operator_comes_first(rig):
+    import_town(rig, town := mixed_town(days=8))
     rig.cli("calibrate", "s-00", "s-01", "--quantity", "pm25", "--gain", 0.5)
     hourly = stored(rig, town)
-    assert hourly.in_use.values[-20:-17, 0, 6].min() > 1400
     assert bases(hourly, slice(3, 5)) == {"calibrated"}
     np.testing.assert_allclose(hourly.corrected.values[:, 0, 3:5], town.readings[:, 3:5] / 2)
 

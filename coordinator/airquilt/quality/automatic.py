@@ -23,7 +23,6 @@ class Values(NamedTuple):
 
     raw: Floats
     faulty: Bools
-    confirmed: Bools
     corrected: Floats
     outside: Bools
     basis: NDArray[np.int8]
@@ -77,7 +76,7 @@ class Automatic:
                         if each.transfer and each.model in by.models:
                             own = (model == by.models.index(each.model)) & each.members.among(by.deployments)
                             transfer = each.transfer.select(slice(max(-start, 0), len(values.raw) - start))
-                            corrected = transfer(of_day.raw[:, row], of_day.confirmed[:, row])
+                            corrected = transfer(of_day.raw[:, row])
                             _take(of_day, row, corrected, due & own, Basis.NETWORK_CORRECTED)
                     for name in FORMULA_MODELS.intersection(by.models) if formula else ():
                         own = due & (model == by.models.index(name))

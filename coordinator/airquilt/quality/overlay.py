@@ -147,7 +147,7 @@ class Overlay:
         if rulings and (by := cells.instruments) and self.automatic.applies(cells.quantities, by.models):
             values = raw.copy() if values is raw else values
             first = np.broadcast_to(cells.start_ms, raw.shape)[0].max(axis=1, initial=0) // HOUR_MS
-            parts = Values(raw, left_out(flag), trusted, values, outside, basis)
+            parts = Values(raw, left_out(flag), values, outside, basis)
             self.automatic.correct(parts, cells.quantities, first.tolist(), by)
         return Checked(values, flag, trusted, outside, sources, basis)
 

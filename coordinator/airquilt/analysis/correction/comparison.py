@@ -23,17 +23,22 @@ MAX_WILDNESS = (
     4.0  # The most that a lone reference is believed to depart from its usual ratio to the sensors.
 )
 MAX_DISSENT = 2.0  # A reference that is this many times off the others' verdict is faulty, or in a plume.
+# The sensors around a reference are in a plume that it is not in, if they are this many times further than usual
+# above it: by the first while the cleanest of them have not risen, or by the second in any case.
+PARTIAL_PLUME, WHOLE_PLUME = 1.35, 3.0
 
 
 class Comparison(NamedTuple):
     """`reference` and `seen` are (hour, reference), and both are NaN unless both are known.
 
+    `cleanest` is like `seen`, but the lower quartile of those sensors.
     `knot` is the upper quartile of all the model's sensors in each hour, and `second` the second highest reading.
     `columns` says which of the given references these are, and `spot` numbers the places that they stand at.
     """
 
     reference: Floats
     seen: Floats
+    cleanest: Floats
     knot: Floats
     second: Floats
     columns: Ints
@@ -44,6 +49,7 @@ class Comparison(NamedTuple):
         return self._replace(
             reference=self.reference[:, references],
             seen=self.seen[:, references],
+            cleanest=self.cleanest[:, references],
             columns=self.columns[references],
             spot=self.spot[references],
             nearest_km=self.nearest_km[references],
@@ -77,28 +83,32 @@ def compare(
     km[:, np.isnan(raw).all(axis=0)] = np.inf
     nearest_km = km.min(axis=1, initial=np.inf)
     columns = np.flatnonzero(nearest_km <= REACH_KM)
-    seen = np.full((len(raw), len(columns)), np.nan)
+    seen, cleanest = np.full((2, len(raw), len(columns)), np.nan)
     for at, column in enumerate(columns):
-        seen[:, at] = _around(raw, km[column])
+        seen[:, at], cleanest[:, at] = _around(raw, km[column])
     reference = _unstuck(reference[:, columns]).clip(0)
     gaps = np.where(np.isfinite(reference + seen), 0, np.nan)
     kept = references.select(columns)
     spot = np.where(distances_km(kept, kept) <= BESIDE_KM, columns, len(references)).min(
         axis=1, initial=len(references)
     )
-    found = Comparison(reference + gaps, seen + gaps, knot, second, columns, spot, nearest_km[columns])
+    found = Comparison(
+        reference + gaps, seen + gaps, cleanest, knot, second, columns, spot, nearest_km[columns]
+    )
     return found.of(np.isfinite(gaps).sum(axis=0) >= MIN_HOURS)
 
 
-def _around(raw: Floats, km: Floats) -> Floats:
-    """An inverse-square mean of the nearest sensors, with the wildest in each hour pulled in."""
+def _around(raw: Floats, km: Floats) -> tuple[Floats, Floats]:
+    """The nearest sensors' inverse-square mean, with the wildest pulled in, and their lower quartile."""
     nearest = np.argsort(km, kind="stable")[:NEIGHBOURS]
     values = raw[:, nearest]
     count = np.isfinite(values).sum(axis=1, keepdims=True)
     cut = np.minimum(count // 10 + 1, np.maximum(count - 1, 0) // 2)
     ordered = np.sort(values, axis=1)
     values = values.clip(*(np.take_along_axis(ordered, rank, axis=1) for rank in (cut, count - 1 - cut)))
-    return mean_of(values, 1 / (km[nearest] ** 2 + FLAT_KM**2))
+    return mean_of(values, 1 / (km[nearest] ** 2 + FLAT_KM**2)), np.take_along_axis(
+        ordered, (count - 1) // 4, axis=1
+    )[:, 0]
 
 
 def _unstuck(reference: Floats) -> Floats:
@@ -116,18 +126,34 @@ def credible(found: Comparison) -> Comparison:
     spread = np.sqrt(mean_of(first**2, axis=0) * mean_of(second**2, axis=0))
     following = mean_of(first * second, axis=0) > MIN_CORRELATION * spread + 1e-9
     found = found.of(following)
-    return _without_dissent(found) if following.any() else found
+    return _without_dissent(_without_plumes(found)) if following.any() else found
+
+
+def _log_ratio(over: Floats, under: Floats) -> Floats:
+    over, under = over.clip(0), under.clip(0)
+    return np.asarray(np.log((over + _floor(over)) / (under + _floor(under))))
+
+
+def _floor(values: Floats) -> float:
+    return FLOOR * float(np.median(median(values.T, axis=-1))) + 1e-9
+
+
+def _without_plumes(found: Comparison) -> Comparison:
+    """Smoke that misses the references must not pass for a change in the sensors, and be corrected away."""
+    ratios = (_log_ratio(found.seen, each) for each in (found.reference, found.cleanest))
+    over_reference, over_cleanest = (np.exp(ratio - median(ratio)) for ratio in ratios)
+    partial = np.minimum(over_reference, over_cleanest) > PARTIAL_PLUME
+    return found.without(partial | (over_reference > WHOLE_PLUME))
 
 
 def _without_dissent(found: Comparison) -> Comparison:
     """Drop the hours in which one reference contradicts the others. With no majority, only pull wild ones in."""
-    reference, seen = found.reference, found.seen.clip(0)
-    floors = [FLOOR * float(np.median(median(each.T, axis=-1))) + 1e-9 for each in (reference, seen)]
-    ratio = np.log((reference + floors[0]) / (seen + floors[1]))
+    reference, floor = found.reference, _floor(found.reference)
+    ratio = _log_ratio(reference, found.seen)
     majority = np.isfinite(ratio).sum(axis=1, keepdims=True) > 2
     dissent = majority & (np.abs(ratio - median(ratio, axis=-1)[:, None]) > np.log(MAX_DISSENT))
     wild = np.abs(departure := ratio - median(ratio)) - np.log(MAX_WILDNESS)
     excess = np.where(majority, 0, np.sign(departure) * wild.clip(0))
-    found = found._replace(reference=((reference + floors[0]) * np.exp(-excess) - floors[0]).clip(0))
+    found = found._replace(reference=((reference + floor) * np.exp(-excess) - floor).clip(0))
     found = found.without(dissent)
     return found.of(np.isfinite(found.seen).sum(axis=0) >= np.maximum(dissent.sum(axis=0), MIN_HOURS))

@@ -18,9 +18,6 @@ MAX_DEPARTURE = 0.7  # The most that one reference's hour counts for, as a log r
 # How far a lone reference is taken to differ from sensors beside it and from those further off, as a share.
 SPOT_AND_SITE_SPREAD, SPOT_AND_SITE_KM = (0.04, 0.2), (0.05, 0.5)
 FOLDS = 5
-# An insect in an optical sensor reads as thousands of µg/m³, beyond what the sensor can measure. So one sensor alone
-# is believed up to this excess, which is past the worst category of every index, or this many times the knot.
-MAX_LONE_EXCESS, MAX_LONE_RATIO = {"pm1": 400.0, "pm25": 400.0}, 10.0
 
 
 @dataclass(frozen=True)
@@ -50,9 +47,7 @@ class NetworkFit:
         slope = np.where(knot > response.top, value / np.maximum(knot, response.top), slope)
         below = 1 + share * (slope - 1)
         above = np.maximum(np.minimum(below, self.gain), 1)
-        lone = np.maximum(MAX_LONE_EXCESS.get(self.quantity, np.inf), MAX_LONE_RATIO * knot)
-        ceiling = np.maximum(knot, compared.second) + lone
-        return Transfer(knot, knot + share * (value - knot), below, above, ceiling)
+        return Transfer(knot, knot + share * (value - knot), below, above)
 
 
 def fit_network(quantity: str, compared: Comparison, weather: Weather) -> NetworkFit:

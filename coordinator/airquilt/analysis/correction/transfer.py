@@ -4,21 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.model import Bools, Floats, Selection
+from airquilt.analysis.model import Floats, Selection
 
 
 class Transfer(NamedTuple):
     """A reading at the `knot` becomes `value`, and the line has one slope `below` it and another `above`.
 
     The knot is the top of what is usual in that hour. Above it the slope is never less than 1, so a hot spot
-    keeps its excess. A reading beyond the `ceiling` counts as that. Each part has a number for each hour.
+    keeps its excess. Each part has a number for each hour.
     """
 
     knot: Floats
     value: Floats
     below: Floats
     above: Floats
-    ceiling: Floats
 
     def select(self, hours: Selection) -> "Transfer":
         return Transfer(*(part[hours] for part in self))
@@ -28,10 +27,9 @@ class Transfer(NamedTuple):
         """What a reading at the knot is multiplied by, on the whole."""
         return float((self.value.sum() + 1e-9) / (self.knot.clip(0).sum() + 1e-9))
 
-    def __call__(self, raw: Floats, confirmed: Bools | bool = False) -> Floats:
-        """Correct (hour, sensor) readings. No ceiling holds for those that the operator has `confirmed`."""
-        excess = np.where(confirmed, raw, np.minimum(raw, self.ceiling[:, None]))
-        excess -= self.knot[:, None]
+    def __call__(self, raw: Floats) -> Floats:
+        """Correct (hour, sensor) readings."""
+        excess = raw - self.knot[:, None]
         excess *= np.where(excess < 0, self.below[:, None], self.above[:, None])
         excess += self.value[:, None]
         return np.asarray(np.maximum(excess, 0, out=excess))
