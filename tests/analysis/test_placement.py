@@ -272,17 +272,14 @@ def test_an_idle_column_changes_nothing(method):
     assert place(numbered, "no2", idle, 5, method=method) == place(WEST, "no2", GRID, 5, method=method)
 
 
-def test_no_gain_across_a_tiles_edge_passes_what_there_is_to_gain():
+def test_gains_stay_below_the_whole_error_where_tiles_meet_in_a_hole():
     km = np.random.default_rng(1).uniform(-15, 15, (420, 2))
-    cube, near = network(km, hours=6), sites_at(np.mgrid[-6:6:13j, -6:6:13j].reshape(2, -1).T, "c")
-    for spot in km[np.abs(km).max(axis=1) < 4][:4]:
-        picks = place(cube, "pm25", near, 25, targets=sites_at(spot + 0.2, "t"))
-        assert 0 <= sum(pick.gain for pick in picks) < 0.7
-    far = sites_at(np.mgrid[17:40:6j, -15:15:6j].reshape(2, -1).T, "c")
-    assert (
-        sum(pick.gain for pick in place(cube, "pm25", far, 30, targets=sites_at([[-3, 0], [8, 1]], "t")))
-        < 0.05
-    )
+    cube = network(km[np.hypot(*km.T) > 6], hours=6)
+    inside = sites_at(np.mgrid[-5:5:11j, -5:5:11j].reshape(2, -1).T, "c")
+    for spot in [0, 0], [-1, 0.3], [2, 0]:
+        picks = place(cube, "pm25", inside, 12, targets=sites_at(spot, "t"))
+        assert 0.3 < sum(pick.gain for pick in picks) < 0.7
+        assert distances_km(chosen(picks[:1]), sites_at(spot)) < 1.5
 
 
 def test_a_distant_town_changes_neither_the_map_nor_the_picks():
