@@ -46,7 +46,7 @@ def test_a_calm_tomorrow_is_warned_of_and_the_record_says_what_came(store, then,
     assert run(store, NOON_MS).with_weather == ("pm25",)
     (message,) = alerts(store, NOON_MS)
     assert "on 2026-03-02" in message
-    assert "90% that pm25 is over 25 µg/m³" in message
+    assert "90% that PM2.5 is over 25 µg/m³" in message
     assert alerts(store, NOON_MS + 12 * HOUR_MS) == []
 
     later = cube.select(hours=slice(-36, None))

@@ -10,6 +10,7 @@ from airquilt.analysis.model import Floats
 from airquilt.core.periods import ALWAYS, Period
 from airquilt.core.times import HOUR_MS, iso, local_date
 from airquilt.formats.values import plain
+from airquilt.formats.wording import name_of
 from airquilt.services.alerts.conditions import Condition
 from airquilt.services.maps.layers import SiteForecasts
 from airquilt.store import Store, air_warnings
@@ -96,7 +97,7 @@ def bad_air_tomorrow(store: Store, settings: Settings, now_ms: int) -> Iterator[
     """One alert, for all pollutants and sites."""
     if ahead := [each for each in standing_warnings(store, now_ms=now_ms) if each.start_ms > now_ms]:
         chances = "; ".join(
-            f"{min(round(each.chance, 1), 0.9):.0%} that {each.quantity} is over {each.limit:.3g} µg/m³"
+            f"{min(round(each.chance, 1), 0.9):.0%} that {name_of(each.quantity)} is over {each.limit:.3g} µg/m³"
             for each in ahead
         )
         message = (
@@ -122,11 +123,11 @@ def _described(said: DayOutlook, zone: str) -> WarningRow:
         "day": local_date(said.start_ms, zone).isoformat(),
         "quantity": said.quantity,
         "limits": said.limits,
-        "limit": plain(said.limit, 1),
-        "expected": plain(said.expected, 1),
+        "limit": plain(said.limit, 3),
+        "expected": plain(said.expected, 3),
         "chance": plain(said.chance, 2),
         "warned": said.warned,
-        "measured": None if said.measured is None else plain(said.measured, 1),
+        "measured": None if said.measured is None else plain(said.measured, 3),
         "outcome": outcome,
         "made": iso(said.made_ms),
     }
