@@ -45,7 +45,7 @@ def populate(
         new = [site for site in as_site_list(sites) if not network.find_node(store, site.name)]
         enrolment.enrol_all(store, new, since_ms=end_ms - 24 * days * HOUR_MS, now_ms=now_ms())
     if first_time:
-        save_land_use(store, city.land_use)
+        save_land_use(store, city.land_use, city.names())
     from_ms = max(end_ms - 24 * days * HOUR_MS, store.get(f"{MARK} until", 0))
     if hours := (end_ms - from_ms) // HOUR_MS:
         past = city.history(sites, end_ms / 1000, hours).values.round(2)

@@ -6,6 +6,7 @@ import pytest
 
 from airquilt.analysis.landuse import ROAD_CLASSES
 from airquilt.formats.osm import read_land_use
+from airquilt.formats.osm_names import read_names
 from airquilt_agent.protocol.errors import InputError
 
 TINY = """<?xml version="1.0"?>
@@ -22,6 +23,18 @@ TINY = """<?xml version="1.0"?>
 <way id="4"><nd ref="1"/><nd ref="2"/><nd ref="3"/><nd ref="1"/><tag k="amenity" v="school"/></way>
 </osm>
 """
+
+
+def test_a_street_is_named_along_its_longest_piece_and_after_the_places(tmp_path):
+    named = TINY.replace('<tag k="highway"', '<tag k="name" v="Ulica Długa"/><tag k="highway"')
+    named = named.replace(
+        '<tag k="amenity" v="bench"/>', '<tag k="place" v="suburb"/><tag k="name" v="Kleparz"/>'
+    )
+    (path := tmp_path / "tiny.osm").write_text(named, "utf-8")
+    assert read_names(path, read_land_use(path).bounds)[:2] == [
+        ("Kleparz", "district", 60, 10.002, 0),
+        ("Ulica Długa", "motorway", 60.0005, 10, -90),
+    ]
 
 
 def test_a_tiny_extract(tmp_path):

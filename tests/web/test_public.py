@@ -1,6 +1,7 @@
 """What the public site gives away, and what it does not."""
 
 import csv
+import json
 import re
 import shutil
 import tomllib
@@ -9,9 +10,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import shapely
+from click.testing import CliRunner
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
 from airquilt.analysis.grid import snapped
+from airquilt.cli.main import airquilt
 from airquilt.core.areas import Area
 from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.services.analysis_input import load_analysis_input
@@ -85,6 +88,10 @@ def test_a_sensor_is_public_only_where_it_was_marked_and_since_it_came(store, ap
     network.move(store, node, school, at_ms=now_ms() - DAY_MS, named=True)
     assert "outdoors" in api.post("public/show", {"node": "twin"}, status=400)["error"]
     api.post("public/show", {"node": node, "name": "=School"})
+    assert (
+        "another"
+        in api.post("public/show", {"node": names["faulty"], "name": "=School"}, status=400)["error"]
+    )
     published(store, public_credit="The council, CC BY 4.0")
     stranger = api.app.test_client()
 
@@ -182,6 +189,7 @@ def test_strangers_are_served_from_the_cache_and_told_of_failures_in_their_words
         assert answer.status_code in (400, 503)
         assert "try again" in answer.text
         assert not re.search("secret|airquilt|token", answer.text)
+    assert stranger.get("/public/static/css/public.css").status_code == 200
 
 
 def test_the_logo_is_a_small_png(api, tmp_path):
@@ -217,3 +225,15 @@ def test_a_large_city_s_first_streets_are_its_main_ones():
     found = sketch({"features": [roads("primary"), roads("local")]})
     kept = [10 * len(feature["geometry"]["coordinates"]) for feature in found["features"]]
     assert (kept, found["whole"]) == ([6000, SKETCH_POINTS - 6000], False)
+
+
+def test_the_commands_publish_a_sensor_and_take_it_back(folder, names):
+    def run(*words):
+        return CliRunner().invoke(airquilt, ["public", *words, "--data", str(folder)])
+
+    assert "shows The school at" in run("show", names["first"], "--as", "The school").output
+    assert json.loads(run("list", "--format", "json").stdout)[0]["node"] == names["first"]
+    assert run("hide", names["first"]).exit_code == 0
+    assert json.loads(run("list", "--format", "json").stdout) == []
+    assert "there is no node" in run("show", "nobody").output
+    assert "either a file or --remove" in run("logo").output

@@ -67,16 +67,17 @@ def _names_of(item: Any) -> list[tuple[float, MapName]]:
         return []
     name, runs = item.tags["name"][:MAX_NAME_LENGTH], stretches(item.nodes if item.is_way() else [item])
     if kind in ROAD_CLASSES:
-        return [_along(name, kind, *ends) for run in runs for ends in pairwise(run)]
+        return [along(name, kind, *ends) for run in runs for ends in pairwise(run)]
     if not (points := {point for run in runs for point in run}):
         return []
     lon, lat = (round(sum(axis) / len(points), 5) for axis in zip(*points, strict=True))
     return [(0, MapName(name, kind, lat, lon, 0))]
 
 
-def _along(
+def along(
     name: str, kind: str, start: tuple[float, float], end: tuple[float, float]
 ) -> tuple[float, MapName]:
+    """The length in kilometres of a straight piece between two (lon, lat), and a name at its middle."""
     lon, lat = (start[0] + end[0]) / 2, (start[1] + end[1]) / 2
     east, north = (end[0] - start[0]) * math.cos(math.radians(lat)), end[1] - start[1]
     angle = round((math.degrees(math.atan2(north, east)) + 90) % 180 - 90)

@@ -13,6 +13,7 @@ from airquilt.analysis.landuse import KM_PER_DEGREE, ROAD_CLASSES, Bounds, LandU
 from airquilt.analysis.model import Cube, Floats, Sites
 from airquilt.analysis.rollup import hourly_means
 from airquilt.core.times import HOUR_MS
+from airquilt.formats.osm_names import KINDS, MapName, along
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label
 from airquilt_sim.city.air import LABELS, LATITUDE, LONGITUDE, Air, Surroundings
@@ -74,6 +75,21 @@ class City:
             poi_kind=plan.poi_kind,
             bounds=Bounds(*corners.ravel().tolist()),
             credit="A simulated city",
+        )
+
+    def names(self) -> list[MapName]:
+        """Its districts, and its main streets by their numbers."""
+        found = []
+        for name, km in self._plan.districts.items():
+            lon, lat = _degrees(np.array(km)).round(5).tolist()
+            found.append(MapName(name.replace("-", " ").title(), "district", lat, lon, 0))
+        for number, (street, kind) in enumerate(
+            zip(self._plan.streets, self._plan.road_class, strict=True), 1
+        ):
+            start, end = _degrees(street[len(street) // 2 - 1 :][:2]).tolist()
+            found.append(along(f"Street {number}", ROAD_CLASSES[kind], start, end)[1])
+        return sorted(
+            (each for each in found if each.kind != "local"), key=lambda each: KINDS.index(each.kind)
         )
 
     def _random(self, purpose: str) -> np.random.Generator:

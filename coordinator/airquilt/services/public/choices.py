@@ -44,6 +44,8 @@ def show_sensor(store: Store, asked: Showing) -> PublicRow:
         )
     name = network.clean_name(asked.name or site.name)
     with store.writing():
+        if any(each.name == name and each.node != node.id for each in public_sensors.load(store, now_ms=now)):
+            raise InputError(f"another public sensor is shown as '{name}'; give this one a name of its own")
         public_sensors.mark(store, PublicSensor(node.id, name, site.lat, site.lon))
         activity.note(store, f"Made {node.name} public, as {name}.")
     return PublicRow(node=node.name, name=name, lat=site.lat, lon=site.lon)

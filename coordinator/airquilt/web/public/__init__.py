@@ -1,12 +1,14 @@
 """The site for residents. Every answer comes from a cache, and every failure is explained in their words."""
 
 import logging
+from functools import lru_cache
 
 from apiflask import APIBlueprint
 from flask import Response, abort, g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
+from airquilt.core.times import now_ms
 from airquilt.web.public import cache, documents
 from airquilt.web.public.languages import language_for, texts_in
 
@@ -21,24 +23,37 @@ blueprint.record_once(lambda state: state.app.extensions.update(public=cache.Cac
 @blueprint.get("")
 @blueprint.get("/<path:name>")
 def document(name: str = "") -> Response:
+    if name in documents.OF_PROBLEM_PAGES:
+        return _answer(cache.static_file(name))
     edition = cache.of_app().edition()
-    if name not in documents.NAMES or not (edition.settings.public_view or name in documents.ALWAYS):
+    if name not in documents.NAMES or not edition.settings.public_view:
         g.public_problem = "missing" if edition.settings.public_view else "off"
         abort(404)
     language = language_for(request, edition.settings.public_language) if name in documents.WORDED else ""
-    found = edition.document(name, language)
-    compressed = bool(request.accept_encodings.quality("gzip"))
-    response = Response(found.gzipped if compressed else found.body, content_type=found.content_type)
-    response.headers["Vary"] = "Accept-Encoding, Accept-Language" if language else "Accept-Encoding"
-    response.headers["Cache-Control"] = f"public, max-age={MAX_AGE_S}"
-    if compressed:
-        response.headers["Content-Encoding"] = "gzip"
+    response = _answer(
+        cache.static_file(name) if name.startswith("static/") else edition.document(name, language)
+    )
+    if language:
+        response.headers["Vary"] += ", Accept-Language"
     if name in documents.OPEN_DATA:
         response.headers["Access-Control-Allow-Origin"] = "*"
     g.tile_url, g.may_be_framed = edition.settings.tile_url, name == "widget"
-    response.set_etag(found.tag, weak=True)
-    response.make_conditional(request)
     return response
+
+
+def _answer(found: cache.Document) -> Response:
+    headers = {
+        "Vary": "Accept-Encoding",
+        "Cache-Control": f"public, max-age={MAX_AGE_S}",
+        "ETag": f'W/"{found.tag}"',
+    }
+    if request.if_none_match.contains_weak(found.tag):
+        return Response(status=304, headers=headers)
+    if request.accept_encodings.quality("gzip"):
+        return Response(
+            found.gzipped, 200, headers | {"Content-Encoding": "gzip"}, content_type=found.content_type
+        )
+    return Response(found.body, 200, headers, content_type=found.content_type)
 
 
 @blueprint.get("/")
@@ -51,7 +66,7 @@ def explain(error: Exception) -> ResponseReturnValue:
     """The cause is the operator's business, so it goes to the log."""
     status = (error.code or 500) if isinstance(error, HTTPException) else 503
     if status != 404:
-        log.error("the public site cannot answer (%s)", error)
+        _log_once(str(error), minute=now_ms() // 60_000)
     language, g.may_be_framed = language_for(request, "en"), True
     page = render_template(
         "public/problem.html",
@@ -61,6 +76,11 @@ def explain(error: Exception) -> ResponseReturnValue:
         problem=g.get("public_problem", "unavailable"),
     )
     return page, status
+
+
+@lru_cache(16)
+def _log_once(cause: str, minute: int) -> None:
+    log.error("the public site cannot answer (%s)", cause)
 
 
 @blueprint.after_app_request

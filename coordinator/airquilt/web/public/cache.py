@@ -3,8 +3,10 @@
 import gzip
 import hashlib
 import math
+import mimetypes
 import threading
 import time
+from functools import cache
 from typing import NamedTuple
 
 from flask import current_app
@@ -25,6 +27,16 @@ class Document(NamedTuple):
     gzipped: bytes
     tag: str
 
+    @classmethod
+    def of(cls, content_type: str, body: bytes) -> "Document":
+        return cls(content_type, body, gzip.compress(body, 6, mtime=0), hashlib.sha256(body).hexdigest()[:20])
+
+
+@cache
+def static_file(name: str) -> Document:
+    """One of `documents.NAMES`."""
+    return Document.of(mimetypes.guess_type(name)[0] or "", (documents.STATIC.parent / name).read_bytes())
+
 
 class Edition:
     """The documents of one state of the store."""
@@ -39,9 +51,8 @@ class Edition:
         if (key := (name, language)) not in self._made:
             with self._making:
                 if key not in self._made:
-                    content_type, body = documents.make(self._contents, name, language)
-                    tag = hashlib.sha256(body).hexdigest()[:20]
-                    self._made[key] = Document(content_type, body, gzip.compress(body, 6, mtime=0), tag)
+                    content_type, make = documents.MAKERS[name]
+                    self._made[key] = Document.of(content_type, make(self._contents, language))
         return self._made[key]
 
 

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import mimetypes
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -124,12 +123,4 @@ MAKERS: dict[str, tuple[str, Callable[[Contents, str], bytes]]] = {
 NAMES = {*MAKERS, *(f"static/{file}" for file in STATIC_FILES)}
 WORDED = {"", "widget", "warnings.atom"}
 OPEN_DATA = {"summary.json", "map.json", "now.geojson", "now.csv", "days.csv", "hours.csv", "warnings.atom"}
-ALWAYS = {"static/css/public.css", "static/icon.svg"}  # For the page that says that the site is off.
-
-
-def make(contents: Contents, name: str, language: str) -> tuple[str, bytes]:
-    """Its content type and its body."""
-    if name in MAKERS:
-        content_type, maker = MAKERS[name]
-        return content_type, maker(contents, language)
-    return mimetypes.guess_type(name)[0] or "", (STATIC / name.removeprefix("static/")).read_bytes()
+OF_PROBLEM_PAGES = {"static/css/public.css", "static/icon.svg"}  # Served whatever else is wrong.

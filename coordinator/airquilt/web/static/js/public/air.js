@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { airScale } from "./scales.js";
-import { ago, dayName, HOUR_MS, listed, moment, notice, say, t } from "./words.js";
+import { ago, dayName, HOUR_MS, listed, moment, notice, say, symbol, t } from "./words.js";
 
 const EVERY_MS = 300e3;
 const PATIENCE_MS = 30e3;
@@ -41,6 +41,6 @@ function described(found) {
 }
 
 function warning({ day, pollutants, limits }) {
-  const text = say(t.warning.text, { limits, pollutants: listed(pollutants.map((each) => t.pollutant[each])) });
+  const text = say(t.warning.text, { limits, pollutants: listed(pollutants.map(symbol)) });
   return notice(h("strong", say(t.warning.title, { day: dayName(day, "long") }), "."), " ", h("span.detail", text));
 }

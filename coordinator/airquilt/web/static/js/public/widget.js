@@ -15,7 +15,7 @@ function shown(air) {
     return place.index == null ? h("p", t.headline.no_index) : rating(air.scale, place.index, place.name, place.unconfirmed && t.place.mark);
   };
   if (asked && !place) return h("p", t.find.none);
-  return [air.pollutants.length ? index() : surroundings(air, place?.values ?? air.typical), quiet(air.pollutants.length > 0 && `${t.standard[air.standard]}. `, hourText(air)), uncorrected(air)];
+  return [air.pollutants.length ? index() : surroundings(air, place?.values ?? air.typical), quiet(air.pollutants.length > 0 && `${t.standard[air.standard]} · `, hourText(air)), uncorrected(air)];
 }
 
 follow("summary.json", (air, notices) => fill(document.querySelector("#headline"), notices, h("h1", air ? titleOf(air) : t.site.name), air && shown(air)));
