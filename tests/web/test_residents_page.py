@@ -74,7 +74,7 @@ def test_a_resident_finds_the_air_at_home_by_keyboard_on_a_small_phone(store, se
     position = {"latitude": home.lat, "longitude": home.lon}
     page = visit(f"{served}/public", width=320, geolocation=position, permissions=["geolocation"])
     expect(page.locator("#headline")).to_contain_text("This level or worse at")
-    expect(page.locator("#headline")).to_contain_text("Worst on the map: Unhealthy (180), unconfirmed")
+    expect(page.locator("#headline")).to_contain_text("Worst on the map: Unhealthy (180, unconfirmed)")
     expect(page.get_by_role("heading", level=1)).to_have_text("Quilton <air>")
 
     tab_to(page, page.get_by_role("button", name="Find me"))

@@ -9,7 +9,9 @@ const sum = (counts) => counts.reduce((a, b) => a + b, 0);
 export const hourText = (air) => say(t.headline.hour, { time: (air.stale ? moment : clock)(Math.min(air.ends, Date.now())) });
 export const titleOf = (air) => t.headline[`${air.pollutants.length ? "" : "surroundings_"}${air.stale ? "then" : "now"}`];
 export const uncorrected = (air) => air.uncorrected && quiet(t.headline.uncorrected);
-export const rated = (air, text, index) => say(text, { index, category: air.scale.bandOf(index).label });
+export const rated = ({ index, scale, unconfirmed }, text, cell) => say(text, {
+  index: unconfirmed.includes(cell) ? `${index[cell]}, ${t.place.mark}` : index[cell], category: scale.bandOf(index[cell]).label,
+});
 export const standardText = (air) => say(t.standard.from, { standard: t.standard[air.standard], pollutants: listed(air.pollutants.map(symbol)) });
 
 export function townRating({ headline, scale }) {

@@ -40,7 +40,7 @@ function worstPlace() {
   const worst = cells.reduce((best, index, cell) => (index > (cells[best] ?? -1) ? cell : best), -1);
   if (!air.headline || worst < 0 || air.scale.bandOf(cells[worst]).rank <= air.scale.bandOf(air.headline.index).rank) return null;
   const onclick = () => choose({ title: t.place.worst, ...middleOf(air.grid, worst) }, { move: true });
-  return h("button.link", { type: "button", onclick }, rated(air, t.headline.worst, cells[worst]), air.unconfirmed.includes(worst) && `, ${t.place.mark}`);
+  return h("button.link", { type: "button", onclick }, rated(air, t.headline.worst, worst));
 }
 
 function headline() {

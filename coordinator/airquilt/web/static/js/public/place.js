@@ -28,7 +28,7 @@ function localEvent(air, choice, { place, kind, worst }) {
   const worse = air.index[cell] != null && air.scale.bandOf(air.index[cell]).rank > air.scale.bandOf(air.index[place]).rank;
   return [
     air.unconfirmed.includes(place) && notice(t.place.unconfirmed),
-    worse && notice(rated(air, kind === "district" ? t.place.within : t.place.nearby, air.index[cell]), air.unconfirmed.includes(cell) && ` (${t.place.mark})`),
+    worse && notice(rated(air, kind === "district" ? t.place.within : t.place.nearby, cell)),
   ];
 }
 
