@@ -1,6 +1,6 @@
 """How often the intervals of a period's map and of before against after hold, and how long a year's map takes.
 
-python benchmarks/history.py NETWORKS [intervals] [changes] [speed]
+python benchmarks/history.py NETWORKS [intervals] [districts] [changes] [speed]
 """
 
 import os
@@ -16,12 +16,15 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import numpy as np
 from public_networks import files_of
+from scipy.sparse import csr_array
 
-from airquilt import Cube, NotEnoughData, detect, infer, read_cube
+from airquilt import Cube, NotEnoughData, Sites, detect, infer, read_cube
+from airquilt.analysis.exposure import exposure
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.history.before_after import before_after
 from airquilt.analysis.history.period_map import days_of, period_map
+from airquilt.analysis.kriging.simulation import error_draws
 
 # A network, a quantity, and a daily limit that it often passes.
 TASKS = (
@@ -32,11 +35,15 @@ TASKS = (
     ("kaohsiung2017", "pm25", 50),
 )
 FOLDS, TRIALS, SIDE_DAYS, CUT = 5, 40, 60, 0.2
+HALVINGS = 8
 
 
 def sound(networks: Path, name: str, quantity: str) -> Cube:
     whole = read_cube(*files_of(networks / name))
-    cube = Cube(whole.times, [quantity], whole.sites, whole.series(quantity)[:, None].copy())
+    sites = Sites(
+        whole.sites.ids, whole.sites.lat, whole.sites.lon
+    )  # A map's cells have no station's features.
+    cube = Cube(whole.times, [quantity], sites, whole.series(quantity)[:, None].copy())
     for start in range(0, len(cube.times), 720):
         month = cube.select(hours=slice(start, start + 720))
         cube.values[start : start + 720][detect(month).flagged] = np.nan
@@ -60,6 +67,30 @@ def intervals(cube: Cube, quantity: str, limit: float) -> str:
     return f"{len(judges)} stations; " + "; ".join(
         f"{name} held {held[at].mean():.0%}, error {error[at].mean():.1f}, half width {half[at].mean():.1f}"
         for at, name in enumerate(("mean", "days over"))
+    )
+
+
+def districts(cube: Cube, quantity: str, _limit: float) -> str:
+    """Half of the stations are hidden, and fall into sectors around the centre. Each sector is a district."""
+    daily = days_of(cube, quantity, "UTC").cube.values[:, 0]
+    judges, truth = np.flatnonzero(np.isfinite(daily).mean(axis=0) >= 0.9), np.nanmean(daily, axis=0)
+    sites, chance, rows = cube.sites, np.random.default_rng(1), []
+    bearing = np.arctan2(sites.lat - np.median(sites.lat), sites.lon - np.median(sites.lon))
+    for _ in range(HALVINGS):
+        hidden, shown = np.array_split(chance.permutation(judges), 2)
+        hidden = hidden[np.argsort((bearing[hidden] + chance.uniform(0, 7)) % (2 * np.pi))]
+        sectors = np.array_split(hidden, max(min(len(hidden) // 4, 8), 2))
+        shares = csr_array([np.isin(np.arange(len(sites)), each) / len(each) for each in sectors])
+        others = cube.select(sites=~np.isin(np.arange(len(sites)), hidden))
+        mapped = period_map(others, quantity, sites).mean
+        found = exposure(shares, mapped, np.inf, error_draws(sites, mapped.mean, shown)).mean
+        actual, (_, low, high) = shares @ np.nan_to_num(truth), found.estimate
+        rank, (_, first, last) = 1 + np.argsort(np.argsort(-actual)), found.ranks(np.isfinite(actual))
+        held = (low <= actual) & (actual <= high), (first <= rank) & (rank <= last)
+        rows.append([*held, (high - low) / 2, shares @ (mapped.high - mapped.low) / 2])
+    mean_held, rank_held, half, of_cells = np.hstack(rows).mean(axis=1)
+    return (
+        f"districts held {mean_held:.0%}, ranks {rank_held:.0%}, half width {half:.1f} (cells {of_cells:.1f})"
     )
 
 
@@ -118,7 +149,7 @@ def speed(networks: Path) -> None:
 
 
 def main(networks: Path, parts: list[str]) -> None:
-    if checks := [check for check in (intervals, changes) if check.__name__ in parts]:
+    if checks := [check for check in (intervals, districts, changes) if check.__name__ in parts]:
         for name, quantity, limit in TASKS:
             cube = sound(networks, name, quantity)
             for check in checks:
@@ -128,4 +159,4 @@ def main(networks: Path, parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:] or ["intervals", "changes", "speed"])
+    main(Path(sys.argv[1]), sys.argv[2:] or ["intervals", "districts", "changes", "speed"])

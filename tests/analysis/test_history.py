@@ -11,6 +11,7 @@ from airquilt.analysis.history.episodes import worst_episodes
 from airquilt.analysis.history.local_time import LocalHours
 from airquilt.analysis.history.period_map import period_map
 from airquilt.analysis.history.roses import SECTORS, network_wind, rose
+from airquilt.analysis.inference import infer
 from airquilt.analysis.outliers.days import kinds_of_day
 from airquilt.analysis.outliers.levels import level_events, level_ratios, typical_site
 
@@ -138,3 +139,13 @@ def test_smog_everywhere_is_an_event_and_a_kind_of_day():
     worst = max(kinds_of_day(typical, cube.quantities, local), key=lambda kind: kind.marks.get("pm25", 0))
     assert (worst.days - local.day[0]).tolist() == [10, 11, 50]
     assert worst.course["pm25"].argmax() == 21
+
+
+def test_a_feature_that_only_the_stations_have_does_not_narrow_the_intervals_elsewhere():
+    cube, kerb = town(days=20, count=120), np.arange(120) % 2
+    cube.values *= 1 + kerb
+    stations, hidden = cube.select(sites=slice(30)), cube.select(sites=slice(30, None))
+    stations.sites.features["kerb"] = kerb[:30].astype(float)
+    hourly, period = infer(stations, "pm25", hidden.sites), period_map(stations, "pm25", hidden.sites).mean
+    for (_, low, high), truth in (hourly, hidden.values[:, 0]), (period, hidden.values[:, 0].mean(axis=0)):
+        assert ((low <= truth) & (truth <= high)).mean() > 0.85

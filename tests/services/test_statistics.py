@@ -14,6 +14,7 @@ from airquilt import Cube, Sites
 from airquilt.cli.main import airquilt
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS
+from airquilt.services.history.mean_map import MeanMapRequest, mean_map
 from airquilt.services.statistics.sites import StatisticsRequest, site_statistics
 from airquilt.store import Store, network
 from records import START, deliver, enrol, store_cube
@@ -166,7 +167,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(city, limits):
     html = run(city, "report", "--limits", limits, "--areas", city / "areas.geojson", "--place", HOSTILE)
     assert "<h1>Air quality in =1+1&lt;script&gt;, 2023</h1>" in html
     assert not re.search(r"<script|src=|https?:|\bnan\b|\bNone\b", html)
-    assert "The estimated NO₂ was highest in East, but the order of districts is uncertain." in html
+    assert "East had the highest estimated NO₂ of 2 districts." in html
     assert (
         "At the typical site, NO₂ was 4.3 times the yearly level that WHO advises" in html
         or limits == "us-2024"
@@ -265,3 +266,55 @@ def test_an_open_start_begins_with_the_first_reading_and_not_in_the_year_before(
     run(tmp_path, "config", "timezone", "Europe/Madrid")
     found = stats(tmp_path, "--to", "2022-01-01T03:00")
     assert (found["a", "pm10", "capture"]["value"], found["a", "pm10", "mean"]["value"]) == ("100", "20")
+
+
+def test_a_map_counts_the_days_that_statistics_count(tmp_path):
+    """In summer time, with gases in ppb and an AQI at 25 °C. 26.7 ppb is 51.1 µg/m³ at 20 °C, and 50.2 at 25."""
+    first = START + 170 * 24 - 1
+    minutes = np.full((4, 24, 60), 20.0)
+    minutes[0], minutes[1] = 26.7, 40
+    minutes[1, :7, 40:] = np.nan  # Too few whole hours are left.
+    minutes[2], minutes[2, 23], minutes[3] = 25, 70, 25  # The peak is in the next day by the clock.
+    minutes[2:, :23] += np.random.default_rng(0).normal(0, 0.05, (2, 23, 1))
+    with Store(tmp_path, create=True) as store:
+        for at, name in enumerate("abc"):
+            site = network.Site(name, 50 + at / 50, 20 + at % 2 / 50, reference=True)
+            network.enrol(store, name, site, since_ms=ALWAYS_MS, now_ms=0)
+            wiggle = np.tile([0.01, -0.01], 48).repeat(60)
+            deliver(store, name, {"no2 (ppb)": minutes.ravel() + wiggle}, start=first, period_s=60)
+    run(tmp_path, "config", "timezone", "Europe/Warsaw")
+    with Store(tmp_path) as store:
+        period = Period.of_hours(first - 1, first + 94)
+        rows = site_statistics(store, StatisticsRequest(period, "eu-2030", sites=("a",)), print).rows
+        found = mean_map(store, MeanMapRequest(period, limits="eu-2030"), print)
+    figures, cell = {row.statistic: row.value for row in rows}, found.grid.cell_at(50, 20)
+    assert (figures["days_over"], found.days_over.of_sites, found.days_over.value[cell]) == (2, [2] * 3, 2)
+    assert found.days_over.days == 3
+    assert found.mean.value[cell] == pytest.approx(figures["mean"], abs=0.05)
+
+
+def test_towns_that_lie_far_apart_each_get_their_ranks_and_their_map(tmp_path):
+    chance, north = np.random.default_rng(0), np.arange(10) >= 6
+    lat, lon = chance.uniform(0, 0.04, (2, 10)) + np.array([50 + 2 * north, 19 + north])
+    pm10 = chance.lognormal(0, 0.3, (72, 1)) * np.where(north, 60, 20) * chance.normal(1, 0.03, (72, 10))
+    with Store(tmp_path, create=True) as store:
+        times = np.datetime64("2023-01-01T00") + np.arange(72)
+        store_cube(store, Cube(times, ["pm10"], Sites([*"abcdefghij"], lat, lon), pm10[:, None]))
+    features = [
+        {
+            "type": "Feature",
+            "geometry": shapely.MultiPoint(np.c_[lon, lat][own]).convex_hull.__geo_interface__,
+            "properties": {"name": name, "population": 1000},
+        }
+        for name, own in (("North", north), ("South", ~north))
+    ]
+    (file := tmp_path / "areas.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": features})
+    )
+    found = stats(tmp_path, "--areas", file)
+    for name, own, rank in ("North", north, "1"), ("South", ~north, "2"):
+        assert float(found[name, "pm10", "mean"]["value"]) == pytest.approx(pm10[:, own].mean(), rel=0.02)
+        assert [found[name, "pm10", "rank"][key] for key in ("low", "high")] == [rank] * 2
+    html = run(tmp_path, "report", "--areas", file)
+    first, second, *_ = html.split("where people live")[1].split("</svg>")
+    assert (">South<" in first, ">North<" in first, ">North<" in second) == (True, False, True)

@@ -8,10 +8,31 @@ import scipy
 import shapely
 
 from airquilt.analysis.grid import Grid
-from airquilt.analysis.model import Estimate, Floats, Ints
+from airquilt.analysis.model import Z_90, Bools, Estimate, Floats
 from airquilt.core.areas import Area
 
 NESTED_SHARE = 0.5  # A district with more of itself inside a larger one is a part of that one.
+
+
+class Drawn(NamedTuple):
+    """Each district's figure, and what it could be as (draw, district)."""
+
+    value: Floats
+    draws: Floats
+
+    @property
+    def estimate(self) -> Estimate:
+        low, high = np.quantile(self.draws, (0.05, 0.95), axis=0, method="hazen")
+        return Estimate(self.value, np.minimum(low, self.value), np.maximum(high, self.value))
+
+    def times(self, factors: Floats) -> "Drawn":
+        return Drawn(self.value * factors, self.draws * factors)
+
+    def ranks(self, among: Bools) -> Estimate:
+        """Of those `among`, where 1 is the highest. Each draw is ranked by itself, so a shared error moves none."""
+        table = -np.vstack([self.value, self.draws])[:, among].round(6)
+        found = 1.0 + np.array([np.searchsorted(np.sort(row), row) for row in table])
+        return Drawn(found[0], found[1:]).estimate
 
 
 class Exposure(NamedTuple):
@@ -20,8 +41,8 @@ class Exposure(NamedTuple):
     `above` and `mapped` are shares of the whole district.
     """
 
-    mean: Estimate
-    above: Estimate
+    mean: Drawn
+    above: Drawn
     mapped: Floats
 
 
@@ -63,30 +84,17 @@ def people_per_cell(areas: Sequence[Area], grid: Grid) -> Floats:
     return np.asarray(residents(districts) @ cell_shares(districts, grid))
 
 
-def exposure(shares: "scipy.sparse.csr_array[np.float64]", cells: Estimate, threshold: float) -> Exposure:
+def exposure(
+    shares: "scipy.sparse.csr_array[np.float64]", cells: Estimate, threshold: float, errors: Floats
+) -> Exposure:
     """Weigh a map, with one value for each cell, by (district, cell) `shares`.
 
-    Neighbouring cells err together, so the ends of their intervals are averaged and do not narrow.
+    `errors` are standard normal draws of how the cells err together, as (draw, cell).
     """
     known = np.isfinite(cells.mean)
     mapped = shares @ known.astype(float)
-    weight = np.where(mapped > 0, mapped, np.nan)
-    return Exposure(
-        Estimate(*(shares @ np.where(known, band, 0) / weight for band in cells)),
-        Estimate(*(shares @ (known & (band > threshold)).astype(float) for band in cells)),
-        mapped,
-    )
-
-
-def ranks(values: Estimate) -> tuple[Ints, Ints, Ints]:
-    """Each one's rank, where 1 is the highest, and the first and last that the intervals allow."""
-
-    def exceeding(others: Floats, own: Floats) -> Ints:
-        return len(others) - np.searchsorted(np.sort(others), own, side="right")
-
-    wide = values.high > values.low  # Such a one's high end exceeds its own low end, which must not count.
-    return (
-        1 + exceeding(values.mean, values.mean),
-        1 + exceeding(values.low, values.high),
-        1 + exceeding(values.high, values.low) - wide,
-    )
+    reach = np.where(errors < 0, cells.mean - cells.low, cells.high - cells.mean) / Z_90
+    maps = np.vstack([cells.mean, cells.mean + reach * errors])
+    means = (shares @ np.nan_to_num(maps).T).T / np.where(mapped > 0, mapped, np.nan)
+    above = (shares @ (maps > threshold).T.astype(float)).T
+    return Exposure(Drawn(means[0], means[1:]), Drawn(above[0], above[1:]), mapped)

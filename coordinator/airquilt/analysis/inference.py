@@ -40,15 +40,17 @@ def infer(
     """Estimate `quantity` with a 90% interval, each as (hour from `since`, site of `at`).
 
     The whole cube is used for fitting, but for the values marked `unconfirmed`, which show only around their
-    own sites. Each cluster of stations is mapped by itself. An hour is finite all around one if any of its
-    outdoor, located sites has a sound reading in it, and NaN otherwise. A place without a position counts as far
-    from every station. With `smooth`, kriging does not meet each sound reading at its own site.
+    own sites. An hour is finite if any outdoor, located site has a sound reading in it, and NaN otherwise.
+    Clusters of stations are each mapped by themselves, and one with only unconfirmed readings is mapped from those.
+    A place without a position counts as far from every station.
+    With `smooth`, kriging does not meet each sound reading at its own site.
     `half_km` is `fitted_half_km`, for a caller that has it already.
     """
     if method not in METHODS:
         raise InputError(f"there is no inference method '{method}'; choose from {', '.join(METHODS)}")
+    cube = with_features_of(at, cube)
     sound, first_hour = cube if unconfirmed is None else _sound(cube, unconfirmed), cube.hour(since)
-    stations = stations_of(sound, quantity)
+    stations = stations_of(cube, quantity)
     half_km = half_km or fitted_half_km(sound, quantity)
     at = _located(at, stations.sites)
     if len(clusters(stations.sites)) == 1:
@@ -60,10 +62,23 @@ def infer(
     )
     for number in np.unique(of_place):
         own, own_sound = (each.select(sites=of_site == number) for each in (cube, sound))
+        # However clean another town is, it says nothing against what all of this one's sensors read.
+        doubted = np.isnan(own_sound.series(quantity)[:, usable(own, quantity)]).all(axis=1)
+        own_sound.values = np.where(doubted[:, None, None], own.values, own_sound.values)
         bands[..., of_place == number] = _infer_in_cluster(
             own, own_sound, quantity, at.select(of_place == number), method, first_hour, smooth, half_km
         )
     return Estimate(*bands)
+
+
+def with_features_of(at: Sites, cube: Cube) -> Cube:
+    """The cube without the features that no place has, since those would narrow intervals that they cannot help."""
+    known, sites = {name for name, column in at.features.items() if np.isfinite(column).any()}, cube.sites
+    if known.issuperset(sites.features):
+        return cube
+    features = {name: column for name, column in sites.features.items() if name in known}
+    sites = Sites(sites.ids, sites.lat, sites.lon, features, reference=sites.reference, indoor=sites.indoor)
+    return Cube(cube.times, cube.quantities, sites, cube.values)
 
 
 def fitted_half_km(sound: Cube, quantity: str) -> float:

@@ -25,7 +25,7 @@ def figure(value: float | None, unit: str = "") -> str:
     size = abs(value)
     whole = isinstance(value, int) or size >= 100 or not size
     decimals = 0 if whole else 1 if size >= 1 or unit == "°C" else 2 if size >= 0.3 else 3
-    return f"{value:,.{decimals}f}"
+    return f"{value:z,.{decimals}f}"
 
 
 def amount(value: float | None, unit: str) -> str:

@@ -1,7 +1,7 @@
 """A period's mean, and its days over a limit, where there is no sensor.
 
-Each local day is mapped from the stations that reported on it, so a station that worked only in winter does
-not make its district look polluted all year. The days are then averaged, or counted.
+Each day is mapped from the stations that reported on it, so a station that worked only in winter does not make
+its district look polluted all year. The days are then averaged, or counted. As in limits, they follow standard time.
 
 Part of a day's error averages out over a period and part persists, so neither the daily interval nor that
 divided by √days is honest. The share to keep is found by leaving stations out and estimating their own period.
@@ -12,13 +12,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from airquilt.analysis.cells import show_sensors
 from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, run_means, time_mean
-from airquilt.analysis.history.local_time import LocalHours
-from airquilt.analysis.inference import infer
+from airquilt.analysis.inference import infer, with_features_of
 from airquilt.analysis.model import Bools, Cube, Estimate, Floats, Ints, NotEnoughData, Sites
 from airquilt.analysis.stations import require_mappable, valid_range
+from airquilt.analysis.statistics.record import standard_offset_ms
+from airquilt.core.times import DAY_MS, as_datetime
 
 FOLDS = 10
 ENOUGH_LEFT_OUT = 60  # Stations. More would cost a large network much, and settle the width little better.
@@ -38,7 +40,7 @@ class PeriodEstimate(NamedTuple):
 
 
 class Days(NamedTuple):
-    """Daily means in the shape that `infer` takes: each row of `cube` stands for a local day."""
+    """Daily means in the shape that `infer` takes: each row of `cube` stands for a day."""
 
     cube: Cube
     unconfirmed: Bools  # (day, site)
@@ -51,7 +53,9 @@ class Days(NamedTuple):
 
 def days_of(cube: Cube, quantity: str, zone: str, unconfirmed: Bools | None = None) -> Days:
     """A station's day needs 18 hours or, where no station has so many, three quarters of the fullest one's."""
-    series, starts = cube.series(quantity), LocalHours.of(cube.times, zone).day_starts
+    series, ms = cube.series(quantity), cube.times.astype("datetime64[ms]").astype(np.int64)
+    offset_ms = standard_offset_ms(zone, as_datetime(int(ms[len(ms) // 2])).year)
+    starts = np.unique((ms + offset_ms) // DAY_MS, return_index=True)[1]
     means, counts = run_means(series, starts, quantity)
     hours = counts[:, cube.sites.located & ~cube.sites.indoor].max(axis=1, initial=0)
     means[counts < np.where(hours >= HOURS_FOR_A_DAY, HOURS_FOR_A_DAY, 0.75 * hours)[:, None]] = np.nan
@@ -84,7 +88,7 @@ def period_map(
     The cost is that of mapping one hour for each day, and of up to ten more fits to the stations alone.
     """
     require_mappable(quantity)
-    days = days_of(cube, quantity, zone, unconfirmed)
+    days = days_of(with_features_of(at, cube), quantity, zone, unconfirmed)
     if not days.hours.any():
         raise NotEnoughData(f"waiting for readings of {quantity} from an outdoor site with a position")
     say(f"Checking the intervals of {quantity} on stations that are left out.")
@@ -150,15 +154,14 @@ class _Summary(NamedTuple):
         return low, high
 
     def calibrated_width(self, truth: Floats, tried: Estimate) -> float:
-        """The least that holds nine in ten left-out stations, by the rank rule of conformal prediction.
+        """Student's prediction interval, from the width that each left-out station needs to be held.
 
-        With no stations to try, nothing is taken to average out.
+        The ninth in ten of those widths would hang on one or two stations. With none to try, nothing averages out.
         """
         if not (count := truth.shape[1]):
             return 1.0
-        actual, needed = self.of(truth), min(math.ceil(0.9 * (count + 1)), count)
-        for width in WIDTHS:
+        actual, needed = self.of(truth), np.full(count, WIDTHS[-1])
+        for width in WIDTHS[::-1]:
             low, high = self.ends(tried, width)
-            if count - ((actual < low) | (actual > high)).sum() >= needed:
-                break
-        return float(width)
+            needed[~((actual < low) | (actual > high))] = width
+        return float(stdtrit(count, 0.95) * np.sqrt(np.mean(needed**2)))

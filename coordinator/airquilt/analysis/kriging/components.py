@@ -66,7 +66,7 @@ def persistent_component(offsets: Floats, readings: Floats, stations: Points, re
     One number for each station is too little to fit a kernel to, so many are drawn and averaged.
     """
     nugget_factors = np.where(reference, REFERENCE_NUGGET, 1) * (1 + OFFSET_PRIOR_HOURS / readings)
-    kernels = _plausible_kernels(stations, nugget_factors / np.median(nugget_factors))
+    kernels = plausible_kernels(stations, nugget_factors / np.median(nugget_factors))
     first = Ensemble(kernels, stations, offsets[None])
     # A station that the others cannot explain is more likely miscalibrated than a sign of its district.
     loo_precision = first.solution.loo_precision
@@ -78,7 +78,7 @@ def persistent_component(offsets: Floats, readings: Floats, stations: Points, re
     return Component(ensemble.surface(shares), ensemble.loo_errors(shares), typical)
 
 
-def _plausible_kernels(stations: Points, nugget_factors: Floats) -> Kernel:
+def plausible_kernels(stations: Points, nugget_factors: Floats) -> Kernel:
     # More stations cost more for each kernel, and leave less to the choice among them.
     count = 256 if len(nugget_factors) <= 32 else 128 if len(nugget_factors) <= 64 else 32
     features = stations.linear.shape[1] - len(BEARINGS)

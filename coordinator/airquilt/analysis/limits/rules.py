@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from airquilt.analysis.model import Bools, Floats, Ints
+from airquilt.analysis.rollup import WHOLE, Percents
 from airquilt.core.limit_names import LimitsName
-from airquilt_agent.protocol.quantities import Label, conversion
+from airquilt_agent.protocol.quantities import POLLUTANTS, Label, conversion
 
 Averaging = Literal["year", "season", "day", "8h", "hour"]
 # The variants of an averaging that the US standards take.
@@ -81,6 +82,10 @@ class LimitSet(NamedTuple):
 
     def unit(self, quantity: str) -> str:
         return next((limit.unit for limit in self.of(quantity)), "ug/m3")
+
+    def too_short(self, quantity: str, measured: Percents) -> Bools:
+        """Which hours do not count, from how much of each was measured."""
+        return np.asarray(measured < WHOLE * self.least_of_hour * (quantity in POLLUTANTS))
 
     def allowance(self, limit: Limit) -> int:
         """How many days or hours of a full year may exceed the level."""

@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from airquilt.analysis.history.averages import time_mean
 from airquilt.analysis.history.period_map import is_raised
+from airquilt.analysis.limits import LIMIT_SETS
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.stations import mappable, require_mappable
 from airquilt.core.basis import weakest
+from airquilt.core.limit_names import LimitsName
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS
 from airquilt.formats.values import plain
@@ -93,17 +95,23 @@ def quantities_in(store: Store, period: Period) -> list[str]:
     return [name for name in dict.fromkeys([*USUAL_FIRST, *QUANTITIES]) if name in found]
 
 
-def load_period(store: Store, period: Period | None, quantity: str | None, say: Say) -> Loaded:
-    """By default, of the first pollutant that the period has."""
+def load_period(
+    store: Store, period: Period | None, quantity: str | None, say: Say, limits: LimitsName | None = None
+) -> Loaded:
+    """By default, of the first pollutant that the period has. With `limits`, hours count as those want."""
     if quantity == "aqi":
         raise InputError("an AQI is made for one hour, and is not averaged; choose a pollutant")
     if quantity:
         require_mappable(quantity)
     period, settings = examined(store, period, say), load_settings(store)
+    rules = LIMIT_SETS[limits] if limits else None
     held = list(filter(mappable, quantities_in(store, period)))
     for name in [quantity] if quantity else held:
         say(f"Reading {name}.")
-        if np.isfinite((hourly := query(store, period, None, [name])).corrected.values).any():
+        hourly = query(store, period, None, [name], reference_c=rules.reference_c if rules else None)
+        if rules:
+            hourly.corrected.values[rules.too_short(name, hourly.measured_percent)] = np.nan
+        if np.isfinite(hourly.corrected.values).any():
             about = About(
                 quantity=name,
                 unit=units_of(name)[0],

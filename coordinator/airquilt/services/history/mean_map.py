@@ -13,15 +13,19 @@ from airquilt.analysis.limits import LIMIT_SETS
 from airquilt.analysis.local import reached
 from airquilt.analysis.model import Bools, Cube, Estimate, NotEnoughData
 from airquilt.analysis.stations import usable
+from airquilt.analysis.statistics.record import Span
 from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
 from airquilt.core.periods import Period
 from airquilt.core.rows import Numbers
 from airquilt.formats.values import rounded
 from airquilt.services.history.answers import Say
 from airquilt.services.history.loading import About, Loaded, SiteSummary, load_period, site_summaries
+from airquilt.services.history.periods import within_record
 from airquilt.services.land_use import load_land_use, with_land_use
 from airquilt.services.maps.estimation import FEWEST_STATIONS, grid_for
 from airquilt.store import Store, hours, network
+from airquilt.store.compaction import compact
+from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.errors import InputError
 
 COVERED = 0.5  # A cell is mapped if a station within reach has this share of the fullest one's hours.
@@ -47,7 +51,7 @@ class CellValues(Struct):
 
 
 class DaysOver(CellValues):
-    """Of `days` whole local days, those with a mean above `limit`. `of_sites` has the count that each measured."""
+    """Of `days` whole days, those with a mean above `limit`. `of_sites` has the count that each measured."""
 
     limit: float
     limit_name: str
@@ -75,7 +79,8 @@ class _DailyLimit(NamedTuple):
 
 
 def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
-    loaded = load_period(store, request.period, request.quantity, say)
+    limits = request.limits or DEFAULT_LIMITS
+    loaded = load_period(store, _in_standard_time(store, request.period), request.quantity, say, limits)
     about, hourly, cube = loaded.about, loaded.hourly, loaded.hourly.in_use
     quantity, land_use = about.quantity, load_land_use(store)
     if (stations := usable(cube, quantity)).sum() < FEWEST_STATIONS:
@@ -129,6 +134,12 @@ def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
     )
 
 
+def _in_standard_time(store: Store, period: Period | None) -> Period:
+    """The very hours that statistics take for `period`."""
+    compact(store)
+    return Span.of(within_record(store, period), load_settings(store).timezone).period
+
+
 def _grid(store: Store, period: Period, cell_m: float | None) -> Grid:
     """Around every site that reported then, so that the maps of all quantities share it."""
     reporting = hours.deployments_between(store, period.days)
@@ -144,7 +155,7 @@ def _daily_limit(request: MeanMapRequest, loaded: Loaded) -> _DailyLimit | None:
     limits = LIMIT_SETS[request.limits or DEFAULT_LIMITS]
     if (limit := limits.limit(loaded.about.quantity, "day")) is None:
         return None
-    level = limit.micrograms(loaded.settings.aqi.reference_c)
+    level = limit.micrograms(limits.reference_c)
     return _DailyLimit(level, level * limit.edge / limit.level, limits.short_title)
 
 

@@ -10,6 +10,7 @@ from airquilt.analysis.history.cycles import cycles, daily_means
 from airquilt.analysis.history.episodes import worst_episodes
 from airquilt.analysis.history.local_time import LocalHours
 from airquilt.analysis.model import Floats
+from airquilt.core.limit_names import LimitsName
 from airquilt.core.periods import Period
 from airquilt.core.rows import Numbers
 from airquilt.core.times import HOUR_MS
@@ -23,11 +24,15 @@ FEWEST_WINDS = 24
 
 
 class SummaryRequest(Struct, frozen=True):
-    """By default, the last 30 days of the first pollutant, as the mean of the outdoor sites."""
+    """By default, the last 30 days of the first pollutant, as the mean of the outdoor sites.
+
+    With `limits`, hours count as those want.
+    """
 
     period: Period | None = None
     quantity: str | None = None
     sites: tuple[str, ...] = ()
+    limits: LimitsName | None = None
 
 
 class Cycle(Struct):
@@ -87,7 +92,7 @@ class Summary(About):
 
 
 def summarise(store: Store, request: SummaryRequest, say: Say) -> Summary:
-    loaded = load_period(store, request.period, request.quantity, say)
+    loaded = load_period(store, request.period, request.quantity, say, request.limits)
     hourly, quantity, first = loaded.hourly, loaded.about.quantity, loaded.hourly.span[0]
     cube = hourly.in_use
     outdoor = np.flatnonzero(~cube.sites.indoor | cube.sites.indoor.all()).tolist()

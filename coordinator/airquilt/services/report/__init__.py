@@ -26,7 +26,6 @@ from airquilt.services.statistics.scope import Scope, scope_of
 from airquilt.services.statistics.sites import assess, no_readings
 from airquilt.store import Store
 from airquilt.store.areas import load_areas
-from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.quantities import POLLUTANTS
 from airquilt_agent.protocol.version import __version__
 
@@ -92,13 +91,14 @@ def _in_full(subject: Subject) -> bool:
 
 
 def _subjects(store: Store, scope: Scope, request: ReportRequest, say: Say) -> list[Subject]:
-    subjects, reference_c = [], load_settings(store).aqi.reference_c
+    subjects = []
     for assessed in assess(store, scope, request.quantities, request.rural, say):
-        if not (subject := Subject(scope, assessed, reference_c)).hours:
+        if not (subject := Subject(scope, assessed)).hours:
             continue
         subjects.append(subject)
         with suppress(NotEnoughData):
-            subject.summary = summarise(store, SummaryRequest(scope.span.period, subject.quantity), say)
+            wanted = SummaryRequest(scope.span.period, subject.quantity, limits=request.limits)
+            subject.summary = summarise(store, wanted, say)
         if (
             subject.quantity in POLLUTANTS
             and _in_full(subject)

@@ -129,10 +129,13 @@ def pollutant_findings(subjects: Sequence[Subject]) -> Iterator[Finding]:
         if broken := sorted(exceeded(subject), key=lambda limit: -tally(subject, limit)["exceeded"]):
             first, found = broken[0], tally(subject, broken[0])
             others = [
-                f"the {KINDS[each.averaging]} one at {count(tally(subject, each)['exceeded'], 'site')}"
+                f"the {KINDS[each.averaging]} {limits.noun} at {count(tally(subject, each)['exceeded'], 'site')}"
                 for each in broken[1:]
             ]
-            detail = [_extremes(subject, first), *[f"It also exceeded {listed(others)}."] * bool(others)]
+            detail = [
+                _extremes(subject, first),
+                *[f"{capital(subject.name)} also exceeded {listed(others)}."] * bool(others),
+            ]
             if unknown := found["too little data"]:
                 detail.insert(0, f"There is too little data to tell at {count(unknown, 'more site')}.")
             yield Finding(

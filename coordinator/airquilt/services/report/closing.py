@@ -138,8 +138,8 @@ def methods_section(scope: Scope, subjects: Sequence[Subject], credits: Sequence
     if any(subject.map for subject in subjects):
         paragraphs.append(
             "A map is the mean of daily maps that are interpolated between the sites. A 90% interval is a range that "
-            "should hold the true value nine times in ten. With nine sites or more, its width is set by leaving each "
-            "one out and estimating it from the others. It does not cover an error that all the sensors share."
+            "should hold the true value nine times in ten. With nine sites or more, its width is set by leaving sites "
+            "out and estimating them from the others. It does not cover an error that all the sensors share."
         )
     if "noise" in quantities:
         paragraphs.append(

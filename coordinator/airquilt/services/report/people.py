@@ -38,17 +38,18 @@ def people_findings(subject: Subject, ranking: Ranking) -> Iterator[Finding]:
     if len(districts := _ranked(ranking, "district")) > 1:
         (worst, high), (best, low) = districts[0], districts[-1]
         highest, lowest = (subject.amount(subject.factor * each.value) for each in (high, low))
-        if high.low <= low.high:
+        if worst.rank and worst.rank.high == len(districts):
             yield Finding(
                 f"The estimated {subject.name} was highest in {worst.name}, but the order of districts is uncertain.",
-                f"The estimates ran from {lowest} in {best.name} to {highest}, and their intervals overlap.",
+                f"The estimates ran from {lowest} in {best.name} to {highest}, which may be chance.",
             )
         else:
-            rivals = int(worst.rank.high) - 1 if worst.rank else 0
+            rivals = sum(area.rank is not None and area.rank.low == 1 for area, _ in districts[1:])
             yield Finding(
                 f"{worst.name} had the highest estimated {subject.name} of {len(districts):,} districts.",
                 f"Its mean was {highest}, against {lowest} in {best.name}, the cleanest."
-                + f" Within the map's uncertainty, {rivals:,} of the others could be as high." * bool(rivals),
+                + f" Within the map's uncertainty, {rivals:,} of the others could be the highest."
+                * bool(rivals),
             )
     for city, _ in _ranked(ranking, "city"):
         annual = limits.limit(subject.quantity, "year")

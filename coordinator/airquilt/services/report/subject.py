@@ -21,7 +21,7 @@ COMPARABLE = 0.75  # Of the best capture. The mean of a site with less may be th
 class Subject:
     """It keeps the figures of the outdoor sites, and lets the hours go."""
 
-    def __init__(self, scope: Scope, assessed: Assessed, map_reference_c: float) -> None:
+    def __init__(self, scope: Scope, assessed: Assessed) -> None:
         measured = assessed.measured
         self.scope, self.quantity, self.unit = scope, measured.quantity, measured.unit
         self.name, outdoor = name_of(measured.quantity), ~measured.sites.indoor
@@ -39,7 +39,9 @@ class Subject:
         self.has_readings = measured.record.counts[outdoor].any(axis=0)
         # What turns the unit of maps and summaries into the limits' own.
         is_air = self.quantity in POLLUTANTS
-        self.factor = 1 / conversion(Label(self.quantity, self.unit), map_reference_c)[0] if is_air else 1.0
+        self.factor = (
+            1 / conversion(Label(self.quantity, self.unit), scope.limits.reference_c)[0] if is_air else 1.0
+        )
         eight_hourly = scope.limits.limit(self.quantity, "8h")
         self.day_limit = scope.limits.limit(self.quantity, "day") or eight_hourly
         self.daily: Floats | None = None

@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 from scipy.sparse import csr_array, vstack
 
-from airquilt.analysis.exposure import cell_shares, exposure, ranks, residents
+from airquilt.analysis.exposure import Drawn, cell_shares, exposure, residents
+from airquilt.analysis.kriging.simulation import DRAWS, error_draws
 from airquilt.analysis.limits import Limit
 from airquilt.analysis.model import Estimate, Floats, NotEnoughData
 from airquilt.analysis.statistics.figures import Verdict
@@ -17,14 +18,14 @@ from airquilt.core.areas import Area
 from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
 from airquilt.core.periods import Period
 from airquilt.services.history.answers import Say
-from airquilt.services.history.mean_map import CellValues, MeanMap, MeanMapRequest, mean_map
+from airquilt.services.history.mean_map import COVERED, CellValues, MeanMap, MeanMapRequest, mean_map
+from airquilt.services.land_use import load_land_use, with_land_use
 from airquilt.services.statistics.measured import load_measured
 from airquilt.services.statistics.rows import StatisticRow, number
 from airquilt.services.statistics.scope import Covered, Scope, scope_of
 from airquilt.services.statistics.sites import no_readings
 from airquilt.store import Store
 from airquilt.store.areas import load_areas
-from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.quantities import POLLUTANTS, Label, conversion
 
 LEAST_MAPPED = 0.5  # A district with less of its land near enough to a sensor is not ranked.
@@ -123,11 +124,11 @@ def worst_first(area: AreaExposure) -> tuple[str, float]:
     return area.kind, area.rank.value if area.rank else np.inf
 
 
-def _edge(store: Store, limit: Limit | None) -> float:
+def _edge(scope: Scope, limit: Limit | None) -> float:
     """The level above which `limit` is exceeded, after its rounding, in the unit of maps."""
     if limit is None:
         return np.inf
-    return limit.edge * conversion(Label(limit.quantity, limit.unit), load_settings(store).aqi.reference_c)[0]
+    return limit.edge * conversion(Label(limit.quantity, limit.unit), scope.limits.reference_c)[0]
 
 
 def period_mean_map(store: Store, scope: Scope, quantity: str, say: Say) -> MeanMap:
@@ -139,39 +140,44 @@ def rank_areas(store: Store, scope: Scope, areas: Sequence[Area], found: MeanMap
     annual, daily = (scope.limits.limit(found.quantity, averaging) for averaging in ("year", "day"))
     allowed = None if daily is None else scope.limits.allowance(daily)
     shares, people = _shares(areas, found)
-    means = exposure(shares, _bands(found.mean), _edge(store, annual))
+    errors = _errors(store, found)
+    means = exposure(shares, _bands(found.mean), _edge(scope, annual), errors)
     days = (
-        exposure(shares, _bands(found.days_over), allowed)
+        exposure(shares, _bands(found.days_over), allowed, errors)
         if found.days_over and allowed is not None
         else None
     )
     kinds = np.array([area.kind for area in areas] + ["city"] * (len(people) - len(areas)))
     known = means.mapped >= np.where(kinds == "city", 1e-9, LEAST_MAPPED)
-    over = Estimate(*(people * band if annual else np.full(len(people), np.nan) for band in means.above))
+    over = means.above.times(people * (1 if annual else np.nan))
     marked = shares @ np.isin(np.arange(len(found.grid)), found.unconfirmed_cells).astype(float) > 0
 
-    def ranked(values: Estimate) -> Estimate:
+    def ranked(values: Drawn) -> Estimate:
         table = np.full((3, len(kinds)), np.nan)
         for kind in ("district", "place"):
-            among = (kinds == kind) & known & np.isfinite(values.mean)
-            table[:, among] = ranks(Estimate(*(band[among] for band in values)))
+            among = (kinds == kind) & known & np.isfinite(values.value)
+            table[:, among] = values.ranks(among)
         return Estimate(*table)
 
-    figures = {"mean": (means.mean, 2), "rank": (ranked(means.mean), 0), "people_over": (over, 0)}
-    figures["people_over_rank"] = ranked(Estimate(*np.round(over))), 0
+    figures = {
+        "mean": (means.mean.estimate, 2),
+        "rank": (ranked(means.mean), 0),
+        "people_over": (over.estimate, 0),
+    }
+    figures["people_over_rank"] = ranked(over), 0
     if days:
         figures |= {
-            "days_over": (days.mean, 0),
-            "people_over_daily": (Estimate(*people * np.array(days.above)), 0),
+            "days_over": (days.mean.estimate, 0),
+            "people_over_daily": (days.above.times(people).estimate, 0),
         }
     measured = load_measured(store, scope.span, found.quantity, scope.limits)
-    reference_c = load_settings(store).aqi.reference_c
+    reference_c = scope.limits.reference_c
     return Ranking(
         found.quantity,
         found.unit,
         limit=number(annual.micrograms(reference_c)) if annual else None,
         daily_limit=number(daily.micrograms(reference_c)) if daily else None,
-        edge=number(_edge(store, annual)),
+        edge=number(_edge(scope, annual)),
         days_allowed=allowed,
         is_annual=scope.span.is_a_year
         and found.hours >= scope.limits.capture * (scope.span.stop - scope.span.first),
@@ -193,6 +199,20 @@ def rank_areas(store: Store, scope: Scope, areas: Sequence[Area], found: MeanMap
             for at in range(len(people))
         ],
     )
+
+
+def _errors(store: Store, found: MeanMap) -> Floats:
+    """How the map's cells err together, as (draw, cell). Only sites with a long record count as known."""
+    values, errors = _bands(found.mean).mean, np.zeros((DRAWS, len(found.grid)))
+    mapped = np.flatnonzero(np.isfinite(values))
+    sites = [(s.lat, s.lon, s.capture) for s in found.sites if not s.indoor and s.lat is not None]
+    lat, lon, capture = np.array(sites, np.float64).T
+    cells = found.grid.cells_at(lat, lon)
+    capture *= np.isin(cells, mapped)
+    if len(measured := np.flatnonzero(np.isin(mapped, cells[capture >= COVERED * capture.max()]))):
+        places = with_land_use(found.grid.cells().select(mapped), load_land_use(store))
+        errors[:, mapped] = error_draws(places, values[mapped], measured)
+    return errors
 
 
 def _shares(areas: Sequence[Area], found: MeanMap) -> tuple["csr_array[np.float64]", Floats]:

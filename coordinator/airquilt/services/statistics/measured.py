@@ -58,7 +58,7 @@ def load_measured(store: Store, span: Span, quantity: str, limits: LimitSet) -> 
         values /= conversion(Label(quantity, unit), limits.reference_c)[0]
     read = np.isfinite(hourly.corrected.series(quantity)[inside]).sum(axis=0)
     in_use = np.isfinite(values[:, inside]).sum(axis=1)
-    values[(hourly.measured_percent[:, 0] < 100 * limits.least_of_hour * is_air).T] = np.nan
+    values[limits.too_short(quantity, hourly.measured_percent[:, 0]).T] = np.nan
     used = np.isfinite(values)
     by_node = Measured(
         quantity,
