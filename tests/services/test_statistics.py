@@ -15,6 +15,8 @@ from airquilt.cli.main import airquilt
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS
 from airquilt.services.history.mean_map import MeanMapRequest, mean_map
+from airquilt.services.report import ReportRequest, write_report
+from airquilt.services.settings import change_settings
 from airquilt.services.statistics.sites import StatisticsRequest, site_statistics
 from airquilt.store import Store, network
 from records import START, deliver, enrol, store_cube
@@ -108,7 +110,7 @@ def test_a_verdict_says_what_it_rests_on_and_an_estimate_has_none(city):
     [
         (["--year", "2032"], "no readings in that period; they run from 2023-01-01 to 2023-12-31"),
         (["--from", "2023-06-01", "--to", "2023-05-01"], "ends before it starts"),
-        (["--quantity", "pm2.5"], "no hourly readings of pm25 in 2023; it has no2"),
+        (["--quantity", "pm2.5"], "no hourly or daily readings of pm25 in 2023; it has no2"),
         (["--quantity", "aqi"], "aqi has no statistics"),
         (["--site", "nowhere"], "nowhere"),
     ],
@@ -318,3 +320,37 @@ def test_towns_that_lie_far_apart_each_get_their_ranks_and_their_map(tmp_path):
     html = run(tmp_path, "report", "--areas", file)
     first, second, *_ = html.split("where people live")[1].split("</svg>")
     assert (">South<" in first, ">North<" in first, ">North<" in second) == (True, False, True)
+
+
+def test_a_sampler_s_daily_readings_get_the_figures_that_days_can_give(store):
+    first, pm10 = START - 7 * 24 - 1, np.full(365, 30.0)  # From New Year in Madrid.
+    pm10[:36], pm10[40], pm10[41] = 51, 50.4, -999
+    network.enrol(
+        store, "filter", network.Site("square", 50, 20, reference=True), since_ms=ALWAYS_MS, now_ms=0
+    )
+    deliver(store, "filter", {"pm10": pm10, "no2 (ug/m3)": np.full(365, 250.0)}, start=first, period_s=86400)
+    enrol(store, "monthly")
+    deliver(store, "monthly", {"pm10": [90]}, start=first + 48, period_s=30 * 86400)
+    change_settings(store, {"timezone": "Europe/Madrid"})
+
+    def figures(period=None):
+        rows = site_statistics(store, StatisticsRequest(period, "eu-2008"), print).rows
+        return {(row.station, row.quantity, row.statistic): (row.value, row.verdict) for row in rows}
+
+    found = figures()
+    assert found["square", "pm10", "days_over"] == (36, "exceeded")
+    assert found["square", "pm10", "mean"] == (pytest.approx(pm10[pm10 > 0].mean(), abs=1e-3), "met")
+    assert found["square", "pm10", "capture"][0] == pytest.approx(100 * 364 / 365, abs=1e-3)
+    assert {key[2] for key in found if key[1] == "no2"} == {"capture", "mean", "max_day"}
+    assert {key[0] for key in found} == {"square"}
+    assert (
+        "The worst, square, had 36 days above"
+        in write_report(store, ReportRequest(limits="eu-2008"), print).html
+    )
+
+    network.enrol(store, "cheap", network.Site("square", 50, 20), since_ms=ALWAYS_MS, now_ms=0)
+    enrol(store, "other")
+    for node in ("cheap", "other"):
+        deliver(store, node, {"pm10": [10, 20, 30]})
+    found = figures(Period())
+    assert (found["square", "pm10", "days_over"][0], found["other", "pm10", "max"][0]) == (36, 30)

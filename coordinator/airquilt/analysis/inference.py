@@ -64,7 +64,7 @@ def infer(
         own, own_sound = (each.select(sites=of_site == number) for each in (cube, sound))
         # However clean another town is, it says nothing against what all of this one's sensors read.
         doubted = np.isnan(own_sound.series(quantity)[:, usable(own, quantity)]).all(axis=1)
-        own_sound.values = np.where(doubted[:, None, None], own.values, own_sound.values)
+        own_sound.values = np.where(np.reshape(doubted, (-1, 1, 1)), own.values, own_sound.values)
         bands[..., of_place == number] = _infer_in_cluster(
             own, own_sound, quantity, at.select(of_place == number), method, first_hour, smooth, half_km
         )

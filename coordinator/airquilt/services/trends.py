@@ -13,7 +13,7 @@ from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, now_ms
 from airquilt.formats.values import plain
-from airquilt.quality.overlay import Cells, Overlay
+from airquilt.quality import long_readings
 from airquilt.quality.query import query
 from airquilt.services.land_use import load_land_use, with_land_use
 from airquilt.services.results import TrendRow
@@ -41,7 +41,7 @@ def daily_series(store: Store) -> dict[str, tuple[list[Series], Sites]]:
     by_name = {}
     for quantity, deployment, days, means in chain(
         _from_hours(store, len(deployments)),
-        _from_long_readings(store, reference_c, deployments),
+        _from_long_readings(store, reference_c),
     ):
         if len(days):
             parts[quantity][deployment.site.name].append((days, means))
@@ -78,25 +78,12 @@ def _from_hours(store: Store, sites: int) -> Iterator[Days]:
                 )
 
 
-def _from_long_readings(
-    store: Store, reference_c: float, deployments: dict[int, Deployment]
-) -> Iterator[Days]:
-    """These are never examined, so of all faults only impossible values are found."""
-    overlay = Overlay(store)
-    of_deployment: defaultdict[int, list[tuple[int, dict[str, float]]]] = defaultdict(list)
-    for deployment_id, day, means in hours.long_means(store, reference_c):
-        of_deployment[deployment_id].append((day, means))
-    for deployment_id, rows in of_deployment.items():
-        deployment, days = deployments[deployment_id], np.array([day for day, _ in rows])
-        quantities = sorted(overlay.needs(deployment.node_id).union(*(means for _, means in rows)))
-        raw = np.array([[means.get(name, np.nan) for name in quantities] for _, means in rows])[..., None]
-        # A daily mean that starts at any zone's midnight covers the last moment of its UTC day.
-        cells = Cells((days[:, None, None] + 1) * DAY_MS - 1, 0, quantities, [deployment.node_id])
-        checked = overlay.apply_qc(cells, raw, np.zeros(raw.shape, np.int8), unexamined=slice(None))
-        sound = np.isfinite(checked.values) & (checked.flag == 0)
-        for row, quantity in enumerate(quantities):
-            if mappable(quantity):
-                yield quantity, deployment, days[sound[:, row, 0]], checked.values[sound[:, row, 0], row, 0]
+def _from_long_readings(store: Store, reference_c: float) -> Iterator[Days]:
+    readings = ((at, day * DAY_MS, means) for at, day, means in hours.long_means(store, reference_c))
+    for series in long_readings.checked(store, readings):
+        if mappable(series.quantity):
+            sound = np.isfinite(series.values)
+            yield series.quantity, series.deployment, series.start_ms[sound] // DAY_MS, series.values[sound]
 
 
 def _joined(parts: list[tuple[Ints, Floats]]) -> Series:

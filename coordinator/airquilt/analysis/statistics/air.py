@@ -32,6 +32,21 @@ def air_figures(
     return list({figure.statistic: figure for figure in figures}.values())
 
 
+def without_hours(figures: Sequence[Figure], quantity: str, limits: LimitSet, daily: Bools) -> list[Figure]:
+    """Sites that are `daily` keep only the figures and verdicts that daily means can give."""
+    names = [judged_statistic(limit) for limit in limits.of(quantity) if limit.averaging == "day"]
+    kept = "capture", "mean", "mean_3_years", "max_day", *names, *(f"{name}_3_years" for name in names)
+    return [
+        figure
+        if figure.statistic in kept or figure.statistic.startswith("day_")
+        else figure._replace(
+            value=np.where(daily, np.nan, figure.value),
+            verdict=None if figure.verdict is None else figure.verdict * ~daily,
+        )
+        for figure in figures
+    ]
+
+
 def judged_statistic(limit: Limit) -> str:
     """The one that carries the limit's verdict."""
     if limit.averaging in ("year", "season"):

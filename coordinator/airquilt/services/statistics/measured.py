@@ -1,6 +1,7 @@
 """One quantity's hours at each site, as a set of limits wants them."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +12,22 @@ from airquilt.analysis.limits import LimitSet
 from airquilt.analysis.model import Bools, Ints, Sites
 from airquilt.analysis.statistics.record import Record, Span
 from airquilt.core.basis import Basis
+from airquilt.core.times import DAY_MS
+from airquilt.quality import long_readings
 from airquilt.quality.query import query
-from airquilt.store import Store
+from airquilt.store import Store, daily, network
+from airquilt.store.hours import as_sites
+from airquilt.store.network import Deployment
 from airquilt_agent.protocol.quantities import POLLUTANTS, Label, conversion, units_of
+
+SAMPLED = tuple(name for name in POLLUTANTS if name != "o3")  # No limit judges ozone by its daily mean.
 
 
 class Measured(NamedTuple):
     """`record` has the values in use, in `unit`, and `unconfirmed` is like its `padded`. The rest is (site,).
 
     `left_out` counts the hours that were faulty or excluded, and `short` those that were measured too briefly.
+    A `daily` site is a sampler, whose reading stands in each of its day's hours.
     """
 
     quantity: str
@@ -30,6 +38,7 @@ class Measured(NamedTuple):
     uncorrected: Bools
     left_out: Ints
     short: Ints
+    daily: Bools
 
     def sound(self, sites: Ints | slice = slice(None)) -> Record:
         return Record(np.where(self.unconfirmed[sites], np.nan, self.record.padded[sites]), self.record.span)
@@ -49,7 +58,35 @@ class Measured(NamedTuple):
 
 
 def load_measured(store: Store, span: Span, quantity: str, limits: LimitSet) -> Measured:
-    """For the sites that have a reading in the span, by name."""
+    """For the sites that have a reading in the span, by name.
+
+    A site's daily readings count where it has no hourly ones, or where only they are a reference's.
+    """
+    hourly = _hourly(store, span, quantity, limits)
+    if quantity not in SAMPLED or not len((sampled := _sampled(store, span, quantity, limits)).sites):
+        return hourly
+    reference = dict(zip(hourly.sites.ids, hourly.sites.reference.tolist(), strict=True))
+    row_of = {name: row for row, name in enumerate(hourly.sites.ids)} | {
+        name: len(reference) + row
+        for row, name in enumerate(sampled.sites.ids)
+        if name not in reference or sampled.sites.reference[row] > reference[name]
+    }
+    rows, described = (
+        [row_of[name] for name in sorted(row_of)],
+        {site.name: site for site in network.sites(store)},
+    )
+    sites = as_sites([described[name] for name in sorted(row_of)])
+    sites.reference = np.append(hourly.sites.reference, sampled.sites.reference)[rows]
+    values, *rest = (
+        np.concatenate(pair)[rows]
+        for pair in zip(
+            (hourly.record.padded, *hourly[4:]), (sampled.record.padded, *sampled[4:]), strict=True
+        )
+    )
+    return Measured(quantity, hourly.unit, sites, Record(values, span), *rest)
+
+
+def _hourly(store: Store, span: Span, quantity: str, limits: LimitSet) -> Measured:
     hourly = query(store, span.padded, None, [quantity], reference_c=limits.reference_c)
     is_air, inside = quantity in POLLUTANTS, span.inside
     unit = limits.unit(quantity) if is_air else units_of(quantity)[0]
@@ -69,10 +106,45 @@ def load_measured(store: Store, span: Span, quantity: str, limits: LimitSet) -> 
         uncorrected=(hourly.basis[inside, 0] == Basis.UNCORRECTED).any(axis=0),
         left_out=read - in_use,
         short=in_use - used[:, inside].sum(axis=1),
+        daily=np.zeros(len(values), np.bool_),
     )
+    return _by_site(by_node, hourly.deployments, read)
+
+
+def _sampled(store: Store, span: Span, quantity: str, limits: LimitSet) -> Measured:
+    """A reading belongs to the day that holds its middle."""
+    readings = daily.readings(store, span.padded, limits.reference_c)
+    found = [series for series in long_readings.checked(store, readings) if series.quantity == quantity]
+    days, unit = len(span.days) + 2, limits.unit(quantity)
+    table = np.full((len(found), days), np.nan)
+    read, raw = np.zeros((2, *table.shape), np.bool_)
+    for row, series in enumerate(found):
+        day = (series.start_ms + DAY_MS // 2 - span.padded.start_ms) // DAY_MS
+        # A day's mean says nothing of a part of that day.
+        whole = (24 * day >= span.inside.start) & (24 * day + 24 <= span.inside.stop)
+        read[row, day[whole]] = True
+        used = np.flatnonzero(whole & np.isfinite(series.values))[::-1]  # Of two channels, the first counts.
+        table[row, day[used]], raw[row, day[used]] = series.values[used], ~series.calibrated[used]
+    deployments = [series.deployment for series in found]
+    sites = as_sites([each.site for each in deployments], [str(each.id) for each in deployments])
+    by_node = Measured(
+        quantity,
+        unit,
+        sites,
+        Record(table.repeat(24, axis=1) / conversion(Label(quantity, unit), limits.reference_c)[0], span),
+        unconfirmed=np.zeros((len(found), 24 * days), np.bool_),
+        uncorrected=raw.any(axis=1) & ~sites.reference,
+        left_out=24 * (read & np.isnan(table)).sum(axis=1),
+        short=np.zeros(len(found), np.int64),
+        daily=np.ones(len(found), np.bool_),
+    )
+    return _by_site(by_node, deployments, read.sum(axis=1))
+
+
+def _by_site(by_node: Measured, deployments: Sequence[Deployment], read: Ints) -> Measured:
     rows_at = defaultdict(list)
     for row in np.flatnonzero(read).tolist():
-        rows_at[hourly.deployments[row].site.name].append(row)
+        rows_at[deployments[row].site.name].append(row)
     for rows in rows_at.values():
         if len(rows) > 1:
             _merge(by_node, np.array(rows))

@@ -1,11 +1,13 @@
 """The period and the limits that figures are about."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from airquilt.analysis.limits import LIMIT_SETS, LimitSet
+from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.statistics.record import Span
 from airquilt.core.asked_period import asked_period
 from airquilt.core.limit_names import LimitsName
@@ -15,7 +17,8 @@ from airquilt.quality.query import query
 from airquilt.services.history.answers import Say
 from airquilt.services.history.loading import examined, quantities_in
 from airquilt.services.history.periods import record, within_record
-from airquilt.store import Store
+from airquilt.services.statistics.measured import SAMPLED
+from airquilt.store import Store, daily
 from airquilt.store.compaction import compact
 from airquilt.store.settings import load_settings
 
@@ -57,13 +60,32 @@ def scope_of(store: Store, period: Period | None, limits: LimitsName, say: Say) 
     """By default, the latest calendar year. Its flags are brought up to date."""
     compact(store)
     zone = load_settings(store).timezone
-    held = within_record(store, period or Period())
+    held = _held(store, period)
     if period is None:
         period = _latest_year(Span.of(held, zone), zone)
     elif period.end_ms - period.start_ms > 367 * DAY_MS:
         period = _bounded(period, held._replace(start_ms=_first_reading_ms(store, held)), zone)
     span = Span.of(period, zone)
-    return Scope(span, zone, LIMIT_SETS[limits], quantities_in(store, examined(store, span.period, say)))
+    found = {name for *_, values in daily.readings(store, span.period) for name in values}
+    try:
+        hourly = quantities_in(store, examined(store, span.period, say))
+    except NotEnoughData:
+        if not found:
+            raise
+        hourly = []
+    return Scope(span, zone, LIMIT_SETS[limits], [*hourly, *(q for q in SAMPLED if q in found - {*hourly})])
+
+
+def _held(store: Store, period: Period | None) -> Period:
+    """From the period's first reading to its last. With no period, hourly ones decide if there are any."""
+    sampled = daily.extent(store, period or Period())
+    try:
+        held = within_record(store, period or Period())
+    except NotEnoughData:
+        if sampled is None:
+            raise
+        return sampled
+    return Period(min(held[0], sampled[0]), max(held[1], sampled[1])) if period and sampled else held
 
 
 def _year(year: int, zone: str) -> Period:
@@ -95,12 +117,14 @@ def _bounded(period: Period, held: Period, zone: str) -> Period:
 def earlier_years(store: Store, scope: Scope, count: int, say: Say) -> list[Span]:
     """Up to so many calendar years just before the scope's own, oldest first, as far as the record goes back."""
     first = scope.span.dates[0].year
-    if scope.span.first != scope.span.calendar_year(first).first or (whole := record(store)) is None:
+    starts = [held.start_ms for held in (record(store), daily.extent(store, Period())) if held]
+    if scope.span.first != scope.span.calendar_year(first).first or not starts:
         return []
     years = [scope.span.calendar_year(year) for year in range(first - count, first)]
-    years = [year for year in years if year.period.end_ms - 24 * HOUR_MS > whole.start_ms]
+    years = [year for year in years if year.period.end_ms - 24 * HOUR_MS > min(starts)]
     if years:
-        examined(store, Period(years[0].period.start_ms, scope.span.period.end_ms), say)
+        with suppress(NotEnoughData):  # Daily readings are not examined.
+            examined(store, Period(years[0].period.start_ms, scope.span.period.end_ms), say)
     return years
 
 

@@ -12,7 +12,7 @@ from airquilt.analysis.filling.regression import Regression
 from airquilt.analysis.model import Ints, NotEnoughData
 from airquilt.analysis.stations import mappable
 from airquilt.analysis.statistics import climate
-from airquilt.analysis.statistics.air import air_figures
+from airquilt.analysis.statistics.air import air_figures, without_hours
 from airquilt.analysis.statistics.figures import Figure
 from airquilt.analysis.statistics.noise import noise_figures
 from airquilt.analysis.statistics.record import Record
@@ -77,7 +77,7 @@ def no_readings(scope: Scope, quantities: tuple[str, ...], where: str = "") -> N
         else ", ".join(name for name in scope.quantities if name not in quantities)
     )
     return NotEnoughData(
-        f"there are no hourly readings{' of ' * bool(quantities)}{', '.join(quantities)}{where} "
+        f"there are no hourly or daily readings{' of ' * bool(quantities)}{', '.join(quantities)}{where} "
         f"in {scope.covered.period}{others and '; it has '}{others}"
     )
 
@@ -119,8 +119,13 @@ def _method(
             store, scope, max((each.years for each in limits.of(quantity)), default=1) - 1, say
         )
         earlier = [load_measured(store, year, quantity, limits).aligned(sites).record for year in years]
-        return lambda record, rows: air_figures(
-            record, quantity, limits, ~sites.reference[rows], [year.select(rows) for year in earlier]
+        return lambda record, rows: without_hours(
+            air_figures(
+                record, quantity, limits, ~sites.reference[rows], [year.select(rows) for year in earlier]
+            ),
+            quantity,
+            limits,
+            measured.daily[rows],
         )
     if quantity == "noise":
         return lambda record, _: noise_figures(record, scope.zone)
@@ -150,7 +155,7 @@ def _estimated_means(measured: Measured, scope: Scope) -> list[Figure]:
     if measured.quantity in ("noise", "light") or not (patchy & ~measured.sites.indoor).any():
         return []
     sound = measured.sound().padded[:, span.inside]
-    live = np.flatnonzero(np.isfinite(sound).any(axis=1))
+    live = np.flatnonzero(np.isfinite(sound).any(axis=1) & ~measured.daily)
     if not len(live):
         return []
     regression = Regression(measured.quantity, sound[live].T, measured.sites.select(live))

@@ -20,10 +20,9 @@ export default async function statistics(root, asked) {
   const choices = { part, limits, quantity: asked.quantity, site: asked.site, rural: asked.rural, place: asked.place };
   const choose = (changes) => go("statistics", { ...choices, ...changes });
   const about = "How a year was, by the limits' own rules.";
-  if (!status.record) {
-    onNewCycle(redraw);
-    return fill(root, heading("Statistics", about), empty("No statistics yet", waitingFor("statistics")));
-  }
+  if (!status.record) onNewCycle(redraw);
+  // A network of daily samplers has no hourly record, yet it has statistics.
+  if (!status.nodes) return fill(root, heading("Statistics", about), empty("No statistics yet", waitingFor("statistics")));
   const [place, writing] = [h(".stack"), h(".stack")];
   const city = text("place", {
     value: asked.place ?? "", placeholder: "City, for the report's title", ariaLabel: "City, for the report's title", maxLength: 200,
