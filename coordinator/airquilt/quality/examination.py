@@ -6,6 +6,7 @@ import numpy as np
 
 from airquilt.analysis import faults
 from airquilt.analysis.faults.findings import Kind, Kinds
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Sites
 from airquilt.core.executors import Mapper
 from airquilt.core.periods import Period
@@ -23,7 +24,8 @@ from airquilt.store.compaction import compact
 from airquilt.store.settings import Settings
 
 WINDOW_DAYS = 30
-CONTEXT_DAYS = 10  # Older days are judged with this much on either side.
+# Older days are judged a stretch at a time, with some on either side. Together they are as long as one fit may be.
+STRETCH_DAYS, CONTEXT_DAYS = 52, 5
 EVERY_DAY = range(ALWAYS_MS // DAY_MS, FOREVER_MS // DAY_MS)
 
 
@@ -38,14 +40,19 @@ def is_far_behind(store: Store) -> bool:
 
 
 def examine_recent(
-    store: Store, settings: Settings, last: int, revision: int, map_tasks: Mapper = map
+    store: Store,
+    settings: Settings,
+    last: int,
+    revision: int,
+    map_tasks: Mapper = map,
+    learned: Learned | None = None,
 ) -> Hourly | None:
     """Return what was examined: nothing, if this `revision` already has been, up to a finished hour `last`."""
     with store.lock("examine"):
         if store.get("examined") == {"revision": revision, "hour": last}:
             return None
         days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
-        fits, found = _examine(store, days, 24 * days.start, last, map_tasks)
+        fits, found = _examine(store, days, 24 * days.start, last, map_tasks, learned)
         hourly, report = fits.hourly, correction_report(fits, found.kind, settings.aqi.reference_c)
         hourly.overlay.automatic = Automatic(store, days)
         answered = follow_rulings(store, hourly, found.kind)
@@ -86,11 +93,11 @@ def examine_older(
         recent, finished = range(first_day(last), last // 24 + 1), now_ms() // HOUR_MS - 1
         if not due:
             return False
-        start = max(due) - max(due) % WINDOW_DAYS
+        start = max(due) - max(due) % STRETCH_DAYS
         if max(due) < recent.start:
-            days = range(start, min(start + WINDOW_DAYS, recent.start))
+            days = range(start, min(start + STRETCH_DAYS, recent.start))
         else:
-            days = range(max(start, recent.stop), min(start + WINDOW_DAYS, finished // 24))
+            days = range(max(start, recent.stop), min(start + STRETCH_DAYS, finished // 24))
         span = 24 * (days.start - CONTEXT_DAYS), min(24 * (days.stop + CONTEXT_DAYS) - 1, finished)
         _examine(store, days, *span, map_tasks)
         if (found := results.load(store, Faults)) and store.get("examined"):
@@ -124,13 +131,15 @@ def stuck_beneath(hourly: Hourly, map_tasks: Mapper = map) -> Bools:
 
 
 def _examine(
-    store: Store, days: range, first: int, last: int, map_tasks: Mapper
+    store: Store, days: range, first: int, last: int, map_tasks: Mapper, learned: Learned | None = None
 ) -> tuple[Fits, faults.Examination]:
     series.pack(store, Period.of_hours(first, last).days)
     due = {day: changes for day, changes in flags.unexamined(store).items() if day in days}
     hourly = query(store, Period.of_hours(first, last), with_faults=False)
     gain = fit_corrections(store, hourly, days).gains
-    found = faults.examine(hourly.clean, trusted=hourly.trusted, gain=gain, map_tasks=map_tasks)
+    found = faults.examine_on(
+        hourly.clean, trusted=hourly.trusted, gain=gain, map_tasks=map_tasks, learned=learned
+    )
     stuck = stuck_beneath(hourly, map_tasks) & ~found.flagged
     found.flagged[stuck], found.kind[stuck] = True, Kind.STUCK
     # The evidence names the number that it is stuck at.

@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+from airquilt.analysis.learned import Learned
 from airquilt.core.executors import task_runner
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.quality.examination import examine_older
@@ -53,7 +54,7 @@ class _Worker:
         self._revision = store.revision
         self._due_since_s: float | None = None
         self._next_cycle_s = self._next_compact_s = self._next_scrub_s = 0.0
-        self._scrubbing = scrub(store)
+        self._scrubbing, self._learned = scrub(store), Learned()
 
     def step(self) -> None:
         store, now_s = self._store, time.monotonic()
@@ -61,6 +62,7 @@ class _Worker:
             return
         last = results.load(store, CycleReport)
         if last and last.error and now_ms() - last.ended_ms > 1000 * max(RETRY_S, 10 * last.total_s):
+            self._learned = Learned()
             changed(store)
         if cycle.is_due(store):
             self._due_since_s = self._due_since_s or now_s
@@ -83,7 +85,7 @@ class _Worker:
             return
         apply_retention(store, now_ms=record.proven_ms)
         with task_runner(glance.node_count(store), self._dask) as map_tasks:
-            cycle.cycle_if_due(store, map_tasks=map_tasks)
+            cycle.cycle_if_due(store, map_tasks=map_tasks, learned=self._learned)
         self._due_since_s = None
         self._next_cycle_s = time.monotonic() + max(REST_S, time.monotonic() - began_s)
         self._note_compacted()

@@ -9,6 +9,7 @@ import numpy as np
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.aqi.live import AirIndex, live_index, rests_on_unconfirmed
 from airquilt.analysis.landuse import LandUse
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, NotEnoughData
 from airquilt.core.basis import BASES, Basis
 from airquilt.core.executors import Mapper
@@ -127,7 +128,7 @@ def catch_up(store: Store, from_ms: int = ALWAYS_MS, to_ms: int = FOREVER_MS) ->
     _catch_up(store, range(from_ms // DAY_MS, to_ms // DAY_MS + 1), map)
 
 
-def _catch_up(store: Store, days: range, map_tasks: Mapper) -> Hourly | None:
+def _catch_up(store: Store, days: range, map_tasks: Mapper, learned: Learned | None = None) -> Hourly | None:
     """Return the recent weeks, if they were examined just now."""
     revision, settings = store.revision, load_settings(store)
     compact(store)
@@ -136,11 +137,20 @@ def _catch_up(store: Store, days: range, map_tasks: Mapper) -> Hourly | None:
         return None
     while examine_older(store, settings, last, days, map_tasks):
         pass
-    return examine_recent(store, settings, last, revision, map_tasks) if days.stop > first_day(last) else None
+    return (
+        examine_recent(store, settings, last, revision, map_tasks, learned)
+        if days.stop > first_day(last)
+        else None
+    )
 
 
 def load_analysis_input(
-    store: Store, *, until_ms: int | None = None, days: int | None = None, map_tasks: Mapper = map
+    store: Store,
+    *,
+    until_ms: int | None = None,
+    days: int | None = None,
+    map_tasks: Mapper = map,
+    learned: Learned | None = None,
 ) -> AnalysisInput:
     """Of the 30 days, or these `days`, up to the newest hour that a quorum reported before `until_ms`."""
     compact(store)
@@ -153,7 +163,7 @@ def load_analysis_input(
     if days is not None:
         first = last + 1 - 24 * days
         first = max(first, 24 * hours.first_day_of_record(store, first // 24, last // 24))
-    examined = _catch_up(store, range(first // 24, last // 24 + 1), map_tasks)
+    examined = _catch_up(store, range(first // 24, last // 24 + 1), map_tasks, learned)
     settings, land_use = load_settings(store), load_land_use(store)
     if examined and examined.span == (first, last):
         hourly = examined.with_faults(stored_faults(store, Period.of_hours(first, last), examined.means))

@@ -4,8 +4,10 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from airquilt.analysis.model import NotEnoughData
+from airquilt.analysis.learned import Learned
+from airquilt.analysis.model import Cube, NotEnoughData
 from airquilt.analysis.outliers import METHODS
 from airquilt.core.executors import Mapper
 from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
@@ -16,18 +18,23 @@ from airquilt.services.air_warnings import keep_record
 from airquilt.services.alerts.thresholds import Breaches, find_breaches
 from airquilt.services.analysis_input import AnalysisInput, load_analysis_input
 from airquilt.services.forecast_weather import NO_WEATHER, load_weather
+from airquilt.services.land_use import LAND_USE
 from airquilt.services.maps.estimation import make_maps
 from airquilt.services.maps.layers import Layer, SiteForecasts
 from airquilt.services.maps.recent import RecentValues, deployed, recent_values, site_indices
 from airquilt.services.patterns import find_patterns
-from airquilt.services.placement.in_force import renew
+from airquilt.services.placement.decisions import load_decisions
+from airquilt.services.placement.in_force import renew, take_stock
+from airquilt.services.placement.plan import load_plan
 from airquilt.services.placement.planning_input import recent_input
 from airquilt.services.public.air import PublicAir
 from airquilt.services.public.making import publish
 from airquilt.services.results import Patterns, SiteIndices, Skill, Trends
 from airquilt.services.trends import trend_rows
-from airquilt.store import Store, results
+from airquilt.store import Store, glance, network, results
+from airquilt.store.areas import load_areas
 from airquilt.store.compaction import has_arrivals
+from airquilt.store.network import Deployment
 from airquilt.store.results import CycleReport, Rest, Result
 from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.errors import InputError
@@ -49,6 +56,7 @@ OF_THE_RECENT_WEEKS = (
 MAX_COPIED_BYTES = 120e6  # Tasks that each need all of a larger cube run here, one by one, to bound memory.
 # What changes slowly is done in every cycle while it takes a second, and beyond that rests in proportion.
 QUICK_S, REST_RATIO = 1.0, 500
+KEEP_FROM_NODES = 300  # A smaller network takes seconds to learn anew, so each of its cycles does.
 
 
 def is_due(store: Store) -> bool:
@@ -66,24 +74,36 @@ def _days_to_examine(store: Store, report: CycleReport) -> int:
     return 0 if report.hour_ms is None else len(older_days_due(store, report.hour_ms // HOUR_MS))
 
 
-def cycle_if_due(store: Store, announce: Callable[[], None] = lambda: None, map_tasks: Mapper = map) -> None:
-    """Only one cycle runs at a time, whichever process asks."""
+def cycle_if_due(
+    store: Store,
+    announce: Callable[[], None] = lambda: None,
+    map_tasks: Mapper = map,
+    learned: Learned | None = None,
+) -> None:
+    """Only one cycle runs at a time, whichever process asks. `learned` carries fits from one to the next."""
     with store.lock("cycle"):
         if is_due(store):
             announce()
-            Cycle(store, map_tasks).run()
+            Cycle(store, map_tasks, learned).run()
+
+
+def _patterns(
+    cube: Cube, deployments: list[Deployment], zone: str, learned: Learned, method: str
+) -> Patterns:
+    return find_patterns(cube, deployments, method, zone, learned)
 
 
 class Cycle:
-    def __init__(self, store: Store, map_tasks: Mapper = map) -> None:
+    def __init__(self, store: Store, map_tasks: Mapper = map, learned: Learned | None = None) -> None:
         self._store, self._map_tasks = store, map_tasks
+        self._learned = learned if glance.node_count(store) >= KEEP_FROM_NODES else None
         before = results.load(store, CycleReport)
         self.report = CycleReport(store.revision, now_ms(), daily=before.daily if before else {})
 
     def run(self) -> None:
         inputs = None
         with self._part("survey"):
-            inputs = load_analysis_input(self._store, map_tasks=self._map_tasks)
+            inputs = load_analysis_input(self._store, map_tasks=self._map_tasks, learned=self._learned)
         if inputs:
             self.report.hour_ms = inputs.last * HOUR_MS
             self._analyse(inputs)
@@ -99,7 +119,7 @@ class Cycle:
 
     def _analyse(self, inputs: AnalysisInput) -> None:
         store, map_tasks, ahead = self._store, self._map_tasks, None
-        weather = NO_WEATHER
+        weather, models = NO_WEATHER, self._models(inputs)
         map_whole_cube = map_tasks if inputs.cube.values.nbytes <= MAX_COPIED_BYTES else map
         with self._part("sites"):
             results.save(
@@ -109,26 +129,48 @@ class Cycle:
         with self._part("forecasts", SiteForecasts):
             weather = load_weather(store, inputs)
             results.save(
-                store, found := forecasts.make_forecasts(inputs, weather=weather, map_tasks=map_whole_cube)
+                store,
+                found := forecasts.make_forecasts(
+                    inputs, weather=weather, map_tasks=map_whole_cube, learned=models.part("forecasts")
+                ),
             )
             keep_record(store, inputs, found, now_ms=now_ms())
             ahead = forecasts.by_quantity(found)
         with self._part("maps", Layer):
             results.save(store, *make_maps(inputs, ahead=ahead, map_tasks=map_tasks), replacing=Layer)
         with self._part("advice"):
-            self._advise(inputs)
+            take_stock(store, inputs)
+            terms = load_plan(store), load_decisions(store), load_areas(store), network.deployments(store)
+            models.part("advice").renew(*terms).once("given", lambda: self._advise(inputs))
         with self._part("patterns", Patterns):
-            tasks = [
-                (inputs.cube, inputs.deployments, method, inputs.settings.timezone) for method in METHODS
-            ]
-            for patterns in map_whole_cube(find_patterns, *zip(*tasks, strict=True)):
+            work, methods = (
+                partial(_patterns, inputs.cube, inputs.deployments, inputs.settings.timezone),
+                [*METHODS],
+            )
+            for patterns in models.part("patterns").map(map_whole_cube, work, methods, methods):
                 results.save(store, patterns)
         with self._part("public", PublicAir):
-            publish(store, inputs, self.report.revision, weather, map_tasks)
-        with self._part("skill", Skill):
-            self._daily(
-                Skill, lambda: Skill(forecasts.DEFAULT_METHOD, forecasts.skill_rows(inputs, weather=weather))
+            publish(
+                store,
+                inputs,
+                self.report.revision,
+                weather,
+                map_tasks,
+                models.part("public") if self._learned is not None else None,
             )
+        with self._part("skill", Skill):
+            scored = partial(forecasts.skill_rows, inputs, weather=weather)
+            models.once(
+                "skill", lambda: self._daily(Skill, lambda: Skill(forecasts.DEFAULT_METHOD, scored()))
+            )
+
+    def _models(self, inputs: AnalysisInput) -> Learned:
+        """They last for the UTC day, unless examination has found its earlier hours changed."""
+        if self._learned is None:
+            return Learned()
+        cube, land_use = inputs.cube, results.load_asset(self._store, LAND_USE)
+        basis = inputs.last // 24, cube.times[:1].tobytes(), cube.quantities, inputs.deployments
+        return self._learned.part("models").renew(*basis, inputs.settings, hash(land_use))
 
     def _advise(self, inputs: AnalysisInput) -> None:
         if found := renew(self._store, inputs):

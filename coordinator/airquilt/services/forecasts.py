@@ -12,6 +12,7 @@ from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.forecasting import Forecast, Forecaster, backtest
 from airquilt.analysis.forecasting.exceedance import sampled
 from airquilt.analysis.inference import mappable
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.limits import LIMIT_SETS
 from airquilt.analysis.model import Cube, Estimate, Floats, NotEnoughData
 from airquilt.core.executors import Mapper
@@ -38,6 +39,7 @@ def make_forecasts(
     method: str | None = None,
     weather: ForecastWeather = NO_WEATHER,
     map_tasks: Mapper = map,
+    learned: Learned | None = None,
 ) -> SiteForecasts:
     """Of these quantities, or of all that have enough history. The AQI needs all its pollutants."""
     cube, standard = inputs.cube, inputs.settings.aqi
@@ -49,8 +51,11 @@ def make_forecasts(
         if not quantities or quantity in quantities or (AQI in quantities and quantity in standard.pollutants)
     ]
     method = method or DEFAULT_METHOD
-    attempt = partial(_attempt, cube, method, weather, inputs.settings, inputs.last)
-    outcomes = dict(zip(wanted, map_tasks(attempt, wanted), strict=True))
+    attempt = partial(
+        _attempt, cube=cube, method=method, weather=weather, settings=inputs.settings, origin=inputs.last
+    )
+    learned = Learned() if learned is None else learned
+    outcomes = dict(zip(wanted, learned.map(map_tasks, attempt, wanted, wanted), strict=True))
     made = {quantity: each for quantity, each in outcomes.items() if not isinstance(each, NotEnoughData)}
     found = {quantity: hours for quantity, (hours, _) in made.items()}
     if not found:
@@ -74,8 +79,8 @@ def make_forecasts(
     column_of = {site: column for column, site in enumerate(cube.sites.ids)}
     most = max((len(lenders) for each in found.values() for lenders in each.borrowed), default=0)
     borrowed = np.tile(np.arange(len(column_of), dtype=np.int32)[:, None], (len(bands), 1, most))
-    for row, each in enumerate(found.values()):
-        for column, lenders in enumerate(each.borrowed):
+    for row, forecast in enumerate(found.values()):
+        for column, lenders in enumerate(forecast.borrowed):
             borrowed[row, column, : len(lenders)] = [column_of[site] for site in lenders]
     sites, nodes = [d.site.name for d in inputs.deployments], [d.node for d in inputs.deployments]
     mean, low, high = np.stack(list(bands.values()), axis=2)
@@ -110,7 +115,14 @@ def _carry_excess_on(bands: Floats, inputs: AnalysisInput, quantity: str) -> Non
 
 
 def _attempt(
-    cube: Cube, method: str, weather: ForecastWeather, settings: Settings, origin: int, quantity: str
+    learned: Learned,
+    quantity: str,
+    *,
+    cube: Cube,
+    method: str,
+    weather: ForecastWeather,
+    settings: Settings,
+    origin: int,
 ) -> tuple[Forecast, DayAhead | None] | NotEnoughData:
     """The forecast's horizons begin with `HORIZONS`."""
     limits = LIMIT_SETS.get(settings.warning_limits)
@@ -118,7 +130,9 @@ def _attempt(
     hours = range(day.start_ms // HOUR_MS - origin, day.end_ms // HOUR_MS - origin)
     horizons = sorted({*HORIZONS, *(sampled(hours) if limit else ())})
     try:
-        fit = Forecaster(cube, quantity, horizons, None, method, weather.issued, weather.models.get(quantity))
+        fit = Forecaster(
+            cube, quantity, horizons, None, method, weather.issued, weather.models.get(quantity), learned
+        )
     except NotEnoughData as waiting:
         return waiting
     if limits and limit:

@@ -7,6 +7,7 @@ import numpy as np
 
 from airquilt.analysis.gaps import ratio
 from airquilt.analysis.history.local_time import LocalHours
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints
 from airquilt.analysis.outliers import NO_CLUSTER, Event, daily_patterns, unusual_events, unusual_hours
 from airquilt.analysis.outliers.days import DayKind, kinds_of_day
@@ -32,9 +33,11 @@ TELLING = (
 WEEKS_FOR_WEEKDAYS, MONTHS_FOR_SEASONS = 3, 3
 
 
-def find_patterns(cube: Cube, deployments: Sequence[Deployment], method: str, timezone: str) -> Patterns:
+def find_patterns(
+    cube: Cube, deployments: Sequence[Deployment], method: str, timezone: str, learned: Learned | None = None
+) -> Patterns:
     """`deployments` are those behind the cube's sites."""
-    monitoring, typical = unusual_hours(cube, method=method), typical_site(cube)
+    monitoring, typical = unusual_hours(cube, method=method, learned=learned), typical_site(cube)
     ratios, local = level_ratios(typical, cube.quantities), LocalHours.of(cube.times, timezone)
     events = sorted([*unusual_events(monitoring), *level_events(cube, ratios)], key=lambda e: -e.severity)
     reported = monitoring.cluster != NO_CLUSTER

@@ -3,5 +3,6 @@
 from airquilt.analysis.faults.examination import examine
 from airquilt.analysis.faults.findings import KINDS, Examination, Kind
 from airquilt.analysis.faults.joining import Episode, episodes
+from airquilt.analysis.faults.updating import examine_on
 
-__all__ = ["KINDS", "Episode", "Examination", "Kind", "episodes", "examine"]
+__all__ = ["KINDS", "Episode", "Examination", "Kind", "episodes", "examine", "examine_on"]

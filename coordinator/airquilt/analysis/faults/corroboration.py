@@ -27,7 +27,8 @@ def lone_peaks(window: Window, departures: Departures) -> Bools:
 
 def towering(window: Window, values: Singles, consensus: Singles) -> Finding:
     """Pollution far above that of all the closest sensors. Nothing is learned, so a new sensor is covered too."""
-    spread = np.fmax(spread_between(*quantiles(consensus[window.past], 0.25, 0.75)), window.trait("slight"))
+    quartiles = window.learn("quartiles around", lambda: quantiles(consensus[window.past], 0.25, 0.75))
+    spread = np.fmax(spread_between(*quartiles), window.trait("slight"))
     pollutant = (
         window.has_local_sources[:, None] & (window.trait("skewed") > 0) & (window.trait("slight") > 0)
     )

@@ -1,7 +1,9 @@
 """Examining a cube, a group of sites at a time."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -12,6 +14,7 @@ from airquilt.analysis.faults.groups import Group, Period, groups, periods
 from airquilt.analysis.faults.series import Singles
 from airquilt.analysis.faults.traits import is_examined
 from airquilt.analysis.faults.window import Window
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints
 from airquilt_agent.protocol.errors import InputError
 
@@ -25,7 +28,7 @@ class Task(NamedTuple):
 
 
 Result = tuple[Singles, Kinds, Singles]  # Log odds, kinds and expected values.
-MapTasks = Callable[[Callable[[Task], Result], Iterable[Task]], Iterable[Result]]
+MapTasks = Callable[..., Iterable[Any]]
 
 
 def examine(
@@ -36,6 +39,7 @@ def examine(
     trusted: Bools | None = None,
     gain: Floats | None = None,
     map_tasks: MapTasks = map,
+    learned: Learned | None = None,
 ) -> Examination:
     """Judge every value from `since` on. With `live`, no result depends on a later hour.
 
@@ -48,6 +52,7 @@ def examine(
     `trusted` marks values of the whole cube that are never flagged. `gain`, as (quantity, site), puts sensor models
     that read differently on one scale wherever levels are compared. `map_tasks(function, tasks)` runs
     independent, picklable tasks and gives their results in order, as a process pool's `map` does.
+    `learned` is for `examine_on`.
     """
     trusted = np.broadcast_to(False, cube.values.shape) if trusted is None else np.asarray(trusted, bool)
     if trusted.shape != cube.values.shape:
@@ -57,11 +62,14 @@ def examine(
     score, kind, expected = np.zeros(shape), np.zeros(shape, np.int8), np.full(shape, np.nan)
     rows = np.flatnonzero([is_examined(quantity) for quantity in cube.quantities])
 
-    for period in periods(len(cube.times), first, live=live) if len(rows) else ():
-        parts = list(groups(cube.sites, ~np.isnan(cube.values[period.seen][period.past])[:, rows]))
+    for number, period in enumerate(periods(len(cube.times), first, live=live) if len(rows) else ()):
+        kept = Learned() if learned is None else learned.part(number)
+        parts = kept.once("groups", partial(_groups, cube, rows, period))
         tasks = (_task(cube, trusted, gain, rows, period, group) for group in parts)
         hours = slice(period.judged.start - first, period.judged.stop - first)
-        for group, (odds, kinds, predicted) in zip(parts, map_tasks(_run, tasks), strict=True):
+        for group, (odds, kinds, predicted) in zip(
+            parts, kept.map(map_tasks, _run, range(len(parts)), tasks), strict=True
+        ):
             cells = (hours, rows[:, None], group.members)
             score[cells], kind[cells], expected[cells] = (
                 scipy.special.expit(odds.astype(np.float64)),
@@ -71,6 +79,10 @@ def examine(
 
     score[np.isnan(cube.values[first:])] = np.nan
     return Examination(score, (kind != Kind.NONE) & (kind != Kind.UNCONFIRMED), kind, expected)
+
+
+def _groups(cube: Cube, rows: Ints, period: Period) -> list[Group]:
+    return list(groups(cube.sites, ~np.isnan(cube.values[period.seen][period.past])[:, rows]))
 
 
 def _task(cube: Cube, trusted: Bools, gain: Floats, rows: Ints, period: Period, group: Group) -> Task:
@@ -90,8 +102,8 @@ def _task(cube: Cube, trusted: Bools, gain: Floats, rows: Ints, period: Period, 
     return Task(window, hours, slice(len(group.members)))
 
 
-def _run(task: Task) -> Result:
-    found, expected = check(task.window)
+def _run(learned: Learned, task: Task) -> Result:
+    found, expected = check(replace(task.window, learned=learned))
     excused = task.window.trusted | np.isnan(task.window.values)
     odds = np.where(excused, -CERTAIN, found.odds.clip(-CERTAIN, CERTAIN))
     kind = np.where(odds > 0, found.kind, Kind.NONE).astype(np.int8)

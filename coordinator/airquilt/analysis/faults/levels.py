@@ -24,8 +24,8 @@ def compare_levels(window: Window, values: Singles, consensus: Singles) -> Level
     """Work from the *gap* between each value and its neighbours' median."""
     gap = comparable(window, values) - comparable(window, consensus)
     shifted = _shifted(window, gap)
-    profile = median(window.days(window.without(gap, shifted)))
-    limit = _limit(window, profile)
+    profile = window.learn("usual gap", lambda: median(window.days(window.without(gap, shifted))))
+    limit = window.learn("widest gap", lambda: _limit(window, profile))
     odds = np.where(shifted | window.sites.reference, -CERTAIN, _apart(profile, limit))
     odds = np.where(
         window.knows(gap), np.maximum(odds, _lasting(window, gap, consensus, shifted, limit)), -CERTAIN
@@ -52,9 +52,16 @@ def _widest(window: Window, gap: Singles) -> Singles:
 
 
 def _shifted(window: Window, gap: Singles) -> Bools:
-    """Spells of days away from the series' true level.
+    """Spells of days away from the series' true level."""
+    level, reach = window.learn("true level", lambda: _true_level(window, gap))
+    evidence = np.minimum(np.abs(window.smoothed(gap, 6) - level) / reach, 2) - 1
+    return np.asarray(sustained(evidence, LEVELS.shift_cost, live=window.live) > 0)
 
-    That is the level held on the most days, unless a rarer one is far more believable beside the neighbours.
+
+def _true_level(window: Window, gap: Singles) -> tuple[Singles, Singles]:
+    """Each series' level, and how far a day may lie from it.
+
+    It is the level held on the most days, unless a rarer one is far more believable beside the neighbours.
     So a fault stays a fault after it has filled half of the window.
     """
     daily = median(window.days(gap).swapaxes(0, 1))
@@ -63,15 +70,13 @@ def _shifted(window: Window, gap: Singles) -> Bools:
     days_alike = np.maximum(1 - np.square((daily[:, None] - daily) / reach), 0)
     believable = 1 / (1 + (daily / (LEVELS.believable * _widest(window, daily))) ** 4)
     best = filled(filled(days_alike).sum(axis=0) * believable).argmax(axis=0)
-    level = np.take_along_axis(daily, best[None], axis=0)
-    evidence = np.minimum(np.abs(window.smoothed(gap, 6) - level) / reach, 2) - 1
-    return np.asarray(sustained(evidence, LEVELS.shift_cost, live=window.live) > 0)
+    return np.take_along_axis(daily, best[None], axis=0), reach
 
 
 def _strays(window: Window, gap: Singles, shifted: Bools) -> Bools:
     """Single hours that are far off for their time of day."""
     size = np.abs(gap)
-    by_hour = median(window.days(blanked(size, shifted)))
+    by_hour = window.learn("usual stray", lambda: median(window.days(blanked(size, shifted))))
     usual = MEDIAN_TO_DEVIATION * np.maximum(by_hour, median(by_hour))
     return np.asarray(
         size > window.every_day(np.maximum(LEVELS.stray_deviations * usual, 2 * _least(window)))

@@ -11,9 +11,8 @@ from airquilt.analysis.faults.window import Window
 def node_faults(window: Window, values: Singles, consensus: Singles) -> Finding:
     """One result for each site, as (time, 1, site), from its changes and its neighbours', in tolerances."""
     own, theirs = change(values, NODES.span_hours), change(consensus, NODES.span_hours)
-    tolerance = (
-        NODES.tolerance * np.maximum(mean(np.abs(theirs[window.past])), window.trait("slight") / 2) + 1e-6
-    )
+    usual = window.learn("usual swing", lambda: mean(np.abs(theirs[window.past])))
+    tolerance = NODES.tolerance * np.maximum(usual, window.trait("slight") / 2) + 1e-6
     own, theirs = own / tolerance, theirs / tolerance
     return _wrong_clock(window, own, theirs).otherwise(_indoors(window, own, theirs, values - consensus))
 

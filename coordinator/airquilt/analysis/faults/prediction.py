@@ -1,6 +1,7 @@
 """What each value should have been, going by the neighbours and the site's other quantities."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, window: Window, values: Singles) -> "Scale":
-        floor, low, high = quantiles(values[window.past], 0.01, 0.25, 0.75)
+        floor, low, high = window.learn("scale", lambda: quantiles(values[window.past], 0.01, 0.25, 0.75))
         least = np.maximum(window.trait("slight"), 1e-3 * np.abs(high) + 1e-6)
         spread = np.maximum(spread_between(low, high), least)
         skewed = window.trait("skewed") > 0
@@ -44,17 +45,23 @@ def predict(window: Window, scale: Scale, sound: Singles, mates: Bools) -> Singl
     `mates` is (quantity, quantity): which of a site's quantities may help to predict each one.
     """
     levels = np.arcsinh(sound / scale.knee) * scale.knee
-    usual = _daily_profile(window, levels)
-    # A series that missed some days must not take the weather of the rest for its own habit.
-    usual -= _daily_profile(window, blanked(window.mean_around(levels - usual), np.isnan(levels)))
+    usual = window.every_day(window.learn("habits", lambda: _habits(window, levels)))
     anomaly = levels - usual
     regional = _from_neighbours(window, anomaly)
     local = _from_mates(window, anomaly - regional, mates)
     return np.asarray(scale.knee * np.sinh(((usual + regional + local) / scale.knee).clip(-8, 8)))
 
 
+def _habits(window: Window, levels: Singles) -> Singles:
+    """(hour of the day, quantity, site)."""
+    own = _daily_profile(window, levels)
+    # A series that missed some days must not take the weather of the rest for its own habit.
+    around = blanked(window.mean_around(levels - window.every_day(own)), np.isnan(levels))
+    return np.subtract(own, _daily_profile(window, around))
+
+
 def _daily_profile(window: Window, values: Singles) -> Singles:
-    return window.every_day(mean(window.days(values), mean(values[window.past]), weight=0.3))
+    return mean(window.days(values), mean(values[window.past]), weight=0.3)
 
 
 def _from_neighbours(window: Window, anomaly: Singles) -> Singles:
@@ -83,15 +90,20 @@ def _regress(window: Window, target: Singles, designs: Iterable[Singles]) -> Sin
     def fresh(series: Singles) -> Singles:
         """Less what carries over from the hour before, so that a lasting error weighs little."""
         past = series[..., window.past]
-        return np.asarray(past[..., 1:] - RESIDUALS.carry * past[..., :-1])
+        result = past[..., :-1] * -RESIDUALS.carry
+        result += past[..., 1:]
+        return result
 
-    fitted = np.empty_like(target)
-    for row, design in enumerate(designs):
-        wanted = fresh(np.ascontiguousarray(target[:, row].T)[:, None])
+    def fit(design: Singles, series: Singles) -> Singles:
+        wanted = fresh(np.ascontiguousarray(series.T)[:, None])
         known = fresh(design)
         known *= present(wanted)
         gram = (known @ known.swapaxes(1, 2)).astype(np.float64)
         gram += np.eye(design.shape[1]) * (RESIDUALS.ridge * gram + 0.05)
-        weights = np.linalg.solve(gram, known @ filled(wanted).swapaxes(1, 2)).astype(np.float32)
+        return np.linalg.solve(gram, known @ filled(wanted).swapaxes(1, 2)).astype(np.float32)
+
+    fitted = np.empty_like(target)
+    for row, design in enumerate(designs):
+        weights = window.learn("weights", partial(fit, design, target[:, row]))
         fitted[:, row] = (weights.swapaxes(1, 2) @ design)[:, 0].T
     return fitted

@@ -1,5 +1,7 @@
 """Faults that show in the values themselves: impossible numbers and flat lines."""
 
+from functools import partial
+
 import numpy as np
 
 from airquilt.analysis.faults.findings import CERTAIN, Finding, Kind
@@ -42,7 +44,8 @@ def flat_lines(window: Window, values: Singles) -> Finding:
 def attenuated_signal(window: Window, values: Singles, consensus: Singles) -> Finding:
     """A series that only jitters while its neighbours move."""
     own, theirs = (np.abs(change(each, 2)) for each in (values, consensus))
-    least = FLAT.jitter * np.maximum(mean(theirs[window.past]), window.trait("slight")) + 1e-6
+    usual = window.learn("usual change", lambda: mean(theirs[window.past]))
+    least = FLAT.jitter * np.maximum(usual, window.trait("slight")) + 1e-6
     evidence = np.log((theirs + least) / (FLAT.attenuation_ratio * own + 2 * least)).clip(-3, 1)
     resting = (values <= 2 * window.trait("rests_below")) | (values >= window.trait("rests_above"))
     local = np.isinf(window.trait("apart"))  # A quiet or shaded place may change little.
@@ -82,16 +85,23 @@ def _chance_of_repeat(window: Window, values: Singles, repeats: Bools, changes: 
     counted = (runs.length <= FLAT.counted_repeats) & (hour + 1 < len(values[window.past]))
     outcomes = np.array([changes[following], repeats[following]], np.float32) * counted
     in_run = np.array([*map(runs.total, outcomes)])
+
+    def tally(quantity: int) -> tuple[Singles, Singles]:
+        """The levels' edges, and counts as ([changed, repeated], level, site)."""
+        edges = np.unique(quantiles(values[window.past, quantity].ravel(), *FLAT.level_quantiles))
+        cells, counts = row == quantity, np.zeros((2, len(edges) + 1, len(window.sites)))
+        level = np.searchsorted(edges, values[hour[cells], quantity, column[cells]])
+        np.add.at(counts.transpose(1, 2, 0), (level, column[cells]), outcomes[:, cells].T)
+        return edges, counts
+
     chance = np.ones_like(values)
     for quantity in range(len(window.quantities)):
-        edges = np.unique(quantiles(values[window.past, quantity].ravel(), *FLAT.level_quantiles))
+        edges, counts = window.learn("repeats", partial(tally, quantity))
         cells = row == quantity
         when, where = hour[cells], column[cells]
         level = np.searchsorted(edges, values[when, quantity, where])
-        counts = np.zeros((2, len(edges) + 1, len(window.sites)))  # ([changed, repeated], level, site)
-        np.add.at(counts.transpose(1, 2, 0), (level, where), outcomes[:, cells].T)
         own = np.where(window.nearest[0, quantity, where] >= 0, counts[:, level, where], in_run[:, cells])
-        changed, repeated = counts.sum(axis=2)[:, level] - own
+        changed, repeated = np.maximum(counts.sum(axis=2)[:, level] - own, 0)
         rate = (repeated + 3 * FLAT.rarest_repeat) / (changed + repeated + 3)
         chance[when, quantity, where] = np.maximum(rate, FLAT.rarest_repeat)
     return chance
@@ -107,14 +117,16 @@ def _at_rest(window: Window, values: Singles) -> Bools:
 
 def _on_floor(window: Window, values: Singles) -> Bools:
     """A lowest value that the series keeps coming back to, such as the least sound that it can hear."""
-    (floor,) = quantiles(values[window.past], 0.01)
+    (floor,) = window.learn("floor", lambda: quantiles(values[window.past], 0.01))
     there = (values <= floor + window.trait("slight") / 4) & np.isinf(window.trait("rests_below"))
     arrivals = there[1:] & ~there[:-1] & ~np.isnan(values[:-1])
-    return np.asarray(there & (arrivals[window.past][:-1].sum(axis=0) >= FLAT.floor_visits))
+    visits = window.learn("floor visits", lambda: arrivals[window.past][:-1].sum(axis=0))
+    return np.asarray(there & (visits >= FLAT.floor_visits))
 
 
 def _at_ceiling(window: Window, values: Singles) -> Bools:
     """The top of a sensor's range: full humidity, or a high value that the series has not passed."""
-    low, top = quantiles(values[window.past], 0.25, 1)
+    low, top = window.learn("ceiling", lambda: quantiles(values[window.past], 0.25, 1))
+    top = np.fmax(top, np.fmax.reduce(values[window.past], initial=np.nan))
     high = top > low + FLAT.ceiling_slights * window.trait("slight")
     return np.asarray((values >= window.trait("rests_above")) | ((values >= top) & high))

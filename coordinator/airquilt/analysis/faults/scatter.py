@@ -1,5 +1,6 @@
 """How far a healthy sensor may stray from its prediction, hour by hour."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,14 +31,14 @@ def departures(
     """Model `actual` minus `expected` as a first-order autoregression whose scatter follows conditions."""
     size = _usual_size(window, scale, actual, expected, suspect)
     departure = (actual - expected) / size
-    sound = blanked(departure, suspect)[window.past].clip(-RESIDUALS.cap, RESIDUALS.cap)
-    memory = (mean(sound[1:] * sound[:-1]) / (mean(sound * sound) + 1e-6)).clip(*RESIDUALS.memory)
+    memory, hours_known = window.learn("memory", lambda: _memory(blanked(departure, suspect)[window.past]))
 
     jump = np.abs(departure - memory * delayed(departure))
-    usual_jump = RESIDUALS.mean_to_median * filled(median(blanked(jump, suspect)[window.past]), 1) + 0.01
+    middle = window.learn("usual jump", lambda: median(blanked(jump, suspect)[window.past]))
+    usual_jump = RESIDUALS.mean_to_median * filled(middle, 1) + 0.01
     calm_step = size * usual_jump
     unrest = _unrest(window, jump / usual_jump, np.abs(change(expected)) / calm_step, suspect)
-    unrest *= 1 + RESIDUALS.novice_hours / (present(sound).sum(axis=0) + 1)
+    unrest *= 1 + RESIDUALS.novice_hours / (hours_known + 1)
     least = np.maximum(
         RESIDUALS.least_spreads, RESIDUALS.least_slights * window.trait("slight") / scale.spread
     )
@@ -50,18 +51,26 @@ def departures(
     return Departures(actual, expected, size, carried, filled(blanked(step, after_gap), reach), reach)
 
 
+def _memory(sound: Singles) -> tuple[Singles, Singles]:
+    """The share of a departure that carries over, and from how many hours that is known."""
+    sound = sound.clip(-RESIDUALS.cap, RESIDUALS.cap)
+    memory = mean(sound[1:] * sound[:-1]) / (mean(sound * sound) + 1e-6)
+    return memory.clip(*RESIDUALS.memory), present(sound).sum(axis=0)
+
+
 def _usual_size(window: Window, scale: Scale, actual: Singles, expected: Singles, suspect: Bools) -> Singles:
     """It grows with the level, for skewed quantities, and differs by series and time of day."""
     # With no neighbour to announce a smog, the series' own last value must.
     level = np.fmax(expected, blanked(delayed(actual), ~window.alone))
     size = np.sqrt(1 + np.square(level / scale.knee))
-    off = np.abs(blanked(actual - expected, suspect))
-    size *= filled(median((off / size)[window.past]), 1) + 0.005
-    size *= window.every_day(
-        mean(
-            window.days(np.minimum(off / size, RESIDUALS.cap)), RESIDUALS.mean_to_median, RESIDUALS.prior_days
-        )
-    )
+
+    def by_hour() -> Singles:
+        off = np.abs(blanked(actual - expected, suspect)) / size
+        usual = filled(median(off[window.past]), 1) + 0.005
+        days = window.days(np.minimum(off / usual, RESIDUALS.cap))
+        return np.asarray(usual * mean(days, RESIDUALS.mean_to_median, RESIDUALS.prior_days))
+
+    size *= window.every_day(window.learn("usual size", by_hour))
     return np.asarray(size)
 
 
@@ -86,7 +95,8 @@ def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Sin
     unrest = np.empty_like(jump)
     for row in range(jump.shape[1]):
         design = np.stack([sign[:, row] for sign in signs])
-        shares = _blend(design[:, window.past], filled(target[window.past, row]), weight[window.past, row])
+        past = design[:, window.past], filled(target[window.past, row]), weight[window.past, row]
+        shares = window.learn("unrest", partial(_blend, *past))
         unrest[:, row] = np.tensordot(shares, design, 1)
     return unrest
 

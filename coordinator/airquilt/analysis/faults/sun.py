@@ -19,7 +19,8 @@ def sun_heated(window: Window, values: Singles, consensus: Singles) -> Finding:
     at_night = blanked(lead, ~(height <= 0))
     hours = np.arange(len(lead))[:, None]
     last_night = np.take_along_axis(at_night, np.maximum.accumulate(hours * ~np.isnan(at_night)), axis=0)
-    heat = lead - np.fmax(np.fmax(last_night, median(at_night[window.past])), 0)
+    usual = window.learn("lead at night", lambda: median(at_night[window.past]))
+    heat = lead - np.fmax(np.fmax(last_night, usual), 0)
     odds = np.full_like(values, -CERTAIN)
     least, most = NODES.sun_heat_c
     odds[:, row] = filled(

@@ -1,7 +1,9 @@
 """The hours and sites that are examined together."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,10 @@ from airquilt.analysis.faults.series import Singles, blanked, by_day, filled, pr
 from airquilt.analysis.faults.traits import has_local_sources, is_pollutant, sensor_of, traits_of
 from airquilt.analysis.gaps import median
 from airquilt.analysis.geometry import distances_km
-from airquilt.analysis.model import Bools, Floats, Ints, Sites, Times
+from airquilt.analysis.learned import Learned
+from airquilt.analysis.model import Bools, Ints, Sites, Times
+
+T = TypeVar("T")
 
 UNKNOWN_KM = 1e5  # Sites without coordinates are neighbours of last resort.
 
@@ -28,6 +33,11 @@ class Window:
     gain: Singles  # As (quantity, site): what puts each series on the scale of the others.
     past: slice  # The hours to learn from.
     live: bool  # Whether an hour must be judged without later ones.
+    learned: Learned = field(default_factory=Learned)
+
+    def learn(self, name: str, fit: Callable[[], T]) -> T:
+        """All that is taken from the `past` goes through here, so that a longer window's lessons can serve."""
+        return self.learned.once(name, fit)
 
     def trait(self, name: str) -> Singles:
         """A field of Traits, as (quantity, 1)."""
@@ -68,7 +78,9 @@ class Window:
 
     def knows(self, values: Singles) -> Bools:
         """(quantity, site): whether there is enough of a series to learn from."""
-        return np.asarray(present(values[self.past]).sum(axis=0) >= WINDOWS.min_hours)
+        return self.learn(
+            "knows", lambda: np.asarray(present(values[self.past]).sum(axis=0) >= WINDOWS.min_hours)
+        )
 
     def without(self, values: Singles, doubted: Bools) -> Singles:
         """Gaps in place of what is doubted, unless the operator trusts it."""
@@ -85,26 +97,31 @@ class Window:
         """(hour of the day, quantity, site), repeated over the window."""
         return profile[np.arange(len(self.values)) % 24]
 
-    @cached_property
-    def _km(self) -> Floats:
-        return np.nan_to_num(distances_km(self.sites, self.sites), nan=UNKNOWN_KM)
-
     @property
     def spacing_km(self) -> Singles:
         """(quantity, site): the median distance to the neighbours."""
-        km = np.where(self.nearest >= 0, self._km[np.arange(len(self.sites)), self.nearest], np.nan)
-        return median(km.astype(np.float32))
+        return self._neighbours[1]
 
-    @cached_property
+    @property
     def nearest(self) -> NDArray[np.intp]:
         """(neighbour, quantity, site): the nearest outdoor sites that measure it; -1 for each one lacking."""
-        km = self._km.copy()
+        return self._neighbours[0]
+
+    @cached_property
+    def _neighbours(self) -> tuple[NDArray[np.intp], Singles]:
+        useful = self.knows(self.values) & ~self.sites.indoor
+        return self.learn("neighbours", lambda: self._nearest_among(useful))
+
+    def _nearest_among(self, useful: Bools) -> tuple[NDArray[np.intp], Singles]:
+        km = np.nan_to_num(distances_km(self.sites, self.sites), nan=UNKNOWN_KM)
         np.fill_diagonal(km, np.inf)
         km[self.sites.indoor] = np.inf
-        useful = self.knows(self.values) & ~self.sites.indoor
-        km = np.where(useful[:, None], km, np.inf)
+        pools, pool_of = np.unique(useful, axis=0, return_inverse=True)
+        km = np.where(pools[:, None], km, np.inf)
         order = np.argsort(km, axis=2, kind="stable")[..., : WINDOWS.neighbours]
-        return np.where(np.isfinite(np.take_along_axis(km, order, axis=2)), order, -1).transpose(2, 0, 1)
+        km = np.take_along_axis(km, order, axis=2)[pool_of].transpose(2, 0, 1)
+        order = order[pool_of].transpose(2, 0, 1)
+        return np.where(np.isfinite(km), order, -1), median(blanked(km, np.isinf(km)))
 
     def around(self, series: Singles, row: int, lacking: float = np.nan) -> Singles:
         """The neighbours' values of one quantity: (time, site) gives (site, neighbour, time)."""
@@ -128,11 +145,16 @@ class Window:
         """Where no neighbour has a value."""
         return np.asarray(self.sum_around(present(self.values)) == 0)
 
-    def sum_around(self, terms: Singles) -> Singles:
-        """The sum over the neighbours, of terms that have no gaps."""
+    @cached_property
+    def _links(self) -> Singles:
+        """(quantity, neighbour's site, site)."""
         sites = len(self.sites)
         links = np.zeros((len(self.quantities), sites + 1, sites), np.float32)  # The spare row takes the -1s.
         np.put_along_axis(links, self.nearest.swapaxes(0, 1), 1, axis=1)
+        return links[:, :-1]
+
+    def sum_around(self, terms: Singles) -> Singles:
+        """The sum over the neighbours, of terms that have no gaps."""
         sums = np.empty(terms.shape, np.float32)
-        np.matmul(terms.swapaxes(0, 1), links[:, :-1], out=sums.swapaxes(0, 1))
+        np.matmul(terms.swapaxes(0, 1), self._links, out=sums.swapaxes(0, 1))
         return sums

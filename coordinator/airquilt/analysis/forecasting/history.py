@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from airquilt.analysis.entity_knn.neighbours import group_numbers, nearest, static_space
 from airquilt.analysis.forecasting.tables import DAY, Rows, across_sites, ages, held, sample
 from airquilt.analysis.forecasting.weather import Weather, WeatherModel
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Cube, Floats
 from airquilt.analysis.stations import valid_range
 
@@ -41,6 +42,7 @@ class History:
         training_hours: int,
         weather: Weather | None = None,
         weather_model: WeatherModel | None = None,
+        learned: Learned | None = None,
     ) -> None:
         self.weather, self.weather_model = weather or {}, weather_model
         self.cube, self.quantity, self.training_hours = cube, quantity, training_hours
@@ -49,6 +51,7 @@ class History:
         self.values = self._series.take(self.columns, axis=1)
         self.training = self.values[:training_hours]
         self.age = ages(self.values)
+        self.learned = (Learned() if learned is None else learned).part(self.columns.tobytes())
 
     @cached_property
     def latest(self) -> Floats:
@@ -61,6 +64,9 @@ class History:
     @cached_property
     def neighbours(self) -> csr_array:
         """Link each site to the most similar ones with a full day, by position, features and level."""
+        return self.learned.once("neighbours", self._similar_sites)
+
+    def _similar_sites(self) -> csr_array:
         sites, week = self.cube.sites, self._series[: self.training_hours][-7 * DAY :]
         space = static_space(sites, {"mean": across_sites((week - across_sites(week)).T)})
         space["position"] *= len(space)  # Weather arrives by place, however many features there are.

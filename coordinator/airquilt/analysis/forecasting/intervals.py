@@ -4,7 +4,7 @@ The size of an error is predicted from the site's recent volatility, so an inter
 and for light at night. The errors' quantiles, in units of that size, then set both ends.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.optimize import nnls
@@ -32,8 +32,8 @@ SHORT_RECORD_HOURS = 12  # A record has not shown all that can happen; one this 
 
 
 class Intervals:
-    def __init__(self, history: History, horizons: Sequence[int], fitted: Floats) -> None:
-        """`fitted` is the method's prediction for `history.examples`, as (horizon, row)."""
+    def __init__(self, history: History, horizons: Sequence[int], fitted: Callable[[], Floats]) -> None:
+        """`fitted` gives the method's prediction for `history.examples`, as (horizon, row)."""
         self._history, self._horizons = history, horizons
         hourly, daily = abs_changes(history.values), np.abs(history.values - earlier(history.values, DAY))
         self._scale = mean_change(hourly)
@@ -44,14 +44,19 @@ class Intervals:
             ewma(np.abs(history.values - ewma(history.values, 7 * DAY)), 7 * DAY),
         ]
         self._by_hour = [daily_profile(hourly, 7), daily_profile(daily, 7)]
+        self._fits = history.learned.each("intervals", horizons, lambda new: self._calibrated(new, fitted()))
 
-        rows = history.examples
-        self._fits = []
-        for horizon, mean, predictors in zip(horizons, fitted, self._predictors(rows, fitted), strict=True):
-            errors = (outcomes(history.training, rows, horizon) - mean) / rows.of(self._scale)
-            known = np.isfinite(errors)
-            hours = len(np.unique(rows.hour[known]))
-            self._fits.append(_calibrate(predictors[:, known], errors[known], hours, horizon))
+    def _calibrated(self, wanted: Sequence[int], fitted: Floats) -> list[tuple[Floats, Floats]]:
+        history, rows, fits = self._history, self._history.examples, {}
+        for horizon, mean, predictors in zip(
+            self._horizons, fitted, self._predictors(rows, fitted), strict=True
+        ):
+            if horizon in wanted:
+                errors = (outcomes(history.training, rows, horizon) - mean) / rows.of(self._scale)
+                known = np.isfinite(errors)
+                hours = len(np.unique(rows.hour[known]))
+                fits[horizon] = _calibrate(predictors[:, known], errors[known], hours, horizon)
+        return [fits[horizon] for horizon in wanted]
 
     def _predictors(self, rows: Rows, means: Floats) -> Iterator[Floats]:
         """Yield each horizon's predictors of an error's size, as (predictor, row) over the scale."""

@@ -1,6 +1,7 @@
 """This module checks a request for a forecast, and hands it to the chosen method."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from airquilt.analysis.forecasting.history import History, Method
 from airquilt.analysis.forecasting.intervals import Intervals
 from airquilt.analysis.forecasting.tables import DAY, Rows
 from airquilt.analysis.forecasting.weather import WeatherModel, checked, fit
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Cube, Floats, NotEnoughData, Times
 from airquilt.analysis.stations import valid_range
 from airquilt_agent.protocol.errors import InputError
@@ -63,7 +65,7 @@ def forecast(
 
 
 class Forecaster:
-    """One fit, for several questions. It takes what `forecast` does."""
+    """One fit, for several questions. It takes what `forecast` does, and may reuse what an earlier one `learned`."""
 
     def __init__(
         self,
@@ -74,6 +76,7 @@ class Forecaster:
         method: str = "pooled",
         weather: Mapping[str, ArrayLike] | None = None,
         weather_model: WeatherModel | None = None,
+        learned: Learned | None = None,
     ) -> None:
         if method not in METHODS:
             raise InputError(f"there is no forecasting method '{method}'; choose from {', '.join(METHODS)}")
@@ -86,9 +89,12 @@ class Forecaster:
         self._first_origin = training_hours - 1 if since is None else training_hours
         require_history(cube.series(quantity)[:training_hours], quantity)
         issued = checked(weather or {}, len(cube.times))
-        self._history = History(cube, quantity, training_hours, issued, weather_model)
+        self._history = History(cube, quantity, training_hours, issued, weather_model, learned)
         self._model = METHODS[method](self._history, self._horizons)
-        self._fitted = self._predict(self._history.examples)
+
+    @cached_property
+    def _fitted(self) -> Floats:
+        return self._predict(self._history.examples)
 
     def _predict(self, rows: Rows) -> Floats:
         return self._model.predict(rows).clip(*self._limits)
@@ -104,7 +110,7 @@ class Forecaster:
     def forecast(self) -> Forecast:
         history, cube = self._history, self._history.cube
         intervals, origins = (
-            Intervals(history, self._horizons, self._fitted),
+            Intervals(history, self._horizons, lambda: self._fitted),
             cube.times[self._first_origin :],
         )
         parts = np.full((3, len(origins), len(self._horizons), len(cube.sites)), np.nan)

@@ -18,6 +18,7 @@ Source: pooling the observations of many sites is the data augmentation of Unnik
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -40,23 +41,26 @@ MAX_SCALES = 10  # The most that a neighbour's departure counts for, so that a f
 def fit(history: History, horizons: Sequence[int]) -> Model:
     city_series = city.city_mean(history.values)
     city_changes = city.changes_with_weather(history, city_series, horizons)
-    gains = city.gains(history.training, city_series.now[: history.training_hours])
+    learned, hours = history.learned, history.training_hours
+    gains = learned.once("gains", lambda: city.gains(history.training, city_series.now[:hours]))
     sites = Decomposition(history.values - gains * city_series.now)
     nearby = _nearby(history, sites)
     # A site's departure from its usual lead over the city grows and shrinks with the city's level.
-    level_changes = np.tanh(city_changes / (MAX_SCALES * city_series.scale.T))
+    level_changes = dict(
+        zip(horizons, np.tanh(city_changes / (MAX_SCALES * city_series.scale.T)), strict=True)
+    )
 
-    def regressors(rows: Rows) -> Regressors:
+    def regressors(rows: Rows, ahead: Sequence[int] = horizons) -> Regressors:
         around, departure = [rows.of(table) for table in nearby], sites.departure(rows)
-        for (baseline, own), level_change in zip(
-            sites.regressors(rows, horizons), level_changes, strict=True
-        ):
-            yield baseline, np.vstack([own, *around, departure * level_change[rows.hour]])
+        for (baseline, own), horizon in zip(sites.regressors(rows, ahead), ahead, strict=True):
+            yield baseline, np.vstack([own, *around, departure * level_changes[horizon][rows.hour]])
 
-    examples = history.examples
-    usual = fit_ridge(regressors(examples), sites, examples, horizons, history.training_hours, RIDGE)
-    young = _newcomer_weights(history, sites, horizons)
-    own = slice(young.shape[-1])
+    def site_weights(ahead: Sequence[int]) -> Floats:
+        return fit_ridge(regressors(history.examples, ahead), sites, history.examples, ahead, hours, RIDGE)
+
+    usual: list[Floats] = learned.each("sites", horizons, site_weights)
+    young: list[Floats] = learned.each("newcomers", horizons, partial(_newcomer_weights, history, sites))
+    own = slice(young[0].shape[-1])
 
     def predict(rows: Rows) -> Floats:
         days = rows.of(sites.days)

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
-from airquilt.analysis.model import Floats, Ints
+from airquilt.analysis.model import Bools, Floats, Ints
 
 DAY = 24
 FENCE = 15  # In interquartile ranges: wide enough for a sunny site among shaded ones.
+BLOCK_ROWS = 32
 MIN_SCALE = 1e-9  # The scale of a series that has never changed.
 
 
@@ -97,9 +97,21 @@ def ewma(table: Floats, memory: float, prior: float = 1e-300) -> Floats:
     Weights fall by a factor of e in `memory` rows.
     """
     known = np.isfinite(table)
-    decay = [1, -np.exp(-1 / memory)]
-    total, weight = (lfilter([1], decay, part, axis=0) for part in (np.where(known, table, 0), known))
-    return np.asarray(total / (weight + prior), np.float64)
+    total = _fading_sum(np.where(known, table, 0), memory)
+    total /= _fading_sum(known[:, :1] if known.all() else known, memory) + prior
+    return total
+
+
+def _fading_sum(terms: Floats | Bools, memory: float) -> Floats:
+    """A matrix product for each block of rows is several times as quick as a filter down each column."""
+    rows = np.arange(BLOCK_ROWS)
+    fading, sums = np.tril(np.exp(-np.abs(rows[:, None] - rows) / memory)), np.empty(terms.shape)
+    for start in range(0, len(terms), BLOCK_ROWS):
+        block = terms[start : start + BLOCK_ROWS].astype(np.float64)
+        if start:
+            block[0] += fading[1, 0] * sums[start - 1]
+        np.matmul(fading[: len(block), : len(block)], block, out=sums[start : start + BLOCK_ROWS])
+    return sums
 
 
 def daily_profile(table: Floats, memory_days: float, prior: float = 1e-300) -> Floats:

@@ -70,6 +70,18 @@ def fit_monitor(cube: Cube, method: str) -> tuple[Monitor, Bools, Review]:
     return monitor, reported, monitor._review(scaled, projection, hour_of_day)
 
 
+def review_reported(monitor: Monitor, cube: Cube) -> tuple[Monitor, Bools, Review]:
+    """As `fit_monitor`, with one that has been fitted already."""
+    scaled = monitor.scaling.apply(cube.values)
+    reported = np.asarray(~np.isnan(scaled).all(axis=(1, 2)))
+    scaled, hour_of_day = scaled[reported], _hours(cube.times[reported]) % 24
+    return (
+        monitor,
+        reported,
+        monitor._review(scaled, monitor.subspace.project(scaled, hour_of_day), hour_of_day),
+    )
+
+
 def require_hours(hours: int, of: str) -> None:
     if hours < LEAST_HOURS:
         raise NotEnoughData(f"waiting for {LEAST_HOURS} hours of {of} to learn what is usual; {hours} so far")

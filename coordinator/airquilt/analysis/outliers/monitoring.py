@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.gaps import median
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, Times
 from airquilt.analysis.outliers.limits import fit_limit
-from airquilt.analysis.outliers.monitor import fit_monitor
+from airquilt.analysis.outliers.monitor import fit_monitor, review_reported
 from airquilt.analysis.outliers.scaling import Singles
 
 NO_CLUSTER = 255  # Past the end of every list of clusters, so that it can never pass for one.
@@ -45,9 +46,12 @@ class Monitoring:
     explained: float  # The share of the standardised tensor's energy that the factors hold.
 
 
-def unusual_hours(cube: Cube, *, method: str = "hosvd") -> Monitoring:
+def unusual_hours(cube: Cube, *, method: str = "hosvd", learned: Learned | None = None) -> Monitoring:
     """Chart T² and Q for each hour against limits learned from the cube itself. Linear in its size."""
-    monitor, reported, review = fit_monitor(cube, method)
+    learned = Learned() if learned is None else learned
+    kept = learned.get("monitor")
+    monitor, reported, review = review_reported(kept, cube) if kept else fit_monitor(cube, method)
+    learned.keep("monitor", monitor)
     subspace = monitor.subspace
     t2 = _chart(review.t2_cells, np.full_like(review.readings, subspace.ranks["time"]), reported)
     q = _chart(review.q_cells, review.readings, reported)

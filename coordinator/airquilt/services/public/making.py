@@ -4,6 +4,7 @@ import numpy as np
 
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.exposure import people_per_cell
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import NotEnoughData
 from airquilt.core.basis import Basis
 from airquilt.core.executors import Mapper
@@ -25,6 +26,7 @@ def publish(
     revision: int,
     weather: ForecastWeather = NO_WEATHER,
     map_tasks: Mapper = map,
+    learned: Learned | None = None,
 ) -> None:
     """`revision` is the store's from before `inputs` were loaded. A finished hour is worked out once for each."""
     if not inputs.settings.public_view:
@@ -35,7 +37,7 @@ def publish(
         before = None
     finished = inputs.last < now_ms() // HOUR_MS
     if not (before and before.last == inputs.last and before.finished):
-        results.save(store, _made(store, inputs, (revision, finished), before, weather, map_tasks))
+        results.save(store, _made(store, inputs, (revision, finished), before, weather, map_tasks, learned))
 
 
 def _made(
@@ -45,8 +47,9 @@ def _made(
     before: PublicAir | None,
     weather: ForecastWeather,
     map_tasks: Mapper,
+    learned: Learned | None,
 ) -> PublicAir:
-    snapped, column_of = snapped_input(store, inputs, map_tasks)
+    snapped, column_of = snapped_input(store, inputs, map_tasks, learned)
     standard = inputs.settings.aqi
     grid = grid_for(snapped.cube, max(PUBLIC_CELL_M, grid_for(snapped.cube).cell_m))
     ahead = forecast_sites(places.only(snapped, standard.pollutants), weather)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from airquilt.analysis import faults
 from airquilt.analysis.grid import snapped
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Cube, NotEnoughData, Sites
 from airquilt.core.executors import Mapper
 from airquilt.core.periods import Period
@@ -23,7 +24,9 @@ class Snapped(NamedTuple):
     column_of: dict[int, int]  # By the id of a deployment.
 
 
-def snapped_input(store: Store, inputs: AnalysisInput, map_tasks: Mapper = map) -> Snapped:
+def snapped_input(
+    store: Store, inputs: AnalysisInput, map_tasks: Mapper = map, learned: Learned | None = None
+) -> Snapped:
     outdoor = [d for d in inputs.deployments if d.site.lat is not None and not d.site.indoor]
     if not outdoor:
         raise NotEnoughData("waiting for readings from outdoor sites with a position")
@@ -43,7 +46,9 @@ def snapped_input(store: Store, inputs: AnalysisInput, map_tasks: Mapper = map) 
     coarse = Sites(list(map(str, range(len(keys)))), keys[:, 0], keys[:, 1], reference=keys[:, 3] > 0)
     times, quantities = hourly.clean.times, hourly.clean.quantities
     clean = Cube(times, quantities, coarse, merged(hourly.clean.values))
-    found = faults.examine(clean, trusted=merged(hourly.trusted), map_tasks=map_tasks).kind[..., column]
+    found = faults.examine_on(
+        clean, trusted=merged(hourly.trusted), map_tasks=map_tasks, learned=learned
+    ).kind[..., column]
     found[stuck_beneath(hourly, map_tasks)] = faults.Kind.STUCK
     hourly = hourly.with_faults(found)
     in_use = Cube(times, quantities, coarse, merged(hourly.in_use.values))
