@@ -187,7 +187,9 @@ class Agent:
             "node": self._config.name,
             "running": True,
             "connected": self._in_touch(),
-            "problem": "" if self._in_touch() else self._connection.problem or silence,
+            "problem": ""
+            if self._in_touch()
+            else self._connection.problem or self._uplink.refusal or silence,
             **asdict(self._health()),
             "advice": self._uplink.kept(Advice) or None,
         }

@@ -23,7 +23,7 @@ from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Connection
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import CLOCK_ERROR_S, Health, Heartbeat, Reply, decode, encode
-from airquilt_agent.protocol.signing import Refused, seal, unseal
+from airquilt_agent.protocol.signing import KEY_REFUSALS, Refused, seal, unseal
 from airquilt_agent.protocol.version import __version__
 from airquilt_agent.status import Status, live_status, stored_status
 from airquilt_agent.sysfs import chips, link_for, port_of
@@ -112,7 +112,10 @@ def _check_coordinator(config: Config) -> Iterator[Finding]:
         secrets.token_hex(8),
     )
     with Connection(
-        config.broker, f"doctor-{nonce}", down, on_message=lambda _, payload: answers.put(payload)
+        config.broker,
+        f"doctor-{nonce}",
+        topics.down(config.id, "+"),
+        on_message=lambda _, payload: answers.put(payload),
     ) as link:
         deadline_s = time.monotonic() + BROKER_PATIENCE_S
         while link.untried and time.monotonic() < deadline_s:
@@ -127,15 +130,20 @@ def _check_coordinator(config: Config) -> Iterator[Finding]:
             nonce, "doctor", 0, 0, [], 0, 0, Health(__version__, 0, 0, "", 0, False, None, 0, [])
         )
         link.publish(up, seal(config.key, up, encode(question)))
+        refusal = None
         reply, deadline_s = None, time.monotonic() + COORDINATOR_PATIENCE_S
         while not (reply and reply.nonce == nonce) and time.monotonic() < deadline_s:
             with suppress(queue.Empty, Refused):
-                reply = decode(Reply, unseal(config.key, down, answers.get(timeout=0.1)))
+                refusal = KEY_REFUSALS.get(
+                    (answer := answers.get(timeout=0.1)).decode(errors="replace"), refusal
+                )
+                reply = decode(Reply, unseal(config.key, down, answer))
     if not reply or reply.nonce != nonce:
         yield Finding(
             "PROBLEM",
             "key",
-            "the coordinator does not answer. Either `airquilt serve` is not running on this broker, or this key is "
+            refusal
+            or "the coordinator does not answer. Either `airquilt serve` is not running on this broker, or this key is "
             "wrong or revoked; `airquilt alerts` there says which",
         )
         return

@@ -22,7 +22,7 @@ from airquilt_agent.protocol.messages import (
     decode,
     encode,
 )
-from airquilt_agent.protocol.signing import Refused, TooLarge, seal, unseal
+from airquilt_agent.protocol.signing import KEY_REFUSALS, Refused, TooLarge, seal, unseal
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +62,7 @@ class Uplink:
         self._news_ms: int | None = None
         self._unasked: list[str] = []
         self.in_touch = False
+        self.refusal = ""
         self._next_heartbeat_ms, self._retry_ms = 0, FIRST_RETRY_MS
         needed = {ANCHORS + stream.boot for stream in cache.streams}
         for name in [name for name in cache.notes if name.startswith(ANCHORS) and name not in needed]:
@@ -115,6 +116,9 @@ class Uplink:
             self._send_batch(flight)
 
     def receive(self, topic: str, payload: bytes) -> None:
+        if topics.node_and_kind(topic)[1] == topics.REFUSAL:
+            self._take_refusal(payload)
+            return
         try:
             body = unseal(self._key, topic, payload)
             match topics.node_and_kind(topic)[1]:
@@ -128,6 +132,12 @@ class Uplink:
                     self._keep(decode(Command, body))
         except Refused as refusal:
             log.warning("ignored a message: %s", refusal)
+
+    def _take_refusal(self, reason: bytes) -> None:
+        """Anyone on the broker could send it, so it only explains a silence, and changes nothing."""
+        if not self.in_touch and (why := KEY_REFUSALS.get(reason.decode(errors="replace"))):
+            self.refusal = why
+            log.warning("%s", why)
 
     def _send(self, message: Message) -> None:
         topic = topics.up(self._node_id, message.kind)
@@ -190,7 +200,7 @@ class Uplink:
             if now_ms >= self._next_protest_ms:
                 self._next_heartbeat_ms, self._next_protest_ms = 0, now_ms + HEARTBEAT_MS
             return
-        sent_ms = self._heartbeats.pop(reply.nonce)
+        sent_ms, self.refusal = self._heartbeats.pop(reply.nonce), ""
         self._heartbeats = {nonce: at_ms for nonce, at_ms in self._heartbeats.items() if at_ms > sent_ms}
         for stream in self._cache.streams:
             if stream.token in reply.held:

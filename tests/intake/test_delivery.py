@@ -209,6 +209,21 @@ def test_other_keys_are_refused(wire):
     assert refusals(wire) == {("a", "wrong key"), ("", "unknown node"), ("c", "revoked key")}
 
 
+@pytest.mark.parametrize(("change", "why"), [(network.revoke, "is revoked"), (network.rekey, "another key")])
+def test_a_node_learns_why_it_is_refused_and_keeps_its_readings(wire, change, why):
+    node = wire.node()
+    wire.drain()
+    node.uplink.receive(topics.down(node.record.address, topics.REFUSAL), b"revoked key")
+    assert (node.uplink.in_touch, node.uplink.refusal) == (True, "")
+    change(wire.store, "a")
+    node.measure(1)
+    for _ in range(3):
+        wire.skip(61)
+        wire.step()
+    assert why in node.uplink.refusal
+    assert node.cache.backlog == 1
+
+
 def test_forged_and_replayed_receipts_are_ignored(wire):
     node = wire.node()
     wire.drain()

@@ -200,7 +200,7 @@ def test_doctor_says_what_is_wrong_and_then_that_all_is_well(rig):
 
     rig.cli("node", "rekey", "a")
     said = doctor("--config", config, *state, "--board", f"json:{quiet.path}")
-    assert "wrong or revoked" in said
+    assert "has another key now" in said
     assert "no bytes arrive" in said
     coordinator.stop(signal.SIGINT)
 

@@ -98,7 +98,7 @@ def test_each_kind_of_secret_serves_only_its_purpose(app, store):
 def test_revoking_a_token_ends_it_and_its_sessions(app, api):
     secret = api.post("tokens", {"name": "script"})["token"]
     browser = app.test_client()
-    browser.post("/login", "/join", data={"token": secret})
+    browser.post("/login", data={"token": secret})
     assert browser.get("/api/v1/nodes").status_code == 200
     (number,) = [token["id"] for token in api.get("tokens") if token["name"] == "script"]
     api("DELETE", f"tokens/{number}")

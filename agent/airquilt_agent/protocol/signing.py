@@ -9,6 +9,11 @@ SIGNATURE_BYTES = 16
 MAX_MESSAGE_BYTES = 120_000
 MAX_BODY_BYTES = 1_000_000
 
+KEY_REFUSALS = {  # As the coordinator gives the reason, and as a node explains it.
+    "revoked key": "the coordinator says that this node's key is revoked; give it a new one, and copy its file here",
+    "wrong key": "the coordinator says that this node has another key now; copy its current file here",
+}
+
 
 class Refused(Exception):
     """A peer's message that is not to be trusted or cannot be read."""

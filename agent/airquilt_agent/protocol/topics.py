@@ -8,6 +8,9 @@ ALERTS = "airquilt/alerts"
 STATUS = "airquilt/status"
 LATEST = "airquilt/latest/"
 
+# The kind under which the coordinator says that it refuses a node's key. It has no key to sign that with.
+REFUSAL = "refusal"
+
 
 def latest(name: str) -> str:
     """The one topic with a node's name in it, percent-encoded so that it stays one level."""

@@ -10,7 +10,7 @@ from airquilt.analysis.model import Sites
 from airquilt.formats.osm import read_land_use
 from airquilt.formats.osm_names import MapName, read_names
 from airquilt.services.maps.layers import STREETS
-from airquilt.store import Store, hours, network, results
+from airquilt.store import Store, activity, hours, network, results
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
@@ -44,6 +44,7 @@ def take_land_use(store: Store, file: Path, committing: Callable[[], None] = lam
     names = read_names(file, land_use.bounds)
     committing()
     save_land_use(store, land_use, names)
+    activity.note(store, f"Took the streets and land use from {file.name}.")
     return (
         f"{file.name}: {land_use.pieces.length_km.sum():,.0f} km of streets and {len(land_use.pois):,} points of "
         f"interest, around {covered} of {len(sites)} sites. {land_use.credit}"

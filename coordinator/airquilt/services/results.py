@@ -20,6 +20,7 @@ class SiteIndex(Struct):
     partial: bool = False
     unconfirmed: bool = False
     basis: str = ""  # The weakest of its pollutants'.
+    lacks: tuple[str, ...] = ()  # Pollutants that it measures now, with too few hours to count.
 
 
 class SiteIndices(Result):

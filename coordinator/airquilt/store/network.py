@@ -295,7 +295,7 @@ def deploy(store: Store, node: Node, site: Site | None, *, at_ms: int) -> None:
         if site:
             known = find_site(store, site.name)
             if known and site.lat is not None and (known.lat, known.lon) != (site.lat, site.lon):
-                raise InputError(f"the site '{site.name}' is somewhere else; name a new one with --site")
+                raise InputError(f"the site '{site.name}' is somewhere else; give the new site another name")
             row = (node.id, save_place(store, known or site), at_ms, FOREVER_MS)
             sql.execute("INSERT INTO deployments (node, site, start_ms, end_ms) VALUES (?, ?, ?, ?)", row)
         reassign(store, node, at_ms)

@@ -27,7 +27,7 @@ from airquilt_agent.protocol.messages import (
     Reply,
 )
 from airquilt_agent.protocol.ranges import Ranges
-from airquilt_agent.protocol.signing import Refused, TooLarge, seal, unseal
+from airquilt_agent.protocol.signing import KEY_REFUSALS, Refused, TooLarge, seal, unseal
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +53,7 @@ class _Mail:
     heartbeats: list[tuple[Node, Heartbeat]] = field(default_factory=list)
     senders: dict[int, Node] = field(default_factory=dict)
     refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
+    turned_away: dict[str, str] = field(default_factory=dict)  # The reason, by a known node's address.
     messages: int = 0
 
     def read(self, letters: list[tuple[Node, str, bytes]]) -> Self:
@@ -166,7 +167,8 @@ class Ingest:
             held = {token: stream.held if stream else [] for token, stream in asked.items()}
             answers.append((node, Reply(heartbeat.nonce, time_ms, held)))
             answers += self._news(node, heartbeat.advice_version, heartbeat.command_version)
-        return _sealed(answers)
+        hints = [(topics.down(at, topics.REFUSAL), why.encode()) for at, why in mail.turned_away.items()]
+        return _sealed(answers) + hints
 
     def _open(self, messages: Messages) -> Iterator[_Mail]:
         """Signatures first, then contents: one job at a time stays in the processor's cache."""
@@ -186,6 +188,8 @@ class Ingest:
                 size += len(body)
             except Refused as refusal:
                 mail.refusals[node.name if node else "", str(refusal)] += 1
+                if node and kind == Heartbeat.kind and str(refusal) in KEY_REFUSALS:
+                    mail.turned_away[address] = str(refusal)
         yield mail.read(letters)
 
     def _take_batches(self, mail: _Mail, streams: dict[StreamKey, Stream], heard_ms: int) -> list[Arrival]:

@@ -69,7 +69,7 @@ def prepare(
 
     if what in ("readings", "hourly"):
         if examination.is_far_behind(store):
-            say("Looking for faults in the new readings first; --as-is skips that.")
+            say("Looking for faults in the new readings first.")
         analysis_input.catch_up(store, selection.from_ms, selection.to_ms)
     elif what != "alerts":
         cycle.cycle_if_due(store, lambda: say("Running an analysis cycle first."))

@@ -49,6 +49,7 @@ def make_maps(
     *,
     method: str | None = None,
     cell_m: float | None = None,
+    grid: Grid | None = None,
     hours: int = 24,
     ahead: Mapping[str, Estimate] | None = None,
     snapped_m: float = 0,
@@ -72,7 +73,7 @@ def make_maps(
         raise NotEnoughData(
             f"waiting for readings{what} from {FEWEST_STATIONS} outdoor sites with a position"
         )
-    grid = grid_for(cube, cell_m)
+    grid = grid or grid_for(cube, cell_m)
     cells = with_land_use(grid.cells(), inputs.land_use)
     past = min(hours + HISTORY_HOURS, len(cube.times))
     estimate = partial(
@@ -117,15 +118,18 @@ def make_maps(
         for q, e in estimates.items()
     ]
     if pollutants := {q: e for q, e in estimates.items() if q in standard.pollutants}:
-        bands = [
-            live_index({q: e[at] for q, e in pollutants.items()}, standard.name).index for at in range(3)
-        ]
+        airs = [live_index({q: e[at] for q, e in pollutants.items()}, standard.name) for at in range(3)]
+        bands, parts = [air.index for air in airs], airs[0].by_pollutant
         now = map_index(
             {q: Estimate(*(band[:past] for band in e)) for q, e in pollutants.items()}, standard.name
         )
         for band, value in zip(bands, (now.index, now.low, now.high), strict=True):
             band[past - 1] = value
         extra = {"dominant": now.dominant.astype(str), "partial": now.partial, "probability": now.probability}
+        extra["pollutants"] = np.array([*parts])
+        extra["leading"] = (
+            np.nan_to_num([part[shown] for part in parts.values()], nan=-1).argmax(axis=0).astype(np.uint8)
+        )
         unconfirmed = marks(inputs.site_index(hours)[1], max(mapped[q].half_km for q in pollutants))
         layers.insert(
             0, Layer(AQI, "", *frame, bands[0][shown], bands[1][shown], bands[2][shown], unconfirmed, extra)

@@ -21,7 +21,8 @@ class Layer(Result):
     """One quantity, or the AQI. Arrays are (hour, cell), NaN where a cell is too far from any station.
 
     Row `now` is hour `first + now`, counted from 1970; later rows are forecast. For the AQI at `now`,
-    `extra` has `dominant` (cell), `partial` (cell) and `probability` (cell, category).
+    `extra` has `dominant` (cell), `partial` (cell) and `probability` (cell, category). For every hour it has
+    `leading` (hour, cell): the place in `pollutants` of the one with the highest index.
     """
 
     kind = "map"

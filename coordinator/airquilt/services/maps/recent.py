@@ -45,6 +45,9 @@ class RecentValues(results.Result):
 def site_indices(inputs: "AnalysisInput") -> SiteIndices:
     standard, (air, unconfirmed) = inputs.settings.aqi, inputs.site_index(1)
     sites, basis = {}, inputs.site_basis(standard.pollutants, HISTORY_HOURS)
+    uncounted = {
+        q: np.isfinite(inputs.in_use(q)[-1]) & np.isnan(part[-1]) for q, part in air.by_pollutant.items()
+    }
     for column, deployment in enumerate(inputs.deployments if air.index.size else ()):
         if np.isfinite(index := air.index[-1, column]) and deployment.end_ms > inputs.last * HOUR_MS:
             sites[deployment.id] = SiteIndex(
@@ -57,6 +60,7 @@ def site_indices(inputs: "AnalysisInput") -> SiteIndices:
                 partial=bool(air.partial[-1, column]),
                 unconfirmed=bool(unconfirmed[-1, column]),
                 basis=BASES[basis[column]],
+                lacks=tuple(q for q, there in uncounted.items() if there[column]),
             )
     return SiteIndices(inputs.last * HOUR_MS, standard.name, sites)
 

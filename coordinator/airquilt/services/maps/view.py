@@ -56,12 +56,13 @@ class MapHour(_Estimates):
 
 
 class MapPoint(_Estimates):
-    """The AQI comes with the `chances` of each category now, and the `dominant` pollutant."""
+    """The AQI has the `chances` of each category and the `dominant` pollutant now, and each hour's `leading` one."""
 
     times: list[str]
     unconfirmed: list[bool]
     chances: NotRequired[dict[str, float | None]]
     dominant: NotRequired[str]
+    leading: NotRequired[list[str]]
 
 
 def stored_layer(store: Store, quantity: str, time_ms: int | None) -> Layer | None:
@@ -136,6 +137,9 @@ def map_point(layer: Layer, lat: float, lon: float) -> MapPoint:
         names = [category.name for category in layer.standard.categories]
         found["chances"] = dict(zip(names, rounded(layer.extra["probability"][cell]), strict=True))
         found["dominant"] = str(layer.extra["dominant"][cell])
+    if cell is not None and "leading" in layer.extra:
+        names = layer.extra["pollutants"][layer.extra["leading"][:, cell]]
+        found["leading"] = np.where(np.isfinite(layer.mean[:, cell]), names, "").tolist()
     return found
 
 

@@ -55,6 +55,7 @@ class NodeRow(TypedDict):
         bool, Meta(description="It rests on values that may be a local event or a fault.")
     ]
     aqi_basis: str
+    aqi_lacks: Annotated[list[str], Meta(description="Pollutants with too few recent hours to count.")]
     aqi_time: str | None
     latest: Annotated[dict[str, LatestReading], Meta(description="Corrected values, by quantity.")]
     note: str
@@ -104,6 +105,7 @@ def node_rows(store: Store, *, now_ms: int, name: str | None = None, latest: boo
                 "dominant": air.dominant if air else None,
                 "aqi_unconfirmed": bool(air and air.unconfirmed),
                 "aqi_basis": air.basis if air else "",
+                "aqi_lacks": [*air.lacks] if air else [],
                 "aqi_time": iso(found.hour_ms) if found and air else None,
                 "latest": {
                     quantity: {

@@ -193,7 +193,10 @@ def _bases(hourly: Hourly, quantities: Collection[str], columns: list[int]) -> l
 def _index_flags(hourly: Hourly, index: Floats, standard: Standard, columns: list[int]) -> list[str]:
     sound = _values(hourly.clean, AQI, standard)[-len(index) :]
     marks = rests_on_unconfirmed(index, sound)[:, columns].any(axis=1)
-    return list(np.where(marks, UNCONFIRMED, "").tolist())
+    excluded = np.zeros_like(marks)
+    for pollutant in standard.pollutants:
+        excluded |= np.array(_flags(hourly, pollutant, columns)[-len(index) :] or "") == "excluded"
+    return list(np.select([excluded, marks], ["excluded", UNCONFIRMED], "").tolist())
 
 
 def _unit(store: Store, quantity: str, day: int) -> str:

@@ -15,6 +15,7 @@ from airquilt.services import exports
 from airquilt.services.exports.periods import mean_map_table
 from airquilt.services.history.mean_map import MeanMap, MeanMapRequest, mean_map
 from airquilt.services.history.past_maps import PastMaps, PastMapsRequest, past_hour, past_maps, require_past
+from airquilt.services.maps.beyond import OneCell, map_one_cell
 from airquilt.services.maps.layers import AQI, STREETS
 from airquilt.services.maps.view import MapHour, MapPoint, map_hour, map_point, stored_layer
 from airquilt.services.requests import Ask, Latitude, Longitude, Quantity, Time
@@ -103,6 +104,8 @@ def get_point(asked: Point) -> MapPoint:
     """The estimate and its 90% interval at one place, over the last day and the next, or the days around `time`."""
     at_ms = parse_time(asked.time, zone()) if asked.time else None
     layer = stored_layer(store(), asked.quantity, at_ms) or _past(asked, at_ms or 0).layer
+    if layer.grid.cell_at(asked.lat, asked.lon) is None:
+        layer = answered(map_one_cell, OneCell.beside(layer, asked.lat, asked.lon), as_is=asked.as_is)
     return map_point(layer, asked.lat, asked.lon)
 
 

@@ -2,8 +2,8 @@
 
 import { call, get, url } from "./api.js";
 import { fill } from "./dom.js";
-import { sentence } from "./format.js";
 import { follow } from "./jobs.js";
+import { sentence } from "./messages.js";
 import { notice } from "./ui.js";
 import { onLeave, visitSignal } from "./visit.js";
 

@@ -78,8 +78,6 @@ export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? 
 export const distance = (metres) => (metres < 1000 ? `${metres} m` : `${number(metres / 1000)} km`);
 export const position = ({ lat, lon }) => (lat == null ? "No position" : `${lat.toFixed(5)}, ${lon.toFixed(5)}`);
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-/** The coordinator's message as the page shows it, without the hint at a listing on the command line. */
-export const sentence = (text) => capital(text).replace(/; `airquilt [^`]*` (shows|lists) .*/, "").replace(/([^.!?])$/, "$1.");
 
 export function quantityName(name) {
   if (name.includes("+")) return name.split("+").map(quantityName).join(" and ");

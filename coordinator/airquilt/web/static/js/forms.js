@@ -1,7 +1,8 @@
 // Forms and dialogs. A refusal shows beside the form, which keeps what was typed.
 
 import { fill, h } from "./dom.js";
-import { inputTime, sentence } from "./format.js";
+import { inputTime } from "./format.js";
+import { sentence } from "./messages.js";
 import { button, notice } from "./ui.js";
 import { onLeave } from "./visit.js";
 

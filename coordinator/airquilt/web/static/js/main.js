@@ -2,13 +2,14 @@
 
 import { afterChange } from "./api.js";
 import { fill, h } from "./dom.js";
-import { capital, sentence } from "./format.js";
+import { capital } from "./format.js";
+import { sentence } from "./messages.js";
 import { refreshStatus, status } from "./status.js";
 import { empty, toast } from "./ui.js";
 import { address, beginVisit, link, visitSignal } from "./visit.js";
 
-const PAGES = ["overview", "nodes", "enrol", "node", "faults", "alerts", "patterns", "statistics", "calibrate", "plan", "data", "feeds", "settings"];
-const TAB_OF = { overview: "", enrol: "nodes", node: "nodes", faults: "nodes", feeds: "data" };
+const PAGES = ["overview", "nodes", "enrol", "node", "faults", "alerts", "patterns", "statistics", "calibrate", "plan", "data", "feeds", "settings", "changes"];
+const TAB_OF = { overview: "", enrol: "nodes", node: "nodes", faults: "nodes", feeds: "data", changes: "settings" };
 const STATUS_EVERY_MS = 5000;
 
 const main = document.querySelector("main");

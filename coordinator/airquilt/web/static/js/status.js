@@ -2,10 +2,16 @@
 
 import { call, url } from "./api.js";
 import { fill, h } from "./dom.js";
-import { ago, sentence, setClock, when, zone } from "./format.js";
+import { ago, setClock, when, zone } from "./format.js";
+import { sentence } from "./messages.js";
 import { visitSignal } from "./visit.js";
 
 export let status;
+
+const ROLES = ["viewer", "editor", "admin"];
+
+/** It only decides which controls are shown. The coordinator checks every request itself. */
+export const may = (role) => ROLES.indexOf(status.role) >= ROLES.indexOf(role);
 
 export const onNewCycle = (work) => addEventListener("cycle", work, { signal: visitSignal() });
 
@@ -25,7 +31,7 @@ export async function refreshStatus() {
   setClock(status.timezone, status.time);
   const { cycle, open_alerts: open } = status;
   Object.assign(document.querySelector("#alert-count"), { textContent: open, hidden: !open });
-  document.querySelector("#freshness").textContent = `${freshness(cycle)} · ${zone}`;
+  document.querySelector("#freshness").textContent = [freshness(cycle), zone, (status.user || !may("admin")) && [status.user, status.role].filter(Boolean).join(",\u00a0")].filter(Boolean).join(" · ");
   showTrouble([
     cycle?.error && `The last analysis failed, so some results are older. ${sentence(cycle.error)}`,
     zone !== status.timezone && `This browser does not know the zone ${status.timezone}, so it shows times in UTC, though those that you type are in that zone. Update the browser, or choose another zone under Settings.`,

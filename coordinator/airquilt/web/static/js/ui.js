@@ -2,6 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { percent } from "./format.js";
+import { forThePage } from "./messages.js";
 import { inkOn } from "./scales.js";
 import { link, onLeave } from "./visit.js";
 
@@ -70,10 +71,11 @@ export function refill(element, ...content) {
   controls()[focused]?.focus({ preventScroll: true });
 }
 
-export function toast(text, tone = "") {
-  const element = h(`p.${tone}`, text);
+/** With `undo`, it has a button that calls that. */
+export function toast(text, tone = "", undo = null) {
+  const element = h(`p.${tone}`, forThePage(text), undo && button("Undo", () => element.remove() ?? undo(), "link"));
   fill(document.querySelector("#toasts"), element);
-  setTimeout(() => element.remove(), tone ? 2 * TOAST_MS : TOAST_MS);
+  setTimeout(() => element.remove(), tone || undo ? 2 * TOAST_MS : TOAST_MS);
 }
 
 /** Says what is at stake. Unless the user presses `action`, it throws an AbortError, which nothing shows. */
@@ -81,7 +83,7 @@ export async function confirm(title, atStake, action) {
   const unconfirmed = new DOMException("It was not confirmed.", "AbortError");
   if (document.querySelector("[role=alertdialog]")) throw unconfirmed; // A double click asks once.
   const [go, back] = [button(action, () => element.close("yes"), "danger"), button("Cancel", () => element.close())];
-  const element = h("dialog", { role: "alertdialog", ariaLabel: title }, h(".stack", h("h2", title), h("p", atStake), h(".row", go, back)));
+  const element = h("dialog", { role: "alertdialog", ariaLabel: title }, h(".stack", h("h2", title), h("p", forThePage(atStake)), h(".row", go, back)));
   back.autofocus = true; // So that a second Enter destroys nothing.
   document.body.append(element);
   element.showModal();

@@ -1,11 +1,12 @@
 // uPlot with the page's look: it fits its element, and has a tip under the pointer and a key.
 
 import { fill, h } from "../dom.js";
-import { DAY, number, when, zone } from "../format.js";
+import { DAY, HOUR, number, when, zone } from "../format.js";
 
 export const INK = { main: "#14706b", other: "#a9b4b7", second: "#c77700", dark: "#1d2a2e", bad: "#b3261e" };
 export const WASH = { main: "#14706b22", flagged: "#e8952f30", unconfirmed: "#2f7fe826", excluded: "#5b6a6f2b" };
 
+const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
 const FONT = `12px ${getComputedStyle(document.body).fontFamily}`;
 const AXIS = { stroke: "#5b6a6f", font: FONT, labelFont: FONT, ticks: { show: false }, grid: { stroke: "#edf0ef", width: 1 } };
 
@@ -13,20 +14,21 @@ const AXIS = { stroke: "#5b6a6f", font: FONT, labelFont: FONT, ticks: { show: fa
  * `lines` have {values, label, colour} and may have `width`, `dashed`, `dots`, `keyed: false`,
  * and `low` and `high` for a band. Times in `x` are milliseconds; with `xLabel`, x is a plain number, or a place in `xNames`.
  * `yWidth` is the least room for y labels, in characters, to line charts up.
- * `shades` have {from, to, colour, label}. `onselect(from, to)` lets the user drag over a period.
+ * `shades` have {from, to, colour, label}. `onselect(from, to)` lets the user drag over a period,
+ * and returns the one that is then selected. `selected` is one from the start.
  */
-export function plot({ x, lines, label, height = 260, shades = [], onselect, xLabel, xNames, yWidth = 3, format = number }) {
+export function plot({ x, lines, label, height = 260, shades = [], selected, onselect, xLabel, xNames, yWidth = 3, format = number }) {
   const [tip, canvas] = [h(".tip", { hidden: true }), h("div", { role: "img", ariaLabel: label, style: { height: `${height}px` } })];
   const element = h(".chart", canvas, tip, keyOf(lines, shades));
   const { data, series, bands } = laidOut(x, lines);
   const options = {
     height, series, bands, ms: 1, padding: [10, 20, 0, 0], legend: { show: false },
     tzDate: (time) => uPlot.tzDate(new Date(time), zone),
-    scales: { x: { time: !xLabel } },
+    scales: { x: xLabel ? { time: false } : { time: true, ...(x.length === 1 && { range: [x[0] - HOUR / 2, x[0] + HOUR / 2] }) } },
     cursor: { y: false, points: { show: false }, drag: { x: Boolean(onselect), setScale: false, dist: 4 } },
     axes: [
       xLabel
-        ? { ...AXIS, size: 28, label: xLabel, labelSize: 18, ...(xNames && { space: 34, values: (_, ticks) => ticks.map((tick) => xNames[tick]) }), incrs: x.every(Number.isInteger) ? [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3] : undefined }
+        ? { ...AXIS, size: 28, label: xLabel, labelSize: 18, ...(xNames && { space: 34, values: (_, ticks) => ticks.map((tick) => xNames[tick]) }), incrs: x.every(Number.isInteger) ? WHOLE_STEPS : undefined }
         : { ...AXIS, size: 28, space: 64, values: timeTicks },
       { ...AXIS, size: (_, labels) => 10 + 7 * Math.max(yWidth, ...(labels ?? []).map(({ length }) => length)), gap: 4, values: (_, ticks) => ticks.map((tick) => format(tick)) },
     ],
@@ -35,8 +37,9 @@ export function plot({ x, lines, label, height = 260, shades = [], onselect, xLa
       setCursor: [(chart) => showTip(chart, tip, x, lines, shades, xLabel, xNames, format)],
       setSelect: [(chart) => {
         const { left, width } = chart.select;
-        if (width) onselect(chart.posToVal(left, "x"), chart.posToVal(left + width, "x"));
+        if (width) showSelection(chart, selected = onselect(chart.posToVal(left, "x"), chart.posToVal(left + width, "x")));
       }],
+      draw: [(chart) => selected && showSelection(chart, selected)],
     },
   };
   let chart;
@@ -49,6 +52,11 @@ export function plot({ x, lines, label, height = 260, shades = [], onselect, xLa
   });
   resizing.observe(canvas);
   return element;
+}
+
+function showSelection(chart, { from, to } = { from: 0, to: 0 }) {
+  const [left, right] = [from, to].map((time) => Math.min(Math.max(chart.valToPos(time, "x"), 0), chart.over.clientWidth));
+  chart.setSelect({ left, top: 0, width: right - left, height: chart.over.clientHeight }, false);
 }
 
 function laidOut(x, lines) {

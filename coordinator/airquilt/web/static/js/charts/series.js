@@ -12,7 +12,7 @@ export function seriesChart(series, { forecast = [], ...options } = {}) {
   }
   const start = ms(series.from);
   const rowAt = new Map(forecast.map((row) => [ms(row.time), row]));
-  const follows = rowAt.size > 0 && ms(forecast[0].time) <= start + (raw.length + 1) * HOUR;
+  const follows = rowAt.size > 0 && raw.length > 1 && ms(forecast[0].time) <= start + (raw.length + 1) * HOUR;
   const length = follows ? Math.max(raw.length, (ms(forecast.at(-1).time) - start) / HOUR + 1) : raw.length;
   const x = Array.from({ length }, (_, at) => start + at * HOUR);
   const padded = (values) => x.map((_, at) => values[at] ?? null);

@@ -8,7 +8,7 @@ export function legend(scale, title) {
     detail && h("span", detail),
     h("span", label),
   ));
-  return h(".legend", { role: "group", ariaLabel: "Legend" }, title && h("div", title), h(".bands", bands));
+  return h(".legend", { role: "group", ariaLabel: "Legend" }, title && h("div", title), h(`.bands.${scale.bands.some(({ detail }) => detail) ? "named" : ""}`, bands));
 }
 
 /** `items` are [class of the sign, meaning]. */

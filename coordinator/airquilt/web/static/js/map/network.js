@@ -3,7 +3,7 @@
 import { call, url } from "../api.js";
 import { h } from "../dom.js";
 import { median } from "../format.js";
-import { status } from "../status.js";
+import { may, status } from "../status.js";
 import { onLeave } from "../visit.js";
 import { baseMap } from "./base.js";
 import { addSearch, offerTiles } from "./bearings.js";
@@ -20,7 +20,7 @@ export function networkMap(element) {
   if (status.streets) streets ??= call("GET", url("streets.geojson")).catch(() => forgetStreets() ?? NO_STREETS);
   const map = baseMap(element, status, streets ?? Promise.resolve(NO_STREETS));
   if (!element.matches(".small")) {
-    if (!status.streets && !status.tile_url) offerTiles(map);
+    if (!status.streets && !status.tile_url && may("admin")) offerTiles(map);
     streets?.then(({ names }) => names?.length && element.isConnected && addSearch(map, names));
   }
   // Leaflet may have a frame pending, which would fail on a map that has gone.

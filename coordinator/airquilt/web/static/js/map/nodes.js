@@ -5,6 +5,7 @@ import { inkOn } from "../scales.js";
 import { located, onMap } from "./network.js";
 
 const PIXELS_FOR_A_NUMBER = 7000; // With less of the map than this to each node in view, numbers would collide.
+const NUMBER_RADIUS = 12;
 const FONT = `600 10.5px ${getComputedStyle(document.body).fontFamily}`;
 
 const Dot = L.CircleMarker.extend({
@@ -18,6 +19,21 @@ const Dot = L.CircleMarker.extend({
 });
 
 const plain = ({ name }) => ({ colour: "#5b6a6f", label: name });
+
+/** The nodes that show their number. Of two that would overlap, the higher value does. */
+function withRoom(map, nodes, look) {
+  const [taken, found, side] = [new Map(), new Set(), 2 * NUMBER_RADIUS + 2];
+  const valued = nodes.map((node) => [node, look(node).value]).filter(([, value]) => Math.abs(value) < 999.5);
+  for (const [node] of valued.sort((a, b) => b[1] - a[1])) {
+    const point = map.project(onMap(map, node));
+    const { x, y } = point.divideBy(side).floor();
+    const around = [-1, 0, 1].flatMap((right) => [-1, 0, 1].flatMap((down) => taken.get(`${x + right} ${y + down}`) ?? []));
+    if (around.some((other) => other.distanceTo(point) < side)) continue;
+    taken.set(`${x} ${y}`, [...taken.get(`${x} ${y}`) ?? [], point]);
+    found.add(node);
+  }
+  return found;
+}
 
 /** Returns `draw(nodes, look)`, where `look(node)` gives {colour, value, label, unconfirmed}. With no colour, it is hollow. */
 export function nodeLayer(map, onclick) {
@@ -33,19 +49,20 @@ export function nodeLayer(map, onclick) {
     const size = room > 2000 ? 6.5 : room > 200 ? 4 : 2;
     map.getContainer().classList.toggle("crowded", size === 2);
     dots = new Map();
-    const doubted = [];
+    const inFront = [];
+    const numbered = room > PIXELS_FOR_A_NUMBER ? withRoom(map, located(nodes), look) : new Set();
     for (const node of located(nodes)) {
       const { colour, value, label, unconfirmed } = look(node);
-      const text = room > PIXELS_FOR_A_NUMBER && Math.abs(value) < 999.5 ? String(Math.round(value)) : "";
+      const text = numbered.has(node) ? String(Math.round(value)) : "";
       const dot = before.get(node.name) ?? new Dot(onMap(map, node), { renderer, bubblingMouseEvents: !onclick }).addTo(group);
       dots.set(node.name, dot.setLatLng(onMap(map, node)).setStyle({
-        node, label, text, radius: text ? 12 : colour ? size : 0.7 * size, weight: size / 3.5,
+        node, label, text, radius: text ? NUMBER_RADIUS : colour ? size : 0.7 * size, weight: size / 3.5,
         color: unconfirmed ? "#1d2a2e" : colour ? "#fff" : "#8b979a", dashArray: unconfirmed ? "3 3" : null,
         fillColor: colour ?? "#fff", fillOpacity: 1,
       }));
-      if (unconfirmed) doubted.push(dot);
+      if (unconfirmed || text) inFront.push(dot);
     }
-    for (const dot of doubted) dot.bringToFront();
+    for (const dot of inFront.sort((a, b) => a.options.radius - b.options.radius)) dot.bringToFront();
     for (const [name, dot] of before) if (!dots.has(name)) group.removeLayer(dot);
   }
 

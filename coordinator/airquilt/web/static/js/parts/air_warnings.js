@@ -8,7 +8,7 @@ const MOST_LISTED = 200;
 const TONES = { hit: "good", "false alarm": "warn", missed: "bad" };
 
 const SAID = [
-  ["Day", ({ day }) => day],
+  ["Day", ({ day }) => day, "nowrap"],
   ["Pollutant", ({ quantity }) => quantityName(quantity)],
   ["Chance", ({ chance, warned }) => (warned ? badge(percent(chance), "warn") : percent(chance)), "number"],
   ["Limit", ({ limit }) => amount(limit, "ug/m3"), "number"],
@@ -25,8 +25,8 @@ export async function warningsCard() {
   const notable = days.filter(({ outcome }) => outcome in TONES).slice(0, MOST_LISTED);
   return card(
     "The day ahead",
-    quiet(`The day's mean at the worst tenth of the sites, against the daily limits of ${days[0].limits}. A chance of 50% raises an alert.`),
-    table(SAID, days.filter(({ day }) => day === days[0].day)),
+    quiet(`The mean of ${days[0].day} at the worst tenth of the sites, against the daily limits of ${days[0].limits}. A chance of 50% raises an alert.`),
+    table(SAID.slice(1), days.filter(({ day }) => day === days[0].day)),
     notable.length > 0 && more(
       `The record: ${hit} of ${count(hit + missed, "exceedance")} warned of, and ${count(wrong, "false alarm")}`,
       table([...SAID, ...CAME], notable),

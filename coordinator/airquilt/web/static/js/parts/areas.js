@@ -6,6 +6,7 @@ import { fill, h } from "../dom.js";
 import { amount, capital, count, number, percent, quantityName, unit } from "../format.js";
 import { dialog, field, file, text } from "../forms.js";
 import { askedPeriod } from "../period.js";
+import { may } from "../status.js";
 import { button, card, confirm, confirming, empty, more, notice, quiet, segments, table, toast } from "../ui.js";
 import { redraw } from "../visit.js";
 import { ranged } from "./figures.js";
@@ -15,8 +16,8 @@ const FORMATS = "Districts are GeoJSON outlines with a name and a population. Pl
 
 export async function areasPart(place, { limits, quantity }, choose) {
   const areas = await get("areas");
-  const add = button("Add districts or places", askForFile, areas.length ? "" : "primary");
-  if (!areas.length) return fill(place, empty("No districts or places yet", FORMATS, add));
+  const add = may("editor") && button("Add districts or places", askForFile, areas.length ? "" : "primary");
+  if (!areas.length) return fill(place, empty("No districts or places yet", add ? FORMATS : "An editor can add them here.", add));
   const results = h(".stack");
   fill(place, results, listCard(areas, add));
   const found = await answerOrWhyNot(results, "areas/exposure", { ...askedPeriod(), limits });
@@ -59,12 +60,12 @@ function listCard(areas, add) {
   const districts = areas.filter(({ kind }) => kind === "district").length;
   return card(
     null,
-    h(".row.spread", h("h2", `${count(districts, "district")} and ${count(areas.length - districts, "place")}`), h(".row", add, button("Remove all", removeAll, "danger"))),
+    h(".row.spread", h("h2", `${count(districts, "district")} and ${count(areas.length - districts, "place")}`), add && h(".row", add, button("Remove all", removeAll, "danger"))),
     more("Show them", table([
       ["Name", ({ name }) => name, "name"],
       ["Kind", ({ kind, category }) => capital(category || kind)],
       ["People", ({ population }) => number(population), "number"],
-      ["", ({ name }) => button("Remove", () => remove(name), "link"), "number"],
+      ["", ({ name }) => add && button("Remove", () => remove(name), "link"), "number"],
     ], areas.slice(0, MOST_ROWS)), areas.length > MOST_ROWS && quiet(`These are the first ${MOST_ROWS}.`)),
   );
 }

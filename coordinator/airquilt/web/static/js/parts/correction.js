@@ -3,6 +3,7 @@
 import { INK, plot } from "../charts/plot.js";
 import { fill, h } from "../dom.js";
 import { DAY, HOUR, amount, count, ms, quantityName, unit } from "../format.js";
+import { may } from "../status.js";
 import { badge, button, card, more, nodeLink, notice, quiet, segments, table } from "../ui.js";
 import { basisBadge } from "./basis.js";
 
@@ -24,8 +25,8 @@ export function correctionCard(found, onswitch) {
     "section.card",
     h(".row.spread", h("h2", "The network's correction"), h(
       ".row",
-      formula && button(`Turn the PurpleAir formula ${found.purpleair_formula ? "off" : "on"}`, () => onswitch("purpleair_formula", !found.purpleair_formula)),
-      (!on || compared.length > 0) && button(`Turn it ${on ? "off" : "on"}`, () => onswitch("network_correction", !on), on ? "" : "primary"),
+      may("admin") && formula && button(`Turn the PurpleAir formula ${found.purpleair_formula ? "off" : "on"}`, () => onswitch("purpleair_formula", !found.purpleair_formula)),
+      may("admin") && (!on || compared.length > 0) && button(`Turn it ${on ? "off" : "on"}`, () => onswitch("network_correction", !on), on ? "" : "primary"),
     )),
     !on && notice("It is turned off. The figures show what it would do.", "warn"),
     found.advice && notice(`Some sensors are uncorrected, and low-cost sensors can read half or twice the truth. ${found.advice}`, "warn"),
@@ -98,6 +99,6 @@ export function driftCard(drifted, onchoose) {
     quiet("These read unlike nearby sensors of their model, last week and at the start of the last 30 days. It may be drift, or the place itself; a fortnight beside a reference will tell."),
     rows(drifted.slice(0, FEW_DRIFTED)),
     drifted.length > FEW_DRIFTED && more(`${drifted.length - FEW_DRIFTED} more`, rows(drifted.slice(FEW_DRIFTED))),
-    h(".row", button("Choose these for a co-location", () => onchoose([...new Set(drifted.map(({ node }) => node))]))),
+    may("editor") && h(".row", button("Choose these for a co-location", () => onchoose([...new Set(drifted.map(({ node }) => node))]))),
   );
 }

@@ -2,8 +2,9 @@
 
 import { get, patch, post } from "../api.js";
 import { h } from "../dom.js";
-import { ago, count, duration, number, quantityName, sentence, unit, when } from "../format.js";
+import { ago, capital, count, duration, number, quantityName, unit, when } from "../format.js";
 import { dialog, field, select, text } from "../forms.js";
+import { may } from "../status.js";
 import { badge, button, card, facts, more, notice, quiet, refill, table, toast } from "../ui.js";
 import { every, redraw } from "../visit.js";
 
@@ -49,7 +50,7 @@ const mapFields = (device) => dialog(`The fields of ${device.node}`, [
 
 const changeId = (device, kind) => dialog(`The id of ${device.node}`, [
   quiet("Only messages with this id are taken from now on. Its readings stay."),
-  field(sentence(kind.device_id || "topic or id").slice(0, -1), text("device_id", { required: true, maxLength: 200 }), device.device_id && `Now: ${device.device_id}`),
+  field(capital(kind.device_id || "topic or id"), text("device_id", { required: true, maxLength: 200 }), device.device_id && `Now: ${device.device_id}`),
 ], "Save", async (values) => {
   await patch("device", { node: device.node, ...values });
   redraw();
@@ -69,11 +70,11 @@ const troubles = (device) => [
 /** `setup` is for a node with no reading yet, and `messages` for any. Both keep themselves up to date. */
 export async function deviceCards(node) {
   const asked = { node: node.name };
-  let [device, kinds, setup] = await Promise.all([get("device", asked), get("devices/kinds"), node.state !== "revoked" && get("device/setup", asked)]);
+  let [device, kinds, setup] = await Promise.all([get("device", asked), get("devices/kinds"), node.state !== "revoked" && may("admin") && get("device/setup", asked)]);
   const kind = kinds.find((each) => each.kind === device.kind);
   const [waiting, summary, last, kept] = [h(".stack.tight"), h(".stack"), h("div"), h(".stack")];
-  const messages = card("Its messages", summary, more("Its last message", last), more("Messages that could not be read", kept));
-  const idButton = () => kind.publishes && device.kind !== "smartcitizen" && button("Its id", () => changeId(device, kind));
+  const messages = card("Its messages", summary, may("admin") && more("Its last message", last), more("Messages that could not be read", kept));
+  const idButton = () => may("admin") && kind.publishes && device.kind !== "smartcitizen" && button("Its id", () => changeId(device, kind));
   const isNew = !node.quantities.length;
 
   function draw() {
@@ -92,10 +93,10 @@ export async function deviceCards(node) {
         ["Pace", `About every ${duration(1000 * device.pace_s)}${device.pace_assumed ? ", assumed until it shows its own" : ""}`],
         ["Messages", [number(device.messages), device.unreadable > 0 && [" ", badge(`${number(device.unreadable)} unreadable`, "warn")]]],
       ]),
-      !isNew && h(".row", device.mapped && button("Say what its fields are", () => mapFields(device), unmapped ? "primary" : ""), idButton()),
+      !isNew && h(".row", may("admin") && device.mapped && button("Say what its fields are", () => mapFields(device), unmapped ? "primary" : ""), idButton()),
     );
     refill(last, h("code.lines.message", pretty(device.last_message ?? "")));
-    refill(kept, device.kept.map(({ time, problem, body }) => h(".stack.tight", quiet(`${when(time)}: ${problem}.`), h("code.lines.message", body))));
+    refill(kept, device.kept.map(({ time, problem, body }) => h(".stack.tight", quiet(`${when(time)}: ${problem}.`), body && h("code.lines.message", body))));
     kept.parentElement.parentElement.hidden = !device.kept.length;
     messages.hidden = !device.messages;
   }

@@ -2,10 +2,11 @@
 
 import { get, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { count, sentence } from "../format.js";
+import { count } from "../format.js";
 import { check, field, form, numeric, text, valuesOf } from "../forms.js";
 import { networkMap, positionPicker, showAll } from "../map/network.js";
 import { nodeLayer } from "../map/nodes.js";
+import { sentence } from "../messages.js";
 import { status } from "../status.js";
 import { button, card, chooser, confirming, more, notice, quiet, toast } from "../ui.js";
 import { go, redraw } from "../visit.js";

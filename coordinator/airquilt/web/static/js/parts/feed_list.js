@@ -2,8 +2,10 @@
 
 import { post } from "../api.js";
 import { h } from "../dom.js";
-import { capital, count, sentence, when } from "../format.js";
+import { capital, count, when } from "../format.js";
 import { check, dialog } from "../forms.js";
+import { sentence } from "../messages.js";
+import { may } from "../status.js";
 import { badge, button, card, confirming, notice, quiet, toast } from "../ui.js";
 import { redraw } from "../visit.js";
 
@@ -40,7 +42,7 @@ function item(feed) {
       feed.problem && notice(sentence(feed.problem), feed.state === "down" ? "bad" : ""),
       quiet(outLink(feed.link, feed.credit), `. ${feed.terms}`),
     ),
-    Object.assign(button("Remove", () => askToRemove(feed)), { ariaLabel: `Remove ${feed.title}` }),
+    may("admin") && Object.assign(button("Remove", () => askToRemove(feed)), { ariaLabel: `Remove ${feed.title}` }),
   );
 }
 

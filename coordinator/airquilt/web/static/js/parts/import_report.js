@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { capital, count, number, period, quantityName, unit, when } from "../format.js";
 import { select } from "../forms.js";
+import { forThePage } from "../messages.js";
 import { notice, quiet, table } from "../ui.js";
 
 const ROLES = {
@@ -28,7 +29,8 @@ export const CONTROLS = {
   short_rows: "Rows that lack cells", encoding: "Text encoding", revise: "Replace earlier values",
 };
 
-function asked({ problem, option, hint }) {
+function asked({ problem: said, option, hint }) {
+  const problem = forThePage(said);
   if (option === "columns") return `${problem.replace(/\. If [^.]*$/, "")}. Correct the columns below.`;
   return option ? `${problem}${/\. If [^.]*$/.test(problem) ? ", use" : ". Use"} “${CONTROLS[option]}” ${hint.replace(/^(?!with |in |to |only )/, "with ")}.` : `${problem}.`;
 }
@@ -53,7 +55,7 @@ export function described(found) {
       ["Largest changes", (row) => `${quantityName(row.quantity)} at ${row.station}, ${when(row.time)}`],
       ["Was", (row) => row.old, "number"], [found.preview ? "Would be" : "Is", (row) => row.new, "number"],
     ], found.largest_changes),
-    found.notes.map((note) => quiet(note)),
+    found.notes.map((note) => quiet(forThePage(note))),
   ];
 }
 

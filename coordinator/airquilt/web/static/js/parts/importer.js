@@ -5,7 +5,7 @@ import { fill, h } from "../dom.js";
 import { count, when } from "../format.js";
 import { check, field, file, form, numeric, select, text, valuesOf } from "../forms.js";
 import { follow, followUpload, resume } from "../jobs.js";
-import { refreshStatus } from "../status.js";
+import { may, refreshStatus } from "../status.js";
 import { button, card, confirm, more, quiet, toast } from "../ui.js";
 import { columnRoles, CONTROLS, described } from "./import_report.js";
 
@@ -84,7 +84,7 @@ export async function importCard() {
     const list = (some) => h("ul.list", some.map((row) => h(
       "li.ranked.plain",
       h("div", h("h3", row.file), quiet(`Import ${row.number}, ${when(row.imported)}: ${contents(row)}.`)),
-      button("Undo", () => undo(row)),
+      may("admin") && button("Undo", () => undo(row)),
     )));
     fill(history, rows.length > 0 && card("Earlier imports", list(rows.slice(0, MOST_LISTED)), rows.length > MOST_LISTED && more("Older", list(rows.slice(MOST_LISTED)))));
   }
@@ -102,6 +102,7 @@ export async function importCard() {
     fill(report);
   });
   await drawHistory();
+  if (!may("admin")) return history;
   resume(progress, "import", ({ result }) => fill(report, described(result)) && changed());
   resume(progress, "undo import", undone);
   return [card("Import", quiet("Tables of your own or publishers' exports, as CSV, Excel, Parquet or zip. You see a preview before anything is stored."), chooser, progress, report), history];

@@ -2,8 +2,9 @@
 
 import { get, patch, post } from "../api.js";
 import { h } from "../dom.js";
-import { count, inputTime, quantityName } from "../format.js";
+import { count, inputTime, now, quantityName } from "../format.js";
 import { check, dialog, field, numeric, select, text, time } from "../forms.js";
+import { may } from "../status.js";
 import { button, confirming, quiet, toast } from "../ui.js";
 import { go, link, redraw, remember } from "../visit.js";
 import { placeFields, referenceCheck } from "./place.js";
@@ -106,13 +107,13 @@ const revoke = confirmed("Revoke", "node/revoke", "Its key stops working at once
 const rekey = confirmed("Give a new key", "node/rekey", "Any old key stops working, so the node must be set up again.", "It has a new key. Set it up with that.");
 
 export function mainActions(node) {
-  return [button("Note", () => note(node)), button("Move", () => move(node)), node.site && button("Swap", () => swap(node))];
+  return may("admin") && [button("Note", () => note(node)), button("Move", () => move(node)), node.site && button("Swap", () => swap(node))];
 }
 
 export function otherActions(node) {
   const keyed = node.source !== "feed" && !["imported", "revoked"].includes(node.state);
   const isAgent = keyed && node.source === "agent";
-  return h(
+  return may("admin") && h(
     ".row",
     isAgent && fileButton(node.name),
     isAgent && button("Interval", () => interval(node)),
@@ -132,7 +133,7 @@ export function judge(action, { node, quantities, from, to }) {
     : ["Restore", "These readings are used, whatever was flagged."];
   dialog(`${verb} a period of ${node}`, [
     quiet(about),
-    h(".fields", field("From", time("from", from, { required: true })), field("To", time("to", to), "If empty, until further notice.")),
+    h(".fields", field("From", time("from", from, { required: true, max: inputTime(now()) })), field("To", time("to", to), "If empty, until further notice.")),
     quantities.length > 0 && check(`Only ${quantities.map(quantityName).join(", ")}`, "only", true),
     field("Why", text("note", { maxLength: 2000 })),
   ], verb, async ({ only, ...values }) => {

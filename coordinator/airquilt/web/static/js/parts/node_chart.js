@@ -3,15 +3,19 @@
 import { get } from "../api.js";
 import { seriesChart } from "../charts/series.js";
 import { fill, h } from "../dom.js";
-import { HOUR, iso, period, quantityName, sentence, unit } from "../format.js";
+import { HOUR, iso, ms, period, quantityName, unit } from "../format.js";
+import { sentence } from "../messages.js";
 import { periodByItsEnds, periodControl } from "../period.js";
-import { button, notice, quiet } from "../ui.js";
+import { may } from "../status.js";
+import { button, notice, quiet, refill } from "../ui.js";
 import { goToPeriod, latestOnly, remember } from "../visit.js";
 import { judge } from "./node_actions.js";
 
 /** It shows `view.quantity`, in the period of the address. Returns the element and `show(changes)`. */
 export function nodeChart(node, view, onforecast) {
   const [title, chart, selection] = [h("h2"), h("div"), h(".row.spread")];
+  let chosen; // It outlasts a new cycle, and a change of quantity.
+  const drawn = () => chosen && { from: chosen.from - HOUR / 2, to: chosen.to - HOUR / 2 };
   const load = () => Promise.all([
     get("node/series", { node: node.name, quantity: view.quantity, ...periodByItsEnds() }),
     node.site ? get("forecasts", { site: node.site, quantity: view.quantity }) : [],
@@ -19,8 +23,8 @@ export function nodeChart(node, view, onforecast) {
   const reload = latestOnly(load, ([series, rows]) => {
     const forecast = rows.filter((row) => row.node === node.name);
     fill(title, quantityName(series.quantity), series.unit && h("span.quiet", ` ${unit(series.unit)}`));
-    fill(chart, seriesChart(series, { forecast, height: 300, onselect }));
-    offer(quiet("Drag over a period to zoom in on it, or to exclude it."));
+    fill(chart, seriesChart(series, { forecast, height: 300, onselect, selected: drawn() }));
+    offer();
     onforecast(forecast);
   });
 
@@ -34,17 +38,19 @@ export function nodeChart(node, view, onforecast) {
   }
 
   function onselect(left, right) {
-    const [from, to] = [Math.round(left / HOUR) * HOUR, (Math.round(right / HOUR) + 1) * HOUR];
-    offer(h("strong", period(from, to)), { from, to });
+    const [from, to] = [Math.round(left / HOUR) * HOUR, Math.min((Math.round(right / HOUR) + 1) * HOUR, ms(node.hours_to))];
+    chosen = from < to ? { from, to } : undefined;
+    offer(!chosen && "Those hours have no readings yet.");
+    return drawn();
   }
 
-  function offer(about, chosen) {
+  function offer(hint) {
+    const about = chosen ? h("strong", period(chosen.from, chosen.to)) : quiet(hint || `Drag over a period to zoom in on it${may("editor") ? ", or to exclude it" : ""}.`);
     const what = { node: node.name, quantities: view.quantity === "aqi" ? [] : [view.quantity], ...chosen };
-    fill(selection, about, h(
+    refill(selection, about, h(
       ".row",
       chosen && button("Zoom in", () => goToPeriod({ from: iso(chosen.from), to: iso(chosen.to) })),
-      button("Exclude", () => judge("exclude", what)),
-      button("Restore", () => judge("restore", what)),
+      may("editor") && [button("Exclude", () => judge("exclude", what)), button("Restore", () => judge("restore", what))],
     ));
   }
 

@@ -2,7 +2,8 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { amount, number, percent, sentence } from "../format.js";
+import { amount, number, percent } from "../format.js";
+import { sentence } from "../messages.js";
 import { status, waitingFor } from "../status.js";
 import { quiet, table } from "../ui.js";
 

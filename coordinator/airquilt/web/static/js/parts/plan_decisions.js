@@ -4,6 +4,7 @@ import { post } from "../api.js";
 import { h } from "../dom.js";
 import { capital, when } from "../format.js";
 import { dialog, field, text } from "../forms.js";
+import { may } from "../status.js";
 import { badge, button, quiet, toast } from "../ui.js";
 import { named } from "./plan_results.js";
 
@@ -13,7 +14,7 @@ const STATES = [
 ];
 
 /** Returns the buttons for a site. `ondecide` is called once the decision is stored. */
-export const decisionButtons = (ondecide) => (place) => STATES.map(([state, label, about]) => button(label, () => dialog(
+export const decisionButtons = (ondecide) => (place) => may("editor") && STATES.map(([state, label, about]) => button(label, () => dialog(
   `Mark ${named(place)} as ${state}`,
   [quiet(about), field("Note", text("note", { maxLength: 500 }))],
   `Mark as ${state}`,
@@ -43,7 +44,7 @@ export function decisionsCard(decisions, onundo) {
         quiet(decision.outcome),
         decision.note && quiet(decision.note),
       ),
-      button("Undo", () => undo(decision.site), "link"),
+      may("editor") && button("Undo", () => undo(decision.site), "link"),
     ))),
   );
 }

@@ -3,7 +3,9 @@
 import { download, post } from "../api.js";
 import { INK, plot } from "../charts/plot.js";
 import { h } from "../dom.js";
-import { count, distance, percent, position, quantityName, sentence } from "../format.js";
+import { count, distance, percent, position, quantityName } from "../format.js";
+import { sentence } from "../messages.js";
+import { may } from "../status.js";
 import { badge, button, card, more, nodeLink, notice, quiet, toast } from "../ui.js";
 import { link } from "../visit.js";
 
@@ -19,7 +21,7 @@ export const GOALS = {
 
 export const named = (site) => (/^[\d.]+[NS] [\d.]+[EW]$/.test(site.site) ? position(site) : site.site);
 const money = (cost) => cost.toLocaleString("en");
-const enrolLink = ({ lat, lon }) => h("a", { href: link("enrol", { lat, lon }), title: "Enrol a node here" }, "Enrol");
+const enrolLink = ({ lat, lon }) => may("admin") && h("a", { href: link("enrol", { lat, lon }), title: "Enrol a node here" }, "Enrol");
 
 /** `actions(site)` gives the buttons of an advised site, or of one that would do as well. */
 function siteList({ sites, moves, details = {} }, look = "", actions = () => []) {

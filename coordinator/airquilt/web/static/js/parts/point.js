@@ -3,11 +3,12 @@
 import { INK, plot } from "../charts/plot.js";
 import { h } from "../dom.js";
 import { ms, number, position, quantityName, unit, when } from "../format.js";
-import { bars, button, notice, quiet } from "../ui.js";
+import { airScale } from "../scales.js";
+import { badge, bars, button, notice, quiet } from "../ui.js";
 
 const WORTH_SHOWING = 0.02;
 
-export function pointCard(place, point, time, onclose) {
+export function pointCard(place, point, { time, standard }, onclose) {
   const [at, now] = [time, point.now].map((each) => point.times.indexOf(each));
   const head = h(".row.spread", h("h2", `${quantityName(point.quantity)} at ${position(place)}`), button("Close", onclose, "link"));
   if (point.mean.every((value) => value == null)) {
@@ -23,7 +24,8 @@ export function pointCard(place, point, time, onclose) {
     "section.card",
     head,
     h("div",
-      h("p.figure", number(point.mean[at]), h("small", ` ${unit(point.unit)}`)),
+      h(".row", h("p.figure", number(point.mean[at]), h("small", ` ${unit(point.unit)}`)), at > now && badge("Forecast", "warn")),
+      point.leading?.[at] && h("p", `${airScale(standard).bandOf(point.mean[at]).label}, mostly from ${quantityName(point.leading[at])}.`),
       quiet(`Nine times in ten between ${number(point.low[at])} and ${number(point.high[at])}, ${when(time, "hour")}.`)),
     point.unconfirmed[at] && notice("This rests on a reading that is unconfirmed. It may be a local event or a fault.", "warn"),
     chances.length > 1 && bars(chances),

@@ -3,10 +3,12 @@
 import { remove } from "../api.js";
 import { h } from "../dom.js";
 import { capital, period, quantityName, when } from "../format.js";
+import { forThePage } from "../messages.js";
+import { may } from "../status.js";
 import { badge, button, nodeLink, quiet, toast } from "../ui.js";
 import { redraw } from "../visit.js";
 
-const undo = (path) => button("Undo", async () => {
+const undo = (path) => may("editor") && button("Undo", async () => {
   await remove(path);
   toast("It is undone.");
   redraw();
@@ -28,6 +30,6 @@ function reach({ since, until, replaced_by: later, in_force: inForce, undone }) 
 
 export const calibrationList = (calibrations) => h("ul.list", calibrations.toReversed().map((record) => item(
   [`${record.id}. ${quantityName(record.quantity)} of `, nodeLink(record.node, { quantity: record.quantity })],
-  [record.summary.replace(/\.?$/, "."), record.on_top_of && `It goes on top of calibration ${record.on_top_of}.`, `Applied ${when(record.made)}.`, reach(record)].filter(Boolean).join(" "),
+  [forThePage(record.summary).replace(/\.?$/, "."), record.on_top_of && `It goes on top of calibration ${record.on_top_of}.`, `Applied ${when(record.made)}.`, reach(record)].filter(Boolean).join(" "),
   record.in_force ? undo(`calibrations/${record.id}`) : badge(record.undone ? "Undone" : "Replaced"),
 )));

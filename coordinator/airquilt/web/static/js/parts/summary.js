@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { DAY, HOUR, ago, count, median, ms, now, quantityName, when } from "../format.js";
 import { airScale } from "../scales.js";
-import { status, waitingFor } from "../status.js";
+import { may, status, waitingFor } from "../status.js";
 import { card, chip, nodeLink, notice, quiet } from "../ui.js";
 import { link } from "../visit.js";
 import { basisBadge } from "./basis.js";
@@ -21,12 +21,14 @@ export function airCard(nodes) {
   const [scale, typical] = [airScale(status.standard), median(outdoor.map(({ aqi }) => aqi))];
   const worst = outdoor.reduce((most, node) => (node.aqi > most.aqi ? node : most));
   const raw = outdoor.filter(({ aqi_basis: basis }) => basis === "uncorrected").length;
+  const lacking = outdoor.filter(({ aqi_lacks: lacks }) => lacks.length);
   const age = now() - ms(worst.aqi_time);
   return h(
     "section.card",
     h(".row.spread", h("h2", age > STALE ? "The latest air" : "The air now"), quiet(when(worst.aqi_time, age > DAY ? undefined : "hour"))),
     h(".lead", chip(typical, scale, "large"), h("div", h("strong", scale.bandOf(typical).label), quiet(`The median AQI of ${count(outdoor.length, "site")}`))),
     h("p", `Highest: ${worst.aqi} at `, nodeLink(worst.name), worst.dominant && `, from ${quantityName(worst.dominant)}`, ". ", worst.aqi_unconfirmed && unconfirmedBadge()),
+    lacking.length > 0 && quiet(`At ${count(lacking.length, "site")}, the AQI leaves out a pollutant that has too few recent hours.`),
     raw > 0 && h("p", basisBadge("uncorrected"), ` at ${raw === outdoor.length ? "all sites" : count(raw, "site")}. `, h("a", { href: link("calibrate") }, "What a reference would give")),
     age > STALE && notice(`That was ${ago(worst.aqi_time)}.`, "warn"),
   );
@@ -50,6 +52,6 @@ export function networkCard(nodes, advice) {
     "The network",
     h(".row", states.map(([state, { length }]) => h("a.button", { href: link("nodes", { state }) }, `${length.toLocaleString("en")} ${state}`))),
     added.length > 0 && quiet(h("a", { href: link("plan") }, `${count(added.length, "new site")} advised`), ", numbered on the map."),
-    !status.streets && !status.tile_url && quiet("The map has no streets yet. ", h("a", { href: link("data") }, "Add them"), " from OpenStreetMap."),
+    may("admin") && !status.streets && !status.tile_url && quiet("The map has no streets yet. ", h("a", { href: link("data") }, "Add them"), " from OpenStreetMap."),
   );
 }

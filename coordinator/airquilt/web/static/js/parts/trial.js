@@ -2,7 +2,8 @@
 
 import { INK, plot } from "../charts/plot.js";
 import { h } from "../dom.js";
-import { HOUR, amount, ms, number, period, quantityName, sentence, unit } from "../format.js";
+import { HOUR, amount, ms, number, period, quantityName, unit } from "../format.js";
+import { sentence } from "../messages.js";
 import { badge, button, more, notice, quiet, table } from "../ui.js";
 
 const evidence = (trial) => [overlay(trial), h(".columns", scatter(trial), figures(trial))];

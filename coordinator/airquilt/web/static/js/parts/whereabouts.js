@@ -4,12 +4,13 @@ import { get, post, remove } from "../api.js";
 import { fill, h } from "../dom.js";
 import { inputTime, period, position, when } from "../format.js";
 import { dialog, field, time } from "../forms.js";
+import { may } from "../status.js";
 import { button, card, more, quiet, toast } from "../ui.js";
 import { redraw } from "../visit.js";
 
 const MOST_LISTED = 3;
 
-const item = (content, ...actions) => h("li.ranked.plain", h("div", content), h(".stack.tight", actions));
+const item = (content, ...actions) => h("li.ranked.plain", h("div", content), may("admin") && h(".stack.tight", actions));
 
 function redate(node, title, was) {
   dialog(title, field("When", time("at", was, { required: true }), "Its readings follow, and so does the other node of a swap."), "Save", async ({ at }) => {

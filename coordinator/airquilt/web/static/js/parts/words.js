@@ -1,7 +1,8 @@
 // What the page calls states and causes.
 
 import { h } from "../dom.js";
-import { capital, duration } from "../format.js";
+import { capital, duration, quantityName } from "../format.js";
+import { forThePage } from "../messages.js";
 import { badge } from "../ui.js";
 
 const CLOCK_SLACK_S = 120;
@@ -18,11 +19,12 @@ const CAUSES = {
 
 export const stateBadge = (state) => badge(capital(state), STATE_TONES[state]);
 export const unconfirmedBadge = () => h("span.badge.warn", { title: "Higher than the neighbours explain. It may be a local event or a fault." }, "Unconfirmed");
+export const lacksBadge = ({ aqi_lacks: lacks }) => h("span.badge.wraps", `Without ${lacks.map(quantityName).join(", ")}`);
 export const alertTitle = ({ cause, node }) => [CAUSES[cause] ?? capital(cause), node].filter(Boolean).join(" · ");
 
-/** A message is written for the command line too. The page lists faults itself, and sets other commands as code. */
+/** A command that has no control on the page is set as code. */
 export function alertText({ message }) {
-  const pieces = message.replace("; `airquilt faults` lists them", "").split(/`(airquilt[^`]*)`/);
+  const pieces = forThePage(message).split(/`(airquilt[^`]*)`/);
   return pieces.map((piece, at) => (at % 2 ? h("code", piece) : piece));
 }
 

@@ -1,16 +1,19 @@
 // Triage: the list on one side, and the chosen alert with its evidence on the other.
 
-import { get, post } from "../api.js";
+import { get, post, remove } from "../api.js";
 import { seriesChart } from "../charts/series.js";
 import { fill, h } from "../dom.js";
-import { DAY, ago, capital, iso, ms, now, period, quantityName, sentence, unit, when } from "../format.js";
+import { DAY, ago, capital, inOrder, iso, ms, now, period, quantityName, unit, when } from "../format.js";
+import { sentence } from "../messages.js";
 import { warningsCard } from "../parts/air_warnings.js";
 import { judge } from "../parts/node_actions.js";
 import { alertText, alertTitle } from "../parts/words.js";
+import { may } from "../status.js";
 import { badge, button, chooser, empty, heading, nodeLink, quiet, refill, segments, toast } from "../ui.js";
 import { every, latestOnly, link, remember } from "../visit.js";
 
 const REFRESH_S = 15;
+const SECOND_CLICK_MS = 700;
 const MOST_LISTED = 300;
 const MOST_CHARTS = 3;
 const LONGEST_CHART = 60 * DAY;
@@ -22,10 +25,12 @@ const NOTHING = {
   closed: ["None yet", "An alert closes by itself once its cause is gone."],
 };
 
+const tabOf = (alert) => Object.keys(TABS).find((name) => TABS[name].includes(alert?.state)) ?? "open";
+
 export default async function alertsPage(root, asked) {
   let alerts = await get("alerts");
   let chosen = alerts.find(({ id }) => id === Number(asked.id));
-  let tab = Object.keys(TABS).find((name) => TABS[name].includes(chosen?.state)) ?? "open";
+  let tab = tabOf(chosen);
   const [tabs, body, list, words, charts] = [h("div"), h(".stack"), h("section.card.flush"), h(".stack"), h(".stack")];
   const both = h(".with-side.left", list, h("section.card", { ariaLabel: "The chosen alert" }, words, charts));
   const inTab = (name) => alerts.filter(({ state }) => TABS[name].includes(state));
@@ -34,6 +39,7 @@ export default async function alertsPage(root, asked) {
     (found) => fill(charts, found),
   );
   let charted;
+  let busy = false;
 
   async function draw() {
     const shown = inTab(tab).slice(0, MOST_LISTED);
@@ -54,14 +60,32 @@ export default async function alertsPage(root, asked) {
       return draw();
     }));
     list.firstChild.scrollTop = scrolled;
-    refill(words, details(chosen, refresh));
+    refill(words, details(chosen, refresh, once));
+    markBusy();
     if (charted === `${chosen.id} ${chosen.updated}`) return null;
     charted = `${chosen.id} ${chosen.updated}`;
     return drawEvidence(chosen);
   }
 
-  async function refresh() {
+  function markBusy() {
+    for (const each of words.querySelectorAll("button")) each.ariaDisabled = busy ? "true" : null;
+  }
+
+  /** The next alert moves under the pointer and the focus, so a second click or Enter must not reach it. */
+  async function once(work) {
+    if (busy) return;
+    busy = true;
+    markBusy();
+    await work().finally(() => setTimeout(() => {
+      busy = false;
+      markBusy();
+    }, SECOND_CLICK_MS));
+  }
+
+  /** It turns to the alert that is `wanted`, if one is. */
+  async function refresh(wanted) {
     alerts = await get("alerts");
+    if (wanted) [chosen, tab] = [wanted, tabOf(alerts.find(({ id }) => id === wanted.id))];
     await draw();
   }
 
@@ -76,16 +100,17 @@ const summary = (alert) => [
   h("span.quiet.clamped", alertText(alert)),
 ];
 
-function details(alert, refresh) {
+function details(alert, refresh, once) {
   const { id, node, state, evidence: { quantities = [], kinds = [], clues } } = alert;
-  const act = (label, path, body, message, look) => button(label, async ({ detail: clicks }) => {
-    if (clicks > 1) return; // The next alert may have moved under the pointer.
-    await post(path, body);
-    toast(message);
+  const act = (label, send, message, look, undo) => button(label, () => once(async () => {
+    await send();
+    toast(message, "", undo && (() => undo().then(() => refresh(alert))));
     await refresh();
-  }, look);
-  const snooze = (label, hours, message) => act(label, `alerts/${id}/snooze`, { hours }, message);
-  const answer = (label, word, message, look) => act(label, `alerts/${id}/answer`, { answer: word }, `${message} You can undo that on the node's page.`, look);
+  }), look);
+  const snoozing = (hours) => () => post(`alerts/${id}/snooze`, { hours });
+  const snooze = (label, hours, message) => act(label, snoozing(hours), message, "", hours > 0 && snoozing(0));
+  const putBack = () => remove(`alerts/${id}/acknowledge`);
+  const answer = (label, word, message, look) => act(label, () => post(`alerts/${id}/answer`, { answer: word }), `${message} You can undo that on the node's page.`, look);
   const asks = alert.cause === "unconfirmed";
   return [
     h("div",
@@ -93,24 +118,25 @@ function details(alert, refresh) {
       quiet(period(alert.since, alert.closed))),
     h("p", alertText(alert)),
     clues && weighed(clues),
-    asks && h(
+    asks && may("editor") && h(
       ".row",
       answer("It is a local event", "real", "The readings count as sound until the episode ends.", "primary"),
       answer("It is a fault", "fault", "The readings are left out until the sensor recovers."),
     ),
-    h(
+    may("editor") && h(
       ".row",
-      state === "open" && act("Acknowledge", `alerts/${id}/acknowledge`, {}, "Acknowledged.", asks ? "" : "primary"),
+      state === "open" && act("Acknowledge", () => post(`alerts/${id}/acknowledge`), "Acknowledged.", asks ? "" : "primary", putBack),
+      state === "acknowledged" && act("Put it back", putBack, "It is among the new ones again."),
       state === "snoozed" && snooze("End the snooze", 0, "The snooze is over."),
       ["open", "acknowledged"].includes(state) && [snooze("Snooze a day", 24, "Snoozed for a day."), snooze("Snooze a week", 168, "Snoozed for a week.")],
       alert.cause === "fault" && kinds.some((kind) => kind !== "twin") && [
         button("Exclude the period", () => judge("exclude", { node, quantities, from: alert.since, to: alert.closed && alert.evidence.until })),
         answer("The readings are right", "real", "The readings count as sound until the episode ends."),
       ],
-      alert.cause === "clone" && !alert.closed && act("The clone is gone", "node/resolve", { node }, "Its readings count again from the next hour."),
+      alert.cause === "clone" && !alert.closed && may("admin") && act("The clone is gone", () => post("node/resolve", { node }), "Its readings count again from the next hour."),
       alert.cause === "calibration" && h("a.button", { href: link("calibrate", { node }) }, "Calibrate"),
-      alert.cause === "event" && h("a.button", { href: link("patterns", { at: alert.since }) }, "See what contributed"),
     ),
+    alert.cause === "event" && h(".row", h("a.button", { href: link("patterns", { at: alert.since }) }, "See what contributed")),
   ];
 }
 
@@ -134,12 +160,13 @@ async function affected({ cause, closed, evidence: { quantities } }) {
 async function evidence(alert) {
   const { node: worst, sites = [], quantities = [], until } = alert.evidence;
   const node = alert.node ?? worst ?? (sites[0] && await nodeAt(sites[0]));
-  if (!node) return [];
+  // Readings say nothing of refused messages or a wrong clock, but they do show when a node fell silent.
+  if (!node || !(quantities.length || alert.cause === "silent")) return [];
   const record = await get("node", { node });
   const end = Math.min(now(), ms(until ?? alert.closed ?? now()) + DAY, alert.cause === "silent" ? now() : ms(record.hours_to));
   const start = Math.max(Math.min(ms(alert.since), end) - 3 * DAY, end - LONGEST_CHART);
   const named = quantities.filter((quantity) => record.quantities.includes(quantity));
-  const shown = named.length ? named.slice(0, MOST_CHARTS) : record.quantities.slice(0, 1);
+  const shown = named.length ? named.slice(0, MOST_CHARTS) : inOrder(record.quantities).slice(0, 1);
   return Promise.all((record.hours_to ? shown : []).map(async (quantity) => {
     const series = await get("node/series", { node, quantity, from: iso(start), to: iso(end) });
     return h(

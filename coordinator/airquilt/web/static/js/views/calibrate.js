@@ -2,14 +2,16 @@
 
 import { get, patch, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { count, quantityName, sentence } from "../format.js";
+import { count, quantityName } from "../format.js";
 import { dialog, field, form, numeric, select, suggesting, text, time } from "../forms.js";
 import { follow } from "../jobs.js";
+import { sentence } from "../messages.js";
 import { correctionCard, driftCard } from "../parts/correction.js";
 import { nodePicker } from "../parts/node_picker.js";
 import { calibrationList } from "../parts/records.js";
 import { trialCard } from "../parts/trial.js";
 import { welcome } from "../parts/welcome.js";
+import { may } from "../status.js";
 import { button, card, empty, heading, notice, quiet, toast } from "../ui.js";
 
 const QUANTITIES = ["pm25", "pm10", "pm1", "no2", "o3", "so2", "co", "temperature", "humidity", "noise", "light", "pressure"];
@@ -108,7 +110,7 @@ export default async function calibrate(root, asked) {
     "Leave them together for a week or more, then choose them here. You will see how well they agree before anything is applied.",
   ));
   drawNetwork(network);
-  fill(root, head, overview, h(
+  fill(root, head, overview, !may("editor") ? card("Calibrations so far", records) : h(
     ".with-side.left",
     h(".stack", card("Beside a reference", colocation, progress), card("Without a reference", h(
       ".row",

@@ -8,7 +8,7 @@ import { forgetStreets } from "../map/network.js";
 import { downloadCard } from "../parts/download.js";
 import { evaluationCard } from "../parts/evaluation.js";
 import { importCard } from "../parts/importer.js";
-import { refreshStatus, status } from "../status.js";
+import { may, refreshStatus, status } from "../status.js";
 import { card, heading, notice, quiet } from "../ui.js";
 import { link } from "../visit.js";
 
@@ -17,8 +17,10 @@ export default async function data(root) {
   fill(
     root,
     heading("Data", null, h("a.button", { href: link("feeds") }, "Public sensors and weather")),
-    h(".columns.halves", h(".stack", importing), h(".stack", downloadCard(sites), streetsCard())),
-    status.nodes > 0 && evaluationCard(),
+    may("admin")
+      ? h(".columns.halves", h(".stack", importing), h(".stack", downloadCard(sites), streetsCard()))
+      : h(".columns.halves", importing, downloadCard(sites)),
+    status.nodes > 0 && await evaluationCard(),
   );
 }
 

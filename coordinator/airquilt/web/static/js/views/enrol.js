@@ -5,10 +5,12 @@ import { fill, h } from "../dom.js";
 import { field, form, text, time } from "../forms.js";
 import { kindFields, offersCard } from "../parts/device_kind.js";
 import { placeFields, referenceCheck } from "../parts/place.js";
+import { may } from "../status.js";
 import { card, confirming, heading, more } from "../ui.js";
 import { go, link } from "../visit.js";
 
 export default async function enrol(root, asked) {
+  if (!may("admin")) throw new Error("only an admin can enrol a node");
   const [sites, kinds] = await Promise.all([get("sites"), get("devices/kinds")]);
   const [mapElement, name, boardInput] = [h(".map"), text("name", { required: true, maxLength: 200 }), text("board", { placeholder: "json:/dev/ttyUSB0" })];
   const boardField = field("Board", boardInput, "Its driver and port. You can also add it to the file later.");

@@ -2,8 +2,9 @@
 
 import { answerOrWhyNot } from "../answers.js";
 import { fill, h } from "../dom.js";
-import { DAY, capital, duration, iso, ms, quantityName, sentence, when } from "../format.js";
+import { DAY, capital, duration, iso, ms, quantityName, when } from "../format.js";
 import { select } from "../forms.js";
+import { sentence } from "../messages.js";
 import { askedPeriod, periodControl } from "../period.js";
 import { badge, button, heading, nodeLink, quiet, table } from "../ui.js";
 import { link, remember } from "../visit.js";

@@ -12,8 +12,8 @@ import { calibrationList, verdictList } from "../parts/records.js";
 import { setupCard } from "../parts/setup.js";
 import { whereaboutsCard } from "../parts/whereabouts.js";
 import { alertText, alertTitle, clockState, stateBadge } from "../parts/words.js";
-import { onNewCycle } from "../status.js";
-import { badge, card, chooser, facts, heading, quiet, refill, toast } from "../ui.js";
+import { may, onNewCycle } from "../status.js";
+import { badge, card, chooser, facts, heading, notice, quiet, refill, toast } from "../ui.js";
 import { every, latestOnly, link, redraw } from "../visit.js";
 
 const REFRESH_S = { new: 1, old: 10 };
@@ -30,26 +30,31 @@ export default async function nodePage(root, { node: name, quantity, from, to })
   const quantities = inOrder([...(node.aqi == null ? [] : ["aqi"]), ...node.quantities]);
   const flagged = quantities.find((each) => node.latest[each]?.flag);
   const view = { quantity: quantities.includes(quantity) ? quantity : flagged ?? quantities.find((each) => each !== "aqi"), from, to };
-  const [about, live, health, forecastCard] = [h("span"), h(".stack"), h("div"), h("section.card")];
+  const [about, live, lacking, health, forecastCard] = [h("span"), h(".stack"), h(".stack"), h("div"), h("section.card")];
   const showOutlook = latestOnly((forecast) => outlook(node.site, view.quantity, forecast), (found) => fill(forecastCard, found));
   const chart = node.hours_to && nodeChart(node, view, (forecast) => node.site && showOutlook(forecast));
 
   function drawLive(now) {
     fill(about, stateBadge(now.state), " ", [now.site ? `at ${now.site}` : "at no site", now.last_seen ? `seen ${ago(now.last_seen)}` : now.hours_to && `readings until ${when(now.hours_to)}`].filter(Boolean).join(" · "));
     const tiles = quantities.map((each) => [each, tile(now, each)]);
-    if (isNew(now) && device) live.contains(device.setup) || fill(live, device.setup);
+    fill(lacking, now.aqi_lacks.length > 0 && notice(
+      `The AQI does not count ${now.aqi_lacks.map(quantityName).join(" or ")} yet, so the air may be worse than it says. The standard needs more recent hours of that first.`, "warn",
+    ));
+    if (isNew(now) && !may("admin")) fill(live, card(null, quiet("It has sent no reading yet. An admin can bring it online.")));
+    else if (isNew(now) && device) live.contains(device.setup) || fill(live, device.setup);
     else refill(live, isNew(now) ? setupCard(now) : chooser(".tiles", "Quantity", tiles, view.quantity, (each) => chart?.show({ quantity: each })));
     fill(health, healthFacts(now));
   }
 
   fill(
     root,
-    heading(node.name, about, mainActions(node)),
+    heading(node.name, about, h("a.button", { href: link("changes", { search: node.name }) }, "Changes"), mainActions(node)),
     node.note && h("p.notice", node.note),
     alerts.filter(({ state }) => state !== "closed").map((alert) => h(
       "p.notice.warn", h("a", { href: link("alerts", { id: alert.id }) }, alertTitle({ cause: alert.cause })), " · ", alertText(alert),
     )),
     live,
+    lacking,
     chart ? chart.element : !isNew(node) && card(null, quiet("Its chart appears once its first hourly means have been worked out.")),
     device?.messages,
     h(
@@ -61,7 +66,7 @@ export default async function nodePage(root, { node: name, quantity, from, to })
     !isNew(node) && h(
       ".columns",
       card("Excluded and restored periods", verdicts.length ? verdictList(verdicts) : quiet("None.")),
-      h("section.card", h(".row.spread", h("h2", "Calibrations"), h("a", { href: link("calibrate", { node: node.name }) }, "Calibrate")),
+      h("section.card", h(".row.spread", h("h2", "Calibrations"), may("editor") && h("a", { href: link("calibrate", { node: node.name }) }, "Calibrate")),
         calibrations.length ? calibrationList(calibrations) : quiet("None.")),
     ),
   );

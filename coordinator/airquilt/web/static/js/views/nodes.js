@@ -7,10 +7,10 @@ import { ago, capital, count, inOrder, ms, number, percent, quantityName, unit }
 import { select, text } from "../forms.js";
 import { basisNote, comparable } from "../parts/period_cards.js";
 import { welcome } from "../parts/welcome.js";
-import { alertTitle, clockState, stateBadge, unconfirmedBadge } from "../parts/words.js";
+import { alertTitle, clockState, lacksBadge, stateBadge, unconfirmedBadge } from "../parts/words.js";
 import { askedPeriod, periodControl, periodName } from "../period.js";
 import { airScale } from "../scales.js";
-import { status } from "../status.js";
+import { may, status } from "../status.js";
 import { badge, button, chip, heading, nodeLink, quiet, refill, table } from "../ui.js";
 import { every, go, link, remember } from "../visit.js";
 
@@ -25,7 +25,7 @@ const load = async () => {
   return nodes.map((node) => ({ ...node, alerts: standing.get(node.name) ?? [] }));
 };
 
-const health = (node) => h(".row", stateBadge(node.state), node.alerts.map(({ id, cause }) => (
+const health = (node) => h(".row", stateBadge(node.state), node.state === "silent" && node.last_seen && h("span.quiet.narrow-only", ago(node.last_seen)), node.alerts.map(({ id, cause }) => (
   h("a.badge.warn", { href: link("alerts", { id }) }, alertTitle({ cause }))
 )));
 
@@ -54,8 +54,8 @@ function columnsFor(nodes, scale) {
   return [
     ["Node", (node) => nodeLink(node.name), "name", (node) => node.name],
     ["State", health, "", (node) => STATES.indexOf(node.state) - 10 * (node.state === "silent" || node.alerts.length > 0)],
-    ["AQI", (node) => node.aqi != null && [chip(node.aqi, scale), node.aqi_unconfirmed && [" ", unconfirmedBadge()], node.aqi_basis === "uncorrected" && h("span.quiet.wide-only", " uncorrected")], "", (node) => -(node.aqi ?? -1)],
-    live && ["Last seen", (node) => node.last_seen && ago(node.last_seen), "nowrap", (node) => ms(node.last_seen)],
+    ["AQI", (node) => node.aqi != null && [chip(node.aqi, scale), node.aqi_unconfirmed && [" ", unconfirmedBadge()], node.aqi_lacks.length > 0 && [" ", lacksBadge(node)], node.aqi_basis === "uncorrected" && h("span.quiet.wide-only", " uncorrected")], "", (node) => -(node.aqi ?? -1)],
+    live && ["Last seen", (node) => node.last_seen && ago(node.last_seen), "nowrap.wide-only", (node) => ms(node.last_seen)],
     live && ["Backlog", (node) => node.backlog != null && number(node.backlog), "wide-only", (node) => -node.backlog],
     live && ["Clock", clockState, "wide-only", (node) => -Math.abs(node.clock_error_s)],
     ["Site", (node) => [node.site, node.reference && [" ", badge("Reference")], node.indoor && [" ", badge("Indoor")]], "wide-only", (node) => node.site ?? ""],
@@ -99,7 +99,7 @@ export default async function nodesPage(root, asked) {
 
   fill(
     root,
-    heading("Nodes", count(nodes.length, "node"), periodControl(), h("a.button", { href: link("faults") }, "Faults"), h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
+    heading("Nodes", count(nodes.length, "node"), periodControl(), h("a.button", { href: link("faults") }, "Faults"), may("admin") && h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
     h("section.card", h(
       ".row",
       text("search", { type: "search", value: view.search, placeholder: "Name, site or note", ariaLabel: "Search", oninput: ({ target }) => change({ search: target.value }) }),

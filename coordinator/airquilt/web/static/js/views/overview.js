@@ -1,13 +1,15 @@
 // The air now, what needs attention, and the map.
 
+import { answerOrWhyNot } from "../answers.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { amount, inOrder, iso, ms, quantityName, unit } from "../format.js";
+import { HOUR, amount, inOrder, iso, ms, quantityName, unit } from "../format.js";
 import { select } from "../forms.js";
 import { cellLayer } from "../map/cells.js";
 import { key, legend } from "../map/legend.js";
 import { networkMap, onPick, pin, showAll } from "../map/network.js";
 import { nodeLayer } from "../map/nodes.js";
+import { lookFrom, viewpointOf } from "../map/viewpoint.js";
 import { basisLine } from "../parts/basis.js";
 import { periodOverview } from "../parts/period_map.js";
 import { pointCard } from "../parts/point.js";
@@ -18,9 +20,10 @@ import { periodControl, periodName } from "../period.js";
 import { doubtScale, valueScale } from "../scales.js";
 import { onNewCycle, status, waitingFor } from "../status.js";
 import { quiet, refill, segments } from "../ui.js";
-import { every, go, latestOnly, redraw, remember } from "../visit.js";
+import { every, go, latestOnly, onLeave, redraw, remember } from "../visit.js";
 
 const REFRESH_S = 20;
+const SLIDER_HOURS = 24;
 const KEY = [["inferred", "Inferred"], ["absent", "No value in use"], ["advised", "Advised site"]];
 
 export default async function overview(root, asked) {
@@ -30,7 +33,7 @@ export default async function overview(root, asked) {
   }
   if (periodName()) return periodOverview(root, asked);
   const quantities = inOrder(status.maps);
-  const view = { quantity: quantities.includes(asked.quantity) ? asked.quantity : quantities[0], doubt: false, time: null };
+  const view = { quantity: quantities.includes(asked.quantity) ? asked.quantity : quantities[0], doubt: asked.show === "uncertainty", time: ms(asked.hour) || null };
   const [mapElement, legendPlace, pointPlace, cards] = [h(".map"), h(".legend"), h(".stack"), h(".stack")];
   const [airPlace, keyPlace] = [h(".stack.air"), h("div")];
   let [nodes, hour, place] = [[], null, null];
@@ -43,16 +46,18 @@ export default async function overview(root, asked) {
   });
   const change = (changes) => {
     Object.assign(view, changes);
-    remember("", { quantity: view.quantity });
+    keepInAddress();
     return loadHour();
   };
+  let viewpoint = asked.map;
+  const keepInAddress = () => remember("", { quantity: view.quantity, show: view.doubt ? "uncertainty" : null, hour: view.time && iso(view.time), map: viewpoint });
   const slider = timeline((time) => change({ time }));
   const head = view.quantity
     ? [
       select("quantity", quantities.map((name) => [name, quantityName(name)]), view.quantity, {
         ariaLabel: "Quantity", onchange: ({ target }) => change({ quantity: target.value }),
       }),
-      segments("What to show", [[false, "Estimate"], [true, "Uncertainty"]], false, (doubt) => change({ doubt })),
+      segments("What to show", [[false, "Estimate"], [true, "Uncertainty"]], view.doubt, (doubt) => change({ doubt })),
       h("p.quiet.wide-only", "Click anywhere for the estimate there."),
     ]
     : quiet(waitingFor("maps"));
@@ -92,8 +97,9 @@ export default async function overview(root, asked) {
     });
   }
 
-  const loadPoint = latestOnly(() => get("map/point", { quantity: view.quantity, ...place }), (point) => {
-    if (place) fill(pointPlace, pointCard(place, point, hour.time, () => choose(null)));
+  const loadPoint = latestOnly(() => answerOrWhyNot(pointPlace, "map/point", { quantity: view.quantity, ...place }), (point) => {
+    if (!place) fill(pointPlace);
+    else if (point) fill(pointPlace, pointCard(place, point, hour, () => choose(null)));
   });
 
   async function choose(chosen) {
@@ -118,7 +124,16 @@ export default async function overview(root, asked) {
   // An hour that a new cycle has left behind would have to be mapped afresh.
   onNewCycle(() => view.time && view.time <= ms(hour?.first) && (view.time = null));
   onNewCycle(() => (inOrder(status.maps).join() === quantities.join() ? Promise.all([refresh(), view.quantity && loadHour()]) : redraw()));
-  await Promise.all([refresh().then(() => showAll(map, nodes)), view.quantity && loadHour()]);
+  // The hour in an old address may be one that the slider has left behind.
+  if (view.time && view.time < ms(status.cycle?.hour) - (SLIDER_HOURS - 1) * HOUR) view.time = null;
+  const firstHour = () => loadHour().catch((error) => (view.time ? change({ time: null }) : Promise.reject(error)));
+  await Promise.all([refresh().then(() => lookFrom(map, viewpoint) || showAll(map, nodes)), view.quantity && firstHour()]);
+  const onmove = () => {
+    viewpoint = viewpointOf(map);
+    keepInAddress();
+  };
+  map.on("moveend", onmove);
+  onLeave(() => map.off("moveend", onmove));
   if (view.quantity) onPick(map, choose);
   every(REFRESH_S, refresh);
 }

@@ -12,7 +12,7 @@ import { decisionButtons, decisionsCard } from "../parts/plan_decisions.js";
 import { groundFields } from "../parts/plan_ground.js";
 import { GOALS, METHODS, gainCard, inForceCard, outcomeCard } from "../parts/plan_results.js";
 import { showUncertainty } from "../parts/plan_uncertainty.js";
-import { status, waitingFor } from "../status.js";
+import { may, status, waitingFor } from "../status.js";
 import { card, heading, more, quiet, refill } from "../ui.js";
 import { every, onLeave, redraw } from "../visit.js";
 
@@ -36,8 +36,8 @@ export default async function planPage(root) {
   const [mapElement, drawing, choices, legendPlace] = [h(".map.medium"), h(".row"), h(".row"), h(".map-foot", { hidden: true })];
   const [terms, progress, results, inForce] = [h("div"), h(".stack"), h(".stack"), h(".stack")];
   fill(root, heading("Plan", "Find the places where new sensors would do most, and follow them through."), h(
-    ".with-side.left",
-    card(null, terms, progress),
+    may("editor") ? ".with-side.left" : ".stack",
+    may("editor") && card(null, terms, progress),
     h(".stack", h("section.card.flush", h(".map-head", drawing, choices), mapElement, legendPlace), results, inForce),
   ));
   const map = networkMap(mapElement);
@@ -106,6 +106,8 @@ export default async function planPage(root) {
 
   showAll(map, [...await refresh(), ...plan.candidates]);
   fill(choices, quiet("Circles are nodes, and numbers are advised sites."));
+  every(status.nodes > 1000 ? 6 * REFRESH_S : REFRESH_S, refresh);
+  if (!may("editor")) return;
   const [ground, mine] = [groundFields(map, drawing, plan), draft];
   const termsForm = form(termFields(plan, ground.element, draft.compare ?? true), "Find sites", submit);
   fill(terms, termsForm);
@@ -116,7 +118,6 @@ export default async function planPage(root) {
   });
   if (draft.outcomes) showOutcomes(draft.outcomes);
   resume(progress, "plan", (job) => showOutcomes([outcomeOf(job)]));
-  every(status.nodes > 1000 ? 6 * REFRESH_S : REFRESH_S, refresh);
 }
 
 /** From the form's values to the plan's fields. An empty field is left out of the values. */

@@ -1,28 +1,33 @@
-// The network's settings, and who may use it.
+// One's own account and, for an admin, the network's settings and who may use it.
 
-import { call, get, patch, post, remove, url } from "../api.js";
+import { call, get, patch, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { knowsZone, sentence, when } from "../format.js";
+import { knowsZone } from "../format.js";
 import { check, dialog, field, form, numeric, select, suggesting, text } from "../forms.js";
+import { sentence } from "../messages.js";
+import { accessCards } from "../parts/access.js";
+import { myAlertsCard, youCard } from "../parts/account.js";
 import { residentsFields } from "../parts/sharing.js";
-import { status } from "../status.js";
-import { badge, button, card, confirming, heading, notice, quiet, table, toast } from "../ui.js";
+import { may, status } from "../status.js";
+import { button, card, confirming, heading, notice, quiet, toast } from "../ui.js";
 import { every } from "../visit.js";
 
-const KINDS = { api: "API token", link: "Login link", session: "Browser" };
 const WARNING_LIMITS = [["eu-2030", "EU 2030"], ["eu-2008", "EU 2008"], ["us-2024", "US 2024"], ["who-2021", "WHO 2021"], ["off", "Never"]];
 const LINK_EVERY_S = 3;
 
 /** A card redraws only its own parts, so that what is typed in the others stays. */
 export default async function settings(root) {
-  const [{ values, choices, home_assistant_link: link }, tokens, published] = await Promise.all([get("settings"), get("tokens"), get("public")]);
+  const [mine, network] = await Promise.all([status.user && myAlertsCard(), may("admin") && networkCards()]);
+  root.classList.add("narrow");
+  fill(root, heading("Settings", `airquilt ${status.version}`, h("a.button", { href: "#/changes" }, "Changes"), button("Log out", logOut)), youCard(), mine, network);
+}
+
+async function networkCards() {
+  const [{ values, choices, home_assistant_link: link }, access, published] = await Promise.all([get("settings"), accessCards(), get("public")]);
   const aqiAlert = select("aqi_alert", aqiChoices(), values.aqi_alert);
   const afterStandard = (changes) => "standard" in changes
     && aqiAlert.replaceChildren(...select("", aqiChoices(), aqiAlert.value === "off" ? "off" : "").children);
-  root.classList.add("narrow");
-  fill(
-    root,
-    heading("Settings", `airquilt ${status.version}`, button("Log out", logOut)),
+  return [
     section("The network", values, h(
       ".fields.two",
       field("Time zone", suggesting("timezone", ["UTC", ...Intl.supportedValuesOf("timeZone")], { value: values.timezone, required: true })),
@@ -47,8 +52,8 @@ export default async function settings(root) {
     tilesCard(values),
     section("The site for residents", values, residentsFields(values, published)),
     assistantCard(values, link),
-    accessCard(tokens),
-  );
+    access,
+  ];
 }
 
 function aqiChoices() {
@@ -138,29 +143,6 @@ function brokerDialog(shown, save) {
     const login = user && `${encodeURIComponent(user)}:${encodeURIComponent(password)}@`;
     await save(address && address.replace(/^(\w+:\/\/)?/, (scheme) => (scheme || "mqtt://") + login));
   });
-}
-
-function accessCard(tokens) {
-  const [made, list] = [h(".stack.tight"), h("div")];
-  const draw = (rows) => fill(list, table([
-    ["Kind", (token) => [KINDS[token.kind], " ", token.current && badge("This one", "good")], "nowrap"],
-    ["Name", (token) => token.name],
-    ["Made", (token) => when(token.made), "wide-only"],
-    ["Number", (token) => token.id, "wide-only"],
-    ["Action", ({ id }) => button("Revoke", () => remove(`tokens/${id}`).then(() => get("tokens")).then(draw), "link"), "number"],
-  ], rows));
-  draw(tokens);
-  return card(
-    "Access",
-    quiet("Scripts use the ", h("a", { href: url("openapi.json") }, "JSON API"), " with a token. Revoking a link or token also logs out the browsers that used it."),
-    list,
-    made,
-    form(field("A new token, for", text("name", { required: true, placeholder: "Prometheus" })), "Make a token", async (values) => {
-      const { token } = await post("tokens", values);
-      fill(made, notice("Copy it now. It is not shown again."), h("code.copyable", token));
-      draw(await get("tokens"));
-    }),
-  );
 }
 
 async function logOut() {
