@@ -24,12 +24,13 @@ from airquilt.services.public.choices import PNG_SIGNATURE, Showing, show_sensor
 from airquilt.services.public.making import publish
 from airquilt.services.public.snapping import PUBLIC_CELL_M
 from airquilt.services.public.streets import SKETCH_POINTS, sketch
+from airquilt.services.public.texts import FILES
 from airquilt.services.settings import change_settings
 from airquilt.store import Store, air_warnings, network
 from airquilt.store.air_warnings import DayOutlook
 from airquilt.store.areas import save_areas
 from airquilt.web.app import create_app
-from airquilt.web.public import cache, documents, languages
+from airquilt.web.public import cache, documents
 
 PATHS = [f"/public/{name}".rstrip("/") for name in documents.MAKERS if name != "logo.png"]
 ATOM = "{http://www.w3.org/2005/Atom}"
@@ -71,6 +72,8 @@ def test_moving_nodes_within_their_cells_changes_no_byte_of_any_document(folder,
         found = before["/public/map.json"].json
         assert found["grid"]["cell_m"] >= 500
         assert len(set(found["index"])) > 3
+        north = max(network.sites(still), key=lambda site: site.lat)
+        assert found["index"][load_air(still).grid.cell_at(north.lat + 0.015, north.lon)] > 0
         assert found["headline"]["weighs"] == "people"
         assert len(rows_of(before["/public/hours.csv"])) == 8 * 24
         assert not [
@@ -163,6 +166,7 @@ def test_strangers_are_served_from_the_cache_and_told_of_failures_in_their_words
     stranger = api.app.test_client()
     assert {stranger.get(path).status_code for path in PATHS} == {404}
     assert "not published" in stranger.get("/public").text
+    assert "en, es, pl" in api("PATCH", "settings", {"public_language": "de"}, status=400)["error"]
     api("PATCH", "settings", {"public_view": True, "public_language": "es"})
     assert stranger.get("/public/map.json").json["time"] is None
     assert "no hay mediciones" in stranger.get("/public/now.csv?lang=es").text
@@ -203,9 +207,9 @@ def test_the_logo_is_a_small_png(api, tmp_path):
     assert "logo.png" not in api.app.test_client().get("/public").text
 
 
-@pytest.mark.parametrize("code", languages.FILES)
+@pytest.mark.parametrize("code", FILES)
 def test_each_language_has_every_text_with_the_same_blanks(code):
-    english, own = (tomllib.loads(languages.FILES[each].read_text("utf-8")) for each in ("en", code))
+    english, own = (tomllib.loads(FILES[each].read_text("utf-8")) for each in ("en", code))
 
     def blanks(texts):
         return {(s, k): set(re.findall(r"\{\w+\}", text)) for s in texts for k, text in texts[s].items()}

@@ -6,6 +6,7 @@ from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import DAY_MS, as_datetime, now_ms
 from airquilt.formats.wording import count
 from airquilt.services.alerts.destinations import check_urls
+from airquilt.services.public import texts
 from airquilt.store import Store, activity
 from airquilt.store.retention import loss_before
 from airquilt.store.settings import HIDDEN, Settings, Values, checked, load_settings, stored_settings
@@ -22,6 +23,8 @@ def change_settings(store: Store, changes: Values, *, confirmed: bool = False) -
     after = checked(Settings, stored_settings(store) | changes)
     if changes.get("notify"):
         check_urls(after.notify)
+    if "public_language" in changes and after.public_language not in texts.FILES:
+        raise InputError(f"public_language: choose from {', '.join(texts.FILES)}")
     if changes.get("thresholds"):
         from airquilt.services.alerts.thresholds import check_quantities  # Other settings need no analysis.
 

@@ -11,11 +11,10 @@ from airquilt.core.executors import Mapper
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.forecast_weather import NO_WEATHER, ForecastWeather
-from airquilt.services.maps.estimation import grid_for
 from airquilt.services.public import places
 from airquilt.services.public.air import NOW, PublicAir
 from airquilt.services.public.outlook import forecast_sites
-from airquilt.services.public.snapping import PUBLIC_CELL_M, snapped_input
+from airquilt.services.public.snapping import snapped_input
 from airquilt.store import Store, public_sensors, results
 from airquilt.store.areas import load_areas
 
@@ -51,7 +50,7 @@ def _made(
 ) -> PublicAir:
     snapped, column_of = snapped_input(store, inputs, map_tasks, learned)
     standard = inputs.settings.aqi
-    grid = grid_for(snapped.cube, max(PUBLIC_CELL_M, grid_for(snapped.cube).cell_m))
+    grid = places.public_grid(snapped.cube)
     ahead = forecast_sites(places.only(snapped, standard.pollutants), weather)
     earlier = (before.last, before.places) if before and before.grid == grid else None
     cells = places.of_cells(snapped, grid, ahead, earlier, map_tasks)

@@ -1,5 +1,6 @@
 """The air of each cell, district and public sensor, and the one figure that stands for the town."""
 
+import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +19,7 @@ from airquilt.analysis.model import Bools, Cube, Estimate, Floats, NotEnoughData
 from airquilt.core.areas import Area
 from airquilt.core.executors import Mapper
 from airquilt.services.analysis_input import AnalysisInput
-from airquilt.services.maps.estimation import make_maps
+from airquilt.services.maps.estimation import grid_for, make_maps
 from airquilt.services.maps.layers import AQI, Layer
 from airquilt.services.public.air import HEAT_INDEX, NOW, PAST_HOURS, District, Headline, Places
 from airquilt.services.public.outlook import hours_ahead
@@ -26,8 +27,28 @@ from airquilt.services.public.snapping import PUBLIC_CELL_M
 
 SURROUNDINGS = ("temperature", "humidity", "noise")
 REMAPPED_HOURS = 24  # A fault is often known only some hours after it began.
+OUTSKIRTS_M = 2000.0  # People live beyond the outermost sensors too.
 NOISE_REACH_KM = 1.0
 LEAST_MAPPED = 0.5  # Of a district's land, or of the town's people, for a figure to stand for them.
+
+
+def public_grid(cube: Cube) -> Grid:
+    grid = grid_for(cube, max(PUBLIC_CELL_M, grid_for(cube).cell_m))
+    more = math.ceil(OUTSKIRTS_M / grid.cell_m)
+    first, *others = (
+        replace(
+            part,
+            south=part.south - more * part.lat_step,
+            west=part.west - more * part.lon_step,
+            rows=part.rows + 2 * more,
+            columns=part.columns + 2 * more,
+        )
+        for part, _ in grid.parts()
+    )
+    wider = replace(first, others=tuple(others))
+    cells = wider.cells()
+    towns_overlap = (wider.cells_at(cells.lat, cells.lon) != np.arange(len(wider))).any()
+    return grid if towns_overlap else wider
 
 
 def only(inputs: AnalysisInput, quantities: Collection[str]) -> AnalysisInput:
@@ -73,7 +94,7 @@ def of_cells(
         with suppress(NotEnoughData):
             return make_maps(
                 only(inputs, quantities),
-                cell_m=grid.cell_m,
+                grid=grid,
                 hours=hours,
                 ahead=ahead,
                 snapped_m=PUBLIC_CELL_M,

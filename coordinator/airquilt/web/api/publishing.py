@@ -4,12 +4,12 @@ from typing import TypedDict
 
 from airquilt.services import tiles
 from airquilt.services.public import choices
+from airquilt.services.public.texts import language_names
 from airquilt.services.requests import OneNode
 from airquilt.store import results
 from airquilt.web.api.routes import Routes
 from airquilt.web.api.uploads import OneFile
 from airquilt.web.context import store
-from airquilt.web.public.languages import FILES, texts_in
 
 blueprint = Routes("publishing", __name__)
 
@@ -26,7 +26,7 @@ def get_published() -> Published:
     return Published(
         sensors=choices.public_rows(store()),
         logo=bool(results.load_asset(store(), choices.LOGO)),
-        languages={code: texts_in(code)["language"]["name"] for code in FILES},
+        languages=language_names(),
     )
 
 

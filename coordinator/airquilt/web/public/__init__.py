@@ -9,8 +9,8 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from airquilt.core.times import now_ms
+from airquilt.services.public.texts import FILES, texts_in
 from airquilt.web.public import cache, documents
-from airquilt.web.public.languages import language_for, texts_in
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def document(name: str = "") -> Response:
     if name not in documents.NAMES or not edition.settings.public_view:
         g.public_problem = "missing" if edition.settings.public_view else "off"
         abort(404)
-    language = language_for(request, edition.settings.public_language) if name in documents.WORDED else ""
+    language = _language(edition.settings.public_language) if name in documents.WORDED else ""
     response = _answer(
         cache.static_file(name) if name.startswith("static/") else edition.document(name, language)
     )
@@ -39,6 +39,12 @@ def document(name: str = "") -> Response:
         response.headers["Access-Control-Allow-Origin"] = "*"
     g.tile_url, g.may_be_framed = edition.settings.tile_url, name == "widget"
     return response
+
+
+def _language(default: str) -> str:
+    """The one in the address, or else the first that the browser asks for."""
+    asked = (tag.partition("-")[0].lower() for tag in request.accept_languages.values())
+    return next(code for code in (request.args.get("lang", ""), *asked, default, "en") if code in FILES)
 
 
 def _answer(found: cache.Document) -> Response:
@@ -67,7 +73,7 @@ def explain(error: Exception) -> ResponseReturnValue:
     status = (error.code or 500) if isinstance(error, HTTPException) else 503
     if status != 404:
         _log_once(str(error), minute=now_ms() // 60_000)
-    language, g.may_be_framed = language_for(request, "en"), True
+    language, g.may_be_framed = _language("en"), True
     page = render_template(
         "public/problem.html",
         language=language,

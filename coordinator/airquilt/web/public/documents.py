@@ -17,10 +17,10 @@ from airquilt.services.public import open_data, views
 from airquilt.services.public.air import PublicAir, load_air
 from airquilt.services.public.choices import LOGO
 from airquilt.services.public.streets import sketch
+from airquilt.services.public.texts import language_names, texts_in
 from airquilt.services.public.warnings import public_warnings
 from airquilt.store import Store, results
 from airquilt.store.settings import load_settings
-from airquilt.web.public.languages import FILES, texts_in
 
 STATIC = Path(__file__).parents[1] / "static"
 STATIC_FILES = {
@@ -72,7 +72,7 @@ def _page(template: str) -> Callable[[Contents, str], bytes]:
         return render_template(
             f"public/{template}",
             language=language,
-            languages={code: texts_in(code)["language"]["name"] for code in FILES},
+            languages=language_names(),
             t=texts,
             name=settings.public_name or texts["site"]["name"],
             contents=contents,

@@ -39,7 +39,7 @@ const icon = (content, size) => L.divIcon({ html: content, className: "", iconSi
 export function residentsMap(first, choose) {
   const names = first.named.filter(({ kind }) => kind === "district").map(({ name, lat, lon }) => [name, "area", lat, lon, 0]);
   const map = baseMap(element, { ...site, names }, site.tile_url ? Promise.resolve(NO_STREETS) : streetSketch());
-  map.fitBounds(gridBounds(first.grid), { animate: false });
+  map.fitBounds(gridBounds(first.grid).pad(-0.06), { animate: false });
   const [paint, sensors, ring] = [cellLayer(map, site.tile_url ? 0.45 : 0.6), L.layerGroup().addTo(map), L.layerGroup().addTo(map)];
   for (const way of ["in", "out"]) Object.assign(element.querySelector(`.leaflet-control-zoom-${way}`), { title: t.map[`zoom_${way}`], ariaLabel: t.map[`zoom_${way}`] });
   const detailZoom = map.getZoom() + DETAIL_ZOOMS;

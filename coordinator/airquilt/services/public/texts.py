@@ -4,8 +4,6 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
-from flask import Request
-
 FILES = {file.stem: file for file in sorted(Path(__file__).with_name("languages").glob("*.toml"))}
 
 Texts = dict[str, dict[str, str]]
@@ -18,10 +16,6 @@ def texts_in(language: str) -> Texts:
     return {section: texts | own.get(section, {}) for section, texts in english.items()}
 
 
-def language_for(request: Request, default: str) -> str:
-    """The one in the address, or else the first that the browser asks for."""
-    asked = [
-        request.args.get("lang"),
-        *(tag.partition("-")[0].lower() for tag in request.accept_languages.values()),
-    ]
-    return next(code for code in (*asked, default, "en") if code in FILES)
+def language_names() -> dict[str, str]:
+    """Each in its own words, by its code."""
+    return {code: texts_in(code)["language"]["name"] for code in FILES}
