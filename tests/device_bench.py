@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from airquilt.core.times import now_ms
 from airquilt.intake.devices.posts import Post, Posts
 from airquilt.intake.devices.publications import Publication, Publications
-from airquilt.services.devices import enrolling, setup, traffic
+from airquilt.services.devices import brokers, enrolling, setup, traffic
 from airquilt.services.devices.requests import NewNode
 from airquilt.store import readings
 from airquilt.store.compaction import compact
@@ -40,6 +40,9 @@ class Bench:
 
     def record(self, name):
         return traffic.device_record(self.store, name)
+
+    def offers(self):
+        return brokers.offers(self.store, now_ms=self.time_ms)
 
     def stored(self, name):
         """As (channel, quantity, unit, value, start_ms, flag), oldest first."""

@@ -6,8 +6,8 @@ import pytest
 
 from airquilt.core.basis import BASES
 from airquilt.core.periods import Period
-from airquilt.core.times import HOUR_MS, as_datetime, iso, now_ms
-from airquilt.intake.devices import posts
+from airquilt.core.times import DAY_MS, HOUR_MS, as_datetime, iso, now_ms
+from airquilt.intake.devices import discovery, posts
 from airquilt.quality.query import query
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.cycle import cycle_if_due
@@ -15,7 +15,7 @@ from airquilt.services.devices import brokers, enrolling, setup, traffic
 from airquilt.services.devices.requests import Mapping, NewBroker, Rerouting
 from airquilt.services.nodes.fleet import node_rows
 from airquilt.services.nodes.members import members
-from airquilt.store import alerts, devices, network, removal
+from airquilt.store import alerts, devices, glance, network, removal
 from airquilt.web.device_posts import Committer
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
@@ -144,7 +144,7 @@ def test_a_webhook_writes_one_device_of_its_application_and_offers_the_others(be
     assert bench.post(device, uplink(bench.time_ms, "lamp")).status == 202
     assert "formatter" in bench.record("a")["kept"][0]["problem"]
     assert bench.values("a", "pm25") == [1]
-    assert [offer["device_id"] for offer in brokers.offers(bench.store)] == ["bridge"]
+    assert [offer["device_id"] for offer in bench.offers()] == ["bridge"]
     chirp = bench.add("b", "chirpstack")
     assert bench.post(chirp, {"deviceInfo": {"devEui": "01"}, "object": {"pm25": 1}}, event="status") == (
         200,
@@ -193,7 +193,7 @@ def test_discovery_offers_devices_and_says_what_they_send_without_running_a_temp
     ours = {"state_topic": "airquilt/latest/x", "device_class": "pm25", "unit_of_measurement": "µg/m³"}
     for name, config in ("plug", plug), ("ours", ours), ("junk", "["):
         bench.publish(f"homeassistant/sensor/{name}/config", config, broker=row["id"])
-    (offer,) = brokers.offers(store)
+    (offer,) = bench.offers()
     assert (offer["title"], offer["measures"]) == ("Air box", ["pm25", "temperature"])
     assert "hunter2" not in str([offer, row])
 
@@ -204,7 +204,7 @@ def test_discovery_offers_devices_and_says_what_they_send_without_running_a_temp
     assert [row[1:4] for row in bench.stored("a")] == [("pm25", "ug/m3", 12), ("temperature", "°F", 50)]
     assert bench.publications.filters(row["id"], discover=False) == {"zigbee/Air box"}
     assert devices.brokers(store)[0].password == "hunter2"
-    assert not brokers.offers(store)
+    assert not bench.offers()
     with pytest.raises(InputError, match="a is heard on that broker"):
         brokers.remove_broker(store, row["id"])
     bench.publish("homeassistant/device/box/config", b"", broker=row["id"])
@@ -246,7 +246,7 @@ def test_text_where_a_number_belongs_is_unreadable_but_a_missing_mark_is_not(ben
 def test_a_serial_number_is_asked_for_and_can_be_given_later(bench):
     assert "serial number" in bench.add("a", "airgradient")["cautions"][-1]["text"]
     bench.publish("airgradient/readings/02da3b7c5a10", {"pm02": 1})
-    assert brokers.offers(bench.store)[0]["device_id"] == "02da3b7c5a10"
+    assert bench.offers()[0]["device_id"] == "02da3b7c5a10"
     enrolling.reroute(bench.store, Rerouting(node="a", device_id="02:DA:3B:7C:5A:10"), now_ms=0)
     bench.publish("airgradient/readings/02da3b7c5a10", {"pm02": 2})
     assert bench.values("a", "pm25") == [2]
@@ -262,6 +262,61 @@ def test_a_serial_number_is_asked_for_and_can_be_given_later(bench):
             bench.add("b", kind, **given)
     assert [node.name for node in network.nodes(bench.store)] == ["a"]
     assert not devices.brokers(bench.store)
+
+
+def test_a_webhook_whose_id_was_mistyped_says_why_nothing_arrives(bench):
+    device = bench.add("a", "ttn", device_id="lmap")
+    bench.post(device, uplink(bench.time_ms, "lamp", pm25=1))
+    (refusal,) = bench.record("a")["refused"]
+    assert "other than 'lmap'" in refusal["reason"]
+    enrolling.reroute(bench.store, Rerouting(node="a", device_id="lamp"), now_ms=0)
+    for sender in "lamp", "bridge":
+        bench.post(device, uplink(bench.time_ms, sender, pm25=2))
+    assert bench.record("a")["refused"] == [refusal]
+    assert glance.sender_count(bench.store) == 1
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+def test_an_overheard_device_is_offered_for_a_week_and_a_revoked_one_is_not(bench, monkeypatch):
+    def offered():
+        return {offer["device_id"] for offer in bench.offers()}
+
+    revoked = bench.add("a", "tasmota")["topic"]
+    network.revoke(bench.store, "a")
+    for topic in revoked, "tele/gone/SENSOR", "tele/stays/SENSOR":
+        bench.publish(topic, {})
+    assert offered() == {"gone", "stays"}
+    for _ in range(2):
+        bench.time_ms += 4 * DAY_MS
+        bench.publish("tele/stays/SENSOR", {})
+    assert offered() == {"stays"}
+
+    monkeypatch.setattr(devices, "MAX_OVERHEARD", 2)
+    bench.time_ms += DAY_MS
+    bench.publish("tele/new/SENSOR", {})
+    assert {sensor.sender for sensor in devices.announcements(bench.store)} == {"stays", "new"}
+
+
+def test_one_device_cannot_use_up_the_room_for_announcements(bench, monkeypatch):
+    monkeypatch.setattr(devices, "MAX_ANNOUNCED", 4)
+    monkeypatch.setattr(discovery, "MAX_SENSORS", 2)
+    webhook, loud, quiet = (bench.add(*each) for each in (("w", "ttn"), ("l", "esphome"), ("q", "esphome")))
+    for at in range(9):
+        bench.post(webhook, uplink(bench.time_ms, f"lamp-{at}", pm25=1))
+    for prefix, name in [*((loud["topic"], at) for at in range(9)), (quiet["topic"], "x")]:
+        config = {"stat_t": f"{prefix}/sensor/{name}/state", "dev_cla": "pm25", "unit_of_meas": "µg/m³"}
+        bench.publish(f"{prefix}/sensor/node/{name}/config", config)
+    bench.publish(config["stat_t"], "5")
+    assert bench.values("q", "pm25") == [5]
+
+
+def test_a_new_key_ends_a_token_that_the_operator_chose(bench):
+    old = bench.add("kit", "smartcitizen", device_id="a1b2c3")["topic"]
+    network.revoke(bench.store, "kit")
+    enrolling.rekey(bench.store, "kit")
+    bench.publish(old, "{t:2026-01-15T08:05:00Z,87:1}")
+    bench.publish(setup.setup(bench.store, "kit")["topic"], "{t:2026-01-15T08:06:00Z,87:2}")
+    assert bench.values("kit", "pm25") == [2]
 
 
 def test_silence_is_judged_by_each_devices_own_pace(bench):
@@ -326,7 +381,7 @@ def test_a_broker_that_is_down_is_one_alert_and_its_devices_get_time_to_return(b
     (broker,) = devices.brokers(bench.store)
     for each in topic, "tele/other/SENSOR":
         bench.publish(each, {"Time": "", "BME280": {"Temperature": 5}}, broker=broker.id)
-    assert [offer["device_id"] for offer in brokers.offers(bench.store)] == ["other"]
+    assert [offer["device_id"] for offer in bench.offers()] == ["other"]
     devices.report_link(bench.store, broker.id, "nothing listens", now_ms=bench.time_ms)
     bench.time_ms += HOUR_MS
     assert [*open_alerts(bench)] == [("device_broker", "")]

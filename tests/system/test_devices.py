@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
+import pytest
 from click.testing import CliRunner
 from paho.mqtt.publish import single
 
 from airquilt.intake.devices.kinds import NAMES
+from airquilt.services.devices.setup import is_embedded
 from airquilt.store import Store, devices
 from airquilt_agent.protocol.connection import Broker
 from airquilt_sim.cli import simulate
@@ -141,6 +143,33 @@ def test_devices_write_only_their_own_topics_and_the_plain_listeners_reach_nothi
     with Store(rig.data) as store:
         assert not store.sql.execute("SELECT * FROM refusals").fetchall()
     assert agent["id"] not in (rig.data / "mosquitto-plain" / "passwords").read_text()
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_roles_share_their_plain_listeners_and_an_airgradient_tells_its_own_serial_number(
+    rig, program, database
+):
+    program("mosquitto")
+    http, mqtt = free_port(), free_port()
+    known, untold = "airgradient/readings/02da3b7c41e8", "airgradient/readings/02da3b7c5a10"
+    add(rig, "known", "airgradient", "--device-id", known[-12:])
+    for kind in "airgradient", "airrohr":
+        add(rig, kind, kind)
+    rig.serve("--broker", "mosquitto", "--role", "web", "--plain-http", f"127.0.0.1:{http}")
+    worker = "--data", rig.data, "--role", "ingest", "--plain-mqtt", f"127.0.0.1:{mqtt}"
+    rig.run("airquilt", "serve", *worker).await_output("connected to")
+    monitor, rohr = (rig.rows("node", "file", name) for name in ("airgradient", "airrohr"))
+    assert monitor["broker"] == f"mqtt://127.0.0.1:{mqtt}"
+    assert post(rohr, Sent(b'{"sensordatavalues": [{"value_type": "SDS_P2", "value": "3"}]}')) == ""
+    with Store(rig.data) as store:
+        assert not is_embedded(store)
+        wait_for(lambda: store.get(devices.LISTENING[1]))
+    with publisher(monitor) as publish:
+        for topic in known, untold:
+            publish(Sent(b'{"pm02": 1}', topic))
+        wait_for(lambda: "airgradient" in pm25(rig), every=0.3)
+    assert pm25(rig) == {"airgradient": 1, "airrohr": 1}
+    assert rig.rows("node", "file", "airgradient")["topic"] == untold
 
 
 def test_the_operators_broker_offers_devices_and_keeps_qos_1_through_a_kill(rig, program):

@@ -168,7 +168,7 @@ def offers(store: "Store", style: str) -> None:
     """List devices that have announced themselves or been overheard, and are not enrolled."""
     from airquilt.services.devices import brokers
 
-    rows = brokers.offers(store)
+    rows = brokers.offers(store, now_ms=now_ms())
     shown = rows if style == "json" else [{**row, "measures": " ".join(row["measures"])} for row in rows]
     empty = "None yet. `airquilt device broker add URL` looks for devices on a broker of your own."
     show_rows(("title", "kind", "device_id", "broker", "measures"), shown, style, empty=empty)

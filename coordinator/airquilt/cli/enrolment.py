@@ -180,10 +180,10 @@ def revoke(store: "Store", name: str) -> None:
 @with_store
 def rekey(store: "Store", name: str) -> None:
     """Give a node a new key in place of its old one, and print its file."""
-    from airquilt.store import network
+    from airquilt.services.devices import enrolling
 
     make_output_private()
-    network.rekey(store, name)
+    enrolling.rekey(store, name)
     print_node_file(store, name)
 
 

@@ -130,7 +130,7 @@ class _Listener(ExitStack):
     def __init__(self, store: Store, own: Broker, *, alone: bool) -> None:
         super().__init__()
         self._store, self._own, self._alone = store, own, alone
-        self._inbox, self._publications = _Inbox(), Publications(store)
+        self._inbox, self._publications = _Inbox(), Publications(store, guarded=alone)
         self._links: dict[int, _Link] = {}
         self._discovering = {OWN_BROKER}
         self._problems: dict[int, str] = {}

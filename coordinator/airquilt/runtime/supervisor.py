@@ -179,13 +179,10 @@ class Coordinator:
         if mqtt := mqtt and mqtt._replace(port=claim_port(mqtt.port, "--plain-mqtt")):
             self._plain = PlainMosquitto(self._store, mqtt.port, loopback=mqtt.loopback)
             _await_port(mqtt.port, self._manage(self._plain), "the broker without TLS", self._stop)
-        if http or mqtt or roles == set(ROLES):
-            remember_listeners(
-                self._store,
-                http=http and http.url("http"),
-                mqtt=mqtt and mqtt.url("mqtt"),
-                embedded=self._options.broker == "embedded" and not self._joined,
-            )
+        if http or roles == set(ROLES):
+            remember_listeners(self._store, http=http and http.url("http"))
+        if mqtt or roles == set(ROLES):
+            remember_listeners(self._store, mqtt=mqtt and mqtt.url("mqtt"))
         return http and (LOOPBACK if http.loopback else "0.0.0.0", http.port)
 
     def _manage(self, mosquitto: Mosquitto | PlainMosquitto) -> Child:
@@ -253,6 +250,7 @@ class Coordinator:
             broker = Broker.parse(options.broker, ca=options.broker_ca)
             for_nodes = replace(broker, username=None, password=None)  # The coordinator's login is its own.
         enrolment.remember_broker(self._store, for_nodes, managed=self._mosquitto is not None)
+        remember_listeners(self._store, embedded=options.broker == "embedded")
         return broker
 
     def _managed_broker(self) -> Broker:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import bindparam, case, delete, func, select, update
 
-from airquilt.core.times import FOREVER_MS
+from airquilt.core.times import DAY_MS, FOREVER_MS
 from airquilt.store.database import Store
 from airquilt.store.schema.delivery import set_aside
 from airquilt.store.schema.devices import announced, device_brokers, devices
@@ -17,7 +17,8 @@ OWN_BROKER = 0
 # Under these names, the store has since when our broker, and the one without TLS, have been listened to.
 LISTENING = ("listening for devices", "listening for plain devices")
 MAX_KEPT = 1000  # Of a device's unreadable messages: two days of an airRohr's.
-MAX_ANNOUNCED = 20_000
+MAX_ANNOUNCED, MAX_OVERHEARD = 20_000, 2000
+OFFERED_MS = 7 * DAY_MS  # After an overheard device was last heard.
 
 
 class Device(NamedTuple):
@@ -99,6 +100,7 @@ class Announced(NamedTuple):
     topic: str = ""
     path: str = "[]"
     label: str = ""
+    heard_ms: int = 0
 
 
 _DEVICES = select(
@@ -240,5 +242,16 @@ def announce(store: Store, origins: Iterable[tuple[int, str]], sensors: Sequence
         store.run_many(
             delete(announced).where(same), [{"on": on, "source": source} for on, source in origins]
         )
-        room = MAX_ANNOUNCED - store.run(select(func.count()).select_from(announced)).scalar_one()
+        room = MAX_ANNOUNCED - store.run(select(func.count()).where(announced.c.field != "")).scalar_one()
         store.upsert(announced, *(sensor._asdict() for sensor in sensors[: max(room, 0)]))
+
+
+def overhear(store: Store, offer: Announced) -> None:
+    """Those that were heard longest ago make room."""
+    c = announced.c
+    oldest = (
+        select(c.heard_ms).where(c.field == "").order_by(c.heard_ms.desc()).offset(MAX_OVERHEARD).limit(1)
+    )
+    with store.writing():
+        store.upsert(announced, offer._asdict())
+        store.run(delete(announced).where(c.field == "", c.heard_ms <= oldest.scalar_subquery()))

@@ -1,9 +1,10 @@
 """Small facts that are asked for often, without loading what they are about."""
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, func, select
 
 from airquilt.store.database import Store
 from airquilt.store.schema.corrections import corrections
+from airquilt.store.schema.devices import devices
 from airquilt.store.schema.network import channels, nodes
 from airquilt.store.schema.readings import stale
 
@@ -15,6 +16,12 @@ def node_count(store: Store) -> int:
 def agent_count(store: Store) -> int:
     """Of the nodes that have ever been heard."""
     return int(store.sql.execute("SELECT count(*) FROM heartbeats").fetchone()[0])
+
+
+def sender_count(store: Store) -> int:
+    """Of the agents and devices that have ever been heard."""
+    heard = select(func.count()).where(devices.c.heard_ms.is_not(None))
+    return agent_count(store) + int(store.run(heard).scalar_one())
 
 
 def may_be_corrected(store: Store) -> bool:

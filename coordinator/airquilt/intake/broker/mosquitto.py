@@ -68,15 +68,27 @@ class DeviceRules(NamedTuple):
 def device_rules(store: Store) -> DeviceRules:
     """A device writes its own topics and reads none. `deny` overrules the patterns that agents have."""
     logins, users, anonymous = {}, [], []
-    for device in devices.listing(store):
-        if device.key and device.broker == devices.OWN_BROKER and (own := credentials.writable(device)):
+    here = [device for device in devices.listing(store) if device.broker == devices.OWN_BROKER]
+    awaiting = credentials.awaiting_id(here)
+    for device in here:
+        if device.key and (own := credentials.writable(device)):
             writes = "".join(f"topic write {topic}\n" for topic in own)
+            if awaiting.get(device.kind) == device:
+                writes = _any_free_id(device, here)
             if kind_named(device.kind).secret == "topic":
                 anonymous.append(writes)
             else:
                 logins[device.address] = credentials.password(device)
                 users.append(f"\nuser {device.address}\ntopic deny airquilt/#\n{writes}")
     return DeviceRules(logins, "".join(users), "".join(anonymous))
+
+
+def _any_free_id(device: devices.Device, among: list[devices.Device]) -> str:
+    """Its kind's topic under any id, but for those that are another node's."""
+    usual = kind_named(device.kind).topic.format(sender="+")
+    taken = (credentials.topic(other) for other in among if other != device)
+    denied = (f"topic deny {topic}\n" for topic in taken if topic.split("/")[0] == usual.split("/")[0])
+    return "".join(denied) + f"topic write {usual}\n"
 
 
 def node_password(key: bytes) -> str:

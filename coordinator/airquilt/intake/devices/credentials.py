@@ -3,9 +3,11 @@
 import base64
 import hmac
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 from airquilt.intake.devices.kinds import kind_named
-from airquilt.store.devices import Device
+from airquilt.store.devices import OWN_BROKER, Device
 
 POST_PREFIX = "/in/"
 SENDER = r"[A-Za-z0-9_.:@-]{1,64}"  # An id that is safe in a topic, a command and Mosquitto's rules.
@@ -20,11 +22,26 @@ def password(device: Device) -> str:
 def sender(device: Device) -> str:
     """The id that it goes by. It is empty while that is left to the first post."""
     kind = kind_named(device.kind)
-    if device.sender or kind.sender_at or not device.key:
+    if device.sender or kind.sender_at:
         return device.sender
-    if kind.secret == "topic":
-        return base64.b32encode(hmac.digest(device.key, b"token", "sha256")).decode().lower()[:TOKEN_LENGTH]
-    return device.address
+    if kind.secret != "topic":
+        return device.address
+    digest = hmac.digest(device.key, b"token", "sha256") if device.key else b""
+    return base64.b32encode(digest).decode().lower()[:TOKEN_LENGTH]
+
+
+def awaiting_id(devices: Iterable[Device]) -> dict[str, Device]:
+    """By kind, the device that may publish under a serial number that we have not been told.
+
+    A broker does not say whose login a message came by, so there is none while several of a kind wait.
+    """
+    waiting = defaultdict(list)
+    for device in devices:
+        kind = kind_named(device.kind)
+        untold = kind.sender_is and kind.publish_steps and not (device.sender or device.topic)
+        if untold and device.key and device.broker == OWN_BROKER:
+            waiting[device.kind].append(device)
+    return {name: own[0] for name, own in waiting.items() if len(own) == 1}
 
 
 def post_path(device: Device) -> str:

@@ -52,7 +52,9 @@ def announced_on(broker: int, topic: str, body: bytes) -> list[Announced]:
         config = _spelt_out(json.loads(body))
         parts = config.pop("components", None) or {topic.split("/")[-2]: {}}
         sensors = (_sensor(broker, topic, name, config | _spelt_out(part)) for name, part in parts.items())
-        return [sensor for sensor in sensors if sensor][:MAX_SENSORS]
+        return [sensor for sensor in sensors if sensor][
+            : MAX_SENSORS if topic.startswith(f"{PREFIX}/") else 1
+        ]
     return []
 
 

@@ -1,7 +1,7 @@
 """Decides on what is published on brokers: whose it is, or whether it announces a device."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -45,8 +45,10 @@ def _usual_filters() -> list[str]:
 
 
 class Publications:
-    def __init__(self, store: Store) -> None:
-        self._store, self._receiver = store, Receiver(store)
+    """It is `guarded` if its broker lets only enrolled devices write, each as `device_rules` says."""
+
+    def __init__(self, store: Store, *, guarded: bool = False) -> None:
+        self._store, self._receiver, self._guarded = store, Receiver(store), guarded
         self._limit = RateLimit(MESSAGES_PER_S, BURST)
         self._version: int | None = None
         self._announced: dict[tuple[int, str], list[Announced]] = {}  # By broker and origin.
@@ -59,13 +61,15 @@ class Publications:
             return False
         self._devices, self._announced = [d for d in devices.listing(self._store) if d.key], {}
         for sensor in devices.announcements(self._store):
-            self._announced.setdefault((sensor.broker, sensor.origin), []).append(sensor)
+            if sensor.field:
+                self._announced.setdefault((sensor.broker, sensor.origin), []).append(sensor)
         self._index()
         self._version = version
         return True
 
     def _index(self) -> None:
         self._by_sender = {(d.broker, d.kind, credentials.sender(d)): d for d in self._devices}
+        self._awaiting = credentials.awaiting_id(self._devices) if self._guarded else {}
         self._elsewhere = [device for device in self._devices if device.topic]
         self._sensors: defaultdict[tuple[int, str], list[Announced]] = defaultdict(list)
         for sensors in self._announced.values():
@@ -98,7 +102,7 @@ class Publications:
         zone = load_settings(self._store).timezone if published else ""
         deliveries = []
         for each in published:
-            for device, sensors in self._owners(each.broker, each.topic) if each.body else ():
+            for device, sensors in self._owners(each.broker, each.topic, each.heard_ms) if each.body else ():
                 if len(each.body) > MAX_BODY_BYTES:
                     self._receiver.refuse(device, f"a message may have {MAX_BODY_BYTES // 2**10} KB")
                 elif not self._limit.allows(device.node):
@@ -111,18 +115,33 @@ class Publications:
         self._receiver.receive(deliveries)
 
     def _announce(self, found: dict[tuple[int, str], list[Announced]]) -> None:
-        room = len(self._announced) < devices.MAX_ANNOUNCED
         news = {
-            key: sensors
-            for key, sensors in found.items()
-            if {*sensors} != {*self._announced.get(key, ())} and (room or key in self._announced)
+            key: sensors for key, sensors in found.items() if {*sensors} != {*self._announced.get(key, ())}
         }
-        if news:
+        if news := news and self._within_limits(news):
             devices.announce(self._store, news, [sensor for sensors in news.values() for sensor in sensors])
             self._announced |= news
             self._index()
 
-    def _owners(self, broker: int, topic: str) -> Iterator[tuple[Device, list[Announced]]]:
+    def _within_limits(
+        self, news: dict[tuple[int, str], list[Announced]]
+    ) -> dict[tuple[int, str], list[Announced]]:
+        """One ESPHome device, under its own prefix, must not use up the room of all."""
+        held, admitted = Counter((broker, topic.split("/")[0]) for broker, topic in self._announced), {}
+        room = devices.MAX_ANNOUNCED - len(self._announced)
+        for (broker, topic), sensors in news.items():
+            if (broker, topic) not in self._announced:
+                prefix = topic.split("/")[0]
+                if room <= 0 or (
+                    prefix != discovery.PREFIX and held[broker, prefix] >= discovery.MAX_SENSORS
+                ):
+                    continue
+                held[broker, prefix] += 1
+                room -= 1
+            admitted[broker, topic] = sensors
+        return admitted
+
+    def _owners(self, broker: int, topic: str, heard_ms: int) -> Iterator[tuple[Device, list[Announced]]]:
         """With the sensors that each has announced on this topic."""
         owners: defaultdict[Device, list[Announced]] = defaultdict(list)
         for sensor in self._sensors.get((broker, topic), ()):
@@ -132,11 +151,22 @@ class Publications:
                 owners.setdefault(device, [])
         for kind, pattern in _usual_topics().items():
             if found := pattern.fullmatch(topic):
-                if owner := self._by_sender.get((broker, kind, found[1])):
+                if owner := self._by_sender.get((broker, kind, found[1])) or self._learn_id(kind, found[1]):
                     owners.setdefault(owner, [])
                 elif not owners and kind_named(kind).secret != "topic":
-                    self._receiver.overhear(broker, kind, found[1])
+                    self._receiver.overhear(broker, kind, found[1], heard_ms)
         return iter(owners.items())
+
+    def _learn_id(self, kind: str, sender: str) -> Device | None:
+        """Only the login of the device that awaits its id can have written under one that no node has."""
+        device = self._awaiting.get(kind)
+        if not device or any(
+            other.sender == sender for other in devices.listing(self._store)
+        ):  # Just revoked.
+            return None
+        devices.route(self._store, device := device._replace(sender=sender))
+        self.refresh()
+        return device
 
 
 def _announces(topic: str) -> bool:

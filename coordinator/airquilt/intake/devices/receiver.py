@@ -10,7 +10,7 @@ from functools import reduce
 from operator import getitem
 from typing import NamedTuple
 
-from airquilt.core.times import FUTURE_SLACK_MS
+from airquilt.core.times import DAY_MS, FUTURE_SLACK_MS
 from airquilt.formats.plausibility import is_failed_read
 from airquilt.intake.devices import discovery, fields, pace
 from airquilt.intake.devices.kind import Kind, Message, Unreadable, Value, document
@@ -51,17 +51,20 @@ class Receiver:
         self._store = store
         self._refusals: Counter[tuple[str, str]] = Counter()
         self._counted_s = -math.inf
-        self._overheard: set[Announced] = set()
+        self._overheard: set[tuple[int, str, str]] = set()  # Those that are noted for that day.
+        self._overheard_day = 0
 
     def refuse(self, device: Device, reason: str) -> None:
         self._refusals[device.name, reason] += 1
 
-    def overhear(self, broker: int, kind: str, sender: str) -> None:
+    def overhear(self, broker: int, kind: str, sender: str, heard_ms: int) -> None:
         """Offer a device that no node stands for."""
-        offer = Announced(broker, f"{kind} {sender}", "", kind, sender, sender)
-        if offer not in self._overheard and len(self._overheard) < devices.MAX_ANNOUNCED:
-            devices.announce(self._store, [], [offer])
-            self._overheard.add(offer)
+        if heard_ms // DAY_MS != self._overheard_day:
+            self._overheard, self._overheard_day = set(), heard_ms // DAY_MS
+        if (broker, kind, sender) not in self._overheard and len(self._overheard) < devices.MAX_OVERHEARD:
+            offer = Announced(broker, f"{kind} {sender}", "", kind, sender, sender, heard_ms=heard_ms)
+            devices.overhear(self._store, offer)
+            self._overheard.add((broker, kind, sender))
 
     def receive(self, deliveries: Sequence[Delivery]) -> list[Outcome | None]:
         """One commit for all. None is for a device that has just been revoked. Call it now and then, even with none."""
@@ -91,7 +94,11 @@ class Receiver:
         if stated := _stated_sender(kind, message):
             sent.sender = sent.sender or stated
             if stated != sent.sender:
-                self.overhear(device.broker, device.kind, stated)
+                self.overhear(device.broker, device.kind, stated, heard_ms)
+                if (
+                    not sent.messages
+                ):  # Or one whose id was mistyped would wait for ever, with no word of why.
+                    self.refuse(device, f"only devices other than '{sent.sender}' are heard; check that id")
                 return Outcome()
         values, problem = _read(kind, delivery, sent)
         if delivery.retained:

@@ -89,13 +89,14 @@ def broker_rows(store: Store) -> list[BrokerRow]:
     ]
 
 
-def offers(store: Store) -> list[Offer]:
+def offers(store: Store, *, now_ms: int) -> list[Offer]:
     """Those that are not enrolled. One that has said what it measures is offered only if we know some of that."""
     enrolled = {(device.broker, device.kind, credentials.sender(device)) for device in devices.listing(store)}
     addresses = {broker.id: address(broker) for broker in devices.brokers(store)}
     sensors = defaultdict(list)
     for sensor in devices.announcements(store):
-        if (key := (sensor.broker, sensor.kind, sensor.sender)) not in enrolled:
+        current = sensor.field or now_ms - sensor.heard_ms < devices.OFFERED_MS
+        if current and (key := (sensor.broker, sensor.kind, sensor.sender)) not in enrolled:
             sensors[key].append(sensor)
     found: list[Offer] = []
     for (broker, kind, sender), own in sensors.items():

@@ -41,6 +41,16 @@ def reroute(store: Store, asked: Rerouting, *, now_ms: int) -> None:
         activity.note(store, f"Changed the id, broker or topic of {asked.node}.")
 
 
+def rekey(store: Store, name: str) -> Node:
+    """A token that the operator chose is a secret too, so it gives way to one that follows from the new key."""
+    with store.writing():
+        node = network.rekey(store, name)
+        device = devices.find(store, node.id)
+        if device and device.broker == OWN_BROKER and kind_named(device.kind).secret == "topic":
+            devices.route(store, device._replace(sender=""))
+        return node
+
+
 def get_device(store: Store, name: str) -> Device:
     node = network.get_node(store, name)
     if device := devices.find(store, node.id):

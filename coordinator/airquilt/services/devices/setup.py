@@ -1,7 +1,7 @@
 """Where a device must send, with which secret, and exactly what to type into it."""
 
 import shlex
-from typing import NotRequired, TypedDict
+from typing import NotRequired, TypedDict, Unpack
 from urllib.parse import urlsplit
 
 from airquilt.intake.broker.mosquitto import LOOPBACK_NAMES
@@ -54,6 +54,14 @@ class KindRow(TypedDict):
     publishes: bool
 
 
+class Listeners(TypedDict, total=False):
+    """The URLs of those without TLS, or None for one that is off, and whether the broker is the embedded one."""
+
+    http: str | None
+    mqtt: str | None
+    embedded: bool
+
+
 def kind_rows() -> list[KindRow]:
     return [
         {
@@ -67,13 +75,14 @@ def kind_rows() -> list[KindRow]:
     ]
 
 
-def remember_listeners(store: Store, *, http: str | None, mqtt: str | None, embedded: bool) -> None:
-    """The URLs of those without TLS, or None for one that is off, and whether the broker is the embedded one."""
-    store.put(LISTENERS, {"http": http, "mqtt": mqtt, "embedded": embedded})
+def remember_listeners(store: Store, **known: Unpack[Listeners]) -> None:
+    """What is left out stays, since another `serve` with other roles may have said it."""
+    with store.writing():
+        store.put(LISTENERS, store.get(LISTENERS, {}) | known)
 
 
 def is_embedded(store: Store) -> bool:
-    return bool(store.get(LISTENERS, {"embedded": not store.get("broker")})["embedded"])
+    return bool(store.get(LISTENERS, {}).get("embedded", not store.get("broker")))
 
 
 def setup(store: Store, name: str) -> Setup:
@@ -91,15 +100,25 @@ def setup(store: Store, name: str) -> Setup:
     if kind.publish_steps:
         _publishing(store, found, device, kind)
     if kind.sender_is and not device.sender:
-        why = (
-            "A webhook carries every device of its application, and this node takes the first that it hears. "
-            "If there are several,"
-            if kind.sender_at
-            else "It chooses its own topic, so nothing is taken until you"
-        )
+        if kind.sender_at:
+            why = (
+                "A webhook carries every device of its application, and this node takes the first that it "
+                "hears. If there are several,"
+            )
+        elif found["broker"] == store.get(LISTENERS, {}).get("mqtt") and device in _awaiting_id(store):
+            why = (
+                f"Write its {kind.sender_is} in place of SERIAL. This node takes it from the first message. "
+                "If you enrol another of its kind before then,"
+            )
+        else:
+            why = "It chooses its own topic, so nothing is taken until you"
         command = f"airquilt device set {shlex.quote(device.name)} --device-id ID"
         _caution(found, f"{why} give its {kind.sender_is}.", command)
     return found
+
+
+def _awaiting_id(store: Store) -> list[Device]:
+    return [*credentials.awaiting_id(devices.listing(store)).values()]
 
 
 def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:

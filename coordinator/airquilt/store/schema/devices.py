@@ -41,5 +41,6 @@ announced = table(  # A row for each sensor of a device that may be enrolled.
     column("topic", TEXT),
     column("path", TEXT),  # To its value in a message, as JSON.
     column("label", TEXT),
+    column("heard_ms", INT, default=0),  # To the day, of a device that was only overheard.
     Index("announced_by_sender", "broker", "sender"),
 )

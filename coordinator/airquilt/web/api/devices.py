@@ -49,7 +49,7 @@ def list_device_kinds() -> list[setup.KindRow]:
 @blueprint.get("/devices/offers", role="admin")
 def list_device_offers() -> list[brokers.Offer]:
     """Devices that have announced themselves or been overheard, and are not enrolled."""
-    return brokers.offers(store())
+    return brokers.offers(store(), now_ms=now_ms())
 
 
 @blueprint.get("/devices/brokers", role="admin")

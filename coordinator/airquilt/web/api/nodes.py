@@ -168,7 +168,7 @@ def revoke(asked: OneNode) -> NodeRecord:
 @blueprint.post("/node/rekey", role="admin")
 def rekey(asked: OneNode) -> NodeRecord:
     """Give a node a new key in place of its old one. Fetch its file next."""
-    return _record(network.rekey(store(), asked.node).name)
+    return _record(enrolling.rekey(store(), asked.node).name)
 
 
 @blueprint.post("/node/resolve", role="admin")
