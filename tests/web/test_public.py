@@ -142,7 +142,7 @@ def test_the_headline_weighs_people_or_sensors_and_never_land():
 
 def test_the_feed_has_each_warning_once_and_no_figure_of_a_site(store, app, monkeypatch):
     monkeypatch.setattr(cache, "RECHECK_S", 0)
-    start_ms = (now_ms() // DAY_MS + 1) * DAY_MS
+    start_ms = (now_ms() // DAY_MS + 3) * DAY_MS  # Past any warning that the town has of its own.
     said = DayOutlook(start_ms, "pm25", start_ms + DAY_MS, now_ms(), "EU 2030", 25, 77.7, 0.8, warned=True)
 
     def entries(outlook):
