@@ -197,7 +197,7 @@ def test_purpleair_buys_only_the_hours_that_it_missed(bench):
 def test_purpleair_follows_what_its_points_allow_and_stops_when_they_are_spent(bench):
     offer = bench.add("purpleair", points=31_000, days=1100)
     assert (len(offer.stations), offer.available) == (1, 2)
-    bench.pollers["purpleair"].status.points_spent = 30_990
+    feeds.spend_points(bench.store, "purpleair", 30_990 - bench.row("purpleair").points_spent, bench.now)
     bench.run(minutes=60)
     assert bench.row("purpleair").points_spent == 30_990 + purpleair.POINTS_PER_CALL + 8
     assert not bench.asked("history")
@@ -205,6 +205,25 @@ def test_purpleair_follows_what_its_points_allow_and_stops_when_they_are_spent(b
     assert len(bench.add("purpleair", points=100_000, days=1).stations) == 2
     bench.run()
     assert bench.alerts() == []
+
+
+def test_previews_count_against_the_points_and_removing_the_feed_does_not_reset_them(bench):
+    def look():
+        request = FeedRequest.model_construct(kind="purpleair", key=KEY, points=31_000, **TOWN)
+        adding.look_around(bench.store, request, url=bench.stand_in.url, clock=bench.clock)
+
+    look()
+    bench.add("purpleair")
+    feeds.unsubscribe(bench.store, "purpleair")
+    bench.add("purpleair")
+    look()
+    assert bench.row("purpleair").points_spent == 4 * (purpleair.POINTS_PER_CALL + 2 * 4)
+    feeds.spend_points(bench.store, "purpleair", 31_000, bench.now)
+    with pytest.raises(InputError, match="31,000 points"):
+        look()
+    assert len(bench.asked()) == 4
+    bench.now += 31 * DAY_MS
+    assert bench.row("purpleair").points_spent == 0
 
 
 def test_weather_takes_revisions_and_forecasts_stay_as_they_were_issued(bench):

@@ -85,6 +85,7 @@ def _map_hour(
     import numpy as np
 
     from airquilt.cli.picture import draw
+    from airquilt.services.exports.credits import credited
     from airquilt.services.exports.results import map_table
     from airquilt.services.maps.estimation import make_maps
     from airquilt.services.maps.layers import AQI
@@ -97,7 +98,7 @@ def _map_hour(
     index, zone = layers[0] if layers[0].name == AQI else None, inputs.settings.timezone
     shown = [layer for layer in layers if layer.name in quantities or (not quantities and layer is not index)]
     if style != "table":
-        write_table(map_table(shown, index, [inputs.last]), style, output, zone)
+        write_table(credited(store, map_table(shown, index, [inputs.last])), style, output, zone)
         return
     grid = layers[0].grid
     say(f"{local(inputs.last * HOUR_MS, zone)}, in {len(grid):,} cells of {grid.cell_m:g} m.")
@@ -117,6 +118,7 @@ def _map_period(
     from msgspec.structs import replace
 
     from airquilt.analysis.model import NotEnoughData
+    from airquilt.services.exports.credits import credited
     from airquilt.services.exports.periods import mean_map_table
     from airquilt.services.history.mean_map import mean_map
 
@@ -134,7 +136,7 @@ def _map_period(
         f"in {len(first.grid):,} cells of {first.grid.cell_m:g} m."
     )
     if style != "table":
-        write_table(mean_map_table(maps), style, output, first.timezone)
+        write_table(credited(store, mean_map_table(maps)), style, output, first.timezone)
         return
     for each in maps:
         rows.append(_row(each.quantity, each.unit, each.mean.value, each.mean.low, each.mean.high))

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from airquilt.cli.common import say
 from airquilt.formats import binary
 from airquilt.formats.export import WRITERS, Table
 
@@ -47,6 +48,8 @@ def chosen_style(style: str | None, output: Path | None, usual: str) -> str:
 
 def write_table(table: Table, style: str, output: Path | None, zone: str) -> None:
     """A file is replaced only once its successor is whole."""
+    if table.attribution:
+        say(f"If you pass this on, credit: {table.attribution}")
     if style in WRITERS and not output:
         sys.stdout.writelines(WRITERS[style](table))
         return

@@ -72,6 +72,4 @@ class FeedStatus(Struct):
     barred_until_ms: int = 0
     history_problem: str = ""
     waiting: int = 0
-    month: str = ""
-    points_spent: int = 0
     followed: Ranges = []

@@ -27,12 +27,16 @@ _json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 @dataclass
 class Table:
-    """Each of `pieces` has one list for each column. `place` gives a row's GeoJSON geometry. A map has a `grid`."""
+    """Each of `pieces` has one list for each column. `place` gives a row's GeoJSON geometry. A map has a `grid`.
+
+    `attribution` credits the sources, in the formats that have a place for it.
+    """
 
     columns: Sequence[str]
     pieces: Iterable[Sequence[Sequence[Any]]]
     place: Callable[[Row], Geometry] | None = None
     grid: "Grid | None" = None
+    attribution: str = ""
 
     @classmethod
     def of(
@@ -115,7 +119,8 @@ def as_geojson(table: Table) -> Iterator[str]:
                 last, shape = geometry, _json(geometry)
             yield f'{{"type": "Feature", "geometry": {shape}, "properties": {text}}}'
 
-    return _listed('{"type": "FeatureCollection", "features": [', map(features, table.pieces), "]}")
+    credit = table.attribution and f'"attribution": {_json(table.attribution)}, '
+    return _listed(f'{{"type": "FeatureCollection", {credit}"features": [', map(features, table.pieces), "]}")
 
 
 def _listed(opening: str, pieces: Iterable[Iterator[str]], closing: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from airquilt.core.feed_kinds import FeedKind
 from airquilt.core.feeds import FeedSettings, FeedStatus, Station
 from airquilt.core.periods import Period
+from airquilt.core.times import iso
 from airquilt.store.database import Store
 from airquilt.store.schema.feeds import feed_nodes, feed_stations, feeds
 from airquilt.store.schema.network import nodes
@@ -55,6 +56,17 @@ def save_status(store: Store, subscription: Subscription) -> None:
 
 def is_current(store: Store, subscription: Subscription) -> bool:
     return subscriptions(store).get(subscription.kind) == subscription
+
+
+def points_spent(store: Store, kind: FeedKind, now_ms: int) -> int:
+    """In this calendar month, by polls and previews alike. Removing the feed does not reset it."""
+    return int(store.get(f"points {kind}", {}).get(iso(now_ms)[:7], 0))
+
+
+def spend_points(store: Store, kind: FeedKind, points: int, now_ms: int) -> None:
+    if points:
+        with store.writing():
+            store.put(f"points {kind}", {iso(now_ms)[:7]: points_spent(store, kind, now_ms) + points})
 
 
 def unsubscribe(store: Store, kind: FeedKind) -> None:

@@ -20,6 +20,8 @@ def write(table: Table, path: Path, _zone: str) -> None:
         raise InputError("only a map can be a GeoTIFF; choose another format")
     grid = table.grid.whole()
     layers, about = map_layers(table, grid), Element("GDALMetadata")
+    if table.attribution:
+        SubElement(about, "Item", name="attribution").text = table.attribution
     bands: list[np.ndarray] = []
     for step, time in enumerate(np.datetime_as_string(layers.times, "m", "UTC").tolist()):
         for field, values in layers.arrays.items():

@@ -32,6 +32,8 @@ def write(table: Table, path: Path, zone: str) -> None:
         raise InputError("only maps and hourly values can be NetCDF; choose another format")
     with netcdf_file(path, "w", version=2) as file:
         _describe(file, Conventions="CF-1.8", source="airquilt", timezone=zone)
+        if table.attribution:
+            _describe(file, attribution=table.attribution)
         layers, place = _cells(file, table, table.grid.whole()) if table.grid else _stations(file, table)
         _add(file, "time", ("time",), _seconds(layers.times), **TIME)
         if layers.ends is not None:

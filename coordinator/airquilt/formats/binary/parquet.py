@@ -12,7 +12,8 @@ _TYPES = {"time": pa.timestamp("ms", "UTC"), "whole": pa.int64(), "number": pa.f
 
 
 def write(table: Table, path: Path, zone: str) -> None:
-    schema = pa.schema([(name, _TYPES[kind_of(name)]) for name in table.columns], {"timezone": zone})
+    about = {"timezone": zone} | ({"attribution": table.attribution} if table.attribution else {})
+    schema = pa.schema([(name, _TYPES[kind_of(name)]) for name in table.columns], about)
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for piece in table.pieces:
             columns = [

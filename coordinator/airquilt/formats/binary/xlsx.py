@@ -36,6 +36,8 @@ def write(table: Table, path: Path, zone: str) -> None:
     with Workbook(path, {"constant_memory": True}) as book:
         sheet, bold = book.add_worksheet("airquilt"), book.add_format({"bold": True})
         sheet.freeze_panes(1, 1)
+        if table.attribution:  # A sheet of its own would be taken for readings by an import.
+            sheet.write_comment(0, 0, table.attribution, {"x_scale": 3, "y_scale": 2})
         writers = []
         for at, (heading, kind, cells) in enumerate(columns):
             timed = kind == "time" and any(round(86_400 * (cell or 0)) % 60 for cell in {*cells})

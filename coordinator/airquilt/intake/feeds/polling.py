@@ -68,11 +68,9 @@ class Poller:
         if status.tried_ms <= now_ms < status.barred_until_ms:
             status.next_ms = max(status.next_ms, status.barred_until_ms)
             return
-        if status.month != (month := iso(now_ms)[:7]):
-            status.month, status.points_spent = month, 0
         status.tried_ms, status.next_ms = now_ms, now_ms + feed.every_ms
         try:
-            if feed.points_per_station and status.points_spent >= self._settings.points:
+            if self._has_spent(self._settings.points, now_ms):
                 message = f"{feed.title} has used its {self._settings.points:,} points for this month"
                 raise FeedError(f"{message}; it waits for the next, or add it again with more", lasting=True)
             if not 0 <= now_ms - status.listed_ms < DAY_MS:
@@ -173,10 +171,14 @@ class Poller:
         """It may take only what following, for the rest of the month, will not need."""
         left = 1 - (int(iso(now_ms)[8:10]) - 1) / 31
         allowed = self._settings.points * (1 - stations.FOLLOWING_SHARE * left)
-        if self._feed.points_per_station and self.status.points_spent >= allowed:
+        if self._has_spent(allowed, now_ms):
             raise FeedError(
                 "history waits, since following needs the rest of this month's points", lasting=True
             )
+
+    def _has_spent(self, points: float, now_ms: int) -> bool:
+        feed = self._feed
+        return bool(feed.points_per_station) and feeds.points_spent(self._store, feed.kind, now_ms) >= points
 
     def _keep(self, fetched: Iterable[Found], now_ms: int) -> bool:
         """Returns whether there was any value."""
@@ -224,7 +226,7 @@ class Poller:
         status.failing_since_ms = min(status.failing_since_ms or now_ms, now_ms)
 
     def _save(self) -> None:
-        self.status.points_spent += self._client.points
+        feeds.spend_points(self._store, self._feed.kind, self._client.points, self._client.clock.now_ms())
         self.status.waiting, self._client.points = len(self._pieces or ()), 0
         feeds.save_status(self._store, self._subscription)
 

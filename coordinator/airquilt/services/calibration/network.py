@@ -17,10 +17,13 @@ from airquilt_agent.protocol.quantities import units_of
 
 WHAT_A_REFERENCE_GIVES = (
     "Add one reference station within 15 km of them, by a feed or a file, and they are corrected after three days "
-    "of common readings. In two cities, a few references took a third and two thirds off the sensors' error."
+    "of common readings. In Denver, a few references took 40% off the sensors' error."
 )
 _NOT_APPLIED = {
-    "no gain": "On references that were left out, the correction did no better than the raw values.",
+    "no gain": (
+        "On references that were left out, the correction did no better than the raw values. "
+        "A sensor beside a reference would show whether it is the sensors or the places that differ."
+    ),
     "unrelated": "No reference rises and falls with these sensors. Check the clocks and the units of both.",
     "no reference": "No reference within 15 km shares three days of readings with these sensors; both need a position.",
 }

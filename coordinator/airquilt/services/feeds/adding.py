@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.feed_kinds import FeedKind
 from airquilt.core.feeds import Circle, FeedSettings, FeedStatus, Station
-from airquilt.core.times import iso
 from airquilt.core.zones import zone_names
 from airquilt.intake.feeds import stations
 from airquilt.intake.feeds.client import REAL_TIME, Clock, stand_in
@@ -111,11 +110,13 @@ def _subscription(store: Store, request: FeedRequest, url: str, clock: Clock) ->
     return Subscription(request.kind, key, settings, before.status if before else FeedStatus())
 
 
-def _listed(subscription: Subscription, clock: Clock) -> tuple[list[Station], int]:
-    """With the points that it cost."""
+def _listed(store: Store, subscription: Subscription, clock: Clock) -> list[Station]:
     feed, settings = FEEDS[subscription.kind], subscription.settings
     with stations.client_for(feed, subscription.key, settings.url, clock) as client:
-        return stations.stations_within(feed, client, settings.area), client.points
+        try:
+            return stations.stations_within(feed, client, settings.area)
+        finally:
+            feeds.spend_points(store, feed.kind, client.points, clock.now_ms())
 
 
 def _offer(subscription: Subscription, chosen: list[Station], available: int) -> Offer:
@@ -125,10 +126,12 @@ def _offer(subscription: Subscription, chosen: list[Station], available: int) ->
 
 
 def look_around(store: Store, request: FeedRequest, *, url: str = "", clock: Clock = REAL_TIME) -> Offer:
-    """Asks the service once, and stores nothing."""
-    subscription = _subscription(store, request, url, clock)
-    listed, _ = _listed(subscription, clock)
-    count = stations.affordable(FEEDS[request.kind], subscription.settings.points)
+    """Asks the service once, and stores only what that has cost."""
+    subscription, feed = _subscription(store, request, url, clock), FEEDS[request.kind]
+    points = subscription.settings.points
+    if feeds.points_spent(store, feed.kind, clock.now_ms()) >= points:
+        raise InputError(f"{feed.title} has used its {points:,} points for this month; allow more to look")
+    listed, count = _listed(store, subscription, clock), stations.affordable(feed, points)
     return _offer(subscription, stations.spread_out(listed, count), len(listed))
 
 
@@ -141,17 +144,13 @@ def add_feed(store: Store, request: FeedRequest, *, url: str = "", clock: Clock 
         raise NeedsConfirmation(
             f"That place is {away_km:,.0f} km from the network that is here, and a coordinator serves one city."
         )
-    listed, points = _listed(subscription, clock)
+    listed = _listed(store, subscription, clock)
     what = f"Set up the feed {feed.title}, within {settings.area.radius_km:g} km."
     with store.writing(), activity.as_one(store, what):
-        before, month = feeds.subscriptions(store).get(request.kind), iso(settings.added_ms)[:7]
+        before = feeds.subscriptions(store).get(request.kind)
         was = before.status if before else FeedStatus()
         status = FeedStatus(
-            listed_ms=settings.added_ms, available=len(listed), followed=was.followed, month=month
-        )
-        status.points_spent, status.newest_ms = (
-            points + was.points_spent * (was.month == month),
-            was.newest_ms,
+            listed_ms=settings.added_ms, available=len(listed), followed=was.followed, newest_ms=was.newest_ms
         )
         feeds.subscribe(store, Subscription(request.kind, subscription.key, settings, status))
         if before and not feed.has_nodes and away_km > SAME_TOWN_KM:

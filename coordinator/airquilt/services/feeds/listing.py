@@ -105,7 +105,7 @@ def feed_rows(store: Store, now_ms: int) -> list[FeedRow]:
         row.nodes = len(stations.followed(store, feed, settings, status.tried_ms or now_ms)) * feed.has_nodes
         row.newest, row.polled = (iso(ms) if ms else None for ms in (status.newest_ms, status.succeeded_ms))
         if feed.points_per_station:
-            row.points, row.points_spent = settings.points, status.points_spent
+            row.points, row.points_spent = settings.points, feeds.points_spent(store, kind, now_ms)
     return rows
 
 

@@ -4,7 +4,8 @@ import { download, post, url } from "../api.js";
 import { fill, h } from "../dom.js";
 import { check, field, form, select, suggesting, text, time } from "../forms.js";
 import { follow } from "../jobs.js";
-import { card } from "../ui.js";
+import { status } from "../status.js";
+import { card, quiet } from "../ui.js";
 import { visitSignal } from "../visit.js";
 
 const TABLES = [
@@ -39,7 +40,7 @@ export function downloadCard(sites) {
     if (STREAMED.some(([name]) => name === values.format)) return download(path, { ...values, as_is: true });
     fill(progress, h(".working", h("span", { role: "status" }, "Writing the file.")));
     return save(url(path, { ...values, as_is: true })).finally(() => fill(progress));
-  }), progress);
+  }), progress, status.credits?.length > 0 && quiet(`If you pass it on, credit: ${status.credits.map(({ text }) => text).join("; ")}.`));
 }
 
 /** Such a file is made whole before its first byte, and may yet be refused, so the page waits for it. */
