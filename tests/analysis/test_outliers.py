@@ -14,6 +14,7 @@ from airquilt.analysis.gaps import quantiles
 from airquilt.analysis.model import HOUR, Cube, NotEnoughData, Sites
 from airquilt.analysis.outliers import METHODS, NO_CLUSTER, daily_patterns, unusual_events, unusual_hours
 from airquilt.analysis.outliers.factors import hosvd, mpca
+from airquilt.analysis.outliers.growth import since_growth
 from airquilt_agent.protocol.errors import InputError
 
 QUANTITIES = ["temperature", "humidity", "light", "noise", "pm25", "pm10", "no2", "co", "o3"]
@@ -169,6 +170,17 @@ def test_a_fault_shows_in_hours_when_few_sites_report():
     values[200:206, :, 8:] = np.nan
     values[200:206, 0, 7] += 6
     assert unusual_hours(cube_of(values)).unusual[200:206].all()
+
+
+def test_a_network_that_has_just_grown_is_not_unusual_for_that():
+    values = city(hours=720, sites=24)
+    values[:-120, :, 4:] = values[:, :4, :4] = np.nan
+    grown = since_growth(cube_of(values))
+    assert len(grown.times) == 120
+    assert unusual_hours(grown).unusual.sum() <= 2
+    values = city()
+    values[100:200] = np.nan
+    assert len(since_growth(cube_of(values)).times) == len(values)
 
 
 def test_a_real_network_has_a_handful_of_events(shared):

@@ -1,5 +1,8 @@
 """The `feed` commands, against stand-ins."""
 
+import json
+import zipfile
+
 import pytest
 
 from airquilt_sim.feeds.faults import KEY
@@ -43,6 +46,21 @@ def test_feeds_are_previewed_added_polled_listed_and_removed(rig, stand_in, monk
     rig.cli("feed", "remove", "openaq")
     assert "no feed" in rig.cli("feed", "remove", "openaq", fails=True)
     assert [row["reference"] for row in rig.rows("node", "list")] == [True] * 4
+
+
+def test_exports_carry_the_credit_even_once_the_feed_is_removed(rig, stand_in):
+    rig.cli("feed", "add", "sensor-community", "--town", "Quilton", "--url", stand_in.url, "--days", 0)
+    rig.cli("feed", "poll")
+    rig.cli("feed", "remove", "sensor-community")
+    credit = "Sensor.Community contributors (ODbL), https://sensor.community"
+    for suffix in ("geojson", "parquet", "nc", "xlsx"):
+        rig.cli("export", "hourly", "-o", rig.folder / f"air.{suffix}")
+    rig.cli("map", "--quantity", "pm25", "--cell", 1000, "-o", rig.folder / "air.tif")
+    assert json.loads((rig.folder / "air.geojson").read_text())["attribution"] == credit
+    for suffix in ("parquet", "nc", "tif"):
+        assert credit.encode() in (rig.folder / f"air.{suffix}").read_bytes()
+    with zipfile.ZipFile(rig.folder / "air.xlsx") as book:
+        assert credit.encode() in book.read("xl/comments1.xml")
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,11 @@ def test_an_import_alone_corrects_all_history_and_everything_says_so(rig):
     ]
     assert {row["basis"] for row in cells} == {"network-corrected"}
     assert np.median([float(row["value"]) for row in cells]) == pytest.approx(town.truth[-1].mean(), rel=0.1)
+    ahead = rig.rows("forecast", "--site", "ref-0", "--site", "s-02")
+    assert {(row["station"], row["basis"]) for row in ahead if row["quantity"] in ("pm25", "aqi")} == {
+        ("ref-0", "reference"),
+        ("s-02", "network-corrected"),
+    }
     (model,) = rig.rows("corrections")
     assert (model["sensors"], model["references"], model["basis"]) == (12, 3, "network-corrected")
     assert model["rmse_after"] < 0.1 * model["rmse_before"]
@@ -224,6 +229,18 @@ def test_only_a_purpleair_takes_a_formula_unasked_and_each_takes_its_own(rig, mo
     # The second hour has no humidity.
     assert [bool(row["flag"]) for row in rows] == [False, expected != 300]
     assert rig.node("a")["latest"]["pm25"]["basis"] == basis.word
+
+
+@pytest.mark.parametrize(("first", "last"), [("CF1", "ATM"), ("ATM", "CF1")])
+def test_a_purpleair_file_takes_the_right_formula_whether_or_not_its_names_are_swapped(rig, first, last):
+    (file := rig.folder / "smoke.csv").write_text(
+        f"created_at,entry_id,PM1.0_{first}_ug/m3,PM2.5_{first}_ug/m3,PM10.0_{first}_ug/m3,UptimeMinutes,"
+        f"RSSI_dbm,Temperature_F,Humidity_%,PM2.5_{last}_ug/m3\n"
+        "2019-03-04 00:01:07 UTC,1,200,300,320,1891,-61,83,50,200\n"
+    )
+    rig.cli("import", file, "--period", 120)
+    (row,) = rig.rows("export", "hourly", "--quantity", "pm25")
+    assert (row["raw"], row["corrected"]) == (200, pytest.approx(0.786 * 200 - 0.0862 * 50 + 5.75))
 
 
 def test_a_real_purpleair_file_takes_the_formula(rig, shared):

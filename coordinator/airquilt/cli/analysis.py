@@ -149,7 +149,9 @@ def forecast(
     )
     if style == "table" and not names:
         rows = [row for row in table.rows() if row["horizon"] in CHECKED_HORIZONS]
-        show_rows(("station", "quantity", "time", "horizon", "value", "low", "high", "unit"), rows, style)
+        show_rows(
+            ("station", "quantity", "time", "horizon", "value", "low", "high", "unit", "basis"), rows, style
+        )
         say("For every hour, and the sites borrowed from, add --site NAME or --format csv.")
     else:
         show(table, style)

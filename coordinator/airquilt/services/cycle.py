@@ -9,6 +9,7 @@ from functools import partial
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Cube, NotEnoughData
 from airquilt.analysis.outliers import METHODS
+from airquilt.analysis.outliers.growth import since_growth
 from airquilt.core.executors import Mapper
 from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.quality.examination import older_days_due
@@ -90,7 +91,7 @@ def cycle_if_due(
 def _patterns(
     cube: Cube, deployments: list[Deployment], zone: str, learned: Learned, method: str
 ) -> Patterns:
-    return find_patterns(cube, deployments, method, zone, learned)
+    return find_patterns(since_growth(cube), deployments, method, zone, learned)
 
 
 class Cycle:

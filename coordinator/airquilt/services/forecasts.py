@@ -15,6 +15,7 @@ from airquilt.analysis.inference import mappable
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.limits import LIMIT_SETS
 from airquilt.analysis.model import Cube, Estimate, Floats, NotEnoughData
+from airquilt.core.basis import BASES
 from airquilt.core.executors import Mapper
 from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS, local_date, parse_time
@@ -83,6 +84,7 @@ def make_forecasts(
         for column, lenders in enumerate(forecast.borrowed):
             borrowed[row, column, : len(lenders)] = [column_of[site] for site in lenders]
     sites, nodes = [d.site.name for d in inputs.deployments], [d.node for d in inputs.deployments]
+    codes = {q: inputs.site_basis(pollutants if q == AQI else [q], len(cube.times)) for q in bands}
     mean, low, high = np.stack(list(bands.values()), axis=2)
     return SiteForecasts(
         inputs.last,
@@ -98,6 +100,7 @@ def make_forecasts(
         method,
         tuple(day for _, day in made.values() if day),
         tuple(filter(weather.helps, found)) if method == DEFAULT_METHOD else (),
+        {quantity: [BASES[code] for code in each.tolist()] for quantity, each in codes.items()},
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from airquilt.analysis.faults.findings import IN_USE
 from airquilt.formats.export import Table
+from airquilt.services.exports.credits import credited
 from airquilt.services.exports.emptiness import why_empty
 from airquilt.services.exports.measured import hourly_table, readings_table
 from airquilt.services.exports.results import advice_table, alerts_table, forecast_table, maps_table
@@ -57,7 +58,7 @@ def export(store: Store, what: str, selection: Selection) -> Table:
         (network.find_node(store, name) or network.get_site(store, name)).name for name in selection.sites
     ]
     quantities = [quantity_named(name) or name for name in selection.quantities]
-    return TABLES[what](store, selection._replace(sites=sites, quantities=quantities))
+    return credited(store, TABLES[what](store, selection._replace(sites=sites, quantities=quantities)))
 
 
 def prepare(

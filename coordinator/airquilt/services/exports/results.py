@@ -37,6 +37,7 @@ class ForecastRow(TypedDict):
     high: float | None
     unit: str
     borrowed_from: str
+    basis: str
 
 
 def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]) -> Table:
@@ -139,7 +140,8 @@ def forecast_rows(forecasts: SiteForecasts, selection: Selection) -> Table:
                 if wanted and np.isfinite(forecasts.mean[:, row, column]).any():
                     bands = (plain_list(band[during, row, column].tolist()) for band in forecasts.bands)
                     lenders = "; ".join(forecasts.lenders(row, column))
-                    same = [[text] * len(times) for text in (site, node, quantity, unit, lenders)]
+                    basis = forecasts.basis[quantity][column] if forecasts.basis else ""
+                    same = [[text] * len(times) for text in (site, node, quantity, unit, lenders, basis)]
                     yield [times, steps[during].tolist(), *same[:3], *bands, *same[3:]]
 
     return Table(columns_of(ForecastRow), pieces())

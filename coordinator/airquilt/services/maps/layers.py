@@ -85,6 +85,9 @@ class SiteForecasts(Result):
     method: str
     tomorrow: tuple[DayAhead, ...] = ()
     with_weather: tuple[str, ...] = ()  # The quantities that a weather forecast went into.
+    basis: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # By quantity: what each site's history rests on.
 
     @property
     def bands(self) -> tuple[Floats, Floats, Floats]:

@@ -12,6 +12,7 @@ from airquilt.core.times import parse_time
 from airquilt.formats import binary
 from airquilt.formats.export import as_geojson
 from airquilt.services import exports
+from airquilt.services.exports.credits import credited
 from airquilt.services.exports.periods import mean_map_table
 from airquilt.services.history.mean_map import MeanMap, MeanMapRequest, mean_map
 from airquilt.services.history.past_maps import PastMaps, PastMapsRequest, past_hour, past_maps, require_past
@@ -119,7 +120,7 @@ def get_period(asked: OfPeriod) -> Annotated[Response, MeanMap]:
 @blueprint.doc(responses=ANY_RESPONSES)
 def download_period(asked: PeriodDownload) -> Response:
     """The same as a table of cells, a GeoTIFF or NetCDF."""
-    table, style = mean_map_table([asked.answer()]), asked.format
+    table, style = credited(store(), mean_map_table([asked.answer()])), asked.format
     if style in binary.FORMATS:
         return as_binary_download(lambda path: binary.write(table, style, path, zone()), "mean-map", style)
     return as_download(table, "mean-map", style)

@@ -67,6 +67,7 @@ export function feedFinder(feeds) {
     showArea({ ...town, radius_km: radius.valueAsNumber || USUAL_RADIUS_KM });
     drawStations([]);
     for (const { answer } of services) fill(answer);
+    choices.querySelector(".notice")?.remove(); // It asked for a town.
   }
 
   async function search({ name }) {

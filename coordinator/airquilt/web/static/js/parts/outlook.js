@@ -22,6 +22,7 @@ export async function outlook(site, quantity, forecast) {
       ["Its recent error", (row) => amount(row.rmse, row.unit), "number"],
       ["Against “same as now”", ({ ratio }) => ratio != null && `${percent(Math.abs(1 - ratio))} ${ratio <= 1 ? "better" : "worse"}`, "number"],
     ], skill),
+    forecast[0]?.basis && quiet(`The forecast rests on ${forecast[0].basis === "formula" ? "values corrected by a formula" : `${forecast[0].basis} values`}.`),
     lenders && quiet(`The forecast borrows from ${listed(lenders)}.`),
     trend && (trend.per_year == null
       ? quiet(`No trend yet: ${trend.note}.`)
