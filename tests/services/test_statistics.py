@@ -11,6 +11,7 @@ import shapely
 from click.testing import CliRunner
 
 from airquilt import Cube, Sites
+from airquilt.analysis.statistics.record import Span
 from airquilt.cli.main import airquilt
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS
@@ -354,3 +355,29 @@ def test_a_sampler_s_daily_readings_get_the_figures_that_days_can_give(store):
         deliver(store, node, {"pm10": [10, 20, 30]})
     found = figures(Period())
     assert (found["square", "pm10", "days_over"][0], found["other", "pm10", "max"][0]) == (36, 30)
+
+
+@pytest.mark.parametrize(("limits", "days"), [("who-2021", 3), ("eu-2008", 2), ("us-2024", 1)])
+def test_a_map_counts_ozone_by_each_day_s_highest_8_hours(tmp_path, limits, days):
+    o3 = np.full((4, 24), 30.0)
+    o3[:, 10:18] = np.array([90, 120.4, 130, 150])[:, None]
+    o3 = o3.reshape(-1, 1, 1) + np.tile([0.01, -0.01], 48)[:, None, None] * np.ones(3)
+    sites = Sites([*"abc"], [50, 50.02, 50.04], [20, 20.02, 20], reference=np.ones(3, bool))
+    with Store(tmp_path, create=True) as store:
+        store_cube(store, Cube(np.datetime64("2023-07-01T00") + np.arange(96), ["o3"], sites, o3))
+        found = mean_map(store, MeanMapRequest(limits=limits), print)
+        brief = mean_map(
+            store, MeanMapRequest(Period(found.start_ms, found.start_ms + 1), limits=limits), print
+        )
+    between = found.grid.cell_at(50.02, 20.01)
+    assert (found.days_over.of_sites, found.days_over.value[between], brief.days_over) == (
+        [days] * 3,
+        days,
+        None,
+    )
+    assert found.mean.value[between] == pytest.approx(o3.mean(), rel=0.01)
+
+
+def test_the_hour_after_midnight_in_summer_is_not_taken_for_the_next():
+    period = Period.of_hours(START + 170 * 24 - 2, START + 170 * 24 - 2)
+    assert Span.of(period, "Europe/Warsaw").period == period

@@ -77,6 +77,10 @@ class LimitSet(NamedTuple):
     def limit(self, quantity: str, averaging: Averaging) -> Limit | None:
         return next((each for each in self.of(quantity) if each.averaging == averaging), None)
 
+    def for_days(self, quantity: str) -> Limit | None:
+        """The one that a day exceeds: by its mean, or else by its highest 8 hours."""
+        return self.limit(quantity, "day") or self.limit(quantity, "8h")
+
     def of(self, quantity: str) -> list[Limit]:
         return [limit for limit in self.limits if limit.quantity == quantity]
 

@@ -33,12 +33,12 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, period: Period, zone: str) -> Self:
-        """An end at local midnight goes to midnight in standard time, so that its days are whole."""
+        """An end at local midnight goes to midnight in standard time, so that days are whole, if it has any."""
         offset_ms = standard_offset_ms(zone, as_datetime((period.start_ms + period.end_ms) // 2).year)
 
         def hour(ms: int) -> int:
             clock = as_datetime(ms).astimezone(ZoneInfo(zone))
-            if clock.hour == clock.minute == 0:
+            if clock.hour == clock.minute == 0 and period.end_ms - period.start_ms >= DAY_MS - HOUR_MS:
                 return 24 * (clock.date() - EPOCH.date()).days
             return -(-(ms + offset_ms) // HOUR_MS)
 

@@ -1,5 +1,6 @@
 """The map of a period's mean, and of its days over a limit."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from airquilt.analysis.grid import Grid, holding
-from airquilt.analysis.history.period_map import days_of, period_map
+from airquilt.analysis.history.period_map import days_of, is_raised, period_map
 from airquilt.analysis.inference import fitted_half_km, within_reach
-from airquilt.analysis.limits import LIMIT_SETS
+from airquilt.analysis.limits import LIMIT_SETS, Limit
 from airquilt.analysis.local import reached
 from airquilt.analysis.model import Bools, Cube, Estimate, NotEnoughData
 from airquilt.analysis.stations import usable
-from airquilt.analysis.statistics.record import Span
+from airquilt.analysis.statistics.record import Record, Span
 from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
 from airquilt.core.periods import Period
 from airquilt.core.rows import Numbers
@@ -51,7 +52,10 @@ class CellValues(Struct):
 
 
 class DaysOver(CellValues):
-    """Of `days` whole days, those with a mean above `limit`. `of_sites` has the count that each measured."""
+    """Of `days` whole days, those with a mean, or else a highest 8-hour mean, above `limit`.
+
+    `of_sites` has the count that each measured.
+    """
 
     limit: float
     limit_name: str
@@ -71,11 +75,12 @@ class MeanMap(About):
 
 
 class _DailyLimit(NamedTuple):
-    """A mean above `edge` exceeds `level` once it has been rounded."""
+    """A mean above `edge` exceeds `level` once it has been rounded. It is the day's, unless `of_8h` is given."""
 
     level: float
     edge: float
     name: str
+    of_8h: Limit | None = None
 
 
 def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
@@ -99,17 +104,27 @@ def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
     sites, their_cells = holding(grid, cube.sites)
     shown = stations[sites] & near[their_cells]
     limit = _daily_limit(request, loaded)
-    found = period_map(
-        cube,
-        quantity,
-        cells.select(near),
+    mapped = partial(
+        period_map,
+        quantity=quantity,
+        at=cells.select(near),
         zone=about.timezone,
-        unconfirmed=hourly.unconfirmed[:, 0],
-        daily_limit=limit.edge if limit else None,
         method=request.method or loaded.settings.map_method,
         held=(sites[shown], np.cumsum(near)[their_cells[shown]] - 1),
         say=say,
     )
+    counted, edge = cube, limit.edge if limit else None
+    found = mapped(cube, unconfirmed=hourly.unconfirmed[:, 0], daily_limit=edge)
+    if limit and limit.of_8h:
+        counted, sound = (
+            _highest_8h(each, loaded, limit.of_8h, limit.level) for each in (cube, hourly.clean)
+        )
+        marks = is_raised(counted.series(quantity), sound.series(quantity))
+        try:
+            highest = mapped(counted, unconfirmed=marks, daily_limit=edge)
+            found = found._replace(days_over=highest.days_over, days=highest.days)
+        except NotEnoughData:
+            found = found._replace(days_over=None)
     summaries, read = site_summaries(hourly), np.isfinite(hourly.corrected.series(quantity)).any(axis=0)
     raised = np.zeros(len(cube.sites), np.bool_)
     raised[read] = [site.unconfirmed for site in summaries]
@@ -120,7 +135,7 @@ def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
         marked[their_cells[raised[sites]]] = True
     days_over = None
     if limit and found.days_over and found.days:
-        days = days_of(cube, quantity, about.timezone)
+        days = days_of(counted, quantity, about.timezone)
         own = (days.cube.values[days.whole, 0] > limit.edge).sum(axis=0)[read].tolist()
         days_over = DaysOver(*_on_grid(found.days_over, near), limit.level, limit.name, found.days, own)
     return MeanMap(
@@ -153,10 +168,24 @@ def _daily_limit(request: MeanMapRequest, loaded: Loaded) -> _DailyLimit | None:
             raise InputError("a limit must be a number")
         return _DailyLimit(request.limit, request.limit, "")
     limits = LIMIT_SETS[request.limits or DEFAULT_LIMITS]
-    if (limit := limits.limit(loaded.about.quantity, "day")) is None:
+    if (limit := limits.for_days(loaded.about.quantity)) is None:
         return None
     level = limit.micrograms(limits.reference_c)
-    return _DailyLimit(level, level * limit.edge / limit.level, limits.short_title)
+    edge = level * limit.edge / limit.level
+    if limit.averaging == "8h":
+        return _DailyLimit(level, edge, f"{limits.short_title}, highest 8 hours", limit)
+    return _DailyLimit(level, edge, limits.short_title)
+
+
+def _highest_8h(cube: Cube, loaded: Loaded, limit: Limit, level: float) -> Cube:
+    """Each hour holds its day's highest 8-hour mean. `level` is the limit's, in the cube's unit."""
+    span, gain = Span.of(loaded.period, loaded.about.timezone), level / limit.level
+    padded, start = np.full((len(cube.sites), len(span.padded.hours)), np.nan), span.padded.hours.start
+    own = slice(loaded.period.hours.start - start, loaded.period.hours.stop - start)
+    padded[:, own] = cube.values[:, 0].T / gain
+    padded[:, 24:-24] = np.fmax.reduce(Record(padded, span).samples(limit), axis=2).repeat(24, axis=1)
+    padded[:, :24] = padded[:, -24:] = np.nan
+    return Cube(cube.times, cube.quantities, cube.sites, gain * padded[:, own].T[:, None])
 
 
 def _on_grid(estimate: Estimate, near: Bools) -> tuple[Numbers, Numbers, Numbers]:

@@ -30,7 +30,7 @@ def _people(number: float) -> str:
 
 def _range(over: Ranged) -> str:
     low, high = _people(over.low), _people(over.high)
-    return "" if low == high else f" The true number could be anywhere from {low} to {high}."
+    return "" if low == high else f" The map's 90% interval runs from {low} to {high}."
 
 
 def people_findings(subject: Subject, ranking: Ranking) -> Iterator[Finding]:
@@ -160,5 +160,6 @@ def people_section(
             *drawings.area_map(rankings[0][0], ground, [area for area in areas if area.kind == "place"]),
         ],
         [table for kind in ("district", "place") for each in rankings for table in _listing(*each, kind)],
-        about="These figures are estimated from the map, with each district's residents spread evenly over it.",
+        about="These figures are estimated from the map, with each district's residents spread evenly over it. "
+        "Their intervals leave out any error that all the sensors share.",
     )

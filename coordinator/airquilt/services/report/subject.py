@@ -42,8 +42,7 @@ class Subject:
         self.factor = (
             1 / conversion(Label(self.quantity, self.unit), scope.limits.reference_c)[0] if is_air else 1.0
         )
-        eight_hourly = scope.limits.limit(self.quantity, "8h")
-        self.day_limit = scope.limits.limit(self.quantity, "day") or eight_hourly
+        self.day_limit = scope.limits.for_days(self.quantity)
         self.daily: Floats | None = None
         if self.day_limit:
             self.daily = network_mean(

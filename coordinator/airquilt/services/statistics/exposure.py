@@ -137,7 +137,7 @@ def period_mean_map(store: Store, scope: Scope, quantity: str, say: Say) -> Mean
 
 def rank_areas(store: Store, scope: Scope, areas: Sequence[Area], found: MeanMap) -> Ranking:
     """In the order of `areas`, and then the districts together, if they have residents."""
-    annual, daily = (scope.limits.limit(found.quantity, averaging) for averaging in ("year", "day"))
+    annual, daily = scope.limits.limit(found.quantity, "year"), scope.limits.for_days(found.quantity)
     allowed = None if daily is None else scope.limits.allowance(daily)
     shares, people = _shares(areas, found)
     errors = _errors(store, found)

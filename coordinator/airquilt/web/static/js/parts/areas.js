@@ -70,6 +70,9 @@ function listCard(areas, add) {
   );
 }
 
+/** Three figures are more than the map is good for. */
+const roughly = (people) => Object.fromEntries(Object.entries(people).map(([end, each]) => [end, Number(each.toPrecision(3))]));
+
 function rankingCard(ranking, kind, period) {
   const areas = ranking.areas.filter((area) => area.kind === kind);
   if (!areas.length) return null;
@@ -96,12 +99,13 @@ function rankingCard(ranking, kind, period) {
     ),
     city && h(
       "p", "The mean that residents breathed was ", ranged(city.mean), ` ${unit(ranking.unit)}. `,
-      city.people_over && ["About ", ranged(city.people_over), ` of them lived above the yearly limit of ${amount(ranking.limit, ranking.unit)}.`],
+      city.people_over && ["About ", ranged(roughly(city.people_over)), ` of them lived above the yearly limit of ${amount(ranking.limit, ranking.unit)}.`],
     ),
     !ranking.is_annual && notice("The readings do not cover one full year, so being over a yearly limit here is not yet a breach.", "warn"),
     list,
     quiet(
       `Estimated from the period's mean map, with 90% intervals. The figures are ${ranking.rests_on.replace(" ", " and ")}.`,
+      " The intervals leave out any error that all the sensors share.",
       areas.some((area) => area.unconfirmed) && " † Some readings nearby are unconfirmed.",
       areas.length > MOST_ROWS && ` These are the first ${MOST_ROWS}.`,
     ),

@@ -20,7 +20,7 @@ import { player } from "./player.js";
 const SHOWS = [["mean", "Mean"], ["days", "Days over"], ["hours", "Hour by hour"]];
 const LIMITS = [["who-2021", "WHO 2021"], ["eu-2008", "EU 2008"], ["eu-2030", "EU 2030"], ["us-2024", "US 2024"]];
 const FILES = [["geotiff", "GeoTIFF"], ["netcdf", "NetCDF"], ["geojson", "GeoJSON"], ["xlsx", "Excel"]];
-const HAS_LIMITS = ["pm25", "pm10", "no2", "so2", "co"];
+const HAS_LIMITS = ["pm25", "pm10", "no2", "o3", "so2", "co"];
 
 const uncorrected = ({ basis }) => (basis === "uncorrected" ? ", uncorrected" : "");
 
