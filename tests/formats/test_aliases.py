@@ -64,7 +64,7 @@ def test_any_name_gives_a_label_that_can_be_stored_or_a_message(parts):
     ],
 )
 def test_minus_one_is_a_failed_read_unless_it_can_be_true(label, values, averaged, failed):
-    found = failed_reads(parse_label(label), np.array(values, float), averaged=averaged)
+    found = failed_reads([parse_label(label)], np.array(values, float)[:, None], averaged=averaged)
     assert np.flatnonzero(found).tolist() == failed
     assert is_failed_read(parse_label(label), -1) == (label in ("pm25", "humidity"))
 
@@ -77,6 +77,11 @@ def test_minus_one_is_a_failed_read_unless_it_can_be_true(label, values, average
         ("pressure", [1009, 1010, 0, -999], None),
         ("temperature", [288, 290], "K"),
         ("temperature", [85, 85], None),
+        ("temperature", [68, 75, 79], "°F"),
+        ("temperature", [41, 52, 58], None),
+        ("pressure", [101325, 101325], "Pa"),
+        ("o3_ppb", [0.031, 0.04], "ppm"),
+        ("o3_ppb", [0.1, 0.4, 2], None),
         ("humidity", [0.4, 0.55], "fraction"),
         ("no2_ppm", [18, 25], "ppb"),
         ("co_ugm3", [0.3, 0.4], "mg/m3"),

@@ -253,6 +253,29 @@ EXPORTS = {
         "06-05-2024 13:30,06-05-2024 13:45,None,39,25\n",
         "Quay", HOURS, 900, {"file": {NO2: (31, None), C: (38.5, 39), "shelter_temperature": (24, 25)}},
     ),
+    "india's repository": Export(
+        "a file from the data repository of India's CPCB",
+        "Timestamp,NO2 (µg/m³),TOT-RF (mm),BP (mmHg)\n2024-05-06 12:30:00,31,NA,990.5\n2024-05-06 13:30:00,NA,NA,991\n",
+        "Old_Quay", HOURS, HOUR, {"file": {NO2: (31, None), "pressure (hPa)": (990.5, 991)}},
+        file="Raw_data_1Hr_2024_site_7_Old_Quay_1Hr.csv",
+    ),
+    "london": Export(
+        "a London Air download",
+        "Site,Species,ReadingDateTime,Value,Units,Provisional or Ratified\n"
+        "QY1,FINE,06/05/2024 07:00,4.5,ug/m3,P\nQY1,FINE,06/05/2024 08:00,6,ug/m3,R\n",
+        "QY1", HOURS, HOUR, {"file fine": {PM25: (4.5, 6)}},
+    ),
+    "influxdb by tags": Export(
+        "an InfluxDB query that is grouped by tags",
+        "name,tags,time,pm25\nair,node=Quay,2024-05-06T07:00Z,7\nair,node=Quay,2024-05-06T08:00Z,8\n",
+        "Quay", HOURS, HOUR, {"file": {PM25: (7, 8)}},
+    ),
+    "madrid's days": Export(
+        "a file of Madrid's network",
+        "PROVINCIA;MUNICIPIO;ESTACION;MAGNITUD;ANO;MES;" + ";".join(f"D{d:02};V{d:02}" for d in range(1, 32))
+        + "\n28;79;7;8;2024;02;" + ";".join(f"{d:05};{'V' if d in (1, 29) else 'N'}" for d in range(1, 32)) + "\n",
+        "28079007", ("2024-01-31T23:00", "2024-02-28T23:00"), DAY, {"file": {NO2: (1, 29)}},
+    ),
     "poland": Export(
         "an archive of Poland's GIOŚ",
         "Kod stacji;Quay;Pier\nWskaźnik;NO2;NO2\nCzas uśredniania;1g;1g\n2024-05-06 09:00;12,5;\n"

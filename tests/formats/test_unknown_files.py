@@ -157,6 +157,11 @@ SHAPES = {
         {"columns": {"box": "station", "x": "pm25", "#4": "ignore"}},
         TWO,
     ),
+    "a unit by its cells": (
+        f"time,site,parameter,value,unitats\n{T7},a,pm25,0.5,mg/m3\n",
+        {"period_s": 3600},
+        {("a", "07:00", 3600, "pm25 (mg/m3)"): 0.5},
+    ),
     "codes that are named": (
         f"time,site,parameter,value\n{T7},a,F,4.5\n{T8},a,F,6\n{T8},a,Z,1\n",
         {"columns": {"F": "pm25", "Z": "ignore"}},
@@ -176,6 +181,71 @@ SHAPES = {
         TWO,
     ),
 }
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("Beginn", "Ende"),
+        ("period_from", "period_to"),
+        ("Begindatumtijd", "Einddatumtijd"),
+        ("startTime", "time_end"),
+    ],
+)
+def test_starts_and_ends_are_known_by_the_words_of_their_headings(read, start, end):
+    rows = f"2024-05-06T07:15Z,{T7},a,4.5\n2024-05-06T08:15Z,{T8},a,6\n"
+    assert read(f"{end},{start},site,pm25\n{rows}") == {
+        ("a", "07:00", 900, PM25): 4.5,
+        ("a", "08:00", 900, PM25): 6,
+    }
+    assert read(f"{end},site,pm25\n{T8},a,4.5\n2024-05-06T09:00Z,a,6\n") == TWO
+    assert read(f"{start},session_end,site,pm25\n{T7},2024-06-01,a,4.5\n{T8},2024-06-01,a,6\n") == TWO
+
+
+@pytest.mark.parametrize(
+    ("heading", "good", "bad"),
+    [
+        ("QC Name", "Valid", "Missing"),
+        ("QC Status", "Passed", "Failed"),
+        ("qc_pass", "True", "False"),
+        ("flag_pm25", "ok", "bad"),
+        ("pm25 QC flag", "", "Calibration"),
+        ("status", "Not validated", "Not valid"),
+        ("Prüfung", "gültig", "ungültig"),
+        ("calidad", "Válido", "Inválido"),
+    ],
+)
+def test_a_quality_column_under_any_usual_name_is_heeded(read, heading, good, bad):
+    assert read(f"time,site,pm25,{heading}\n{T7},a,4.5,{good}\n{T8},a,6,{good}\n{T8},b,5,{bad}\n") == TWO
+
+
+def test_days_across_stay_within_their_month(read):
+    text = f"site,month,{','.join(map(str, range(1, 32)))}\na,2023-02,{',' * 27}4.5,,,\n"
+    assert read(text, quantity="pm25", timezone="UTC") == {("a", "00:00", 86400, PM25): 4.5}
+    with pytest.raises(Refusal, match="'2023-02-29' is not a date"):
+        read(text.replace("4.5,", "4.5,6"), quantity="pm25", timezone="UTC")
+
+
+@pytest.mark.parametrize(("first", "second", "zone"), [("BST", "BST", "UTC"), ("CDT", "CST", "-06:00")])
+def test_an_offset_that_cannot_be_the_abbreviations_is_refused(read, first, second, zone):
+    with pytest.raises(Refusal, match=f"is in {second}"):
+        read(f"time,site,pm25\n2024-05-06 02:00 {first},a,4\n2024-05-06 03:00 {second},a,6\n", timezone=zone)
+
+
+def test_a_failed_read_gives_away_the_others_in_its_row(read):
+    found = read(minutes("pm25,temperature", lambda n: "-1,-1" if n == 3 else f"20,{-1 if n == 5 else 2}"))
+    assert [found.get(("a", f"07:0{n}", 60, "temperature (°C)")) for n in (3, 5)] == [None, -1]
+
+
+def test_a_cut_line_is_seen_in_a_short_file(read):
+    assert sorted(read(minutes("pm25", lambda n: 120 + n, 3) + f"{T8},a,1").values()) == [120, 121, 122]
+
+
+def test_a_column_may_mark_a_station_as_indoors(tmp_path):
+    (path := tmp_path / "air.csv").write_text(minutes("pm25,indoor", lambda n: "5,true"))
+    assert [chunk.place.indoor for chunk in read_readings(path)] == [True]
+    path.write_text(minutes("pm25,indoor", lambda n: "5,21.5"))
+    assert [(chunk.place.indoor, len(chunk.labels)) for chunk in read_readings(path)] == [(False, 2)]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -237,6 +307,12 @@ def test_as_a_spreadsheet_in_another_locale_saves_it(read, shape, stamp):
             minutes("parameter,low,high", lambda n: f"pm25,{n},20"),
             "may hold the values",
             {"columns": {"low": "value"}},
+        ),
+        (minutes("pm25,status", lambda n: f"5,{n % 2 * 4}"), "marks include '0', '4'", {"invalid": ["4"]}),
+        (
+            minutes("pm25,gps_lat,gps_lon", lambda n: f"5,{50 + n / 100},20"),
+            "moves",
+            {"columns": {"#4": "ignore"}},
         ),
         (minutes("pm25,quality", lambda n: "90,Bad"), "mark 'Bad' may mean", {"invalid": ["none"]}),
         (minutes("pm25,pm25_ugm3", lambda n: "4,5"), "both hold pm25", {"columns": {"#4": "pm25"}}),

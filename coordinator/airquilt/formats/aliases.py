@@ -22,30 +22,34 @@ from airquilt_agent.protocol.quantities import (
 
 _NAMES = {
     "pm1": "pm01",
-    "pm25": "pm02, fine particles, fine particulate matter, 细颗粒物, 細懸浮微粒, 초미세먼지",
-    "pm10": "可吸入颗粒物, 懸浮微粒, 미세먼지",
+    "pm25": "pm02, 微小粒子状物質, fine particles, fine particulate matter, 细颗粒物, 細懸浮微粒, 초미세먼지",
+    "pm10": "inhalable particles, 可吸入颗粒物, 懸浮微粒, 미세먼지",
     "co": "kohlenmonoxid, monóxido de carbono, monoxyde de carbone, monossido di carbonio, koolmonoxide, "
     "tlenek węgla, 一氧化碳, 일산화탄소",
     "no2": "stickstoffdioxid, dióxido de nitrógeno, dioxyde d'azote, biossido di azoto, dióxido de azoto, "
-    "dióxido de nitrogênio, stikstofdioxide, dwutlenek azotu, 二氧化氮, 이산화질소",
-    "o3": "ozon, ozono, ozônio, 臭氧, 오존",
+    "dióxido de nitrogênio, stikstofdioxide, dwutlenek azotu, 二氧化氮, 二酸化窒素, диоксид азота, kvävedioxid, "
+    "typpidioksidi, oxid dusičitý, 이산화질소",
+    "o3": "ozon, озон, otsoni, ozono, ozônio, 臭氧, 오존",
     "so2": "schwefeldioxid, dióxido de azufre, dioxyde de soufre, biossido di zolfo, dióxido de enxofre, "
     "zwaveldioxide, dwutlenek siarki, 二氧化硫, 아황산가스",
     "temperature": "air temp, amb temp, ambient temp, ambient temperature, atmp, tmp, temperatur, lufttemperatur, "
-    "temperatura, temperatuur, teplota, температура, 温度, 溫度, 气温, 気温, 기온",
+    "temperatura, temperatuur, lämpötila, hőmérséklet, teplota, температура, 温度, 溫度, 气温, 気温, 기온",
     "humidity": "rhum, humid, humi, rel hum, rel humid, rel humidity, air humidity, feuchte, feuchtigkeit, "
     "luftfeuchte, luftfeuchtigkeit, relative feuchte, relative luftfeuchte, humedad, humedad relativa, humidité, "
     "humidité relative, umidità, umidità relativa, umidade, umidade relativa, luchtvochtigheid, wilgotność, "
-    "влажность, 湿度, 相对湿度, 相對濕度, 습도",
+    "vochtigheid, luftfuktighet, kosteus, vlhkost, páratartalom, влажность, 湿度, 相对湿度, 相對濕度, 습도",
     "pressure": "press, pres, baro, barometer, bp, surface pressure, station pressure, druck, luftdruck, presión, "
-    "presión atmosférica, pression, pressione, pressão, luchtdruk, ciśnienie, давление, 气压, 氣壓, 気圧",
-    "light": "lux, luminosity, helligkeit, luz, luminosité, 照度",
+    "presión atmosférica, pression, pressione, pressão, luchtdruk, pression atmosphérique, lufttryck, ilmanpaine, "
+    "tlak, ciśnienie, давление, 气压, 氣壓, 気圧",
+    "light": "lux, luminosity, helligkeit, licht, lumière, luz, luminosité, 照度",
     "noise": "leq, laeq, dba, noise leq, noise laeq, sound, sound pressure, spl, lärm, schallpegel, ruido, bruit, "
     "rumore, geluid, hałas, шум, 噪声, 噪音",
     "wind_speed": "ws, wspd, wspm, wind spd, windgeschwindigkeit, velocidad del viento, velocidad viento, "
-    "vitesse du vent, velocità del vento, velocidade do vento, windsnelheid, prędkość wiatru, 风速, 風速, 풍속",
+    "vitesse du vent, velocità del vento, velocidade do vento, windsnelheid, vindhastighet, prędkość wiatru, 风速, "
+    "風速, 풍속",
     "wind_direction": "wd, wdir, wind direc, windrichtung, dirección del viento, dirección viento, "
-    "direction du vent, direzione del vento, direção do vento, windrichting, kierunek wiatru, 风向, 風向, 풍향",
+    "direction du vent, direzione del vento, direção do vento, windrichting, vindriktning, kierunek wiatru, 风向, "
+    "風向, 풍향",
 }
 _WITH_UNIT_ONLY = {
     "t": "temperature",
@@ -75,7 +79,7 @@ _CHIP = re.compile(
 _CHIP_IN_FULL = {"sds": "sds011", "pms": "pms5003"}
 _FILLER = re.compile(
     r"\b(?:concentrations?|conc|mass|weight|mean|avg|average|level|hourly|daily|value|measured|"
-    r"env|standard|outdoor|outside|ambient|2 ?m|10m)\b"
+    r"(?:ein )?(?:stunden ?)?mittel(?:wert)?|rel(?= luft| feu)|env|standard|outdoor|outside|ambient|2 ?m|10m)\b"
 )
 _PARTICLE_WORDS = re.compile(
     r"particulate matter|particulas|particules|particolato|feinstaub|fijnstof|fijn stof|pył zawieszony|\bmp(?= ?\d)|"

@@ -214,6 +214,7 @@ class Dates:
         self._usual, self._zone = usual, zone
         self._allow_24 = allow_24
         self._unix: bool | None = None
+        self._abbreviation = ""  # The one that a fixed offset was taken to explain.
 
     def read(self, cells: list[str], *, ends: bool = False) -> list[datetime]:
         """The moments meant, naive where no zone is written."""
@@ -239,10 +240,18 @@ class Dates:
             moment = day.replace(month=month, day=1, tzinfo=self._zone)
             if (moment.tzname() or "").casefold() == written:
                 return timezone(moment.utcoffset() or timedelta())
-        if zone := fixed_offset(written) or (isinstance(self._zone, timezone) and self._zone):
+        if zone := fixed_offset(written):
             return zone
+        if (
+            isinstance(self._zone, timezone)
+            and self._zone.utcoffset(None)
+            and self._abbreviation in ("", written)
+        ):
+            self._abbreviation = written
+            return self._zone
+        hint = f"with the name of a zone that has {written.upper()}, in the form Europe/London"
         raise BadCell(
-            cell, f"is in {written.upper()}, which is not the same everywhere", "timezone", ZONE_HINT, "UTC"
+            cell, f"is in {written.upper()}, which is not the same everywhere", "timezone", hint, "+01:00"
         )
 
     def _stamp(self, cell: str, *, ends: bool) -> _Stamp:

@@ -68,16 +68,12 @@ def chunks(
             period_ms = np.full(len(stamp_ms), one.period_ms or 0)
         if rows.period_ms is not None:
             period_ms = np.where(rows.period_ms[span] > 0, rows.period_ms[span], period_ms)
-        for at in (
-            np.flatnonzero((values == FAILED_READ).any(axis=0)) if suspect and not one.place.reference else ()
-        ):
-            if (failed := failed_reads(labels[at], values[:, at], averaged=period_ms[0] >= HOUR_MS)).any():
-                values[failed, at] = np.nan
-                table.leave_out(
-                    "cells of -1, which means a failed read",
-                    int(rows.lines[span][failed].min()),
-                    int(failed.sum()),
-                )
+        if suspect and not one.place.reference:
+            failed = failed_reads(labels, values, averaged=period_ms[0] >= HOUR_MS)
+            if failed.any():
+                values[failed] = np.nan
+                line = int(rows.lines[span][failed.any(axis=1)].min())
+                table.leave_out("cells of -1, which means a failed read", line, int(failed.sum()))
         if gaps:
             values = np.where(np.isnan(values), GAP, values)
         if (keep := (values == values).any(axis=1)).any():

@@ -18,6 +18,7 @@ _MISSING = re.compile(
     r"#[¡¿]?[^\W\d][\w/. ]{0,10}[!?]?"
 )
 _AS_ASCII = {ord("−"): "-"} | {code + 0xFEE0: chr(code) for code in range(0x2B, 0x3A)}  # Full-width digits.
+_WHOLE = re.compile(r"^(-?\d+)[.,]0+$")
 _UNIT_AFTER = re.compile(r"(.*?\d)\s*([^\d\s.,].*)")
 
 _OTHER = {".": ",", ",": "."}
@@ -42,6 +43,11 @@ _PROOF = {
 
 def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell.strip()))
+
+
+def whole(cell: str) -> str:
+    """An id or a part of a date without the `.0` that pandas writes in a column with gaps."""
+    return _WHOLE.sub(r"\1", cell)
 
 
 def unit_after(cell: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.core.questions import Question
 from airquilt.formats.chunks import FILE_CHANNEL
+from airquilt.formats.dates import is_date
 from airquilt.formats.grouping import Rows
 from airquilt.formats.layout import Facts, Layout
 from airquilt.formats.numbers import Numbers
@@ -48,6 +49,16 @@ def _interleaved(columns: Sequence[Column]) -> Column:
     return Column(
         merged.distinct, merged.codes[(np.column_stack([c.codes for c in columns]) + starts).ravel()]
     )
+
+
+def _within_their_months(days: Column, filled: Bools) -> Column:
+    """An empty cell under a day that its month lacks, such as 30 February, counts as one of the first day."""
+    unreal = ~np.array(list(map(is_date, days.distinct)))
+    unreal[days.codes[filled]] = False
+    distinct = [
+        f"{day[:-2]}01" if lacking else day for day, lacking in zip(days.distinct, unreal, strict=True)
+    ]
+    return days._replace(distinct=distinct)
 
 
 def _is_plain(heading: str) -> bool:
@@ -194,15 +205,15 @@ class Parser:
             ]
             slab = Slab(slab.lines.repeat(width), needed)
         place = np.tile(np.arange(width), height)
-        # Hours that run across are all about one series.
-        keys["measure"] = Column([*map(str, range(width))], place * (not measures[0].hour))
+        # Hours or days that run across are all about one series.
+        keys["measure"] = Column([*map(str, range(width))], place * (not measures[0].when))
         keys = {role: slab.columns[at] for role, at in plan.roles.items()} | keys
         found, codes = self._series(keys, slab.lines)
         values = self._long_values(slab, cells, found, codes)
         filled = np.isfinite(values)
         kept, valid = self._sift(found, codes, filled, slab.lines)
-        hours = Column([measure.hour for measure in measures], place) if measures[0].hour else None
-        rows = self._timed(slab, found, codes, filled & valid & kept, hours)
+        across = Column([measure.when for measure in measures], place) if measures[0].when else None
+        rows = self._timed(slab, found, codes, filled & valid & kept, across)
         values[~valid] = np.nan
         if kept.any():
             yield self._named(slab, rows._replace(values=values[:, None]), kept).only(kept)
@@ -216,28 +227,32 @@ class Parser:
         kept = np.array([not one.skip for one in found])[codes]
         for code, one in enumerate(found):
             if one.question and (rows := (codes == code) & filled & kept).any():
-                raise self._table.error(lines[rows.argmax()], one.question)
+                raise self._table.error(
+                    lines[rows.argmax()], self._describer.marks.with_all_seen(one.question)
+                )
         self._leave_out(
             "rows with no value" if len(self._plan.measures) == 1 or self._plan.is_wide else "empty cells",
             lines[kept & ~filled],
         )
         return kept, np.array([not one.invalid for one in found])[codes]
 
-    def _stamps(self, slab: Slab, stamp: Stamp, hours: Column | None = None) -> Column:
-        columns = [slab.columns[at] for at in stamp.columns] + ([hours] if hours else [])
+    def _stamps(self, slab: Slab, stamp: Stamp, across: Column | None = None) -> Column:
+        columns = [slab.columns[at] for at in stamp.columns] + ([across] if across else [])
         if len(columns) == 1 and stamp.date and not stamp.side:
             return columns[0]
         parts, _, part = _combined(columns, len(slab.lines))
         return Column(list(map(stamp.text, parts)), part)
 
     def _timed(
-        self, slab: Slab, found: list[Described], codes: Ints, filled: Bools, hours: Column | None = None
+        self, slab: Slab, found: list[Described], codes: Ints, filled: Bools, across: Column | None = None
     ) -> Rows:
         table, times, series = self._table, self._plan.times, [one.series for one in found]
-        stamps, period_ms = self._stamps(slab, times.stamp, hours), None
+        stamps, period_ms = self._stamps(slab, times.stamp, across), None
+        if across and self._plan.hours_from is None:
+            stamps = _within_their_months(stamps, filled)
         with table.reading(slab, stamps, table.headings[times.stamp.columns[0]]):
             stamp_ms = self._clock.read(stamps, Column([repr(one[:4]) for one in series], codes), filled)
-        if times.end and not hours:
+        if times.end and not across:
             ends = self._stamps(slab, times.end)
             with table.reading(slab, ends, table.headings[times.end.columns[0]]):
                 period_ms = self._clock.periods(stamps, ends, dated=bool(times.end.date))

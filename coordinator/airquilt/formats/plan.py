@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from airquilt.core.questions import Question
 from airquilt.formats.aliases import is_housekeeping, is_unanalysed, recognise, unit_for, words
-from airquilt.formats.headings import TIME_ROLES, Head, columns_named, is_number, spellings
+from airquilt.formats.headings import TIME_ROLES, Head, columns_named, is_number, names_in, spellings
 from airquilt.formats.layout import Facts, Layout
+from airquilt.formats.marks import MARKS, YES, is_verdict
 from airquilt.formats.numbers import is_missing, unit_after
 from airquilt.formats.series import IGNORE, period_ms_of
 from airquilt.formats.table import bare
-from airquilt.formats.time_columns import Stamp, Times, find_times
+from airquilt.formats.time_columns import Stamp, Times, find_times, holds_times, side_of_period
 from airquilt_agent.protocol.errors import InputError
 
-MARKS = ("validity", "quality", "status")
 COMPANIONS = ("unit", *MARKS)  # These may speak of a whole row, or of one column beside them.
 ROLES: tuple[str, ...] = (
     *TIME_ROLES,
@@ -26,24 +26,27 @@ ROLES: tuple[str, ...] = (
     "model",
     "lat",
     "lon",
+    "indoor",
     "quantity",
     "value",
 )
 ROLES += (*COMPANIONS, IGNORE)
 
 _HOUR = re.compile(r"(?i)(?:h|hr|hour|hora)?[ _]?(\d\d?)(?::00){0,2}(?: ?[h时時])?")
+_DAY = re.compile(r"(?i)(?:d|day|d[ií]a|tag|jour)?[ _]?(\d\d?)[.日]?")
+MOST_WORDS = 12  # Of a heading that names another column.
+MOST_STATUS_CODES = 4  # More numbers than this under `status` or `quality` are a measure of something.
 _STATISTIC = re.compile(r"(?i)aqi|index|min|max|mean|median|average|avg|std|count|sum|\bsd\b|\bvalue")
-_VERDICT = re.compile(r"(?i)(?:in|not )?valid")
 _IN_TENTHS = re.compile(r"(?i)^pm[\W_]*(100?)(?![\W_]?\d)")
 
 
 class Measure(NamedTuple):
-    """A column of values. `hour` is its time of day, if hours run across."""
+    """A column of values. Where time runs across, `when` is its hour, `7:00`, or its day, `-07`."""
 
     column: int
     facts: Facts
     companions: dict[str, int]
-    hour: str = ""
+    when: str = ""
     numeric: bool = True
 
 
@@ -64,7 +67,7 @@ class Plan:
     def is_wide(self) -> bool:
         """Whether each column holds one quantity in one unit, so that the table can be taken as it stands."""
         by_row = {"quantity", "code", "entity", "unit"} & self.roles.keys()
-        return not by_row and not any(measure.companions or measure.hour for measure in self.measures)
+        return not by_row and not any(measure.companions or measure.when for measure in self.measures)
 
 
 def stated_for(head: Head, columns: dict[str, str]) -> dict[int, str]:
@@ -87,6 +90,11 @@ class _Planner:
         self._free = [at for at in range(len(head.headings)) if at not in self._said]
         self._stated = head.stated(layout.titles, layout.under or ["unit"])
         named = {role: self._named(role) for role in TIME_ROLES}
+        for at in self._free if not layout.title else ():
+            if (side := side_of_period(head.headings[at])) and holds_times(self._filled(at)):
+                for role in ("time", "end"):
+                    if role != side or at not in named[role]:
+                        named[role] = [other for other in named[role] if other != at] + [at] * (role == side)
         if any(role in TIME_ROLES and role != "end" for role in self._said.values()):
             named |= {role: self._given(role) for role in TIME_ROLES if role != "end"}
         times = find_times(head, named, [at for at in self._free if not self._has_a_name(at)])
@@ -147,6 +155,8 @@ class _Planner:
                 or not all(map(is_number, cells))
                 or bool(self._layout.codes or self._layout.columns)
             )
+        if role == "indoor":  # It may be the temperature there.
+            return all(cell.casefold() in (*YES, "0") or cell.isalpha() for cell in cells)
         if role == "model":
             return not self._is_numeric(column)
         return role != "period" or all(map(period_ms_of, cells))
@@ -176,28 +186,13 @@ class _Planner:
 
     def _find_measures(self) -> None:
         roles, values = self.plan.roles, self._named("value")[:1]
-        hours = {at: int(found[1]) for at in self._free if (found := _HOUR.fullmatch(self._headings[at]))}
-        beside = {at: role for role in COMPANIONS for at in self._named(role)}
-        self._take(*beside)
-        beside |= self._named_after_a_column()
-        if marked := [
-            at for at in self._free if at not in beside and any(map(_VERDICT.fullmatch, self._filled(at)))
-        ]:
-            beside |= dict.fromkeys(marked, "status")
-            self._take(*marked)
+        by_row = bool({"quantity", "code", "entity"} & roles.keys())
+        beside = self._companions(by_row=by_row)
         others = [at for at in self._free if at not in beside and not is_housekeeping(self._headings[at])]
         others += [at for at, said in self._said.items() if said.casefold() not in ROLES]
         known = any(recognise(self._said.get(at, self._headings[at])) for at in others)
-        by_row = bool({"quantity", "code", "entity"} & roles.keys())
-        if len(hours) >= 23 and {*hours.values()} <= {*range(25)} and not self.plan.times.has_clock:
-            self.plan.hours_from = first = int(0 not in hours.values())  # From 1 to 24, they name ends.
-            measures = [
-                self._measure(at, across=True, hour=f"{hour - first}:00") for at, hour in hours.items()
-            ]
-            of_hour = {hours[measure.column]: measure for measure in measures}
-            for at in (at for at in others if at not in hours):  # As V01 beside H01.
-                if (found := re.fullmatch(r"\D+(\d\d?)", self._headings[at])) and int(found[1]) in of_hour:
-                    of_hour[int(found[1])].companions["quality"] = at
+        if timed := self._times_across(others):
+            measures = timed
         elif values and (by_row or self._given("value") or (self._quantity(values[0]) and not known)):
             self._refuse_twice(*values)
             columns = self._given("value") or values
@@ -217,30 +212,77 @@ class _Planner:
         hint = "with what they measure, such as pm25 or 'no2 (ppb)'"
         self.plan.questions.append(Question("nothing says what the numbers are", "quantity", hint, "pm25"))
 
-    def _named_after_a_column(self) -> dict[int, str]:
-        """Columns such as `pm25_flag` beside `pm25`."""
-        found = {}
-        for column in self._free:
-            name, _, last = words(self._headings[column]).rpartition(" ")
-            role = next(
-                (role for role in COMPANIONS if columns_named([last], self._layout.roles[role])), None
-            )
-            if (name and role and recognise(name) and self._owner(column, self._free) is not None) or (
-                name and role == "unit"
+    def _times_across(self, others: list[int]) -> list[Measure]:
+        """A measure for each hour of the day, or for each day of the month, if the headings number those."""
+
+        def numbered(pattern: re.Pattern[str]) -> dict[int, int]:
+            return {
+                at: int(found[1]) for at in self._free if (found := pattern.fullmatch(self._headings[at]))
+            }
+
+        times, date = self.plan.times, self.plan.times.stamp.date
+        monthly = len(date) == 2 or any(
+            re.fullmatch(r"\d{4}-\d\d", cell) for at in date for cell in self._filled(at)
+        )
+        if monthly and len(numbers := numbered(_DAY)) >= 28:
+            period, when = "day", {at: f"-{day:02}" for at, day in numbers.items()}
+        elif len(numbers := numbered(_HOUR)) >= 23 and max(numbers.values()) <= 24 and not times.has_clock:
+            self.plan.hours_from = first = int(0 not in numbers.values())  # From 1 to 24, they name ends.
+            period, when = "hour", {at: f"{hour - first}:00" for at, hour in numbers.items()}
+        else:
+            return []
+        measures = [self._measure(at, across=True)._replace(when=text) for at, text in when.items()]
+        by_number = {numbers[measure.column]: measure for measure in measures}
+        for measure in measures:
+            measure.facts["period"] = period
+        for at in (at for at in others if at not in numbers):  # As V01 beside H01.
+            if (found := re.fullmatch(r"\D+(\d\d?)", self._headings[at])) and int(found[1]) in by_number:
+                by_number[int(found[1])].companions["quality"] = at
+        return measures
+
+    def _companions(self, *, by_row: bool) -> dict[int, str]:
+        """The columns of units and marks, known by their headings or else by their cells."""
+        found = {at: role for role in COMPANIONS for at in self._named(role)}
+        self._take(*found)
+        found |= {at: named[0] for at in self._free if (named := self._named_after(at, self._free))}
+        for at in [at for at in self._free if at not in found and not self._is_numeric(at)]:
+            if any(map(is_verdict, {*self._filled(at)})):
+                found[at] = "quality" if "status" in found.values() else "status"
+                self._take(at)
+            elif (
+                by_row
+                and "unit" not in found.values()
+                and any(len(c) > 2 and unit_for(c) for c in self._filled(at))
             ):
-                found[column] = role
+                found[at] = "unit"
+                self._take(at)
+        for at, role in found.items():
+            marks = {*self._filled(at)}
+            coded = 1 < len(marks) <= MOST_STATUS_CODES and all(map(is_number, marks))
+            if role == "status" and coded and at not in self._said and not self._layout.title:
+                found[at] = "quality"  # Some of its codes may well mean a fault, so they are asked about.
         return found
 
-    def _owner(self, companion: int, columns: list[int]) -> int | None:
-        name = words(self._headings[companion]).rpartition(" ")[0]
-        return next((at for at in columns if name and words(bare(self._headings[at])) == name), None)
+    def _named_after(self, companion: int, columns: list[int]) -> tuple[str, int | None] | None:
+        """The role of a heading such as `pm25_qc_flag` or `flag_pm25`, and which of `columns` it speaks of."""
+        parts = words(self._headings[companion]).split()[:MOST_WORDS]
+        halves = [(" ".join(parts[:at]), " ".join(parts[at:])) for at in range(1, len(parts))]
+        for name, rest in (*halves, *(half[::-1] for half in halves)):
+            for role in (
+                role for role in COMPANIONS if rest.replace(" ", "") in names_in(self._layout.roles[role])
+            ):
+                owner = next((at for at in columns if words(bare(self._headings[at])) == name), None)
+                if owner is not None or (role == "unit" and parts[-1] == rest):
+                    return role, owner
+        return None
 
     def _attach(self, beside: dict[int, str], *, by_row: bool) -> None:
         """A unit or a mark belongs to the column that it names, to the one on its left, or to the whole row."""
         measures = {measure.column: measure for measure in self.plan.measures}
         repeats = Counter(words(self._headings[at]) for at in beside)
         for column, role in beside.items():
-            owner, name = self._owner(column, list(measures)), words(self._headings[column])
+            _, owner = self._named_after(column, list(measures)) or (role, None)
+            name = words(self._headings[column])
             alone = len(measures) == 1 or (role == "unit" and not by_row and column - 1 in measures)
             if owner is None and (alone or repeats[name] > 1 or re.search(r"\d$", name)):
                 owner = max((at for at in measures if at < column), default=min(measures, default=None))
@@ -253,11 +295,10 @@ class _Planner:
         """What an option or a title says that a column measures."""
         return self._layout.quantity or self._stated[column].get("quantity", "")
 
-    def _measure(
-        self, column: int, *, across: bool = False, station: bool = False, hour: str = ""
-    ) -> Measure:
+    def _measure(self, column: int, *, across: bool = False, station: bool = False) -> Measure:
         heading = self._headings[column]
         facts = self._stated[column] | {"heading": heading, "words": words(heading)}
+        facts["first"] = next(iter(self._filled(column)), "")
         if "station" in self.plan.roles:
             facts = {fact: text for fact, text in facts.items() if fact not in ("station", "lat", "lon")}
         if across:
@@ -271,9 +312,7 @@ class _Planner:
                 facts["station"] = heading
         if not facts.get("unit") and (unit := next(map(unit_after, self._filled(column)), "")):
             facts["unit"] = unit if unit_for(unit) and "quantity" not in self.plan.roles else ""
-        return Measure(
-            column, facts | ({"period": "hour"} if hour else {}), {}, hour, self._is_numeric(column)
-        )
+        return Measure(column, facts, {}, numeric=self._is_numeric(column))
 
     def _across(self, columns: list[int]) -> list[Measure]:
         """Each row or title names the quantity, so one column is the value, and several are stations."""

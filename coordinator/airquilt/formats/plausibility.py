@@ -1,5 +1,7 @@
 """Checks a name and its unit against the numbers that come under it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from airquilt.analysis.model import Bools, Floats
@@ -9,8 +11,14 @@ from airquilt_agent.protocol.quantities import PARTICLES, QUANTITIES, Label, uni
 FAILED_READ = -1  # What many sensor libraries give when a read fails.
 MAX_STEP = 8  # In degrees, ppb or µg/m³. Neither the air nor a sensor's noise often moves so far at once.
 NEARLY_ALL = 0.9
+HOTTEST_AIR = 57  # °C
 FEW_PAIRS = 5  # In so few rows, two sizes of particle may be out of order by chance.
-CLEANEST_CO = 20  # µg/m³; half of what the remotest air holds.
+# Air is hardly ever below these, so smaller fractions are in the larger unit. For CO, it is half of the remotest air's.
+CLEANEST = {
+    Label("co", "ug/m3"): (20, "mg/m3"),
+    Label("co", "ppb"): (20, "ppm"),
+    Label("o3", "ppb"): (0.15, "ppm"),
+}
 
 
 def is_failed_read(label: Label, value: float) -> bool:
@@ -18,7 +26,16 @@ def is_failed_read(label: Label, value: float) -> bool:
     return value == FAILED_READ and (label.quantity in PARTICLES or value < limits_of(label).lowest)
 
 
-def failed_reads(label: Label, values: Floats, *, averaged: bool) -> Bools:
+def failed_reads(labels: Sequence[Label], values: Floats, *, averaged: bool) -> Bools:
+    """Which values, as (time, label), are a -1 that was not measured. One in a row gives away the others."""
+    suspect: Bools = values == FAILED_READ
+    failed = np.zeros(len(values), np.bool_)
+    for at in np.flatnonzero(suspect.any(axis=0)):
+        failed |= _failed_in_series(labels[at], values[:, at], averaged=averaged)
+    return suspect & failed[:, None]
+
+
+def _failed_in_series(label: Label, values: Floats, *, averaged: bool) -> Bools:
     """Which of one series' values, in time order, are a -1 that was not measured.
 
     Where -1 can be true, it is reached from nearby. A particle monitor gives it only as noise about zero, in values
@@ -47,12 +64,17 @@ def _share_possible(label: Label, values: Floats) -> float:
 def likelier_unit(label: Label, values: Floats) -> str | None:
     """Another unit, if the values make no sense in the label's own but do in that one."""
     values = values[values > 0]
-    if label.quantity not in QUANTITIES or not len(values) or values.min() == values.max():
+    if label.quantity not in QUANTITIES or not len(values):
+        return None
+    if values.min() == values.max() and label.quantity != "pressure":
         return None  # One number throughout is an error code or a stuck sensor.
     if label == ("humidity", "%") and values.max() <= 1:
         return "fraction"
-    if label == ("co", "ug/m3") and np.quantile(values, NEARLY_ALL) < CLEANEST_CO and (values % 1).any():
-        return "mg/m3"
+    least, larger = CLEANEST.get(label, (0, None))
+    if np.quantile(values, NEARLY_ALL) < least and (values % 1).any():
+        return larger
+    if label == ("temperature", "°C") and HOTTEST_AIR < np.median(values) < HOTTEST_AIR * 1.8 + 32:
+        return "°F" if np.ptp(values[values > HOTTEST_AIR]) else None  # A DS18B20 starts at 85.
     if _share_possible(label, values) > 1 - NEARLY_ALL:
         return None
     units = sorted(

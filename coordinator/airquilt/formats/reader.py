@@ -87,7 +87,7 @@ class Reader:
         self._facts = layout.derive(plan.facts | stated)
         stamps = given.stamps or ("end" if plan.times.ending else publisher.stamps)
         self._ending = stamps == "end" or (stamps == "hour ending" and plan.times.has_clock)
-        if plan.times.end or any(measure.hour for measure in plan.measures):
+        if plan.times.end or any(measure.when for measure in plan.measures):
             self._ending = (
                 self._ending and not plan.times.end and plan.hours_from == 0 and given.stamps == "end"
             )
@@ -242,7 +242,7 @@ class Reader:
         plan, times = self.plan, self.plan.times
         roles = dict.fromkeys(times.end.columns if times.end else (), "end")
         roles |= dict.fromkeys(times.stamp.columns, "end" if times.ending else "time")
-        if len(times.stamp.date) == 3:
+        if len(times.stamp.date) > 1:
             roles |= zip(
                 times.stamp.columns, ("year", "month", "day", "hour", "minute", "second"), strict=False
             )
@@ -293,5 +293,7 @@ class Reader:
                 f"kept under their own names, which no analysis reads: {names}. "
                 "If one is a quantity such as pm25, say so for its column"
             )
+        if not title and (marks := self.describer.marks.assumed_valid):
+            notes.append(f"took the values whose status is {' or '.join(marks)} as valid")
         notes += [*self.plan.notes, *self.describer.notes, *self._parser.notes()]
         return [f"{table.name}: {note}." for note in notes] + table.notes()

@@ -15,8 +15,9 @@ from airquilt.formats.chunks import FILE_CHANNEL, UNASSIGNED, UNDATED, Place
 from airquilt.formats.dates import fixed_offset
 from airquilt.formats.export import unguarded
 from airquilt.formats.layout import MAX_PERIOD_S, Facts, Layout
+from airquilt.formats.marks import YES, Marks
 from airquilt.formats.names import clean_id
-from airquilt.formats.numbers import is_missing
+from airquilt.formats.numbers import is_missing, whole
 from airquilt.formats.positions import degrees, first_mistake
 from airquilt.formats.table import BadCell, bare
 from airquilt_agent.protocol.quantities import (
@@ -31,16 +32,9 @@ from airquilt_agent.protocol.quantities import (
 IGNORE = "ignore"
 UNSURE = "?"  # As a `usual_unit`: even a quantity that has a default unit must be given one.
 
-_YES = ("yes", "y", "true", "t", "1", "indoor", "inside")
+_YES = (*YES, "indoor", "inside")
 _PERIOD = re.compile(r"(\d*) ?(?:(s|sec\w*)|(min\w*)|(h|hrs?|hour\w*|g|stunden?|horas?)|d|days?|daily)\b.*")
-_INVALID = re.compile(
-    r"(?:invalid|not valid|missing|err|fault|fail|calib|maint|suspect|reject|no data|warm ?(?:ing )?up|"
-    r"ungultig|no valido|non valid).*|cal|span|zero"
-)
-_VALID = re.compile(r"(?:valid|good|ok|pass|verif|ratif|provis|prelim|normal|gultig).*|v|p|r|0|false|none|")
-_FALSE = re.compile(r"-\d+|0|n|no|false|f|nein|non")
 _NO_CONCENTRATION = {"count": r"particles?|counts?|pcs.*|(?:0 1 ?l|dl|l|cm3)", "aqi": r"(?:\w+ )?aqi|index"}
-_WHOLE = re.compile(r"^(-?\d+)[.,]0+$")
 
 
 class Series(NamedTuple):
@@ -122,7 +116,7 @@ class Describer:
         self._layout, self._in_use_only = layout, in_use_only
         self._names = {words(name): said for name, said in reversed(layout.columns.items())}
         self._vouched = {words(name) for name in given.columns}
-        self._invalid = {mark.strip().casefold() for mark in layout.invalid}
+        self.marks = Marks(layout.invalid)
         self._given_units, self._units = _checked_units(given), _checked_units(layout)
         self.names: set[str] = set()  # Each that has been read as a quantity.
         self.notes: dict[str, None] = {}
@@ -132,10 +126,8 @@ class Describer:
 
     def describe(self, stated: Facts, *, labelled: bool = True) -> Described:
         layout = self._layout
-        if (
-            layout.title and not layout.exported
-        ):  # Ids are whole numbers, but pandas saves 8 beside a gap as 8.0.
-            stated = {fact: _WHOLE.sub(r"\1", text) for fact, text in stated.items()}
+        if layout.title and not layout.exported:
+            stated = {fact: whole(text) for fact, text in stated.items()}
         facts = layout.derive(stated)
         if "entity" in facts:
             device, facts["quantity"] = _split_entity(facts["entity"])
@@ -148,9 +140,9 @@ class Describer:
         if facts.get("note"):
             self.notes[facts["note"]] = None
         label, chip, question = self._label(facts) if labelled else (None, "", None)
-        channel = facts.get("channel", "")
+        station, channel = facts.get("station", ""), facts.get("channel", "")
         series = Series(
-            facts.get("station") or facts.get("id", ""),
+            facts["id"] if facts.get("id") and is_missing(station) else station,
             (chip.upper() or FILE_CHANNEL) if is_missing(channel) else clean_id(channel),
             label,
             facts.get("id", ""),
@@ -173,7 +165,7 @@ class Describer:
             from airquilt.analysis.faults.findings import IN_USE  # Its package is slow to load.
 
             skip = skip if flag in (*IN_USE, UNASSIGNED, UNDATED) else f"rows flagged {flag!r}"
-        invalid, unknown = self._judge(facts)
+        invalid, unknown = self.marks.judge(facts)
         return Described(series, skip, invalid, None if invalid else question or unknown)
 
     @staticmethod
@@ -183,35 +175,6 @@ class Describer:
         with suppress(ValueError):
             return round(degrees(facts.get("longitude", ""), "EW") / 15) * HOUR_MS
         return 0
-
-    def _judge(self, facts: Facts) -> tuple[str, Question | None]:
-        """Why the file itself says that a value is not to be used, or a question if its mark is unknown."""
-        question = None
-        for role in ("validity", "quality", "status"):
-            if is_missing(mark := _WHOLE.sub(r"\1", facts.get(role, "").replace("−", "-"))):
-                continue
-            folded = mark.casefold()
-            if (
-                folded in self._invalid
-                or _INVALID.fullmatch(words(mark))
-                or (role == "validity" and _FALSE.fullmatch(folded))
-                or (role != "status" and folded == "bad")
-            ):
-                return f"values marked {mark[:30]!r}", None
-            if (
-                self._invalid
-                or _VALID.fullmatch(words(mark))
-                or (role == "validity" and (mark.isdigit() or folded in _YES))
-            ):
-                continue
-            if role != "status" or folded == "bad":  # That may be said of the air.
-                hint = f"with each mark that means so, such as '{mark[:30]}', or with 'none'"
-                question = Question(
-                    f"the quality mark {mark[:30]!r} may mean that a value is invalid", "invalid", hint, mark
-                )
-            elif not self._layout.title and len(self.notes) < 10:
-                self.notes[f"took the values whose status is {mark[:30]!r} as valid"] = None
-        return "", question
 
     def _label(self, facts: Facts) -> tuple[Label | None, str, Question | None]:
         """The label, which is a guess if there is a question, and any chip that the name shows."""

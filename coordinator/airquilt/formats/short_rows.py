@@ -8,7 +8,7 @@ from airquilt.formats.numbers import is_missing
 from airquilt.formats.table import Table
 
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?")
-ROWS_BEFORE = 8
+ROWS_BEFORE, FEWEST_ROWS_BEFORE = 8, 3
 
 
 def _number(cell: str) -> float | None:
@@ -64,7 +64,7 @@ class ShortRows:
         """As 1 under 120 and 121."""
         above, number = above[-ROWS_BEFORE:], _number(cell.rstrip(".,"))
         return (
-            len(above) == ROWS_BEFORE
+            len(above) >= FEWEST_ROWS_BEFORE
             and number is not None
             and all(len(cell) < len(other) and 3 * abs(number) < abs(_number(other) or 0) for other in above)
         )

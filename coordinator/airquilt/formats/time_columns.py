@@ -5,16 +5,28 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from airquilt.formats.aliases import words
 from airquilt.formats.dates import ZONE, is_clock, is_date
 from airquilt.formats.headings import Head, is_moment, is_number
-from airquilt.formats.numbers import is_missing
+from airquilt.formats.numbers import is_missing, whole
 from airquilt.formats.timeline import ANY_DAY
 
 Kind = Literal["moment", "date", "clock", ""]
 
 _MIDNIGHT = re.compile(r"(?i)(?<=\d)[ T]+(?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?am)$")
 _RANGE = re.compile(r"(.*?\d:\d\d(?::\d\d)?)( ?(?:[-–~]|to) ?)(\d.*:\d\d|\d:\d\d)")
-_WHOLE = re.compile(r"^(\d+)[.,]0+$")
+_OF_A_PERIOD = re.compile(
+    r"date|datum|data|fecha|time|stamp|zeit|uhr|tijd|czas|hour|hora|heure|period[eo]?|interval|measurement|mess|"
+    r"sampl(?:e|ing)|reading|utc|gmt|local|\b(?:of|de|di|du|la|the|at|dt|ts)\b| |时间|時間|時刻"
+)
+_SIDES = {
+    "time": re.compile(
+        r"start(?:ed|ing)?|begin(?:n|ning)?|from|von|anfang|van|debut|inicio|desde|inizio|od|开始|開始"
+    ),
+    "end": re.compile(
+        r"end(?:e|ed|ing)?|to|until|stop|bis|eind(?:e)?|tot|fin(?:e|al)?|fim|hasta|do|结束|結束|終了"
+    ),
+}
 
 
 class Stamp(NamedTuple):
@@ -29,8 +41,8 @@ class Stamp(NamedTuple):
         return self.date + self.clock
 
     def text(self, cells: Sequence[str]) -> str:
-        """Of a row's cells under `columns`, and then any hour that its heading gives."""
-        parts = [_WHOLE.sub(r"\1", cell.strip(" '")) for cell in cells]
+        """Of a row's cells under `columns`, and then any `07:00` or day of the month, `-07`, from its heading."""
+        parts = [whole(cell.strip(" '")) for cell in cells]
         if self.side and (found := _RANGE.fullmatch(parts[-1])):
             parts[-1] = found[self.side]
         date, clock = (
@@ -38,8 +50,8 @@ class Stamp(NamedTuple):
             [part for part in parts[len(self.date) :] if not is_missing(part)],
         )
         day = "-".join(part.zfill(2) for part in date) if len(date) > 1 else "".join(date)
-        if not clock:
-            return day
+        if not clock or re.fullmatch(r"-\d\d", clock[0]):
+            return day + "".join(clock)
         time = ":".join(part.zfill(2) for part in clock) if len(clock) > 1 else clock[0]
         return f"{_MIDNIGHT.sub('', day) or ANY_DAY} {time}"
 
@@ -52,6 +64,16 @@ class Times(NamedTuple):
     ending: bool
     has_clock: bool
     others: set[int]  # Further columns of times, which are no measurements.
+
+
+def side_of_period(heading: str) -> str | None:
+    """`time` for a heading such as `period_from`, and `end` for one such as `Einddatumtijd`."""
+    rest = _OF_A_PERIOD.sub("", words(heading))
+    return next((role for role, pattern in _SIDES.items() if pattern.fullmatch(rest)), None)
+
+
+def holds_times(cells: list[str]) -> bool:
+    return bool(_kind(cells, named=False))
 
 
 def _is_range(cells: list[str]) -> bool:
@@ -83,9 +105,7 @@ class _Chooser:
         self.unnamed = [at for at in free if self.kinds[at] and at not in every]
 
     def _filled(self, column: int) -> list[str]:
-        return [
-            _WHOLE.sub(r"\1", cell.strip("'")) for cell in self._head.cells(column) if not is_missing(cell)
-        ]
+        return [whole(cell.strip("'")) for cell in self._head.cells(column) if not is_missing(cell)]
 
     def _in_utc(self, column: int) -> bool:
         return bool(ZONE.search(self._head.headings[column]))
@@ -144,6 +164,8 @@ def find_times(head: Head, named: Mapping[str, list[int]], free: Sequence[int]) 
         start = chooser.stamp(chooser.unnamed, starts + chooser.unnamed)
     if start.date and not end.columns and not chooser.has_clock(start):
         start = start._replace(clock=chooser.clock(chooser.unnamed, in_utc=False) or start.clock)
+    if not start.date and not end.date and named["year"] and starts and starts == named["month"]:
+        start = Stamp((named["year"][0], named["month"][0]))
     if not start.date and not end.date:
         if not (starts or named["end"]):
             return None
