@@ -3,6 +3,7 @@
 import gzip
 import io
 import random
+import re
 import tracemalloc
 import zipfile
 
@@ -96,6 +97,7 @@ def test_a_text_file_past_a_limit_is_refused_in_little_memory(tmp_path, head, pi
         ("rows", b"%s", b'<row><c r="ZZZ3"><v>1</v></c></row>', 1, "beyond a spreadsheet's last"),
         ("rows", b"%s", b'<row><c r="ZZZZZZZ3"><v>1</v></c></row>', 1, "beyond a spreadsheet's last"),
         ("rows", b"%s", b'<row r="900000"><c r="XFD900000"><v>1</v></c></row>', 1, "spans over"),
+        ("rows", b"%s", b'<row r="900000"><c r="Z900000"><v>1</v></c></row>', 1, "stray cell"),
         ("rows", b"%s", b'<x:row r="2"/>', 1_100_000, "over 1,048,576 rows"),
         ("texts", b"%s", b"<si/>", 2_100_000, "different texts"),
         ("texts", b"%s", b"<si><t>%s</t></si>" % (b"a" * 30_000), 3400, "over 100 MB"),
@@ -108,6 +110,7 @@ def test_a_text_file_past_a_limit_is_refused_in_little_memory(tmp_path, head, pi
         "column",
         "far column",
         "far cell",
+        "far row",
         "rows",
         "texts",
         "long texts",
@@ -151,6 +154,23 @@ def test_long_remarks_with_an_emoji_are_read_in_bounded_memory(tmp_path, length,
         assert tracemalloc.get_traced_memory()[1] < 120e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("prefix", [b"", b"x:"])
+def test_a_sheet_is_read_in_batches_that_keep_its_rows_and_columns(tmp_path, monkeypatch, prefix):
+    def row(number, **cells):
+        inner = "".join(
+            f'<c r="{at}{number}" t="inlineStr"><is><t>{text}</t></is></c>' for at, text in cells.items()
+        )
+        xml = f'<row r="{number}">{inner}</row>'.encode() + b" " * 300_000
+        return re.sub(rb"<(/?)", rb"<\1" + prefix, xml)
+
+    monkeypatch.setattr("airquilt.formats.workbook.BATCH_BYTES", 1)
+    rows = row(3, A="2024-01-01T01:00Z", B="a", C=2) + row(5, A="2024-01-01T02:00Z", B="a")
+    rows += row(6, A="2024-01-01T03:00Z", B="a", C=3, F="a remark")
+    assert values(workbook(tmp_path, rows=rows)) == [1, 2, 3]
+    with pytest.raises(InputError, match="line 9: under 'time'"):
+        values(workbook(tmp_path, rows=rows + row(9, B="a", C=4)))
 
 
 def test_a_chart_on_a_sheet_of_its_own_is_passed_over(tmp_path):

@@ -1,24 +1,27 @@
-"""A workbook's sheets as lines of CSV."""
+"""A workbook's sheets as lines of CSV. Calamine holds a sheet whole, so it is given one batch of rows at a time."""
 
+import io
 import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from functools import partial
 from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook
 
 from airquilt.formats.limits import MAX_LINE, MAX_ROWS, check_packing
 from airquilt_agent.protocol.errors import InputError
 
 MAX_BYTES = 2_000_000_000  # Unpacked; twice a sheet of a million rows and twenty columns.
 MAX_WIDTH = 16_384  # A spreadsheet's own limit.
-MAX_CELLS = 30_000_000  # From a sheet's first cell to its last value. The reader holds all of them at once.
+BATCH_BYTES = 2_000_000
+MAX_SPAN = (
+    8_000_000  # Cells, from a batch's first row to its last value. Room is made for the empty ones too.
+)
 MAX_TEXTS, MAX_TEXT_BYTES = 2_000_000, 100_000_000  # The cells' different texts, which all stay in memory.
 MAX_HELD_TAGS, MAX_HELD_BYTES = (
     400_000,
@@ -29,20 +32,24 @@ REMEMBERED_TEXTS = 1 << 16
 REMEDY = "save the table as 'CSV UTF-8'"
 
 _ITEM = re.compile(rb"<(row|si)[\s/>]")  # Where a row starts, or a text.
-_PREFIX = re.compile(rb"<\w+:")  # Some programs write <x:row>.
+_PREFIX, _CLOSING_PREFIX = re.compile(rb"<\w+:"), re.compile(rb"</\w+:")  # Some programs write <x:row>.
 # These find the addresses of cells that are not empty.
 _FAR_CELL = re.compile(rb"r=.[A-Za-z](?:[A-Za-z]+\d+|\d{7,})[^>/]*>")
 _COLUMN = re.compile(rb"r=.([A-Za-z]+)\d+[^>/]*>")
 _ROW = re.compile(rb"r=.(?:[A-Za-z]+(?=\d+[^>/]*>)|(?=\d+[^>/]*><c(?! r=)))(\d+)")
+_ROW_NUMBER = re.compile(rb'<row r="(\d+)')
 _UNNUMBERED = re.compile(rb"<c(?! r=)[\s/>]")
 _STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*? s="(\d+)"')
 _SHOWN_TEXT = re.compile(rb"t=.s.[^>]*>\s*<v>(\d+)")
+_TEXTS = "xl/sharedstrings.xml"
+_SHARED = (_TEXTS, "xl/styles.xml", "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "_rels/.rels")
 _PERCENT = {"9": "0%", "10": "0.00%"}  # Built-in formats.
 
 
 class _Sheet(NamedTuple):
     """`formats` has those that change what a number shows, by row and column."""
 
+    part: str
     rows: int
     formats: dict[int, dict[int, str]]
 
@@ -76,7 +83,8 @@ def _pieces(archive: zipfile.ZipFile, part: str, name: str) -> Iterator[bytes]:
     with archive.open(part) as file:
         while chunk := file.read(1 << 18):
             chunk = held + chunk
-            chunk = _PREFIX.sub(b"<", chunk) if b":row" in chunk or b":si" in chunk else chunk
+            if b":row" in chunk or b":si" in chunk:
+                chunk = _CLOSING_PREFIX.sub(b"</", _PREFIX.sub(b"<", chunk))
             items = _ITEM.findall(chunk)
             last = chunk.rfind(b"<" + items[-1]) if items else 0
             items, held = items[:-1], chunk[last:]
@@ -94,39 +102,88 @@ def _pieces(archive: zipfile.ZipFile, part: str, name: str) -> Iterator[bytes]:
     yield held
 
 
+def _batches(archive: zipfile.ZipFile, part: str, name: str) -> Iterator[bytes]:
+    """A sheet's XML, in runs of whole rows. The texts are read again for each, so none is smaller than they are."""
+    texts = sum(one.file_size for one in archive.infolist() if one.filename.casefold() == _TEXTS)
+    batch = bytearray()
+    for piece in _pieces(archive, part, name):
+        if len(batch) >= max(BATCH_BYTES, texts):
+            yield bytes(batch)
+            batch.clear()
+        batch += piece
+    yield bytes(batch)
+
+
 def _measure(
-    pieces: Callable[[], Iterator[bytes]], formats: dict[bytes, str], sizes: list[int], name: str
+    part: str, batches: Iterable[bytes], formats: dict[bytes, str], sizes: list[int], name: str
 ) -> _Sheet:
-    """The reader makes room for every cell up to the last, and copies a text into each cell that shows it."""
-    rows = width = text_bytes = 0
-    far, longest = False, max(sizes, default=0)
+    """The reader copies a text into each cell that shows it."""
+    rows = text_bytes = 0
+    longest = max(sizes, default=0)
     found: defaultdict[int, dict[int, str]] = defaultdict(dict)
-    for piece in pieces():
-        rows, far = rows + piece.count(b"<row"), far or bool(_FAR_CELL.search(piece))
-        if _UNNUMBERED.search(piece):  # Such a cell follows the one before.
-            far, width = True, max(width, *(len(_UNNUMBERED.findall(row)) for row in piece.split(b"<row")))
+    for batch in batches:
+        rows += batch.count(b"<row")
+        _check_span(batch, name)
         if longest > LONG_TEXT:
-            text_bytes += sum(sizes[int(number)] for number in _SHOWN_TEXT.findall(piece))
+            text_bytes += sum(sizes[int(number)] for number in _SHOWN_TEXT.findall(batch))
             if text_bytes > MAX_SHOWN_BYTES:
                 raise InputError(
                     f"{name} has a sheet with over {MAX_SHOWN_BYTES // 10**6} MB of text; {REMEDY}"
                 )
-        for column, row, style in _STYLED.findall(piece) if formats else ():
+        for column, row, style in _STYLED.findall(batch) if formats else ():
             if style in formats:
                 found[int(row) - 1][_column_number(column) - 1] = formats[style]
-    if far:  # Columns A to Z cannot hold too many cells.
-        _check_extent(pieces(), rows, width, name)
-    return _Sheet(rows, found)
+    return _Sheet(part, rows, found)
 
 
-def _check_extent(pieces: Iterator[bytes], height: int, width: int, name: str) -> None:
-    for piece in pieces:
-        width = max([width, *map(_column_number, {*_COLUMN.findall(piece)})])
-        height = max([height, *map(int, {*_ROW.findall(piece)})])
-    if height > MAX_ROWS or width > MAX_WIDTH:
+def _check_span(batch: bytes, name: str) -> None:
+    numbers, height = [*map(int, _ROW_NUMBER.findall(batch))] or [1], batch.count(b"<row")
+    if _UNNUMBERED.search(batch):  # Such a cell follows the one before.
+        width = max(len(_UNNUMBERED.findall(row)) for row in batch.split(b"<row") if b"<c" in row)
+    elif _FAR_CELL.search(batch) or 26 * (max(numbers) - min(numbers)) > MAX_SPAN:
+        width = 0
+    else:
+        return  # Columns A to Z of so few rows cannot hold too many cells.
+    width = max([width, *map(_column_number, {*_COLUMN.findall(batch)})])
+    filled = {*map(int, {*_ROW.findall(batch)})} or {1}
+    if max(filled) > MAX_ROWS or width > MAX_WIDTH:
         raise InputError(f"{name} has cells beyond a spreadsheet's last row or column; {REMEDY}")
-    if height * width > MAX_CELLS:
-        raise InputError(f"{name} has a sheet that spans over {MAX_CELLS:,} cells; {REMEDY}")
+    if max(height, max(filled) - min(filled)) * width > MAX_SPAN:
+        raise InputError(
+            f"{name} has a sheet that spans over {MAX_SPAN:,} cells with hardly a value in them; "
+            f"clear any stray cell far from the table, or {REMEDY}"
+        )
+
+
+def _rows(archive: zipfile.ZipFile, title: str, sheet: _Sheet, name: str) -> Iterator[list[Any]]:
+    """From the top, with the columns that the first rows span. Any others have no heading."""
+    number, columns = 0, range(0)
+    for at, batch in enumerate(_batches(archive, sheet.part, name)):
+        with zipfile.ZipFile(small := io.BytesIO(), "w") as copy:
+            for part in archive.namelist():
+                if part.casefold() in _SHARED:
+                    copy.writestr(part, archive.read(part))
+            copy.writestr(
+                sheet.part, b"<worksheet><sheetData>" * bool(at) + batch + b"</sheetData></worksheet>"
+            )
+        small.seek(0)
+        with CalamineWorkbook.from_filelike(small) as book:
+            cells = book.get_sheet_by_name(title, load_merged_cells=False)
+        if not cells.start:
+            continue
+        top, left = cells.start
+        columns = columns or range(left, left + cells.width)
+        yield from [[]] * (top - number)
+        number = max(number, top)
+        before, after = [""] * left, [""] * columns.stop
+        for found in cells.to_python():
+            aligned = (left, len(found)) == (columns.start, len(columns))
+            row = found if aligned else (before + found + after)[columns.start : columns.stop]
+            for column, code in sheet.formats.get(number, {}).items():
+                if column in columns:
+                    row[column - columns.start] = _formatted(row[column - columns.start], code)
+            number += 1
+            yield row
 
 
 def _survey(archive: zipfile.ZipFile, name: str) -> dict[str, _Sheet]:
@@ -140,7 +197,8 @@ def _survey(archive: zipfile.ZipFile, name: str) -> dict[str, _Sheet]:
             pass
         return ElementTree.fromstring(archive.read(parts[part]))
 
-    texts = _pieces(archive, parts["xl/sharedstrings.xml"], name) if "xl/sharedstrings.xml" in parts else ()
+    tree("_rels/.rels")  # For its size.
+    texts = _pieces(archive, parts[_TEXTS], name) if _TEXTS in parts else ()
     sizes = [len(text) for piece in texts for text in piece.split(b"<si")[1:]]
     styles = tree("xl/styles.xml")
     codes = _PERCENT | {
@@ -156,10 +214,10 @@ def _survey(archive: zipfile.ZipFile, name: str) -> dict[str, _Sheet]:
     for sheet in tree("xl/workbook.xml").iterfind("{*}sheets/*"):
         target = targets[next(value for key, value in sheet.items() if key.endswith("}id"))]
         part = parts["xl/" + target.casefold().removeprefix("/").removeprefix("xl/")]
-        if sheet.get("state", "visible") == "visible" and "chartsheets/" not in part:
-            sheets[sheet.attrib["name"]] = _measure(
-                partial(_pieces, archive, part, name), formats, sizes, name
-            )
+        if sheet.get("state", "visible") == "visible" and not re.search(
+            "(?:chart|dialog|macro)sheets/", part
+        ):
+            sheets[sheet.attrib["name"]] = _measure(part, _batches(archive, part, name), formats, sizes, name)
     return sheets
 
 
@@ -179,20 +237,13 @@ def open_workbook(
             raise zipfile.BadZipFile  # The others cannot be unpacked a little at a time.
         check_packing(name, size, unpacked, REMEDY)
         surveyed = _survey(archive, name)
-        file.seek(0)
-        book = CalamineWorkbook.from_filelike(file)
     total, done = sum(sheet.rows for sheet in surveyed.values()), 0
 
     def lines(own_title: str, title: str) -> Iterator[str]:
         nonlocal done
-        texts, formats = _Texts(), surveyed[own_title].formats
+        texts = _Texts()
         with _reading(name):
-            sheet = book.get_sheet_by_name(own_title, load_merged_cells=False)
-            left = sheet.start[1] if sheet.start else 0  # Rows are given from the top, but not from the left.
-            for number, row in enumerate(sheet.iter_rows() if sheet.start else ()):
-                for column, code in formats.get(number, {}).items():
-                    if 0 <= column - left < len(row):
-                        row[column - left] = _formatted(row[column - left], code)
+            for number, row in enumerate(_rows(archive, own_title, surveyed[own_title], name)):
                 cells = [*map(texts.__getitem__, row)]
                 if texts.longest * len(cells) > MAX_LINE and sum(map(len, cells)) > MAX_LINE:
                     raise InputError(
@@ -201,18 +252,8 @@ def open_workbook(
                 done += 1
                 yield ",".join(cells) + "\n"
 
-    with book:
-        kinds = SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible
-        shown = [
-            one.name
-            for one in book.sheets_metadata
-            if (one.typ, one.visible) == kinds and one.name in surveyed
-        ]
-        titles = [name if len(shown) == 1 else f"{name}, sheet {one!r}" for one in shown]
-        yield (
-            [(title, lines(one, title)) for one, title in zip(shown, titles, strict=True)],
-            lambda: done / max(total, done, 1),
-        )
+    titles = {one: name if len(surveyed) == 1 else f"{name}, sheet {one!r}" for one in surveyed}
+    yield [(title, lines(one, title)) for one, title in titles.items()], lambda: done / max(total, done, 1)
 
 
 def _formatted(value: Any, code: str) -> Any:
