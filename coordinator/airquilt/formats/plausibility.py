@@ -30,7 +30,7 @@ def failed_reads(labels: Sequence[Label], values: Floats, *, averaged: bool) -> 
     """Which values, as (time, label), are a -1 that was not measured. One in a row gives away the others."""
     suspect: Bools = values == FAILED_READ
     failed = np.zeros(len(values), np.bool_)
-    for at in np.flatnonzero(suspect.any(axis=0)):
+    for at in np.flatnonzero(suspect.any(axis=0)).tolist():
         failed |= _failed_in_series(labels[at], values[:, at], averaged=averaged)
     return suspect & failed[:, None]
 
