@@ -310,7 +310,7 @@ def test_fair_cover_serves_a_small_district_that_the_map_passes_over():
     (pick,) = place(WEST, "pm25", GRID, 1, targets=GRID, goal="districts", districts=names)
     assert pick.site == "c80"
     assert re.match(
-        r"Cuts the error in Corner by \d+%, which was the worst served of 2 districts", pick.reason
+        r"Cuts the error in Corner by \d+\.\d%, which was the worst served of 2 districts", pick.reason
     )
 
 

@@ -150,3 +150,20 @@ def test_any_coordinates_give_a_result_or_a_message(kind, coordinates, parse):
     except InputError as error:
         outcome = str(error).startswith("upload")
     assert outcome
+
+
+@pytest.mark.parametrize("sums", [("300", "1 900"), ("€300", "€1900"), ("300 zł", "1 900 zł")])
+def test_the_terms_of_a_plan_are_read_as_people_write_them(sums):
+    rows = "name,lat,lon,Required?,is_forbidden,Cost (each)\na,50.1,20,x,,{}\nb,50.2,20,,TRUE,{}\n"
+    features = parse_sites(rows.format(*sums)).features
+    assert {name: list(values) for name, values in features.items()} == {
+        "required": [1, 0],
+        "forbidden": [0, 1],
+        "cost": [300, 1900],
+    }
+
+
+@pytest.mark.parametrize("word", ["tak", "no power"])
+def test_a_ban_in_other_words_is_refused_and_not_dropped(word):
+    with pytest.raises(InputError, match=r"line 3: under 'forbidden', .* neither yes nor no"):
+        parse_sites(f"name,lat,lon,forbidden\na,50.1,20,\nb,50.2,20,{word}\n")

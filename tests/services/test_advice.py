@@ -10,6 +10,7 @@ from airquilt.analysis.model import Cube, NotEnoughData, Sites
 from airquilt.analysis.placement import place
 from airquilt.analysis.placement.domain import joined
 from airquilt.analysis.placement.parameters import MAX_PICKS
+from airquilt.analysis.placement.reasons import percent
 from airquilt.core.areas import Area
 from airquilt.core.times import now_ms
 from airquilt.intake.files import undo_import
@@ -108,6 +109,7 @@ def test_columns_are_obeyed_or_left_out_and_the_advice_says_which(town):
     marks = {"forbidden": np.isin(POSTS.ids, names(plain)), "required": np.arange(len(POSTS)) == 0}
     marked = advise(town, candidates=posts(**marks))
     assert names(marked)[0] == POSTS.ids[0]
+    assert [marked["details"][POSTS.ids[0]][key] for key in ("confidence", "alternatives")] == [None, []]
     assert not set(names(marked)) & set(names(plain))
     assert "Used to name the sites that must not be picked: 'forbidden'." in marked["notes"]
 
@@ -128,6 +130,47 @@ def test_of_two_pairs_of_twins_those_at_the_worst_site_stay(store):
     moved = {move["from"] for move in advise(store)["moves"]}
     assert len(moved & {"twin", STATIONS.ids[ends[1]]}) == 1
     assert not moved & {"worst twin", STATIONS.ids[ends[0]]}
+
+
+def as_feeds(store, *nodes):
+    with store.writing() as sql:
+        for node in nodes:
+            sql.execute("UPDATE nodes SET source = 'feed' WHERE name = ?", (node,))
+
+
+def test_a_move_can_be_rejected_and_is_never_asked_of_a_feed(town):
+    twins = STATIONS.ids[at := readings(STATIONS).values.mean(axis=(0, 1)).argsort()[3]], "twin"
+    store_cube(town, readings(Sites(["twin"], STATIONS.lat[[at]] + 1e-4, STATIONS.lon[[at]])))
+    move = next(move for move in save(town)["moves"] if move["node"] in twins)
+    with pytest.raises(InputError, match=f"moving the node {move['node']} there"):
+        decide(town, Decide(site=move["site"], state="installed"), now_ms=now_ms())
+    decide(town, Decide(site=move["site"], state="rejected"), now_ms=now_ms())
+    assert move not in advice_in_force(town)["moves"]
+    assert move["node"] not in [each["node"] for each in renew(town, recent_input(town))["moves"]]
+    undo(town, OneSite(site=move["site"]))
+    assert {each["node"] for each in advise(town)["moves"]} & set(twins)
+    as_feeds(town, *twins)
+    assert not {each["node"] for each in advise(town)["moves"]} & set(twins)
+
+
+def test_someone_elses_sensor_on_an_advised_site_spends_none_of_the_budget(town):
+    first = save(town, count=MAX_PICKS, budget=250, site_cost=100)["sites"][0]
+    store_cube(town, readings(Sites(["theirs"], [first["lat"]], [first["lon"]])))
+    as_feeds(town, "theirs")
+    again = names(renew(town, recent_input(town)))
+    assert (len(again), first["site"] in again, decision_rows(town)) == (2, False, [])
+    decide(town, Decide(site=again[0], state="installed"), now_ms=now_ms())
+    assert (load_plan(town).count, load_plan(town).budget) == (MAX_PICKS, 150)
+    assert advice_in_force(town)["notes"] == []
+    assert "These sites cost 100 of the budget of 150." in renew(town, recent_input(town))["notes"]
+    assert renew(town, recent_input(town)) is None
+
+
+@pytest.mark.parametrize(
+    ("share", "words"), [(0.123, "12.3%"), (0.001, "0.1%"), (0.0004, "0.04%"), (0.00003, "0.003%")]
+)
+def test_a_small_gain_is_not_shown_as_none(share, words):
+    assert percent(share) == words
 
 
 def test_two_towns_are_planned_apart(town):
@@ -196,11 +239,12 @@ def test_a_plan_reads_every_season_and_the_wind(store):
 def test_a_sensor_beside_a_reference_is_advised_until_there_is_one(store):
     sites = Sites(STATIONS.ids, STATIONS.lat, STATIONS.lon, reference=np.arange(12) == 0)
     store_cube(store, readings(sites))
-    advice = advise(store, count=8, candidates=posts())
+    advice = save(store, count=8, candidates=posts())
+    assert "rough" in advice["colocation"]["reason"]
     assert advice["colocation"]["site"] == sites.ids[0]
     assert advice["colocation"]["gain"] > advice["sites"][-1]["gain"]
     store_cube(store, readings(Sites(["beside"], sites.lat[:1], sites.lon[:1])))
-    assert advise(store, count=8, candidates=posts())["colocation"] is None
+    assert renew(store, recent_input(store))["colocation"] is None
 
 
 def test_the_plan_is_made_again_around_what_is_installed_or_rejected(town):
@@ -216,6 +260,7 @@ def test_the_plan_is_made_again_around_what_is_installed_or_rejected(town):
     again = renew(town, recent_input(town))
     assert len(again["sites"]) == 3
     assert not {built, refused} & set(names(again))
+    assert any("installed or holding a sensor: 2 of the candidates" in note for note in again["notes"])
     assert distances_km(spots(again["sites"]), spots(first["sites"][:1])).min() > 1
     with pytest.raises(InputError, match="since this plan was tried"):
         adopt(town, Plan(), first)
@@ -252,7 +297,10 @@ def test_a_site_that_a_node_stands_on_is_installed_and_its_gain_is_measured(town
     renew(town, recent_input(town))
     (row,) = decision_rows(town)
     assert row["promised"] / 5 < row["came"] < 5 * row["promised"]
-    assert f"about {row['came']:.1%}, where {row['promised']:.1%} was promised" in row["outcome"]
+    assert (
+        f"about {row['came']:.1%}, where {row['promised']:.1%} was promised. This is a rough"
+        in row["outcome"]
+    )
 
 
 def test_the_installer_gets_every_site_as_text(town):

@@ -10,10 +10,16 @@ from airquilt.services.placement.planning_input import recent_input
 from browsing import press, show
 
 
-def test_an_outline_survives_pins_and_back_and_its_advice_is_followed_through(page, store):
+def test_an_outline_survives_pins_and_back_and_its_advice_is_followed_through(page, store, app):
     show(page, "plan")
     page.get_by_label("Compare both methods").uncheck()
     page.get_by_label("New sensors").fill("2")
+    with page.expect_response("**/plan/trials"):
+        press(page, "Find sites")
+    show(page, "nodes")
+    app.extensions["jobs"].wait()
+    page.go_back()
+    expect(page.get_by_role("button", name="Save and push")).to_have_count(1)
     page.get_by_label("Spacing").fill("90000")
     press(page, "Find sites")
     expect(page.locator("form").get_by_role("alert")).to_contain_text("leaves no room")

@@ -130,6 +130,7 @@ def place(
 
 
 def _show_advice(found: "Placement", style: str, notes: list[str]) -> None:
+    from airquilt.analysis.placement.reasons import percent
     from airquilt.services.placement.rows import AdviceRow, advice_rows
 
     rows = advice_rows(found)
@@ -141,9 +142,9 @@ def _show_advice(found: "Placement", style: str, notes: list[str]) -> None:
             {
                 "action": f"move {row['node']}" if row["node"] else f"add {row['rank']}",
                 **{key: row[key] for key in ("site", "lat", "lon", "cost", "reason")},
-                "gain": f"{row['gain']:.1%}",
+                "gain": percent(row["gain"]),
                 "in all": row["total_gain"]
-                and f"{row['total_gain']:5.1%} " + "█" * round(CURVE_WIDTH * row["total_gain"] / most),
+                and f"{percent(row['total_gain']):>6} " + "█" * round(CURVE_WIDTH * row["total_gain"] / most),
                 "holds": None if row["confidence"] is None else f"{row['confidence']:.0%}",
             }
             for row in rows
@@ -189,7 +190,7 @@ def installed(store: "Store", **options: str | None) -> None:
 @click.option("--note", default="", help="Why it cannot be used.")
 @with_store
 def rejected(store: "Store", **options: str) -> None:
-    """Mark an advised site as one that cannot be used, and plan again without it."""
+    """Mark an advised site, or a move's, as one that cannot be used, and plan again without it."""
     _decide(store, state="rejected", **options)
 
 

@@ -170,6 +170,9 @@ class _SiteColumns:
             raise InputError(f"{self._name}: two columns are headed {twice!r}; remove or rename one")
         station, lat_column, lon_column = _keys(self._headings)
         flags = {find_column(self._headings, (flag, f"is{flag}")): flag for flag in ("reference", "indoor")}
+        # A plan must obey these, so words that it cannot read are refused, and never left out.
+        rules = {self._column(rule, f"is{rule}"): rule for rule in ("required", "forbidden")}
+        cost = self._column("cost")
         ids = [f"site-{number}" for number in range(1, len(self._lines) + 1)]
         position: dict[str, Floats] = {}
         marks: dict[str, Floats] = {}
@@ -184,6 +187,11 @@ class _SiteColumns:
                     position[sides] = np.array([degrees(cell, sides) for cell in cells])
                 elif column in flags and not (flags[column] == "reference" and self._holds_codes(cells)):
                     marks[flags[column]] = np.array([_flag(cell) for cell in cells])
+                elif column in rules:
+                    features[rules[column]] = np.array([_flag(cell) for cell in cells])
+                elif column == cost:
+                    if (values := self._feature(heading, _without_currency(cells))) is not None:
+                        features["cost"] = values
                 elif (values := self._feature(heading, cells)) is not None:
                     features[heading.casefold()] = values
             except BadCell as bad:
@@ -201,6 +209,11 @@ class _SiteColumns:
             {heading: values[keep] for heading, values in features.items()},
             **{flag: values[keep] for flag, values in marks.items()},
         )
+
+    def _column(self, *names: str) -> int | None:
+        """The column of this name, or else one that has it before a remark in brackets."""
+        exact = find_column(self._headings, names)
+        return find_column(list(map(bare, self._headings)), names) if exact is None else exact
 
     @staticmethod
     def _holds_codes(cells: list[str]) -> bool:
@@ -243,6 +256,15 @@ class _SiteColumns:
         if repeats := len(ids) - len(first):
             self.notes.append(f"{self._name}: left out rows that repeat an earlier one: {repeats:,}.")
         return list(first.values())
+
+
+def _without_currency(cells: list[str]) -> list[str]:
+    """Take off a sign such as € or zł, if every sum has the same one."""
+    signs = {re.sub(r"[\d\s.,'’+-]", "", cell) for cell in cells if not is_missing(cell)}
+    sign = signs.pop() if len(signs) == 1 else ""
+    return [
+        re.sub(rf"^\s*{re.escape(sign)}(?=\s*\d)|(?<=\d)\s*{re.escape(sign)}\s*$", "", cell) for cell in cells
+    ]
 
 
 def _flag(cell: str) -> float:

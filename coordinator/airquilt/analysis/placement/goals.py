@@ -13,7 +13,7 @@ from airquilt.analysis.placement.design import Design
 from airquilt.analysis.placement.error_model import ErrorModel
 from airquilt.analysis.placement.long_term import estimated_means, station_means
 from airquilt.analysis.placement.parameters import PARAMETERS
-from airquilt.analysis.placement.reasons import quantity_name, with_unit
+from airquilt.analysis.placement.reasons import percent, quantity_name, with_unit
 from airquilt_agent.protocol.errors import InputError
 
 
@@ -39,7 +39,7 @@ class Goal:
     def take(self, index: int) -> Outcome:
         """Add a sensor to the design, and say what it did."""
         gain = self._add(index)
-        return Outcome(gain, f"Cuts the map's error by {gain:.1%}")
+        return Outcome(gain, f"Cuts the map's error by {percent(gain)}")
 
     def _add(self, index: int) -> float:
         before = self.design.error()
@@ -56,7 +56,7 @@ class Exposure(Goal):
         nearer = np.linalg.norm(km - design.km[index], axis=1) < KDTree(design.km[design.taken]).query(km)[0]
         people, gain = float(f"{targets.weights[nearer].sum():.2g}"), self._add(index)
         served = f"is the nearest sensor for about {people:,.0f} people"
-        return Outcome(gain, f"Cuts the error in people's exposure by {gain:.1%}, and {served}")
+        return Outcome(gain, f"Cuts the error in people's exposure by {percent(gain)}, and {served}")
 
 
 class Districts(Goal):
@@ -85,7 +85,7 @@ class Districts(Goal):
         cuts = before - self._errors()
         helped = int(cuts.argmax())
         name, standing = self.design.targets.district_names[helped], 1 + int((before > before[helped]).sum())
-        figures = f"Cuts the error in {name} by {cuts[helped] / max(before[helped], TINY):.0%}"
+        figures = f"Cuts the error in {name} by {percent(cuts[helped] / max(before[helped], TINY))}"
         served = "the worst served" if standing == 1 else f"number {standing} from the worst served"
         return Outcome(gain, f"{figures}, which was {served} of {len(before)} districts")
 

@@ -13,11 +13,19 @@ SOURCES = {
     "road_primary": ("less main road", "more main road"),
     "poi_industry": ("fewer industrial sites", "more industrial sites"),
 }
+MOST_DECIMALS = 3  # Gains are stored to this many decimals of a per cent.
 QUANTITY_NAMES = {"pm25": "PM2.5"} | {name: name.upper() for name in POLLUTANTS if name != "pm25"}
 
 
 def quantity_name(quantity: str) -> str:
     return QUANTITY_NAMES.get(quantity, _words(quantity))
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """Keep a digit in view: among a thousand sensors, one more gains less than 0.1%."""
+    while decimals < MOST_DECIMALS and 100 * share < 0.95 * 10**-decimals:
+        decimals += 1
+    return f"{share:.{decimals}%}"
 
 
 def with_unit(value: float, quantity: str) -> str:

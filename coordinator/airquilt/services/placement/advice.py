@@ -1,6 +1,7 @@
 """This module turns a plan into advice on where new sensors go, and which nodes should move."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -18,7 +19,7 @@ from airquilt.services.placement.domain import PlanningDomain, inside, planning_
 from airquilt.services.placement.limits import limits_of
 from airquilt.services.placement.plan import Plan
 from airquilt.services.placement.planning_input import PlanningInput
-from airquilt.store.results import AdvisedMove, AdvisedSite, NearbySite, Placement, SiteDetails
+from airquilt.store.results import AdvisedMove, AdvisedPlace, AdvisedSite, NearbySite, Placement, SiteDetails
 
 
 class NothingToAdvise(NotEnoughData):
@@ -70,6 +71,7 @@ class Draft:
             return []
         installed = positions([each for each in inputs.decisions if each.state == "installed"])
         staying = distances_km(stations, installed).min(axis=1, initial=np.inf) <= ON_SITE_KM
+        staying |= np.array([inputs.node_at.get(site) in inputs.fixed for site in stations.ids], dtype=bool)
         if plan.area:
             staying |= ~inside(plan.area.as_shape(), stations)
         found = relocations(
@@ -96,6 +98,10 @@ class Draft:
             for move in found
         ]
 
+    @cached_property
+    def colocation(self) -> AdvisedPlace | None:
+        return colocation(self.inputs, self.sites[-1])
+
     def finished(self) -> Placement:
         return {
             "method": self.plan.method,
@@ -105,7 +111,7 @@ class Draft:
             "goal": self.plan.goal,
             "limits": dict(self.terms.limits),
             "details": self._details(),
-            "colocation": colocation(self.inputs, self.sites[-1]),
+            "colocation": self.colocation,
             "notes": [
                 *notes.describe(self.inputs, self.plan, self._selection),
                 *self._notes,
@@ -123,15 +129,16 @@ class Draft:
         details = {}
         for at, pick in enumerate(selection.picks):
             away_km = design.distances_km(design.candidate[pick.site])[: design.first_candidate]
-            chance = selection.chances[at]
+            # A required site was never weighed against others, and no other may take its place.
+            chance, required = selection.chances[at], pick.site in selection.offer.required
             details[pick.site] = SiteDetails(
-                confidence=None if sure is None else round(sure[at], 3),
+                confidence=None if sure is None or required else round(sure[at], 3),
                 chance=None if chance is None else round(chance, 3),
                 cost=cost_of(pick.site),
                 nearest_sensor_m=_known(np.round(1000 * away_km.min(initial=np.inf))),
                 alternatives=[
                     NearbySite(site=site, lat=lat, lon=lon, distance_m=round(distance_m), cost=cost_of(site))
-                    for site, lat, lon, distance_m in nearby[at]
+                    for site, lat, lon, distance_m in ([] if required else nearby[at])
                 ],
             )
         return details

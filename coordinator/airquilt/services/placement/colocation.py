@@ -13,7 +13,7 @@ from airquilt.analysis.correction.fitting import SPOT_AND_SITE_KM, SPOT_AND_SITE
 from airquilt.analysis.geometry import distances_km, points_km
 from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.model import Cube, Floats, Ints
-from airquilt.analysis.placement.reasons import quantity_name
+from airquilt.analysis.placement.reasons import percent, quantity_name
 from airquilt.analysis.stations import usable
 from airquilt.services.placement.planning_input import PlanningInput
 from airquilt.store.results import AdvisedPlace, AdvisedSite
@@ -33,8 +33,9 @@ def colocation(inputs: PlanningInput, last: AdvisedSite) -> AdvisedPlace | None:
     best = int(gains.argmax())
     names = " and ".join(quantity_name(name) for name, each in by_quantity.items() if each[best])
     reason = (
-        f"One sensor beside this reference station would let it correct the others' {names}. That would cut the "
-        f"error by about {gains[best]:.0%}, where site {last['rank']} cuts it by {last['gain']:.1%}."
+        f"One sensor beside this reference station would let it correct the others' {names}. That might cut the "
+        f"error by {percent(gains[best], 0)}, where site {last['rank']} cuts it by {percent(last['gain'])}. "
+        "This is a rough figure, which assumes how far the sensors err alike."
     )
     lat, lon = float(cube.sites.lat[best]), float(cube.sites.lon[best])
     return AdvisedPlace(

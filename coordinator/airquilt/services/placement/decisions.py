@@ -10,11 +10,12 @@ from pydantic import Field
 
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Sites
+from airquilt.analysis.placement.parameters import MAX_PICKS
 from airquilt.services.placement.plan import is_saved, load_plan, save_plan
 from airquilt.services.requests import Ask, Name, Note
 from airquilt.store import Store, activity, network, results
 from airquilt.store.network import NotFound
-from airquilt.store.results import AdvisedSite, NearbySite, Placement
+from airquilt.store.results import AdvisedPlace, NearbySite, Placement
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
@@ -36,7 +37,8 @@ class Outcome(msgspec.Struct):
 class Decision(msgspec.Struct):
     """`gain` and `chance` are what was promised. `occupied` says that a sensor has stood on the site.
 
-    `counted` says that it was taken off the saved plan's count and budget.
+    `counted` says that it was taken off the saved plan's count and budget. `stays` is the node whose move here
+    was rejected.
     """
 
     site: str
@@ -54,6 +56,7 @@ class Decision(msgspec.Struct):
     counted: bool = False
     occupied: bool = False
     outcome: Outcome | None = None
+    stays: str = ""
 
 
 class OneSite(Ask):
@@ -81,7 +84,7 @@ def positions(decisions: list[Decision]) -> Sites:
 
 
 def decide(store: Store, asked: Decide, *, now_ms: int) -> Decision:
-    """Record a decision on an advised site, or on one that would do as well, and take it out of the advice."""
+    """Record a decision on an advised site, a move's, or one that would do as well, and take it out of the advice."""
     with store.writing():
         decisions, latest = load_decisions(store), results.latest_advice(store)
         if earlier := next((each for each in decisions if each.site == asked.site), None):
@@ -91,6 +94,11 @@ def decide(store: Store, asked: Decide, *, now_ms: int) -> Decision:
         if latest is None or (found := _find(latest.body, asked.site)) is None:
             raise NotFound(f"'{asked.site}' is not in the advice in force; give a site's name from there")
         advice, (pick, place) = latest.body, found
+        mover = next((move["node"] for move in advice["moves"] if move is pick), "")
+        if mover and asked.state == "installed":
+            raise InputError(
+                f"'{asked.site}' is advised for a move; record it by moving the node {mover} there"
+            )
         details = advice.get("details", {}).get(pick["site"])
         lat, lon = _position_of(store, asked.node, now_ms) if asked.node else (place["lat"], place["lon"])
         decision = Decision(
@@ -106,6 +114,7 @@ def decide(store: Store, asked: Decide, *, now_ms: int) -> Decision:
             pick["gain"],
             details["chance"] if details else None,
             place["cost"],
+            stays=mover,
         )
         if asked.state == "installed" and is_saved(store) and load_plan(store).count:
             decision.counted = True
@@ -161,7 +170,7 @@ def _newly_occupied(advice: Placement, sensors: Sites) -> Iterator[str]:
             yield sites.ids[int(away_km.argmin())]
 
 
-def _places(advice: Placement, pick: AdvisedSite) -> list[NearbySite]:
+def _places(advice: Placement, pick: AdvisedPlace) -> list[NearbySite]:
     """Return an advised site itself, and then those that would do as well."""
     details = advice.get("details", {}).get(pick["site"])
     cost = details["cost"] if details else None
@@ -169,8 +178,9 @@ def _places(advice: Placement, pick: AdvisedSite) -> list[NearbySite]:
     return [own, *(details["alternatives"] if details else ())]
 
 
-def _find(advice: Placement, site: str) -> tuple[AdvisedSite, NearbySite] | None:
-    pairs = ((pick, place) for pick in advice["sites"] for place in _places(advice, pick))
+def _find(advice: Placement, site: str) -> tuple[AdvisedPlace, NearbySite] | None:
+    advised: list[AdvisedPlace] = [*advice["sites"], *advice["moves"]]
+    pairs = ((pick, place) for pick in advised for place in _places(advice, pick))
     return next((pair for pair in pairs if pair[1]["site"] == site), None)
 
 
@@ -185,16 +195,21 @@ def _position_of(store: Store, name: str, now_ms: int) -> tuple[float, float]:
 def _spend(store: Store, decision: Decision, sensors: int) -> None:
     """Take these sensors off the saved plan's count and budget, or with -1 give one back."""
     plan = load_plan(store)
-    plan.count -= sensors
+    if plan.budget is None or plan.count < MAX_PICKS:  # The most stands for as many as the budget buys.
+        plan.count -= sensors
     if plan.budget is not None:
         plan.budget = max(plan.budget - sensors * (decision.cost or 0), 0)
     save_plan(store, plan)
 
 
 def _without(advice: Placement, site: str) -> Placement:
+    """The notes and the co-location spoke of the whole plan, so they go too, until it is made again."""
     kept = [pick for pick in advice["sites"] if pick["site"] != site]
     totals = accumulate(pick["gain"] for pick in kept)
     return advice | {
+        "moves": [move for move in advice["moves"] if move["site"] != site],
+        "notes": [],
+        "colocation": None,
         "sites": [
             pick | {"rank": rank, "total_gain": round(total, 5)}
             for rank, (pick, total) in enumerate(zip(kept, totals, strict=True), 1)

@@ -53,7 +53,7 @@ def planning_domain(inputs: PlanningInput, plan: Plan) -> PlanningDomain:
         for places, noun in ((plan.candidates, "candidate"), (plan.targets, "target"))
     )
     own = listed_targets if len(listed_targets) else candidates
-    weight = plan.weight or (features.POPULATION if plan.goal == "exposure" else "")
+    weight = plan.weight_column
     districts = [each for each in inputs.districts if plan.goal == "districts" or each.population]
     by_district = plan.goal == "districts" or (
         plan.goal == "exposure" and not plan.weight and weight not in own.features
@@ -95,6 +95,9 @@ def planning_domain(inputs: PlanningInput, plan: Plan) -> PlanningDomain:
     names = _district_names(districts, targets) if plan.goal == "districts" and targets is not None else None
     candidates = with_land_use(candidates if len(candidates) else cells, inputs.recent.land_use)
     closed = _closed(inputs, plan, candidates)
+    if taken := [place.name for place in plan.candidates if place.name in closed]:
+        some = f"{len(taken):,} of the candidates, such as '{taken[0]}'"
+        notes.append(f"Left out as rejected, installed or holding a sensor: {some}.")
     return PlanningDomain(candidates, closed, targets, weights, names, ground.grid, notes)
 
 

@@ -9,7 +9,7 @@ from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Cube
 from airquilt.analysis.placement.domain import Targets, targets_of
 from airquilt.analysis.placement.realised import realised_gain
-from airquilt.analysis.placement.reasons import quantity_name, with_unit
+from airquilt.analysis.placement.reasons import percent, quantity_name, with_unit
 from airquilt.analysis.placement.terms import Terms
 from airquilt.core.times import iso
 from airquilt.services.analysis_input import AnalysisInput
@@ -32,7 +32,7 @@ FINAL_HOURS = 21 * 24  # The outcome is renewed daily until it rests on this man
 
 
 class DecisionRow(TypedDict):
-    """Gains are shares of the map's RMS error. `came` is None until the site's sensor has read for three days."""
+    """Gains are shares of the map's RMS error. `came` is a rough estimate, and None until three days are read."""
 
     site: str
     state: Literal["installed", "rejected"]
@@ -127,7 +127,8 @@ def decision_row(decision: Decision) -> DecisionRow:
 
 def _in_words(decision: Decision) -> str:
     if decision.state == "rejected":
-        return "It will not be advised again."
+        stays = f", and {decision.stays} will not be advised to move" if decision.stays else ""
+        return f"It will not be advised again{stays}."
     if (outcome := decision.outcome) is None:
         return (
             "Waiting for three days of readings." if decision.occupied else "Waiting for a node at the site."
@@ -142,4 +143,7 @@ def _in_words(decision: Decision) -> str:
         return f"{days}, {'; '.join(means)}. The chance of a find was put at {decision.chance or 0:.0%}."
     if outcome.gain is None:
         return "Its gain cannot be measured from the readings that there are."
-    return f"{days} it cut the error by about {outcome.gain:.1%}, where {decision.gain:.1%} was promised."
+    return (
+        f"{days} it cut the error by about {percent(outcome.gain)}, where {percent(decision.gain)} was promised. "
+        "This is a rough figure, since the true air is not known."
+    )

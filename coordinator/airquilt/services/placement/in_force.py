@@ -10,7 +10,7 @@ from airquilt.services.placement.advice import Draft
 from airquilt.services.placement.decisions import load_decisions, notice_installed, save_decisions
 from airquilt.services.placement.follow_up import follow_up
 from airquilt.services.placement.plan import Plan, load_plan, save_plan
-from airquilt.services.placement.planning_input import load_planning_input, sites_of, standing
+from airquilt.services.placement.planning_input import from_feeds, load_planning_input, sites_of, standing
 from airquilt.store import Store, activity, results
 from airquilt.store.results import AdvisedMove, AdvisedSite, Placement
 from airquilt_agent.protocol.errors import InputError
@@ -24,8 +24,8 @@ def advice_in_force(store: Store) -> Placement | None:
     return latest.body if latest else None
 
 
-def _stands(store: Store, sites: Sequence[AdvisedSite], moves: Sequence[AdvisedMove]) -> bool:
-    """Whether the advice in force says as much already."""
+def _stands(store: Store, draft: Draft) -> bool:
+    """Whether the advice in force says as much already. One with no notes is left over from a decision."""
 
     def places(sites: Sequence[AdvisedSite], moves: Sequence[AdvisedMove]) -> tuple[object, ...]:
         return {(s["site"], s["lat"], s["lon"]) for s in sites}, {
@@ -33,16 +33,22 @@ def _stands(store: Store, sites: Sequence[AdvisedSite], moves: Sequence[AdvisedM
         }
 
     latest = results.latest_advice(store)
-    if not latest or "details" not in latest.body or now_ms() - latest.made_ms > REPUBLISH_DAYS * DAY_MS:
+    if not latest or not latest.body.get("notes") or now_ms() - latest.made_ms > REPUBLISH_DAYS * DAY_MS:
         return False
-    was, now = (sum(site["gain"] for site in each) for each in (latest.body["sites"], sites))
-    same = places(latest.body["sites"], latest.body["moves"]) == places(sites, moves)
+    if (beside := latest.body.get("colocation")) and not (
+        draft.colocation and draft.colocation["site"] == beside["site"]
+    ):
+        return False
+    was, now = (sum(site["gain"] for site in each) for each in (latest.body["sites"], draft.sites))
+    same = places(latest.body["sites"], latest.body["moves"]) == places(draft.sites, draft.moves)
     return same and abs(now - was) <= REPUBLISH_CHANGE * abs(was)
 
 
 def take_stock(store: Store, recent: AnalysisInput) -> None:
-    """Note the advised sites that a sensor has come to stand on, and measure what came of each."""
-    notice_installed(store, sites_of(standing(store, recent)), now_ms=now_ms())
+    """Note the advised sites that one of our sensors has come to stand on, and measure what came of each."""
+    theirs = from_feeds(store)
+    ours = [each for each in standing(store, recent) if each.node not in theirs]
+    notice_installed(store, sites_of(ours), now_ms=now_ms())
     follow_up(store, recent)
 
 
@@ -64,7 +70,7 @@ def renew(store: Store, recent: AnalysisInput) -> Placement | None:
         if old and (old["sites"] or old["moves"]):  # Nodes keep advice until they get a newer one.
             put({"method": old["method"], "quantities": old["quantities"], "sites": [], "moves": []})
         raise
-    if _stands(store, draft.sites, draft.moves):
+    if _stands(store, draft):
         return None
     found = draft.finished()
     return found if put(found) else None
@@ -74,7 +80,8 @@ def adopt(store: Store, plan: Plan, advice: Placement) -> None:
     """Make this the standing plan, and its advice the one in force."""
     with store.writing():
         decisions, advised = load_decisions(store), {site["site"] for site in advice["sites"]}
-        if stale := next((each for each in decisions if each.site in advised), None):
+        named = advised | {move["site"] for move in advice["moves"]}
+        if stale := next((each for each in decisions if each.site in named), None):
             raise InputError(f"'{stale.site}' has been {stale.state} since this plan was tried; try it again")
         if plan != load_plan(store):
             for decision in decisions:

@@ -33,7 +33,7 @@ def limits_of(inputs: PlanningInput, plan: Plan) -> tuple[dict[str, float], list
         sets = [LIMIT_SETS[name] for name in ([plan.limit] if plan.limit else STRICTEST_FIRST)]
         chosen = next((each for each in sets if not mostly_over(yearly(each))), sets[-1])
         limits = yearly(chosen)
-        notes.append(f"It holds the mean over that time against the yearly figures of {chosen.title}.")
+        notes.append(f"For a yearly limit, it looks to {chosen.title}.")
     if limits and mostly_over(limits):
         notes.append(
             "Most stations are over the limit already, so a higher one would single out the worst places."

@@ -75,13 +75,12 @@ def _evidence(inputs: PlanningInput, selection: Selection) -> list[str]:
 
 def _columns(inputs: PlanningInput, plan: Plan) -> list[str]:
     """Say of each column of the candidates and the targets how it was used, or why not."""
-    weight = plan.weight or (features.POPULATION if plan.goal == "exposure" else "")
     by_use = defaultdict(list)
     for places, terms in (plan.candidates, TERMS), (plan.targets, {}):
         for column in dict.fromkeys(name for place in places for name in place.features):
             unused = features.why_unused(column, inputs.cube.sites)
             use = f"Not used, since {unused}" if unused else "Used to tell kinds of place apart"
-            if column == weight and (places is plan.targets or not plan.targets):
+            if column == plan.weight_column and (places is plan.targets or not plan.targets):
                 use = "Used to weigh the places"
             by_use[terms.get(column, use)].append(f"'{column}'")
     return [f"{use}: {_listed(list(dict.fromkeys(columns)))}." for use, columns in by_use.items()]

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from shapely.geometry import shape
 
 from airquilt.analysis.model import Sites
+from airquilt.analysis.placement.features import POPULATION
 from airquilt.analysis.placement.parameters import MAX_CANDIDATES, MAX_PICKS
 from airquilt.core.limit_names import LimitsName
 from airquilt.formats.geojson import parse_area
@@ -89,6 +90,10 @@ class Plan(Ask):
         default=[], max_length=MAX_CANDIDATES, description="Candidates that must not be."
     )
     moves: int = Field(default=3, ge=0, le=50, description="At most this many nodes are advised to move.")
+
+    @property
+    def weight_column(self) -> str:
+        return self.weight or (POPULATION if self.goal == "exposure" else "")
 
 
 def as_places(sites: Sites, source: str) -> list[Place]:

@@ -36,7 +36,7 @@ class PlanningInput:
     """`cube` has the planned quantities at the outdoor sites that hold a sensor, or soon will.
 
     Its hours are a sample of the record, in the order of the seasons, so its times mean nothing.
-    `span` says in words which readings those are.
+    `span` says in words which readings those are. The `fixed` nodes are never advised to move.
     """
 
     recent: AnalysisInput
@@ -46,6 +46,7 @@ class PlanningInput:
     wind: PrevailingWind | None = None
     districts: list[Area] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
+    fixed: set[str] = field(default_factory=set)
 
 
 def recent_input(store: Store) -> AnalysisInput:
@@ -71,6 +72,11 @@ def standing(store: Store, recent: AnalysisInput) -> list[Deployment]:
         and each.site.lat is not None
         and not each.site.indoor
     ]
+
+
+def from_feeds(store: Store) -> set[str]:
+    """Name the nodes that are someone else's. They inform the map, but the operator neither buys nor moves them."""
+    return {node.name for node in network.nodes(store) if node.source == "feed"}
 
 
 def load_planning_input(store: Store, recent: AnalysisInput, plan: Plan) -> PlanningInput:
@@ -104,6 +110,7 @@ def load_planning_input(store: Store, recent: AnalysisInput, plan: Plan) -> Plan
         _wind(store, recent),
         [area for area in load_areas(store) if area.kind == "district"],
         decisions,
+        from_feeds(store) | {each.stays for each in decisions if each.stays},
     )
 
 

@@ -12,9 +12,10 @@ const STATES = [
   ["installed", "Installed", "The rest of the plan is made again around it. Once a node stands there, its gain is measured."],
   ["rejected", "Reject", "It will not be advised again, and another site takes its place."],
 ];
+const MOVE_STATES = [["rejected", "Reject", "The node will not be advised to move, nor the site be advised again."]];
 
 /** Returns the buttons for a site. `ondecide` is called once the decision is stored. */
-export const decisionButtons = (ondecide) => (place) => may("editor") && STATES.map(([state, label, about]) => button(label, () => dialog(
+export const decisionButtons = (ondecide) => (place) => may("editor") && (place.node ? MOVE_STATES : STATES).map(([state, label, about]) => button(label, () => dialog(
   `Mark ${named(place)} as ${state}`,
   [quiet(about), field("Note", text("note", { maxLength: 500 }))],
   `Mark as ${state}`,

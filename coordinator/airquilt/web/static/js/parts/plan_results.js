@@ -20,17 +20,19 @@ export const GOALS = {
 };
 
 export const named = (site) => (/^[\d.]+[NS] [\d.]+[EW]$/.test(site.site) ? position(site) : site.site);
+/** Keeps a digit in view: among a thousand sensors, one more gains less than 0.1%. */
+const cut = (share) => percent(share, 1 + (share > 0 && share < 0.95e-3) + (share > 0 && share < 0.95e-4));
 const money = (cost) => cost.toLocaleString("en");
 const enrolLink = ({ lat, lon }) => may("admin") && h("a", { href: link("enrol", { lat, lon }), title: "Enrol a node here" }, "Enrol");
 
-/** `actions(site)` gives the buttons of an advised site, or of one that would do as well. */
+/** `actions(site)` gives the buttons of an advised site, of a move, or of one that would do as well. */
 function siteList({ sites, moves, details = {} }, look = "", actions = () => []) {
   const item = (site, { confidence, chance, cost, alternatives = [] } = details[site.site] ?? {}) => h(
     "li.ranked", h(`.pin.${look}`, site.rank),
     h(
       "div",
       h("h3", named(site), h("span.quiet", [
-        chance == null ? `cuts ${percent(site.gain, 1)}` : `${percent(chance)} likely over`,
+        chance == null ? `cuts ${cut(site.gain)}` : `${percent(chance)} likely over`,
         confidence != null && `holds in ${percent(confidence)} of trials`,
         cost != null && `costs ${money(cost)}`,
       ].filter(Boolean).map((figure) => ` · ${figure}`))),
@@ -45,13 +47,13 @@ function siteList({ sites, moves, details = {} }, look = "", actions = () => [])
   return h(
     "ol.list",
     sites.map((site) => item(site)),
-    moves.map((move) => h("li.ranked", h(".pin.other", "→"), h("div", h("h3", "Move ", nodeLink(move.node), ` to ${named(move)}`), quiet(move.reason)))),
+    moves.map((move) => h("li.ranked", h(".pin.other", "→"), h("div", h("h3", "Move ", nodeLink(move.node), ` to ${named(move)}`), quiet(move.reason), h(".row", actions(move))))),
   );
 }
 
 function headline({ sites, quantities, goal = "map", details = {} }) {
   const [sensors, names] = [count(sites.length, "sensor"), quantities.map(quantityName).join(", ")];
-  if (goal !== "limit") return `${sensors} would cut ${GOALS[goal].error} by ${percent(sites.at(-1).total_gain, 1)}, for ${names}.`;
+  if (goal !== "limit") return `${sensors} would cut ${GOALS[goal].error} by ${cut(sites.at(-1).total_gain)}, for ${names}.`;
   const finds = sites.reduce((sum, { site }) => sum + details[site].chance, 0);
   return `Of ${sensors}, about ${finds.toFixed(1)} would find a place over a limit, for ${names}.`;
 }
@@ -92,7 +94,7 @@ export function gainCard(outcomes) {
   return card(
     "What each sensor adds",
     quiet(`The cut in ${GOALS[outcomes[0].advice.goal ?? "map"].error}. Where the curve flattens, more sensors add little.${lines.length > 1 ? " Both are judged by the kriging model, which favours its own picks." : ""}`),
-    plot({ x, lines, height: 200, xLabel: "New sensors", label: "The gain curve", format: (share) => percent(share, 1) }),
+    plot({ x, lines, height: 200, xLabel: "New sensors", label: "The gain curve", format: cut }),
   );
 }
 

@@ -43,6 +43,7 @@ export default async function planPage(root) {
   const map = networkMap(mapElement);
   const [paintCells, drawNodes, pins] = [cellLayer(map), nodeLayer(map), L.layerGroup().addTo(map)];
   let tried = false;
+  let advised = [];
   let drawn;
 
   function drawPins(...lists) {
@@ -54,18 +55,18 @@ export default async function planPage(root) {
 
   async function refresh() {
     const [{ advice, decisions }, nodes] = await Promise.all([get("advice/report"), get("nodes", { latest: false })]);
-    const places = advice ? [...advice.sites, ...advice.moves] : [];
+    advised = advice ? [...advice.sites, ...advice.moves] : [];
     const state = JSON.stringify([advice, decisions, nodes.map((node) => node.advice_confirmed)]);
     if (state === drawn) return [];
     drawn = state;
     refill(
       inForce,
-      places.length ? inForceCard(advice, nodes, decisionButtons(decided)) : card("No advice is in force", quiet(waitingFor("advice"))),
+      advised.length ? inForceCard(advice, nodes, decisionButtons(decided)) : card("No advice is in force", quiet(waitingFor("advice"))),
       decisionsCard(decisions, decided),
     );
     drawNodes(nodes);
-    if (!tried) drawPins(places);
-    return [...located(nodes), ...places];
+    if (!tried) drawPins(advised);
+    return [...located(nodes), ...advised];
   }
 
   /** A decision outdates what was tried, and may change the saved plan's count and budget. */
@@ -81,6 +82,7 @@ export default async function planPage(root) {
 
   async function submit(values) {
     ground.finishDrawing();
+    forgetOutcomes();
     const body = { ...plan, ...termsOf(values) };
     const outcomeBy = async (method) => outcomeOf(await follow(progress, post("plan/trials", { ...body, method })));
     const first = await outcomeBy(body.method);
@@ -93,6 +95,18 @@ export default async function planPage(root) {
       return { method, error: error.message };
     });
     showOutcomes([first, second]);
+  }
+
+  /** If new terms are refused, the sites of the old ones must not be there to save in their place. */
+  function forgetOutcomes() {
+    if (!tried) return;
+    tried = false;
+    draft.outcomes = undefined;
+    drawPins(advised);
+    paintCells(null);
+    legendPlace.hidden = true;
+    fill(choices);
+    fill(results);
   }
 
   function showOutcomes(outcomes) {
@@ -115,9 +129,10 @@ export default async function planPage(root) {
     const values = valuesOf(termsForm);
     Object.assign(plan, termsOf(values));
     mine.compare = values.compare;
+    mine.awaited = !mine.outcomes && progress.hasChildNodes();
   });
   if (draft.outcomes) showOutcomes(draft.outcomes);
-  resume(progress, "plan", (job) => showOutcomes([outcomeOf(job)]));
+  resume(progress, "plan", (job) => showOutcomes([outcomeOf(job)]), draft.awaited ? ["running", "done"] : ["running"]);
 }
 
 /** From the form's values to the plan's fields. An empty field is left out of the values. */
@@ -147,12 +162,13 @@ function goalFields(plan, comparing) {
 function termFields(plan, ground, compare) {
   const comparing = check("Compare both methods", "compare", compare);
   const saved = plan.quantities.join();
+  const byBudget = plan.budget != null && plan.count === MAX_PICKS;
   const quantities = new Set([...inOrder(status.maps).filter((name) => name !== "aqi"), saved].filter(Boolean));
   const names = [...quantities].map((each) => [each, each.split(",").map(quantityName).join(", ")]);
   return [
     goalFields(plan, comparing),
     h(".fields.pair",
-      field("New sensors", numeric("count", { value: plan.count || "", min: 1, max: MAX_PICKS, step: 1 })),
+      field("New sensors", numeric("count", { value: byBudget ? "" : plan.count || "", min: 1, max: MAX_PICKS, step: 1 })),
       field("Spacing, metres", numeric("spacing_m", { value: plan.spacing_m, min: 0 }))),
     field("For", select("quantity", [["", "The main pollutants"], ...names], saved)),
     h(".fields.pair",
