@@ -24,13 +24,13 @@ export function cellAt(grid, { lat, lon }) {
 
 /**
  * Returns `paint(grid, values, scale, unconfirmed)`. Cells run west to east, then south to north, and null stays clear.
- * `unconfirmed` lists the cells to outline.
+ * `unconfirmed` lists the cells to outline. With no grid, it clears the layer.
  */
 export function cellLayer(map, opacity = 0.85) {
   const [overlays, outlines] = [[], L.layerGroup().addTo(map)];
   return (grid, values, scale, unconfirmed = []) => {
     outlines.clearLayers();
-    const parts = partsOf(grid);
+    const parts = grid ? partsOf(grid) : [];
     for (const gone of overlays.splice(parts.length)) gone.remove();
     parts.forEach((part, at) => {
       const marked = unconfirmed.filter((cell) => cell >= part.first && cell < part.end).map((cell) => cell - part.first);
