@@ -48,8 +48,8 @@ def main(networks: Path) -> None:
     for name, quantity in NETWORKS.items():
         whole, found = read_cube(*files_of(networks / name)), defaultdict(lambda: ([], []))
         whole = whole.select(sites=whole.sites.located)
-        for first in np.linspace(0, len(whole.times) - HOURS - 48, DAYS).astype(int):
-            cube, learned = whole.select(hours=slice(first, first + HOURS + 48)), Learned()
+        for first in np.linspace(0, len(whole.times) - HOURS - 49, DAYS).astype(int):
+            cube, learned = whole.select(hours=slice(first, first + HOURS + 49)), Learned()
             figures(cube, quantity, AGES[0], learned)
             for age in AGES[1:]:
                 for way, kept in enumerate((learned, None)):

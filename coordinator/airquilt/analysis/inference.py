@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import scipy
 
+from airquilt.analysis.learned import Learned
 from airquilt.analysis import aqinf, idw, kriging
 from airquilt.analysis.clusters import clusters, nearest_cluster
 from airquilt.analysis.geometry import points_km
@@ -36,6 +37,7 @@ def infer(
     unconfirmed: Bools | None = None,
     smooth: bool = False,
     half_km: float | None = None,
+    learned: Learned | None = None,
 ) -> Estimate:
     """Estimate `quantity` with a 90% interval, each as (hour from `since`, site of `at`).
 
@@ -44,7 +46,7 @@ def infer(
     Clusters of stations are each mapped by themselves, and one with only unconfirmed readings is mapped from those.
     A place without a position counts as far from every station.
     With `smooth`, kriging does not meet each sound reading at its own site.
-    `half_km` is `fitted_half_km`, for a caller that has it already.
+    `half_km` is `fitted_half_km`, for a caller that has it already. Kriging keeps its fits in `learned`.
     """
     if method not in METHODS:
         raise InputError(f"there is no inference method '{method}'; choose from {', '.join(METHODS)}")
@@ -53,8 +55,10 @@ def infer(
     stations = stations_of(cube, quantity)
     half_km = half_km or fitted_half_km(sound, quantity)
     at = _located(at, stations.sites)
+    estimator = partial(kriging.estimate, learned=learned) if method == "kriging" else METHODS[method]
+    smooth = smooth or method != "kriging"  # The other methods do not smooth their own stations away.
     if len(clusters(stations.sites)) == 1:
-        return _infer_in_cluster(cube, sound, quantity, at, method, first_hour, smooth, half_km)
+        return _infer_in_cluster(cube, sound, quantity, at, estimator, first_hour, smooth, half_km)
     of_site = nearest_cluster(stations.sites, _located(cube.sites, stations.sites))
     of_place, bands = (
         nearest_cluster(stations.sites, at),
@@ -66,7 +70,7 @@ def infer(
         doubted = np.isnan(own_sound.series(quantity)[:, usable(own, quantity)]).all(axis=1)
         own_sound.values = np.where(np.reshape(doubted, (-1, 1, 1)), own.values, own_sound.values)
         bands[..., of_place == number] = _infer_in_cluster(
-            own, own_sound, quantity, at.select(of_place == number), method, first_hour, smooth, half_km
+            own, own_sound, quantity, at.select(of_place == number), estimator, first_hour, smooth, half_km
         )
     return Estimate(*bands)
 
@@ -92,7 +96,7 @@ def _infer_in_cluster(
     sound: Cube,
     quantity: str,
     at: Sites,
-    method: str,
+    estimator: Callable[..., Estimate],
     first_hour: int,
     smooth: bool,
     half_km: float,
@@ -102,14 +106,12 @@ def _infer_in_cluster(
     if silent.all() or not len(at):
         return Estimate(*np.full((3, silent.size, len(at)), np.nan))
     readings = cube.series(quantity)[first_hour:]
-    if smooth or method != "kriging":  # The other methods do not smooth their own stations away.
+    if smooth:
         readings = np.where(np.isnan(sound.series(quantity)[first_hour:]), readings, np.nan)
     anchors = np.flatnonzero(usable(cube, quantity) & np.isfinite(readings).any(axis=0))
     near = Surroundings(cube.sites.select(anchors), at, half_km)
     anchors = anchors[near.stations]
-    bands = METHODS[method](
-        stations, quantity, _joined(at, cube.sites.select(anchors)), first_hour=first_hour
-    )
+    bands = estimator(stations, quantity, _joined(at, cube.sites.select(anchors)), first_hour=first_hour)
     estimate = Estimate(*(band[:, : len(at)] for band in bands))
     near.add_back(estimate, readings[:, anchors], Estimate(*(band[:, len(at) :] for band in bands)))
     for part in estimate:

@@ -20,6 +20,7 @@ import math
 
 import numpy as np
 
+from airquilt.analysis.learned import Learned
 from airquilt.analysis import idw
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.kriging.decomposition import Scale
@@ -32,10 +33,12 @@ SEASON_HOURS = 1500  # Sources change and sensors drift, so one model serves for
 TILE_REFERENCES = 8  # A tile borrows the nearest references until it has this many.
 
 
-def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Estimate:
+def estimate(
+    cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0, learned: Learned | None = None
+) -> Estimate:
     """Return the best value and a 90% interval, each as (hour from `first_hour`, place).
 
-    All sites must be located.
+    All sites must be located. A tile that has the same stations again takes its kernels from `learned`.
     """
     series, tiling = cube.series(quantity), Tiling(cube.sites)
     home = tiling.home_of(at)
@@ -51,7 +54,8 @@ def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Es
             if len(hours[wanted]):
                 sites = cube.sites.select(live)
                 kind = MixedModel if 0 < sites.reference.sum() < len(sites) else Model
-                model = kind(Scale(quantity, known := series[hours[:, None], live]), known, sites)
+                kept = None if learned is None else learned.part((season[0], *sites.ids))
+                model = kind(Scale(quantity, known := series[hours[:, None], live]), known, sites, kept)
                 for block, estimates in model.estimate(at.select(places), wanted):
                     cells = _cells(hours[wanted] - first_hour, places[block])
                     for band, values in zip(bands, estimates, strict=True):

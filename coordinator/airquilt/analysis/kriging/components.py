@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri, softmax
 
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.kriging.kernel import (
     BEARINGS,
     BY_DRIFT,
@@ -38,6 +39,8 @@ HOURLY_KERNELS = 32
 HOURLY_SPREAD = 1.25  # Their weights scatter around the fitted ones by this much, as a logarithm.
 MEMORY_HOURS = 2.5  # Hours this near share their evidence on which kernel holds.
 
+KEPT_KERNELS = 6  # Of each component, for later hours. In a large tile a few have nearly all of the weight.
+
 OFFSET_Z_LIMIT, READING_Z_LIMIT = 2.5, 2.0  # Standard deviations from what the other stations suggest.
 
 
@@ -60,11 +63,27 @@ def smoothed(values: Floats, hours: float) -> Floats:
     return np.asarray(gaussian_filter1d(values, hours, axis=0))
 
 
-def persistent_component(offsets: Floats, readings: Floats, stations: Points, reference: Bools) -> Component:
+def persistent_component(
+    offsets: Floats, readings: Floats, stations: Points, reference: Bools, learned: Learned
+) -> Component:
     """Krige the stations' offsets. `readings` counts the readings behind each offset.
 
     One number for each station is too little to fit a kernel to, so many are drawn and averaged.
     """
+    kernels = learned.get("persistent") or _tolerant_kernels(offsets, readings, stations, reference)
+    ensemble = Ensemble(kernels, stations, offsets[None])
+    shares = softmax(ensemble.log_likelihood, axis=1)
+    learned.keep("persistent", _weightiest(kernels, shares))
+    typical = Kernel(*((shares * ensemble.scale)[0] @ each for each in ensemble.kernels))
+    return Component(ensemble.surface(shares), ensemble.loo_errors(shares), typical)
+
+
+def _weightiest(kernels: Kernel, shares: Floats) -> Kernel:
+    best = np.argsort(-shares.sum(axis=0), kind="stable")[:KEPT_KERNELS]
+    return Kernel(*(part[best] for part in kernels))
+
+
+def _tolerant_kernels(offsets: Floats, readings: Floats, stations: Points, reference: Bools) -> Kernel:
     nugget_factors = np.where(reference, REFERENCE_NUGGET, 1) * (1 + OFFSET_PRIOR_HOURS / readings)
     kernels = plausible_kernels(stations, nugget_factors / np.median(nugget_factors))
     first = Ensemble(kernels, stations, offsets[None])
@@ -72,10 +91,7 @@ def persistent_component(offsets: Floats, readings: Floats, stations: Points, re
     loo_precision = first.solution.loo_precision
     outlier_ratio = first.dual_weights[:, 0] ** 2 / (loo_precision * first.scale.T * OFFSET_Z_LIMIT**2)
     extra_nugget = ~reference * (len(offsets) > 1) * np.maximum(outlier_ratio - 1, 0) / loo_precision
-    ensemble = Ensemble(Kernel(kernels.weights, kernels.nugget + extra_nugget), stations, offsets[None])
-    shares = softmax(ensemble.log_likelihood, axis=1)
-    typical = Kernel(*((shares * ensemble.scale)[0] @ each for each in ensemble.kernels))
-    return Component(ensemble.surface(shares), ensemble.loo_errors(shares), typical)
+    return Kernel(kernels.weights, kernels.nugget + extra_nugget)
 
 
 def plausible_kernels(stations: Points, nugget_factors: Floats) -> Kernel:
@@ -94,13 +110,15 @@ def plausible_kernels(stations: Points, nugget_factors: Floats) -> Kernel:
     return Kernel(weights, np.exp(np.interp(nugget, (0, 1), LOG_NUGGET)) * nugget_factors)
 
 
-def hourly_component(residuals: Floats, stations: Points, reference: Bools) -> tuple[Component, Floats]:
+def hourly_component(
+    residuals: Floats, stations: Points, reference: Bools, learned: Learned
+) -> tuple[Component, Floats]:
     """Krige (hour, station) residuals with gaps. Also return the gap variance, which is 0 for a reading.
 
     One kernel is fitted over all hours, and each hour blends the variants of it that suit the time.
     """
     guess = part_weights(stations, ranges=1 / len(RANGES), drift=0.1, features=0.05)
-    kernel = fit_kernel(scatter_matrix(residuals), stations, reference, guess)
+    kernel = learned.once("hourly", lambda: fit_kernel(scatter_matrix(residuals), stations, reference, guess))
     solution = solve(kernel.among(stations))
     filled, gap_variance = fill_gaps(residuals, solution.precision)
 
@@ -110,8 +128,9 @@ def hourly_component(residuals: Floats, stations: Points, reference: Bools) -> t
 
     factors = np.exp(HOURLY_SPREAD * ndtri(_draws(HOURLY_KERNELS, 1 + stations.parts)))
     variants = Kernel(kernel.weights * factors[:, 1:], kernel.nugget * factors[:, :1])
-    ensemble = Ensemble(variants, stations, filled - spikes)
+    ensemble = Ensemble(learned.get("variants") or variants, stations, filled - spikes)
     shares = softmax(smoothed(ensemble.log_likelihood, MEMORY_HOURS), axis=1)
+    learned.keep("variants", _weightiest(ensemble.kernels, shares))
     component = Component(ensemble.surface(shares), ensemble.loo_errors(shares) + spikes, kernel)
     return _with_adjacent_hours(component, residuals), gap_variance
 

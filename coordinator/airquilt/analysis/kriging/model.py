@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.kriging.components import hourly_component, persistent_component
 from airquilt.analysis.kriging.decomposition import Scale, decompose
 from airquilt.analysis.kriging.intervals import Intervals
@@ -22,15 +23,16 @@ class Model:
     `errors` are the stations' leave-one-out errors on the standard `scale`, as (hour, station).
     """
 
-    def __init__(self, scale: Scale, series: Floats, sites: Sites) -> None:
+    def __init__(self, scale: Scale, series: Floats, sites: Sites, learned: Learned | None = None) -> None:
+        learned = Learned() if learned is None else learned
         self.scale, self.frame = scale, Frame(sites)
         self.stations = stations = self.frame.points(sites)
         self.level, growth, offsets, residuals = decompose(scale.standardise(series), skewed=scale.skewed)
         reference = sites.reference & ~sites.reference.all()
         persistent = persistent_component(
-            offsets, np.isfinite(series).sum(axis=0, dtype=np.float64), stations, reference
+            offsets, np.isfinite(series).sum(axis=0, dtype=np.float64), stations, reference, learned
         )
-        hourly, gap_variance = hourly_component(residuals, stations, reference)
+        hourly, gap_variance = hourly_component(residuals, stations, reference, learned)
 
         pairs = zip(hourly.surface, persistent.surface, strict=True)
         near, linear, mean = (now + np.multiply.outer(growth, always[0]) for now, always in pairs)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.kriging.decomposition import Scale
 from airquilt.analysis.kriging.model import Bands, Model
@@ -38,8 +39,8 @@ USUAL_WORTH = Trust(lasting=4.0, hourly=1.0, widening=1.0)  # In references that
 class MixedModel(Model):
     """For `sites` of which some, but not all, are references."""
 
-    def __init__(self, scale: Scale, series: Floats, sites: Sites) -> None:
-        super().__init__(scale, series, sites)
+    def __init__(self, scale: Scale, series: Floats, sites: Sites, learned: Learned | None = None) -> None:
+        super().__init__(scale, series, sites, learned)
         self.references, truth = sites.select(sites.reference), series[:, sites.reference]
         self.shared: Bools = np.asarray(np.isfinite(truth).any(axis=1))
         self.alone = Model(scale, truth[self.shared], self.references)
