@@ -19,7 +19,7 @@ from airquilt.analysis.forecasting import Forecaster
 from airquilt.analysis.learned import Learned
 
 NETWORKS = {"kaohsiung2017": "pm25", "krakow2017": "pm25", "beijing2018": "no2", "madrid2012": "no2"}
-DAYS, HOURS, AGES = 8, 720, (0, 12, 23)
+DAYS, HOURS, AGES = 8, 480, (0, 12, 23)
 
 
 def figures(cube: Cube, quantity: str, age: int, learned: Learned | None) -> dict[str, np.ndarray]:
@@ -29,7 +29,8 @@ def figures(cube: Cube, quantity: str, age: int, learned: Learned | None) -> dic
         return None if learned is None else learned.part(name)
 
     now = HOURS + 1 + age
-    faulty, wrong = with_faults(cube, 1)
+    faulty = with_faults(cube, 1)[0]
+    wrong = (np.abs(faulty.values - cube.values) > 0)[HOURS:]
     seen, hidden = cube.select(hours=slice(now)), np.arange(len(cube.sites)) % 5 == 0
     marked = faults.examine_on(faulty.select(hours=slice(now)), learned=part("faults")).kind[HOURS:] > 0
     ahead = Forecaster(seen, quantity, range(1, 25), learned=part("forecast")).forecast().mean[0]

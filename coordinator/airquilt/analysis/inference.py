@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import scipy
 
-from airquilt.analysis.learned import Learned
 from airquilt.analysis import aqinf, idw, kriging
 from airquilt.analysis.clusters import clusters, nearest_cluster
 from airquilt.analysis.geometry import points_km
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.local import Surroundings, half_distance_km
 from airquilt.analysis.model import Bools, Cube, Estimate, Sites
 from airquilt.analysis.stations import mappable, stations_of, usable, valid_range

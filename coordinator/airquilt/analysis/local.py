@@ -74,11 +74,12 @@ class Surroundings:
         shape = len(self.stations), len(self.places)
         say = scipy.sparse.csr_array((weight / (1 + 1e-9 - weight), (self._station, self._place)), shape)
         say.eliminate_zeros()
-        present, known = np.isfinite(residuals).astype(float), np.nan_to_num(residuals)
-        total, trusted, weighted = np.split(
-            np.vstack([present, present * self._trust, known * self._trust]) @ say, 3
-        )
-        return np.asarray(weighted / (trusted + 1e-30) * total / (1 + total))
+        # Most hours have the same stations as some other, and so the same weights.
+        present, pattern = np.unique(np.isfinite(residuals), axis=0, return_inverse=True)
+        total, trusted = (say.T @ each.T for each in (present * 1.0, present * self._trust))
+        weighted = say.T @ (np.nan_to_num(residuals) * self._trust).T
+        weighted *= (total / ((trusted + 1e-30) * (1 + total))).take(pattern, axis=1)
+        return np.asarray(weighted.T)
 
     def add_back(self, estimate: Estimate, readings: Floats, smooth: Estimate) -> None:
         """Make an `estimate` of all places meet the `readings`. Those and `smooth` are at `self.stations`.

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from airquilt.services.analysis_input import AnalysisInput
     from airquilt.store import Store
 
+BRIEF_HORIZONS = (1, 6, 24)
+
 quantity_option = click.option(
     "--quantity", "quantities", multiple=True, metavar="NAME", callback=quantity_names
 )
@@ -126,35 +128,34 @@ def forecast(
 ) -> None:
     """Forecast each site 1 to 24 hours ahead, with 90% intervals."""
     from airquilt.services.exports.results import forecast_rows
-    from airquilt.services.forecast_weather import load_weather
-    from airquilt.services.forecasts import CHECKED_HORIZONS, make_forecasts, skill_rows
+    from airquilt.services.freshness import current
+    from airquilt.services.maps.layers import SiteForecasts
     from airquilt.services.results import SkillRow
     from airquilt.store.network import get_site
     from airquilt.store.readings import Selection
 
     with opened(data) as store:
         names = [get_site(store, name).name for name in sites]
-        inputs = analysis_input_at(store, at)
-        weather = load_weather(store, inputs)
-    if skill:
-        scores, wanted = (
-            skill_rows(inputs, quantities, method=method, weather=weather),
-            set[str | None](names) or {None},
-        )
-        show_rows(columns_of(SkillRow), [row for row in scores if row["site"] in wanted], style)
-        return
-    table = forecast_rows(
-        make_forecasts(inputs, quantities, method=method, weather=weather),
-        Selection(sites=names, quantities=quantities),
-    )
+        found = None if at or skill else current(store, SiteForecasts).get("")
+        if not found or method not in (None, found.method) or {*quantities} - {*found.quantities}:
+            from airquilt.services.forecast_weather import load_weather
+            from airquilt.services.forecasts import make_forecasts, skill_rows
+
+            inputs = analysis_input_at(store, at)
+            weather = load_weather(store, inputs)
+            if skill:
+                scores = skill_rows(inputs, quantities, method=method, weather=weather)
+                wanted = set[str | None](names) or {None}
+                show_rows(columns_of(SkillRow), [row for row in scores if row["site"] in wanted], style)
+                return
+            found = make_forecasts(inputs, quantities, method=method, weather=weather)
+    selection = Selection(sites=names, quantities=quantities)
     if style == "table" and not names:
-        rows = [row for row in table.rows() if row["horizon"] in CHECKED_HORIZONS]
-        show_rows(
-            ("station", "quantity", "time", "horizon", "value", "low", "high", "unit", "basis"), rows, style
-        )
+        brief = "station", "quantity", "time", "horizon", "value", "low", "high", "unit", "basis"
+        show(forecast_rows(found, selection, BRIEF_HORIZONS), style, brief=brief)
         say("For every hour, and the sites borrowed from, add --site NAME or --format csv.")
     else:
-        show(table, style)
+        show(forecast_rows(found, selection), style)
 
 
 @click.command()

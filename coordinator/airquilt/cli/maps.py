@@ -14,11 +14,13 @@ from airquilt.cli.periods import AskedPeriod, period_options
 from airquilt.cli.progress import progress
 from airquilt.core.limit_names import LimitsName
 from airquilt.core.times import HOUR_MS, local
+from airquilt_agent.protocol.quantities import QUANTITIES
 
 if TYPE_CHECKING:
     from airquilt.analysis.model import Floats
     from airquilt.core.rows import Numbers
     from airquilt.services.history.mean_map import MeanMapRequest
+    from airquilt.services.maps.layers import Layer
     from airquilt.store import Store
 
 FIGURES = ("lowest", "median", "highest", "± (90%)")
@@ -87,28 +89,49 @@ def _map_hour(
     from airquilt.cli.picture import draw
     from airquilt.services.exports.credits import credited
     from airquilt.services.exports.results import map_table
-    from airquilt.services.maps.estimation import make_maps
     from airquilt.services.maps.layers import AQI
+    from airquilt.store.settings import load_settings
 
-    with on_all_cores(store) as map_tasks:
-        inputs = analysis_input_at(store, at, map_tasks=map_tasks)
-        layers = make_maps(
-            inputs, quantities or None, method=method, cell_m=cell_m, hours=1, map_tasks=map_tasks
-        )
-    index, zone = layers[0] if layers[0].name == AQI else None, inputs.settings.timezone
+    layers = _layers(store, quantities, method, cell_m, at)
+    index, zone = layers[0] if layers[0].name == AQI else None, load_settings(store).timezone
+    hour = layers[0].first + (now := layers[0].now)
     shown = [layer for layer in layers if layer.name in quantities or (not quantities and layer is not index)]
     if style != "table":
-        write_table(credited(store, map_table(shown, index, [inputs.last])), style, output, zone)
+        write_table(credited(store, map_table(shown, index, [hour])), style, output, zone)
         return
     grid = layers[0].grid
-    say(f"{local(inputs.last * HOUR_MS, zone)}, in {len(grid):,} cells of {grid.cell_m:g} m.")
+    say(f"{local(hour * HOUR_MS, zone)}, in {len(grid):,} cells of {grid.cell_m:g} m.")
     if index and sys.stdout.isatty():
         draw(index)
     listed = shown if index is None or index in shown else [index, *shown]
-    _summarise([_row(each.name, each.unit, each.mean[0], each.low[0], each.high[0]) for each in listed])
-    if marked := int(np.any([layer.unconfirmed[0] for layer in layers], axis=0).sum()):
+    _summarise([_row(each.name, each.unit, each.mean[now], each.low[now], each.high[now]) for each in listed])
+    if marked := int(np.any([layer.unconfirmed[now] for layer in listed], axis=0).sum()):
         say(f"Unconfirmed readings show in {marked:,} of the cells; `airquilt faults` lists them.")
     say(MORE)
+
+
+def _layers(
+    store: "Store", quantities: list[str], method: str | None, cell_m: int | None, at: str | None
+) -> "list[Layer]":
+    """The cycle's own, if they are current and are what is asked for. The AQI comes first."""
+    from airquilt.services.freshness import current
+    from airquilt.services.maps.layers import AQI, Layer
+
+    stored = {} if at or cell_m else current(store, Layer)
+    if (
+        stored
+        and {*quantities} <= stored.keys()
+        and all(method in (None, each.method) for each in stored.values())
+    ):
+        order = [AQI, *QUANTITIES]
+        return sorted(stored.values(), key=lambda each: [*order, each.name].index(each.name))
+    from airquilt.services.maps.estimation import make_maps
+
+    with on_all_cores(store) as map_tasks:
+        inputs = analysis_input_at(store, at, map_tasks=map_tasks)
+        return make_maps(
+            inputs, quantities or None, method=method, cell_m=cell_m, hours=1, map_tasks=map_tasks
+        )
 
 
 def _map_period(

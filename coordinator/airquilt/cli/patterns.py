@@ -39,10 +39,17 @@ def outliers(
     style: str,
 ) -> None:
     """List the network's unusual hours, worst first, with what was read."""
-    from airquilt.services.history.unusual import PatternsRequest, patterns_of
+    from airquilt.services.freshness import current
+    from airquilt.services.results import Patterns
 
     if (period := asked.period(store)) and (days or at):
         raise click.UsageError("give either a period, or --days and --at")
+    show = _show_patterns if patterns else _show_events
+    if not (period or days or at or quantities) and (stored := current(store, Patterns).get(method)):
+        show(stored, style)
+        return
+    from airquilt.services.history.unusual import PatternsRequest, patterns_of
+
     if period is None:
         inputs = analysis_input_at(store, at, days)
         period = Period(to_ms(inputs.cube.times[0]), (inputs.last + 1) * HOUR_MS)
@@ -51,7 +58,7 @@ def outliers(
         found = patterns_of(store, PatternsRequest(period, tuple(quantities), method), saying)
     if days or any(asked):
         say(f"From {local(found.first_ms, found.timezone or 'UTC')}.")
-    (_show_patterns if patterns else _show_events)(found, style)
+    show(found, style)
 
 
 def _show_events(found: "Patterns", style: str) -> None:

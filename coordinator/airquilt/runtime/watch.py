@@ -13,6 +13,7 @@ from airquilt.runtime.feeds import Pollers
 from airquilt.services.alerts.digest import queue_due_digests
 from airquilt.services.alerts.notify import send_by_apprise, send_on_mqtt
 from airquilt.services.alerts.review import BrokerState, review
+from airquilt.services.alerts.surges import Lookout
 from airquilt.services.publishing.assistant_link import AssistantLink
 from airquilt.services.publishing.outlet import Outlet
 from airquilt.store import Store
@@ -39,6 +40,8 @@ def run_watch(stop: threading.Event, folder: Path, broker: Broker) -> None:
             connection = outlet.connection
             state = BrokerState(connection.problem, now_ms())
 
+            lookout = Lookout(store)
+
             def look() -> None:
                 nonlocal state
                 report_progress()
@@ -49,6 +52,7 @@ def run_watch(stop: threading.Event, folder: Path, broker: Broker) -> None:
                 ):  # A clock may come back.
                     state = BrokerState(problem, now_ms())
                 try:
+                    lookout.look_if_due(now_ms())
                     review(store, BrokerState(problem, state.since_ms), now_ms=now_ms())
                 except STORAGE_ERRORS:
                     # Ingest cannot store either, so nodes get time to return, as after a broker's failure.

@@ -19,6 +19,7 @@ from airquilt.services.air_warnings import keep_record
 from airquilt.services.alerts.thresholds import Breaches, find_breaches
 from airquilt.services.analysis_input import AnalysisInput, load_analysis_input
 from airquilt.services.forecast_weather import NO_WEATHER, load_weather
+from airquilt.services.freshness import is_outdated
 from airquilt.services.land_use import LAND_USE
 from airquilt.services.maps.estimation import make_maps
 from airquilt.services.maps.layers import Layer, SiteForecasts
@@ -34,7 +35,6 @@ from airquilt.services.results import Patterns, SiteIndices, Skill, Trends
 from airquilt.services.trends import trend_rows
 from airquilt.store import Store, glance, network, results
 from airquilt.store.areas import load_areas
-from airquilt.store.compaction import has_arrivals
 from airquilt.store.network import Deployment
 from airquilt.store.results import CycleReport, Rest, Result
 from airquilt.store.settings import load_settings
@@ -61,14 +61,10 @@ KEEP_FROM_NODES = 300  # A smaller network takes seconds to learn anew, so each 
 
 
 def is_due(store: Store) -> bool:
-    """Analysis takes finished hours, so only a new hour, or a change to earlier ones, calls for a cycle."""
     if (last := results.load(store, CycleReport)) is None:
         return True
-    running = now_ms() // HOUR_MS
-    young = last.hour_ms in (None, running * HOUR_MS)
-    changed = (last.revision, last.started_ms // HOUR_MS) != (store.revision, running)
     trends_can_follow = last.days_to_examine and not _days_to_examine(store, last)
-    return changed or bool(trends_can_follow) or (young and has_arrivals(store))
+    return is_outdated(store, last) or bool(trends_can_follow)
 
 
 def _days_to_examine(store: Store, report: CycleReport) -> int:
@@ -129,26 +125,22 @@ class Cycle:
             results.save(store, find_breaches(store, inputs.settings, inputs.last))
         with self._part("forecasts", SiteForecasts):
             weather = load_weather(store, inputs)
-            results.save(
-                store,
-                found := forecasts.make_forecasts(
-                    inputs, weather=weather, map_tasks=map_whole_cube, learned=models.part("forecasts")
-                ),
+            found = forecasts.make_forecasts(
+                inputs, weather=weather, map_tasks=map_whole_cube, learned=models.part("forecasts")
             )
+            results.save(store, found)
             keep_record(store, inputs, found, now_ms=now_ms())
             ahead = forecasts.by_quantity(found)
         with self._part("maps", Layer):
-            results.save(store, *make_maps(inputs, ahead=ahead, map_tasks=map_tasks), replacing=Layer)
+            layers = make_maps(inputs, ahead=ahead, map_tasks=map_tasks, learned=models.part("maps"))
+            results.save(store, *layers, replacing=Layer)
         with self._part("advice"):
             take_stock(store, inputs)
             terms = load_plan(store), load_decisions(store), load_areas(store), network.deployments(store)
             models.part("advice").renew(*terms).once("given", lambda: self._advise(inputs))
         with self._part("patterns", Patterns):
-            work, methods = (
-                partial(_patterns, inputs.cube, inputs.deployments, inputs.settings.timezone),
-                [*METHODS],
-            )
-            for patterns in models.part("patterns").map(map_whole_cube, work, methods, methods):
+            work = partial(_patterns, inputs.cube, inputs.deployments, inputs.settings.timezone)
+            for patterns in models.part("patterns").map(map_whole_cube, work, [*METHODS], METHODS):
                 results.save(store, patterns)
         with self._part("public", PublicAir):
             publish(

@@ -103,7 +103,7 @@ def _select(store: Store, query: Select[*tuple[Any, ...]]) -> list[Alert]:
 
 def open_alerts(store: Store) -> list[Alert]:
     """Those about the air come first, since people breathe it; then the newest."""
-    order = alerts.c.cause.not_in(["aqi", "unconfirmed"]), alerts.c.opened_ms.desc(), alerts.c.id
+    order = alerts.c.cause.not_in(["surge", "aqi", "unconfirmed"]), alerts.c.opened_ms.desc(), alerts.c.id
     return _select(store, _ALERTS.filter_by(closed_ms=None).order_by(*order))
 
 

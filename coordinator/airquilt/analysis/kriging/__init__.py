@@ -20,13 +20,13 @@ import math
 
 import numpy as np
 
-from airquilt.analysis.learned import Learned
 from airquilt.analysis import idw
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.kriging.decomposition import Scale
 from airquilt.analysis.kriging.model import Model
 from airquilt.analysis.kriging.tiles import Tiling
 from airquilt.analysis.kriging.trust import MixedModel
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Cube, Estimate, Floats, Ints, Sites
 
 SEASON_HOURS = 1500  # Sources change and sensors drift, so one model serves for about two months at most.

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri, softmax
 
-from airquilt.analysis.learned import Learned
 from airquilt.analysis.kriging.kernel import (
     BEARINGS,
     BY_DRIFT,
@@ -28,6 +27,7 @@ from airquilt.analysis.kriging.solving import (
     scatter_matrix,
     solve,
 )
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Floats
 
 # The persistent component's kernels are drawn evenly between these logarithms.

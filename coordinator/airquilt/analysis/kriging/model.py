@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from airquilt.analysis.learned import Learned
 from airquilt.analysis.kriging.components import hourly_component, persistent_component
 from airquilt.analysis.kriging.decomposition import Scale, decompose
 from airquilt.analysis.kriging.intervals import Intervals
 from airquilt.analysis.kriging.kernel import Frame, Kernel
 from airquilt.analysis.kriging.solving import Surface
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Floats, Sites
 
 BLOCK_VALUES = 200_000  # Hours or stations, times places, at once: small enough for the processor's cache.

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.learned import Learned
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.kriging.decomposition import Scale
 from airquilt.analysis.kriging.model import Bands, Model
 from airquilt.analysis.kriging.solving import TINY, Surface
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Z_90, Bools, Floats, Sites
 
 SAME_SPOT_KM = 0.15  # Two references this close foretell each other, which says nothing of other places.

@@ -10,6 +10,7 @@ from airquilt.services.air_warnings import bad_air_tomorrow
 from airquilt.services.alerts import equipment, findings
 from airquilt.services.alerts.conditions import Condition
 from airquilt.services.alerts.destinations import MQTT
+from airquilt.services.alerts.surges import sudden_bad_air
 from airquilt.services.alerts.thresholds import past_thresholds
 from airquilt.services.feeds.listing import feed_troubles
 from airquilt.services.nodes.members import members
@@ -49,6 +50,7 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         *findings.unconfirmed_air(store, fleet, settings, standing, now_ms),
         *findings.old_calibrations(store, fleet, settings, now_ms),
         *findings.bad_air(store, settings, standing, now_ms),
+        *sudden_bad_air(store, settings, standing),
         *past_thresholds(store, settings, standing, now_ms),
         *bad_air_tomorrow(store, settings, now_ms),
         *(event for event, ongoing in events if ongoing),

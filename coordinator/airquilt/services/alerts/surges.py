@@ -17,7 +17,7 @@ from airquilt.core.times import local
 from airquilt.formats.wording import name_of
 from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
 from airquilt.services.maps.recent import RecentValues
-from airquilt.services.maps.surges import Surge, Surges
+from airquilt.services.maps.surges import GONE_MS, Surge, Surges
 from airquilt.services.nodes.latest import Value, latest_values
 from airquilt.services.nodes.members import Member, members
 from airquilt.store import Store, results
@@ -28,7 +28,6 @@ CAUSE = "surge"
 EVERY_S, REST_RATIO = 20.0, 30  # A very large network is looked at less often.
 RISE = 3.0  # Times the site's last analysed hour. Weather raises a whole city more slowly.
 LASTS_MS = 110_000  # From the first high reading to the last: three at one a minute, and never a single one.
-GONE_MS = 15 * 60_000  # An older reading is no news, and a surge with no newer high one is over.
 
 _Key = tuple[str, str]  # A node and a pollutant.
 

@@ -126,23 +126,25 @@ def maps_table(store: Store, selection: Selection) -> Table:
     return map_table(layers, index, hours)
 
 
-def forecast_rows(forecasts: SiteForecasts, selection: Selection) -> Table:
+def forecast_rows(forecasts: SiteForecasts, selection: Selection, horizons: Sequence[int] = ()) -> Table:
     def pieces() -> Iterator[list[list[Any]]]:
         steps = np.arange(1, forecasts.mean.shape[0] + 1)
         ms = (forecasts.origin + steps) * HOUR_MS
-        during = (selection.from_ms <= ms) & (ms < selection.to_ms)
+        during = (selection.from_ms <= ms) & (ms < selection.to_ms) & np.isin(steps, horizons or steps)
         times = [iso(time_ms) for time_ms in ms[during].tolist()]
+        known = np.asarray(np.isfinite(forecasts.mean).any(axis=0))
+        bands = np.array(forecasts.bands)[:, during]
         for column, (site, node) in enumerate(zip(forecasts.sites, forecasts.nodes, strict=True)):
             for row, (quantity, unit) in enumerate(zip(forecasts.quantities, forecasts.units, strict=True)):
                 wanted = site in (selection.sites or [site]) and quantity in (
                     selection.quantities or [quantity]
                 )
-                if wanted and np.isfinite(forecasts.mean[:, row, column]).any():
-                    bands = (plain_list(band[during, row, column].tolist()) for band in forecasts.bands)
+                if wanted and known[row, column]:
+                    numbers = map(plain_list, bands[..., row, column].tolist())
                     lenders = "; ".join(forecasts.lenders(row, column))
                     basis = forecasts.basis[quantity][column] if forecasts.basis else ""
                     same = [[text] * len(times) for text in (site, node, quantity, unit, lenders, basis)]
-                    yield [times, steps[during].tolist(), *same[:3], *bands, *same[3:]]
+                    yield [times, steps[during].tolist(), *same[:3], *numbers, *same[3:]]
 
     return Table(columns_of(ForecastRow), pieces())
 

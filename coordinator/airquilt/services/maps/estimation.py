@@ -11,6 +11,7 @@ from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.cells import show_sensors
 from airquilt.analysis.grid import Grid, holding
 from airquilt.analysis.inference import fitted_half_km, infer, mappable, within_reach
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.local import reached
 from airquilt.analysis.model import HOUR, Bools, Cube, Estimate, Floats, Ints, NotEnoughData, Sites
 from airquilt.analysis.stations import require_mappable, usable, valid_range
@@ -54,6 +55,7 @@ def make_maps(
     ahead: Mapping[str, Estimate] | None = None,
     snapped_m: float = 0,
     map_tasks: Mapper = map,
+    learned: Learned | None = None,
 ) -> list[Layer]:
     """Layers over the last `hours`, of `quantities` (default: all) and of the AQI, which comes first.
 
@@ -85,9 +87,10 @@ def make_maps(
         recent=max(hours, 24),
         discreet=snapped_m > 0,
     )
-    tasks = [_input(inputs, quantity, alone=not method.startswith("aqinf")) for quantity in wanted]
+    tasks = [_input(inputs, quantity, past, alone=not method.startswith("aqinf")) for quantity in wanted]
     futures = [(ahead or {}).get(quantity) for quantity in wanted]
-    mapped = dict(zip(wanted, map_tasks(estimate, tasks, wanted, futures), strict=True))
+    learned = Learned() if learned is None else learned
+    mapped = dict(zip(wanted, learned.map(map_tasks, estimate, wanted, tasks, wanted, futures), strict=True))
 
     length = max(len(each.estimate.mean) for each in mapped.values())
     estimates = {quantity: _padded(each.estimate, length) for quantity, each in mapped.items()}
@@ -143,7 +146,7 @@ def make_maps(
     return layers
 
 
-def _input(inputs: AnalysisInput, quantity: str, *, alone: bool) -> _Input:
+def _input(inputs: AnalysisInput, quantity: str, past: int, *, alone: bool) -> _Input:
     """Tasks may go to other processes, so each takes no more than it needs."""
     cube, hours = inputs.cube, slice(None)
     # A quantity that stopped before those days has to be fitted on the earlier ones.
@@ -151,7 +154,7 @@ def _input(inputs: AnalysisInput, quantity: str, *, alone: bool) -> _Input:
         len(cube.sites) > LARGE_NETWORK
         and np.isfinite(cube.series(quantity)[-LARGE_FIT_HOURS:, usable(cube, quantity)]).any()
     ):
-        hours = slice(-LARGE_FIT_HOURS, None)
+        hours = slice(-max(LARGE_FIT_HOURS, past), None)
     quantities = [quantity] if alone else cube.quantities
     values = np.stack([inputs.in_use(q)[hours] for q in quantities], axis=1)
     local = np.stack([inputs.is_local(q)[hours] for q in quantities], axis=1)
@@ -165,6 +168,7 @@ def _padded(estimate: Estimate, length: int) -> Estimate:
 
 
 def _estimate(
+    learned: Learned,
     given: _Input,
     quantity: str,
     ahead: Estimate | None,
@@ -190,7 +194,7 @@ def _estimate(
     sound = np.where(given.local[:, [row]], np.nan, cube.values[:, [row]])
     half_km = fitted_half_km(Cube(cube.times, [quantity], cube.sites, sound), quantity)
 
-    def estimate(each: _Input) -> Floats:
+    def estimate(each: _Input, name: str) -> Floats:
         since, first = cube.times[-past], len(cube.times) - past
         found = infer(
             each.cube,
@@ -201,6 +205,7 @@ def _estimate(
             unconfirmed=each.local,
             smooth=discreet,
             half_km=half_km,
+            learned=learned.part(name),
         )
         at = each.cube.quantities.index(quantity)
         readings, local = each.cube.values[first:, at, sites], each.local[first:, at, sites]
@@ -210,13 +215,13 @@ def _estimate(
         return np.array(found)
 
     if ahead is None:
-        found = estimate(given)
+        found = estimate(given, "measured")
     else:
-        found = estimate(_continued(given, quantity, ahead))
+        found = estimate(_continued(given, quantity, ahead), "continued")
         found[1:, past:] = _widened(Estimate(*found[:, past:]), ahead, quantity)
         # Forecasts barely touch the fit, but where it is quick the measured hours get one that is theirs alone.
         if len(cube.sites) <= LARGE_NETWORK:
-            found[:, :past] = estimate(given)
+            found[:, :past] = estimate(given, "measured")
     bands = np.full((*found.shape[:2], len(cells)), np.nan)
     bands[..., near] = found
     return _Mapped(Estimate(*bands), half_km)

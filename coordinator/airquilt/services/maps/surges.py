@@ -7,8 +7,11 @@ from msgspec import Struct
 
 from airquilt.analysis.local import USUAL_HALF_KM, Surroundings
 from airquilt.analysis.model import Sites
+from airquilt.core.times import now_ms
 from airquilt.services.maps.layers import AQI, Layer
 from airquilt.store import Store, results
+
+GONE_MS = 15 * 60_000  # An older reading is no news, and a surge with no newer high one is over.
 
 
 class Surge(Struct):
@@ -41,19 +44,27 @@ class Shown(NamedTuple):
 def surges_on(store: Store, layer: Layer) -> list[Shown]:
     """Those that bear on this layer, mildest first."""
     stored = results.load(store, Surges)
+    if not stored or stored.standard != layer.standard_name:
+        return []
     return [
         Shown(each, each.aqi if layer.name == AQI else each.value)
-        for each in sorted(stored.found if stored else (), key=lambda each: each.aqi)
-        if stored and stored.standard == layer.standard_name and layer.name in (AQI, each.quantity)
+        for each in sorted(stored.found, key=lambda each: each.aqi)
+        if layer.name in (AQI, each.quantity) and now_ms() - each.last_ms < GONE_MS
     ]
 
 
 def raise_cells(layer: Layer, surges: list[Shown]) -> None:
     """In the layer's newest measured hour, as unconfirmed. Each interval keeps its low end."""
+    if not surges:
+        return
     mean, high, cells = layer.mean[layer.now], layer.high[layer.now], layer.grid.cells()
     usual = mean.copy()
     for surge, value in surges:
-        if surge.lat is None or surge.lon is None or (cell := layer.grid.cell_at(surge.lat, surge.lon)) is None:
+        if (
+            surge.lat is None
+            or surge.lon is None
+            or (cell := layer.grid.cell_at(surge.lat, surge.lon)) is None
+        ):
             continue
         near = Surroundings(Sites([surge.site], [surge.lat], [surge.lon]), cells, USUAL_HALF_KM)
         share = np.zeros(len(cells))
@@ -67,3 +78,5 @@ def raise_cells(layer: Layer, surges: list[Shown]) -> None:
         if layer.extra:
             layer.extra["dominant"] = np.where(worse, surge.quantity, layer.extra["dominant"])
             layer.extra["probability"][worse] = np.nan
+        if surge.quantity in (pollutants := list(layer.extra.get("pollutants", ()))):
+            layer.extra["leading"][layer.now, worse] = pollutants.index(surge.quantity)

@@ -13,6 +13,7 @@ from airquilt.core.times import HOUR_MS, iso
 from airquilt.formats.values import rounded
 from airquilt.services.maps.layers import Layer, load_forecasts, load_layer
 from airquilt.services.maps.recent import NO_VALUES, NodeValues, load_recent
+from airquilt.services.maps.surges import raise_cells, surges_on
 from airquilt.store import Store, results
 
 
@@ -52,6 +53,7 @@ class MapHour(_Estimates):
     last: str
     nodes: dict[str, float]
     unconfirmed_nodes: list[str]
+    surging_nodes: NotRequired[list[str]]
     stations: dict[str, int]
 
 
@@ -66,9 +68,13 @@ class MapPoint(_Estimates):
 
 
 def stored_layer(store: Store, quantity: str, time_ms: int | None) -> Layer | None:
-    """The cycle's layer, if it has this time. It has the newest hour, which None stands for."""
+    """The cycle's layer, if it has this time. It has the newest hour, which None stands for.
+
+    Asked for in that way, it also shows the sudden bad air that has come since.
+    """
     if time_ms is None:
-        return load_layer(store, quantity)
+        raise_cells(newest := load_layer(store, quantity), surges_on(store, newest))
+        return newest
     layer = results.load(store, Layer, quantity)
     return layer if layer and 0 <= time_ms // HOUR_MS - layer.first < len(layer.mean) else None
 
@@ -77,7 +83,12 @@ def map_hour(store: Store, layer: Layer, time_ms: int | None = None) -> MapHour:
     """An hour of the cycle's layer: by default, the newest measured one."""
     hour = layer.first + layer.now if time_ms is None else time_ms // HOUR_MS
     ahead = hour > layer.first + layer.now
-    return hour_of(layer, hour, (_forecast if ahead else load_recent)(store, layer.name, hour))
+    found = hour_of(layer, hour, (_forecast if ahead else load_recent)(store, layer.name, hour))
+    if time_ms is None and (surges := surges_on(store, layer)):
+        found["nodes"] |= {surge.node: round(value, 1) for surge, value in surges}
+        found["surging_nodes"] = sorted({surge.node for surge, _ in surges})
+        found["unconfirmed_nodes"] = sorted({*found["unconfirmed_nodes"], *found["surging_nodes"]})
+    return found
 
 
 def hour_of(layer: Layer, hour: int, of_nodes: NodeValues) -> MapHour:

@@ -1,5 +1,6 @@
 """Each node as the operator sees it: where it is, how it is doing, and what it reads now."""
 
+from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
 from msgspec import Meta
@@ -61,17 +62,28 @@ class NodeRow(TypedDict):
     note: str
 
 
-def node_rows(store: Store, *, now_ms: int, name: str | None = None, latest: bool = True) -> list[NodeRow]:
-    """Every node, or the one of this name, as `airquilt node list` and the API give it.
+def current_indices(store: Store) -> SiteIndices | None:
+    """An index of the standard that was in force before means nothing on today's scale."""
+    found = results.load(store, SiteIndices)
+    return found if found and found.standard == load_settings(store).standard else None
+
+
+def node_rows(
+    store: Store,
+    *,
+    now_ms: int,
+    name: str | None = None,
+    among: Sequence[str] | None = None,
+    latest: bool = True,
+) -> list[NodeRow]:
+    """Every node, or those that are named, as `airquilt node list` and the API give it.
 
     The `latest` values take most of the time, so a caller that shows none can leave them empty.
     """
-    listed = members(store, now_ms=now_ms, name=name)
+    listed = members(store, now_ms=now_ms, name=name, among=among)
     values = latest_values(store, listed) if latest else {}
-    advice, found = results.latest_advice(store), results.load(store, SiteIndices)
-    # An index of the standard that was in force before means nothing on today's scale.
-    current = found and found.standard == load_settings(store).standard
-    indices = found.deployments if found and current else {}
+    advice, found = results.latest_advice(store), current_indices(store)
+    indices = found.deployments if found else {}
     rows: list[NodeRow] = []
     for member in listed:
         node, pulse = member.node, member.pulse

@@ -9,9 +9,9 @@ from pydantic import Field
 from airquilt.core.times import now_ms
 from airquilt.services.devices import enrolling
 from airquilt.services.devices.requests import NewNode
-from airquilt.services.nodes import deploying
+from airquilt.services.nodes import deploying, listing
 from airquilt.services.nodes.enrolment import node_file
-from airquilt.services.nodes.fleet import NodeRow, node_rows
+from airquilt.services.nodes.fleet import NodeRow
 from airquilt.services.nodes.removing import remove_node
 from airquilt.services.nodes.requests import REFERENCE, Move, Redating, Removal, SiteChange, Swap
 from airquilt.services.nodes.view import NodeRecord, NodeSeries, node_record, node_series
@@ -33,10 +33,6 @@ from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
 blueprint = Routes("nodes", __name__)
-
-
-class Listing(Ask):
-    latest: bool = Field(default=True, description="False leaves `latest` empty, which is quicker.")
 
 
 class ChangeQuery(Ask):
@@ -73,9 +69,11 @@ def _changed(name: str, change: changes.Change) -> ChangedNode:
 
 
 @blueprint.get("/nodes", role="viewer")
-def list_nodes(asked: Listing) -> list[NodeRow]:
-    """Every node, by name."""
-    return node_rows(store(), now_ms=now_ms(), latest=asked.latest)
+def list_nodes(asked: listing.Listing) -> Annotated[Response, list[NodeRow]]:
+    """Every node, by name, or some of them. The header `X-Total-Count` says how many match."""
+    rows, total = listing.list_nodes(store(), asked, now_ms=now_ms())
+    (response := jsonify(rows)).headers["X-Total-Count"] = str(total)
+    return response
 
 
 @blueprint.post("/nodes", role="admin")

@@ -8,7 +8,7 @@ export const afterChange = [];
 
 export const url = (path, values = {}) => `api/v1/${path}${query(values)}`;
 
-export async function call(method, address, body, signal, moreHeaders = {}) {
+async function exchange(method, address, body, signal, moreHeaders = {}) {
   const json = body && !(body instanceof FormData);
   const headers = { "X-CSRF-Token": CSRF, ...(json && { "Content-Type": "application/json" }), ...moreHeaders };
   const response = await fetch(address, { method, headers, signal, body: json ? JSON.stringify(body) : body })
@@ -22,8 +22,10 @@ export async function call(method, address, body, signal, moreHeaders = {}) {
   if (!response.ok) {
     throw Object.assign(new Error(answer?.error ?? `The coordinator answered ${response.status}.`), { status: response.status, confirm: answer?.confirm });
   }
-  return answer;
+  return [answer, response.headers];
 }
+
+export const call = async (...given) => (await exchange(...given))[0];
 
 /** A change goes through even if the user has left the page, but what would follow it on that page does not. */
 async function change(method, path, body, values, { stop, headers } = {}) {
@@ -35,6 +37,12 @@ async function change(method, path, body, values, { stop, headers } = {}) {
 }
 
 export const get = (path, values) => call("GET", url(path, values), undefined, visitSignal());
+/** Some of a long list, and how long that is. */
+export async function getSome(path, values) {
+  const [rows, headers] = await exchange("GET", url(path, values), undefined, visitSignal());
+  return { rows, total: Number(headers.get("X-Total-Count")) };
+}
+
 export const post = (path, body = {}, values = {}) => change("POST", path, body, values);
 export const patch = (path, body) => change("PATCH", path, body);
 export const remove = (path) => change("DELETE", path);

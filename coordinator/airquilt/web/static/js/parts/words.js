@@ -12,7 +12,7 @@ const CAUSES = {
   widespread: "Impossible values at many nodes", storage: "Storage trouble",
   clock: "Wrong clock", board: "Board trouble", clone: "Cloned card", refused: "Refused messages",
   analysis: "Analysis failed", notify: "Alerts cannot be sent", calibration: "Old calibration",
-  aqi: "Bad air", tomorrow: "Bad air tomorrow", event: "Unusual hours", broker: "The broker is down",
+  surge: "Sudden bad air", aqi: "Bad air", tomorrow: "Bad air tomorrow", event: "Unusual hours", broker: "The broker is down",
   device_broker: "Your broker is out of reach", feed: "A feed is down", home_assistant: "Home Assistant is out of reach",
   damage: "Damaged data", time: "The coordinator's clock is in doubt", process: "A coordinator process is failing",
 };

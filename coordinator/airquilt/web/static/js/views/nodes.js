@@ -1,7 +1,7 @@
 // Every node's health, in a table that can be searched and sorted.
 
 import { answerOrWhyNot } from "../answers.js";
-import { get } from "../api.js";
+import { get, getSome } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ago, capital, count, inOrder, ms, number, percent, quantityName, unit } from "../format.js";
 import { select, text } from "../forms.js";
@@ -12,18 +12,30 @@ import { askedPeriod, periodControl, periodName } from "../period.js";
 import { airScale } from "../scales.js";
 import { may, status } from "../status.js";
 import { badge, button, chip, heading, nodeLink, quiet, refill, table } from "../ui.js";
-import { every, go, link, remember } from "../visit.js";
+import { every, go, latestOnly, link, remember } from "../visit.js";
 
 const PAGE = 50;
 const REFRESH_S = 15;
 const STATES = ["silent", "waiting", "online", "spare", "imported", "revoked"];
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-const load = async () => {
-  const [nodes, alerts] = await Promise.all([get("nodes", { latest: false }), get("alerts")]);
-  const standing = Map.groupBy(alerts.filter(({ state, cause }) => state !== "closed" && cause !== "silent"), ({ node }) => node);
-  return nodes.map((node) => ({ ...node, alerts: standing.get(node.name) ?? [] }));
-};
+/** The coordinator searches and sorts, so that only a screenful travels. */
+async function screenful({ search, state, reversed, page }, sort) {
+  const asked = { latest: false, limit: PAGE, offset: page * PAGE, search: search.slice(0, 200), state, sort, reverse: reversed };
+  const [{ rows, total }, alerts] = await Promise.all([getSome("nodes", asked), get("alerts")]);
+  const standing = Map.groupBy(alerts.filter(({ state: now, cause }) => now !== "closed" && cause !== "silent"), ({ node }) => node);
+  return { rows: rows.map((node) => ({ ...node, alerts: standing.get(node.name) ?? [] })), total };
+}
+
+/** A period's figures come for all nodes at once, so they are sorted here. */
+function screenfulOf(nodes, { search, state, reversed, page }, sortKey) {
+  const words = search.toLowerCase().split(" ");
+  const matches = (node) => words.every((word) => `${node.name} ${node.site ?? ""} ${node.note}`.toLowerCase().includes(word));
+  const order = (a, b) => (typeof a === "string" ? byName(a, b) : a - b) * (reversed ? -1 : 1);
+  const found = nodes.filter((node) => [node.state, ""].includes(state) && matches(node))
+    .sort((a, b) => order(sortKey(a), sortKey(b)) || byName(a.name, b.name));
+  return { rows: found.slice(page * PAGE, (page + 1) * PAGE), total: found.length };
+}
 
 const health = (node) => h(".row", stateBadge(node.state), node.state === "silent" && node.last_seen && h("span.quiet.narrow-only", ago(node.last_seen)), node.alerts.map(({ id, cause }) => (
   h("a.badge.warn", { href: link("alerts", { id }) }, alertTitle({ cause }))
@@ -49,57 +61,56 @@ function periodColumns({ sites, quantity, unit: of }) {
   ];
 }
 
-function columnsFor(nodes, scale) {
-  const live = nodes.some(({ state }) => state !== "imported");
+/** As [title, cell, classes, the coordinator's name for that order]. */
+function columnsFor(live, scale) {
   return [
-    ["Node", (node) => nodeLink(node.name), "name", (node) => node.name],
-    ["State", health, "", (node) => STATES.indexOf(node.state) - 10 * (node.state === "silent" || node.alerts.length > 0)],
-    ["AQI", (node) => node.aqi != null && [chip(node.aqi, scale), node.aqi_unconfirmed && [" ", unconfirmedBadge()], node.aqi_lacks.length > 0 && [" ", lacksBadge(node)], node.aqi_basis === "uncorrected" && h("span.quiet.wide-only", " uncorrected")], "", (node) => -(node.aqi ?? -1)],
-    live && ["Last seen", (node) => node.last_seen && ago(node.last_seen), "nowrap.wide-only", (node) => ms(node.last_seen)],
-    live && ["Backlog", (node) => node.backlog != null && number(node.backlog), "wide-only", (node) => -node.backlog],
-    live && ["Clock", clockState, "wide-only", (node) => -Math.abs(node.clock_error_s)],
-    ["Site", (node) => [node.site, node.reference && [" ", badge("Reference")], node.indoor && [" ", badge("Indoor")]], "wide-only", (node) => node.site ?? ""],
-    ["Note", (node) => h("span.clamped", node.note), "wide-only", (node) => node.note],
+    ["Node", (node) => nodeLink(node.name), "name", "name"],
+    ["State", health, "", "state"],
+    ["AQI", (node) => node.aqi != null && [chip(node.aqi, scale), node.aqi_unconfirmed && [" ", unconfirmedBadge()], node.aqi_lacks.length > 0 && [" ", lacksBadge(node)], node.aqi_basis === "uncorrected" && h("span.quiet.wide-only", " uncorrected")], "", "aqi"],
+    live && ["Last seen", (node) => node.last_seen && ago(node.last_seen), "nowrap.wide-only", "last_seen"],
+    live && ["Backlog", (node) => node.backlog != null && number(node.backlog), "wide-only", "backlog"],
+    live && ["Clock", clockState, "wide-only", "clock"],
+    ["Site", (node) => [node.site, node.reference && [" ", badge("Reference")], node.indoor && [" ", badge("Indoor")]], "wide-only", "site"],
+    ["Note", (node) => h("span.clamped", node.note), "wide-only", "note"],
   ].filter(Boolean);
 }
 
 export default async function nodesPage(root, asked) {
-  let nodes = await load();
-  if (!nodes.length) return fill(root, heading("Nodes"), welcome("There are no nodes yet"));
-  const view = { search: asked.search ?? "", state: asked.state ?? "", sort: "State", reversed: false, page: 0 };
+  const first = await getSome("nodes", { latest: false, limit: 1, sort: "state" });
+  if (!first.total) return fill(root, heading("Nodes"), welcome("There are no nodes yet"));
+  const view = { search: asked.search ?? "", state: STATES.includes(asked.state) ? asked.state : "", sort: "State", reversed: false, page: 0 };
   const [results, quantityPlace] = [h(".stack.tight"), h(".row")];
-  let history;
+  let [history, all, live] = [null, null, first.rows[0].state !== "imported"];
+  const columns = () => (history ? periodColumns(history) : columnsFor(live, airScale(status.standard)));
+  const load = latestOnly(() => {
+    const order = columns().find(([title]) => title === view.sort)[3];
+    return history ? screenfulOf(all, view, order) : screenful(view, order);
+  }, draw);
   const change = (changes) => {
     Object.assign(view, { page: 0 }, changes);
     remember("nodes", { search: view.search, state: view.state, quantity: asked.quantity });
-    draw();
+    return load();
   };
 
-  function draw() {
-    const columns = history ? periodColumns(history) : columnsFor(nodes, airScale(status.standard));
-    const words = view.search.toLowerCase().split(" ");
-    const matches = (node) => words.every((word) => `${node.name} ${node.site ?? ""} ${node.note}`.toLowerCase().includes(word));
-    const sortKey = columns.find(([title]) => title === view.sort)[3];
-    const order = (a, b) => (typeof a === "string" ? byName(a, b) : a - b) * (view.reversed ? -1 : 1);
-    const found = nodes.filter((node) => [node.state, ""].includes(view.state) && matches(node))
-      .sort((a, b) => order(sortKey(a), sortKey(b)) || byName(a.name, b.name));
-    const sortable = columns.map(([title, cell, look]) => [
+  function draw({ rows, total }) {
+    live ||= rows.some(({ state }) => state !== "imported");
+    const sortable = columns().map(([title, cell, look]) => [
       h(`th.${look}`, { ariaSort: title === view.sort ? (view.reversed ? "descending" : "ascending") : null },
         button(title, () => change({ sort: title, reversed: title === view.sort && !view.reversed }), "link")),
       cell, look,
     ]);
-    const [from, to] = [view.page * PAGE, Math.min((view.page + 1) * PAGE, found.length)];
+    const [from, to] = [view.page * PAGE, Math.min((view.page + 1) * PAGE, total)];
     const turn = (label, by, disabled) => h("button", { disabled, onclick: () => change({ page: view.page + by }) }, label);
     refill(
       results,
-      found.length ? table(sortable, found.slice(from, to)) : quiet("No node matches."),
-      found.length > PAGE && h(".row", turn("Previous", -1, !from), turn("Next", 1, to === found.length), quiet(`${from + 1} to ${to} of ${number(found.length)}`)),
+      rows.length ? table(sortable, rows) : quiet("No node matches."),
+      (total > PAGE || from > 0) && h(".row", turn("Previous", -1, !from), turn("Next", 1, to === total), quiet(`${from + 1} to ${to} of ${number(total)}`)),
     );
   }
 
   fill(
     root,
-    heading("Nodes", count(nodes.length, "node"), periodControl(), h("a.button", { href: link("faults") }, "Faults"), may("admin") && h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
+    heading("Nodes", count(first.total, "node"), periodControl(), h("a.button", { href: link("faults") }, "Faults"), may("admin") && h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
     h("section.card", h(
       ".row",
       text("search", { type: "search", value: view.search, placeholder: "Name, site or note", ariaLabel: "Search", oninput: ({ target }) => change({ search: target.value }) }),
@@ -111,14 +122,12 @@ export default async function nodesPage(root, asked) {
   );
   if (periodName()) {
     if (!(history = await answerOrWhyNot(results, "history", { ...askedPeriod(), quantity: asked.quantity }))) return null;
+    all = await get("nodes", { latest: false });
     view.sort = periodColumns(history)[1][0];
     fill(quantityPlace, select("quantity", inOrder(history.quantities).map((name) => [name, quantityName(name)]), history.quantity, {
       ariaLabel: "Quantity", onchange: ({ target }) => go("nodes", { search: view.search, state: view.state, quantity: target.value }),
     }), basisNote(history));
   }
-  draw();
-  every(REFRESH_S, async () => {
-    nodes = await load();
-    draw();
-  });
+  await load();
+  every(REFRESH_S, load);
 }

@@ -26,6 +26,11 @@ const REFRESH_S = 20;
 const SLIDER_HOURS = 24;
 const KEY = [["inferred", "Inferred"], ["absent", "No value in use"], ["advised", "Advised site"]];
 
+const surgeLine = (names) => names && h(
+  "p.notice.warn",
+  `The air has suddenly turned bad at ${names.length > 3 ? `${names.length} nodes` : names.join(", ")}. There the map shows the last minutes' readings.`,
+);
+
 export default async function overview(root, asked) {
   if (!status.nodes) {
     onNewCycle(redraw);
@@ -87,7 +92,7 @@ export default async function overview(root, asked) {
       + (hour.basis === "uncorrected" ? ", uncorrected" : "");
     fill(legendPlace, legend(shown, view.doubt ? `${title}: the 90% interval` : title));
     const unconfirmed = new Set(hour.unconfirmed_nodes);
-    fill(keyPlace, key([["measured", hour.time > hour.now ? "Node's forecast" : "Measured"], ...KEY, ...(unconfirmed.size ? [["unconfirmed", "Unconfirmed"]] : [])]), basisLine(hour.stations));
+    fill(keyPlace, key([["measured", hour.time > hour.now ? "Node's forecast" : "Measured"], ...KEY, ...(unconfirmed.size ? [["unconfirmed", "Unconfirmed"]] : [])]), surgeLine(hour.surging_nodes), basisLine(hour.stations));
     const values = new Map(Object.entries(hour.nodes));
     return drawNodes(nodes, ({ name, state }) => {
       const value = values.get(name);
@@ -119,6 +124,8 @@ export default async function overview(root, asked) {
     pins.clearLayers();
     for (const site of advice.filter(({ rank }) => rank)) pins.addLayer(pin(map, site, site.rank, "", site.reason));
     paint();
+    // Sudden bad air reaches the map between cycles.
+    if (hour && !view.time && (hour.surging_nodes || alerts.some(({ cause }) => cause === "surge"))) await loadHour();
   }
 
   // An hour that a new cycle has left behind would have to be mapped afresh.
