@@ -137,6 +137,16 @@ def test_a_converters_inputs_are_scaled_and_full_scale_is_no_value():
     assert plain(sample) == {"no2": 20}
 
 
+def test_an_analogue_barometer_is_scaled_and_a_missing_input_is_named():
+    inputs = [
+        {"input": 0, "quantity": "pressure (hPa)", "scale": 0.25, "offset": 600},
+        {"input": 4, "quantity": "x"},
+    ]
+    fault, sample = measured("ads1015", {"in_voltage0_raw": "1600"}, inputs=inputs)
+    assert "no input 4" in fault.reason
+    assert plain(sample) == {"pressure": 1000}
+
+
 @pytest.mark.parametrize(
     "inputs",
     ["0", [0], [{"quantity": "x"}], [{"input": 0, "quantity": "no2"}], [{"input": 0, "quantity": "x"}] * 2],

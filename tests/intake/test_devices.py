@@ -310,6 +310,15 @@ def test_one_device_cannot_use_up_the_room_for_announcements(bench, monkeypatch)
     assert bench.values("q", "pm25") == [5]
 
 
+def test_readings_from_before_the_nodes_start_are_told_of(bench):
+    device = bench.add("a", "json")
+    assert not bench.record("a")["too_early"]
+    for time, too_early in ("2019-12-31T23:59Z", True), ("2020-01-01T00:00Z", False):
+        bench.post(device, {"time": time, "pm25": 1})
+        assert bench.record("a")["too_early"] == too_early
+    assert [row[5] for row in bench.stored("a")] == ["unassigned", ""]
+
+
 def test_a_new_key_ends_a_token_that_the_operator_chose(bench):
     old = bench.add("kit", "smartcitizen", device_id="a1b2c3")["topic"]
     network.revoke(bench.store, "kit")

@@ -53,7 +53,7 @@ class Iio(Instrument):
         inputs = dict(map(_input, tables))
         if len({attribute.label.quantity for attribute in inputs.values()}) < len(tables):
             raise InputError("two inputs share a number or a quantity; change one")
-        self._attributes = inputs or _ATTRIBUTES
+        self._inputs = inputs
 
     def feed(self, chunk: bytes) -> list[Event]:
         return []
@@ -61,8 +61,13 @@ class Iio(Instrument):
     def measure(self, chip: str, files: Collection[str], read: Callable[[str], str]) -> list[Event]:
         """`read` gives the text of one of the chip's `files`, or raises OSError. Each read is a measurement."""
         values, events = {}, list[Event]()
-        for stem, usual in self._attributes.items():
+        for stem, usual in (self._inputs or _ATTRIBUTES).items():
             if f"{stem}_input" not in files and f"{stem}_raw" not in files:
+                if self._inputs:
+                    missing = stem.removeprefix("in_voltage")
+                    events.append(
+                        Fault(f"the {chip} has no input {missing}; correct `inputs`", decisive=True)
+                    )
                 continue
             label, scale, offset = _EXCEPTIONS.get((chip, stem), usual)
             try:
@@ -71,9 +76,9 @@ class Iio(Instrument):
                 why = f"{error.strerror}; check its wires" if isinstance(error, OSError) else error
                 events.append(Fault(f"{label.quantity} cannot be read from the {chip}: {why}", decisive=True))
             else:
-                values[label] = value if label == PRESSURE and value > MAX_KPA else value * scale + offset
+                values[label] = value if stem == "in_pressure" and value > MAX_KPA else value * scale + offset
         if not values and not events:
-            return [Fault(f"the {chip} has no value that this driver knows or `inputs` names", decisive=True)]
+            return [Fault(f"the {chip} has no value that this driver knows", decisive=True)]
         return events + self.report(values)
 
 

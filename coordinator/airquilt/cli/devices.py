@@ -88,6 +88,11 @@ def _print_record(record: "DeviceRecord", echo: Callable[[str], None]) -> None:
         echo(f"Pace: about every {duration(1000 * record['pace_s'])}" + ", assumed" * record["pace_assumed"])
         if record["says_indoors"]:
             echo("It says that it is indoors. If it is, `airquilt site set --indoor` keeps it off the map.")
+        if record["too_early"]:
+            echo(
+                "Its readings are dated before the node's start, so they are kept but not analysed. "
+                "Set its clock, or take them in with `airquilt node since`."
+            )
         echo(
             f"\nIts last message, at {record['last_heard']}:\n{textwrap.indent(record['last_message'] or '', '    ')}\n"
         )

@@ -99,5 +99,5 @@ class _Worker:
         self._next_scrub_s = time.monotonic() + rest_s
 
     def _note_compacted(self) -> None:
-        rest_s = max(COMPACT_EVERY_S, COMPACT_EVERY_S_PER_NODE * glance.agent_count(self._store))
+        rest_s = max(COMPACT_EVERY_S, COMPACT_EVERY_S_PER_NODE * glance.sender_count(self._store))
         self._next_compact_s = time.monotonic() + rest_s

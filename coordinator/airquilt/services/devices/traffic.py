@@ -46,7 +46,8 @@ class Refusal(TypedDict):
 class DeviceRecord(TypedDict):
     """`mapped` says whether the operator may say what its fields are, from among `labels`.
 
-    `says_indoors` is true if the device says so, and its site does not.
+    `says_indoors` is true if the device says so, and its site does not. `too_early` is true if even its newest
+    reading is dated before the node's start, so that none is analysed.
     """
 
     node: str
@@ -58,6 +59,7 @@ class DeviceRecord(TypedDict):
     pace_s: float
     pace_assumed: bool
     says_indoors: bool
+    too_early: bool
     messages: int
     unreadable: int
     last_heard: str | None
@@ -74,7 +76,10 @@ def device_record(store: Store, name: str) -> DeviceRecord:
     kind, sent = kind_named(device.kind), devices.traffic(store, [device.node])[device.node]
     broker = next((broker for broker in devices.brokers(store) if broker.id == device.broker), None)
     fields: list[FieldRow] = []
-    for channel in channels.of_nodes(store, device.node).get(device.node, ()):
+    own = channels.of_nodes(store, device.node).get(device.node, ())
+    newest_ms = max((channel.latest_ms or 0 for channel in own), default=0)
+    deployments = network.deployments(store, device.node)
+    for channel in own:
         if field := sent.memory.fields.get(channel.name):
             fields += [
                 {
@@ -96,7 +101,8 @@ def device_record(store: Store, name: str) -> DeviceRecord:
         "pace_s": round(sent.pace_ms / 1000),
         "pace_assumed": len(sent.memory.gaps_ms) < FEWEST_GAPS,
         "says_indoors": bool(kind.indoors and re.search(kind.indoors, sent.last_body or b""))
-        and _outdoors(store, device.node),
+        and not any(deployment.site.indoor for deployment in deployments[-1:]),
+        "too_early": any(0 < newest_ms < deployment.start_ms for deployment in deployments[:1]),
         "messages": sent.messages,
         "unreadable": sent.unreadable,
         "last_heard": iso_or_none(sent.heard_ms),
@@ -124,10 +130,6 @@ def device_record(store: Store, name: str) -> DeviceRecord:
 def without_messages(record: DeviceRecord) -> DeviceRecord:
     """A device may put its secret, or its Wi-Fi's, anywhere in what it sends."""
     return {**record, "last_message": None, "kept": [{**kept, "body": ""} for kept in record["kept"]]}
-
-
-def _outdoors(store: Store, node: int) -> bool:
-    return not any(deployment.site.indoor for deployment in network.deployments(store, node)[-1:])
 
 
 def _text(body: bytes) -> str:

@@ -84,6 +84,7 @@ export async function deviceCards(node) {
       summary,
       !isNew && troubles(device),
       device.says_indoors && notice("It says that it is indoors. If it is, correct the site, so that it stays off the map.", "warn"),
+      device.too_early && notice("Its readings are dated before the node's start, so they are kept but not analysed. Set its clock, or correct the start.", "warn"),
       unmapped && notice("None of its fields is known by its name. They are stored; say what they are to use them.", "warn"),
       device.mapped && device.fields.length > 0 && fieldTable(device),
       facts([
