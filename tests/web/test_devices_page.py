@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
+from airquilt.core.times import now_ms
 from airquilt.intake.devices.publications import Publication, Publications
 from airquilt_sim.devices.messages import Sent
 from airquilt_sim.devices.sending import post
@@ -12,7 +13,7 @@ from browsing import press, show
 
 def test_a_device_is_enrolled_heard_and_mapped(page, api, store, served):
     store.put("page", served)
-    Publications(store).handle([Publication(0, "tele/shed/SENSOR", b"{}", 0)])
+    Publications(store).handle([Publication(0, "tele/shed/SENSOR", b"{}", now_ms())])
     show(page, "enrol")
     press(page, "Choose")
     expect(page.get_by_label("Kind", exact=False).first).to_have_value("tasmota")

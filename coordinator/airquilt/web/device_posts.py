@@ -67,7 +67,8 @@ class Committer:
                     posts = posts or Posts(stack.enter_context(Store(self._folder)))
                     answers = posts.handle([post for post, _ in group])
                 except Exception as error:  # Whatever it is, each sender must get an answer.
-                    log.error("cannot store what devices post (%s: %s)", type(error).__name__, error)
+                    if group:
+                        log.error("cannot store what devices post (%s: %s)", type(error).__name__, error)
                     answers = [UNAVAILABLE] * len(group)
                 for (_, send), answer in zip(group, answers, strict=True):
                     with suppress(OSError, ClientDisconnected):
