@@ -82,6 +82,7 @@ def test_minus_one_is_a_failed_read_unless_it_can_be_true(label, values, average
         ("pressure", [101325, 101325], "Pa"),
         ("o3_ppb", [0.031, 0.04], "ppm"),
         ("o3_ppb", [0.1, 0.4, 2], None),
+        ("humidity", [1, 1, 0.9], None),
         ("humidity", [0.4, 0.55], "fraction"),
         ("no2_ppm", [18, 25], "ppb"),
         ("co_ugm3", [0.3, 0.4], "mg/m3"),

@@ -157,6 +157,26 @@ SHAPES = {
         {"columns": {"box": "station", "x": "pm25", "#4": "ignore"}},
         TWO,
     ),
+    "one part of a date is named": (
+        "year,month,päivä,hour,site,pm25\n2024,5,6,7,a,4.5\n2024,5,6,8,a,6\n",
+        {"columns": {"päivä": "day"}, "timezone": "UTC"},
+        TWO,
+    ),
+    "a logger's words for no value": (
+        f"time,site,pm25\n{T7},a,4.5\n{T8},a,6\n{T7},b,InVld\n{T8},b,Calib\n",
+        {},
+        TWO,
+    ),
+    "a name and its formula": (
+        f"time,site,Ozon (O₃) Ein-Stunden-Mittelwert in µg/m³\n{T7},a,40\n",
+        {"period_s": 3600},
+        {("a", "07:00", 3600, "o3 (ug/m3)"): 40},
+    ),
+    "a broken sensor in a publisher's fixed units": (
+        f"sensor_id;sensor_type;location;timestamp;temperature\n1;DHT22;a;{T7};61.5\n1;DHT22;a;{T8};63\n",
+        {},
+        {("a", "07:00", 3600, "temperature (°C)"): 61.5, ("a", "08:00", 3600, "temperature (°C)"): 63},
+    ),
     "a unit by its cells": (
         f"time,site,parameter,value,unitats\n{T7},a,pm25,0.5,mg/m3\n",
         {"period_s": 3600},

@@ -134,8 +134,12 @@ def _quantity(name: str, unit: str, chip: str) -> str | None:
         return weak
     if (sized := _PARTICLE_WORDS.sub("pm ", name)) != name:
         name = "pm " + re.sub(r"pm|[uμ]m", "", sized)
+    each = {quantity_named(word) or _QUANTITIES.get(word) for word in name.split()}  # As in `ozon o3`.
     return (
-        quantity_named(name) or _QUANTITIES.get(squashed) or (_AFTER_A_CHIP.get(squashed) if chip else None)
+        quantity_named(name)
+        or _QUANTITIES.get(squashed)
+        or (_AFTER_A_CHIP.get(squashed) if chip else None)
+        or (each.pop() if len(each) == 1 else None)
     )
 
 

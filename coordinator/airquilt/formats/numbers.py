@@ -17,6 +17,8 @@ _MISSING = re.compile(
     r"(?i)-*|[–—.?]|n[./]?[ad]\.?|<na>|nan|null|none|nil|\\n|missing|no ?data|unavailable|unknown|-?inf|k\.a\.|"
     r"#[¡¿]?[^\W\d][\w/. ]{0,10}[!?]?"
 )
+# What loggers write in the place of a value.
+_NO_VALUE = re.compile(r"(?i)inv(?:ld|alid)|err(?:or)?|fail(?:ed)?|calib|zero|span|audit|purge|down|<samp")
 _AS_ASCII = {ord("−"): "-"} | {code + 0xFEE0: chr(code) for code in range(0x2B, 0x3A)}  # Full-width digits.
 _WHOLE = re.compile(r"^(-?\d+)[.,]0+$")
 _UNIT_AFTER = re.compile(r"(.*?\d)\s*([^\d\s.,].*)")
@@ -113,7 +115,7 @@ def _value(cell: str, mark: str | None, unit: str, words: set[str] | None) -> fl
     if mark and _PLAIN[mark].fullmatch(cell):
         with suppress(ValueError):
             return float(cell.replace(",", "."))
-    if is_missing(cell):
+    if is_missing(cell) or _NO_VALUE.fullmatch(cell.strip()):
         return np.nan
     readings, after = _readings_of(cell), unit_after(cell)
     if not readings and unit and unit in (after, unit_for(after)):

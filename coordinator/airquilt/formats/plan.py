@@ -95,8 +95,11 @@ class _Planner:
                 for role in ("time", "end"):
                     if role != side or at not in named[role]:
                         named[role] = [other for other in named[role] if other != at] + [at] * (role == side)
-        if any(role in TIME_ROLES and role != "end" for role in self._said.values()):
-            named |= {role: self._given(role) for role in TIME_ROLES if role != "end"}
+        if said := {*self._said.values()} & {*TIME_ROLES} - {
+            "end"
+        }:  # One part of a date still needs the others.
+            overruled = [role for role in TIME_ROLES if role != "end"] if "time" in said else ["time"]
+            named |= {role: self._given(role) for role in overruled}
         times = find_times(head, named, [at for at in self._free if not self._has_a_name(at)])
         self.plan = Plan(
             times or Times(Stamp(), None, False, False, set()),

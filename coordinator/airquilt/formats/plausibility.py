@@ -68,7 +68,7 @@ def likelier_unit(label: Label, values: Floats) -> str | None:
         return None
     if values.min() == values.max() and label.quantity != "pressure":
         return None  # One number throughout is an error code or a stuck sensor.
-    if label == ("humidity", "%") and values.max() <= 1:
+    if label == ("humidity", "%") and values.max() <= 1 and np.median(values) < 1:  # A spent DHT22 gives 1.
         return "fraction"
     least, larger = CLEANEST.get(label, (0, None))
     if np.quantile(values, NEARLY_ALL) < least and (values % 1).any():

@@ -239,7 +239,7 @@ class Describer:
                 f"{written!r} has no unit", "units", hint, (quantity, first)
             )
         label = make_label(quantity, unit)
-        answered = quantity in self._given_units and not stated
+        answered = (quantity in self._given_units and not stated) or "fixed_units" in facts
         if not (answered or self._layout.exported or (alias.unit and words(written or "") in self._vouched)):
             self.doubted.setdefault(label, (written or quantity, bool(stated)))
         return label, None

@@ -161,8 +161,9 @@ class _Import:
         )
         if self._revision:
             return Refusal(Question(f"{problem}. Only what an earlier file brought can be revised"))
+        problem += ". An earlier import in the wrong time zone must be undone, as revising would leave its end behind"
         return Refusal(
-            Question(f"{problem}. If this file is the better one", "revise", "to replace such values")
+            Question(f"{problem}. If this file has better values", "revise", "to replace the stored ones")
         )
 
     def _stored(
