@@ -120,13 +120,12 @@ def test_a_plume_that_misses_the_references_is_not_corrected_away(references, se
         assert town.error(values, hours, slice(plume.stop, None)) < 0.25
 
 
-def test_despiking_cuts_only_a_lone_reading_and_error_codes_stay():
+def test_no_fire_is_cut_and_error_codes_stay():
     town = mixed_town()
     town.readings[100, 5] = town.readings[200, 5:7] = 1800
     town.readings[300, 5:7] = -999, 65535
     values = corrected(town)
-    assert 400 < values[100, 5] < 700
-    assert correct(town.cube, despike=False).values[100, 0, 5] > 1750
+    assert values[100, 5] > 1750
     assert (values[200, 5:7] > 1750).all()
     assert values[300, 5:7].tolist() == [-999, 65535]
 

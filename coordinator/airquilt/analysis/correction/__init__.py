@@ -12,32 +12,26 @@ import numpy as np
 
 from airquilt.analysis.correction.fitting import NetworkFit
 from airquilt.analysis.correction.network import CARRY_DAYS, Outcome, attempt, groups, is_possible, weather_of
-from airquilt.analysis.model import Cube, Floats
+from airquilt.analysis.model import Cube
 from airquilt_agent.protocol.quantities import POLLUTANTS
 
 STRETCH_HOURS, CONTEXT_HOURS = 30 * 24, 10 * 24  # Sensors age and seasons turn, so a fit serves for a month.
-# An insect in an optical sensor reads as thousands of µg/m³. `despike` believes one sensor alone up to this excess,
-# or this many times the knot.
-MAX_LONE_EXCESS, MAX_LONE_RATIO = {"pm1": 400.0, "pm25": 400.0}, 10.0
 
 
-def correct(cube: Cube, *, despike: bool = True) -> Cube:
+def correct(cube: Cube) -> Cube:
     """Return a copy in which the outdoor sites that are not `reference` are corrected as one sensor model.
 
     Each pollutant is corrected where references overlap with the sensors, and where that beats the raw values on
     references that are left out. Everything else is returned as it is.
-
-    With `despike`, one sensor's PM1 or PM2.5 counts as at most 400 µg/m³ above the next highest. That lowers the
-    error where sensors spike, but lowers a real fire too. Turn it off for an index or a limit, as the coordinator does.
     """
     corrected = Cube(cube.times, cube.quantities, cube.sites, cube.values.copy())
     if cube.sites.reference.any():
         for quantity in set(POLLUTANTS).intersection(cube.quantities):
-            _correct_quantity(cube, quantity, corrected, despike=despike)
+            _correct_quantity(cube, quantity, corrected)
     return corrected
 
 
-def _correct_quantity(cube: Cube, quantity: str, corrected: Cube, *, despike: bool) -> None:
+def _correct_quantity(cube: Cube, quantity: str, corrected: Cube) -> None:
     last: dict[
         int, tuple[int, NetworkFit | None]
     ] = {}  # By sensor, the start and the result of its last fit.
@@ -55,14 +49,7 @@ def _correct_quantity(cube: Cube, quantity: str, corrected: Cube, *, despike: bo
                 last |= dict.fromkeys(columns, (start, done.fit))
             if done.transfer:
                 raw = cube.series(quantity)[start:stop, columns]
-                hours = slice(start - first, stop - first)
-                transfer, second = done.transfer.select(hours), group.compared.second[hours]
-                values = transfer(_despiked(raw, quantity, transfer.knot, second) if despike else raw)
+                values = done.transfer.select(slice(start - first, stop - first))(raw)
                 corrected.series(quantity)[start:stop, columns] = np.where(
                     is_possible(raw, quantity), values, raw
                 )
-
-
-def _despiked(raw: Floats, quantity: str, knot: Floats, second: Floats) -> Floats:
-    excess = np.maximum(MAX_LONE_EXCESS.get(quantity, np.inf), MAX_LONE_RATIO * knot)
-    return np.asarray(np.minimum(raw, (np.maximum(knot, second) + excess)[:, None]))

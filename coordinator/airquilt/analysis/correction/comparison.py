@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
     """`reference` and `seen` are (hour, reference), and both are NaN unless both are known.
 
     `cleanest` is like `seen`, but the lower quartile of those sensors.
-    `knot` is the upper quartile of all the model's sensors in each hour, and `second` the second highest reading.
+    `knot` is the upper quartile of all the model's sensors in each hour.
     `columns` says which of the given references these are, and `spot` numbers the places that they stand at.
     """
 
@@ -40,7 +40,6 @@ class Comparison(NamedTuple):
     seen: Floats
     cleanest: Floats
     knot: Floats
-    second: Floats
     columns: Ints
     spot: Ints
     nearest_km: Floats
@@ -92,9 +91,7 @@ def compare(
     spot = np.where(distances_km(kept, kept) <= BESIDE_KM, columns, len(references)).min(
         axis=1, initial=len(references)
     )
-    found = Comparison(
-        reference + gaps, seen + gaps, cleanest, knot, second, columns, spot, nearest_km[columns]
-    )
+    found = Comparison(reference + gaps, seen + gaps, cleanest, knot, columns, spot, nearest_km[columns])
     return found.of(np.isfinite(gaps).sum(axis=0) >= MIN_HOURS)
 
 
