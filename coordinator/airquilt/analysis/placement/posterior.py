@@ -78,7 +78,7 @@ class TilePosterior:
         self._places = self._points_of(joined([targets, locations.select(own)]))
         self._points = self._points_of(present)
         self._cross = self._prior(self._points)
-        self._precision = self._invert()
+        self._precision = np.linalg.inv(fit.kernel.among(self._points) + PARAMETERS.mean_variance)
         self._between = self._prior(self._places.select(slice(self._split)), self._split)
         prior = kernel.variance(self._parts, self._places) + PARAMETERS.mean_variance
         self._variance = prior - np.vecdot((self._precision @ self._cross).T, self._cross.T)
@@ -107,11 +107,6 @@ class TilePosterior:
         blocks = [kernel.covariance(self._parts, points, block) for block in places]
         return np.asarray(np.hstack(blocks) + PARAMETERS.mean_variance)
 
-    def _invert(self) -> Floats:
-        nugget = np.array([self._nuggets.get(sensor, self._new_nugget) for sensor in self.sensors])
-        covariance = Kernel(self._parts, nugget).among(self._points)
-        return np.asarray(np.linalg.inv(covariance + PARAMETERS.mean_variance))
-
     def weigh(self, weights: Floats) -> None:
         """Give the targets these weights. This costs O(targets·sensors·own)."""
         at_targets, at_own = np.hsplit(self._cross, [self._split])
@@ -137,7 +132,11 @@ class TilePosterior:
         self.sensors.append(index)
         self._points = Points(*(np.vstack(pair) for pair in zip(self._points, point, strict=True)))
         self._cross = np.vstack([self._cross, self._prior(point)])
-        self._precision = self._invert()
+        # The inverse grows by a row and a column, through the Schur complement.
+        column = kernel.covariance(self._parts, self._points, point)[:, 0] + PARAMETERS.mean_variance
+        border = np.append(-self._precision @ column[:-1], 1)
+        complement = border @ column + self._nuggets.get(index, self._new_nugget)
+        self._precision = np.pad(self._precision, (0, 1)) + np.outer(border, border / complement)
         self._update(self._influence(-1), -1)
 
     def remove(self, index: int) -> None:
