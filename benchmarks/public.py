@@ -29,6 +29,7 @@ import psutil
 import waitress
 from measuring import city_store, cpu_s, free_port, listens, wait_for
 
+from airquilt.analysis.learned import Learned
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.services.analysis_input import load_analysis_input
 from airquilt.services.cycle import cycle_if_due
@@ -118,13 +119,13 @@ def time_the_cycle(store: Store) -> None:
     began_s = time.process_time()
     change_settings(store, {"public_view": False})
     cycle_if_due(store)
-    print(f"a cycle without the site: {time.process_time() - began_s:.1f} CPU s")
+    print(f"a first cycle without the site: {time.process_time() - began_s:.1f} CPU s")
     change_settings(store, {"public_view": True})
-    newest = load_analysis_input(store)
+    newest, learned = load_analysis_input(store), Learned()
     earlier = load_analysis_input(store, until_ms=newest.last * HOUR_MS)
     for what, inputs in ("the whole week", earlier), ("the next hour", newest), ("that hour again", newest):
         began_s = time.process_time()
-        publish(store, inputs, store.revision)
+        publish(store, inputs, store.revision, learned=learned)
         print(f"the site's part, {what}: {time.process_time() - began_s:.1f} CPU s")
 
 
