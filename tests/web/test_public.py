@@ -14,10 +14,12 @@ from click.testing import CliRunner
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
 from airquilt.analysis.grid import snapped
+from airquilt.analysis.learned import Learned
 from airquilt.cli.main import airquilt
 from airquilt.core.areas import Area
 from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.services.analysis_input import load_analysis_input
+from airquilt.services.maps import estimation
 from airquilt.services.public import places
 from airquilt.services.public.air import NOW, load_air
 from airquilt.services.public.choices import PNG_SIGNATURE, Showing, show_sensor
@@ -115,14 +117,20 @@ def test_a_sensor_is_public_only_where_it_was_marked_and_since_it_came(store, ap
 
 def test_the_next_hour_keeps_the_week_and_an_hour_is_worked_out_once(store, monkeypatch):
     change_settings(store, {"public_view": True})
-    inputs = load_analysis_input(store)
-    publish(store, load_analysis_input(store, until_ms=(inputs.last - 1) * HOUR_MS), store.revision)
+    monkeypatch.setattr(estimation, "LARGE_NETWORK", 3)  # Whose maps are fitted to less than the site's week.
+    inputs, learned = load_analysis_input(store), Learned()
+    publish(
+        store,
+        load_analysis_input(store, until_ms=(inputs.last - 1) * HOUR_MS),
+        store.revision,
+        learned=learned,
+    )
     before, asked, make_maps = load_air(store), [], places.make_maps
     monkeypatch.setattr(
         places, "make_maps", lambda *given, **how: asked.append(how["hours"]) or make_maps(*given, **how)
     )
     for _ in range(2):
-        publish(store, inputs, store.revision)
+        publish(store, inputs, store.revision, learned=learned)
     after = load_air(store)
     assert (after.last - before.last, asked) == (2, [24, 1])
     assert np.isfinite(after.places.index[: NOW + 24]).any(axis=1).all()

@@ -49,11 +49,11 @@ def _made(
     learned: Learned | None,
 ) -> PublicAir:
     snapped, column_of = snapped_input(store, inputs, map_tasks, learned)
-    standard = inputs.settings.aqi
+    standard, kept = inputs.settings.aqi, Learned() if learned is None else learned
     grid = places.public_grid(snapped.cube)
-    ahead = forecast_sites(places.only(snapped, standard.pollutants), weather)
+    ahead = forecast_sites(places.only(snapped, standard.pollutants), weather, kept.part("outlook"))
     earlier = (before.last, before.places) if before and before.grid == grid else None
-    cells = places.of_cells(snapped, grid, ahead, earlier, map_tasks)
+    cells = places.of_cells(snapped, grid, ahead, earlier, kept.part("cells"), map_tasks)
     if not cells.values:
         raise NotEnoughData(
             "waiting for readings of air, heat or noise from two outdoor sites with a position"

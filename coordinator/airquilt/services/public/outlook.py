@@ -7,12 +7,13 @@ import numpy as np
 import scipy
 
 from airquilt.analysis.forecasting import Forecaster
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Estimate, NotEnoughData
 from airquilt.core.times import HOUR_MS, local_date, parse_time
 from airquilt.services.analysis_input import AnalysisInput
-from airquilt.services.forecast_weather import ForecastWeather
+from airquilt.services.forecast_weather import LEADS, ForecastWeather
 
-STEP_HOURS = 3  # The site shows no finer steps.
+HORIZONS = range(1, LEADS + 1, 3)  # The site shows no finer steps.
 MOST_SITES = 100  # Enough for a smooth map of hours to come.
 
 
@@ -22,10 +23,9 @@ def hours_ahead(inputs: AnalysisInput) -> int:
     return parse_time((today + timedelta(2)).isoformat(), zone) // HOUR_MS - inputs.last - 1
 
 
-def forecast_sites(inputs: AnalysisInput, weather: ForecastWeather) -> dict[str, Estimate]:
+def forecast_sites(inputs: AnalysisInput, weather: ForecastWeather, learned: Learned) -> dict[str, Estimate]:
     """Each pollutant that has enough history, as (hour ahead, site)."""
     cube, hours, found = inputs.cube, np.arange(1, hours_ahead(inputs) + 1), {}
-    horizons = sorted({*hours[::STEP_HOURS].tolist(), len(hours)})
     # The weather's rows are those of the operator's cube, which ends with the same hour but may start with another.
     issued = {
         name: np.pad(table, ((len(cube.times), 0), (0, 0)), constant_values=np.nan)[-len(cube.times) :]
@@ -37,13 +37,18 @@ def forecast_sites(inputs: AnalysisInput, weather: ForecastWeather) -> dict[str,
             continue
         chosen = np.isin(np.arange(len(cube.sites)), reporting[:: -(-len(reporting) // MOST_SITES)])
         with suppress(NotEnoughData):
-            model = weather.models.get(quantity)
+            model, fits = weather.models.get(quantity), learned.part((quantity, chosen.tobytes()))
             made = Forecaster(
-                cube.select(sites=chosen), quantity, horizons, weather=issued, weather_model=model
+                cube.select(sites=chosen),
+                quantity,
+                HORIZONS,
+                weather=issued,
+                weather_model=model,
+                learned=fits,
             ).forecast()
             bands = np.full((3, len(hours), len(cube.sites)), np.nan)
             steps = np.array([made.mean, made.low, made.high])[:, 0]
-            line = scipy.interpolate.make_interp_spline(horizons, steps, k=1, axis=1, check_finite=False)
+            line = scipy.interpolate.make_interp_spline(HORIZONS, steps, k=1, axis=1, check_finite=False)
             bands[..., chosen] = line(hours)
             found[quantity] = Estimate(*bands)
     return found

@@ -15,6 +15,7 @@ from airquilt.analysis.exposure import cell_shares
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.heat import heat_index
 from airquilt.analysis.inference import within_reach
+from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Estimate, Floats, NotEnoughData
 from airquilt.core.areas import Area
 from airquilt.core.executors import Mapper
@@ -84,6 +85,7 @@ def of_cells(
     grid: Grid,
     ahead: dict[str, Estimate],
     earlier: tuple[int, Places] | None,
+    learned: Learned,
     map_tasks: Mapper = map,
 ) -> Places:
     """`earlier` are an earlier cycle's last hour and places. Hours that it has settled are not mapped again."""
@@ -99,6 +101,7 @@ def of_cells(
                 ahead=ahead,
                 snapped_m=PUBLIC_CELL_M,
                 map_tasks=map_tasks,
+                learned=None if hours == PAST_HOURS else learned.part(hours),
             )
         return []
 
