@@ -64,7 +64,7 @@ def test_each_change_and_each_undoing_is_listed_and_a_refusal_is_not(api, names)
     assert api.get("activity") == []
     for method, path, body, _ in steps:
         api(method, path, body)
-    api.post("nodes", {"name": "far", "lat": -60, "lon": 100}, status=409)
+    api("PATCH", "node", node | {"note": "Never stored", "name": "twin"}, status=400)
     rows = api.get("activity")
     for row, (*_, expected) in zip(reversed(rows), steps, strict=True):
         assert re.match(expected, row["summary"])

@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 
 from airquilt.core.times import now_ms
+from airquilt.services.analysis_input import load_analysis_input
+from airquilt.services.maps.recent import site_indices
 from airquilt.services.settings import change_settings
-from airquilt.store import alerts, network, tokens
+from airquilt.store import alerts, network, results, tokens
 from browsing import press, show
+from records import deliver, enrol
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -161,3 +164,47 @@ def test_a_place_just_off_the_map_has_an_estimate_and_a_distant_one_has_none(api
     assert outside["times"] == inside["times"]
     assert all(math.isclose(*pair, rel_tol=0.1) for pair in zip(inside["mean"], outside["mean"], strict=True))
     assert {*distant["mean"]} == {None}
+
+
+def test_a_new_nodes_aqi_says_that_particles_do_not_count_yet(store, page):
+    enrol(store, "new")
+    deliver(store, "new", {"pm25": [19], "no2 (ppb)": [28]}, start=load_analysis_input(store).last)
+    results.save(store, site_indices(load_analysis_input(store)))
+    show(page, "node?node=new")
+    expect(page.locator(".tiles button").first).to_contain_text("AQI26")
+    expect(page.get_by_text("The AQI does not count PM2.5 yet")).to_be_visible()
+    show(page, "nodes")
+    expect(page.get_by_text("Without PM2.5")).to_have_count(1)
+
+
+def test_charts_label_their_axes_and_close_nodes_keep_one_number(page):
+    found = page.evaluate("""async () => {
+        const {plot} = await import("./static/js/charts/plot.js");
+        const {nodeLayer} = await import("./static/js/map/nodes.js");
+        const drawn = async (draw) => {
+            const [texts, pen] = [[], CanvasRenderingContext2D.prototype], {fillText} = pen;
+            const place = document.body.appendChild(document.createElement("div"));
+            Object.assign(place.style, {width: "340px", height: "300px"});
+            pen.fillText = function (text) { if (place.contains(this.canvas)) texts.push(text); };
+            draw(place);
+            while (!texts.length) await new Promise(requestAnimationFrame);
+            pen.fillText = fillText;
+            return texts;
+        };
+        const lines = x => [{values: x.map(() => 1), colour: "red"}];
+        const chart = (x, more) => drawn(place => place.append(plot({x, lines: lines(x), ...more})));
+        const nodes = [[0, 41], [1e-4, 42], [5e-3, 43]].map(([lat, value]) => ({name: `${value}`, lat, lon: 0, value}));
+        return [
+            await chart([200, 20000], {xLabel: "CO"}),
+            await chart([1772323200000]),
+            await drawn(place => {
+                const map = L.map(place).setView([0, 0], 14);
+                map.createPane("nodes");
+                nodeLayer(map)(nodes, ({value}) => ({value, colour: "#ffffff"}));
+            }),
+        ];
+    }""")
+    scatter, hour, numbers = found
+    assert "10,000" in scatter
+    assert len({text for text in hour if ":" in text}) > 1
+    assert {*numbers} == {"42", "43"}

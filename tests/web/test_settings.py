@@ -42,11 +42,11 @@ def test_enter_in_the_retention_field_asks_first(store, api, settings, names):
 
 def test_whatever_is_saved_keeps_what_is_typed_in_the_other_cards(store, api, settings):
     settings.get_by_label("When a node is silent").fill("42")
-    settings.get_by_label("Map tiles").fill("https://127.0.0.1:9/{z}/{x}/{y}.png")
+    settings.locator("[name=tile_url]").fill("https://127.0.0.1:9/{z}/{x}/{y}.png")
     settings.get_by_label("AQI standard").select_option("uk-daqi")
     press(card(settings, "The network"), "Save")
     expect(settings.get_by_label("When the AQI is worse")).to_contain_text("Low (3) (default)")
-    press(card(settings, "Map and sharing"), "Save")
+    press(card(settings, "Map tiles"), "Save")
     settings.get_by_role("row", name="API token").get_by_role("button").click()
     expect(settings.get_by_role("row", name="API token")).to_have_count(0)
     press(settings, "Change")
