@@ -99,6 +99,8 @@ def test_no_answer_to_a_viewer_holds_a_secret(app, api, store, monkeypatch):
     hidden = "hunter2"
     broker = f"mqtt://user:{hidden}@127.0.0.1:9"
     api("PATCH", "settings", {"notify": [f"json://127.0.0.1:9/{hidden}"], "home_assistant_broker": broker})
+    for tiles in (f"https://tiles.example.org/{{z}}/{{x}}/{{y}}.png?key={hidden}", ""):
+        api("PATCH", "settings", {"tile_url": tiles})
     api.post("devices/brokers", {"broker": broker})
     invitation = api.post("users", {"name": "Ada", "role": "viewer"})["link"].partition("=")[2]
     api.post("user/alerts", {"name": "Ada", "destination": f"json://127.0.0.1:9/{hidden}"})

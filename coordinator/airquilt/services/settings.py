@@ -1,5 +1,6 @@
 """Changing the settings, with a question first where that would delete readings."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from airquilt.core.confirmation import NeedsConfirmation
@@ -51,7 +52,8 @@ def _save(store: Store, changes: Values) -> Settings:
 def _words(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
-    return (", ".join(value) if isinstance(value, list) else str(value)) or "nothing"
+    text = ", ".join(value) if isinstance(value, list) else str(value)
+    return re.sub(r"(://\S*\?)\S+", rf"\1{HIDDEN}", text) or "nothing"  # A tile URL's query may hold a key.
 
 
 def change_destinations(store: Store, *, add: Sequence[str], remove: Collection[int]) -> Settings:

@@ -62,14 +62,16 @@ export async function accessCards() {
 function userItem(user, onchange, oninvite) {
   const { name } = user;
   const action = (label, work) => Object.assign(button(label, work, "link"), { ariaLabel: `${label}: ${name}` });
+  // The dialog first gives the focus back to its button, so that the new list can keep it.
+  const redrawOnceClosed = () => setTimeout(name === status.user ? redraw : onchange);
   const changeRole = () => dialog(`The role of ${name}`, field("Role", roleSelect(user.role)), "Save", async ({ role }) => {
     if (name === status.user && role !== "admin") await confirm("Give up being an admin?", "Only another admin, or the coordinator's own link, can undo that.", "Give it up");
     await post("user/role", { name, role });
-    await (name === status.user ? redraw() : onchange());
+    redrawOnceClosed();
   });
   const changeAlerts = () => dialog(`Alerts for ${name}`, alertFields(user), "Save", async (values) => {
     await post("user/alerts", { name, ...alertChoice(values) });
-    await (name === status.user ? redraw() : onchange());
+    redrawOnceClosed();
   });
   const gets = [...user.topics.map((topic) => `${topic} alerts`), user.digest_hour != null && "the digest"].filter(Boolean);
   return h(

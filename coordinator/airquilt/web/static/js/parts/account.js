@@ -67,7 +67,8 @@ const changePassword = () => dialog("Change your password", [
 ], "Change it", async ({ again, ...values }) => {
   if (again !== values.new) throw new Error("the two new passwords differ; type them again");
   await call("POST", url("me/password"), values);
-  location.reload(); // The new session has another CSRF token.
+  toast("Your password is changed.");
+  setTimeout(() => location.reload(), 1500); // The new session has another CSRF token.
 });
 
 export const youCard = () => card(

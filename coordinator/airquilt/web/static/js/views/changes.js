@@ -26,7 +26,7 @@ export default async function changes(root, asked) {
     },
   );
   const search = text("search", {
-    type: "search", value: asked.search ?? "", placeholder: "A person, a node or a word", ariaLabel: "Search", maxLength: 200,
+    type: "search", value: asked.search ?? "", placeholder: "A person or a node", ariaLabel: "Search", maxLength: 200,
     oninput: () => {
       remember("changes", { search: search.value });
       return load();
