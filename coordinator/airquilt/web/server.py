@@ -125,7 +125,7 @@ def _server(
 def _refusal(app: Flask, head: HTTPRequestParser, port: int) -> Response | None:
     environ = {f"HTTP_{name}": value for name, value in head.headers.items()}
     environ |= {"REQUEST_METHOD": "POST", "SERVER_NAME": "localhost", "SERVER_PORT": str(port)}
-    with app.request_context(environ | {"wsgi.url_scheme": "http", "PATH_INFO": head.path}):
+    with app.request_context(environ | {"wsgi.url_scheme": "http", "PATH_INFO": getattr(head, "path", "")}):
         try:
             access.identify()
             if head.content_length > MAX_UPLOAD_BYTES:
