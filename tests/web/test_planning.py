@@ -37,6 +37,10 @@ def test_an_outline_survives_pins_and_back_and_its_advice_is_followed_through(pa
     expect(found).to_contain_text("2 sensors would cut the map's error")
     first = found.get_by_role("heading", level=3).first.inner_text()
 
+    press(found, "On the map")
+    frame, pin = (page.locator(each).first.bounding_box() for each in (".map", ".map .pin"))
+    assert abs(pin["x"] + pin["width"] / 2 - frame["x"] - frame["width"] / 2) < 3
+
     found.get_by_role("link", name="Enrol").first.click()
     expect(page.get_by_label("Latitude")).not_to_be_empty()
     page.go_back()

@@ -26,7 +26,7 @@ const money = (cost) => cost.toLocaleString("en");
 const enrolLink = ({ lat, lon }) => may("admin") && h("a", { href: link("enrol", { lat, lon }), title: "Enrol a node here" }, "Enrol");
 
 /** `actions(site)` gives the buttons of an advised site, of a move, or of one that would do as well. */
-function siteList({ sites, moves, details = {} }, look = "", actions = () => []) {
+function siteList({ sites, moves, details = {} }, look, actions) {
   const item = (site, { confidence, chance, cost, alternatives = [] } = details[site.site] ?? {}) => h(
     "li.ranked", h(`.pin.${look}`, site.rank),
     h(
@@ -68,7 +68,7 @@ function downloads(path, values) {
 }
 
 /** `look` is that of its pins. */
-export function outcomeCard({ id, method, advice, error }, look, onadopt) {
+export function outcomeCard({ id, method, advice, error }, look, onadopt, actions) {
   if (error) return card(METHODS[method], notice(sentence(error), "warn"));
   const adopt = async () => {
     await post(`plan/trials/${id}/adopt`);
@@ -79,7 +79,7 @@ export function outcomeCard({ id, method, advice, error }, look, onadopt) {
     "section.card",
     { ariaLabel: METHODS[method] },
     h("div", h("h2", METHODS[method]), quiet(headline(advice))),
-    siteList(advice, look),
+    siteList(advice, look, actions),
     remarks(advice),
     h(".row", button("Save and push", adopt, look ? "" : "primary"), downloads(`plan/trials/${id}/advice`)),
   );

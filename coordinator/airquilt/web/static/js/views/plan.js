@@ -6,14 +6,14 @@ import { inOrder, quantityName } from "../format.js";
 import { check, field, form, numeric, select, text, valuesOf } from "../forms.js";
 import { follow, resume } from "../jobs.js";
 import { cellLayer } from "../map/cells.js";
-import { located, networkMap, pin, showAll } from "../map/network.js";
+import { located, networkMap, onMap, pin, showAll } from "../map/network.js";
 import { nodeLayer } from "../map/nodes.js";
 import { decisionButtons, decisionsCard } from "../parts/plan_decisions.js";
 import { groundFields } from "../parts/plan_ground.js";
 import { GOALS, METHODS, gainCard, inForceCard, outcomeCard } from "../parts/plan_results.js";
 import { showUncertainty } from "../parts/plan_uncertainty.js";
 import { may, status, waitingFor } from "../status.js";
-import { card, heading, more, quiet, refill } from "../ui.js";
+import { button, card, heading, more, quiet, refill } from "../ui.js";
 import { every, onLeave, redraw } from "../visit.js";
 
 const REFRESH_S = 5;
@@ -53,6 +53,14 @@ export default async function planPage(root) {
     }));
   }
 
+  // The map opens on one town, and the advice may be for another.
+  const goTo = (site) => map.panTo(onMap(map, site), { animate: false });
+  const keepInView = (sites) => sites.length && !sites.some((site) => map.getBounds().contains(onMap(map, site))) && goTo(sites[0]);
+  const showButton = (site) => button("On the map", () => {
+    goTo(site);
+    mapElement.scrollIntoView({ block: "nearest" });
+  }, "link");
+
   async function refresh() {
     const [{ advice, decisions }, nodes] = await Promise.all([get("advice/report"), get("nodes", { latest: false })]);
     advised = advice ? [...advice.sites, ...advice.moves] : [];
@@ -61,7 +69,7 @@ export default async function planPage(root) {
     drawn = state;
     refill(
       inForce,
-      advised.length ? inForceCard(advice, nodes, decisionButtons(decided)) : card("No advice is in force", quiet(waitingFor("advice"))),
+      advised.length ? inForceCard(advice, nodes, (site) => [showButton(site), decisionButtons(decided)(site)]) : card("No advice is in force", quiet(waitingFor("advice"))),
       decisionsCard(decisions, decided),
     );
     drawNodes(nodes);
@@ -114,11 +122,13 @@ export default async function planPage(root) {
     tried = true;
     draft.outcomes = outcomes;
     drawPins(...good.map(({ advice }) => [...advice.sites, ...advice.moves]));
+    keepInView(good[0].advice.sites);
     showUncertainty(good, paintCells, choices, legendPlace);
-    fill(results, h(".columns", outcomes.map((outcome, at) => outcomeCard(outcome, at ? "other" : "", adopted))), gainCard(good));
+    fill(results, h(".columns", outcomes.map((outcome, at) => outcomeCard(outcome, at ? "other" : "", adopted, showButton))), gainCard(good));
   }
 
   showAll(map, [...await refresh(), ...plan.candidates]);
+  keepInView(advised);
   fill(choices, quiet("Circles are nodes, and numbers are advised sites."));
   every(status.nodes > 1000 ? 6 * REFRESH_S : REFRESH_S, refresh);
   if (!may("editor")) return;
