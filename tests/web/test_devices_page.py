@@ -34,7 +34,10 @@ def test_a_device_is_enrolled_heard_and_mapped(page, api, store, served):
     expect(page.get_by_text("wrong password")).to_be_visible()
     assert uplink({}).startswith("202")
     expect(page.get_by_text("give the device an uplink payload formatter")).to_be_visible()
+    for _ in range(3):  # The page may be drawing itself anew, and would then miss the moment.
+        page.wait_for_event("requestfinished", lambda request: "/node?" in request.url)
     assert uplink({"<i>gas</i>": 17, "battery": 3.6}) == ""
+    expect(page.get_by_text("Its first reading has arrived.")).to_be_visible()
     press(page, "Say what its fields are")
     page.get_by_label("<i>gas</i>: 17").select_option("no2 (ug/m3)")
     press(page, "Save")
