@@ -6,9 +6,10 @@ from flask import abort, g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from airquilt.core.times import now_ms
+from airquilt.services.maps.layers import STREETS
 from airquilt.services.people import passwords
 from airquilt.services.tiles import offered_url
-from airquilt.store import tokens, users
+from airquilt.store import glance, tokens, users
 from airquilt.store.jobs import Busy
 from airquilt.store.settings import load_settings
 from airquilt.web import access
@@ -21,7 +22,9 @@ blueprint = Routes("pages", __name__, enable_openapi=False)
 
 @blueprint.get("/", role="viewer")
 def index() -> ResponseReturnValue:
-    g.tile_url = load_settings(store()).tile_url or offered_url()  # So that taking the offer needs no reload.
+    g.tile_url = load_settings(store()).tile_url
+    if not g.tile_url and access.may("admin") and not glance.has_asset(store(), STREETS):
+        g.tile_url = offered_url()  # The maps offer these tiles, and taking them must need no reload.
     return render_template("index.html", csrf=access.csrf_token())
 
 
