@@ -1,10 +1,11 @@
 """A whole coordinator under 10,000 nodes, each on its own TLS connection to the managed Mosquitto on loopback.
 
-Usage: uv run python benchmarks/load.py [NODES] [SOAK_MINUTES]
+Usage: uv run python benchmarks/load.py [NODES] [SOAK_MINUTES] [mixed]
 
-First a reading and a heartbeat a minute while a cycle runs, then the backlog of an hour's outage, then a soak
-at five times the rate, all with the overview page open. The nodes here speak the real protocol, but are much
-lighter than agents.
+First a reading and a heartbeat a minute while a cycle runs and a fire breaks out, then the backlog of an hour's
+outage, then a soak at five times the rate, all with the overview page open. The nodes here speak the real protocol,
+but are much lighter than agents. With `mixed`, a fifth of them are devices that post, and three feeds are polled
+from stand-ins on loopback.
 """
 
 import os
@@ -16,8 +17,10 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import asyncio
 import gc
+import gzip
 import json
 import random
+import re
 import resource
 import socket
 import ssl
@@ -26,12 +29,14 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
+from devices import ask, posts
 from measuring import (
     city_store,
     free_port,
@@ -48,14 +53,20 @@ from airquilt.intake.broker.mosquitto import node_password
 from airquilt.runtime.bulk_client import PLAIN_PUBLISH, Splitter, publish_packet
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.nodes.enrolment import broker_for_nodes
-from airquilt.store import Store, health, network, results, tokens
+from airquilt.store import Store, devices, health, network, results, tokens
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.messages import BoardHealth, Health, Heartbeat, encode
 from airquilt_agent.protocol.signing import seal, unseal
+from airquilt_sim.feeds.faults import KEY
+from airquilt_sim.feeds.replies import TOWN
+from airquilt_sim.feeds.server import StandIn
+from airquilt_sim.feeds.world import World
 
 OVERVIEW = ("status", "nodes?latest=false", "alerts?state=open", "advice", "map", "streets.geojson")
 PAGE_EVERY_S = 20  # As the page refreshes itself.
 PATIENCE_S = 60
+DEVICE_EVERY, DEVICE_PACE_S = 5, 145
+SMOKE_NO2_PPB = 600
 RECONNECT_SPREAD_S = 16  # As the agents' own jitter.
 
 
@@ -159,6 +170,13 @@ class Observer:
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self.opener.addheaders = [("Authorization", f"Bearer {token}"), ("Accept-Encoding", "gzip")]
 
+    def api(self, path: str, body: object = None) -> Any:
+        content = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(self.url + path, content, {"Content-Type": "application/json"})
+        with self.opener.open(request) as answer:
+            zipped = answer.headers["Content-Encoding"] == "gzip"
+            return json.load(gzip.open(answer) if zipped else answer)
+
     def page_s(self) -> tuple[float]:
         began_s = time.monotonic()
         for path in OVERVIEW:
@@ -196,6 +214,42 @@ class Observer:
             f"{memory.max():.0f}, and Mosquitto {broker.max():.0f}; WAL at most {wal.max():.0f} MiB",
             flush=True,
         )
+        sizes = {role_of(each): each.memory_info().rss >> 20 for each in self.coordinator.children()}
+        print("  MiB now, by process:", sizes, flush=True)
+
+
+def role_of(process: psutil.Process) -> str:
+    named = re.search(r"run_(\w+)", " ".join(process.cmdline()))
+    return named[1] if named else process.name()
+
+
+async def fire(node: LightNode, observer: Observer) -> None:
+    """Times are from when the node sends its first reading of the smoke."""
+    sent, name = node.sent, node.node.name
+    node.values = ((*values[:-1], SMOKE_NO2_PPB + values[-1]) for values in minute_values(0))
+    while node.sent == sent or node.nonce:
+        await asyncio.sleep(0.1)
+    began_s = node.sent_s
+    for what, path, shows in (
+        ("alert", "alerts?state=open", lambda found: any(each["cause"] == "surge" for each in found)),
+        ("map", "map", lambda found: name in found.get("surging_nodes", ())),
+    ):
+        while not shows(await asyncio.to_thread(observer.api, path)):
+            await asyncio.sleep(2)
+        print(f"From the fire's first reading to its {what}: {time.monotonic() - began_s:.0f} s", flush=True)
+    node.values = minute_values(0)
+
+
+async def keep_posting(store: Store, port: int) -> None:
+    count = len(devices.listing(store))
+    for post in posts(store) if count else ():
+        await asyncio.gather(ask(port, post), asyncio.sleep(DEVICE_PACE_S / count))
+
+
+def add_feeds(observer: Observer) -> None:
+    town = observer.api("feeds/towns", {"name": TOWN})[0]
+    for kind, key in (("sensor-community", ""), ("openaq", KEY), ("open-meteo", "")):
+        observer.api("feeds", {"kind": kind, "key": key, "lat": town["lat"], "lon": town["lon"]})
 
 
 def print_cycle(store: Store) -> None:
@@ -209,29 +263,36 @@ def print_cycle(store: Store) -> None:
         )
 
 
-async def run(store: Store, observer: Observer, mqtt_port: int, soak_s: float) -> None:
+async def run(store: Store, observer: Observer, port: int, mqtt_port: int, soak_s: float) -> None:
     tls = ssl.create_default_context(cadata=broker_for_nodes(store)["ca"])
-    nodes = [LightNode(node, mqtt_port, tls) for node in network.nodes(store)]
+    nodes = [LightNode(node, mqtt_port, tls) for node in network.nodes(store) if node.source == "agent"]
+    posting = asyncio.create_task(keep_posting(store, port))
     for node in nodes:
         node.loop.call_later(random.uniform(0, 60), node.keep_beating)
     gc.freeze()  # Or the collector's pauses in this process would count as the coordinator's.
     await asyncio.sleep(5)
     changed(store)
-    await observer.watch("Steady", bursts(nodes, 5, 60))
+    burning = asyncio.wait_for(fire(nodes[0], observer), 600)
+    await asyncio.gather(burning, observer.watch("Steady", bursts(nodes, 5, 60)))
     print_cycle(store)
     await observer.watch("Catching up", bursts(nodes, 1, 0, count=60, spread_s=RECONNECT_SPREAD_S), 2)
     await observer.watch("Soak", bursts(nodes, round(soak_s / 12), 12))
     print_cycle(store)
+    posting.cancel()
     print(
-        f"Sent {sum(node.sent for node in nodes):,} readings; stored {health.counters(store)['readings']:,.0f}"
+        f"Agents sent {sum(node.sent for node in nodes):,} readings; stored from all sources {health.counters(store)['readings']:,.0f}"
     )
 
 
-def main(count: int = 10_000, soak_minutes: int = 10) -> None:
+def main(count: int = 10_000, soak_minutes: int = 10, *, mixed: bool = False) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        os.environ["AIRQUILT_FEEDS_URL"] = stack.enter_context(StandIn(World(7, 30))).url
         city_store(data := Path(name) / "data", count)
         with Store(data) as store, task_runner(count) as map_tasks:
+            with store.writing():
+                for node in network.nodes(store)[::DEVICE_EVERY] if mixed else ():
+                    devices.add(store, node.id, "airrohr", pace_ms=1000 * DEVICE_PACE_S)
             cycle_if_due(store, map_tasks=map_tasks)
         port, mqtt_port = free_port(), free_port()
         options = "--data", data, "--port", port, "--broker", "mosquitto", "--mqtt-port", mqtt_port
@@ -243,10 +304,14 @@ def main(count: int = 10_000, soak_minutes: int = 10) -> None:
         ):
             wait_for(lambda: listens(port))
             observer = Observer(coordinator, data, port, tokens.issue(store, "api", now_ms=now_ms()))
+            if mixed:
+                add_feeds(observer)
             asyncio.run(
-                asyncio.wait_for(run(store, observer, mqtt_port, 60 * soak_minutes), 900 + 60 * soak_minutes)
+                asyncio.wait_for(
+                    run(store, observer, port, mqtt_port, 60 * soak_minutes), 900 + 60 * soak_minutes
+                )
             )
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:3]), mixed="mixed" in sys.argv[3:])

@@ -62,9 +62,7 @@ from airquilt.services.cycle import cycle_if_due
 from airquilt.core.executors import task_runner
 from airquilt.store import Store
 from airquilt.store.network import nodes
-from airquilt.store.staleness import changed
 with Store(pathlib.Path(sys.argv[1])) as store:
-    changed(store)
     with task_runner(len(nodes(store))) as map_tasks:
         cycle_if_due(store, map_tasks=map_tasks)
 """
@@ -88,7 +86,6 @@ def timed_command(*command: object, output: Path | str = os.devnull) -> tuple[fl
 
 def command_line(data: Path, site: str, broker: str) -> Iterator[Measure]:
     yield "cycle", "first, with trends and skill", *timed_command(sys.executable, "-c", CYCLE, data)
-    yield "cycle", "routine", *timed_command(sys.executable, "-c", CYCLE, data)
     yield "command", "--help", *timed_command(PROGRAMS / "airquilt", "--help")
     node_file, state = data.with_name("node.toml"), data.with_name("state")
     yesterday, day_file = f"--from {iso(now_ms() - DAY_MS)}", data.with_name("day.csv")
@@ -185,6 +182,7 @@ def served(store: Store, mqtt_port: int, site: str) -> Iterator[Measure]:
             yield "MQTT", "a reading from every node, receipted", timed(round_trip), memory("run_ingest")
         for path in (
             "nodes",
+            "nodes?limit=50&sort=state",
             f"node/series?node={site}&quantity=no2",
             "alerts",
             "advice",

@@ -24,8 +24,7 @@ from airquilt.store.compaction import compact
 from airquilt.store.settings import Settings
 
 WINDOW_DAYS = 30
-# Older days are judged a stretch at a time, with some on either side. Together they are as long as one fit may be.
-STRETCH_DAYS, CONTEXT_DAYS = 52, 5
+CONTEXT_DAYS = 5  # Older days are judged with this much on either side.
 EVERY_DAY = range(ALWAYS_MS // DAY_MS, FOREVER_MS // DAY_MS)
 
 
@@ -93,11 +92,11 @@ def examine_older(
         recent, finished = range(first_day(last), last // 24 + 1), now_ms() // HOUR_MS - 1
         if not due:
             return False
-        start = max(due) - max(due) % STRETCH_DAYS
+        start = max(due) - max(due) % WINDOW_DAYS
         if max(due) < recent.start:
-            days = range(start, min(start + STRETCH_DAYS, recent.start))
+            days = range(start, min(start + WINDOW_DAYS, recent.start))
         else:
-            days = range(max(start, recent.stop), min(start + STRETCH_DAYS, finished // 24))
+            days = range(max(start, recent.stop), min(start + WINDOW_DAYS, finished // 24))
         span = 24 * (days.start - CONTEXT_DAYS), min(24 * (days.stop + CONTEXT_DAYS) - 1, finished)
         _examine(store, days, *span, map_tasks)
         if (found := results.load(store, Faults)) and store.get("examined"):
