@@ -279,9 +279,8 @@ async def run(store: Store, observer: Observer, port: int, mqtt_port: int, soak_
     await observer.watch("Soak", bursts(nodes, round(soak_s / 12), 12))
     print_cycle(store)
     posting.cancel()
-    print(
-        f"Agents sent {sum(node.sent for node in nodes):,} readings; stored from all sources {health.counters(store)['readings']:,.0f}"
-    )
+    sent, stored = sum(node.sent for node in nodes), health.counters(store)["readings"]
+    print(f"Agents sent {sent:,} readings; {stored:,.0f} were stored from all sources")
 
 
 def main(count: int = 10_000, soak_minutes: int = 10, *, mixed: bool = False) -> None:
