@@ -22,6 +22,7 @@ ON_BOTH_DATABASES = {
     "test_delivery",
     "test_import_revisions",
     "test_import_undo",
+    "test_listing",
     "test_local_air",
     "test_publishing",
     "test_store",

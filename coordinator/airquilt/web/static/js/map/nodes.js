@@ -23,8 +23,9 @@ const plain = ({ name }) => ({ colour: "#5b6a6f", label: name });
 /** The nodes that show their number. Of two that would overlap, the higher value does. */
 function withRoom(map, nodes, look) {
   const [taken, found, side] = [new Map(), new Set(), 2 * NUMBER_RADIUS + 2];
-  const valued = nodes.map((node) => [node, look(node).value]).filter(([, value]) => Math.abs(value) < 999.5);
-  for (const [node] of valued.sort((a, b) => b[1] - a[1])) {
+  const fits = ({ value, unconfirmed }) => Math.abs(value) < (unconfirmed ? 9999.5 : 999.5);
+  const valued = nodes.map((node) => [node, look(node)]).filter(([, shown]) => fits(shown));
+  for (const [node] of valued.sort((a, b) => b[1].value - a[1].value)) {
     const point = map.project(onMap(map, node));
     const { x, y } = point.divideBy(side).floor();
     const around = [-1, 0, 1].flatMap((right) => [-1, 0, 1].flatMap((down) => taken.get(`${x + right} ${y + down}`) ?? []));
