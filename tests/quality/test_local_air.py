@@ -334,7 +334,10 @@ def test_mqtt_and_home_assistant_carry_an_unconfirmed_value_with_its_mark(store)
             jinja2.Template(config[f"{key}_template"]).render(value_json=message)
             for key in ("value", "json_attributes")
         )
-        assert (float(value) > 100, json.loads(attributes)) == (True, {"flag": "unconfirmed"})
+        assert (float(value) > 100, json.loads(attributes)) == (
+            True,
+            {"flag": "unconfirmed", "basis": "uncorrected"},
+        )
 
 
 def test_old_numbers_are_never_put_on_a_new_standards_scale(store):

@@ -41,7 +41,7 @@ def chat(store, monkeypatch):
 def tell(store, chat, messages, due_ms=0):
     with store.writing():
         for message in messages:
-            body = {"change": "opened", "cause": "board", "node": "a", "message": message}
+            body = {"change": "opened", "cause": "board", "node": "a", "evidence": {}, "message": message}
             alerts.queue_notices(store, [chat.url], body, now_ms=due_ms)
     for _ in range(60):
         notify.send_by_apprise(store)

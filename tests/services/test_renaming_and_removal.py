@@ -115,7 +115,8 @@ def test_nothing_of_a_removed_node_is_left_for_the_next_to_inherit(rig, store, t
     rig.cli("node", "remove", "scool", "--yes")
     assert not look(store)
     for table in {table.name for table in schema.tables()} - {"settings", "notices"}:
-        assert "scool" not in str(store.sql.execute(f"SELECT * FROM {table}").fetchall()), table
+        named = "scool" in str(store.sql.execute(f"SELECT * FROM {table}").fetchall())
+        assert named == (table == "activity"), table  # The history says who removed it.
     enrol(store, "scool")  # On SQLite, with the same ids.
     assert (rig.readings(), rig.rows("verdicts"), rig.rows("changes")) == (kept, [], [])
     assert [site.name for site in network.sites(store)] == ["other", "scool"]
