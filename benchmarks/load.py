@@ -219,8 +219,8 @@ class Observer:
 
 
 def role_of(process: psutil.Process) -> str:
-    named = re.search(r"run_(\w+)", " ".join(process.cmdline()))
-    return named[1] if named else process.name()
+    named = re.findall(r"run_(\w+)", " ".join(process.cmdline()))
+    return named[-1] if named else process.name()
 
 
 async def fire(node: LightNode, observer: Observer) -> None:

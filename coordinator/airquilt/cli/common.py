@@ -217,7 +217,8 @@ def _for_people(cell: Any) -> str:
         return "yes" if cell else "no"
     if isinstance(cell, float):
         return f"{cell:.9g}"
-    return "" if cell is None else "".join(c if c.isprintable() else " " for c in str(cell))
+    text = "" if cell is None else str(cell)
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def _print_wrapped(headings: list[str], rows: list[list[str]]) -> None:

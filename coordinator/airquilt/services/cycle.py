@@ -171,12 +171,15 @@ class Cycle:
 
     def _trends(self) -> None:
         """Examining years of imported days here would hold up the next hour, so that is done between cycles."""
-        if days := _days_to_examine(self._store, self.report):
+        days, standard = _days_to_examine(self._store, self.report), load_settings(self._store).standard
+        kept = Learned() if self._learned is None else self._learned.part("trends")
+        kept.renew(days, standard, (self.report.hour_ms or 0) // DAY_MS)
+        if days:
             self.report.days_to_examine = days
             self.report.daily.pop(Trends.kind, None)
             self.report.waiting["trends"] = f"waiting for older days to be examined for faults ({days} to go)"
         else:
-            self._daily(Trends, lambda: Trends(load_settings(self._store).standard, trend_rows(self._store)))
+            kept.once("made", lambda: self._daily(Trends, lambda: Trends(standard, trend_rows(self._store))))
 
     def _daily(self, made: type[Result], work: Callable[[], Result]) -> None:
         """Done again when the analysed day changes, and in between as often as its cost allows."""
