@@ -63,3 +63,16 @@ def test_places_come_from_a_table_too(tmp_path):
     north, south = read_areas(tmp_path / "schools.csv", AreaOptions(category="school"))
     assert (north.name, north.population, north.category, north.geometry.y) == ("North", 420, "school", 50.08)
     assert south.population is None
+
+
+@pytest.mark.parametrize(
+    ("people", "expected"),
+    [(("1,250", "980"), [1250, 980]), (("1.250", "n/a"), [1250, None]), (("420,125", "3,5"), [420.125, 3.5])],
+)
+def test_a_table_of_places_has_categories_and_people_as_they_are_written(tmp_path, people, expected):
+    rows = f"Park;50.08;19.93;school;{people[0]}\nPark;50.03;19.95;hospital;{people[1]}\n"
+    (path := tmp_path / "places.csv").write_text(f"Name;lat;lon;Category;population\n{rows}{rows}")
+    notes = []
+    areas = read_areas(path, notes=notes)
+    assert [(area.name, area.category) for area in areas] == [("Park", "school"), ("Park (2)", "hospital")]
+    assert ([area.population for area in areas], notes) == (expected, [])

@@ -13,7 +13,7 @@ import shapely
 from airquilt.core.areas import Area
 from airquilt.formats import geojson
 from airquilt.formats.names import MAX_ID_LENGTH, clean_id
-from airquilt.formats.sites import parse_sites, read_sites, read_text
+from airquilt.formats.sites import read_points, read_text
 from airquilt.formats.sources import FilePath, is_text
 from airquilt.formats.table import BadCell, squashed
 from airquilt_agent.protocol.errors import InputError
@@ -32,6 +32,7 @@ POPULATION_FIELDS = (
 )
 CATEGORY_FIELDS = ("category", "amenity")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([\s,.'’])\d{3}(\1\d{3})*")
+_FRACTION = re.compile(r"\d+([.,])(?:\d\d?|\d{4,})")
 
 
 class AreaOptions(NamedTuple):
@@ -51,14 +52,9 @@ def read_areas(
     if text is not None and text.lstrip().startswith("{"):
         features = geojson.shapes(text, file)
     else:
-        sites = read_sites(path) if text is None else parse_sites(text, file)
         features = [
-            (
-                shapely.Point(sites.lon[row], sites.lat[row]) if located else shapely.Point(),
-                {"name": sites.ids[row]}
-                | {key: float(column[row]) for key, column in sites.features.items()},
-            )
-            for row, located in enumerate(sites.located)
+            (shapely.Point() if math.isnan(lat + lon) else shapely.Point(lon, lat), fields)
+            for lat, lon, fields in read_points(path, notes)
         ]
     drawn = [(shape, fields) for shape, fields in features if not shapely.is_empty(shape)]
     if not drawn:
@@ -76,9 +72,13 @@ def _areas(
     features: list[tuple[shapely.Geometry, geojson.Json]], options: AreaOptions, file: str, notes: list[str]
 ) -> list[Area]:
     present = list(dict.fromkeys(key for _, fields in features for key in fields))
-    name_field = _field(present, options.name_field, NAME_FIELDS, file) or _naming_field(features, present)
     population_field = _field(present, options.population_field, POPULATION_FIELDS, file)
     category_field = _field(present, None, CATEGORY_FIELDS, file)
+    name_field = _field(present, options.name_field, NAME_FIELDS, file) or _naming_field(
+        features, [field for field in present if field not in (population_field, category_field)]
+    )
+    counts = (str(fields.get(population_field)).strip() for _, fields in features)
+    decimal_marks = {found[1] for cell in counts if (found := _FRACTION.fullmatch(cell))}
     areas = []
     for number, (shape, fields) in enumerate(features, 1):
         is_place = isinstance(shape, shapely.Point) or bool(options.category or fields.get("amenity"))
@@ -90,7 +90,7 @@ def _areas(
                     clean_id(name or f"{category or ('place' if is_place else 'district')} {number}"),
                     "place" if is_place else "district",
                     shapely.point_on_surface(shape) if is_place else shape,
-                    _people(fields.get(population_field)),
+                    _people(fields.get(population_field), decimal_marks),
                     clean_id(str(category)) if category and is_place else "",
                 )
             )
@@ -125,15 +125,15 @@ def _naming_field(features: list[tuple[shapely.Geometry, geojson.Json]], present
     return min(distinct, key=lambda field: bool(re.search(r"\d", "".join(columns[field]))), default="")
 
 
-def _people(cell: object) -> float | None:
+def _people(cell: object, decimal_marks: set[str]) -> float | None:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)) or not (text := str(cell).strip()):
         return None
-    # People come whole, so in text a mark before three digits groups thousands.
-    if isinstance(cell, str) and _GROUPED.fullmatch(text):
+    # People come whole, so in text a mark before three digits groups thousands, unless others show it to be decimal.
+    if isinstance(cell, str) and (found := _GROUPED.fullmatch(text)) and found[1] not in decimal_marks:
         text = re.sub(r"\D", "", text)
-    if not re.fullmatch(r"\d+(\.\d+)?", text) or float(text) > MOST_PEOPLE:
+    if not re.fullmatch(r"\d+([.,]\d+)?", text) or (people := float(text.replace(",", "."))) > MOST_PEOPLE:
         raise BadCell(text, "is not a number of people; write it like 12500, or leave it empty")
-    return float(text)
+    return people
 
 
 def _numbered(areas: list[Area]) -> Iterable[Area]:

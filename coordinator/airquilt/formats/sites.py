@@ -21,7 +21,7 @@ from airquilt.formats.sources import FilePath, Sheet, is_text, open_sheets
 from airquilt.formats.table import SUMMARIES, BadCell, Table, bare, best_rated, find_column, located, tables
 from airquilt_agent.protocol.errors import InputError
 
-__all__ = ["parse_area", "parse_sites", "read_area", "read_sites", "read_text"]
+__all__ = ["parse_area", "parse_sites", "read_area", "read_points", "read_sites", "read_text"]
 
 MAX_CHARACTERS = 100_000_000
 TOP_LINES = 10  # GeoJSON starts within these.
@@ -50,6 +50,25 @@ def read_sites(
             f"{Path(path).name} has {len(found)} sheets of sites; save the one you mean as its own file"
         )
     return found[0]
+
+
+def read_points(path: FilePath, notes: list[str]) -> list[tuple[float, float, dict[str, str]]]:
+    """Each different row of a table as its latitude, its longitude and its other cells, by their headings."""
+    points = []
+    with open_sheets(path) as sheets:
+        for _, table in tables(sheets, best_rated(_rate_headings), WANTED, notes):
+            (lines, columns), headings = _whole(table), list(map(unguarded, table.headings))
+            keys = [at for at in _keys(headings)[1:] if at is not None]
+            position = [headings[at] for at in keys], [columns[at] for at in keys]
+            sites = _SiteColumns(
+                table.name, "line", lines, *position, Numbers(table.separator), notes
+            ).sites()
+            others = [at for at, heading in enumerate(headings) if heading and at not in keys]
+            for cells, row in {cells: row for row, cells in enumerate(zip(*columns, strict=True))}.items():
+                fields = {headings[at]: "" if is_missing(cells[at]) else cells[at] for at in others}
+                points.append((float(sites.lat[row]), float(sites.lon[row]), fields))
+            notes += table.notes()
+    return points
 
 
 def read_area(path: FilePath) -> geojson.Area:
