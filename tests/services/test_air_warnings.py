@@ -46,7 +46,7 @@ def test_a_calm_tomorrow_is_warned_of_and_the_record_says_what_came(store, then,
     assert run(store, NOON_MS).with_weather == ("pm25",)
     (message,) = alerts(store, NOON_MS)
     assert "on 2026-03-02" in message
-    assert "90% that PM2.5 is over 25 µg/m³" in message
+    assert message.endswith("90% that PM2.5 is over 25 µg/m³. That rests on uncorrected sensors of PM2.5.")
     assert alerts(store, NOON_MS + 12 * HOUR_MS) == []
 
     later = cube.select(hours=slice(-36, None))
@@ -71,6 +71,16 @@ def test_a_day_that_is_long_past_is_not_warned_of_and_warnings_can_be_turned_off
     assert alerts(store, NOON_MS)
     change_settings(store, {"warning_limits": "off"})
     assert (alerts(store, NOON_MS), run(store, NOON_MS).tomorrow) == ([], ())
+
+
+def test_a_warning_from_reference_stations_is_not_called_uncorrected(store):
+    cube, _ = windy_city(10)
+    cube.values *= 10
+    cube.sites.reference[:] = True
+    store_cube(store, cube)
+    run(store, NOON_MS)
+    (message,) = alerts(store, NOON_MS)
+    assert message.endswith("µg/m³.")
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 import numpy as np
 
 from airquilt.analysis.model import Floats
+from airquilt.core.basis import Basis
 from airquilt.core.periods import ALWAYS, Period
 from airquilt.core.times import HOUR_MS, iso, local_date
 from airquilt.formats.values import plain
-from airquilt.formats.wording import name_of
+from airquilt.formats.wording import listed, name_of
 from airquilt.services.alerts.conditions import Condition
 from airquilt.services.maps.layers import SiteForecasts
 from airquilt.store import Store, air_warnings
@@ -65,8 +66,18 @@ def keep_record(store: Store, inputs: "AnalysisInput", forecasts: SiteForecasts,
             # A warning that has gone out stays on the record, even if it is later withdrawn.
             warned = chance >= LIKELY or (key in known and known[key].warned)
             expected = _worst_tenth(ahead.mean[outdoor]) or 0
+            worst = np.flatnonzero(outdoor & (ahead.chance >= chance))
+            raw = any(forecasts.basis[ahead.quantity][site] == Basis.UNCORRECTED.word for site in worst)
             updated[key] = DayOutlook(
-                *key, ahead.end_ms, now_ms, ahead.limits, ahead.limit, expected, chance, warned
+                *key,
+                ahead.end_ms,
+                now_ms,
+                ahead.limits,
+                ahead.limit,
+                expected,
+                chance,
+                warned,
+                uncorrected=raw,
             )
     for key, said in known.items():
         if first_ms <= said.start_ms and said.end_ms <= end_ms and said.quantity in inputs.cube.quantities:
@@ -104,6 +115,8 @@ def bad_air_tomorrow(store: Store, settings: Settings, now_ms: int) -> Iterator[
             f"The worst sites may exceed a daily limit ({ahead[0].limits}) on "
             f"{local_date(ahead[0].start_ms, settings.timezone)}. The chance is about {chances}."
         )
+        if raw := [name_of(each.quantity) for each in ahead if each.uncorrected]:
+            message += f" That rests on uncorrected sensors of {listed(raw)}."
         yield Condition("tomorrow", "", message, now_ms)
 
 

@@ -13,6 +13,7 @@ class DayOutlook(NamedTuple):
     """One pollutant's mean on one local day, in µg/m³, as the worst tenth of the sites reach it.
 
     `limits` names the set that `limit` is from. `measured` is None until the day is over.
+    `uncorrected` says that the forecast for one of those sites rests on uncorrected values.
     """
 
     start_ms: int
@@ -25,6 +26,7 @@ class DayOutlook(NamedTuple):
     chance: float
     warned: bool
     measured: float | None = None
+    uncorrected: bool = False
 
 
 def save(store: Store, *outlooks: DayOutlook) -> None:

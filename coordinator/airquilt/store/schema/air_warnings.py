@@ -14,4 +14,5 @@ air_warnings = table(
     column("chance", REAL),
     column("warned", FLAG),
     column("measured", REAL, nullable=True),
+    column("uncorrected", FLAG, default=0),
 )
