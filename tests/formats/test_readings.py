@@ -170,7 +170,7 @@ def test_what_is_ambiguous_stops_until_the_named_option_is_passed(read, text, me
         ("", "it is empty"),
         ("station,pm25\na,1\n", "no column holds dates"),
         ("time,station,pm25\n", "holds no readings"),
-        (CLEAN.replace("-0.25", "<5"), r"line 4: under 'no2 \(ppb\)', '<5' is not a number"),
+        (CLEAN.replace("-0.25", ">5"), r"line 4: under 'no2 \(ppb\)', '>5' is not a number"),
         (CLEAN.replace("12.5", "1_2"), "line 2.*not a number"),
         (CLEAN.replace("12.5", "1e999"), "line 2.*too large"),
         (CLEAN.replace("12.5", "12,5"), "line 2: the row has 5 cells"),

@@ -51,7 +51,9 @@ def read_cube(
     quantities: dict[str, None] = {}
     hours: set[int] = set()
     too_long = 0
-    for chunk in read_readings(readings_file, layout=given, in_use_only=True, notes=notes):
+    for chunk in read_readings(
+        readings_file, layout=given, in_use_only=True, notes=notes, columns=options.get("columns") or {}
+    ):
         if chunk.standing == UNDATED:
             continue
         short = chunk.period_ms <= HOUR_MS

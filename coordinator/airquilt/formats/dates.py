@@ -36,6 +36,7 @@ _MONTHS = [
 _ABBREVIATIONS = {
     "wet": 0,
     "west": 1,
+    "est": -5,
     "cet": 1,
     "cest": 2,
     "mez": 1,
@@ -46,7 +47,15 @@ _ABBREVIATIONS = {
 }
 _ABBREVIATIONS |= {"kst": 9, "aest": 10, "aedt": 11, "edt": -4, "mst": -7, "mdt": -6, "pdt": -7}
 ZONE = re.compile(
-    rf"(?i)(?:utc|gmt)(?: ?[+-]\d[\d:]*)?|(?<![a-z])(?:{'|'.join(list(_ABBREVIATIONS)[2:])})(?![a-z])"
+    rf"(?i)(?:utc|gmt)(?: ?[+-]\d[\d:]*)?|(?<![a-z])(?:{'|'.join(list(_ABBREVIATIONS)[3:])})(?![a-z])"
+)
+# These would be ordinary words in any heading but that of a time.
+_ZONE_OF_TIMES = re.compile(
+    rf"{ZONE.pattern}|(?<!\d)[+-]\d\d:?\d\d\b|"
+    r"(?<![a-z])(?:(?:[abcehikmp]|a[cekw]|nz|sa)[sd]t|wet|west|msk|sgt|hkt|ict|brt)(?![a-z])"
+)
+_ZONE_NAME = re.compile(
+    r"(?:Africa|America|Antarctica|Asia|Atlantic|Australia|Canada|Etc|Europe|Indian|Pacific|US)/[\w/+-]+"
 )
 _OFFSET = r"(?:utc|gmt|z)? ?(?:([+-])(\d\d?)(?::?(\d\d))?)?(?: utc)?"
 _PART = r"(?:\d{1,4}|[^\W\d_]{3,11})"
@@ -61,6 +70,7 @@ _TIDYING = [
         (r" \([a-z ]+\)$", ""),  # JavaScript adds the zone's name.
         (r"^(\w{3} \w{3} \d+) (\d+:\d\d:\d\d(?: \w+)?) (\d{4})$", r"\1 \3 \2"),  # As `date` prints it.
         (r"^\d{4}-\d\d$", r"\g<0>-01"),
+        (r"^(\d{8}|\d+[-/.]\d+[-/.]\d+)[ _t](\d\d)(\d\d)$", r"\1 \2:\3"),
         (r"(?<=\d)(st|nd|rd|th)\b| de(?= )", ""),
         (r"^(\d+) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일] ?", r"\1-\2-\3 "),
         (r"(?:上午|午前|오전) ?(.*)", r"\1 am"),
@@ -103,6 +113,12 @@ def parse_zone(text: str) -> tzinfo:
         )
     except (KeyError, ValueError, OSError):
         raise Refusal(Question(f"{text!r} is not a time zone", "timezone", ZONE_HINT)) from None
+
+
+def zone_in(headings: str) -> str:
+    """The zone that the headings of a time state. A pair such as CET/CEST says only that the clocks change."""
+    found = {*_ZONE_NAME.findall(headings)} or {*_ZONE_OF_TIMES.findall(headings.upper())}
+    return found.pop() if len(found) == 1 else ""
 
 
 @lru_cache(maxsize=4096)
@@ -195,6 +211,10 @@ def is_date(cell: str) -> bool:
     return 4 < len(cell) < 90 and any(map(str.isdigit, cell)) and _parse(cell) is not None
 
 
+def has_zone(cell: str) -> bool:
+    return bool((stamp := _parse(cell)) and (stamp.zone or any(day.tzinfo for day in stamp.days.values())))
+
+
 def is_clock(cell: str) -> bool:
     return _time_of_day(re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(cell.casefold().split())[:40])) is not None
 
@@ -232,13 +252,21 @@ class Dates:
             for cell, (days, elapsed, zone) in zip(cells, stamps, strict=True)
         ]
 
+    def zone_meant(self, cell: str, written: str, day: datetime) -> tzinfo | None:
+        """The zone that a heading or a column states for `cell`, or None if the text is no zone."""
+        if re.fullmatch(r"(?i)(?!lst|ldt)[a-z]{2,4}[tz]|msk", written := written.strip()):
+            return self._zone_of(cell, written.casefold(), day)
+        with suppress(Refusal):
+            return parse_zone(f"+{written}" if written[:1].isdigit() else written)
+        return None
+
     def _zone_of(self, cell: str, written: tzinfo | str, day: datetime) -> tzinfo:
         """An abbreviation means what it does in the zone that was given."""
         if not isinstance(written, str):
             return written
         for month in (1, 7) if self._zone else ():
             moment = day.replace(month=month, day=1, tzinfo=self._zone)
-            if (moment.tzname() or "").casefold() == written:
+            if (moment.tzname() or "").casefold() in (written, f"a{written}"):  # Australia has an EST too.
                 return timezone(moment.utcoffset() or timedelta())
         if zone := fixed_offset(written):
             return zone

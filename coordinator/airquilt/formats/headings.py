@@ -88,6 +88,7 @@ def find_headings(rows: Sequence[list[str]]) -> tuple[int, int]:
         if dated:
             continue
         roles = [_role_of().get(spellings(cell)[1]) for cell in filled if not is_number(cell)]
+        roles = [role for role in roles if role != "timezone"]  # As likely in a title as in the headings.
         known = sum(map(bool, roles)) + sum(bool(recognise(cell)) for cell in filled[:100])
         if any(role in TIME_ROLES for role in roles):
             best, timed = max(best, (3 + known, len(filled), -at)), True

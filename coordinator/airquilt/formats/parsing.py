@@ -1,7 +1,7 @@
 """Turns slabs of text into numbers, under the series that they belong to."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.core.questions import Question
+from airquilt.formats.aliases import unit_for
 from airquilt.formats.chunks import FILE_CHANNEL
 from airquilt.formats.dates import is_date
 from airquilt.formats.grouping import Rows
@@ -26,6 +27,8 @@ from airquilt_agent.protocol.quantities import QUANTITIES, Label, LabelError, pa
 
 _WINDS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
 _COMPASS = {point: f"{at * 225}e-1" for at, point in enumerate(_WINDS)}
+_BELOW_LIMIT = re.compile(r"^\s*[<≤]=?\s*(?=[.,]?\d)")
+_CONCENTRATIONS = ("ug/m3", "mg/m3", "ppb", "ppm")
 
 
 def _combined(columns: Sequence[Column], rows: int) -> tuple[list[tuple[str, ...]], Ints, Ints]:
@@ -90,6 +93,7 @@ class Parser:
         self._used |= {*plan.roles.values(), *(at for one in plan.measures for at in one.companions.values())}
         self._filled: set[int] = set()
         self._wordy: set[int] = set()
+        self._below_limit = Counter[str]()
         self._facts = [plan.facts | measure.facts for measure in plan.measures]
         self.columns = [self._describe(facts, table.heading_line) for facts in self._facts]
         self._part_namesakes()
@@ -250,13 +254,17 @@ class Parser:
         stamps, period_ms = self._stamps(slab, times.stamp, across), None
         if across and self._plan.hours_from is None:
             stamps = _within_their_months(stamps, filled)
+        stations = Column([repr(one[:4]) for one in series], codes)
+        zones = Column([self._plan.zone], np.zeros_like(codes))
+        if "timezone" in self._plan.roles:
+            zones = slab.columns[self._plan.roles["timezone"]]
+        offsets_ms = np.array([one.offset_ms for one in series])[codes]
         with table.reading(slab, stamps, table.headings[times.stamp.columns[0]]):
-            stamp_ms = self._clock.read(stamps, Column([repr(one[:4]) for one in series], codes), filled)
+            stamp_ms = self._clock.read(stamps, stations, filled, zones, offsets_ms)
         if times.end and not across:
             ends = self._stamps(slab, times.end)
             with table.reading(slab, ends, table.headings[times.end.columns[0]]):
-                period_ms = self._clock.periods(stamps, ends, dated=bool(times.end.date))
-        stamp_ms = stamp_ms - np.array([one.offset_ms for one in series])[codes]
+                period_ms = self._clock.periods(stamps, ends, codes, dated=bool(times.end.date))
         return Rows(series, codes, stamp_ms, (), np.empty(0), slab.lines, period_ms)
 
     def _leave_out(self, what: str, lines: Ints) -> None:
@@ -318,10 +326,16 @@ class Parser:
         texts = cells.distinct
         if label.quantity == "wind_direction":
             texts = [_COMPASS.get(cell.strip().upper(), cell) for cell in texts]
-        with self._table.reading(slab, cells, heading):
+        below = np.zeros(len(texts), np.bool_)
+        if unit_for(label.unit) in _CONCENTRATIONS and any(map("".join(texts).__contains__, "<≤")):
+            below = np.array([bool(_BELOW_LIMIT.match(cell)) for cell in texts])
+            texts = [_BELOW_LIMIT.sub("", cell) for cell in texts]
+            self._below_limit += Counter({label.quantity: int(below[cells.codes].sum())})
+        with self._table.reading(slab, cells._replace(distinct=texts), heading):
             values = self._numbers.read(
                 texts, unit=label.unit, words=None if label.quantity in QUANTITIES else words
             )
+        values[below] /= 2  # The usual stand-in for a value below the detection limit.
         text = (
             slab.lines[np.array([cell in words for cell in texts])[cells.codes]] if words else slab.lines[:0]
         )
@@ -356,7 +370,12 @@ class Parser:
             heading = self._table.headings[column]
             why = "with no numbers" if column in measured else "that are not measurements"
             reasons[why].append(repr(heading) if heading else f"number {column + 1}")
-        return [f"left out columns {why}: {', '.join(names)}" for why, names in reasons.items()]
+        halved = [
+            f"took values of {quantity} below the detection limit, such as <2, as half of that limit: {times:,}"
+            for quantity, times in self._below_limit.items()
+        ]
+        left_out = [f"left out columns {why}: {', '.join(names)}" for why, names in reasons.items()]
+        return [*self._clock.notes, *halved, *left_out]
 
 
 def _within(column: Series, row: Series) -> Series:

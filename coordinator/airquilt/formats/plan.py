@@ -20,6 +20,7 @@ COMPANIONS = ("unit", *MARKS)  # These may speak of a whole row, or of one colum
 ROLES: tuple[str, ...] = (
     *TIME_ROLES,
     "offset",
+    "timezone",
     "period",
     "station",
     "channel",
@@ -35,6 +36,7 @@ ROLES += (*COMPANIONS, IGNORE)
 _HOUR = re.compile(r"(?i)(?:h|hr|hour|hora)?[ _]?(\d\d?)(?::00){0,2}(?: ?[h时時])?")
 _DAY = re.compile(r"(?i)(?:d|day|d[ií]a|tag|jour)?[ _]?(\d\d?)[.日]?")
 MOST_WORDS = 12  # Of a heading that names another column.
+MOST_TITLE_TEXT = 2000  # Characters, since rules search them for each series.
 MOST_STATUS_CODES = 4  # More numbers than this under `status` or `quality` are a measure of something.
 _STATISTIC = re.compile(r"(?i)aqi|index|min|max|mean|median|average|avg|std|count|sum|\bsd\b|\bvalue")
 _IN_TENTHS = re.compile(r"(?i)^pm[\W_]*(100?)(?![\W_]?\d)")
@@ -59,9 +61,15 @@ class Plan:
     measures: list[Measure] = field(default_factory=list)
     position: tuple[int, int] | None = None
     hours_from: int | None = None  # The number of the first hour, if hours run across.
+    zone: str = ""  # As the headings of its times abbreviate it.
     facts: Facts = field(default_factory=dict)
     questions: list[Question] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def names_are_headings(self) -> bool:
+        """Whether no row names a quantity."""
+        return self.roles.keys().isdisjoint(("quantity", "code", "entity"))
 
     @property
     def is_wide(self) -> bool:
@@ -103,8 +111,17 @@ class _Planner:
         times = find_times(head, named, [at for at in self._free if not self._has_a_name(at)])
         self.plan = Plan(
             times or Times(Stamp(), None, False, False, set()),
-            facts={"file": head.file, "headings": ",".join(map(words, head.headings))},
+            facts={
+                "file": head.file,
+                "headings": ",".join(map(words, head.headings)),
+                "titles": words(" ".join(cell for row in head.titles for cell in row if cell))[
+                    :MOST_TITLE_TEXT
+                ],
+            },
         )
+        if self.plan.times.stamp.hhmm:
+            clock = head.headings[self.plan.times.stamp.clock[0]]
+            self.plan.notes.append(f"read {clock!r} as hours and minutes, so 930 is 9:30")
         self._take(*self.plan.times.others)
         self._find_roles()
         self._find_measures()
@@ -136,7 +153,7 @@ class _Planner:
     def _is_numeric(self, column: int) -> bool:
         """Or else empty so far."""
         cells = self._filled(column)
-        return 2 * sum(bool(re.match(r"[+\-−]?[.,]?\d", cell)) for cell in cells) >= len(cells)
+        return 2 * sum(bool(re.match(r"(?:[+\-−]|[<≤]=? ?)?[.,]?\d", cell)) for cell in cells) >= len(cells)
 
     def _refuse_twice(self, *columns: int | None) -> None:
         spelt = [words(self._headings[at]) for at in range(len(self._headings)) if at not in self._said]

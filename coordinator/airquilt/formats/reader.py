@@ -10,12 +10,12 @@ import numpy as np
 from airquilt.core.questions import Question, Refusal
 from airquilt.formats.aliases import is_unanalysed, words
 from airquilt.formats.chunks import Chunk
-from airquilt.formats.dates import ZONE, Dates, fixed_offset, parse_zone
+from airquilt.formats.dates import ZONE, Dates, fixed_offset, has_zone, parse_zone, zone_in
 from airquilt.formats.grouping import Rows, chunks
 from airquilt.formats.headings import Head
 from airquilt.formats.layout import Layout, from_options, publisher_of
 from airquilt.formats.parsing import Parser
-from airquilt.formats.plan import make_plan
+from airquilt.formats.plan import make_plan, stated_for
 from airquilt.formats.plausibility import likelier_unit, sizes_out_of_order
 from airquilt.formats.series import IGNORE, Describer
 from airquilt.formats.station_index import StationIndex
@@ -95,7 +95,7 @@ class Reader:
         dates = Dates(
             given.dates, usual=publisher.dates, allow_24=self._ending or bool(given.stamps), zone=zone
         )
-        clock = Clock(zone, dates, any_year=layout.exported)
+        clock = Clock(zone, dates, any_year=layout.exported, ending=self._ending and not plan.times.has_clock)
         self.describer = Describer(layout, given, in_use_only=in_use_only)
         self._parser = Parser(table, layout, plan, self.describer, stations, clock)
         self._name_stations(stations)
@@ -106,12 +106,20 @@ class Reader:
     def _zone(self) -> tzinfo | None:
         """What the file states wins over the option, and that over the publisher's habit."""
         plan, facts = self.plan, self._facts
-        written = ZONE.search(" ".join(self._head.headings[at] for at in plan.times.stamp.columns))
-        if written and (zone := fixed_offset(written[0].strip("_()[] "))):
+        headings = " ".join(self._head.headings[at] for at in plan.times.stamp.columns)
+        written = zone_in(headings)
+        if written or "offset" in plan.roles or self._layout.title:
+            plan.roles.pop("timezone", None)
+        if written:
             plan.roles.pop("offset", None)
-            return zone
+            if ZONE.fullmatch(written) or not written.isalpha():
+                with suppress(InputError):
+                    return fixed_offset(written) or parse_zone(written)
+            plan.zone = written  # What it abbreviates may depend on the zone that is given.
         if "offset" in plan.roles:
             return UTC
+        if "timezone" in plan.roles and "local" not in headings.casefold():
+            self._doubt_zones(plan.roles["timezone"])
         with suppress(ValueError):
             return timezone(timedelta(seconds=int(facts.get("offset_s", ""))))
         with suppress(InputError):
@@ -126,6 +134,24 @@ class Reader:
             "days start at midnight in the zone nearest each site's longitude, unless a zone is given"
         )
         return UTC
+
+    def _doubt_zones(self, column: int) -> None:
+        """A place's zone may stand beside times in UTC, so neither it nor a given UTC can overrule the other."""
+        head, stamp = self._head, self.plan.times.stamp
+        if fixed_offset(self._given.timezone or "") != UTC or column in stated_for(
+            head, self._layout.columns
+        ):
+            return
+        places = [cell for cell in head.cells(column) if "/" in cell and not ZONE.search(cell)]
+        first = [stamp.text([row[at] for at in stamp.columns]) for row in head.sample[:1]]
+        if places and not any(map(has_zone, first)):
+            name = head.headings[column]
+            problem = (
+                f"{name!r} says {places[0]}, but UTC was given, so the times may be in either. "
+                "Give no zone if they are local"
+            )
+            hint = f"'{name}=ignore' if they are in UTC"
+            self.plan.questions.append(Question(problem, "columns", hint, (name, IGNORE)))
 
     def _name_stations(self, stations: StationIndex) -> None:
         plan, layout = self.plan, self._layout

@@ -1,6 +1,6 @@
 """Readings from a file, a station and a slab at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
@@ -11,9 +11,9 @@ from airquilt.formats.chunks import Chunk
 from airquilt.formats.dates import parse_zone
 from airquilt.formats.headings import find_headings, take_head
 from airquilt.formats.layout import ImportOptions, Layout, from_options, read_layout
-from airquilt.formats.reader import Reader, ShownTable, fingerprint, in_words
+from airquilt.formats.reader import SHOWN_COLUMNS, Reader, ShownTable, fingerprint, in_words
 from airquilt.formats.short_rows import ShortRows
-from airquilt.formats.sources import FilePath, open_all
+from airquilt.formats.sources import FilePath, is_text, open_all
 from airquilt.formats.station_index import StationIndex
 from airquilt.formats.table import tables
 from airquilt_agent.protocol.quantities import QUANTITIES
@@ -38,6 +38,7 @@ class ReadingsFile:
 
     `recall` gives the choices that were made before for a table with that fingerprint, which `given` overrules.
     `in_use_only` skips what an export of ours flags as left out. With `gaps`, an empty or invalid value is GAP.
+    The `required` keys of `given.columns` must match a heading. The others are a saved layout's, and need not.
     """
 
     path: FilePath
@@ -46,6 +47,7 @@ class ReadingsFile:
     progress: Callable[[float], None] = lambda _: None
     in_use_only: bool = False
     gaps: bool = False
+    required: Collection[str] = ()
     notes: list[str] = field(default_factory=list)
     tables: list[ShownTable] = field(default_factory=list)
     used: Layout = field(default_factory=Layout)  # `given`, with what was recalled.
@@ -53,12 +55,18 @@ class ReadingsFile:
     def chunks(self) -> Iterator[Chunk]:
         name, stations = Path(self.path).name, StationIndex(self.given.station)
         quantities, names = set[str](), set[str]()
+        headings: dict[str, None] = {}
         timeless: list[ShownTable] = []
         with open_all(self.path, self.given.encoding) as sheets:
             for sheet, table in tables(sheets, find_headings, WANTED, self.notes):
                 head = take_head(table, sheet.file)
                 self.used = given = self.given.over(self.recall(fingerprint(head)) or Layout())
                 reader = Reader(table, head, given, stations, in_use_only=self.in_use_only, gaps=self.gaps)
+                headings |= dict.fromkeys(filter(None, head.headings))
+                names |= {*map(words, head.headings), *(f"#{at + 1}" for at in range(len(head.headings)))}
+                # A mistyped heading causes other refusals, so it goes first where nothing later could match it.
+                if is_text(self.path) and reader.plan.names_are_headings:
+                    self._require(names | reader.describer.names, headings, reader.shown())
                 if not (keys := reader.plan.times.stamp.columns):
                     self.notes.append(f"{table.name}: left out, as no column holds dates and times.")
                     timeless.append(reader.shown())
@@ -75,7 +83,8 @@ class ReadingsFile:
                     yield from found
                     self.progress(sheet.share())
                 self.notes += reader.notes()
-                names |= {*map(words, head.headings), *reader.describer.names}
+                names |= reader.describer.names
+        self._require(names, headings, *self.tables[:1] or timeless[:1])
         if not self.tables:
             self.tables += timeless
             problem = f"{timeless[0]['name']}: no column holds dates and times like 2024-03-31T14:00:00Z. If one does"
@@ -85,13 +94,23 @@ class ReadingsFile:
             problem = f"{name} holds no readings; it needs numbers under a heading such as 'pm25'"
             raise Refusal(Question(problem), reading="\n".join([in_words(self.tables[-1]), *self.notes]))
         for key in self.given.columns:
-            if key[:1] != "#" and words(key) not in names:
+            if names.isdisjoint((key, words(key))):
                 self.notes.append(f"{name}: has no column headed {key!r}.")
         if quantities.isdisjoint(QUANTITIES):
             self.notes.append(
                 f"{name}: none of its quantities is one that is analysed, such as 'pm25' or 'no2 (ppb)'."
             )
         self.progress(1.0)
+
+    def _require(self, names: set[str], headings: Collection[str], table: ShownTable) -> None:
+        if wrong := [key for key in self.required if (key if key[:1] == "#" else words(key)) not in names]:
+            self.tables[:] = self.tables or [table]
+            listed = ", ".join(map(repr, list(headings)[:SHOWN_COLUMNS])) + ", and so on" * (
+                len(headings) > SHOWN_COLUMNS
+            )
+            missed = " or ".join(map(repr, wrong))
+            problem = f"{Path(self.path).name} has no column headed {missed}. Its headings are {listed}"
+            raise Refusal(Question(problem, "columns", "with one of those"))
 
 
 def _has_time(column: int) -> Callable[[list[str]], bool]:
@@ -111,5 +130,6 @@ def read_readings(
     The options, or a saved `layout`, settle what the file leaves open. What was left out is added to `notes`.
     An InputError can come after some chunks, so a caller that stores them must be able to take them back.
     """
-    given = layout_from(layout, **options)
-    return ReadingsFile(path, given, in_use_only=in_use_only, notes=[] if notes is None else notes).chunks()
+    given, notes = layout_from(layout, **options), [] if notes is None else notes
+    required = options.get("columns") or ()
+    return ReadingsFile(path, given, in_use_only=in_use_only, required=required, notes=notes).chunks()

@@ -22,6 +22,7 @@ from airquilt.formats.positions import degrees, first_mistake
 from airquilt.formats.table import BadCell, bare
 from airquilt_agent.protocol.quantities import (
     GASES,
+    POLLUTANTS,
     Label,
     LabelError,
     make_label,
@@ -228,10 +229,16 @@ class Describer:
         self, alias: Alias, unit: str, facts: Facts, written: str | None
     ) -> tuple[Label, Question | None]:
         quantity, stated = alias.quantity, alias.unit or unit_for(unit) or unit
+        unit = stated or self._units.get(quantity, "")
+        if not (unit or self._layout.title) and quantity in POLLUTANTS:
+            unit = facts.get("pollutant_unit", "")
+            if unit not in ("", UNSURE):
+                note = f"its title says that {written!r} holds {unit} values. If not, give its unit"
+                self.notes[note] = None
         for kind, pattern in _NO_CONCENTRATION.items():
-            if re.fullmatch(pattern, words(stated)):
-                return Label(f"{quantity}_{kind}", "" if kind == "aqi" else stated), None
-        unit = stated or self._units.get(quantity) or facts.get("usual_unit", "")
+            if re.fullmatch(pattern, words(unit)):
+                return Label(f"{quantity}_{kind}", "" if kind == "aqi" else unit), None
+        unit = unit or facts.get("usual_unit", "")
         if unit == UNSURE or (not unit and quantity in GASES):
             hint = f"{quantity}=UNIT with one of {', '.join(units_of(quantity))}"
             first = units_of(quantity)[0]

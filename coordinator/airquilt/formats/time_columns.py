@@ -30,11 +30,15 @@ _SIDES = {
 
 
 class Stamp(NamedTuple):
-    """Where a time stands: in one column or in parts. `side` is for cells such as `0:00 - 1:00`."""
+    """Where a time stands: in one column or in parts. `side` is for cells such as `0:00 - 1:00`.
+
+    With `hhmm`, the clock is a number, as 930 for 9:30 and 15 for 0:15.
+    """
 
     date: tuple[int, ...] = ()
     clock: tuple[int, ...] = ()
     side: Literal[1, 3] | None = None
+    hhmm: bool = False
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -52,6 +56,8 @@ class Stamp(NamedTuple):
         day = "-".join(part.zfill(2) for part in date) if len(date) > 1 else "".join(date)
         if not clock or re.fullmatch(r"-\d\d", clock[0]):
             return day + "".join(clock)
+        if self.hhmm and clock[0].isdigit():
+            clock = [clock[0][:-2] or "0", clock[0][-2:]]
         time = ":".join(part.zfill(2) for part in clock) if len(clock) > 1 else clock[0]
         return f"{_MIDNIGHT.sub('', day) or ANY_DAY} {time}"
 
@@ -82,7 +88,14 @@ def _is_range(cells: list[str]) -> bool:
     return 2 * len(found) > len(cells) and (found[0][2] != "-" or len({match[3] for match in found}) > 2)
 
 
+def _is_hhmm(cells: list[str]) -> bool:
+    fits = all(re.fullmatch(r"(?:[01]\d|2[0-3])[0-5]\d|2400", cell.zfill(4)) for cell in cells)
+    return fits and any(len(cell) > 2 for cell in cells)
+
+
 def _kind(cells: list[str], *, named: bool) -> Kind:
+    if named and _is_hhmm(cells):
+        return "clock"
     if _is_range(cells):
         cells = [_RANGE.sub(r"\1", cell) for cell in cells]
     kinds = Counter[Kind]()
@@ -145,6 +158,10 @@ class _Chooser:
         return tuple(clock)
 
     def _sided(self, stamp: Stamp) -> Stamp:
+        if len(stamp.clock) == 1 and (
+            _is_hhmm(self._filled(*stamp.clock)) or "hhmm" in self._head.headings[stamp.clock[0]].casefold()
+        ):
+            stamp = stamp._replace(hhmm=True)
         return (
             stamp._replace(side=1) if stamp.columns and _is_range(self._filled(stamp.columns[-1])) else stamp
         )

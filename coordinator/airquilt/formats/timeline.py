@@ -19,6 +19,9 @@ ANY_DAY = "2000-01-01"  # For a time of day that stands alone.
 YEARS = (1900, 2200)
 OWN_PERIOD_GAPS = 8  # With fewer gaps than this, a station's spacing says more about its outages.
 
+_LAST_DAY_COUNTS = "each period includes the day of its end date"
+_LAST_DAY_DOES_NOT = "each period ends as the day of its end date begins"
+
 _EPOCH_UTC = datetime.fromtimestamp(0, UTC)
 _EPOCH = _EPOCH_UTC.replace(tzinfo=None)
 
@@ -27,6 +30,11 @@ def _offsets_ms(zone: tzinfo, local_ms: Ints, fold: int) -> Ints:
     moments = (_EPOCH + timedelta(milliseconds=ms) for ms in local_ms.tolist())
     offsets = (zone.utcoffset(moment.replace(fold=fold)) or timedelta() for moment in moments)
     return np.array([offset.total_seconds() * 1000 for offset in offsets], np.int64)
+
+
+def _starts_a_month(stamps: Ints) -> Bools:
+    moments = stamps.astype("datetime64[ms]")
+    return np.asarray(moments == moments.astype("datetime64[M]"))
 
 
 def _plain_iso(cells: list[str]) -> tuple[Ints, Bools] | None:
@@ -45,14 +53,22 @@ def _plain_iso(cells: list[str]) -> tuple[Ints, Bools] | None:
 class Clock:
     """Turns one file's stamps into milliseconds since 1970, UTC."""
 
-    def __init__(self, zone: tzinfo | None, dates: Dates, *, any_year: bool = False) -> None:
-        self._any_year = any_year
+    def __init__(
+        self, zone: tzinfo | None, dates: Dates, *, any_year: bool = False, ending: bool = False
+    ) -> None:
+        self._any_year, self._ending = any_year, ending
         self._zone = zone
+        self._zones_met: set[tzinfo] = set()
+        self._last_day_counts: bool | None = None
+        self.notes: dict[str, None] = {}
         self._dates = dates
         self._repeated_hours: dict[tuple[str, int], tuple[int, bool]] = {}
 
-    def read(self, cells: Column, stations: Column, filled: Bools) -> Ints:
-        """A row that is not `filled` with a value may stand for an hour that the clocks skipped."""
+    def read(self, cells: Column, stations: Column, filled: Bools, zones: Column, offsets_ms: Ints) -> Ints:
+        """`zones` and `offsets_ms` are what the file says of each row. They apply where its stamp has no zone.
+
+        A row that is not `filled` with a value may stand for an hour that the clocks skipped.
+        """
         distinct, codes = cells
         stamps, local = _plain_iso(distinct) or self._any_style(distinct)
         for extreme in (int(stamps.argmin()), int(stamps.argmax())):
@@ -61,11 +77,25 @@ class Clock:
                 raise BadCell(distinct[extreme], f"is outside the years {YEARS[0]} to {YEARS[1]}; correct it")
         if not local.any():
             return np.asarray(stamps[codes])
-        if self._zone is None:
-            raise BadCell(distinct[int(local.argmax())], "has no time zone", "timezone", ZONE_HINT, "UTC")
-        return self._to_utc(self._zone, stamps[codes], local[codes], cells, stations, filled)
+        if self._ending and len(stamps) > 1 and _starts_a_month(stamps + DAY_MS).all():
+            stamps = stamps + DAY_MS
+            self.notes[_LAST_DAY_COUNTS] = None
+        stamps, local = stamps[codes], local[codes]
+        offsets_ms = np.where(local, offsets_ms, 0)
+        for code, written in enumerate(zones.distinct):
+            if (rows := local & (zones.codes == code)).any():
+                cell, day = (
+                    cells.cell(first := int(rows.argmax())),
+                    timedelta(milliseconds=int(stamps[first])),
+                )
+                stated = self._dates.zone_meant(cell, written, _EPOCH + day)
+                if (zone := stated or self._zone) is None:
+                    raise BadCell(cell, "has no time zone", "timezone", ZONE_HINT, "UTC")
+                self._zones_met.add(zone)
+                offsets_ms += self._from_utc_ms(zone, stamps, rows, cells, stations, filled)
+        return np.asarray(stamps - offsets_ms)
 
-    def periods(self, starts: Column, ends: Column, *, dated: bool) -> Ints:
+    def periods(self, starts: Column, ends: Column, series: Ints, *, dated: bool) -> Ints:
         """From each row's start to its end, as the clock shows it; 0 where the row does not say.
 
         An end that is not `dated` is the next time that the clock shows it.
@@ -84,9 +114,17 @@ class Clock:
         periods = np.where(stated[ends.codes], periods if dated else (periods - 1) % DAY_MS + 1, 0)
         periods += np.where(periods % 60_000 >= 59_000, -periods % 60_000, 0)  # As 00:59:59 for 01:00.
         periods += np.where(periods % HOUR_MS == HOUR_MS - 60_000, 60_000, 0)
-        usual = int(np.median(periods))
-        if self._zone and len(odd := np.flatnonzero(local & (np.abs(periods - usual) == HOUR_MS))):
-            before, after = (_offsets_ms(self._zone, start_ms[odd] + step, 0) for step in (-DAY_MS, DAY_MS))
+        known = stated[ends.codes] & (periods >= 0)
+        if (
+            dated
+            and local.all()
+            and known.any()
+            and not ((start_ms % DAY_MS).any() or (periods % DAY_MS).any())
+        ):
+            periods[known] += DAY_MS * self._counts_last_day(start_ms[known], periods[known], series[known])
+        odd = np.flatnonzero(local & (np.abs(periods - (usual := int(np.median(periods)))) == HOUR_MS))
+        for zone in self._zones_met:
+            before, after = (_offsets_ms(zone, start_ms[odd] + step, 0) for step in (-DAY_MS, DAY_MS))
             periods[odd[before != after]] = usual  # The clocks changed.
         if (wrong := (periods < 0) | (periods > MAX_PERIOD_S * 1000)).any():
             raise BadCell(
@@ -94,13 +132,28 @@ class Clock:
             )
         return np.asarray(periods)
 
+    def _counts_last_day(self, start_ms: Ints, period_ms: Ints, series: Ints) -> bool:
+        """Whether end dates are inclusive, as in 1 to 31 March. The first rows that show it settle the file."""
+        if self._last_day_counts is None:
+            starts = (series << 32) + start_ms // DAY_MS
+            ends, end_ms = starts + period_ms // DAY_MS, start_ms + period_ms
+            months = _starts_a_month(start_ms)
+            before_next = np.isin(ends + 1, starts) | (months & _starts_a_month(end_ms + DAY_MS))
+            on_next = np.isin(ends, starts) | (months & _starts_a_month(end_ms))
+            if not period_ms.all() or (before_next & ~on_next).sum() > on_next.sum():
+                self._last_day_counts = True
+            elif on_next.any():
+                self._last_day_counts = False
+        self.notes[_LAST_DAY_COUNTS if self._last_day_counts else _LAST_DAY_DOES_NOT] = None
+        return bool(self._last_day_counts)
+
     def _any_style(self, cells: list[str], *, ends: bool = False) -> tuple[Ints, Bools]:
         moments = self._dates.read(cells, ends=ends)
         seconds = [(moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)).total_seconds() for moment in moments]
         local = np.array([moment.tzinfo is None for moment in moments])
         return np.rint(np.array(seconds) * 1000).astype(np.int64), local
 
-    def _to_utc(
+    def _from_utc_ms(
         self, zone: tzinfo, stamps: Ints, local: Bools, cells: Column, stations: Column, filled: Bools
     ) -> Ints:
         days, day = np.unique(stamps // DAY_MS * DAY_MS, return_inverse=True)
@@ -126,7 +179,7 @@ class Clock:
             turned = turned or position <= last
             self._repeated_hours[key] = (position, turned)
             offsets[row] = second if turned == (onward > 0) else first
-        return stamps - offsets
+        return offsets
 
 
 def _spacing_ms(gaps: Ints) -> int:

@@ -108,7 +108,9 @@ def import_file(
     is a preview: until then, stopping leaves nothing to see.
     """
     given = layout_from(layout, **options)
-    file = ReadingsFile(path or "", given, progress=progress, gaps=revise)
+    file = ReadingsFile(
+        path or "", given, progress=progress, gaps=revise, required=options.get("columns") or ()
+    )
     if recall:
         file.recall = lambda fingerprint: _recalled(store, fingerprint, file.notes)
     name = Path(path or (stations if isinstance(stations, str | Path) else "stations")).name
