@@ -16,7 +16,7 @@ from airquilt.services.maps.view import Scale, describe_standard
 from airquilt.services.publishing.assistant_link import link_state
 from airquilt.services.requests import Ask, Confirmable, Name
 from airquilt.services.settings import change_destinations, change_settings
-from airquilt.store import alerts, glance, hours, results, tokens
+from airquilt.store import alerts, daily, glance, hours, results, tokens
 from airquilt.store.results import CycleReport
 from airquilt.store.settings import Settings, Values, load_settings
 from airquilt.web.api.routes import Routes
@@ -104,9 +104,13 @@ def status() -> Status:
 
 
 def _record(cycle: CycleReport | None, now: int) -> Span | None:
-    """Roughly, since the page asks often: from the first day with hourly values to the newest analysed hour."""
+    """Roughly, since the page asks often: from the first day with hourly values to the newest analysed hour.
+
+    A network with no hourly values has the span of its daily readings.
+    """
     if (days := hours.span(store())) is None:
-        return None
+        sampled = daily.extent(store(), Period())
+        return None if sampled is None else {"from": iso(sampled.start_ms), "to": iso(sampled.end_ms)}
     whole = Period.of_days(*days)
     end_ms = cycle.hour_ms + HOUR_MS if cycle and cycle.hour_ms else min(whole.end_ms, now)
     return {"from": iso(whole.start_ms), "to": iso(end_ms)}

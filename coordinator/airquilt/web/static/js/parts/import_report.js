@@ -7,7 +7,7 @@ import { forThePage } from "../messages.js";
 import { notice, quiet, table } from "../ui.js";
 
 const ROLES = {
-  ignore: "Left out", time: "Time", end: "End time", year: "Year", month: "Month", day: "Day", hour: "Hour", minute: "Minute",
+  ignore: "Left out", time: "Time", end: "End time", timezone: "Time zone", year: "Year", month: "Month", day: "Day", hour: "Hour", minute: "Minute",
   station: "Station", channel: "Instrument", lat: "Latitude", lon: "Longitude", quantity: "Quantity's name", value: "Value",
   unit: "Unit", period: "Period", quality: "Quality mark", validity: "Valid or not",
 };

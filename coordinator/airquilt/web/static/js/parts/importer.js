@@ -31,9 +31,13 @@ export async function importCard() {
     fill(report);
     const [seen, asked, found] = [edits, requests(), []];
     for (const values of asked) {
-      found.push(await send({ ...values, preview: true, ask: true }));
-      if (values.file) fingerprints.set(values.file, found.at(-1).tables[0]?.fingerprint);
+      try {
+        found.push(await send({ ...values, preview: true, ask: true }));
+      } catch (error) {
+        if (edits === seen || !isRefusal(error)) throw error; // A half-typed zone is refused, but may be whole by now.
+      }
       if (edits !== seen) return preview();
+      if (values.file) fingerprints.set(values.file, found.at(-1).tables[0]?.fingerprint);
     }
     options.open ||= found.some(({ questions }) => questions.some(({ option }) => option in CONTROLS));
     const shown = new Set();
@@ -42,7 +46,7 @@ export async function importCard() {
       return [described(one), first && !shown.has(first.fingerprint) && shown.add(first.fingerprint) && columnRoles(first, correct(first))];
     });
     const ready = asked.filter((_, at) => !found[at].questions.length && changes(found[at]));
-    const action = ready.length ? form([], label(found.filter((one) => changes(one)), found.length), () => take(ready, found.length)) : null;
+    const action = ready.length ? form([], label(found.filter((one) => changes(one)), found.length), () => take(ready, found.filter((one) => one.questions.length))) : null;
     fill(report, sections, action ?? (found.every((one) => !one.questions.length) && quiet("There is nothing new to import.")), layoutLink(found[0].layout));
   }
 
@@ -51,7 +55,7 @@ export async function importCard() {
     chooser.requestSubmit();
   };
 
-  async function take(ready, chosen) {
+  async function take(ready, refused) {
     const done = [];
     try {
       while (ready.length) {
@@ -61,8 +65,8 @@ export async function importCard() {
     } finally {
       if (done.length) await changed();
     }
-    fill(report, done.map(described));
-    if (done.length === chosen) chooser.reset();
+    fill(report, done.map(described), refused.map((one) => [quiet(`${one.file} was not imported.`), described(one)]));
+    if (!refused.length) chooser.reset();
   }
 
   async function undo(row) {
@@ -124,6 +128,8 @@ function optionFields() {
   };
   return h(".fields", Object.entries(controls).map(([name, control]) => field(CONTROLS[name], control)), field("A saved layout", file("layout", { accept: ".toml" })));
 }
+
+const isRefusal = (error) => error.name === "Error" && !error.message.startsWith("Cancelled");
 
 const changes = (found) => found.added + found.revised + found.withdrawn + found.described_sites > 0;
 
