@@ -46,6 +46,15 @@ def test_an_invited_user_joins_by_keyboard_and_later_logs_in_to_the_node_of_a_li
     later.close()
 
 
+def test_a_second_click_on_join_sends_nothing(api, served, visit):
+    secret = api.post("users", {"name": "Ada", "role": "viewer"})["link"].partition("=")[2]
+    page = visit(f"{served}/join?token={secret}")
+    submit_twice = """form => [1, 2].map(
+        () => form.dispatchEvent(new Event("submit", {bubbles: true, cancelable: true}))
+    )"""
+    assert page.locator("form").evaluate(submit_twice) == [True, False]
+
+
 @pytest.mark.parametrize(("role", "controls"), [("viewer", set()), ("editor", EDITORS)])
 def test_a_role_is_refused_nothing_that_it_is_shown(store, api, served, visit, names, role, controls):
     api.post("nodes", {"name": "poster", "kind": "json"})

@@ -57,6 +57,19 @@ def test_an_invitation_works_once_and_a_refused_password_does_not_use_it_up(app,
     api.post("users", {"name": "root (command)", "role": "admin"}, status=400)
 
 
+def test_whoever_loses_the_race_for_an_invitation_is_asked_to_log_in(app, api, store, monkeypatch):
+    link = api.post("users", {"name": "Ada", "role": "editor"})["link"]
+
+    def overtaken(user, _password):
+        tokens.end_all_of(store, user.id, "invitation")
+        return "a hash"
+
+    monkeypatch.setattr(passwords, "_new_hash", overtaken)
+    answer = app.test_client().post(link, data={"password": PASSWORD})
+    assert (answer.status_code, users.get(store, "Ada").password_hash) == (401, None)
+    assert 'name="name" value="Ada"' in answer.text
+
+
 def test_a_new_invitation_ends_the_last_and_then_the_old_sessions(app, api, store):
     before = joined(api, "Ada", "viewer")
     first, second = (api.post("user/invite", {"name": "Ada"})["link"] for _ in range(2))

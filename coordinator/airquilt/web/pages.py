@@ -64,7 +64,7 @@ def join() -> ResponseReturnValue:
     secret, password = request.values.get("token", ""), request.form.get("password", "")
     try:
         user = passwords.invited(store(), secret, now_ms=now_ms())
-    except InputError as error:
+    except passwords.NotInvited as error:
         return login_page(problem=str(error)), 401
     page = partial(render_template, "join.html", user=user, token=secret, shortest=passwords.SHORTEST)
     if request.method != "POST":
@@ -73,6 +73,8 @@ def join() -> ResponseReturnValue:
         if password != request.form.get("again", password):
             raise InputError("the two passwords differ; type them again")
         return _entering(passwords.join(store(), secret, password, now_ms=now_ms()))
+    except passwords.NotInvited as error:
+        return login_page(problem=str(error), name=user.name), 401
     except InputError as error:
         return page(problem=str(error)), 400
 

@@ -26,6 +26,10 @@ _hasher = PasswordHasher()  # Argon2id, as RFC 9106 advises where memory is shor
 _turns = threading.Semaphore(AT_ONCE)
 
 
+class NotInvited(InputError):
+    pass
+
+
 class PasswordChange(Ask):
     old: str = Field(max_length=LONGEST, repr=False)
     new: str = Field(max_length=LONGEST, repr=False)
@@ -42,7 +46,7 @@ def log_in(store: Store, name: str, password: str, *, now_ms: int) -> str:
 def invited(store: Store, secret: str, *, now_ms: int) -> User:
     token = tokens.check(store, secret, now_ms=now_ms)
     if not token or token.kind != "invitation" or not token.user:
-        raise InputError(
+        raise NotInvited(
             "this invitation has been used, or has expired; log in, or ask an admin for a new one"
         )
     return users.get(store, token.user)
