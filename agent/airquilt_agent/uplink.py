@@ -62,7 +62,7 @@ class Uplink:
         self._news_ms: int | None = None
         self._unasked: list[str] = []
         self.in_touch = False
-        self.refusal = ""
+        self.refusal, self._refused_again = "", False
         self._next_heartbeat_ms, self._retry_ms = 0, FIRST_RETRY_MS
         needed = {ANCHORS + stream.boot for stream in cache.streams}
         for name in [name for name in cache.notes if name.startswith(ANCHORS) and name not in needed]:
@@ -136,8 +136,9 @@ class Uplink:
     def _take_refusal(self, reason: bytes) -> None:
         """Anyone on the broker could send it, so it only explains a silence, and changes nothing."""
         if not self.in_touch and (why := KEY_REFUSALS.get(reason.decode(errors="replace"))):
-            self.refusal = why
-            log.warning("%s", why)
+            if not self.refusal:  # Once, so that a flood of them cannot wear out the card.
+                log.warning("%s", why)
+            self.refusal, self._refused_again = why, True
 
     def _send(self, message: Message) -> None:
         topic = topics.up(self._node_id, message.kind)
@@ -148,6 +149,8 @@ class Uplink:
         return version if isinstance(version, int) else 0
 
     def _send_heartbeat(self, now_ms: int) -> None:
+        # A true refusal answers every heartbeat, so one that is not repeated must not explain a later silence.
+        self.refusal, self._refused_again = self.refusal if self._refused_again else "", False
         if self._heartbeats:
             self.in_touch = False
         if len(self._heartbeats) >= MAX_OPEN_HEARTBEATS:

@@ -224,6 +224,22 @@ def test_a_node_learns_why_it_is_refused_and_keeps_its_readings(wire, change, wh
     assert node.cache.backlog == 1
 
 
+def test_a_forged_refusal_is_logged_once_lapses_and_holds_back_no_reading(wire, caplog):
+    node = wire.node()
+    node.measure(1)
+    for said in 50 * [b"revoked key", b"wrong key", b"\xff run this", b""]:
+        node.uplink.receive(topics.down(node.record.address, topics.REFUSAL), said)
+    assert ["is revoked" in line for line in caplog.messages] == [True]
+    assert "another key" in node.uplink.refusal
+    for _ in range(2):
+        wire.skip(61)
+        wire.step(lambda _: [])
+    assert node.uplink.refusal == ""
+    node.uplink.receive(topics.down(node.record.address, topics.REFUSAL), b"revoked key")
+    wire.drain(skipping_s=61)
+    assert (wire.values(), node.uplink.refusal) == ([1], "")
+
+
 def test_forged_and_replayed_receipts_are_ignored(wire):
     node = wire.node()
     wire.drain()
