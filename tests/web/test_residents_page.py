@@ -9,6 +9,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from airquilt.analysis.model import Cube, Sites
+from airquilt.core.periods import Period
+from airquilt.core.times import HOUR_MS, now_ms
+from airquilt.quality.query import query
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.maps.layers import STREETS
 from airquilt.services.public.air import NOW, load_air
@@ -18,6 +22,7 @@ from airquilt.store import network, results
 from airquilt.store.settings import load_settings
 from airquilt.web.public import cache
 from browsing import press, show
+from records import store_cube
 
 WCAG_AA = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"]
 PIXEL = base64.b64decode(
@@ -176,6 +181,21 @@ def test_an_operator_searches_the_streets_and_chooses_what_is_public(page, store
     assert results.load_asset(store, "logo").startswith(PIXEL[:8])
 
 
+def test_a_resident_of_a_second_town_finds_it_on_the_map(store, served, visit):
+    last = now_ms() // HOUR_MS - 1
+    near = query(store, Period.of_hours(last - 239, last), network.deployments(store)[4:9]).raw
+    far = Sites([f"far-{at}" for at in range(5)], near.sites.lat + 0.9, near.sites.lon + 1.6)
+    store_cube(store, Cube(near.times, ["pm25"], far, near.series("pm25")[:, None]))
+    change_settings(store, {"public_view": True})
+    cycle_if_due(store)
+    page = visit(f"{served}/public", width=320)
+    for town in (far, near.sites):
+        press(page, "Next town")
+        page.locator("#map").press("Enter")
+        expect(page.locator("#place")).to_contain_text("Main pollutant")
+        assert page.evaluate("history.state.lat") == pytest.approx(town.lat.mean(), abs=0.05)
+
+
 def test_one_click_brings_tiles_and_none_is_asked_for_before(store, tile_host, login_link, served, browser):
     store.sql.execute("DELETE FROM assets WHERE name = ?", (STREETS,))
     with browser.new_context() as context:
@@ -184,6 +204,8 @@ def test_one_click_brings_tiles_and_none_is_asked_for_before(store, tile_host, l
         show(page, "enrol")
         page.get_by_label("Name", exact=True).fill("typed")
         expect(page.locator(".offer")).to_contain_text("the areas looked at")
+        offer, below = (page.locator(part).bounding_box() for part in (".offer", ".map"))
+        assert offer["y"] + offer["height"] <= below["y"] + 1
         assert not tile_host
         press(page, "Show the streets")
         page.locator(".leaflet-tile-loaded").first.wait_for()

@@ -14,16 +14,14 @@ const WORDS = {
   kinds: { town: "Town", district: "District", street: "Street", landmark: "Place" },
 };
 
-function put(map, element) {
-  L.DomEvent.disableClickPropagation(element).disableScrollPropagation(element);
-  return control(element, "topright").addTo(map);
-}
-
 export function addSearch(map, names) {
   const entries = entriesOf(names);
-  put(map, placeSearch(WORDS, () => entries, ({ kind, lat, lon }) => map.setView([lat, lon], { town: 13, district: 15 }[kind] ?? 17)));
+  const search = placeSearch(WORDS, () => entries, ({ kind, lat, lon }) => map.setView([lat, lon], { town: 13, district: 15 }[kind] ?? 17));
+  L.DomEvent.disableClickPropagation(search).disableScrollPropagation(search);
+  control(search, "topright").addTo(map);
 }
 
+/** The offer stands above the map, since on a phone it would hide most of it. */
 export function offerTiles(map) {
   if (localStorage.getItem(DECLINED)) return;
   const close = () => {
@@ -38,9 +36,10 @@ export function offerTiles(map) {
     localStorage.setItem(DECLINED, "yes");
     close();
   };
-  const offer = put(map, h(
+  const offer = h(
     ".offer",
     h("p", "OpenStreetMap's servers can draw the streets. They then learn the internet address of each browser that shows a map, residents' too, this site's address, and the areas looked at."),
     h(".row", button("Show the streets", accept, "primary"), button("No thanks", decline)),
-  ));
+  );
+  map.getContainer().before(offer);
 }

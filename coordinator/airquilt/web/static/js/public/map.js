@@ -1,7 +1,7 @@
 // The residents' map: its layers and their legend, the public sensors, and the chosen place.
 
 import { fill, h } from "../dom.js";
-import { baseMap } from "../map/base.js";
+import { baseMap, control } from "../map/base.js";
 import { cellLayer, gridBounds } from "../map/cells.js";
 import { load } from "./air.js";
 import { chip, felt, HEAT, NOISE } from "./scales.js";
@@ -36,10 +36,24 @@ function layersOf({ index, values, scale, unconfirmed, pollutants }) {
 
 const icon = (content, size) => L.divIcon({ html: content, className: "", iconSize: size });
 
+const showTown = (map, town) => map.fitBounds(gridBounds(town).pad(-0.06), { animate: false });
+
+/** The map opens on one town, and nothing else would show that there are more. */
+function addTownButton(map, towns) {
+  const onclick = () => {
+    const away = towns.map((town) => gridBounds(town).getCenter().distanceTo(map.getCenter()));
+    showTown(map, towns[(away.indexOf(Math.min(...away)) + 1) % towns.length]);
+  };
+  const button = h("button", { type: "button", onclick }, t.map.next_town);
+  L.DomEvent.disableClickPropagation(button);
+  control(button, "topright").addTo(map);
+}
+
 export function residentsMap(first, choose) {
   const names = first.named.filter(({ kind }) => kind === "district").map(({ name, lat, lon }) => [name, "area", lat, lon, 0]);
   const map = baseMap(element, { ...site, names }, site.tile_url ? Promise.resolve(NO_STREETS) : streetSketch());
-  map.fitBounds(gridBounds(first.grid).pad(-0.06), { animate: false });
+  showTown(map, first.grid);
+  if (first.grid.others.length) addTownButton(map, [first.grid, ...first.grid.others]);
   const [paint, sensors, ring] = [cellLayer(map, site.tile_url ? 0.45 : 0.6), L.layerGroup().addTo(map), L.layerGroup().addTo(map)];
   for (const way of ["in", "out"]) Object.assign(element.querySelector(`.leaflet-control-zoom-${way}`), { title: t.map[`zoom_${way}`], ariaLabel: t.map[`zoom_${way}`] });
   const detailZoom = map.getZoom() + DETAIL_ZOOMS;
