@@ -127,6 +127,7 @@ def demo(data: Path | None, port: int, mqtt_port: int, no_browser: bool, seed: i
         store = stack.enter_context(opened(data, create=True))
         say(f"Building a city of {DEMO_NODES} nodes with {DEMO_DAYS} days of history, in {data}.")
         town.populate(store, seed, DEMO_NODES, days=DEMO_DAYS, references=DEMO_REFERENCES, troubles=troubles)
+        is_public = town.open_to_residents(store)
         coordinator = stack.enter_context(Coordinator(Options(data, port, mqtt_port)))
         if stop.is_set():
             return
@@ -134,6 +135,8 @@ def demo(data: Path | None, port: int, mqtt_port: int, no_browser: bool, seed: i
         stack.enter_context(running(nodes))
         link = coordinator.login_link()
         click.echo(f"The demo is running. Log in at {link}")
+        if is_public:
+            say(f"The site for residents is at {coordinator.url}/public")
         say(f"Its broker is at {coordinator.broker_url}. Ctrl-C stops everything.")
         # With no desktop, a text browser would take over the terminal.
         desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()

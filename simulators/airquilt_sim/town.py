@@ -8,8 +8,10 @@ from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.formats.readings import Chunk
 from airquilt.services.land_use import save_land_use
 from airquilt.services.nodes import enrolment
+from airquilt.services.settings import change_settings
 from airquilt.store import Store, network
 from airquilt.store.imports import as_site_list, import_readings
+from airquilt.store.settings import load_settings, stored_settings
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 from airquilt_sim.fleet import LiveBoard, SimulatedNode
@@ -64,6 +66,13 @@ def populate(
 
         import_readings(store, "the simulated past", chunks(), now_ms=now_ms())
         store.put(f"{MARK} until", end_ms)
+
+
+def open_to_residents(store: Store) -> bool:
+    """Open the public site, unless someone has chosen already. Returns whether it is open."""
+    if "public_view" not in stored_settings(store):
+        change_settings(store, {"public_view": True, "public_name": "A simulated city"})
+    return load_settings(store).public_view
 
 
 def live_nodes(

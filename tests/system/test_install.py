@@ -71,5 +71,7 @@ def test_the_demo_runs_from_a_wheel_and_leaves_no_process(rig, wheel):
     )
     assert get("map?quantity=pm25")["stations"]["reference"] == 3
     assert len(get("map.geojson?quantity=no2")["features"]) > 1000
+    public = demo.await_output(r"residents is at (\S+)")[1]
+    assert wait_for(lambda: json.loads(browser.open(f"{public}/summary.json").read()).get("headline"))
     assert demo.stop(signal.SIGINT) == 0
     assert not demo.group_is_alive()
