@@ -15,6 +15,11 @@ from airquilt_sim.feeds.faults import KEY
 from airquilt_sim.feeds.server import StandIn
 from airquilt_sim.feeds.world import World
 
+STREET = """<osm version="0.6">
+<node id="1" lat="41.9" lon="-15.1"/><node id="2" lat="42.1" lon="-14.9"/>
+<way id="3"><nd ref="1"/><nd ref="2"/><tag k="highway" v="primary"/></way>
+</osm>"""
+
 
 @pytest.fixture
 def run(folder):
@@ -73,6 +78,52 @@ def test_each_change_and_each_undoing_is_listed_and_a_refusal_is_not(api, names)
     assert api.get("activity", search="%") == []
 
 
+def test_feeds_areas_plans_land_use_devices_and_the_public_site_are_listed(api, store, names, monkeypatch):
+    def upload(path, name, text):
+        return api.post(path, data={"file": (io.BytesIO(text.encode()), name)})
+
+    api.post(f"plan/trials/{api.finished(api.post('plan/trials', {'count': 2}))['id']}/adopt")
+    site = {"site": api.get("advice")[0]["site"]}
+    api.post("advice/decisions", site | {"state": "rejected", "note": "No power."})
+    api.post("advice/decisions/undo", site)
+    with StandIn(World(sensors=2)) as stand_in:
+        monkeypatch.setenv("AIRQUILT_FEEDS_URL", stand_in.url)
+        api.post("feeds", {"kind": "openaq", "key": KEY})
+    api.post("feeds/remove", {"kind": "openaq", "delete": True, "confirm": True})
+    school = {"type": "Point", "coordinates": [-15, 42]}
+    feature = {"type": "Feature", "properties": {"name": "School"}, "geometry": school}
+    upload("areas", "a.geojson", json.dumps({"type": "FeatureCollection", "features": [feature]}))
+    api.post("areas/remove", {"everything": True, "confirm": True})
+    assert api.finished(upload("landuse", "town.osm", STREET))["state"] == "done"
+    (broker,) = api.post("devices/brokers", {"broker": "mqtt://user:hunter2@127.0.0.1:9"})
+    api("DELETE", f"devices/brokers/{broker['id']}")
+    api.post("nodes", {"name": "plug", "kind": "tasmota"})
+    api("PATCH", "device", {"node": "plug", "device_id": "kitchen"})
+    api.post("public/show", {"node": names["first"], "name": "Library"})
+    api.post("public/hide", {"node": names["first"]})
+
+    expected = [
+        "Saved a plan, and pushed its advice of 2 sites",
+        "Marked the advised site .* as rejected. No power",
+        "Took back that the advised site .* was rejected",
+        "Set up the feed OpenAQ",
+        "Stopped the feed OpenAQ",
+        "Deleted all that the feed OpenAQ had brought",
+        "Added School to the districts and places",
+        "Removed School from the districts and places",
+        "Took the streets and land use from town.osm",
+        "Added the broker mqtt://127.0.0.1:9",
+        "Left the broker mqtt://127.0.0.1:9",
+        "Enrolled plug",
+        "Changed the id, broker or topic of plug",
+        "Made .* public, as Library",
+        "Made .* private",
+    ]
+    for row, pattern in zip(reversed(api.get("activity")), expected, strict=True):
+        assert re.match(pattern, row["summary"])
+        assert row["author"] == "operator (token 1)"
+
+
 def test_a_job_and_a_command_have_their_authors(api, run):
     table = b"time,station,pm25\n2020-01-01T00:00Z,far,7\n2020-01-01T01:00Z,far,8\n"
     assert api.finished(api.post("imports", data={"file": (io.BytesIO(table), "a.csv")}))["state"] == "done"
@@ -127,6 +178,10 @@ def test_no_answer_to_a_viewer_holds_a_secret(app, api, store, monkeypatch):
             with client.get(path, query_string=query) as answer:
                 assert not [secret for secret in secrets if secret.encode() in answer.data], path
                 answered |= {path} if answer.status_code == 200 else set()
+    for table in ("readings", "hourly", "map", "forecast", "advice", "alerts"):
+        with client.get(f"/api/v1/export/{table}?as_is=true") as answer:
+            assert answer.status_code == 200
+            assert not [secret for secret in secrets if secret.encode() in answer.data], table
     assert answered > {f"/api/v1/{name}" for name in ("settings", "feeds", "device", "node", "activity")}
 
 
