@@ -106,7 +106,7 @@ def test_it_says_how_much_and_asks_only_when_something_would_go(store):
     change_settings(store, {"retention_days": 30})
     deliver(store, "a", {"pm25": [1] * 1500}, period_s=60, channel="fast")
     with pytest.raises(
-        NeedsConfirmation, match="1,500 readings of 1 node, from 2022-01-08 to 2022-01-09, and keeps"
+        NeedsConfirmation, match=r"1,500 readings of 1 node, from 2022-01-08 to 2022-01-09 \(UTC\), and keeps"
     ):
         change_settings(store, {"retention_days": 3})
     with pytest.raises(NeedsConfirmation, match=r"1,548 readings .* and their hourly values too"):

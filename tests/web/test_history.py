@@ -116,7 +116,7 @@ def test_the_commands_find_what_was_planted(run):
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
-        ("map --year 2023", "they run from 2024-03-01 to 2024-04-14"),
+        ("map --year 2023", "they run from 2024-03-01 to 2024-04-15"),  # By the clocks of Warsaw.
         ("map --from 2024-03-05 --to 2024-03-05", "its end is not included"),
         ("map --from 2024-03-05 --to 2024-03-01", "ends before it starts"),
         ("map --year 2024 --from 2024-03-05", "not both"),

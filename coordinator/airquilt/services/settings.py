@@ -88,6 +88,8 @@ def _ask_about_retention(store: Store, before: Settings, after: Settings) -> Non
     ):
         return
     first, last = (as_datetime(day * DAY_MS).date() for day in (loss.first_day, loss.last_day))
-    readings = f"{count(loss.readings, 'reading')} of {count(loss.nodes, 'node')}, from {first} to {last},"
+    readings = (
+        f"{count(loss.readings, 'reading')} of {count(loss.nodes, 'node')}, from {first} to {last} (UTC),"
+    )
     fate = "and keeps only their hourly means" if thinning else "and their hourly values too"
     raise NeedsConfirmation(f"This deletes {readings} {fate}. It cannot be undone.")

@@ -93,6 +93,12 @@ def first_day_of_record(store: Store, first_day: int, last_day: int) -> int:
     return int(min(dense, default=last_day))
 
 
+def first_hour_of(store: Store, day: int) -> int:
+    """The day's earliest hour with a value, counted from 1970."""
+    present = store.run(select(hours.c.present).distinct().where(hours.c.day == day)).scalars()
+    return 24 * day + min((int(bits & -bits).bit_length() - 1 for bits in present if bits), default=0)
+
+
 def reported_hours(store: Store, deployment: int, before_day: int) -> dict[int, int]:
     """For each earlier day of a deployment, one bit for each hour that has a value."""
     present: defaultdict[int, int] = defaultdict(int)

@@ -34,6 +34,6 @@ def import_notes(store: Store, first_ms: int, *, now_ms: int) -> list[str]:
         return []
     fate = "replaced by their hourly means" if settings.keep_hourly_values else "deleted"
     return [
-        f"Readings before {as_datetime(kept_from_ms):%Y-%m-%d} will be {fate} at the next analysis cycle, "
+        f"Readings before {as_datetime(kept_from_ms):%Y-%m-%d} (UTC) will be {fate} at the next analysis cycle, "
         f"as retention_days is {settings.retention_days}. Keep the file, or raise that setting."
     ]

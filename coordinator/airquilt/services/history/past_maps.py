@@ -46,7 +46,7 @@ def past_maps(store: Store, request: PastMapsRequest, say: Say) -> PastMaps:
     inputs = load_analysis_input(store, until_ms=period.end_ms)
     if (hours := inputs.last + 1 - first) <= 0:
         raise NotEnoughData(
-            f"too few sites have readings in the days from {iso(period.start_ms)[:10]} to map them"
+            f"too few sites have readings in the days from {iso(period.start_ms)} to map them"
         )
     say(f"Mapping {request.quantity}.")
     (layer,) = (
@@ -65,7 +65,7 @@ def require_past(store: Store, time_ms: int) -> None:
     """Refuse at once a time that can have no map."""
     whole = record(store)
     if whole and time_ms >= whole.end_ms:
-        raise NotEnoughData(f"there is no map of {iso(time_ms)}, nor any readings; {extent(whole)}")
+        raise NotEnoughData(f"there is no map of {iso(time_ms)}, nor any readings; {extent(store, whole)}")
     within_record(store, Period.of_hours(time_ms // HOUR_MS, time_ms // HOUR_MS))
 
 

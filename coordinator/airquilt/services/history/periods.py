@@ -2,7 +2,8 @@
 
 from airquilt.analysis.model import NotEnoughData
 from airquilt.core.periods import Period
-from airquilt.core.times import ALWAYS_MS, DAY_MS, HOUR_MS, iso, now_ms
+from airquilt.core.times import ALWAYS_MS, DAY_MS, HOUR_MS, local_date, now_ms
+from airquilt.services.typed_times import network_zone
 from airquilt.store import Store, hours
 
 USUAL_DAYS = 30
@@ -26,11 +27,12 @@ def within_record(store: Store, period: Period | None) -> Period:
     end_ms = min(period.end_ms, whole.end_ms)
     first = next(hours.stretches(store, start_ms // DAY_MS, (end_ms - 1) // DAY_MS, 1), None)
     if start_ms >= end_ms or first is None:
-        raise NotEnoughData(f"there are no readings in that period; {extent(whole)}")
+        raise NotEnoughData(f"there are no readings in that period; {extent(store, whole)}")
     # Where the clock is half an hour off UTC's, an hour goes to the period in which it starts.
     last = (end_ms - 1) // HOUR_MS
     return Period.of_hours(min(max(-(-start_ms // HOUR_MS), 24 * first[0]), last), last)
 
 
-def extent(whole: Period) -> str:
-    return f"they run from {iso(whole.start_ms)[:10]} to {iso(whole.end_ms - 1)[:10]}"
+def extent(store: Store, whole: Period) -> str:
+    first_ms, zone = hours.first_hour_of(store, whole.start_ms // DAY_MS) * HOUR_MS, network_zone(store)
+    return f"they run from {local_date(first_ms, zone)} to {local_date(whole.end_ms - HOUR_MS, zone)}"

@@ -22,7 +22,7 @@ def remove_node(store: Store, asked: Removal, *, now_ms: int) -> int:
     dates = dict.fromkeys(f"{as_datetime(day * DAY_MS):%Y-%m-%d}" for day in days if day is not None)
     raise NeedsConfirmation(
         f"This deletes {node.name} with its {count(readings, 'reading')}"
-        + (f" from {' to '.join(dates)}" if dates else "")
+        + (f" from {' to '.join(dates)} (UTC)" if dates else "")
         + ", and its calibrations, verdicts and alerts. It cannot be undone."
         + (" To keep its readings, revoke it instead." if node.key and readings else "")
     )

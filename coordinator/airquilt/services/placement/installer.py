@@ -5,9 +5,10 @@ from typing import Literal
 import jinja2
 
 from airquilt.analysis.model import NotEnoughData
-from airquilt.core.times import iso
+from airquilt.core.times import local_date
 from airquilt.formats.gpx import Waypoint, as_gpx
 from airquilt.services.requests import Ask
+from airquilt.services.typed_times import network_zone
 from airquilt.store import Store, results
 from airquilt.store.results import Advice
 
@@ -21,14 +22,14 @@ def for_installer(store: Store, asked: AskForInstaller) -> str:
     advice = results.latest_advice(store)
     if advice is None or not (advice.body["sites"] or advice.body["moves"]):
         raise NotEnoughData(f"no advice is in force: {results.waiting_for(store, 'advice')}")
-    return _sheet(advice) if asked.format == "html" else _waypoints(advice)
+    return _sheet(advice, network_zone(store)) if asked.format == "html" else _waypoints(advice)
 
 
-def _sheet(advice: Advice) -> str:
+def _sheet(advice: Advice, zone: str) -> str:
     template = jinja2.Environment(
         loader=jinja2.PackageLoader("airquilt.services", "placement"), autoescape=True
     ).get_template("sheet.html")
-    return template.render(date=iso(advice.made_ms)[:10], **{"details": {}, **advice.body})
+    return template.render(date=local_date(advice.made_ms, zone), **{"details": {}, **advice.body})
 
 
 def _waypoints(advice: Advice) -> str:

@@ -11,7 +11,7 @@ from airquilt.analysis.placement.terms import PrevailingWind
 from airquilt.analysis.stations import require_mappable, usable
 from airquilt.core.areas import Area
 from airquilt.core.periods import Period
-from airquilt.core.times import HOUR_MS, iso, now_ms
+from airquilt.core.times import HOUR_MS, local_date, now_ms
 from airquilt.quality.examination import first_day, older_days_due
 from airquilt.quality.query import query
 from airquilt.services.analysis_input import AnalysisInput, catch_up, load_analysis_input
@@ -167,7 +167,8 @@ def _span(recent: AnalysisInput, samples: list[Period]) -> str:
     if not (hours_read := len(recent.cube.times)):
         return ""
     first_ms = min(samples).start_ms if samples else (recent.last + 1 - hours_read) * HOUR_MS
-    dates = f"from {iso(first_ms)[:10]} to {iso(recent.last * HOUR_MS)[:10]}"
+    zone = recent.settings.timezone
+    dates = f"from {local_date(first_ms, zone)} to {local_date(recent.last * HOUR_MS, zone)}"
     days = round(sum(len(period.hours) for period in samples) / 24)
     return f"{days} days of readings, spread {dates}" if samples else f"the readings {dates}"
 
