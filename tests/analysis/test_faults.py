@@ -245,9 +245,9 @@ def test_groups_travel_as_pickles_and_agree_with_one_whole(monkeypatch):
     cube, _ = altered(["no2"], slice(-30, None), lambda x: x + 60)
     sent = []
 
-    def elsewhere(function, tasks):
-        sent.extend(pickle.dumps((function, task)) for task in tasks)
-        return [run(task) for run, task in map(pickle.loads, sent)]
+    def elsewhere(function, *columns):
+        sent.extend(pickle.dumps((function, task)) for task in zip(*columns, strict=True))
+        return [run(*task) for run, task in map(pickle.loads, sent)]
 
     whole = detect(cube)
     monkeypatch.setattr(groups, "GROUP_SITES", 8)

@@ -50,7 +50,7 @@ def examine(
     Time and memory are linear in hours, quantities and sites. The method is our own; docs/faults.md has its steps.
 
     `trusted` marks values of the whole cube that are never flagged. `gain`, as (quantity, site), puts sensor models
-    that read differently on one scale wherever levels are compared. `map_tasks(function, tasks)` runs
+    that read differently on one scale wherever levels are compared. `map_tasks` runs
     independent, picklable tasks and gives their results in order, as a process pool's `map` does.
     `learned` is for `examine_on`.
     """
