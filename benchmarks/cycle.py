@@ -13,6 +13,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -37,11 +38,9 @@ def cycles(folder: Path, nodes: int) -> None:
         from airquilt.services.cycle import cycle_if_due
 
         kept = {"learned": Learned()}
-    except ModuleNotFoundError:  # Release 0.3.
-        from airquilt.cycle.executors import task_runner
-        from airquilt.cycle.run import cycle_if_due
-
-        kept = {}
+    except ModuleNotFoundError:  # Release 0.2.
+        task_runner = import_module("airquilt.cycle.executors").task_runner
+        cycle_if_due, kept = import_module("airquilt.cycle.run").cycle_if_due, {}
     real_ns, sizes = time.time_ns, [0.0]
     noon_ns = (real_ns() // (86_400 * 10**9) * 86_400 - 12 * 3600) * 10**9  # Yesterday's.
 
