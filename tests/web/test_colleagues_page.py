@@ -28,6 +28,7 @@ def test_an_invited_user_joins_by_keyboard_and_later_logs_in_to_the_node_of_a_li
     page.get_by_label("A new user's name").fill("Ada")
     press(page, "Invite")
     hers = visit(page.locator("code.copyable").inner_text(), width=360)
+    expect(hers.locator("input[autofocus]")).to_be_focused()  # Keys before the first paint are lost.
     hers.keyboard.type(PASSWORD)
     hers.keyboard.press("Tab")
     hers.keyboard.type(f"{PASSWORD}\n")
@@ -37,6 +38,7 @@ def test_an_invited_user_joins_by_keyboard_and_later_logs_in_to_the_node_of_a_li
 
     later = page.context.browser.new_page()  # A 401 is logged, so it is none of `visit`'s.
     later.goto(f"{served}/#/node?node={names['first']}")
+    expect(later.locator("input[autofocus]")).to_be_focused()
     for keys in ("ada", "Tab", "wrong\n"):
         (later.keyboard.press if keys == "Tab" else later.keyboard.type)(keys)
     expect(later.get_by_role("alert")).to_contain_text("wrong")
