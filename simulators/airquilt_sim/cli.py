@@ -9,7 +9,9 @@ from typing import Any
 
 import click
 
-from airquilt.cli.common import data_option, existing_file, opened, say
+from airquilt.cli.commands import existing_file
+from airquilt.cli.stores import data_option, opened
+from airquilt.cli.terminal import say
 from airquilt_agent.protocol.console import PlainErrors, start_logging, stop_on_signals
 from airquilt_agent.protocol.version import __version__
 from airquilt_sim.boards.command import board

@@ -1,21 +1,13 @@
 """Commands for alerts, and for the operator's verdicts on readings."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.common import (
-    data_option,
-    format_option,
-    opened,
-    quantity_names,
-    say,
-    show_rows,
-    with_store,
-)
-from airquilt.cli.groups import defers_to_subcommand
-from airquilt.cli.periods import AskedPeriod, period_options
+from airquilt.cli.commands import airquilt, quantities_option
+from airquilt.cli.terminal import say, show_rows
+from airquilt.core.periods import Period
+from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
 
 if TYPE_CHECKING:
@@ -24,19 +16,14 @@ if TYPE_CHECKING:
 COLUMNS = ("id", "state", "cause", "node", "since", "opened", "updated", "closed", "snoozed_until", "message")
 
 
-@click.group(invoke_without_command=True)
+@airquilt.group(invoke_without_command=True)
 @click.option("--all", "everything", is_flag=True, help="Closed ones too.")
-@data_option
-@format_option
-def alerts(everything: bool, data: Path, style: str) -> None:
+def alerts(store: "Store", everything: bool, style: str) -> None:
     """Show what needs attention."""
-    if defers_to_subcommand():
-        return
     from airquilt.services.alerts.conditions import with_clues
     from airquilt.services.alerts.handling import MAX_CLOSED, AlertQuery, alert_rows
 
-    with opened(data) as store:
-        rows = alert_rows(store, AlertQuery(closed=MAX_CLOSED if everything else 0), now_ms=now_ms())
+    rows = alert_rows(store, AlertQuery(closed=MAX_CLOSED if everything else 0), now_ms=now_ms())
     show_rows(
         COLUMNS,
         [row | {"message": with_clues(row)} for row in rows],
@@ -49,7 +36,6 @@ def alerts(everything: bool, data: Path, style: str) -> None:
 @alerts.command()
 @click.argument("number", type=int)
 @click.option("--undo", is_flag=True, help="Take the acknowledgement back.")
-@with_store
 def ack(store: "Store", number: int, undo: bool) -> None:
     """Acknowledge an alert. It stays open until its cause is gone."""
     from airquilt.store.alerts import acknowledge, unacknowledge
@@ -64,7 +50,6 @@ def ack(store: "Store", number: int, undo: bool) -> None:
 @alerts.command()
 @click.argument("number", type=int)
 @click.option("--hours", type=click.IntRange(0, 100_000), default=24, help="0 ends a snooze. Default: 24.")
-@with_store
 def snooze(store: "Store", number: int, hours: int) -> None:
     """Hear nothing of this node and cause for a while."""
     from airquilt.services.alerts import handling
@@ -77,7 +62,6 @@ def snooze(store: "Store", number: int, hours: int) -> None:
 @click.argument("number", type=int)
 @click.argument("answer", type=click.Choice(["real", "fault"]))
 @click.option("--note", default="", help="Why.")
-@with_store
 def answer(store: "Store", number: int, **options: Any) -> None:
     """Say whether an alert's readings are real air or a fault, until they recover."""
     from airquilt.services.alerts import handling
@@ -86,27 +70,26 @@ def answer(store: "Store", number: int, **options: Any) -> None:
     say(f"Your answer is in force; `airquilt verdicts --undo {ruling['id']}` takes it back.")
 
 
-def _verdict_command(name: str, *, good: bool, summary: str) -> click.Command:
-    @click.command(name, help=summary)
+def _add_verdict_command(name: str, summary: str, *, good: bool) -> None:
+    @airquilt.command(name, help=summary)
     @click.argument("node")
     @click.option("--from", "start", required=True, metavar="TIME")
     @click.option("--to", "end", metavar="TIME", help="Default: until further notice.")
-    @click.option("--quantity", "quantities", multiple=True, callback=quantity_names, help="Default: all.")
+    @quantities_option()
     @click.option("--note", default="", help="Why.")
-    @with_store
     def command(store: "Store", **options: Any) -> None:
         from airquilt.services.alerts.handling import Judgement, judge
 
         for row in judge(store, Judgement.model_construct(**options), good=good):
             say(f"Verdict {row['id']} is in force; `airquilt verdicts --undo {row['id']}` takes it back.")
 
-    return command
+
+_add_verdict_command("exclude", "Leave a period of a node's readings out of analysis.", good=False)
+_add_verdict_command("restore", "Use a period of a node's readings, whatever was flagged.", good=True)
 
 
-@click.command()
+@airquilt.command()
 @click.option("--undo", type=int, metavar="N", help="Take a verdict back.")
-@format_option
-@with_store
 def verdicts(store: "Store", undo: int | None, style: str) -> None:
     """List the periods that have been excluded or restored."""
     from airquilt.quality.verdicts import VERDICT_COLUMNS, verdict_rows
@@ -117,27 +100,12 @@ def verdicts(store: "Store", undo: int | None, style: str) -> None:
     show_rows(VERDICT_COLUMNS, verdict_rows(store), style, empty="No verdict is in force.")
 
 
-@click.command()
-@period_options
-@format_option
-@with_store
-def warnings(store: "Store", asked: AskedPeriod, style: str) -> None:
+@airquilt.command()
+def warnings(store: "Store", period: Period | None, style: str) -> None:
     """Show tomorrow's chance of air over a daily limit, and how earlier warnings turned out."""
-    from airquilt.core.rows import columns_of
     from airquilt.services.air_warnings import WarningRow, warning_record
 
-    record = warning_record(store, asked.period(store))
+    record = warning_record(store, period)
     brief = [column for column in columns_of(WarningRow) if column not in ("limits", "made")]
     empty = "No day has been forecast. `airquilt serve` does that, once it has a week of live readings."
-    show_rows(columns_of(WarningRow), record["days"], style, brief=brief, empty=empty)
-
-
-COMMANDS = (
-    alerts,
-    _verdict_command("exclude", good=False, summary="Leave a period of a node's readings out of analysis."),
-    _verdict_command(
-        "restore", good=True, summary="Use a period of a node's readings, whatever was flagged."
-    ),
-    verdicts,
-    warnings,
-)
+    show_rows(WarningRow, record["days"], style, brief=brief, empty=empty)

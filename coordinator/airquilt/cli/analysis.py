@@ -2,25 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from airquilt.cli.common import (
-    data_option,
-    format_option,
-    opened,
-    quantity_names,
-    say,
-    show,
-    show_rows,
-    time_ms,
-)
-from airquilt.cli.periods import AskedPeriod, period_options
-from airquilt.cli.progress import progress
+from airquilt.cli.commands import airquilt, quantities_option
+from airquilt.cli.terminal import as_row, progress, say, show, show_rows
+from airquilt.core.periods import Period
 from airquilt.core.rows import columns_of
 from airquilt.core.times import DAY_MS, FOREVER_MS, HOUR_MS, iso
+from airquilt.services.typed_times import time_ms
 from airquilt_agent.protocol.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,13 +21,7 @@ if TYPE_CHECKING:
 
 BRIEF_HORIZONS = (1, 6, 24)
 
-quantity_option = click.option(
-    "--quantity", "quantities", multiple=True, metavar="NAME", callback=quantity_names
-)
 at_option = click.option("--at", metavar="TIME", help="The hour to end with. Default: the newest.")
-days_option = click.option(
-    "--days", type=click.IntRange(1, 20_000), metavar="N", help="How far back. Default: 30."
-)
 
 
 @contextmanager
@@ -73,57 +58,41 @@ def analysis_input_at(
         raise InputError(f"no readings are as early as {at}; they start on {first_day}") from None
 
 
-@click.command()
+@airquilt.command()
 @click.option("--all", "everything", is_flag=True, help="Also those of the last 30 days that are over.")
-@period_options
-@data_option
-@format_option
-def faults(everything: bool, asked: AskedPeriod, data: Path, style: str) -> None:
+def faults(store: "Store", everything: bool, period: Period | None, style: str) -> None:
     """List the sensors at fault, and those whose high readings are unconfirmed, with the evidence."""
-    from msgspec.structs import asdict
-
     from airquilt.quality.examination import trace_starts
     from airquilt.quality.verdicts import findings
     from airquilt.services.history.faults import FaultsRequest, faults_of
 
-    with opened(data) as store:
-        if period := asked.period(store):
-            with progress() as saying:
-                episodes = faults_of(store, FaultsRequest(period), saying)
-        else:
-            trace_starts(store, analysis_input_at(store, None, 1).settings)
-            episodes = [e for e in findings(store) if everything or (e.ongoing and e.answer != "real")]
+    if period:
+        with progress() as saying:
+            episodes = faults_of(store, FaultsRequest(period), saying)
+    else:
+        trace_starts(store, analysis_input_at(store, None, 1).settings)
+        episodes = [e for e in findings(store) if everything or (e.ongoing and e.answer != "real")]
     rows = [
-        {**asdict(e), "quantities": " ".join(e.quantities), "from": iso(e.start_ms), "to": iso(e.end_ms)}
-        | {"clues": " ".join(clue["sentence"] for clue in e.clues)}
+        as_row(e) | {"quantities": " ".join(e.quantities), "clues": " ".join(c["sentence"] for c in e.clues)}
         for e in episodes
     ]
     columns = ("node", "site", "quantities", "kind", "from", "to", "ongoing", "evidence", "clues", "answer")
-    brief = (
-        "node",
-        "kind",
-        "from" if period else "ongoing",
-        "evidence",
-        *(key for key in columns[-2:] if any(row[key] for row in rows)),
-    )
+    filled = [key for key in ("clues", "answer") if any(row[key] for row in rows)]
+    brief = ("node", "kind", "from" if period else "ongoing", "evidence", *filled)
     show_rows(columns, rows, style, brief=brief, empty=f"No sensor {'was' if period else 'is'} at fault.")
 
 
-@click.command()
-@quantity_option
-@click.option("--site", "--station", "sites", multiple=True, metavar="NAME")
+@airquilt.command()
 @click.option("--method", metavar="NAME", help="pooled (the default), entity-knn or naive.")
 @click.option("--skill", is_flag=True, help='Show how recent forecasts fared against "same as now".')
 @at_option
-@data_option
-@format_option
 def forecast(
-    quantities: list[str],
+    store: "Store",
+    quantities: tuple[str, ...],
     sites: tuple[str, ...],
     method: str | None,
     skill: bool,
     at: str | None,
-    data: Path,
     style: str,
 ) -> None:
     """Forecast each site 1 to 24 hours ahead, with 90% intervals."""
@@ -134,21 +103,20 @@ def forecast(
     from airquilt.store.network import get_site
     from airquilt.store.readings import Selection
 
-    with opened(data) as store:
-        names = [get_site(store, name).name for name in sites]
-        found = None if at or skill else current(store, SiteForecasts).get("")
-        if not found or method not in (None, found.method) or {*quantities} - {*found.quantities}:
-            from airquilt.services.forecast_weather import load_weather
-            from airquilt.services.forecasts import make_forecasts, skill_rows
+    names = [get_site(store, name).name for name in sites]
+    found = None if at or skill else current(store, SiteForecasts).get("")
+    if not found or method not in (None, found.method) or {*quantities} - {*found.quantities}:
+        from airquilt.services.forecast_weather import load_weather
+        from airquilt.services.forecasts import make_forecasts, skill_rows
 
-            inputs = analysis_input_at(store, at)
-            weather = load_weather(store, inputs)
-            if skill:
-                scores = skill_rows(inputs, quantities, method=method, weather=weather)
-                wanted = set[str | None](names) or {None}
-                show_rows(columns_of(SkillRow), [row for row in scores if row["site"] in wanted], style)
-                return
-            found = make_forecasts(inputs, quantities, method=method, weather=weather)
+        inputs = analysis_input_at(store, at)
+        weather = load_weather(store, inputs)
+        if skill:
+            scores = skill_rows(inputs, quantities, method=method, weather=weather)
+            wanted = set[str | None](names) or {None}
+            show_rows(SkillRow, [row for row in scores if row["site"] in wanted], style)
+            return
+        found = make_forecasts(inputs, quantities, method=method, weather=weather)
     selection = Selection(sites=names, quantities=quantities)
     if style == "table" and not names:
         brief = "station", "quantity", "time", "horizon", "value", "low", "high", "unit", "basis"
@@ -158,25 +126,21 @@ def forecast(
         show(forecast_rows(found, selection), style)
 
 
-@click.command()
-@quantity_option
-@data_option
-@format_option
-def trends(quantities: list[str], data: Path, style: str) -> None:
+@airquilt.command()
+def trends(store: "Store", quantities: tuple[str, ...], style: str) -> None:
     """Show each site's long-term change per year, from similar sites too."""
     from airquilt.analysis.entity_knn.trend import MIN_YEARS
     from airquilt.services.analysis_input import catch_up
     from airquilt.services.results import TrendRow
     from airquilt.services.trends import trend_rows
 
-    with opened(data) as store:
-        catch_up(store)
-        rows = [row for row in trend_rows(store) if not quantities or row["quantity"] in quantities]
+    catch_up(store)
+    rows = [row for row in trend_rows(store) if not quantities or row["quantity"] in quantities]
     brief = [column for column in columns_of(TrendRow) if column != "neighbours"]
     empty = f"Waiting for whole days of {', '.join(quantities) or 'readings'}."
     short = [row for row in rows if row["per_year"] is None]
     if style != "table":
-        show_rows(columns_of(TrendRow), rows, style)
+        show_rows(TrendRow, rows, style)
     elif len(short) < len(rows) or not rows:
         show_rows(brief, [row for row in rows if row["per_year"] is not None], style, empty=empty)
     if short:
@@ -188,17 +152,12 @@ def trends(quantities: list[str], data: Path, style: str) -> None:
         )
 
 
-@click.command()
-@quantity_option
-@data_option
-@format_option
-def evaluate(quantities: list[str], data: Path, style: str) -> None:
+@airquilt.command()
+@quantities_option(help="Default: the most widely measured pollutant.")
+def evaluate(store: "Store", quantities: tuple[str, ...], style: str) -> None:
     """Cross-validate every method on this network."""
     from airquilt.services.evaluation import EvaluationRow, evaluation_rows
 
-    with opened(data) as store, on_all_cores(store) as map_tasks:
-        show_rows(columns_of(EvaluationRow), evaluation_rows(store, quantities, say, map_tasks), style)
+    with on_all_cores(store) as map_tasks:
+        show_rows(EvaluationRow, evaluation_rows(store, quantities, say, map_tasks), style)
     say("The baseline is IDW for maps, and a site's own data for trends.")
-
-
-COMMANDS = (faults, forecast, trends, evaluate)

@@ -5,26 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airquilt.cli.common import (
-    confirming,
-    existing_file,
-    format_option,
-    say,
-    show_rows,
-    with_store,
-    yes_option,
-)
-from airquilt.cli.periods import AskedPeriod, period_options
-from airquilt.cli.progress import progress
-from airquilt.cli.statistics import limits_option, quantities_option
+from airquilt.cli.commands import airquilt, existing_file
+from airquilt.cli.terminal import confirming, progress, say, show_rows
 from airquilt.core.limit_names import LimitsName
-from airquilt.core.rows import columns_of
+from airquilt.core.periods import Period
 
 if TYPE_CHECKING:
     from airquilt.store import Store
 
 
-@click.group()
+@airquilt.group()
 def area() -> None:
     """Add districts and places such as schools, and rank them by their air."""
 
@@ -34,34 +24,26 @@ def area() -> None:
 @click.option("--name-field", metavar="FIELD", help="The field that holds the name, if it is an unusual one.")
 @click.option("--population-field", metavar="FIELD", help="The same for the number of people.")
 @click.option("--category", metavar="WORD", help="Take everything as places of this kind, such as school.")
-@with_store
 def add(store: "Store", file: Path, **options: str | None) -> None:
     """Add districts from GeoJSON outlines, and places from points or a table. A known name is replaced."""
     from airquilt.formats.areas import AreaOptions
     from airquilt.services.areas import add_areas
 
     added = add_areas(store, file, AreaOptions(**options))
-    for line in (added["summary"], *added["notes"]):
-        say(line)
+    say(added["summary"], *added["notes"])
 
 
 @area.command("list")
-@format_option
-@with_store
 def list_areas(store: "Store", style: str) -> None:
     """Show each district and place."""
     from airquilt.services.areas import AreaRow, area_rows
 
-    show_rows(
-        columns_of(AreaRow), area_rows(store), style, empty="There are none; `airquilt area add` adds some."
-    )
+    show_rows(AreaRow, area_rows(store), style, empty="There are none; `airquilt area add` adds some.")
 
 
 @area.command("remove")
 @click.argument("names", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Remove every district and place.")
-@yes_option
-@with_store
 def remove(store: "Store", names: tuple[str, ...], everything: bool, yes: bool) -> None:
     """Remove districts and places by name."""
     from airquilt.services.areas import AreaRemoval, remove_areas
@@ -74,23 +56,23 @@ def remove(store: "Store", names: tuple[str, ...], everything: bool, yes: bool) 
 
 
 @area.command("rank")
-@period_options
-@limits_option
-@quantities_option
 @click.option(
     "--by", type=click.Choice(["mean", "people"]), default="mean", help="People are those above the limit."
 )
-@format_option
-@with_store
 def rank(
-    store: "Store", asked: AskedPeriod, limits: LimitsName, quantities: list[str], by: str, style: str
+    store: "Store",
+    period: Period | None,
+    limits: LimitsName,
+    quantities: tuple[str, ...],
+    by: str,
+    style: str,
 ) -> None:
     """Rank them by the mean that their people breathed, with 90% intervals. Default: the latest year."""
     from airquilt.formats.wording import figure
     from airquilt.services.statistics.exposure import ExposureRequest, area_exposures
 
     with progress() as doing:
-        found = area_exposures(store, ExposureRequest(asked.period(store), limits, tuple(quantities)), doing)
+        found = area_exposures(store, ExposureRequest(period, limits, quantities), doing)
     rows = []
     for ranking in found.rankings:
         if by == "people":
@@ -104,22 +86,10 @@ def rank(
                     row[name] = ranged and f"{figure(value)} ({figure(low)} to {figure(high)})"
                 else:
                     row |= {name: value, f"{name}_low": low, f"{name}_high": high}
-            rests_on = ranking.rests_on + " unconfirmed" * each.unconfirmed
-            rows.append(
-                row
-                | {
-                    "population": each.population,
-                    "limit": ranking.limit,
-                    "unit": ranking.unit,
-                    "rests_on": rests_on,
-                }
-            )
+            row |= {"population": each.population, "limit": ranking.limit, "unit": ranking.unit}
+            rows.append(row | {"rests_on": ranking.rests_on + " unconfirmed" * each.unconfirmed})
     say(f"{found.period}, against {found.limits_title}.")
     show_rows(list(rows[0]) if rows else ["name"], rows, style)
-    for note in found.notes:
-        say(note)
+    say(*found.notes)
     if not all(ranking.is_annual for ranking in found.rankings):
         say("The readings do not cover a full year, so a mean above the annual limit is not yet a breach.")
-
-
-COMMANDS = (area,)

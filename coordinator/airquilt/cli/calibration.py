@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.common import data_option, format_option, opened, quantity_names, say, show_rows, with_store
-from airquilt.core.rows import columns_of
+from airquilt.cli.commands import airquilt, quantities_option
+from airquilt.cli.stores import opened
+from airquilt.cli.terminal import say, show_rows
 from airquilt.core.times import now_ms
 
 if TYPE_CHECKING:
@@ -14,15 +15,13 @@ if TYPE_CHECKING:
     from airquilt.store import Store
 
 
-@click.command()
+@airquilt.command()
 @click.argument("nodes", nargs=-1)
 @click.option("--model", metavar="NAME", help="Every node with this sensor model, in place of NODES.")
 @click.option("--reference", metavar="STATION", help="The instrument that the nodes stood beside.")
 @click.option("--from", "start", metavar="TIME", help="The co-location's start.")
 @click.option("--to", "end", metavar="TIME", help="Its end.")
-@click.option(
-    "--quantity", "quantities", multiple=True, callback=quantity_names, help="Default: all that both have."
-)
+@quantities_option(help="Default: all that both have.")
 @click.option("--apply", is_flag=True, help="Apply the fit. Without this it is only reported.")
 @click.option("--gain", type=float, help="By hand: multiply by this.")
 @click.option("--offset", type=float, help="By hand: then add this, in the unit of analysis.")
@@ -31,9 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--since", metavar="TIME", help="Correct readings from then. Default: the co-location's start, or all."
 )
-@data_option
-@format_option
-def calibrate(epa_humidity: bool, data: Path, style: str, **options: Any) -> None:
+def calibrate(data: Path, epa_humidity: bool, style: str, **options: Any) -> None:
     """Fit NODES to a reference, or correct them by hand. Raw readings never change."""
     from airquilt.services.calibration import by_hand, colocation, requests
 
@@ -62,8 +59,7 @@ def calibrate(epa_humidity: bool, data: Path, style: str, **options: Any) -> Non
             applied = by_hand.apply_formula(store, requests.Dated.model_construct(**given))
     for number in applied["numbers"]:
         _say_applied(applied["quantity"], number)
-    for note in applied["notes"]:
-        say(note)
+    say(*applied["notes"])
 
 
 def _report(found: "Trials", style: str, applying: bool) -> None:
@@ -72,16 +68,14 @@ def _report(found: "Trials", style: str, applying: bool) -> None:
     trials = found["trials"]
     if rows := [row for trial in trials for row in trial["metrics"]]:
         say("On held-out days, against the US EPA's targets for sensors:")
-        show_rows(columns_of(MetricRow), rows, style)
-    for warning in dict.fromkeys(warning for trial in trials for warning in trial["warnings"]):
-        say(f"Warning: {warning}")
+        show_rows(MetricRow, rows, style)
+    say(*dict.fromkeys(f"Warning: {warning}" for trial in trials for warning in trial["warnings"]))
     for trial in trials:
         if trial["refusal"]:
             say(f"{trial['node']}'s {trial['quantity']} is refused: {trial['refusal']}")
         elif trial["applied"]:
             _say_applied(trial["quantity"], trial["applied"])
-    for note in found["notes"]:
-        say(note)
+    say(*found["notes"])
     if all(trial["refusal"] for trial in trials):
         raise SystemExit(1)
     if not applying:
@@ -94,10 +88,8 @@ def _say_applied(quantity: str, number: int) -> None:
     )
 
 
-@click.command()
+@airquilt.command()
 @click.option("--undo", type=int, metavar="N", help="Take a calibration back.")
-@with_store
-@format_option
 def calibrations(store: "Store", undo: int | None, style: str) -> None:
     """List the calibrations that have been applied."""
     from airquilt.services.calibration.records import CalibrationRow, calibration_rows
@@ -105,15 +97,11 @@ def calibrations(store: "Store", undo: int | None, style: str) -> None:
 
     if undo is not None:
         undo_calibration(store, undo, now_ms=now_ms())
-    show_rows(
-        columns_of(CalibrationRow), calibration_rows(store), style, empty="No calibration has been applied."
-    )
+    show_rows(CalibrationRow, calibration_rows(store), style, empty="No calibration has been applied.")
 
 
-@click.command()
+@airquilt.command()
 @click.option("--drifted", is_flag=True, help="List the nodes that read unlike others of their model.")
-@with_store
-@format_option
 def corrections(store: "Store", drifted: bool, style: str) -> None:
     """Show how each sensor model is corrected, with its error on held-out references."""
     from airquilt.services.analysis_input import catch_up
@@ -122,23 +110,21 @@ def corrections(store: "Store", drifted: bool, style: str) -> None:
     catch_up(store)
     found = network_correction(store)
     if drifted:
-        show_rows(columns_of(DriftRow), found["drifted"], style, empty="No node has drifted.")
+        show_rows(DriftRow, found["drifted"], style, empty="No node has drifted.")
         return
-    columns = columns_of(ModelSummary)
-    rows = [{name: value for name, value in row.items() if name in columns} for row in found["models"]]
-    show_rows(columns, rows, style, empty="No uncalibrated outdoor sensor has measured a pollutant lately.")
+    empty = "No uncalibrated outdoor sensor has measured a pollutant lately."
+    show_rows(ModelSummary, found["models"], style, empty=empty)
     if found["advice"]:
         say(f"Some sensors are uncorrected. {found['advice']}")
 
 
-@click.command("sensor-model")
+@airquilt.command("sensor-model")
 @click.argument("to", metavar="MODEL")
 @click.argument("nodes", nargs=-1)
 @click.option(
     "--instead-of", "model", metavar="MODEL", help="Every node that has this one now, as `unknown`."
 )
 @click.option("--channel", metavar="NAME", help="Needed where a node has several models.")
-@with_store
 def sensor_model(store: "Store", **options: Any) -> None:
     """Say that NODES have sensors of this MODEL. Each model is corrected by itself."""
     from airquilt.services.calibration.catching_up import catch_up_corrections
@@ -148,6 +134,3 @@ def sensor_model(store: "Store", **options: Any) -> None:
     names = change_model(store, ModelChange.model_construct(**options))
     say(f"The sensor model is set for {names[0] if len(names) == 1 else f'{len(names):,} nodes'}.")
     catch_up_corrections(store, say)
-
-
-COMMANDS = (calibrate, calibrations, corrections, sensor_model)

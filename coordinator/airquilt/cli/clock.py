@@ -1,25 +1,26 @@
 """The command that shows whether the coordinator believes its clock."""
 
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from airquilt.cli.common import data_option, format_option, opened, say, show_rows
+from airquilt.cli.commands import airquilt
+from airquilt.cli.terminal import say, show_rows
+from airquilt.core.times import iso
+
+if TYPE_CHECKING:
+    from airquilt.store import Store
 
 
-@click.command()
+@airquilt.command()
 @click.option("--accept", is_flag=True, help="Tell the coordinator that this machine's time is right.")
-@data_option
-@format_option
-def clock(accept: bool, data: Path, style: str) -> None:
+def clock(store: "Store", accept: bool, style: str) -> None:
     """Show whether the coordinator believes this machine's clock."""
-    from airquilt.core.times import iso
     from airquilt.store import clock as stored_clock
 
-    with opened(data) as store:
-        if accept:
-            stored_clock.accept(store)
-        record = stored_clock.look(store)
+    if accept:
+        stored_clock.accept(store)
+    record = stored_clock.look(store)
     row = {
         "time": iso(record.checked.wall_ms),
         "believed": not record.doubt,
@@ -30,6 +31,3 @@ def clock(accept: bool, data: Path, style: str) -> None:
     show_rows(list(row), [row], style)
     if record.doubt:
         say("Readings wait on their nodes. Set the clock or, if it is right, run `airquilt clock --accept`.")
-
-
-COMMANDS = (clock,)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.common import Command, existing_file, format_option, say, show_rows, with_store
+from airquilt.cli.commands import airquilt, existing_file, format_option, together
+from airquilt.cli.terminal import say, show_rows
 from airquilt.core.times import duration, now_ms
 
 if TYPE_CHECKING:
@@ -20,27 +21,19 @@ if TYPE_CHECKING:
 
 LOOK_EVERY_S = 0.5
 
-text_or_json = click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
+text_or_json = format_option("text", "json")
 ca_option = click.option(
     "--broker-ca",
     type=existing_file,
     callback=lambda _context, _option, path: path and Path(path).read_text("ascii", "replace"),
     help="The CA of that broker, if the system does not know it.",
 )
-
-
-def route_options(command: Command) -> Command:
-    options: list[Callable[[Command], Command]] = [
-        click.option("--topic", help="Its topic on that broker, if it is not the usual one."),
-        ca_option,
-        click.option("--broker", metavar="URL", help="A broker of your own, as mqtt://USER:PASSWORD@HOST."),
-        click.option(
-            "--device-id", metavar="ID", help="The serial number, topic or id that a device goes by."
-        ),
-    ]
-    for option in options:
-        command = option(command)
-    return command
+route_options = together(
+    click.option("--device-id", metavar="ID", help="The serial number, topic or id that a device goes by."),
+    click.option("--broker", metavar="URL", help="A broker of your own, as mqtt://USER:PASSWORD@HOST."),
+    ca_option,
+    click.option("--topic", help="Its topic on that broker, if it is not the usual one."),
+)
 
 
 def print_setup(store: "Store", name: str, style: str = "text") -> None:
@@ -110,7 +103,7 @@ def _print_record(record: "DeviceRecord", echo: Callable[[str], None]) -> None:
         echo(f"Kept at {kept['time']}, since {kept['problem']}:\n    {' '.join(kept['body'].split())[:200]}")
 
 
-@click.group()
+@airquilt.group()
 def device() -> None:
     """Watch, map and find devices such as airRohr, PurpleAir and ESPHome."""
 
@@ -119,7 +112,6 @@ def device() -> None:
 @click.argument("name")
 @click.option("--wait", is_flag=True, help="Wait for its first message.")
 @text_or_json
-@with_store
 def show(store: "Store", name: str, wait: bool, style: str) -> None:
     """Show a device's last message, its fields, and what could not be read."""
     from airquilt.services.devices.traffic import device_record
@@ -135,7 +127,6 @@ def show(store: "Store", name: str, wait: bool, style: str) -> None:
 @device.command("map")
 @click.argument("name")
 @click.argument("pairs", nargs=-1, required=True, metavar="FIELD=QUANTITY...")
-@with_store
 def map_fields(store: "Store", name: str, pairs: tuple[str, ...]) -> None:
     """Say what fields are, as in 'dust=pm25' or 'gas=no2 (ppb)'. 'FIELD=' takes one out of analysis.
 
@@ -155,7 +146,6 @@ def map_fields(store: "Store", name: str, pairs: tuple[str, ...]) -> None:
 @device.command("set")
 @click.argument("name")
 @route_options
-@with_store
 def set_route(store: "Store", name: str, **route: Any) -> None:
     """Change a device's id, broker or topic. --broker '' returns it to the coordinator's own."""
     from airquilt.services.devices import enrolling, requests
@@ -167,8 +157,6 @@ def set_route(store: "Store", name: str, **route: Any) -> None:
 
 
 @device.command()
-@format_option
-@with_store
 def offers(store: "Store", style: str) -> None:
     """List devices that have announced themselves or been overheard, and are not enrolled."""
     from airquilt.services.devices import brokers
@@ -191,7 +179,6 @@ def broker() -> None:
 @broker.command("add")
 @click.argument("url")
 @ca_option
-@with_store
 def add_broker(store: "Store", url: str, broker_ca: str | None) -> None:
     """Look for devices on the broker at mqtt://USER:PASSWORD@HOST. Nothing is published there."""
     from airquilt.services.devices import brokers, requests
@@ -203,8 +190,6 @@ def add_broker(store: "Store", url: str, broker_ca: str | None) -> None:
 
 
 @broker.command("list")
-@format_option
-@with_store
 def list_brokers(store: "Store", style: str) -> None:
     """Show each broker, and why it is not connected, if it is not."""
     from airquilt.services.devices import brokers
@@ -217,13 +202,9 @@ def list_brokers(store: "Store", style: str) -> None:
 
 @broker.command("remove")
 @click.argument("number", type=int)
-@with_store
 def remove_broker(store: "Store", number: int) -> None:
     """Leave a broker that no node is heard on."""
     from airquilt.services.devices import brokers
 
     brokers.remove_broker(store, number)
     say(f"Broker {number} is no longer listened to.")
-
-
-COMMANDS = (device,)

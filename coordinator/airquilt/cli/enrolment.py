@@ -13,21 +13,15 @@ from urllib.parse import quote
 
 import click
 
-from airquilt.cli.common import (
-    asking,
-    at_terminal,
-    data_option,
-    existing_file,
-    opened,
-    say,
-    time_ms,
-    with_store,
-    yes_option,
-)
+from airquilt.cli.commands import existing_file
 from airquilt.cli.devices import await_first_message, print_setup, route_options, text_or_json
+from airquilt.cli.nodes import node
 from airquilt.cli.sites import site_options
+from airquilt.cli.stores import opened
+from airquilt.cli.terminal import asking, at_terminal, say
 from airquilt.core.times import FUTURE_SLACK_MS, duration, now_ms
 from airquilt.intake.devices.kinds import NAMES
+from airquilt.services.typed_times import time_ms
 from airquilt_agent.protocol.console import board_table
 from airquilt_agent.protocol.errors import InputError
 
@@ -49,12 +43,12 @@ def print_node_file(store: "Store", name: str, style: str = "text") -> None:
     from airquilt.services.nodes.enrolment import node_file, node_settings
     from airquilt.store.network import get_node
 
-    if (node := get_node(store, name)).source == "device":
+    if (found := get_node(store, name)).source == "device":
         print_setup(store, name, style)
         return
     as_json = style == "json"
     click.echo(
-        json.dumps(node_settings(store, node), indent=2) if as_json else node_file(store, node), nl=as_json
+        json.dumps(node_settings(store, found), indent=2) if as_json else node_file(store, found), nl=as_json
     )
     _mind_the_broker(store)
 
@@ -87,7 +81,7 @@ def _mind_the_start(store: "Store", since: str | None) -> None:
         say(f"That start is {duration(ahead_ms)} in the future; `airquilt node since` corrects it.")
 
 
-@click.command()
+@node.command()
 @click.argument("name")
 @click.option(
     "--kind", type=click.Choice(["agent", *NAMES], case_sensitive=False), help="Default: agent, our own."
@@ -99,37 +93,33 @@ def _mind_the_start(store: "Store", since: str | None) -> None:
 @route_options
 @click.option("--wait/--no-wait", default=None, help="For a device's first message. Default: at a terminal.")
 @text_or_json
-@yes_option
-@data_option
-def add(data: Path, style: str, wait: bool | None, **options: Any) -> None:
+def add(data: Path, style: str, wait: bool | None, yes: bool, **options: Any) -> None:
     """Enrol a node. Print an agent's TOML file, or what to type into a device."""
     from airquilt.services.devices import enrolling, requests
     from airquilt.store import network
 
     make_output_private()
     with opened(data, create=True) as store:
-        node = asking(enrolling.enrol, store, requests.NewNode, **options)
+        added = asking(enrolling.enrol, store, requests.NewNode, yes=yes, **options)
         _mind_the_start(store, options["since"])
-        print_node_file(store, node.name, style)
-        if (site := network.deployments(store, node.id)[0].site).lat is None:
+        print_node_file(store, added.name, style)
+        if (site := network.deployments(store, added.id)[0].site).lat is None:
             say(
                 f"{site.name} has no position, so it stays off the map until `airquilt site set` gives it one."
             )
         watched = style == "text" and at_terminal() and sys.stdout.isatty() and store.get("page")
-        if node.source == "device" and (watched if wait is None else wait):
-            await_first_message(store, node.name)
+        if added.source == "device" and (watched if wait is None else wait):
+            await_first_message(store, added.name)
 
 
-@click.command("add-many")
+@node.command("add-many")
 @click.argument("file", type=existing_file)
 @click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder for the files."
 )
 @click.option("--since", metavar="TIME", help="Since when they have been there. Default: now.")
 @board_option
-@yes_option
-@data_option
-def add_many(file: Path, out: Path, data: Path, **options: Any) -> None:
+def add_many(file: Path, out: Path, data: Path, yes: bool, **options: Any) -> None:
     """Enrol a node for each row of a CSV with name, lat and lon: all of them or none."""
     from airquilt.core.private_files import write_private
     from airquilt.formats.sites import read_sites
@@ -146,7 +136,9 @@ def add_many(file: Path, out: Path, data: Path, **options: Any) -> None:
     if taken := next((path for path in paths if path.exists()), None):
         raise click.ClickException(f"{taken} exists and may hold a key; choose another --out")
     with opened(data, create=True) as store:
-        nodes = asking(partial(deploying.enrol_sites, sites=sites), store, requests.Arrival, **options)
+        nodes = asking(
+            partial(deploying.enrol_sites, sites=sites), store, requests.Arrival, yes=yes, **options
+        )
         _mind_the_start(store, options["since"])
         for enrolled, path in zip(nodes, paths, strict=True):
             write_private(path, node_file(store, enrolled))
@@ -154,19 +146,17 @@ def add_many(file: Path, out: Path, data: Path, **options: Any) -> None:
     say("\n".join([*notes, f"Enrolled {len(nodes)} nodes. Their files are in {out}."]))
 
 
-@click.command("file")
+@node.command("file")
 @click.argument("name")
 @text_or_json
-@with_store
 def print_file(store: "Store", name: str, style: str) -> None:
     """Print a node's file again, or what to type into a device, with today's addresses."""
     make_output_private()
     print_node_file(store, name, style)
 
 
-@click.command()
+@node.command()
 @click.argument("name")
-@with_store
 def revoke(store: "Store", name: str) -> None:
     """Refuse a node's key from now on. Its readings stay."""
     from airquilt.store import network
@@ -175,9 +165,8 @@ def revoke(store: "Store", name: str) -> None:
     say(f"{name} is revoked. `airquilt node rekey` would let it in again, with a new key.")
 
 
-@click.command()
+@node.command()
 @click.argument("name")
-@with_store
 def rekey(store: "Store", name: str) -> None:
     """Give a node a new key in place of its old one, and print its file."""
     from airquilt.services.devices import enrolling
@@ -185,6 +174,3 @@ def rekey(store: "Store", name: str) -> None:
     make_output_private()
     enrolling.rekey(store, name)
     print_node_file(store, name)
-
-
-NODE_COMMANDS = (add, add_many, print_file, revoke, rekey)

@@ -7,18 +7,9 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from airquilt.cli.common import (
-    asking,
-    at_terminal,
-    confirming,
-    data_option,
-    format_option,
-    opened,
-    say,
-    show_rows,
-    with_store,
-    yes_option,
-)
+from airquilt.cli.commands import airquilt
+from airquilt.cli.stores import opened
+from airquilt.cli.terminal import asking, at_terminal, confirming, say, show_rows
 from airquilt.core.feed_kinds import FeedKind
 from airquilt.formats import wording
 from airquilt_agent.protocol.errors import InputError
@@ -38,7 +29,7 @@ url_option = click.option(
 )
 
 
-@click.group()
+@airquilt.group()
 def feed() -> None:
     """Add public sensors, reference stations and weather from the services that have them."""
 
@@ -46,7 +37,6 @@ def feed() -> None:
 @feed.command()
 @click.argument("name")
 @url_option
-@format_option
 def towns(name: str, url: str, style: str) -> None:
     """Search for a town by NAME, which may end with a comma and its region or country."""
     from msgspec import to_builtins
@@ -75,9 +65,6 @@ def towns(name: str, url: str, style: str) -> None:
 )
 @click.option("--dry-run", is_flag=True, help="Only list the stations that would be added.")
 @url_option
-@data_option
-@format_option
-@yes_option
 def add(
     kinds: tuple[FeedKind, ...],
     town: str | None,
@@ -163,8 +150,6 @@ def _describe(offer: "Offer", verb: str) -> None:
 
 
 @feed.command("list")
-@format_option
-@with_store
 def list_feeds(store: "Store", style: str) -> None:
     """Show how each feed is doing, with its credit and terms."""
     from msgspec import to_builtins
@@ -193,8 +178,6 @@ def list_feeds(store: "Store", style: str) -> None:
 @feed.command()
 @click.argument("kind", type=KINDS)
 @click.option("--delete", is_flag=True, help="Also delete its nodes and their readings, or the weather.")
-@yes_option
-@with_store
 def remove(store: "Store", kind: FeedKind, delete: bool, yes: bool) -> None:
     """Stop polling a feed, and forget its key. What it has brought stays."""
     from airquilt.services.feeds.adding import remove_feed
@@ -207,27 +190,22 @@ def remove(store: "Store", kind: FeedKind, delete: bool, yes: bool) -> None:
 
 @feed.command()
 @click.argument("kinds", nargs=-1, type=KINDS)
-@data_option
-def poll(kinds: tuple[FeedKind, ...], data: Path) -> None:
+def poll(store: "Store", kinds: tuple[FeedKind, ...]) -> None:
     """Fetch what is new and what is missing, once, where `airquilt serve` is not running."""
     from airquilt.services.feeds.adding import poll_once
     from airquilt.store import feeds
 
     problems = []
-    with opened(data) as store:
-        added = feeds.subscriptions(store)
-        if not added or set(kinds) - added.keys():
-            raise click.ClickException("no such feed is added; `airquilt feed list` shows those that are")
-        for kind in kinds or added:
-            say(f"Polling {kind}.")
-            status = poll_once(
-                store,
-                added[kind],
-                lambda left: say(f"  {left} requests to go") if left % SAY_EVERY == 0 < left else None,
-            )
-            problems.append(status.problem or status.history_problem)
+    added = feeds.subscriptions(store)
+    if not added or set(kinds) - added.keys():
+        raise click.ClickException("no such feed is added; `airquilt feed list` shows those that are")
+    for kind in kinds or added:
+        say(f"Polling {kind}.")
+        status = poll_once(
+            store,
+            added[kind],
+            lambda left: say(f"  {left} requests to go") if left % SAY_EVERY == 0 < left else None,
+        )
+        problems.append(status.problem or status.history_problem)
     if any(problems):
         raise click.ClickException("\n".join(filter(None, problems)))
-
-
-COMMANDS = (feed,)

@@ -4,30 +4,18 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.common import (
-    at_terminal,
-    confirm,
-    data_option,
-    existing_file,
-    format_option,
-    given_database,
-    holds_store,
-    opened,
-    quantity_names,
-    say,
-    show_rows,
-    with_store,
-    yes_option,
-)
+from airquilt.cli.commands import airquilt, existing_file
 from airquilt.cli.output import chosen_style, output_options, write_table
-from airquilt.cli.periods import AskedPeriod, period_options
-from airquilt.core.periods import ALWAYS
+from airquilt.cli.stores import given_database, holds_store, opened
+from airquilt.cli.terminal import at_terminal, confirm, say, show_rows
+from airquilt.core.periods import ALWAYS, Period
 from airquilt.formats.export import WRITERS
 
 if TYPE_CHECKING:
@@ -44,25 +32,19 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
     return {name.strip(): said for name, _, said in (text.rpartition("=") for text in texts)}
 
 
-@click.command("import")
+_pairs_option = partial(click.option, multiple=True, callback=_pairs)
+
+
+@airquilt.command("import")
 @click.argument("files", nargs=-1, type=existing_file)
 @click.option("--stations", type=existing_file, help="A file of the stations' positions and features.")
 @click.option("--station", metavar="NAME", help="A name for the file's one station.")
 @click.option("--timezone", metavar="TZ", help="The zone of times that state none, such as Europe/Warsaw.")
-@click.option(
-    "--unit",
-    "units",
-    multiple=True,
-    metavar="GAS=UNIT",
-    callback=_pairs,
-    help="A unit that the file leaves out: co=ppm.",
-)
-@click.option(
+@_pairs_option("--unit", "units", metavar="GAS=UNIT", help="A unit that the file leaves out: co=ppm.")
+@_pairs_option(
     "--column",
     "columns",
-    multiple=True,
     metavar="HEADING=ROLE",
-    callback=_pairs,
     help="What a column holds: a quantity such as pm10, or time, station, quality, ignore and so on.",
 )
 @click.option(
@@ -87,7 +69,6 @@ def _pairs(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) ->
 @click.option(
     "--preview", is_flag=True, help="Make every check and say what would be taken, but keep nothing."
 )
-@data_option
 def import_files(files: tuple[Path, ...], save_layout: Path | None, data: Path, **options: Any) -> None:
     """Store readings from files. Each goes in whole or not at all."""
     from airquilt.intake.files import import_file
@@ -103,8 +84,8 @@ def import_files(files: tuple[Path, ...], save_layout: Path | None, data: Path, 
         store = stack.enter_context(opened(data, create=True))
         for file in files or [None]:
             with _ctrl_c_until_commit() as committing:
-                with _progress(file.name if file else "") as progress:
-                    report = import_file(store, file, progress=progress, committing=committing, **options)
+                with _progress_bar(file.name if file else "") as advance:
+                    report = import_file(store, file, progress=advance, committing=committing, **options)
                 _tell(report)
         if save_layout:
             save_layout.write_text(report["layout"], "utf-8")
@@ -133,7 +114,7 @@ def _ctrl_c_until_commit() -> Iterator[Callable[[], None]]:
 
 
 @contextmanager
-def _progress(name: str) -> Iterator[Callable[[float], None]]:
+def _progress_bar(name: str) -> Iterator[Callable[[float], None]]:
     with click.progressbar(length=STEPS, label=name, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
         yield lambda share: bar.update(round(share * STEPS) - bar.pos)
 
@@ -152,50 +133,41 @@ def _tell(report: "ImportReport") -> None:
         )
     for table in report["tables"][:1] if report["preview"] else ():
         say(in_words(table))
-    for note in report["notes"]:
-        say(note)
+    say(*report["notes"])
     if report["number"]:
         say(f"`airquilt imports --undo {report['number']}` takes it back.")
 
 
-@click.command()
+@airquilt.command()
 @click.option("--undo", "number", type=int, metavar="N", help="Remove what import N added.")
-@yes_option
-@format_option
-@data_option
-def imports(number: int | None, yes: bool, style: str, data: Path) -> None:
+def imports(store: "Store", number: int | None, yes: bool, style: str) -> None:
     """List the imports, or undo one."""
     from airquilt.intake.files import HISTORY_COLUMNS, at_stake, import_rows, undo_import
     from airquilt.services.calibration.catching_up import catch_up_corrections
 
-    with opened(data) as store:
-        if number is None:
-            show_rows(HISTORY_COLUMNS, import_rows(store), style, empty="Nothing has been imported.")
-            return
-        # Scripts did this before there was a question.
-        confirm(at_stake(store, number), yes=yes or not at_terminal())
-        with _ctrl_c_until_commit() as committing:
-            click.echo(undo_import(store, number, committing)["summary"])
-        catch_up_corrections(store, say)
+    if number is None:
+        show_rows(HISTORY_COLUMNS, import_rows(store), style, empty="Nothing has been imported.")
+        return
+    # Scripts did this before there was a question.
+    confirm(at_stake(store, number), yes=yes or not at_terminal())
+    with _ctrl_c_until_commit() as committing:
+        click.echo(undo_import(store, number, committing)["summary"])
+    catch_up_corrections(store, say)
 
 
-@click.command()
+@airquilt.command()
 @click.argument("what", type=click.Choice(["readings", "hourly", "map", "forecast", "advice", "alerts"]))
-@period_options
-@click.option("--site", "--station", "sites", multiple=True, metavar="NAME")
-@click.option("--quantity", "quantities", multiple=True, metavar="NAME", callback=quantity_names)
 @click.option("--in-use", is_flag=True, help="Leave out the values that are faulty or excluded.")
 @output_options()
 @click.option(
     "--as-is", is_flag=True, help="Give flags and results as stored, without bringing them up to date."
 )
-@with_store
 def export(
     store: "Store",
     what: str,
-    asked: AskedPeriod,
+    period: Period | None,
     sites: tuple[str, ...],
-    quantities: list[str],
+    quantities: tuple[str, ...],
     in_use: bool,
     style: str | None,
     output: Path | None,
@@ -208,7 +180,7 @@ def export(
     from airquilt.store.readings import Selection
 
     style = chosen_style(style, output, "csv")
-    selection = Selection(*(asked.period(store) or ALWAYS), sites, quantities)
+    selection = Selection(*(period or ALWAYS), sites, quantities)
     if as_is:
         compact_if_possible(store)
     else:
@@ -221,15 +193,11 @@ def export(
         say(f"No rows match: {reason}.")
 
 
-@click.command()
+@airquilt.command()
 @click.argument("file", type=existing_file)
-@data_option
 def landuse(file: Path, data: Path) -> None:
     """Take streets and points of interest from an OpenStreetMap extract."""
     from airquilt.services.land_use import take_land_use
 
     with opened(data, create=True) as store, _ctrl_c_until_commit() as committing:
         click.echo(take_land_use(store, file, committing))
-
-
-COMMANDS = (import_files, imports, export, landuse)

@@ -8,26 +8,26 @@ import sys
 from importlib import import_module
 from importlib.metadata import entry_points
 
-import click
+from airquilt.cli.commands import airquilt as airquilt
 
-from airquilt_agent.protocol.console import PlainErrors
-from airquilt_agent.protocol.version import __version__
-
-MODULES = (  # Each lists its `COMMANDS`.
-    *("alerts", "analysis", "areas", "calibration", "clock", "devices", "feeds", "files", "history", "maps"),
-    *("nodes", "patterns", "people", "planning", "public", "running", "sites", "statistics"),
+MODULES = (  # Each adds its commands to the group.
+    *(
+        "alerts",
+        "analysis",
+        "areas",
+        "calibration",
+        "changes",
+        "clock",
+        "deployments",
+        "devices",
+        "enrolment",
+    ),
+    *("feeds", "files", "history", "maps", "nodes", "patterns", "people", "planning", "public", "running"),
+    *("sites", "statistics"),
 )
 
-
-@click.group(cls=PlainErrors)
-@click.version_option(__version__)
-def airquilt() -> None:
-    """Run a network of air sensors. Try `airquilt demo` first."""
-
-
 for module in MODULES:
-    for command in import_module(f"airquilt.cli.{module}").COMMANDS:
-        airquilt.add_command(command)
+    import_module(f"airquilt.cli.{module}")
 for point in entry_points(group="airquilt.commands"):
     airquilt.add_command(point.load(), point.name)
 

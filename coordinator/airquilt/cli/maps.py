@@ -3,23 +3,24 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from airquilt.cli.analysis import analysis_input_at, at_option, on_all_cores, quantity_option
-from airquilt.cli.common import say, show_rows, with_store
+from airquilt.cli.analysis import analysis_input_at, at_option, on_all_cores
+from airquilt.cli.commands import airquilt
 from airquilt.cli.output import chosen_style, output_options, write_table
-from airquilt.cli.periods import AskedPeriod, period_options
-from airquilt.cli.progress import progress
+from airquilt.cli.terminal import progress, say, show_rows
 from airquilt.core.limit_names import LimitsName
+from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS, local
+from airquilt.services.typed_times import network_zone
 from airquilt_agent.protocol.quantities import QUANTITIES
 
 if TYPE_CHECKING:
     from airquilt.analysis.model import Floats
     from airquilt.core.rows import Numbers
-    from airquilt.services.history.mean_map import MeanMapRequest
+    from airquilt.services.history.mean_map import MeanMap
     from airquilt.services.maps.layers import Layer
     from airquilt.store import Store
 
@@ -27,8 +28,7 @@ FIGURES = ("lowest", "median", "highest", "± (90%)")
 MORE = "For every cell, add --output with a file that ends in .csv, .geojson, .tif or .nc."
 
 
-@click.command("map")
-@quantity_option
+@airquilt.command("map")
 @click.option(
     "--method", type=click.Choice(["kriging", "aqinf", "aqinf-cv", "idw"]), help="Default: the network's."
 )
@@ -36,7 +36,6 @@ MORE = "For every cell, add --output with a file that ends in .csv, .geojson, .t
     "--cell", "cell_m", type=click.IntRange(10, 1_000_000), metavar="M", help="A cell's side, in metres."
 )
 @at_option
-@period_options
 @click.option(
     "--limits",
     type=click.Choice(get_args(LimitsName)),
@@ -44,45 +43,34 @@ MORE = "For every cell, add --output with a file that ends in .csv, .geojson, .t
 )
 @click.option("--limit", type=float, metavar="X", help="A daily limit of your own, for one --quantity.")
 @output_options("table")
-@with_store
 def map_command(
     store: "Store",
-    quantities: list[str],
-    method: str | None,
-    cell_m: int | None,
+    period: Period | None,
+    quantities: tuple[str, ...],
     at: str | None,
-    asked: AskedPeriod,
-    limits: LimitsName | None,
-    limit: float | None,
     style: str | None,
     output: Path | None,
+    **options: Any,
 ) -> None:
     """Infer an hour's concentrations and AQI on a grid, or a period's mean and days over a limit."""
-    style, period = chosen_style(style, output, "table"), asked.period(store)
+    style = chosen_style(style, output, "table")
     if period is None:
-        if limits or limit is not None:
+        if options["limits"] or options["limit"] is not None:
             raise click.UsageError(
                 "days over a limit are counted in a period; add --year, or --from and --to"
             )
-        _map_hour(store, quantities, method, cell_m, at, style, output)
-        return
-    if at:
+        layers = _layers(store, quantities, options["method"], options["cell_m"], at)
+        _show_hour(store, layers, quantities, style, output)
+    elif at:
         raise click.UsageError("give either --at for one hour, or a period for its mean")
-    if limit is not None and len(quantities) != 1:
+    elif options["limit"] is not None and len(quantities) != 1:
         raise click.UsageError("--limit is that of one quantity; name it with --quantity")
-    from airquilt.services.history.mean_map import MeanMapRequest
+    else:
+        _show_period(store, _mean_maps(store, quantities, period=period, **options), style, output)
 
-    _map_period(store, MeanMapRequest(period, None, limits, limit, method, cell_m), quantities, style, output)
 
-
-def _map_hour(
-    store: "Store",
-    quantities: list[str],
-    method: str | None,
-    cell_m: int | None,
-    at: str | None,
-    style: str,
-    output: Path | None,
+def _show_hour(
+    store: "Store", layers: "list[Layer]", quantities: tuple[str, ...], style: str, output: Path | None
 ) -> None:
     import numpy as np
 
@@ -90,10 +78,8 @@ def _map_hour(
     from airquilt.services.exports.credits import credited
     from airquilt.services.exports.results import map_table
     from airquilt.services.maps.layers import AQI
-    from airquilt.store.settings import load_settings
 
-    layers = _layers(store, quantities, method, cell_m, at)
-    index, zone = layers[0] if layers[0].name == AQI else None, load_settings(store).timezone
+    index, zone = layers[0] if layers[0].name == AQI else None, network_zone(store)
     hour = layers[0].first + (now := layers[0].now)
     shown = [layer for layer in layers if layer.name in quantities or (not quantities and layer is not index)]
     if style != "table":
@@ -111,7 +97,7 @@ def _map_hour(
 
 
 def _layers(
-    store: "Store", quantities: list[str], method: str | None, cell_m: int | None, at: str | None
+    store: "Store", quantities: tuple[str, ...], method: str | None, cell_m: int | None, at: str | None
 ) -> "list[Layer]":
     """The cycle's own, if they are current and are what is asked for. The AQI comes first."""
     from airquilt.services.freshness import current
@@ -134,24 +120,25 @@ def _layers(
         )
 
 
-def _map_period(
-    store: "Store", request: "MeanMapRequest", quantities: list[str], style: str, output: Path | None
-) -> None:
+def _mean_maps(store: "Store", quantities: tuple[str, ...], **options: Any) -> "list[MeanMap]":
     """With no quantities, of all that can be mapped."""
-    from msgspec.structs import replace
-
     from airquilt.analysis.model import NotEnoughData
-    from airquilt.services.exports.credits import credited
-    from airquilt.services.exports.periods import mean_map_table
-    from airquilt.services.history.mean_map import mean_map
+    from airquilt.services.history.mean_map import MeanMapRequest, mean_map
 
     with progress() as saying:
-        named: list[str | None] = [*quantities]
-        maps = [mean_map(store, replace(request, quantity=name), saying) for name in named or [None]]
+        named = quantities or (None,)
+        maps = [mean_map(store, MeanMapRequest(quantity=name, **options), saying) for name in named]
         for name in [] if quantities else maps[0].quantities:
             with suppress(NotEnoughData):
                 if name != maps[0].quantity:
-                    maps.append(mean_map(store, replace(request, quantity=name), saying))
+                    maps.append(mean_map(store, MeanMapRequest(quantity=name, **options), saying))
+    return maps
+
+
+def _show_period(store: "Store", maps: "list[MeanMap]", style: str, output: Path | None) -> None:
+    from airquilt.services.exports.credits import credited
+    from airquilt.services.exports.periods import mean_map_table
+
     first, rows = maps[0], []
     start, end = (local(ms, first.timezone) for ms in (first.start_ms, first.end_ms))
     say(
@@ -194,6 +181,3 @@ def _row(name: str, unit: str, *bands: "Floats | Numbers") -> dict[str, object]:
 
 def _summarise(rows: list[dict[str, object]]) -> None:
     show_rows(list(rows[0]), rows, "table")
-
-
-COMMANDS = (map_command,)

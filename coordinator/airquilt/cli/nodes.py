@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airquilt.cli import deployments, enrolment
-from airquilt.cli.changes import changes, tell
-from airquilt.cli.common import asking, format_option, say, show_rows, with_store, yes_option
+from airquilt.cli.changes import tell
+from airquilt.cli.commands import airquilt
 from airquilt.cli.sites import reference_option
+from airquilt.cli.terminal import asking, say, show_rows
 from airquilt.core.times import now_ms
 from airquilt.formats.wording import count
 
@@ -20,24 +20,20 @@ NODE_COLUMNS = (
 )
 NODE_BRIEF = ("name", "state", "site", "lat", "lon", "last_seen", "backlog", "aqi", "advice_confirmed")
 
-name_argument = click.argument("name")
 
-
-@click.group(commands=[*enrolment.NODE_COMMANDS, *deployments.NODE_COMMANDS])
+@airquilt.group()
 def node() -> None:
     """Enrol, list, move, swap, rename and remove nodes."""
 
 
 @node.command("list")
-@format_option
-@with_store
 def list_nodes(store: "Store", style: str) -> None:
     """Show each node's site, state and backlog."""
     from msgspec import to_builtins
 
     from airquilt.services.nodes.fleet import node_rows
 
-    rows = to_builtins(node_rows(store, now_ms=now_ms()))
+    rows = to_builtins(node_rows(store, now_ms=now_ms(), latest=style == "json"))
     columns = list(rows[0]) if rows and style == "json" else NODE_COLUMNS
     show_rows(
         columns, rows, style, brief=NODE_BRIEF, empty="No nodes yet. Enrol one with `airquilt node add`."
@@ -45,9 +41,8 @@ def list_nodes(store: "Store", style: str) -> None:
 
 
 @node.command("set")
-@name_argument
+@click.argument("name")
 @reference_option
-@with_store
 def set_node(store: "Store", name: str, reference: bool | None) -> None:
     """Say what kind of instrument a node is, for all of its history."""
     from airquilt.services.nodes import deploying
@@ -58,9 +53,8 @@ def set_node(store: "Store", name: str, reference: bool | None) -> None:
 
 
 @node.command()
-@name_argument
+@click.argument("name")
 @click.argument("new")
-@with_store
 def rename(store: "Store", name: str, new: str) -> None:
     """Give a node a NEW name. It keeps its readings, and its file goes on working."""
     from airquilt.store import renaming
@@ -70,9 +64,7 @@ def rename(store: "Store", name: str, new: str) -> None:
 
 
 @node.command()
-@name_argument
-@yes_option
-@with_store
+@click.argument("name")
 def remove(store: "Store", name: str, yes: bool) -> None:
     """Delete a node with all of its readings. It says how many, and asks first."""
     from airquilt.services.nodes.removing import remove_node
@@ -83,9 +75,8 @@ def remove(store: "Store", name: str, yes: bool) -> None:
 
 
 @node.command()
-@name_argument
+@click.argument("name")
 @click.argument("seconds", type=float, required=False)
-@with_store
 def interval(store: "Store", name: str, seconds: float | None) -> None:
     """Change a node's interval from here. With no SECONDS, it goes back to its own."""
     from airquilt.store import network
@@ -95,10 +86,9 @@ def interval(store: "Store", name: str, seconds: float | None) -> None:
 
 
 @node.command()
-@name_argument
+@click.argument("name")
 @click.argument("quantity")
 @click.argument("channel")
-@with_store
 def use(store: "Store", name: str, quantity: str, channel: str) -> None:
     """Take QUANTITY from this CHANNEL alone, where several boards measure it."""
     from airquilt.services.nodes import deploying
@@ -107,8 +97,7 @@ def use(store: "Store", name: str, quantity: str, channel: str) -> None:
 
 
 @node.command()
-@name_argument
-@with_store
+@click.argument("name")
 def resolve(store: "Store", name: str) -> None:
     """Say that a node's clone is gone, so that its new readings count again."""
     from airquilt.store.health import resolve_clones
@@ -118,14 +107,10 @@ def resolve(store: "Store", name: str) -> None:
 
 
 @node.command()
-@name_argument
+@click.argument("name")
 @click.argument("text")
-@with_store
 def note(store: "Store", name: str, text: str) -> None:
     """Keep a note on a node."""
     from airquilt.store import network
 
     network.set_note(store, name, text)
-
-
-COMMANDS = (node, changes)

@@ -2,20 +2,20 @@
 
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from airquilt.cli.common import say
+from airquilt.cli.commands import Decorator, together
+from airquilt.cli.terminal import say
 from airquilt.formats import binary
 from airquilt.formats.export import WRITERS, Table
 
 SUFFIXES = {name: name for name in WRITERS} | {each.suffix: name for name, each in binary.FORMATS.items()}
 
 
-def output_options(*also: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def output_options(*also: str) -> Decorator:
     """--format and --output, which the command receives as `style` and `output`, to pass to `chosen_style`."""
     style = click.option(
         "--format",
@@ -23,14 +23,9 @@ def output_options(*also: str) -> Callable[[Callable[..., None]], Callable[..., 
         type=click.Choice([*also, *WRITERS, *binary.FORMATS]),
         help=f"Default: by the ending of --output, or else {(*also, 'csv')[0]}.",
     )
-    output = click.option(
-        "--output",
-        "-o",
-        type=click.Path(dir_okay=False, path_type=Path),
-        metavar="FILE",
-        help="Write to this file.",
-    )
-    return lambda command: style(output(command))
+    file = click.Path(dir_okay=False, path_type=Path)
+    output = click.option("--output", "-o", type=file, metavar="FILE", help="Write to this file.")
+    return together(style, output)
 
 
 def chosen_style(style: str | None, output: Path | None, usual: str) -> str:

@@ -1,14 +1,14 @@
 """The network's unusual hours, and its kinds of day."""
 
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Literal
 
 import click
 
-from airquilt.cli.analysis import analysis_input_at, at_option, days_option, quantity_option
-from airquilt.cli.common import format_option, say, show_rows, with_store
-from airquilt.cli.periods import AskedPeriod, period_options
-from airquilt.cli.progress import progress
+from airquilt.cli.analysis import analysis_input_at, at_option
+from airquilt.cli.commands import airquilt
+from airquilt.cli.terminal import as_row, progress, say, show_rows
 from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS, iso, local, to_ms
 
@@ -19,21 +19,17 @@ if TYPE_CHECKING:
 MOST_SHOWN = 20
 
 
-@click.command()
+@airquilt.command()
 @click.option("--method", type=click.Choice(["hosvd", "mpca"]), default="hosvd")
 @click.option("--patterns", is_flag=True, help="Show the kinds of day and of hour instead.")
-@quantity_option
-@period_options
-@days_option
+@click.option("--days", type=click.IntRange(1, 20_000), metavar="N", help="How far back. Default: 30.")
 @at_option
-@format_option
-@with_store
 def outliers(
     store: "Store",
     method: Literal["hosvd", "mpca"],
     patterns: bool,
-    quantities: list[str],
-    asked: AskedPeriod,
+    quantities: tuple[str, ...],
+    period: Period | None,
     days: int | None,
     at: str | None,
     style: str,
@@ -42,7 +38,7 @@ def outliers(
     from airquilt.services.freshness import current
     from airquilt.services.results import Patterns
 
-    if (period := asked.period(store)) and (days or at):
+    if period and (days or at):
         raise click.UsageError("give either a period, or --days and --at")
     show = _show_patterns if patterns else _show_events
     if not (period or days or at or quantities) and (stored := current(store, Patterns).get(method)):
@@ -50,23 +46,22 @@ def outliers(
         return
     from airquilt.services.history.unusual import PatternsRequest, patterns_of
 
+    chosen = period or days
     if period is None:
         inputs = analysis_input_at(store, at, days)
         period = Period(to_ms(inputs.cube.times[0]), (inputs.last + 1) * HOUR_MS)
         del inputs
     with progress() as saying:
-        found = patterns_of(store, PatternsRequest(period, tuple(quantities), method), saying)
-    if days or any(asked):
+        found = patterns_of(store, PatternsRequest(period, quantities, method), saying)
+    if chosen:
         say(f"From {local(found.first_ms, found.timezone or 'UTC')}.")
     show(found, style)
 
 
 def _show_events(found: "Patterns", style: str) -> None:
-    from msgspec.structs import asdict
-
+    written = partial(local, zone=found.timezone or "UTC") if style == "table" else iso
     rows = [
-        {**asdict(event), "from": iso(event.start_ms), "to": iso(event.end_ms)}
-        | {"peak": local(event.peak_ms, found.timezone or "UTC") if style == "table" else iso(event.peak_ms)}
+        as_row(event, written)
         | {"at_the_peak": "; ".join(map(_in_words, event.values[: 2 if style == "table" else None]))}
         | {
             key: ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
@@ -74,21 +69,11 @@ def _show_events(found: "Patterns", style: str) -> None:
         }
         for event in found.events
     ]
-    columns = (
-        "from",
-        "to",
-        "hours",
-        "statistic",
-        "severity",
-        "quantities",
-        "sites",
-        "peak",
-        "peak_ratio",
-        "at_the_peak",
-    )
+    columns = ("from", "to", "hours", "statistic", "severity", "quantities", "sites", "peak", "peak_ratio")
     shown = rows[:MOST_SHOWN] if style == "table" else rows
     empty = f"None of the {len(found.chart.q):,} hours was unusual."
-    show_rows(columns, shown, style, brief=("peak", "hours", "severity", "at_the_peak"), empty=empty)
+    brief = ("peak", "hours", "severity", "at_the_peak")
+    show_rows((*columns, "at_the_peak"), shown, style, brief=brief, empty=empty)
     if len(shown) < len(rows):
         say(f"For the {len(rows) - len(shown)} lesser ones too, add --format csv.")
 
@@ -129,6 +114,3 @@ def _show_patterns(found: "Patterns", style: str) -> None:
 def _as_ranges(hours: list[int]) -> str:
     runs = [[hour for _, hour in run] for _, run in groupby(enumerate(hours), lambda pair: pair[1] - pair[0])]
     return ", ".join(f"{run[0]:02}:00 to {run[-1] + 1:02}:00" for run in runs) or "any"
-
-
-COMMANDS = (outliers,)

@@ -5,20 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airquilt.cli.common import (
-    asking,
-    data_option,
-    format_option,
-    opened,
-    say,
-    show_rows,
-    with_store,
-    yes_option,
-)
+from airquilt.cli.commands import airquilt
 from airquilt.cli.running import page_url
+from airquilt.cli.stores import opened
+from airquilt.cli.terminal import asking, say, show_rows
 from airquilt.core.alert_topics import TOPICS
 from airquilt.core.roles import ROLES, Role, with_article
-from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
 
 if TYPE_CHECKING:
@@ -28,7 +20,7 @@ if TYPE_CHECKING:
 ROLE_HELP = "Viewers read, editors also triage and plan, and admins do the rest."
 
 
-@click.group()
+@airquilt.group()
 def user() -> None:
     """Add colleagues, and say what each may do."""
 
@@ -43,7 +35,6 @@ def _tell(invitation: "Invitation") -> None:
 @user.command()
 @click.argument("name")
 @click.option("--role", type=click.Choice(ROLES), default="viewer", help=f"{ROLE_HELP} Default: viewer.")
-@data_option
 def add(name: str, role: Role, data: Path) -> None:
     """Add a user, and print their invitation link."""
     from airquilt.services.people.accounts import UserWithRole, add_user
@@ -55,7 +46,6 @@ def add(name: str, role: Role, data: Path) -> None:
 
 @user.command()
 @click.argument("name")
-@with_store
 def invite(store: "Store", name: str) -> None:
     """Print a new link for a user who has lost theirs, or their password."""
     from airquilt.services.people import accounts
@@ -66,8 +56,6 @@ def invite(store: "Store", name: str) -> None:
 
 
 @user.command("list")
-@format_option
-@with_store
 def list_users(store: "Store", style: str) -> None:
     """List the users."""
     from airquilt.services.people.accounts import user_rows
@@ -81,7 +69,6 @@ def list_users(store: "Store", style: str) -> None:
 @user.command("role")
 @click.argument("name")
 @click.argument("role", type=click.Choice(ROLES))
-@with_store
 def set_role(store: "Store", name: str, role: Role) -> None:
     """Give a user another role."""
     from airquilt.services.people import accounts
@@ -97,8 +84,6 @@ def set_role(store: "Store", name: str, role: Role) -> None:
     "--topic", "topics", multiple=True, type=click.Choice([*TOPICS, "none"]), help="Repeat it for more."
 )
 @click.option("--digest", type=click.Choice([*map(str, range(24)), "off"]), metavar="HOUR|off")
-@format_option
-@with_store
 def alerts(
     store: "Store", name: str, to: str | None, topics: list[str], digest: str | None, style: str
 ) -> None:
@@ -112,13 +97,11 @@ def alerts(
     if digest:
         given["digest_hour"] = None if digest == "off" else int(digest)
     chosen = choose_alerts(store, name, checked(AlertChoice, given), any_url=True, now_ms=now_ms())
-    show_rows(columns_of(Subscription), [{**chosen, "topics": " ".join(chosen["topics"])}], style)
+    show_rows(Subscription, [{**chosen, "topics": " ".join(chosen["topics"])}], style)
 
 
 @user.command()
 @click.argument("name")
-@yes_option
-@with_store
 def remove(store: "Store", name: str, yes: bool) -> None:
     """Remove a user, with their sessions and tokens."""
     from airquilt.services.people import accounts
@@ -127,17 +110,12 @@ def remove(store: "Store", name: str, yes: bool) -> None:
     say(f"{name} is removed.")
 
 
-@click.command()
+@airquilt.command()
 @click.argument("search", default="")
 @click.option("--limit", type=click.IntRange(1), default=100, metavar="N", help="Default: 100.")
-@format_option
-@with_store
 def activity(store: "Store", search: str, limit: int, style: str) -> None:
     """Show who changed what and when, newest first; or only the changes that mention SEARCH."""
     from airquilt.services.people.activity import ActivityQuery, ActivityRow, activity_rows
 
     rows = activity_rows(store, ActivityQuery.model_construct(search=search, limit=limit))
-    show_rows(columns_of(ActivityRow), rows, style, empty="No such change has been made.")
-
-
-COMMANDS = (user, activity)
+    show_rows(ActivityRow, rows, style, empty="No such change has been made.")

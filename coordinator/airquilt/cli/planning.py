@@ -7,17 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import click
 
-from airquilt.cli.common import (
-    data_option,
-    existing_file,
-    format_option,
-    opened,
-    placed_format_option,
-    quantity_names,
-    say,
-    show,
-    with_store,
-)
+from airquilt.cli.commands import airquilt, existing_file, format_option, quantities_option
+from airquilt.cli.stores import opened
+from airquilt.cli.terminal import say, show, show_rows
 from airquilt.core.limit_names import LimitsName
 from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
@@ -46,7 +38,7 @@ def _limit(_context: click.Context, _option: click.Parameter, text: str | None) 
     raise click.BadParameter(f"give a number above 0, or one of {', '.join(get_args(LimitsName))}")
 
 
-@click.command()
+@airquilt.command()
 @click.option(
     "-k", "--count", type=int, metavar="N", help="How many new sensors. Default: 5, or what --budget buys."
 )
@@ -62,9 +54,7 @@ def _limit(_context: click.Context, _option: click.Parameter, text: str | None) 
     "--site-cost", type=float, metavar="SUM", help="The cost of a site that has none in a 'cost' column."
 )
 @click.option("--method", type=click.Choice(["gem-kriging", "gem-aqinf"]), help="Default: gem-kriging.")
-@click.option(
-    "--quantity", "quantities", multiple=True, callback=quantity_names, help="Default: the main pollutants."
-)
+@quantities_option(help="Default: the main pollutants.")
 @click.option("--area", type=existing_file, help="GeoJSON polygons to plan in. Default: around the sensors.")
 @click.option(
     "--candidates", type=existing_file, help="CSV or GeoJSON of possible sites. Default: the area's cells."
@@ -88,18 +78,8 @@ def _limit(_context: click.Context, _option: click.Parameter, text: str | None) 
 @click.option(
     "--save", is_flag=True, help="Advise by this plan from now on, and push the advice to the nodes."
 )
-@data_option
-@placed_format_option
-def place(
-    area: Path | None,
-    candidates: Path | None,
-    targets: Path | None,
-    fresh: bool,
-    save: bool,
-    data: Path,
-    style: str,
-    **terms: Any,
-) -> None:
+@format_option("table", "csv", "json", "geojson")
+def place(data: Path, fresh: bool, save: bool, style: str, **terms: Any) -> None:
     """Rank sites for new sensors, and name nodes that would do more elsewhere."""
     from airquilt.analysis.placement.parameters import MAX_PICKS
     from airquilt.formats.sites import read_area, read_sites
@@ -110,26 +90,28 @@ def place(
     from airquilt.store.settings import checked
 
     notes: list[str] = []
-    given = {name: value for name, value in terms.items() if value not in (None, (), [])}
-    given = (
-        ({"count": MAX_PICKS} if "budget" in given else {})
-        | ({"goal": "limit"} if "limit" in given else {})
-        | given
-    )
-    given |= {"area": Outline.of(read_area(area))} if area else {}
-    for name, file in (("candidates", candidates), ("targets", targets)):
-        given |= {name: as_places(read_sites(file, notes=notes), file.name)} if file else {}
-    with opened(data, create=bool(area or candidates or targets)) as store:
+    given = {name: value for name, value in terms.items() if value not in (None, ())}
+    if "budget" in given:
+        given.setdefault("count", MAX_PICKS)
+    if "limit" in given:
+        given.setdefault("goal", "limit")
+    if "area" in given:
+        given["area"] = Outline.of(read_area(given["area"]))
+    for name in ("candidates", "targets"):
+        if file := given.get(name):
+            given[name] = as_places(read_sites(file, notes=notes), file.name)
+    with opened(data, create=bool(given.keys() & {"area", "candidates", "targets"})) as store:
         take_stock(store, recent := recent_input(store))
         plan = checked(Plan, ({} if fresh else dict(load_plan(store))) | given)
         found = draft_of(store, recent, plan).finished()
         if save:
             adopt(store, plan, found)
             notes.append("The plan is saved, and its advice goes to the nodes.")
-    _show_advice(found, style, notes)
+    _show_advice(found, style)
+    say(*notes)
 
 
-def _show_advice(found: "Placement", style: str, notes: list[str]) -> None:
+def _show_advice(found: "Placement", style: str) -> None:
     from airquilt.analysis.placement.reasons import percent
     from airquilt.services.placement.rows import AdviceRow, advice_rows
 
@@ -150,25 +132,19 @@ def _show_advice(found: "Placement", style: str, notes: list[str]) -> None:
             for row in rows
         ]
         cost = ["cost"] if any(row["cost"] is not None for row in rows) else []
-        show(
-            Table.of(("action", "site", "lat", "lon", *cost, "gain", "in all", "holds", "reason"), shown),
-            "table",
-        )
+        columns = ("action", "site", "lat", "lon", *cost, "gain", "in all", "holds", "reason")
+        show_rows(columns, shown, style)
         for site in found["sites"]:
             if (details := found.get("details", {}).get(site["site"])) and details["alternatives"]:
                 others = "; ".join(f"{o['site']} ({o['distance_m']:,.0f} m)" for o in details["alternatives"])
                 say(f"As good as site {site['rank']}: {others}.")
     say(GOALS[found.get("goal", "map")].format(", ".join(found["quantities"]), found["method"]))
-    beside = found.get("colocation")
-    for note in [
-        *found.get("notes", ()),
-        *([f"{beside['site']}: {beside['reason']}"] if beside else ()),
-        *notes,
-    ]:
-        say(note)
+    say(*found.get("notes", ()))
+    if beside := found.get("colocation"):
+        say(f"{beside['site']}: {beside['reason']}")
 
 
-@click.group()
+@airquilt.group()
 def advice() -> None:
     """Follow the advice in force through: what was installed or rejected, and what came of it."""
 
@@ -179,7 +155,6 @@ def advice() -> None:
     "--node", metavar="NAME", help="The node that was installed, if it stands over 100 m from the site."
 )
 @click.option("--note", default="", help="A remark to keep with the site.")
-@with_store
 def installed(store: "Store", **options: str | None) -> None:
     """Mark an advised site as installed, and plan the rest around it."""
     _decide(store, state="installed", **options)
@@ -188,7 +163,6 @@ def installed(store: "Store", **options: str | None) -> None:
 @advice.command("rejected")
 @click.argument("site")
 @click.option("--note", default="", help="Why it cannot be used.")
-@with_store
 def rejected(store: "Store", **options: str) -> None:
     """Mark an advised site, or a move's, as one that cannot be used, and plan again without it."""
     _decide(store, state="rejected", **options)
@@ -205,7 +179,6 @@ def _decide(store: "Store", **options: str | None) -> None:
 
 @advice.command("undo")
 @click.argument("site")
-@with_store
 def undo(store: "Store", site: str) -> None:
     """Forget that a site was installed or rejected, and plan again."""
     from airquilt.services.placement import decisions
@@ -225,12 +198,10 @@ def _plan_again(store: "Store") -> None:
         say(f"There is no new advice: {why}.")
     else:
         if found:
-            _show_advice(found, "table", [])
+            _show_advice(found, "table")
 
 
 @advice.command("list")
-@format_option
-@with_store
 def list_decisions(store: "Store", style: str) -> None:
     """List the installed and rejected sites, with the gain that came beside the gain that was promised."""
     from airquilt.services.placement.follow_up import DecisionRow, decision_rows
@@ -238,22 +209,15 @@ def list_decisions(store: "Store", style: str) -> None:
     from airquilt.services.placement.planning_input import recent_input
 
     take_stock(store, recent_input(store))
-    show(
-        Table.of(columns_of(DecisionRow), decision_rows(store)),
-        style,
-        brief=("site", "state", "time", "outcome", "note"),
-        empty="No advised site has been installed or rejected yet.",
-    )
+    brief = ("site", "state", "time", "outcome", "note")
+    empty = "No advised site has been installed or rejected yet."
+    show_rows(DecisionRow, decision_rows(store), style, brief=brief, empty=empty)
 
 
 @advice.command("sheet")
-@click.option("--format", "style", type=click.Choice(["html", "gpx"]), default="html")
-@with_store
+@format_option("html", "gpx")
 def sheet(store: "Store", style: Literal["html", "gpx"]) -> None:
     """Write the installer's sheet of the advice in force, as a page to print or as GPX waypoints."""
     from airquilt.services.placement.installer import AskForInstaller, for_installer
 
     sys.stdout.write(for_installer(store, AskForInstaller(format=style)))
-
-
-COMMANDS = (place, advice)

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airquilt.cli.common import existing_file, format_option, say, show_rows, with_store
-from airquilt.core.rows import columns_of
+from airquilt.cli.commands import airquilt, existing_file
+from airquilt.cli.terminal import say, show_rows
 
 if TYPE_CHECKING:
     from airquilt.store import Store
 
 
-@click.group()
+@airquilt.group()
 def public() -> None:
     """Choose the sensors and the logo that the public site shows."""
 
@@ -20,7 +20,6 @@ def public() -> None:
 @public.command()
 @click.argument("node")
 @click.option("--as", "name", metavar="NAME", help="What residents see. Default: the name of its site.")
-@with_store
 def show(store: "Store", node: str, name: str | None) -> None:
     """Publish a node's position and readings, for as long as it stays where it is."""
     from airquilt.services.public.choices import Showing, show_sensor
@@ -31,7 +30,6 @@ def show(store: "Store", node: str, name: str | None) -> None:
 
 @public.command()
 @click.argument("node")
-@with_store
 def hide(store: "Store", node: str) -> None:
     """Make a node private again."""
     from airquilt.services.public.choices import hide_sensor
@@ -42,20 +40,17 @@ def hide(store: "Store", node: str) -> None:
 
 
 @public.command("list")
-@format_option
-@with_store
 def list_public(store: "Store", style: str) -> None:
     """Show the nodes that are public."""
     from airquilt.services.public.choices import PublicRow, public_rows
 
     empty = "Every node is private; `airquilt public show` publishes one."
-    show_rows(columns_of(PublicRow), public_rows(store), style, empty=empty)
+    show_rows(PublicRow, public_rows(store), style, empty=empty)
 
 
 @public.command()
 @click.argument("file", type=existing_file, required=False)
 @click.option("--remove", is_flag=True, help="Show the network's name alone.")
-@with_store
 def logo(store: "Store", file: Path | None, remove: bool) -> None:
     """Put a logo, as a PNG of at most 40 kB, beside the network's name."""
     from airquilt.services.public.choices import set_logo
@@ -64,6 +59,3 @@ def logo(store: "Store", file: Path | None, remove: bool) -> None:
         raise click.UsageError("give either a file or --remove")
     set_logo(store, file.read_bytes() if file else None)
     say("The logo is removed." if remove else "The logo is set.")
-
-
-COMMANDS = [public]

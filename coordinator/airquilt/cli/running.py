@@ -2,41 +2,28 @@
 
 import json
 import re
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.common import (
-    Command,
-    confirming,
-    data_option,
-    existing_file,
-    format_option,
-    given_database,
-    mind_a_new_store,
-    opened,
-    say,
-    show_rows,
-    with_store,
-    yes_option,
-)
-from airquilt.cli.groups import defers_to_subcommand
+from airquilt.cli.commands import airquilt, existing_file
+from airquilt.cli.stores import given_database, mind_a_new_store, opened
+from airquilt.cli.terminal import confirming, say, show_rows
 from airquilt.core.roles import ROLES, Role
 from airquilt.core.times import as_datetime, iso, iso_or_none, now_ms
 from airquilt_agent.protocol.console import start_logging, stop_on_signals
 
 if TYPE_CHECKING:
+    from airquilt.runtime.supervisor import Address
     from airquilt.store import Store
 
 DEFAULT_PORT = 8750
 port_number = click.IntRange(0, 65535)
 
 
-def _host_and_port(
-    _context: click.Context, _option: click.Parameter, text: str | None
-) -> tuple[str, int] | None:
+def _host_and_port(_context: click.Context, _option: click.Parameter, text: str | None) -> "Address | None":
     if text is None:
         return None
     found = re.fullmatch(r"([A-Za-z0-9.-]+):(\d{1,5})", text)
@@ -44,15 +31,15 @@ def _host_and_port(
         raise click.BadParameter(
             "give the name or address that devices reach, and a port, as in 192.168.1.20:8080"
         )
-    return found[1], int(found[2])
+    from airquilt.runtime.supervisor import Address
+
+    return Address(found[1], int(found[2]))
 
 
-def _plain_option(name: str, help: str) -> Callable[[Command], Command]:
-    return click.option(name, metavar="HOST:PORT", callback=_host_and_port, help=help)
+_plain_option = partial(click.option, metavar="HOST:PORT", callback=_host_and_port)
 
 
-@click.command()
-@data_option
+@airquilt.command()
 @click.option(
     "--port",
     type=port_number,
@@ -67,47 +54,23 @@ def _plain_option(name: str, help: str) -> Callable[[Command], Command]:
 )
 @click.option("--public-host", metavar="NAME", help="The name by which field nodes reach Mosquitto.")
 @click.option("--public-url", metavar="URL", help="The page's address behind an HTTPS proxy.")
-@_plain_option("--plain-http", "Also take devices' posts, and nothing else, here without TLS. Default: off.")
-@_plain_option("--plain-mqtt", "Also run a Mosquitto for devices alone here, without TLS. Default: off.")
+@_plain_option(
+    "--plain-http", help="Also take devices' posts, and nothing else, here without TLS. Default: off."
+)
+@_plain_option("--plain-mqtt", help="Also run a Mosquitto for devices alone here, without TLS. Default: off.")
 @click.option(
     "--role", "roles", multiple=True, type=click.Choice(["ingest", "analysis", "web"]), help="Default: all."
 )
 @click.option("--dask", metavar="ADDRESS", help="Run the cycle's tasks on this Dask cluster.")
-def serve(
-    data: Path,
-    port: int,
-    mqtt_port: int | None,
-    broker: str,
-    broker_ca: Path | None,
-    public_host: str | None,
-    public_url: str | None,
-    plain_http: tuple[str, int] | None,
-    plain_mqtt: tuple[str, int] | None,
-    roles: tuple[str, ...],
-    dask: str | None,
-) -> None:
+def serve(data: Path, broker_ca: Path | None, roles: tuple[str, ...], **others: Any) -> None:
     """Run the broker, ingest, analysis and the page."""
-    from airquilt.runtime import supervisor
-    from airquilt.runtime.supervisor import Address, Coordinator, Options
+    from airquilt.runtime.supervisor import ROLES, Coordinator, Options
 
     mind_a_new_store(data)
     start_logging()
     stop = stop_on_signals()
     ca = broker_ca.read_text(encoding="ascii", errors="replace") if broker_ca else None
-    plain = (Address(*given) if given else None for given in (plain_http, plain_mqtt))
-    options = Options(
-        data,
-        port,
-        mqtt_port,
-        broker,
-        ca,
-        public_host,
-        public_url,
-        roles or supervisor.ROLES,
-        dask,
-        given_database(),
-        *plain,
-    )
+    options = Options(data, broker_ca=ca, roles=roles or ROLES, database=given_database(), **others)
     with Coordinator(options, stop) as coordinator:
         if coordinator.broker_url:
             say(f"The broker is at {coordinator.broker_url}, and the data in {data}.")
@@ -120,15 +83,12 @@ def page_url(store: "Store") -> str:
     return str(store.get("page", f"http://127.0.0.1:{DEFAULT_PORT}"))
 
 
-@click.group(invoke_without_command=True)
-@data_option
+@airquilt.group(invoke_without_command=True)
 @click.option("--name", default="", help="What the token is for.")
 @click.option("--login", is_flag=True, help="Print a login link for the page instead.")
 @click.option("--role", type=click.Choice(ROLES), default="admin", help="What it may do. Default: admin.")
 def token(data: Path, name: str, login: bool, role: Role) -> None:
     """Print a new API token."""
-    if defers_to_subcommand():
-        return
     from airquilt.store import tokens
 
     with opened(data, create=True) as store:
@@ -140,8 +100,6 @@ def token(data: Path, name: str, login: bool, role: Role) -> None:
 
 
 @token.command("list")
-@format_option
-@with_store
 def list_tokens(store: "Store", style: str) -> None:
     """List tokens, login links, invitations and browser sessions."""
     from airquilt.store import tokens
@@ -153,7 +111,6 @@ def list_tokens(store: "Store", style: str) -> None:
 
 @token.command("revoke")
 @click.argument("number", type=int)
-@with_store
 def revoke_token(store: "Store", number: int) -> None:
     """End a token, link or session."""
     from airquilt.store import tokens
@@ -162,12 +119,9 @@ def revoke_token(store: "Store", number: int) -> None:
     say(f"Token {number} no longer works.")
 
 
-@click.command()
+@airquilt.command()
 @click.argument("name", required=False)
 @click.argument("values", nargs=-1)
-@data_option
-@format_option
-@yes_option
 def config(name: str | None, values: tuple[str, ...], data: Path, style: str, yes: bool) -> None:
     """Show the network's settings, or set NAME to VALUES."""
     from airquilt.services.settings import change_settings
@@ -193,22 +147,19 @@ def config(name: str | None, values: tuple[str, ...], data: Path, style: str, ye
     show_rows(("name", "value", "meaning"), rows, style)
 
 
-@click.command()
+@airquilt.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), required=False)
-@data_option
-def backup(folder: Path | None, data: Path) -> None:
+def backup(store: "Store", folder: Path | None) -> None:
     """Copy everything, keys included, into a new FOLDER. To restore, serve that folder."""
     from airquilt.store.backup import back_up
 
     folder = folder or Path(f"airquilt-backup-{as_datetime(now_ms()):%Y%m%d-%H%M%S}")
-    with opened(data) as store:
-        back_up(store, folder)
+    back_up(store, folder)
     click.echo(folder)
     say(f"To restore, stop `airquilt serve`, and start it with the same options and --data {folder}")
 
 
-@click.command("move-store")
-@data_option
+@airquilt.command("move-store")
 def move_store(data: Path) -> None:
     """Copy the folder's SQLite store into the empty --database, verify it, and use that from now on."""
     from airquilt.store import backup
@@ -226,8 +177,7 @@ def move_store(data: Path) -> None:
     )
 
 
-@click.command()
-@with_store
+@airquilt.command()
 def rebuild(store: "Store") -> None:
     """Work out all hourly values again from the readings."""
     from airquilt.store.compaction import rebuild_hours
@@ -236,21 +186,17 @@ def rebuild(store: "Store") -> None:
     say("The hourly values have been rebuilt.")
 
 
-@click.command()
-@data_option
-@format_option
-def reader(data: Path, style: str) -> None:
+@airquilt.command()
+def reader(store: "Store", style: str) -> None:
     """Print the read-only account on Mosquitto, for Telegraf, Node-RED or Home Assistant."""
     from airquilt.intake.broker.mosquitto import READER, reader_password
     from airquilt.services.nodes.enrolment import broker_for_nodes
 
-    with opened(data) as store:
-        if not (broker := broker_for_nodes(store))["managed"]:
-            raise click.ClickException(
-                f"only `serve --broker mosquitto` makes accounts; the broker is {broker['url']}"
-            )
-        account = {"broker": broker["url"], "username": READER, "password": reader_password(store)}
-    show_rows((*account, "ca"), [account | {"ca": str(data.absolute() / "mosquitto" / "ca.pem")}], style)
-
-
-COMMANDS = (serve, token, reader, config, backup, move_store, rebuild)
+    if not (broker := broker_for_nodes(store))["managed"]:
+        raise click.ClickException(
+            f"only `serve --broker mosquitto` makes accounts; the broker is {broker['url']}"
+        )
+    account = {"broker": broker["url"], "username": READER, "password": reader_password(store)}
+    show_rows(
+        (*account, "ca"), [account | {"ca": str(store.folder.absolute() / "mosquitto" / "ca.pem")}], style
+    )

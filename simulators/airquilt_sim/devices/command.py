@@ -7,7 +7,7 @@ from typing import TextIO
 
 import click
 
-from airquilt.cli.common import say
+from airquilt.cli.terminal import say
 from airquilt_agent.protocol.console import stop_on_signals
 
 
