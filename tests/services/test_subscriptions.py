@@ -8,13 +8,14 @@ import threading
 import pytest
 
 from airquilt.core.alert_topics import topics_of
-from airquilt.core.times import HOUR_MS, now_ms, parse_time
+from airquilt.core.times import DAY_MS, HOUR_MS, now_ms, parse_time
 from airquilt.services.alerts.digest import queue_due_digests, send_digest_now
 from airquilt.services.alerts.notify import send_by_apprise
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.alerts.subscriptions import AlertChoice, choose_alerts
 from airquilt.services.settings import change_settings
 from airquilt.store import alerts, users
+from airquilt.store.jobs import Busy
 
 
 @pytest.fixture
@@ -82,7 +83,29 @@ def test_a_digest_comes_once_a_day_at_the_local_hour_as_the_clocks_change(store,
     assert sent == [f"The network on {day}." for day in days]
 
 
+def test_nobody_can_flood_an_address_with_digests(store, mail):
+    start_ms = parse_time("2026-06-01T00:30", "Europe/Warsaw")
+    subscribe(store, "ada", start_ms)
+    for _ in range(5):
+        send_digest_now(store, "ada", now_ms=start_ms)
+        send_by_apprise(store)
+    with pytest.raises(Busy, match="try again tomorrow"):
+        send_digest_now(store, "ada", now_ms=start_ms)
+    for hour in range(1, 6):  # Each new choice makes the daily one due again.
+        choice, at_ms = (
+            AlertChoice(destination=f"{hour}@example.org", digest_hour=hour),
+            start_ms + hour * HOUR_MS,
+        )
+        choose_alerts(store, "ada", choice, any_url=False, now_ms=at_ms - HOUR_MS)
+        queue_due_digests(store, now_ms=at_ms)
+        send_by_apprise(store)
+    assert [to for to, *_ in mail] == ["ada"] * 5 + ["1"]
+    assert "The user ada has asked" in mail[0][2]
+    send_digest_now(store, "ada", now_ms=start_ms + DAY_MS)
+
+
 def test_topics():
+    assert topics_of("surge", "a") == {"air"}
     assert topics_of("threshold: noise above 70", "") == {"air"}
     assert topics_of("unconfirmed", "a") == {"air", "sensors"}
     assert [topics_of("storage", node) for node in ("a", "")] == [{"nodes"}, {"coordinator"}]

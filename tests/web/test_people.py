@@ -30,8 +30,9 @@ def joined(api, name, role):
     return with_csrf(client)
 
 
-def log_in(app, name, password):
-    return app.test_client().post("/login", data={"name": name, "password": password})
+def log_in(app, name, password, address="127.0.0.1", client=None):
+    form, environ = {"name": name, "password": password}, {"REMOTE_ADDR": address}
+    return (client or app.test_client()).post("/login", data=form, environ_overrides=environ)
 
 
 def test_an_invitation_works_once_and_a_refused_password_does_not_use_it_up(app, api, store):
@@ -91,6 +92,43 @@ def test_guessing_is_limited_alike_for_any_name_and_locks_out_nobody_else(app, a
     assert log_in(app, "Ada", PASSWORD).status_code == 429
     assert (session.get("/").status_code, log_in(app, "Bo", PASSWORD).status_code) == (200, 303)
     assert passwords.log_in(store, "Ada", PASSWORD, now_ms=now_ms() + passwords.GUESS_WINDOW_MS + 1)
+
+
+def test_a_strangers_guesses_shut_out_neither_a_known_browser_nor_another_address(app, api):
+    known, bos = joined(api, "Ada", "viewer"), joined(api, "Bo", "viewer")
+    known.post("/logout")
+
+    def guesses(address, client=None):
+        return [log_in(app, "Ada", "wrong", address, client).status_code for _ in range(6)]
+
+    assert guesses("192.0.2.1") == [401] * 5 + [429]
+    assert log_in(app, "Ada", PASSWORD, "192.0.2.2").status_code == 303
+    assert sum(guesses(f"198.51.100.{n}").count(401) for n in range(12)) == passwords.MOST_FROM_STRANGERS
+    assert log_in(app, "Ada", PASSWORD, "192.0.2.2").status_code == 429
+    assert log_in(app, "Ada", PASSWORD, client=bos).status_code == 429
+    assert log_in(app, "Ada", PASSWORD, "192.0.2.1", known).status_code == 303
+    change = {"old": PASSWORD, "new": "a longer phrase"}
+    assert with_csrf(known).post("/api/v1/me/password", json=change).status_code == 204
+    assert guesses("192.0.2.1", known) == [401] * 5 + [429]
+
+
+@pytest.mark.parametrize(
+    "ending", ["{z}/{x}/{y}.png?key=hunter2", "hunter2abcdefghij0123456/{z}/{x}/{y}.png"]
+)
+def test_a_tile_key_reaches_only_admins_until_it_is_shared(app, api, ending):
+    viewer, url = joined(api, "Ada", "viewer"), f"http://127.0.0.1:9/{ending}"
+
+    def leaks():
+        paths = ("/public", "/public/widget", "/api/v1/status", "/api/v1/settings", "/api/v1/activity")
+        return [path for path in paths if "hunter2" in viewer.get(path).text]
+
+    shown = api("PATCH", "settings", {"tile_url": url, "public_view": True})["tile_url"]
+    api("PATCH", "settings", {"tile_url": shown})
+    assert (leaks(), shown, api.get("status")["tile_url"]) == ([], "http://127.0.0.1:9/…", url)
+    api("PATCH", "settings", {"share_tile_key": True})
+    assert {*leaks()} - {"/public/widget"} == {"/public", "/api/v1/status"}
+    api("PATCH", "settings", {"tile_url": f"{url}2"})
+    assert leaks() == []
 
 
 def test_a_new_password_needs_the_old_and_ends_other_sessions(app, api):

@@ -41,6 +41,16 @@ def test_the_page_works_behind_the_manuals_https_proxy(rig, program, visit, tmp_
         stranger.request("POST", "/api/v1/imports", headers={"Content-Length": str(2**28)})
         assert stranger.getresponse().status == 401
 
+    def guess(source):
+        with closing(
+            HTTPSConnection("localhost", port, source_address=(source, 0), context=trusting)
+        ) as guesser:
+            form = {"Content-Type": "application/x-www-form-urlencoded"}
+            guesser.request("POST", "/login", "name=Ada&password=wrong", form)
+            return guesser.getresponse().status
+
+    assert [guess(f"127.0.0.{n}") for n in (*[2] * 6, 3)] == [401] * 5 + [429, 401]
+
     page = visit(rig.link, ignore_https_errors=True)
     page.get_by_role("link", name="Enrol a node").click()
     page.get_by_label("Name", exact=True).fill("afar")

@@ -6,7 +6,7 @@ Topic = Literal["air", "sensors", "nodes", "coordinator"]
 TOPICS: tuple[Topic, ...] = get_args(Topic)
 
 _CAUSES: dict[Topic, set[str]] = {
-    "air": {"aqi", "tomorrow", "threshold", "unconfirmed", "event"},
+    "air": {"aqi", "surge", "tomorrow", "threshold", "unconfirmed", "event"},
     "sensors": {"fault", "widespread", "unconfirmed", "calibration"},
     "nodes": {"silent", "outage", "backlog", "clock", "board", "storage", "clone", "refused"},
 }

@@ -1,6 +1,5 @@
 """Changing the settings, with a question first where that would delete readings."""
 
-import re
 from collections.abc import Collection, Sequence
 
 from airquilt.core.confirmation import NeedsConfirmation
@@ -21,6 +20,8 @@ def change_settings(store: Store, changes: Values, *, confirmed: bool = False) -
     changes = _without_hidden(changes, before)
     if changes.get("home_assistant_broker"):
         changes.setdefault("home_assistant", True)
+    if before.share_tile_key and changes.get("tile_url", before.tile_url) != before.tile_url:
+        changes.setdefault("share_tile_key", False)  # That was said of another key.
     after = checked(Settings, stored_settings(store) | changes)
     if changes.get("notify"):
         check_urls(after.notify)
@@ -52,8 +53,7 @@ def _save(store: Store, changes: Values) -> Settings:
 def _words(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
-    text = ", ".join(value) if isinstance(value, list) else str(value)
-    return re.sub(r"(://\S*\?)\S+", rf"\1{HIDDEN}", text) or "nothing"  # A tile URL's query may hold a key.
+    return (", ".join(value) if isinstance(value, list) else str(value)) or "nothing"
 
 
 def change_destinations(store: Store, *, add: Sequence[str], remove: Collection[int]) -> Settings:
@@ -70,7 +70,7 @@ def change_destinations(store: Store, *, add: Sequence[str], remove: Collection[
 def _without_hidden(changes: Values, before: Settings) -> Values:
     """A secret that is sent back as it was shown stays as it is."""
     changes, shown = dict(changes), before.shown()
-    for name in ("notify", "home_assistant_broker"):
+    for name in ("notify", "home_assistant_broker", "tile_url"):
         if changes.get(name) == shown[name]:
             del changes[name]
         elif HIDDEN in str(changes.get(name)):

@@ -2,7 +2,7 @@
 
 import re
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Strict, because its host goes into the page's content security policy.
 TILE_URL = re.compile(r"https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?/(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})[!-~]+")
+TILE_KEY = re.compile(r"\?|[0-9A-Za-z]{20}|[0-9A-Fa-f-]{36}")  # A query, a long word or a UUID in the path.
 PRINTABLE = r"^[^\x00-\x1f]*$"
 HIDDEN = "…"  # Stands for a password or a token.
 
@@ -87,6 +88,9 @@ class Settings(BaseModel):
     tile_credit: str = Field(
         default="", max_length=300, description="The credit that the tiles' owner asks for."
     )
+    share_tile_key: bool = Field(
+        default=False, description="Give a key in tile_url to every browser, and not to admins' alone."
+    )
     retention_days: int = Field(
         default=0, ge=0, le=100_000, description="Replace older readings by their hourly means. 0 keeps all."
     )
@@ -141,7 +145,18 @@ class Settings(BaseModel):
         if broker := self.assistant_broker:
             login = f"{quote(broker.username, safe='')}:{HIDDEN}@" if broker.username else ""
             secret["home_assistant_broker"] = broker.url.replace("//", f"//{login}")
+        if self._tiles_have_key:
+            secret["tile_url"] = f"{urljoin(self.tile_url, '/')}{HIDDEN}"
         return self.model_dump() | secret
+
+    def for_browser(self, is_admin: bool) -> Self:
+        """Browsers fetch tiles themselves, so one that may not have their key gets no tiles."""
+        withheld = self._tiles_have_key and not (is_admin or self.share_tile_key)
+        return self.model_copy(update={"tile_url": "", "tile_credit": ""}) if withheld else self
+
+    @property
+    def _tiles_have_key(self) -> bool:
+        return bool(TILE_KEY.search(self.tile_url.split("/", 3)[-1]))
 
     @property
     def assistant_broker(self) -> "Broker | None":

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+from functools import partial
 from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -9,7 +10,8 @@ from flask import Response, abort, current_app, g, request
 from werkzeug.sansio import response as sansio
 
 from airquilt.core.roles import Role, suffices, with_article
-from airquilt.core.times import now_ms
+from airquilt.core.times import DAY_MS, now_ms
+from airquilt.services.people.passwords import browser_mark
 from airquilt.store import tokens
 from airquilt.web.context import store
 
@@ -17,6 +19,7 @@ AnyResponse = TypeVar("AnyResponse", bound=sansio.Response)
 
 LOOPBACK_NAMES = {"127.0.0.1", "localhost", "::1"}
 SAFE_METHODS = {"GET", "HEAD", "OPTIONS"}
+MARK_LIFETIME_MS = 400 * DAY_MS  # The longest that browsers keep a cookie.
 CSRF_HEADER = "X-CSRF-Token"
 
 BUILT_IN: dict[str | None, Role] = {
@@ -110,6 +113,11 @@ def cookie_name() -> str:
     return f"airquilt-{request.environ['SERVER_PORT']}"
 
 
+def mark_name() -> str:
+    """The cookie that says that this browser has logged in before. It opens nothing, and outlasts logging out."""
+    return f"{cookie_name()}-browser"
+
+
 def csrf_token() -> str:
     """Follows from the session's secret, so every web process agrees on it."""
     return hashlib.sha256(b"csrf " + request.cookies.get(cookie_name(), "").encode()).hexdigest()
@@ -120,14 +128,12 @@ def page_url() -> str:
 
 
 def with_session(response: AnyResponse, secret: str) -> AnyResponse:
-    response.set_cookie(
-        cookie_name(),
-        secret,
-        max_age=tokens.LIFETIME_MS["session"] // 1000,
-        httponly=True,
-        samesite="Lax",
-        secure=page_url().lower().startswith("https:"),
+    keep = partial(
+        response.set_cookie, httponly=True, samesite="Lax", secure=page_url().lower().startswith("https:")
     )
+    keep(cookie_name(), secret, max_age=tokens.LIFETIME_MS["session"] // 1000)
+    if mark := browser_mark(store(), secret, now_ms=now_ms()):
+        keep(mark_name(), mark, max_age=MARK_LIFETIME_MS // 1000)
     return response
 
 

@@ -22,7 +22,7 @@ blueprint = Routes("pages", __name__, enable_openapi=False)
 
 @blueprint.get("/", role="viewer")
 def index() -> ResponseReturnValue:
-    g.tile_url = load_settings(store()).tile_url
+    g.tile_url = load_settings(store()).for_browser(access.may("admin")).tile_url
     if not g.tile_url and access.may("admin") and not glance.has_asset(store(), STREETS):
         g.tile_url = offered_url()  # The maps offer these tiles, and taking them must need no reload.
     return render_template("index.html", csrf=access.csrf_token())
@@ -35,8 +35,10 @@ def login() -> ResponseReturnValue:
         if given:
             return _entering(_session_from(given))
         if name:
+            password, address = request.form.get("password", ""), request.remote_addr or ""
+            mark = request.cookies.get(access.mark_name(), "")
             return _entering(
-                passwords.log_in(store(), name, request.form.get("password", ""), now_ms=now_ms())
+                passwords.log_in(store(), name, password, address=address, mark=mark, now_ms=now_ms())
             )
     except InputError as error:
         return login_page(problem=str(error), name=name), 429 if isinstance(error, Busy) else 401

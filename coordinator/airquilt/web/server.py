@@ -87,6 +87,8 @@ def _server(
         connection_limit=MAX_CONNECTIONS,
         asyncore_use_poll=True,
         ident="airquilt",
+        trusted_proxy=LOOPBACK,  # Wrong passwords are counted by the address that the proxy saw.
+        trusted_proxy_headers="x-forwarded-for",
     )
 
     def add_task(channel: Any) -> None:

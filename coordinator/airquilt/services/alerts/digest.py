@@ -9,11 +9,14 @@ from airquilt.formats.wording import count, listed, name_of
 from airquilt.services.nodes.fleet import NodeRow, node_rows
 from airquilt.services.typed_times import network_zone
 from airquilt.store import Store, activity, alerts, clock, users
+from airquilt.store.jobs import Busy
 from airquilt.store.users import User
 from airquilt_agent.protocol.errors import InputError
 
 MOST_LISTED = 15
 MOST_COUNTED = 10_000
+MOST_IN_A_DAY = 5  # Nothing shows that an address is the user's own, so nobody can flood one.
+SENT = "digests sent"
 
 
 def queue_due_digests(store: Store, *, now_ms: int) -> None:
@@ -25,7 +28,7 @@ def queue_due_digests(store: Store, *, now_ms: int) -> None:
             if user.digest_ms < 1000 * due.timestamp() <= now_ms and not clock.look(store).doubt:
                 text = digest(store, now_ms=now_ms)
                 with store.writing():
-                    _queue(store, user, text, now_ms)
+                    _queue(store, user, text, MOST_IN_A_DAY + 1, now_ms)  # Trials leave room for this one.
                     users.change(store, user, digest_ms=now_ms)
 
 
@@ -33,15 +36,24 @@ def send_digest_now(store: Store, name: str, *, now_ms: int) -> None:
     """So that a person can see whether messages reach them."""
     if not (user := users.get(store, name)).destination:
         raise InputError("there is no address to send it to; save one first")
-    _queue(store, user, digest(store, now_ms=now_ms), now_ms)
+    if not _queue(store, user, digest(store, now_ms=now_ms), MOST_IN_A_DAY, now_ms):
+        raise Busy(
+            f"you have had {MOST_IN_A_DAY} digests within a day, which is the most; try again tomorrow"
+        )
 
 
-def _queue(store: Store, user: User, text: str, now_ms: int) -> None:
-    """It takes the place of any that is still waiting."""
+def _queue(store: Store, user: User, text: str, most: int, now_ms: int) -> bool:
+    """It takes the place of any that is still waiting, unless the user has had the `most` for one day."""
+    text += f"\nThe user {user.name} has asked for this digest to be sent here."
     with store.writing():
+        sent = [(number, ms) for number, ms in store.get(SENT, []) if abs(now_ms - ms) < DAY_MS]
+        if sum(number == user.id for number, _ in sent) >= most:
+            return False
+        store.put(SENT, [*sent, (user.id, now_ms)])
         waiting = alerts.notices(store, user.target, MOST_COUNTED)
         alerts.drop_notices(store, [notice for notice in waiting if notice.body["change"] == "digest"])
         alerts.queue_notices(store, [user.target], {"change": "digest", "text": text}, now_ms=now_ms)
+    return True
 
 
 def digest(store: Store, *, now_ms: int) -> str:

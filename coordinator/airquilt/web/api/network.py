@@ -19,6 +19,7 @@ from airquilt.services.settings import change_destinations, change_settings
 from airquilt.store import alerts, daily, glance, hours, results, tokens
 from airquilt.store.results import CycleReport
 from airquilt.store.settings import Settings, Values, load_settings
+from airquilt.web import access
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 from airquilt_agent.protocol.errors import InputError
@@ -80,7 +81,7 @@ def status() -> Status:
         user=g.token.person,
         time=iso(now),
         timezone=settings.timezone,
-        tile_url=settings.tile_url,
+        tile_url=settings.for_browser(access.may("admin")).tile_url,
         tile_credit=settings.tile_credit,
         credits=credits(store()),
         public_view=settings.public_view,

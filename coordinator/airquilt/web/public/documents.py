@@ -44,7 +44,7 @@ class Contents:
 
     def __init__(self, store: Store) -> None:
         with store.snapshot():
-            self.settings = load_settings(store)
+            self.settings = load_settings(store).for_browser(is_admin=False)
             self.air, self.credits = load_air(store), credits(store)
             self.warnings = public_warnings(store, self.settings, now_ms=now_ms())
             self.logo, self._streets = results.load_asset(store, LOGO), results.load_asset(store, STREETS)

@@ -98,19 +98,24 @@ function destinations(saved) {
 
 function tilesCard(saved) {
   const [address, credit] = [text("tile_url", { value: saved.tile_url, placeholder: "https://HOST/{z}/{x}/{y}.png" }), text("tile_credit", { value: saved.tile_credit })];
-  // The page may only load tiles from the host that it came with.
-  const reloadLater = () => addEventListener("hashchange", () => location.reload());
+  const share = check("Anyone may see the key in this address", "share_tile_key", saved.share_tile_key);
+  const afterAddress = (shared = false) => {
+    share.querySelector("input").checked = saved.share_tile_key = shared;
+    addEventListener("hashchange", () => location.reload()); // The page may only load tiles from the host that it came with.
+  };
   const useOpenStreetMap = async () => {
     Object.assign(saved, await post("tiles/openstreetmap"));
     [address.value, credit.value] = [saved.tile_url, saved.tile_credit];
     toast("Saved.");
-    reloadLater();
+    afterAddress();
   };
   return section("Map tiles", saved, [
     quiet("The tiles' host learns the internet address of each browser that shows a map, this site's address, and the areas looked at. That holds for residents too."),
     h(".fields.two", field("Address of the tiles", address, "If empty, maps have only the streets that you add under Data."), field("Credit for the tiles", credit)),
+    share,
+    quiet("Browsers fetch the tiles themselves. Until you tick this, an address with a key is used only by admins. Have the host restrict the key to this site first."),
     h(".row", button("Use OpenStreetMap's", useOpenStreetMap, "link")),
-  ], (changes) => "tile_url" in changes && reloadLater());
+  ], (changes) => "tile_url" in changes && afterAddress(changes.share_tile_key));
 }
 
 function assistantCard(saved, firstLink) {
