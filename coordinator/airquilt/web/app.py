@@ -1,6 +1,5 @@
 """Builds the Flask app."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,9 @@ from pydantic_core import from_json, to_json
 
 from airquilt.web import access, health, pages, public
 from airquilt.web.api import BLUEPRINTS
-from airquilt.web.api.responses import describe_answers
+from airquilt.web.api.responses import as_shown, describe_operations
 from airquilt.web.context import MAX_JSON_BYTES, close_store
-from airquilt.web.errors import ERROR_SCHEMA, handle_errors
+from airquilt.web.errors import handle_errors
 from airquilt.web.jobs.runner import Runner
 from airquilt_agent.protocol.version import __version__
 
@@ -29,7 +28,7 @@ class FastJSON(DefaultJSONProvider):
     """Several times faster than the standard library's, and it writes NaN as null."""
 
     def dumps(self, obj: Any, **_: Any) -> str:
-        return to_json(obj, inf_nan_mode="null").decode()
+        return to_json(obj, inf_nan_mode="null", fallback=as_shown).decode()
 
     def loads(self, s: str | bytes, **_: Any) -> Any:
         return from_json(s, allow_inf_nan=False)
@@ -58,7 +57,7 @@ def create_app(folder: Path, public_url: str | None = None) -> APIFlask:
         SECURITY_SCHEMES={"token": {"type": "http", "scheme": "bearer"}},
     )
     app.extensions["jobs"] = Runner(folder)
-    app.spec_processor(partial(_finish_spec, app))
+    app.spec_processor(partial(describe_operations, app))
     handle_errors(app)
     app.before_request(access.admit)
     app.after_request(access.harden)
@@ -68,19 +67,3 @@ def create_app(folder: Path, public_url: str | None = None) -> APIFlask:
     for blueprint in BLUEPRINTS:
         app.register_blueprint(blueprint, url_prefix=API)
     return app
-
-
-def _finish_spec(app: APIFlask, spec: Any) -> Any:
-    describe_answers(app, spec)
-    refusal = {
-        "description": "Refused, with the reason",
-        "content": {"application/json": {"schema": ERROR_SCHEMA}},
-    }
-    for operations in spec["paths"].values():
-        for operation in operations.values():
-            operation["responses"]["4XX"] = refusal
-    for rule in app.url_map.iter_rules():
-        operations = spec["paths"].get(re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule), {})
-        for method in operations.keys() & {name.lower() for name in rule.methods or ()}:
-            operations[method]["x-role"] = getattr(app.view_functions[rule.endpoint], "role", None) or "admin"
-    return spec | {"security": [{"token": []}]}

@@ -12,20 +12,13 @@ from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.jobs import Busy, TooLate
 from airquilt.store.network import NotFound
+from airquilt.web.api.responses import ERROR_SCHEMA
 from airquilt.web.pages import login_page
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
 STATUSES = ((NotFound, 404), (NotEnoughData, 409), (TooLate, 409), (Busy, 429))
-ERROR_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "error": {"type": "string"},
-        "confirm": {"type": "boolean", "description": "The same request with `confirm` would go ahead."},
-    },
-    "required": ["error"],
-}
 
 
 def handle_errors(app: APIFlask) -> None:

@@ -12,43 +12,49 @@ from flask import Flask, Response, jsonify
 
 from airquilt.core.times import iso
 
+ERROR_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "error": {"type": "string"},
+        "confirm": {"type": "boolean", "description": "The same request with `confirm` would go ahead."},
+    },
+    "required": ["error"],
+}
+REFUSAL = {
+    "description": "Refused, with the reason",
+    "content": {"application/json": {"schema": ERROR_SCHEMA}},
+}
+
 
 def file_of(*media_types: str) -> Any:
     return {200: {"description": "The file", "content": {media: {} for media in media_types}}}
 
 
-def with_times(stored: object) -> Response:
-    """Answer with stored results. A field `x_ms` goes out as the time `x`."""
-
-    def shown(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(shown, value))
-        if isinstance(value, dict):
-            return {key: shown(item) for key, item in value.items()}
-        if not isinstance(value, msgspec.Struct):
-            return value
-        return {
-            key.removesuffix("_ms"): iso(item) if key.endswith("_ms") else shown(item)
-            for key, item in msgspec.structs.asdict(value).items()
-        }
-
-    return jsonify(shown(stored))
+def as_shown(found: msgspec.Struct) -> dict[str, object]:
+    """A field `x_ms` goes out as the time `x`."""
+    return {
+        key.removesuffix("_ms"): iso(item) if key.endswith("_ms") else item
+        for key, item in msgspec.structs.asdict(found).items()
+    }
 
 
-def describe_answers(app: Flask, spec: dict[str, Any]) -> None:
+with_times = jsonify
+
+
+def describe_operations(app: Flask, spec: dict[str, Any]) -> dict[str, Any]:
+    """Add each operation's role, its answer and its refusals."""
     places, answers = [], []
     for rule in app.url_map.iter_rules():
         operations = spec["paths"].get(re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule), {})
         for method in operations.keys() & {method.lower() for method in rule.methods or ()}:
-            status, answer = (
-                200,
-                get_type_hints(app.view_functions[rule.endpoint], include_extras=True)["return"],
-            )
+            operation, view = operations[method], app.view_functions[rule.endpoint]
+            operation["x-role"], operation["responses"]["4XX"] = vars(view)["role"] or "admin", REFUSAL
+            status, answer = 200, get_type_hints(view, include_extras=True)["return"]
             if get_origin(answer) is tuple:
                 answer, literal = get_args(answer)
                 (status,) = get_args(literal)
             if answer not in (Response, type(None)):
-                places.append((operations[method]["responses"], status))
+                places.append((operation["responses"], status))
                 answers.append(get_args(answer)[1] if get_origin(answer) is Annotated else answer)
     schemas, components = msgspec.json.schema_components(answers, ref_template="#/components/schemas/{name}")
     for (responses, status), schema in zip(places, schemas, strict=True):
@@ -62,3 +68,4 @@ def describe_answers(app: Flask, spec: dict[str, Any]) -> None:
     if twice := components.keys() & spec["components"]["schemas"].keys():
         raise TypeError(f"a request and an answer are both called {min(twice)}; rename one")
     spec["components"]["schemas"] |= components
+    return spec | {"security": [{"token": []}]}
