@@ -73,7 +73,7 @@ def ours(
     messages = [
         sealed_batch(
             node,
-            "stream",
+            f"{node.id:016x}",
             first,
             list(islice(values, per_message)),
             START_MS + 60_000 * first,

@@ -21,9 +21,9 @@ from airquilt.store.compaction import compact
 from airquilt.store.imports import as_site_list, import_readings
 from airquilt.store.network import Node
 from airquilt_agent.cache import Reading
-from airquilt_agent.outbox import to_blocks
+from airquilt_agent.outbox import to_blocks, to_runs
 from airquilt_agent.protocol import topics
-from airquilt_agent.protocol.messages import Batch, encode
+from airquilt_agent.protocol.messages import Batch, Routine, encode
 from airquilt_agent.protocol.quantities import Label, parse_label
 from airquilt_agent.protocol.signing import seal
 from airquilt_sim.city import City
@@ -117,17 +117,19 @@ def sealed_batch(
     *,
     receipt: bool = True,
 ) -> tuple[str, bytes]:
-    """Minute readings from `start_ms`, as an agent would send them. The nonce is the first sequence number."""
+    """Minute readings from `start_ms`, as an agent would send them. A batch's nonce is its first number."""
     readings = [
         (first + n, Reading("json", LABELS, row, 60_000, 0, start_ms + 60_000 * n, True))
         for n, row in enumerate(rows)
     ]
-    topic = topics.up(node.address, Batch.kind)
-    return topic, seal(
-        node.key,
-        topic,
-        encode(Batch(str(first), stream, first, first + len(rows), to_blocks(readings, []), receipt)),
+    span = stream, first, first + len(rows)
+    message = (
+        Batch(str(first), *span, to_blocks(readings, []))
+        if receipt
+        else Routine(*span, to_runs(readings, []))
     )
+    topic = topics.up(node.address, message.kind)
+    return topic, seal(node.key, topic, encode(message))
 
 
 def city_store(folder: Path, nodes: int, *, days: int = 30, seed: int = 7) -> None:

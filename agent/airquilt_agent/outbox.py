@@ -1,6 +1,7 @@
 """Which readings to send next, and what is on its way."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -8,13 +9,16 @@ from airquilt_agent.cache import Cache, Reading, Stream
 from airquilt_agent.clock import Anchor, true_time_ms
 from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.columns import pack, steps
-from airquilt_agent.protocol.messages import Block
+from airquilt_agent.protocol.messages import Block, Run
 from airquilt_agent.protocol.ranges import Range
 
 WINDOW = 4
 MAX_BATCH = 1000
 ROUTINE_GAP_MS, ROUTINE_SIZE = 30_000, 10
 MINUTE_MS, HOUR_MS = 60_000, 3_600_000
+
+Numbered = list[tuple[int, Reading]]  # With their sequence numbers.
+_Kind = tuple[str, tuple[str, ...], bool]  # A channel, its labels, and whether the readings are dated.
 
 
 class Flight(NamedTuple):
@@ -39,6 +43,7 @@ class Outbox:
         self._missed: list[Flight] = []
         self._largest_landed = 0  # Since a batch last went missing.
         self.last: Flight | None = None
+        self.routine_allowed = False
 
     @property
     def awaiting_receipt(self) -> list[Flight]:
@@ -76,7 +81,8 @@ class Outbox:
         """A few readings that follow the last batch at leisure, while nothing is amiss."""
         last = self.last
         return bool(
-            last
+            self.routine_allowed
+            and last
             and last.stream is flight.stream
             and last.span[1] == flight.span[0]
             and flight.sent_ms - last.sent_ms >= ROUTINE_GAP_MS
@@ -108,34 +114,45 @@ class Outbox:
         self.batch_size = max(1, failed_size // 2, self.batch_size // 8)
 
 
-def to_blocks(readings: list[tuple[int, Reading]], anchors: list[Anchor]) -> list[Block]:
-    """Date a boot's readings by its anchors or, where it has none, by a wall clock known to be set."""
-    groups: defaultdict[tuple[str, tuple[str, ...], bool], list[tuple[int, Reading]]] = defaultdict(list)
-    for pair in readings:
-        reading = pair[1]
-        groups[reading.channel, reading.labels, bool(anchors) or reading.clock_set].append(pair)
+def to_blocks(readings: Numbered, anchors: list[Anchor]) -> list[Block]:
     return [
-        Block(
-            channel,
-            list(labels),
-            dated,
-            steps([seq for seq, _ in group]),
-            *_times([reading for _, reading in group], anchors),
-            [pack(column) for column in zip(*(reading.values for _, reading in group), strict=True)],
-        )
-        for (channel, labels, dated), group in groups.items()
+        Block(channel, list(labels), dated, steps(seqs), steps(starts), steps(periods), [*map(pack, values)])
+        for (channel, labels, dated), (seqs, starts, periods), values in _columns(readings, anchors)
     ]
 
 
+def to_runs(readings: Numbered, anchors: list[Anchor]) -> list[Run]:
+    return [
+        Run(*kind, [*zip(*wholes, *values, strict=True)])
+        for kind, wholes, values in _columns(readings, anchors)
+    ]
+
+
+def _columns(
+    readings: Numbered, anchors: list[Anchor]
+) -> Iterator[tuple[_Kind, tuple[list[int], list[int], list[int]], list[tuple[float, ...]]]]:
+    """For each kind of reading: its sequence numbers, starts and periods, and its values by label.
+
+    A boot's readings are dated by its anchors or, where it has none, by a wall clock known to be set.
+    """
+    groups: defaultdict[_Kind, Numbered] = defaultdict(list)
+    for pair in readings:
+        reading = pair[1]
+        groups[reading.channel, reading.labels, bool(anchors) or reading.clock_set].append(pair)
+    for kind, group in groups.items():
+        wholes = [seq for seq, _ in group], *_times([reading for _, reading in group], anchors)
+        yield kind, wholes, [*zip(*(reading.values for _, reading in group), strict=True)]
+
+
 def _times(readings: list[Reading], anchors: list[Anchor]) -> tuple[list[int], list[int]]:
-    """Starts and periods, as steps."""
+    """Starts and periods."""
     periods = [reading.period_ms for reading in readings]
     if not anchors:
-        return steps([reading.wall_ms for reading in readings]), steps(periods)
+        return [reading.wall_ms for reading in readings], periods
     starts = [true_time_ms(anchors, reading.uptime_ms) for reading in readings]
     # A reading counts in the hour of its start, so a correction of one second could move an hour's mean.
     for at, period_ms in enumerate(periods):
         if period_ms > MINUTE_MS and (early_ms := -starts[at] % HOUR_MS) < period_ms / 2:
             starts[at] += early_ms
             periods[at] -= early_ms
-    return steps(starts), steps(periods)
+    return starts, periods

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from airquilt_agent.cache import Cache
 from airquilt_agent.clock import Anchor, Clock, with_round_trip
-from airquilt_agent.outbox import Flight, Outbox, to_blocks
+from airquilt_agent.outbox import Flight, Outbox, to_blocks, to_runs
 from airquilt_agent.protocol import ranges, topics
 from airquilt_agent.protocol.messages import (
     HEARTBEAT_S,
@@ -19,6 +19,7 @@ from airquilt_agent.protocol.messages import (
     Message,
     Receipt,
     Reply,
+    Routine,
     decode,
     encode,
 )
@@ -174,9 +175,12 @@ class Uplink:
     def _send_batch(self, flight: Flight) -> None:
         nonce = secrets.token_hex(8)
         if readings := self._cache.read(flight.stream, flight.span):
-            blocks = to_blocks(readings, self._anchors(flight.stream.boot))
+            token, anchors = flight.stream.token, self._anchors(flight.stream.boot)
             try:
-                self._send(Batch(nonce, flight.stream.token, *flight.span, blocks, not flight.routine))
+                if flight.routine:
+                    self._send(Routine(token, *flight.span, to_runs(readings, anchors)))
+                else:
+                    self._send(Batch(nonce, token, *flight.span, to_blocks(readings, anchors)))
             except TooLarge:
                 if len(readings) > 1:
                     self._outbox.shrink(len(readings))
@@ -211,6 +215,7 @@ class Uplink:
                 earlier = stream.held if stream.node != self._node_id else []
                 self._cache.set_held(stream, ranges.union(earlier, reply.held[stream.token]))
         self._cache.problem_was_heard()
+        self._outbox.routine_allowed = reply.takes_routine
         self._outbox.give_up(sent_ms - 1)
         self._unasked = [token for token in self._unasked if token not in reply.held]
         before = self._anchors(self._clock.boot)

@@ -439,8 +439,71 @@ def test_a_routine_reading_needs_no_receipt(wire):
         assert (wire.values()[-1], node.uplink.backlog) == (minute, 0)
         wire.skip(29)
         wire.step(lambda messages: seen.extend(messages) or messages)
-    assert [len(kinds(seen, kind)) for kind in ("batch", "receipt")] == [5, 0]
+    assert [len(kinds(seen, kind)) for kind in ("routine", "batch", "receipt")] == [5, 0, 0]
     assert node.cache.backlog == 0
+
+
+def test_a_coordinator_that_does_not_offer_it_gets_no_routine_message(wire):
+    node, seen = wire.node(), []
+
+    def as_released(messages):
+        seen.extend(messages)
+        for topic, payload in messages:
+            body = json.loads(unseal(node.record.key, topic, payload))
+            body.pop("takes_routine", None)
+            yield topic, seal(node.record.key, topic, json.dumps(body).encode())
+
+    for minute in range(4):
+        node.measure(minute)
+        wire.drain(lambda messages: [*as_released(messages)])
+        wire.skip(31)
+    assert (wire.values(), kinds(seen, "routine")) == ([0, 1, 2, 3], [])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_routine_readings_are_stored_once_and_exactly_whatever_the_wire_does(wire, seed):
+    chance, node, values, seen = random.Random(seed), settled_node(wire), [0], []
+
+    def meddle(messages):
+        seen.extend(kinds(messages, "routine"))
+        return [m for m in [*messages, *chance.sample(seen, min(1, len(seen)))] if chance.random() < 0.85]
+
+    for _ in range(25):
+        wire.skip(31)
+        for channel in ("json", "sds011")[: chance.randint(1, 2)]:
+            values.append(chance.random() * 10 ** chance.randint(-12, 20))
+            node.measure(values[-1], channel=channel, label=f"{channel}_raw (V)")
+        for _ in range(3):
+            wire.step(meddle)
+            wire.skip(4)
+    wire.drain(skipping_s=61)
+    assert len(seen) > 5
+    assert wire.values() == sorted(values)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        '["json", ["pm25 (ug/m3)"], true, [[1, 1e12, 60000]]]',
+        '["json", ["pm25 (ug/m3)"], true, [[1]]]',
+        '["json", ["pm25 (ug/m3)"], true, [[1, 1e12, 60000, 1e999]]]',
+        '["json", ["pm25 (ug/m3)"], true, [[1, 1e12, 60000, NaN]]]',
+        '["json", ["pm25 (ug/m3)"], true, [[1, 1e12, -1, 5]]]',
+        '["json", ["pm25 (ug/m3)"], true, [[1, 1e30, 60000, 5]]]',
+        '["json", ["pm25 (ug/m3)", "pm25 (ug/m3)"], true, [[1, 1e12, 60000, 5, 6]]]',
+        '["", ["pm25 (ug/m3)"], true, [[1, 1e12, 60000, 5]]]',
+        "null",
+    ],
+)
+def test_an_unsound_routine_message_is_not_held_so_that_its_readings_come_again(wire, run):
+    node = settled_node(wire)
+    topic = topics.up(node.record.address, "routine")
+    body = f'{{"stream": "{node.cache.stream.token}", "first": 1, "stop": 2, "runs": [{run}]}}'
+    wire.ingest.handle([(topic, seal(node.record.key, topic, body.encode()))])
+    assert refusals(wire) == {("a", "unreadable")}
+    node.measure(7)
+    wire.drain(skipping_s=61)
+    assert wire.values() == [0, 7]
 
 
 def test_a_lost_routine_reading_is_sent_again_after_the_next_heartbeat(wire):

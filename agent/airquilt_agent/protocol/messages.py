@@ -5,7 +5,7 @@ A reader ignores fields that it does not know, so a later release may add fields
 
 import json
 from dataclasses import dataclass, fields
-from typing import ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal, NamedTuple, TypeVar
 
 from airquilt_agent.protocol.columns import Column
 from airquilt_agent.protocol.ranges import Ranges
@@ -44,7 +44,26 @@ class Batch(Message):
     first: int
     stop: int
     blocks: list[Block]
-    receipt: bool = True  # False if the reply to the next heartbeat will do.
+
+
+class Run(NamedTuple):
+    """Readings of one channel. Each row is a sequence number, start_ms, period_ms, then a value for each label."""
+
+    channel: str
+    labels: tuple[str, ...]
+    dated: bool
+    rows: list[tuple[float, ...]]
+
+
+@dataclass
+class Routine(Message):
+    """A batch of a few readings, row by row. It gets no receipt, since the next heartbeat's reply says the same."""
+
+    kind = "routine"
+    stream: str
+    first: int
+    stop: int
+    runs: list[Run]
 
 
 @dataclass
@@ -105,6 +124,7 @@ class Reply(Message):
     nonce: str
     time_ms: int
     held: dict[str, Ranges]
+    takes_routine: bool = False  # Coordinators before 0.5 would refuse a `Routine`.
 
 
 @dataclass

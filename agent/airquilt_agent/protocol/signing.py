@@ -34,8 +34,8 @@ def compressed(content: bytes, level: int) -> bytes:
 
 
 def seal(key: bytes, topic: str, body: bytes) -> bytes:
-    # A plain receipt is too short to shrink, and higher levels double the work to save a few percent.
-    packed = compressed(body, 0 if len(body) < 128 else 4)
+    # A receipt or one reading is too short to repay expanding. Higher levels double the work for a few percent.
+    packed = compressed(body, 0 if len(body) < 300 else 4)
     payload = VERSION + _signature(key, topic, packed) + packed
     if len(payload) > MAX_MESSAGE_BYTES or len(body) > MAX_BODY_BYTES:
         raise TooLarge(f"{len(body)} bytes for {topic}")

@@ -6,6 +6,7 @@ has all other packets. That takes its private `_sock_recv` and `_packet_queue`, 
 pins its minor version.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from itertools import starmap
 
@@ -16,6 +17,7 @@ from airquilt_agent.protocol.connection import Connection
 from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 
 READ_BYTES = 65_536
+PAUSE_S = 0.005  # After a short read, so that a burst is read in a few turns and not in thousands.
 WRITE_MESSAGES = 500
 MAX_PACKET_BYTES = MAX_MESSAGE_BYTES + 70_000  # With the longest topic, still enough to be seen as too large.
 PLAIN_PUBLISH = (0x30, 0x31)  # At QoS 0, and the same retained.
@@ -84,21 +86,30 @@ class BulkClient(Client):
             self._packet_queue(PLAIN_PUBLISH[0], packets, 0, 0, MQTTMessageInfo(0))
 
     def loop_read(self, max_packets: int = 1) -> MQTTErrorCode:
-        try:
-            chunk = super()._sock_recv(READ_BYTES)
-        except BlockingIOError:
-            return MQTTErrorCode.MQTT_ERR_SUCCESS
-        except OSError:
-            chunk = b""
-        if not chunk:
-            return self._let_paho_read(b"")
+        chunk, ended = self._read_waiting()
         for first, length, body in self._splitter.feed(chunk):
             if first in PLAIN_PUBLISH:
                 end = 2 + int.from_bytes(body[:2])
                 self._on_payload(body[2:end].decode(errors="replace"), body[end:])
             elif code := self._let_paho_read(bytes([first]) + length + body):
                 return code
+        if ended:
+            return self._let_paho_read(b"")
+        if len(chunk) < READ_BYTES:
+            time.sleep(PAUSE_S)
         return MQTTErrorCode.MQTT_ERR_SUCCESS
+
+    def _read_waiting(self) -> tuple[bytes, bool]:
+        """What has arrived, and whether the connection has ended. With TLS, each call gives only one message."""
+        chunk = bytearray()
+        try:
+            while len(chunk) < READ_BYTES:
+                if not (more := super()._sock_recv(READ_BYTES)):
+                    return bytes(chunk), True
+                chunk += more
+        except OSError as error:
+            return bytes(chunk), not isinstance(error, BlockingIOError)
+        return bytes(chunk), False
 
     def _let_paho_read(self, packet: bytes) -> MQTTErrorCode:
         """No bytes tell it that the connection has ended."""

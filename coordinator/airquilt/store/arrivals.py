@@ -83,8 +83,10 @@ def _held(text: str, copy: str, checksum: int) -> Ranges:
 def _ranges(*texts: str) -> Ranges:
     """The first that can be read, so that one node's damaged row stops no other's delivery."""
     for text in texts:
-        with suppress(DecodeError):
+        try:
             return _RANGES.decode(text)
+        except DecodeError:
+            continue
     return []
 
 
@@ -125,11 +127,13 @@ def damaged_days(store: Store, node: int) -> set[int]:
 def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
     channels: dict[tuple[int, str], Row] = {}
     for arrival in arrivals:
-        key, newest = (arrival.node, arrival.channel), max(arrival.rows)
-        row = channels.setdefault(key, (*key, now_ms, None, None))
-        if arrival.dated and (row[3] is None or newest[0] >= row[3]):
+        node, name, newest = arrival.node, arrival.channel, max(arrival.rows)
+        row = channels.get((node, name))
+        if arrival.dated and (not row or row[3] is None or newest[0] >= row[3]):
             latest = encode(dict(zip(arrival.labels, newest[3:], strict=True))).decode()
-            channels[key] = *key, now_ms, int(newest[0]), latest
+            channels[node, name] = node, name, now_ms, int(newest[0]), latest
+        elif not row:
+            channels[node, name] = node, name, now_ms, None, None
     newer = f"""excluded.latest_ms IS NOT NULL AND (channels.latest_ms IS NULL
         OR channels.latest_ms <= excluded.latest_ms OR channels.latest_ms > excluded.heard_ms + {REDATED_MS})"""
     query = f"""INSERT INTO channels (node, name, heard_ms, latest_ms, latest) VALUES ...

@@ -15,7 +15,6 @@ from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 from airquilt_agent.protocol.columns import Column, unpack
 from airquilt_agent.protocol.messages import Batch, Block, Heartbeat
 from airquilt_agent.protocol.quantities import LabelError, parse_label
-from airquilt_agent.protocol.ranges import Range
 from airquilt_agent.protocol.signing import Refused
 
 MAX_TEXT = 100  # Of a nonce, a stream or a channel.
@@ -29,8 +28,8 @@ class BadBlock(Exception):
     """Readings that cannot be made sense of. Their batch is set aside whole, and still receipted."""
 
 
-class Run(msgspec.Struct):
-    """A block's readings. Each row is its sequence number, start_ms, period_ms, then a value for each label."""
+class Run(msgspec.Struct, array_like=True, gc=False):
+    """As in a `Routine`: each row is a sequence number, start_ms, period_ms, then a value for each label."""
 
     channel: str
     labels: tuple[str, ...]
@@ -38,16 +37,21 @@ class Run(msgspec.Struct):
     rows: list[tuple[float, ...]]
 
 
-class DecodedBatch(msgspec.Struct):
-    """What could be read of a batch. With a `problem`, its `body` is kept to be set aside."""
+class DecodedBatch(msgspec.Struct, gc=False):
+    """What could be read of a batch, with the fields of a `Routine`."""
+
+    stream: str
+    first: int
+    stop: int
+    runs: list[Run]
+
+
+class Receipted(DecodedBatch, gc=False):
+    """With a `problem`, its `body` is kept to be set aside."""
 
     nonce: str
-    stream: str
-    span: Range
-    runs: list[Run]
     problem: str
     body: bytes
-    wants_receipt: bool
 
 
 class _LooseBatch(msgspec.Struct):
@@ -76,6 +80,7 @@ _Block = _as_struct(Block, labels=tuple[str, ...], columns=GenericAlias(list, _a
 _BATCH: msgspec.json.Decoder[Batch] = msgspec.json.Decoder(
     _as_struct(Batch, blocks=GenericAlias(list, _Block))
 )
+_ROUTINE = msgspec.json.Decoder(DecodedBatch)
 _HEARTBEAT = msgspec.json.Decoder(Heartbeat)
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
@@ -122,13 +127,38 @@ def read_heartbeat(body: bytes) -> Heartbeat:
     return beat
 
 
-def read_batch(body: bytes) -> DecodedBatch:
+def read_routine(body: bytes) -> DecodedBatch:
+    """With any fault it is refused whole. Its node then sends it as a batch, of which more can be saved."""
+    try:
+        routine = _ROUTINE.decode(body)  # This refuses values that are not finite.
+        for run in routine.runs:
+            run.labels = _spelled(run.channel, run.labels)
+            for row in run.rows:
+                if len(row) != 3 + len(run.labels) or not _has_sound_time(row):
+                    raise Refused("unreadable")
+    except (*_UNREADABLE, BadBlock):
+        raise Refused("unreadable") from None
+    _check_span(routine)
+    return routine
+
+
+def _check_span(batch: Batch | DecodedBatch) -> None:
+    if not (_is_name(batch.stream) and 0 <= batch.first < batch.stop < MAX_NUMBER):
+        raise Refused("unreadable")
+
+
+def _has_sound_time(row: tuple[float, ...]) -> bool:
+    return ALWAYS_MS < row[1] < FOREVER_MS and 0 <= row[2] <= MAX_PERIOD_MS
+
+
+def read_batch(body: bytes) -> Receipted:
     problem, runs = "", []
     try:
         batch = _BATCH.decode(body)
     except _UNREADABLE:
         batch, problem = _salvaged(body), "a block has the wrong form"
-    if not (_is_name(batch.nonce) and _is_name(batch.stream) and 0 <= batch.first < batch.stop < MAX_NUMBER):
+    _check_span(batch)
+    if not _is_name(batch.nonce):
         raise Refused("unreadable")
     for block in batch.blocks:
         try:
@@ -137,14 +167,8 @@ def read_batch(body: bytes) -> DecodedBatch:
                 problem = "a reading has an impossible time or value"
         except BadBlock as error:
             problem = str(error)
-    return DecodedBatch(
-        batch.nonce,
-        batch.stream,
-        (batch.first, batch.stop),
-        runs,
-        problem,
-        body if problem else b"",
-        batch.receipt,
+    return Receipted(
+        batch.stream, batch.first, batch.stop, runs, batch.nonce, problem, body if problem else b""
     )
 
 
@@ -184,9 +208,7 @@ def _read_block(block: Block) -> Run:
         rows = [
             row
             for row in zip(*whole_columns, *map(unpack, block.columns), strict=True)
-            if ALWAYS_MS < row[1] < FOREVER_MS
-            and 0 <= row[2] <= MAX_PERIOD_MS
-            and all(map(math.isfinite, row[3:]))
+            if _has_sound_time(row) and all(map(math.isfinite, row[3:]))
         ]
     except (ValueError, KeyError):
         raise BadBlock("its columns differ in length, or have too many decimals") from None

@@ -25,6 +25,7 @@ from airquilt_agent.protocol.messages import (
     Message,
     Receipt,
     Reply,
+    Routine,
 )
 from airquilt_agent.protocol.ranges import Ranges
 from airquilt_agent.protocol.signing import KEY_REFUSALS, Refused, TooLarge, seal, unseal
@@ -38,20 +39,16 @@ REMEMBERED_AGENTS = 8
 MAX_LAG_MS = 600_000  # No worker is taken to be further behind another than this.
 
 Messages = Sequence[tuple[str, bytes]]  # Topics and payloads.
-
-
 Outgoing = tuple[str, bytes]
 
 
 @dataclass
 class _Mail:
-    """Messages that are opened and checked. Batches are by node and stream, to share their writes."""
+    """Messages that are opened and checked."""
 
-    decoded_batches: defaultdict[StreamKey, list[decoding.DecodedBatch]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
+    batches: list[tuple[StreamKey, decoding.DecodedBatch]] = field(default_factory=list)
     heartbeats: list[tuple[Node, Heartbeat]] = field(default_factory=list)
-    senders: dict[int, Node] = field(default_factory=dict)
+    receipted: list[tuple[Node, decoding.Receipted]] = field(default_factory=list)
     refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
     turned_away: dict[str, str] = field(default_factory=dict)  # The reason, by a known node's address.
     messages: int = 0
@@ -59,10 +56,13 @@ class _Mail:
     def read(self, letters: list[tuple[Node, str, bytes]]) -> Self:
         for node, kind, body in letters:
             try:
-                if kind == Batch.kind:
-                    decoded = decoding.read_batch(body)
-                    self.decoded_batches[node.id, decoded.stream].append(decoded)
-                    self.senders[node.id] = node
+                if kind == Routine.kind:
+                    routine = decoding.read_routine(body)
+                    self.batches.append(((node.id, routine.stream), routine))
+                elif kind == Batch.kind:
+                    batch = decoding.read_batch(body)
+                    self.batches.append(((node.id, batch.stream), batch))
+                    self.receipted.append((node, batch))
                 elif kind == Heartbeat.kind:
                     self.heartbeats.append((node, decoding.read_heartbeat(body)))
                 else:
@@ -134,7 +134,9 @@ class Ingest:
         store, heard_ms = self._store, now.wall_ms
         with store.writing(nodes=nodes):
             beating = [(node.id, heartbeat.stream) for node, heartbeat in mail.heartbeats]
-            streams = arrivals.open_streams(store, dict.fromkeys([*mail.decoded_batches, *beating]))
+            streams = arrivals.open_streams(
+                store, dict.fromkeys([*(key for key, _ in mail.batches), *beating])
+            )
             fresh = self._take_batches(mail, streams, heard_ms)
             past_changed = self._take_heartbeats(mail, streams, heard_ms)
             arrivals.save_streams(store, streams.values())
@@ -153,19 +155,16 @@ class Ingest:
         return self._answers(mail, streams, now.offset_ms + machine.uptime_ms())
 
     def _answers(self, mail: _Mail, streams: dict[StreamKey, Stream], time_ms: int) -> list[Outgoing]:
-        receipts: dict[int, Receipt] = {}
-        for key, decoded_batches in mail.decoded_batches.items():
-            if nonces := [decoded.nonce for decoded in decoded_batches if decoded.wants_receipt]:
-                receipt = receipts.setdefault(key[0], Receipt([], {}))
-                receipt.nonces += nonces
-                receipt.held[key[1]] = streams[key].held
-        answers: list[tuple[Node, Message]] = [
-            (mail.senders[at], receipt) for at, receipt in receipts.items()
-        ]
+        receipts: dict[int, tuple[Node, Receipt]] = {}
+        for node, batch in mail.receipted:
+            _, receipt = receipts.setdefault(node.id, (node, Receipt([], {})))
+            receipt.nonces.append(batch.nonce)
+            receipt.held[batch.stream] = streams[node.id, batch.stream].held
+        answers: list[tuple[Node, Message]] = [*receipts.values()]
         for node, heartbeat in mail.heartbeats:
             asked = {token: streams.get((node.id, token)) for token in heartbeat.asks}
             held = {token: stream.held if stream else [] for token, stream in asked.items()}
-            answers.append((node, Reply(heartbeat.nonce, time_ms, held)))
+            answers.append((node, Reply(heartbeat.nonce, time_ms, held, takes_routine=True)))
             answers += self._news(node, heartbeat.advice_version, heartbeat.command_version)
         hints = [(topics.down(at, topics.REFUSAL), why.encode()) for at, why in mail.turned_away.items()]
         return _sealed(answers) + hints
@@ -207,20 +206,16 @@ class Ingest:
                             kind = node_id, run.channel, run.labels, run.dated and row[1] <= horizon_ms
                             found[kind].append((row[1], row[2], stream, *row[3:]))
 
-        for key, decoded_batches in mail.decoded_batches.items():
+        for key, batch in mail.batches:
             node_id, stream = key[0], streams[key]
-            for decoded in decoded_batches:
-                stream.held, new = ranges.add(stream.held, decoded.span)
-                if stream.recalled and (again := ranges.intersection(new, stream.recalled)):
-                    wanted = _on_days(decoded.runs, arrivals.damaged_days(self._store, node_id))
-                    take(node_id, wanted, again, stream.id + SENT_AGAIN)
-                    new = ranges.difference(new, again)
-                if new:
-                    if decoded.problem:
-                        arrivals.set_aside(
-                            self._store, node_id, decoded.problem, decoded.body, now_ms=heard_ms
-                        )
-                    take(node_id, decoded.runs, new, stream.id)
+            stream.held, new = ranges.add(stream.held, (batch.first, batch.stop))
+            if stream.recalled and (again := ranges.intersection(new, stream.recalled)):
+                wanted = _on_days(batch.runs, arrivals.damaged_days(self._store, node_id))
+                take(node_id, wanted, again, stream.id + SENT_AGAIN)
+                new = ranges.difference(new, again)
+            if new and isinstance(batch, decoding.Receipted) and batch.problem:
+                arrivals.set_aside(self._store, node_id, batch.problem, batch.body, now_ms=heard_ms)
+            take(node_id, batch.runs, new, stream.id)
         fresh = [Arrival(*kind, rows) for kind, rows in found.items()]
         arrivals.add(self._store, fresh, now_ms=heard_ms)
         return fresh
