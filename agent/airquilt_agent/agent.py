@@ -13,11 +13,11 @@ from typing import Self
 
 from airquilt_agent.boards.base import Sample
 from airquilt_agent.cache import Cache, Reading
+from airquilt_agent.cache.file import take_folder
 from airquilt_agent.clock import Clock
 from airquilt_agent.config import Config
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Connection
-from airquilt_agent.protocol.database import locked
 from airquilt_agent.protocol.messages import BROKEN_STATES, Advice, Command, Health
 from airquilt_agent.protocol.signing import MAX_MESSAGE_BYTES
 from airquilt_agent.protocol.version import __version__
@@ -49,10 +49,8 @@ class Agent:
 
     def __enter__(self) -> Self:
         config, clock = self._config, self._clock
-        self._state.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as stack:
-            busy = f"another agent is using {self._state}; stop it, or give this one its own --state"
-            stack.enter_context(locked(self._state / "lock", busy=busy))
+            stack.enter_context(take_folder(self._state))
             self._cache = stack.enter_context(
                 closing(Cache(self._state, config.id, clock.boot, config.cache_mb))
             )

@@ -59,9 +59,8 @@ def run(
     start_logging()
     settings = load_config(config, boards=boards, interval_s=interval, broker=broker)
     if click.get_current_context().obj is OWN_PROCESS and _create_cache(state):
-        os.execv(
-            sys.executable, sys.orig_argv
-        )  # Or sqlite-utils would keep 3 MiB for as long as the agent runs.
+        # Or sqlite-utils would keep 3 MiB for as long as the agent runs.
+        os.execv(sys.executable, sys.orig_argv)
 
     from airquilt_agent.agent import Agent
     from airquilt_agent.protocol.watchdog import Watchdog
@@ -82,23 +81,19 @@ def _create_cache(state: Path) -> bool:
     """Whether it has made one. If it cannot, the agent will say why."""
     import sqlite3
 
-    from airquilt_agent.cache.file import CACHE_NAME, CacheFile
-    from airquilt_agent.protocol.database import locked
+    from airquilt_agent.cache.file import CACHE_NAME, CacheFile, take_folder
 
-    with suppress(OSError, sqlite3.Error, InputError):
-        state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with locked(state / "lock", busy="it is in use"):
-            if not any(state.glob("*.db*")):
-                CacheFile(state / CACHE_NAME).close()
-                return True
+    with suppress(OSError, sqlite3.Error, InputError), take_folder(state):
+        if not any(state.glob("*.db*")):
+            CacheFile(state / CACHE_NAME).close()
+            return True
     return False
 
 
 @agent.command()
 @state_option
-@click.option(
-    "--config", type=config_file, hidden=True, expose_value=False
-)  # So that `run`'s line can be reused.
+# So that `run`'s line can be reused.
+@click.option("--config", type=config_file, hidden=True, expose_value=False)
 @click.option("--format", "style", type=click.Choice(["table", "csv", "json"]), default="table")
 def status(state: Path, style: str) -> None:
     """Show the backlog, the boards and the latest advice."""

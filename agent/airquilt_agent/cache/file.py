@@ -4,7 +4,7 @@ import json
 import sqlite3
 import struct
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from airquilt_agent.cache.rows import (
     reading_seed,
     row_checksum,
 )
-from airquilt_agent.protocol.database import open_file
+from airquilt_agent.protocol.database import locked, open_file
 from airquilt_agent.protocol.ranges import Range
 
 CACHE_NAME = "cache.db"
@@ -30,14 +30,15 @@ LOG_PAGES = 100
 _WRITE_VERSION = slice(18, 19)  # In SQLite's header. Above 2, it takes the file for a read-only one.
 
 
+def take_folder(folder: Path) -> AbstractContextManager[None]:
+    """Make the agent's folder if need be, and keep other agents out of it."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    busy = f"another agent is using {folder}; stop it, or give this one its own --state"
+    return locked(folder / "lock", busy=busy)
+
+
 def connect(path: Path) -> sqlite3.Connection:
-    try:
-        sql = open_file(path)
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode not in (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE):
-            raise
-        sql = open_file(path, alone=True)  # A full disk has no room for the file that sharing needs.
-    sql.text_factory = lambda text: text.decode(errors="replace")
+    sql = open_file(path)
     sql.execute("PRAGMA cache_size = -256")  # In KiB. Reads and writes are all in sequence.
     sql.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
     return sql
@@ -90,9 +91,7 @@ class CacheFile:
         self.path = path
         self._sql = connect(path)
         try:
-            self._sql.execute(
-                "PRAGMA cell_size_check = ON"
-            )  # So that nothing is written into a damaged page.
+            self._sql.execute("PRAGMA cell_size_check = ON")  # So that no damaged page is written into.
             if self._pragma("user_version") != SCHEMA_VERSION:
                 # sqlite-utils would add a tenth to the agent's memory, so only a start that needs it loads it.
                 from airquilt_agent.cache.migrations import upgrade

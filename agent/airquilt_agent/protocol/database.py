@@ -4,11 +4,14 @@ import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import methodcaller
 from pathlib import Path
 
 from airquilt_agent.protocol.errors import InputError
 
 DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+# On a full disk, the file that lets processes share a database cannot be made. One alone can still read it.
+NO_ROOM_TO_SHARE = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 def is_damage(error: sqlite3.Error) -> bool:
@@ -20,6 +23,8 @@ def open_file(path: Path, *, alone: bool = False) -> sqlite3.Connection:
     if not path.exists():  # Closing any descriptor of an open database would drop SQLite's locks on it.
         path.touch(mode=0o600)
     connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    # A flipped bit in a text is for its row's checksum to find, and must not fail the whole query.
+    connection.text_factory = methodcaller("decode", "utf-8", "replace")
     try:
         if alone:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -27,8 +32,10 @@ def open_file(path: Path, *, alone: bool = False) -> sqlite3.Connection:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA journal_size_limit = 16000000")
         return connection
-    except Exception:  # SQLite's message about a damaged schema may not even be text.
+    except Exception as error:  # SQLite's message about a damaged schema may not even be text.
         connection.close()
+        if not alone and getattr(error, "sqlite_errorcode", 0) in NO_ROOM_TO_SHARE:
+            return open_file(path, alone=True)
         raise
 
 
