@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { inkOn } from "../scales.js";
 import { located, onMap } from "./network.js";
+import { townSigns } from "./towns.js";
 
 const PIXELS_FOR_A_NUMBER = 7000; // With less of the map than this to each node in view, numbers would collide.
 const NUMBER_RADIUS = 12;
@@ -41,10 +42,12 @@ export function nodeLayer(map, onclick) {
   const [group, renderer] = [L.featureGroup().addTo(map), L.canvas({ pane: "nodes", tolerance: 3 })];
   group.bindTooltip((dot) => h("span", dot.options.label), { direction: "top", offset: [0, -8] });
   if (onclick) group.on("click", ({ propagatedFrom }) => onclick(propagatedFrom.options.node));
+  const showTowns = townSigns(map);
   let [dots, shown] = [new Map(), [[], plain]];
 
   function draw(nodes, look = plain) {
     shown = [nodes, look];
+    showTowns(nodes, look);
     const [before, view, { x, y }] = [dots, map.getBounds(), map.getSize()];
     const room = (x * y) / located(nodes).filter((node) => view.contains(onMap(map, node))).length;
     const size = room > 2000 ? 6.5 : room > 200 ? 4 : 2;
