@@ -1,21 +1,24 @@
-"""Times each feature through each interface, on simulated cities of 10, 1,000 and 10,000 nodes.
+"""Times each feature through each interface, on simulated cities of several sizes, and prints a Markdown table.
 
-Usage: uv run python benchmarks/scale.py [NODES...]
+Usage: uv run python benchmarks/scale.py [NODES...] [--seed N] [--beside CHECKOUT] [--patience S] [--only TEXT]
 
-Each city has six quantities for 30 days. Growth is the power of the node count that time follows between
-the last two sizes, so 1 is linear. Memory is the summed peaks of a command's processes; the server's for HTTP
-and MQTT; and for Python, the most that the benchmark's process has held so far.
+Each city has six quantities for 30 days. Time is the CPU's, of a process and all that it starts, and memory is the
+peak of the largest of them. Growth is the power of the node count that time follows between the last two sizes, so
+1 is linear. `--beside` adds our time as a share of another checkout's, for the features that it has too.
+A feature that would take over `--patience` seconds if it grew linearly is skipped.
+Results go out of date when the hour turns, so start early enough in the hour.
 """
 
 import os
 
-from airquilt.store.results import CycleReport
-
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import argparse
+import base64
+import json
 import math
-import resource
-import subprocess
+import pickle
+import shutil
 import sys
 import tempfile
 import threading
@@ -23,203 +26,318 @@ import time
 import urllib.request
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import psutil
-from measuring import (
-    city_store,
-    free_port,
-    listens,
-    minute_values,
-    mosquitto,
-    peak_mib,
-    sealed_batch,
-    started,
-    typical,
-    wait_for,
-)
+import shapely
+from measuring import free_port, listens, minute_values, mosquitto, peak_mib, sealed_batch, started, wait_for
 
 import airquilt
-from airquilt.core.periods import Period
-from airquilt.core.times import DAY_MS, iso, now_ms
-from airquilt.quality.examination import first_day
-from airquilt.quality.query import query
-from airquilt.services.cycle import is_due
+from airquilt.core.times import now_ms
 from airquilt.services.maps.estimation import grid_for
-from airquilt.store import Store, health, hours, network, results, tokens
+from airquilt.store import Store, health, network
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker, Connection
-from airquilt_agent.status import live_status
-from airquilt_sim.boards import VirtualPort
+from airquilt_sim.city import City
 
-PROGRAMS = Path(sys.executable).parent
-Measure = tuple[str, str, float, float]  # Interface, feature, seconds, MiB.
-
+OURS, AIRQUILT = Path(__file__).resolve().parents[1], Path(sys.executable).with_name("airquilt")
+FIRST_CYCLE = "first, with trends, skill and the public site"
 CYCLE = """
-import sys, pathlib
-from airquilt.services.cycle import cycle_if_due
-from airquilt.core.executors import task_runner
-from airquilt.store import Store
-from airquilt.store.network import nodes
-with Store(pathlib.Path(sys.argv[1])) as store:
-    with task_runner(len(nodes(store))) as map_tasks:
-        cycle_if_due(store, map_tasks=map_tasks)
+try:
+    from airquilt.core.executors import task_runner
+    from airquilt.services.cycle import cycle_if_due
+except ModuleNotFoundError:  # Release 0.2.
+    from airquilt.cycle.executors import task_runner
+    from airquilt.cycle.run import cycle_if_due
+import pathlib, airquilt.store
+with airquilt.store.Store(pathlib.Path("data")) as store, task_runner({nodes}) as map_tasks:
+    cycle_if_due(store, map_tasks=map_tasks)
 """
+# In the features below, {month} is the city's whole period, {day} its last day, and {site} its first site.
+COMMANDS = {
+    "`--help`": "--help",
+    **{f"`{name}`": name for name in ("node list", "alerts", "faults", "map", "outliers", "forecast")},
+    **{f"`{name}`": name for name in ("warnings", "trends", "corrections", "place", "export map")},
+    "`map --method idw`": "map --method idw",
+    "`place --goal exposure`": "place --goal exposure",
+    "`place --goal limit`": "place --goal limit --quantity no2 --limit 20",
+    "`place --goal districts`": "place --goal districts",
+    "`evaluate`, one quantity": "evaluate --quantity no2",
+    "`stats`": "stats {month}",
+    "`area rank`": "area rank {month}",
+    "`report`": "report {month}",
+    "`map`, a month's mean": "map {month} --quantity no2",
+    "`change`": "change --date {middle} --site {site}",
+    "`cycles`": "cycles",
+    "`outliers --patterns`, a month": "outliers --patterns {month}",
+    "`fill`, a site": "fill --site {site}",
+    "`export hourly`, a day": "export hourly {day} --as-is",
+    "`export hourly`, a day as xlsx": "export hourly {day} --as-is -o day.xlsx",
+    "`export hourly`, a day as Parquet": "export hourly {day} --as-is -o day.parquet",
+    "`export hourly`, a day as NetCDF": "export hourly {day} --as-is -o day.nc",
+    "`export map` as GeoTIFF": "export map --quantity no2 --as-is -o map.tif",
+    "`export readings`, a site": "export readings --site {site} --as-is",
+    "`export readings`, a day": "export readings {day} --as-is",
+    "`import`, that day": "import output --data imported",
+    "`backup`": "backup copy",
+}
+CALLS = {
+    "`open(DIR).hourly()`": "airquilt.open('data').hourly()",
+    "`infer`, a day of maps": "airquilt.infer(cube, 'no2', cells, since=cube.times[-24])",
+    "`place`, 20 picks": "airquilt.place(cube, 'no2', cells, 20)",
+    "`detect`": "airquilt.detect(cube)",
+    "`unusual_hours`": "airquilt.unusual_hours(cube)",
+    "`forecast`, one quantity": "airquilt.forecast(cube, 'no2', range(1, 25))",
+    "`correct`": "airquilt.correct(flawed)",
+    "`fill`, one quantity": "airquilt.fill(flawed, 'no2')",
+    "`sub_index`": "airquilt.sub_index(cube.series('no2'), 'no2', unit='ug/m3', averaging='1h')",
+}
+TIMED_CALL = """
+import airquilt, pickle, pathlib, time
+{name} = pickle.loads(pathlib.Path("../{name}").read_bytes())
+cells, _ = pickle.loads(pathlib.Path("../cells").read_bytes()), airquilt.{function}
+began_s = time.process_time()
+{call}
+print(time.process_time() - began_s)
+"""
+ROUTES = (
+    *("nodes", "nodes?limit=50&sort=state", "node/series?node={site}&quantity=no2", "alerts", "advice"),
+    *("faults", "patterns", "map", "map.geojson?quantity=no2", "map?time={middle}", "forecasts"),
+    *("statistics?{period}", "map/period?{period}&quantity=no2", "history", "filled?site={site}"),
+    *("history/change?date={middle}&site={site}", "/metrics", "/public", "/public/week.json"),
+)
 
 
-def timed_command(*command: object, output: Path | str = os.devnull) -> tuple[float, float]:
-    with Path(output).open("w") as file:
-        began_s = time.perf_counter()
-        with psutil.Popen(list(map(str, command)), stdout=file, stderr=subprocess.PIPE) as process:
-            peak = 0.0
-            while process.poll() is None:
-                try:
-                    peak = max(peak, sum(map(peak_mib, (process, *process.children()))))
-                except (StopIteration, OSError, psutil.Error):  # It has just ended.
-                    time.sleep(0.001)
-                time.sleep(min(0.005 + (time.perf_counter() - began_s) / 200, 0.5))
-            seconds = time.perf_counter() - began_s
-            assert process.returncode == 0, process.stderr.read()
-    return seconds, peak
+class Cost(NamedTuple):
+    seconds: float
+    mib: float
 
 
-def command_line(data: Path, site: str, broker: str) -> Iterator[Measure]:
-    yield "cycle", "first, with trends and skill", *timed_command(sys.executable, "-c", CYCLE, data)
-    yield "command", "--help", *timed_command(PROGRAMS / "airquilt", "--help")
-    node_file, state = data.with_name("node.toml"), data.with_name("state")
-    yesterday, day_file = f"--from {iso(now_ms() - DAY_MS)}", data.with_name("day.csv")
-    for feature in ("node list", "alerts", "faults", "map", "place", "outliers", "forecast", "export map"):
-        yield "command", feature, *timed_command(PROGRAMS / "airquilt", *feature.split(), "--data", data)
-    for feature, arguments, output in (
-        ("evaluate", "evaluate --quantity no2", os.devnull),
-        ("export hourly, a day", f"export hourly {yesterday} --as-is", os.devnull),
-        ("export readings, a site", f"export readings --site {site} --as-is", os.devnull),
-        ("export readings, a day", f"export readings {yesterday} --as-is", day_file),
-        ("node add", "node add new --lat 42 --lon -15", node_file),
-        ("backup", f"backup {data.with_name('backup')}", os.devnull),
-    ):
-        yield (
-            "command",
-            feature,
-            *timed_command(PROGRAMS / "airquilt", *arguments.split(), "--data", data, output=output),
+class Failed(Exception):
+    """The checkout refused a feature, or does not have it."""
+
+
+Feature = tuple[str, str, Callable[[], Cost]]  # Its interface, its name, and what times it.
+
+
+class Checkout:
+    """Runs one checkout's code, in a folder of its own."""
+
+    def __init__(self, root: Path, folder: Path, words: dict[str, str]) -> None:
+        paths = os.pathsep.join(
+            str(root / part) for part in ("agent", "coordinator", "simulators", "benchmarks")
         )
-    agent = PROGRAMS / "airquilt-agent"
-    with (
-        VirtualPort("json", typical) as board,
-        started(
-            agent,
-            "run",
-            "--config",
-            node_file,
-            "--state",
-            state,
-            "--board",
-            f"json:{board.path}",
-            "--broker",
-            broker,
-        ),
-    ):
-        wait_for(lambda: live_status(state))
-        yield "command", "airquilt-agent status", *timed_command(agent, "status", "--state", state)
-    yield (
-        "command",
-        "import, a day",
-        *timed_command(PROGRAMS / "airquilt", "import", day_file, "--data", data.with_name("new")),
+        self.root, self.folder, self.words = root, folder, words
+        self.options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": paths, "AIRQUILT_DATA": "data"}}
+        folder.mkdir()
+
+    def run(self, *command: object) -> Cost:
+        """Its standard output is then the file `output`."""
+        script = '"$@" > printed 2> errors; code=$?; mv printed output; exit $code'
+        with psutil.Popen(["sh", "-c", script, "sh", *map(str, command)], **self.options) as shell:
+            before_s, peak = sum(os.times()[2:4]), 0.0
+            while shell.poll() is None:
+                with suppress(StopIteration, OSError, psutil.Error):  # One has just ended.
+                    peak = max([peak, *map(peak_mib, shell.children(recursive=True))])
+                time.sleep(0.05)
+        if shell.returncode:
+            raise Failed((self.folder / "errors").read_text()[-300:])
+        return Cost(sum(os.times()[2:4]) - before_s, peak)
+
+    def command(self, line: str) -> Cost:
+        return self.run(AIRQUILT, *line.format(**self.words).split())
+
+    def printed(self, line: str) -> str:
+        self.command(line)
+        return (self.folder / "output").read_text().strip()
+
+    def call(self, call: str) -> Cost:
+        name = "flawed" if "flawed" in call else "cube" if "cube" in call else "cells"
+        function = call.removeprefix("airquilt.").partition("(")[0]
+        cost = self.run(sys.executable, "-c", TIMED_CALL.format(name=name, function=function, call=call))
+        return cost._replace(seconds=float((self.folder / "output").read_text()))
+
+
+def prepare(checkout: Checkout, nodes: int, seed: int) -> None:
+    """A city with a gap at one site, districts, a device and the public site, as far as the checkout has them."""
+    make = f"import measuring, pathlib; measuring.city_store(pathlib.Path('data'), {nodes}, seed={seed})"
+    checkout.run(sys.executable, "-c", make)
+    checkout.command("exclude {site} --from {gap} --to {middle}")
+    checkout.words["token"] = checkout.printed("token")
+    with suppress(Failed):
+        checkout.command("area add ../districts.geojson")
+        checkout.command("config public_view true")
+        checkout.words["device"] = checkout.printed("node add device --kind json --format json")
+
+
+def write_inputs(folder: Path, city: City, nodes: int) -> None:
+    """For Python, a cube, and one with references, uncalibrated sensors and gaps. For the store, nine districts."""
+    sites, random = city.sites(nodes, references=3), np.random.default_rng(city.seed)
+    full = city.history(city.sites(nodes), time.time(), 720)
+    kept = [name for name in full.quantities if not name.startswith("pm")]
+    cube = airquilt.Cube(full.times, kept, full.sites, np.stack([full.series(name) for name in kept], axis=1))
+    flawed = airquilt.Cube(cube.times, kept, sites, cube.values.copy())
+    flawed.values[..., 3:] *= random.uniform(1.2, 1.5, nodes - 3)
+    for site, start in enumerate(random.integers(0, 660, nodes)):
+        flawed.values[start : start + random.integers(1, 60), :, site] = np.nan
+    for name, value in {"cube": cube, "flawed": flawed, "cells": grid_for(cube).cells()}.items():
+        (folder / name).write_bytes(pickle.dumps(value))
+    lon, lat = (np.linspace(*city.area.bounds[axis::2], 4) for axis in (0, 1))
+    districts = [
+        {
+            "type": "Feature",
+            "properties": {"name": f"District {3 * x + y}", "population": 1000 * (1 + 3 * x + y)},
+            "geometry": shapely.box(lon[x], lat[y], lon[x + 1], lat[y + 1]).__geo_interface__,
+        }
+        for x, y in np.ndindex(3, 3)
+    ]
+    (folder / "districts.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": districts})
     )
 
 
-def timed(work: Callable[[], object]) -> float:
-    began_s = time.perf_counter()
+def cost_to(server: psutil.Process, work: Callable[[], object]) -> Cost:
+    def used_s() -> float:
+        total = 0.0
+        for process in (server, *server.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+        return total
+
+    before_s = used_s()
     work()
-    return time.perf_counter() - began_s
+    return Cost(used_s() - before_s, peak_mib(server))
 
 
-def python(store: Store) -> Iterator[Measure]:
-    last = hours.last_hour(store, before_ms=now_ms())
-
-    def load() -> airquilt.Cube:
-        return query(store, Period.of_hours(24 * first_day(last), last)).clean
-
-    cube = load()
-    cells = grid_for(cube).cells()
-    for feature, work in {
-        "loading the cube": load,
-        "infer, a day of maps": lambda: airquilt.infer(cube, "no2", cells, since=cube.times[-24]),
-        "place, 20 picks": lambda: airquilt.place(cube, "no2", cells, 20),
-        "detect": lambda: airquilt.detect(cube),
-        "unusual_hours": lambda: airquilt.unusual_hours(cube),
-        "forecast, one quantity": lambda: airquilt.forecast(cube, "no2", range(1, 25)),
-        "sub_index": lambda: airquilt.sub_index(cube.series("no2"), "no2", unit="ug/m3", averaging="1h"),
-    }.items():
-        yield "Python", feature, timed(work), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def fetch(url: str, login: str, body: bytes | None = None) -> None:
+    request = urllib.request.Request(url, body, {"Authorization": login, "Content-Type": "application/json"})
+    try:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read()
+    except urllib.error.HTTPError as error:
+        raise Failed(error.read()[:300]) from None
 
 
-def served(store: Store, mqtt_port: int, site: str) -> Iterator[Measure]:
-    port, token = free_port(), tokens.issue(store, "api", now_ms=now_ms())
-    options = "--data", store.folder, "--port", port, "--broker", f"mqtt://127.0.0.1:{mqtt_port}"
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    opener.addheaders = [("Authorization", f"Bearer {token}")]
-    with started(PROGRAMS / "airquilt", "serve", *options) as coordinator:
-        wait_for(lambda: listens(port) and not is_due(store))
-
-        def memory(role: str) -> float:
-            return next(peak_mib(child) for child in coordinator.children() if role in child.cmdline()[-1])
-
-        nodes, answered = network.nodes(store), threading.Semaphore(0)
-        messages = [sealed_batch(node, "s", 0, list(islice(minute_values(0), 1)), now_ms()) for node in nodes]
-        receipts = topics.down("+", "receipt")
-        with Connection(
-            Broker("127.0.0.1", mqtt_port), "nodes", receipts, on_message=lambda *_: answered.release()
-        ) as link:
-            wait_for(lambda: link.publish(messages[0][0], b"") or health.counters(store))
-
-            def round_trip() -> None:
-                for message in messages:
-                    link.publish(*message)
-                assert all(answered.acquire(timeout=60) for _ in messages)
-
-            yield "MQTT", "a reading from every node, receipted", timed(round_trip), memory("run_ingest")
-        for path in (
-            "nodes",
-            "nodes?limit=50&sort=state",
-            f"node/series?node={site}&quantity=no2",
-            "alerts",
-            "advice",
-            "map.geojson?quantity=no2",
-            "../../metrics",
-        ):
-            url = f"http://127.0.0.1:{port}/api/v1/{path}".replace("api/v1/../../", "")
-            seconds = sorted(timed(lambda url=url: opener.open(url).read()) for _ in range(3))[1]
-            yield "HTTP", path.replace(site, "NAME").removeprefix("../.."), seconds, memory("run_web")
+def post_as_device(host: str, device: dict[str, str]) -> None:
+    login = base64.b64encode(f"{device['username']}:{device['password']}".encode()).decode()
+    for second in range(100):
+        body = json.dumps({"time": int(time.time()) - 100 + second, "pm25": 10 + second % 7})
+        fetch(host + urllib.parse.urlsplit(device["url"]).path, f"Basic {login}", body.encode())
 
 
-def main(sizes: list[int]) -> None:
-    table: defaultdict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
+def publish_as_agents(data: Path, mqtt_port: int, ingest: psutil.Process) -> Cost:
+    answered, row = threading.Semaphore(0), list(islice(minute_values(0), 1))
+    broker, receipts = Broker("127.0.0.1", mqtt_port), topics.down("+", "receipt")
+    with (
+        Store(data) as store,
+        Connection(broker, "nodes", receipts, on_message=lambda *_: answered.release()) as link,
+    ):
+        nodes = [node for node in network.nodes(store) if node.name != "device"]
+        messages = [sealed_batch(node, "s", 0, row, now_ms()) for node in nodes]
+        wait_for(lambda: link.publish(messages[0][0], b"") or health.refusals(store), 60)
+
+        def round_trip() -> None:
+            for message in messages:
+                link.publish(*message)
+            assert all(answered.acquire(timeout=60) for _ in messages)
+
+        return cost_to(ingest, round_trip)
+
+
+def features(checkout: Checkout, nodes: int) -> Iterator[Feature]:
+    yield "cycle", FIRST_CYCLE, partial(checkout.run, sys.executable, "-c", CYCLE.format(nodes=nodes))
+    yield from (("command", name, partial(checkout.command, line)) for name, line in COMMANDS.items())
+    yield from (("Python", name, partial(checkout.call, call)) for name, call in CALLS.items())
+    port, words = free_port(), checkout.words
+    host, login = f"http://127.0.0.1:{port}", f"Bearer {words['token']}"
+    with mosquitto(checkout.folder) as mqtt_port:
+        serve = AIRQUILT, "serve", "--port", port, "--broker", f"mqtt://127.0.0.1:{mqtt_port}"
+        with started(*serve, **checkout.options) as coordinator:
+            wait_for(lambda: listens(port), 120)
+            fetch(f"{host}/api/v1/status", login)
+            web, ingest = (
+                next(child for child in coordinator.children() if role in child.cmdline()[-1])
+                for role in ("run_web", "run_ingest")
+            )
+            for route in ROUTES:
+                url = host + (route if route.startswith("/") else f"/api/v1/{route}").format(**words)
+                name = route.format(site="NAME", middle="DAY", period="from=DAY&to=DAY")
+                yield "HTTP", f"`{name}`", partial(cost_to, web, partial(fetch, url, login))
+            if checkout.root == OURS:
+                posts = partial(post_as_device, host, json.loads(words["device"]))
+                yield "HTTP", "100 posts of a device", partial(cost_to, web, posts)
+                publish = partial(publish_as_agents, checkout.folder / "data", mqtt_port, ingest)
+                yield "MQTT", "a reading from every node, receipted", publish
+    yield "command", "`node add`", partial(checkout.command, "node add new")
+
+
+def time_city(
+    nodes: int, seed: int, roots: list[Path], wanted: Callable[[str, str], bool]
+) -> Iterator[tuple]:
+    """Give (checkout, interface, feature, cost) for the features that are wanted and work."""
+    city = City(seed)
+    start, gap, middle, day, end = (f"{datetime.now(UTC) - timedelta(n):%F}" for n in (29, 17, 15, 1, 0))
+    words = {"site": city.sites(1).ids[0], "gap": gap, "middle": middle, "period": f"from={start}&to={end}"}
+    words |= {"month": f"--from {start} --to {end}", "day": f"--from {day} --to {end}"}
+    with tempfile.TemporaryDirectory() as name:
+        write_inputs(Path(name), city, nodes)
+        for root in roots:
+            prepare(checkout := Checkout(root, Path(name, "checkout"), dict(words)), nodes, seed)
+            for *feature, measure in features(checkout, nodes):
+                if feature[1] == FIRST_CYCLE or wanted(*feature):
+                    began_s = time.monotonic()
+                    try:
+                        yield root, *feature, (cost := measure())
+                        said = f"{cost.seconds:.2f} s, {cost.mib:.0f} MiB"
+                    except Failed as error:
+                        said = f"failed: {error}" if root == OURS else "not there"
+                    wall = f"({time.monotonic() - began_s:.1f} s by the clock)"
+                    print(root.name, nodes, *feature, said, wall, file=sys.stderr)
+            shutil.rmtree(checkout.folder)
+
+
+def cell(ours: Cost | None, theirs: Cost | None) -> str:
+    if ours is None:
+        return "not timed"
+    seconds = f"{ours.seconds:.{2 if ours.seconds < 1 else 1 if ours.seconds < 10 else 0}f} s"
+    # The CPU's clock ticks in hundredths of a second.
+    share = f" ({ours.seconds / theirs.seconds:.2f})" if theirs and theirs.seconds >= 0.05 else ""
+    return f"{seconds}{share}, {ours.mib:,.0f} MiB"
+
+
+def main(sizes: list[int], seed: int, beside: Path | None, patience: float, only: str) -> None:
+    ours, theirs = defaultdict(dict), defaultdict(dict)
+
+    def wanted(size: int, *feature: str) -> bool:
+        smaller = sorted((nodes, cost.seconds) for nodes, cost in ours[feature].items() if nodes < size)[-2:]
+        foreseen = np.polyval(np.polyfit(*zip(*smaller, strict=True), 1), size) if len(smaller) == 2 else 0
+        return only in " ".join(feature) and foreseen <= patience
+
     for size in sizes:
-        with tempfile.TemporaryDirectory() as name, mosquitto(folder := Path(name)) as mqtt_port:
-            city_store(data := folder / "data", size)
-            with Store(data) as store:
-                site = network.nodes(store)[0].name
-                for interface in (
-                    command_line(data, site, f"mqtt://127.0.0.1:{mqtt_port}"),
-                    python(store),
-                    served(store, mqtt_port, site),
-                ):
-                    for *feature, seconds, mib in interface:
-                        print(size, *feature, f"{seconds:.2f} s {mib:.0f} MiB", file=sys.stderr)
-                        table[tuple(feature)].append((seconds, mib))
-                print(size, "cycle parts", results.load(store, CycleReport).seconds, file=sys.stderr)
+        roots = [OURS, beside.resolve()] if beside else [OURS]
+        for root, *feature, cost in time_city(size, seed, roots, partial(wanted, size)):
+            (ours if root == OURS else theirs)[tuple(feature)][size] = cost
     print(f"| Interface | Feature | {' | '.join(f'{size:,} nodes' for size in sizes)} | Growth |")
     print("|---" * (3 + len(sizes)) + "|")
-    for (interface, feature), cells in table.items():
-        growth = (
-            f"{math.log(cells[-1][0] / cells[-2][0], sizes[-1] / sizes[-2]):.1f}" if len(sizes) > 1 else ""
-        )
-        print(
-            f"| {interface} | {feature} | {' | '.join(f'{s:.3g} s, {mib:,.0f} MiB' for s, mib in cells)} | {growth} |"
-        )
+    for feature, costs in ours.items():
+        before, last = (costs.get(size) for size in [sizes[0], *sizes][-2:])
+        grows = len(sizes) > 1 and before and last and before.seconds >= 0.05 and last.seconds > 0
+        growth = f"{math.log(last.seconds / before.seconds, sizes[-1] / sizes[-2]):z.1f}" if grows else ""
+        if costs:
+            cells = (cell(costs.get(size), theirs[feature].get(size)) for size in sizes)
+            print(f"| {' | '.join((*feature, *cells, growth))} |")
 
 
 if __name__ == "__main__":
-    main(list(map(int, sys.argv[1:])) or [10, 1000, 10_000])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=int, default=[10, 1000, 10_000], metavar="NODES")
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--patience", type=float, default=15, metavar="S")
+    parser.add_argument("--only", default="", metavar="TEXT", help="features whose names hold this")
+    main(**vars(parser.parse_args()))
