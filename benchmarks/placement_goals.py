@@ -17,8 +17,8 @@ from airquilt import Cube, Sites, infer
 from airquilt.analysis.exposure import people_per_cell
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.grid import Grid
-from airquilt.analysis.model import Floats
-from airquilt.analysis.placement.domain import Targets, joined
+from airquilt.analysis.model import Floats, joined
+from airquilt.analysis.placement.domain import Targets
 from airquilt.analysis.placement.realised import realised_gain
 from airquilt.core.areas import Area
 from airquilt.services.analysis_input import AnalysisInput

@@ -10,10 +10,10 @@ from airquilt.analysis import aqinf
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.inference import infer
 from airquilt.analysis.landuse import FEATURES
-from airquilt.analysis.model import Cube, NotEnoughData, Sites
+from airquilt.analysis.model import Cube, NotEnoughData, Sites, joined
 from airquilt.analysis.placement import METHODS, confidence, moves, place
 from airquilt.analysis.placement.design import error_left
-from airquilt.analysis.placement.domain import Targets, joined
+from airquilt.analysis.placement.domain import Targets
 from airquilt.analysis.placement.parameters import SOURCE_SILLS
 from airquilt.analysis.placement.posterior import Assumptions, TilePosterior
 from airquilt.analysis.placement.realised import realised_gain

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airquilt.formats.aliases import is_housekeeping, label_for, model_named
+from airquilt.formats.aliases import is_housekeeping, label_for, recognise
 from airquilt.formats.plausibility import failed_reads, is_failed_read, likelier_unit
 from airquilt_agent.protocol.quantities import LabelError, MissingUnit, parse_label
 
@@ -31,11 +31,11 @@ def test_names(label):
 
 def test_units_chips_and_counters():
     assert str(label_for("Ozon", "Parts per billion")) == "o3 (ppb)"
-    assert (model_named("SDS_P1"), model_named("BME280_pressure"), model_named("pm25")) == (
+    assert [recognise(name).chip for name in ("SDS_P1", "BME280_pressure", "pm25")] == [
         "sds011",
         "bme280",
         "",
-    )
+    ]
     assert [*map(is_housekeeping, ["Min_cycle", "raw_table_id", "humid"])] == [True, True, False]
     with pytest.raises(MissingUnit):
         label_for("Ozon")

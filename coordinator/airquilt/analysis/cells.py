@@ -4,6 +4,7 @@ import numpy as np
 
 from airquilt.analysis.faults.traits import has_local_sources
 from airquilt.analysis.faults.twins import disagree
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.local import REFERENCE_TRUST
 from airquilt.analysis.model import Bools, Estimate, Floats, Ints
 from airquilt.analysis.stations import valid_range
@@ -25,16 +26,14 @@ def show_sensors(
         total, count = (
             np.add.reduceat(each * sensors * weight, starts, axis=1) for each in (np.nan_to_num(readings), 1)
         )
-        return np.asarray(total / np.where(count, count, np.nan))
+        return ratio(total, count)
 
     value = mean_of(present)
     if has_local_sources(quantity):
         highest = np.fmax.reduceat(readings, starts, axis=1)
         others = mean_of(readings < highest[:, np.searchsorted(cells, cell_of[order])])
-        apart = disagree(quantity, np.array([highest, others])) | np.logical_or.reduceat(
-            unconfirmed, starts, axis=1
-        )
-        value = np.where(apart, highest, value)
+        marked = np.logical_or.reduceat(unconfirmed, starts, axis=1)
+        value = np.where(marked | disagree(quantity, np.array([highest, others])), highest, value)
     value = value.clip(*valid_range(quantity))
     mean, low, high = (band[:, cells] for band in estimate)
     shift = np.nan_to_num(value - mean)

@@ -3,7 +3,6 @@
 import numpy as np
 import scipy
 
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Floats, Ints, Sites
 
 FEWEST_STATIONS = 3  # Fewer span no area, so they count with the nearest cluster.
@@ -40,12 +39,12 @@ def nearest_cluster(stations: Sites, places: Sites) -> Ints:
     if len(found) == 1:
         return np.zeros(len(places), dtype=np.int64)
     number = np.repeat(np.arange(len(found)), list(map(len, found)))
-    tree = scipy.spatial.KDTree(points_km(stations.lat, stations.lon)[np.concatenate(found)])
-    return np.asarray(number[tree.query(points_km(places.lat, places.lon))[1]])
+    tree = scipy.spatial.KDTree(stations.km[np.concatenate(found)])
+    return np.asarray(number[tree.query(places.km)[1]])
 
 
 def _spots(stations: Sites) -> tuple[Floats, Ints]:
-    cells = np.round(points_km(stations.lat, stations.lon) / SPOT_KM)
+    cells = np.round(stations.km / SPOT_KM)
     spots, spot_of = np.unique(cells, axis=0, return_inverse=True)
     return spots * SPOT_KM, spot_of
 

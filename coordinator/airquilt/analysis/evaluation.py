@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.inference import METHODS, infer
 from airquilt.analysis.model import Cube, Estimate, Floats, NotEnoughData
 from airquilt.analysis.stations import stations_of, valid_range
@@ -98,7 +97,7 @@ def _rms(errors: Floats) -> float:
 def _middle(stations: Cube) -> Cube:
     if len(stations.sites) <= MOST_STATIONS:
         return stations
-    km = points_km(stations.sites.lat, stations.sites.lon)
+    km = stations.sites.km
     nearest = np.linalg.norm(km - np.median(km, axis=0), axis=1).argsort()[:MOST_STATIONS]
     return stations.select(sites=np.sort(nearest))
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 import shapely
 
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.model import Z_90, Bools, Estimate, Floats
 from airquilt.core.areas import Area
@@ -95,6 +96,6 @@ def exposure(
     mapped = shares @ known.astype(float)
     reach = np.where(errors < 0, cells.mean - cells.low, cells.high - cells.mean) / Z_90
     maps = np.vstack([cells.mean, cells.mean + reach * errors])
-    means = (shares @ np.nan_to_num(maps).T).T / np.where(mapped > 0, mapped, np.nan)
+    means = ratio((shares @ np.nan_to_num(maps).T).T, mapped)
     above = (shares @ (maps > threshold).T.astype(float)).T
     return Exposure(Drawn(means[0], means[1:]), Drawn(above[0], above[1:]), mapped)

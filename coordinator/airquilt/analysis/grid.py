@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from airquilt.analysis.clusters import clusters
-from airquilt.analysis.geometry import EARTH_RADIUS_KM, points_km
+from airquilt.analysis.geometry import EARTH_RADIUS_KM
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt_agent.protocol.errors import InputError
 
@@ -66,7 +66,7 @@ class Grid:
     @classmethod
     def around_stations(cls, sites: Sites, cell_m: float | None = None) -> Self:
         """Cover each cluster of the located, outdoor sites."""
-        sites = sites.select(sites.located & ~sites.indoor)
+        sites = sites.select(sites.on_map)
         bodies = [main_body(sites.select(cluster)) for cluster in clusters(sites)]
         return cls.around_each([(body.lat, body.lon) for body in bodies], cell_m=cell_m)
 
@@ -142,11 +142,10 @@ def _cover(low: float, high: float, step: float) -> tuple[int, int]:
 
 def main_body(sites: Sites) -> Sites:
     """The located, outdoor sites, less any so far from the rest that a map of all would show nothing."""
-    sites = sites.select(sites.located & ~sites.indoor)
+    sites = sites.select(sites.on_map)
     if len(sites) < 3:
         return sites
-    points = points_km(sites.lat, sites.lon)
-    away_km = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    away_km = np.linalg.norm(sites.km - np.median(sites.km, axis=0), axis=1)
     return sites.select(away_km <= max(STRAY_KM, 6 * np.quantile(away_km, 0.75, method="lower")))
 
 

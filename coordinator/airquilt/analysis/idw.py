@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Cube, Estimate, Floats, Sites
 
@@ -12,7 +13,10 @@ CALIBRATION_STATIONS = 200
 
 
 def estimate(cube: Cube, quantity: str, at: Sites, *, first_hour: int = 0) -> Estimate:
-    """Weigh stations by 1 / distance². The interval is the 90% quantile of leave-one-out errors."""
+    """Σ w·reading / Σ w, with w = 1 / distance² (Shepard, 1968), at a cost of O(hours·places·stations).
+
+    The interval is the 90% quantile of leave-one-out errors.
+    """
     series = cube.series(quantity)
     step = max(1, BLOCK_PAIRS // len(cube.sites))
     blocks = (at.select(slice(start, start + step)) for start in range(0, len(at), step))
@@ -29,8 +33,7 @@ def _weights(stations: Sites, at: Sites) -> Floats:
 
 
 def _weighted_mean(series: Floats, weights: Floats) -> Floats:
-    total = np.isfinite(series) @ weights
-    return np.asarray(np.nan_to_num(series) @ weights / np.where(total > 0, total, np.nan))
+    return ratio(np.nan_to_num(series) @ weights, np.isfinite(series) @ weights)
 
 
 def _half_width(series: Floats, stations: Sites) -> float:

@@ -13,7 +13,7 @@ import shapely
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from airquilt.analysis.geometry import EARTH_RADIUS_KM, points_km
+from airquilt.analysis.geometry import KM_PER_DEGREE, points_km
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt_agent.protocol.errors import InputError
 
@@ -25,7 +25,6 @@ RADIUS_KM = 0.3  # Traffic's fumes have mostly faded to the background at this d
 PIECE_KM = 0.06
 BLANK_KM = 3.0  # With nothing mapped this near, a place is taken to lie beyond the extract's outline.
 BATCH = 1000  # Places at a time, which bounds the pairs in memory.
-KM_PER_DEGREE = np.radians(EARTH_RADIUS_KM)
 
 
 class Bounds(NamedTuple):
@@ -134,9 +133,8 @@ class LandUse:
         cut = np.flatnonzero(np.abs(distance - radius_km) < inside / 2)
         inside = np.where(distance < radius_km, inside, 0.0)
         place_cut, piece_cut = place[cut], piece[cut]
-        foot = np.einsum(
-            "ij,ij->i", places.data[place_cut] - pieces.middle[piece_cut], pieces.heading[piece_cut]
-        )
+        offset = places.data[place_cut] - pieces.middle[piece_cut]
+        foot = np.einsum("ij,ij->i", offset, pieces.heading[piece_cut])
         reach = np.sqrt(np.maximum(radius_km**2 - distance[cut] ** 2 + foot**2, 0))
         half = pieces.length_km[piece_cut] / 2
         inside[cut] = np.clip(foot + reach, -half, half) - np.clip(foot - reach, -half, half)
@@ -157,9 +155,8 @@ class LandUse:
         tolerance_km = max(0.002, float(np.hypot(*(scale * (width, north - south)))) / 5000)
         street = self._street_of_vertex
         shown = np.zeros(len(self.ends), dtype=bool)
-        shown[street[within.contain(self.vertices[:, 1], self.vertices[:, 0]) if within else slice(None)]] = (
-            True
-        )
+        inside = within.contain(self.vertices[:, 1], self.vertices[:, 0]) if within else slice(None)
+        shown[street[inside]] = True
         features = []
         for number, name in enumerate(ROAD_CLASSES):
             chosen = (shown & (self.road_class == number))[street]
@@ -192,9 +189,8 @@ class LandUse:
 
 def _tally(kind: Ints, kinds: int, place: Ints, places: int, weights: Floats | None = None) -> Floats:
     """Sums as (kind, place)."""
-    return (
-        np.bincount(kind * places + place, weights, kinds * places).reshape(kinds, places).astype(np.float64)
-    )
+    sums = np.bincount(kind * places + place, weights, kinds * places)
+    return sums.reshape(kinds, places).astype(np.float64)
 
 
 def _fit_lines(km: Floats, street: Ints, tolerance_km: float, max_points: int) -> tuple[list[Floats], bool]:

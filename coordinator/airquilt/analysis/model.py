@@ -1,7 +1,7 @@
 """The arrays that analysis takes and gives."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from importlib import import_module
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from airquilt.analysis.geometry import points_km
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES, units_of
 
@@ -75,10 +76,9 @@ class Sites:
         if (np.abs(self.lat) > 90).any() or (np.abs(self.lon) > 360).any():
             raise InputError("a position is off the globe; give degrees, and check that lat comes before lon")
         self.features = {name: _per_site(name, column, count) for name, column in (features or {}).items()}
-        self.reference = (
-            _per_site("reference", np.zeros(count) if reference is None else reference, count) > 0
-        )
-        self.indoor = _per_site("indoor", np.zeros(count) if indoor is None else indoor, count) > 0
+        neither = np.zeros(count)
+        self.reference = _per_site("reference", neither if reference is None else reference, count) > 0
+        self.indoor = _per_site("indoor", neither if indoor is None else indoor, count) > 0
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -89,6 +89,20 @@ class Sites:
     @property
     def located(self) -> Bools:
         return np.isfinite(self.lat) & np.isfinite(self.lon)
+
+    @property
+    def on_map(self) -> Bools:
+        """The sites that can speak for the outdoor air at some place."""
+        return self.located & ~self.indoor
+
+    @property
+    def km(self) -> Floats:
+        """Their positions in space, as (site, 3)."""
+        return points_km(self.lat, self.lon)
+
+    def with_only(self, features: Collection[str]) -> "Sites":
+        kept = {name: column for name, column in self.features.items() if name in features}
+        return Sites(self.ids, self.lat, self.lon, kept, reference=self.reference, indoor=self.indoor)
 
     def select(self, which: Selection) -> "Sites":
         """The sites picked by a slice, a mask or indices."""
@@ -101,6 +115,22 @@ class Sites:
             reference=self.reference[rows],
             indoor=self.indoor[rows],
         )
+
+
+def joined(groups: Sequence[Sites], ids: Sequence[str] | None = None) -> Sites:
+    """All these sites, numbered afresh unless `ids` are given. A feature that a group lacks is unknown there."""
+    names = dict.fromkeys(name for group in groups for name in group.features)
+    return Sites(
+        ids or [str(number) for number in range(sum(map(len, groups)))],
+        np.concatenate([group.lat for group in groups]),
+        np.concatenate([group.lon for group in groups]),
+        {
+            name: np.concatenate([group.features.get(name, np.full(len(group), np.nan)) for group in groups])
+            for name in names
+        },
+        reference=np.concatenate([group.reference for group in groups]),
+        indoor=np.concatenate([group.indoor for group in groups]),
+    )
 
 
 class Cube:
@@ -156,18 +186,10 @@ class Cube:
         sites = self.sites
         of_sites = {"lat": sites.lat, "lon": sites.lon, "reference": sites.reference, "indoor": sites.indoor}
         features = {name: column for name, column in sites.features.items() if name not in self.quantities}
-        return _extra("xarray").Dataset(
-            {
-                name: (
-                    ("time", "site"),
-                    self.series(name),
-                    {"units": units_of(name)[0]} if name in QUANTITIES else {},
-                )
-                for name in self.quantities
-            },
-            {name: ("site", column) for name, column in (features | of_sites).items()}
-            | {"time": self.times, "site": sites.ids},
-        )
+        units = {name: {"units": units_of(name)[0]} for name in self.quantities if name in QUANTITIES}
+        variables = {name: (("time", "site"), self.series(name), units.get(name)) for name in self.quantities}
+        by_site = {name: ("site", column) for name, column in (features | of_sites).items()}
+        return _extra("xarray").Dataset(variables, by_site | {"time": self.times, "site": sites.ids})
 
 
 def _extra(name: str) -> Any:

@@ -94,9 +94,8 @@ def _between_instants(start_ms: Ints, place: Ints, hours: int) -> Floats:
     within = place[1:] == place[:-1]
     steps, place = np.diff(start_ms)[within], place[1:][within]
     usual = np.bincount(place, steps, hours) / np.maximum(np.bincount(place, minlength=hours), 1)
-    return np.bincount(place, np.minimum(steps, np.minimum(2 * usual, LONGEST_STEP_MS)[place]), hours).astype(
-        float
-    )
+    longest = np.minimum(2 * usual, LONGEST_STEP_MS)
+    return np.bincount(place, np.minimum(steps, longest[place]), hours).astype(float)
 
 
 def _without_codes(series: Floats, labels: Sequence[Label], starts: Ints, sizes: Ints) -> Floats:

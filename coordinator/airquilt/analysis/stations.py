@@ -24,7 +24,7 @@ def valid_range(quantity: str) -> tuple[float, float]:
 def usable(cube: Cube, quantity: str) -> Bools:
     """The sites that are outdoors, located, and alive for `quantity`."""
     series = cube.series(quantity)
-    reporting = cube.sites.located & ~cube.sites.indoor & np.isfinite(series).any(axis=0)
+    reporting = cube.sites.on_map & np.isfinite(series).any(axis=0)
     alive = reporting & ~_stuck(series)
     return alive if 2 * alive.sum() > reporting.sum() else reporting
 

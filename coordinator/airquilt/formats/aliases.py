@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from airquilt.core.sensor_models import model_name
 from airquilt_agent.protocol.quantities import (
     MAX_LABEL_LENGTH,
     Label,
@@ -112,9 +111,17 @@ def words(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text))
 
 
-_QUANTITIES = {
-    words(name).replace(" ", ""): quantity for quantity, names in _NAMES.items() for name in names.split(",")
-}
+@lru_cache(maxsize=4096)
+def squashed(text: str) -> str:
+    return words(text).replace(" ", "")
+
+
+def bare(heading: str) -> str:
+    """A heading without its remark in brackets."""
+    return re.sub(r"[(\[].*", "", heading)
+
+
+_QUANTITIES = {squashed(name): quantity for quantity, names in _NAMES.items() for name in names.split(",")}
 
 
 @lru_cache(maxsize=1024)
@@ -129,16 +136,16 @@ def unit_for(text: str) -> str | None:
 def _quantity(name: str, unit: str, chip: str) -> str | None:
     name = " ".join(_FILLER.sub(" ", _CHIP.sub(" ", name)).split())
     name = name.removesuffix(" in") if unit else name
-    squashed = name.replace(" ", "")
-    if (weak := _WITH_UNIT_ONLY.get(squashed)) and unit in units_of(weak):
+    joined = name.replace(" ", "")
+    if (weak := _WITH_UNIT_ONLY.get(joined)) and unit in units_of(weak):
         return weak
     if (sized := _PARTICLE_WORDS.sub("pm ", name)) != name:
         name = "pm " + re.sub(r"pm|[uμ]m", "", sized)
     each = {quantity_named(word) or _QUANTITIES.get(word) for word in name.split()}  # As in `ozon o3`.
     return (
         quantity_named(name)
-        or _QUANTITIES.get(squashed)
-        or (_AFTER_A_CHIP.get(squashed) if chip else None)
+        or _QUANTITIES.get(joined)
+        or (_AFTER_A_CHIP.get(joined) if chip else None)
         or (each.pop() if len(each) == 1 else None)
     )
 
@@ -182,11 +189,6 @@ def label_for(name: str, unit: str = "") -> Label | None:
     """
     alias = recognise(name) or (recognise(f"{name} ({unit})") if unit else None)
     return alias and make_label(alias.quantity, alias.unit or unit_for(unit) or unit.strip())
-
-
-def model_named(name: str) -> str:
-    """The sensor model that a name such as `SDS_P1` or `BME280_pressure` shows, or ''."""
-    return model_name(alias.chip) if (alias := recognise(name)) else ""
 
 
 def is_housekeeping(name: str) -> bool:

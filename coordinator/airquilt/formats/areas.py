@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,12 +9,13 @@ from typing import NamedTuple
 
 import shapely
 
-from airquilt.core.areas import Area
+from airquilt.core.areas import Area, AreaKind
 from airquilt.formats import geojson
+from airquilt.formats.aliases import squashed
+from airquilt.formats.cells import BadCell
 from airquilt.formats.names import MAX_ID_LENGTH, clean_id
 from airquilt.formats.sites import read_points, read_text
 from airquilt.formats.sources import FilePath, is_text
-from airquilt.formats.table import BadCell, squashed
 from airquilt_agent.protocol.errors import InputError
 
 MAX_AREAS = 20_000  # More than the census tracts and schools of the largest city.
@@ -83,19 +83,16 @@ def _areas(
     for number, (shape, fields) in enumerate(features, 1):
         is_place = isinstance(shape, shapely.Point) or bool(options.category or fields.get("amenity"))
         category = options.category or fields.get(category_field) or ""
+        kind: AreaKind = "place" if is_place else "district"
         try:
-            name = str(fields.get(name_field) or "").strip()
-            areas.append(
-                Area(
-                    clean_id(name or f"{category or ('place' if is_place else 'district')} {number}"),
-                    "place" if is_place else "district",
-                    shapely.point_on_surface(shape) if is_place else shape,
-                    _people(fields.get(population_field), decimal_marks),
-                    clean_id(str(category)) if category and is_place else "",
-                )
-            )
+            name = clean_id(str(fields.get(name_field) or "").strip() or f"{category or kind} {number}")
+            people = _people(fields.get(population_field), decimal_marks)
+            category = clean_id(str(category)) if category and is_place else ""
         except BadCell as bad:
             raise InputError(f"{file}, feature {number}: {bad}") from None
+        areas.append(
+            Area(name, kind, shapely.point_on_surface(shape) if is_place else shape, people, category)
+        )
     if unknown := sum(area.kind == "district" and area.population is None for area in areas):
         notes.append(
             f"{file}: {unknown:,} of the districts have no population, so their residents are not counted. "
@@ -104,18 +101,14 @@ def _areas(
     return list(_numbered(areas))
 
 
-def _folded(field: str) -> str:
-    return squashed("".join(c for c in unicodedata.normalize("NFKD", field) if not unicodedata.combining(c)))
-
-
 def _field(present: Sequence[str], given: str | None, usual: Sequence[str], file: str) -> str:
     """The field's name as the file spells it, or "" if it has none of the `usual` ones."""
-    spelt = {_folded(field): field for field in reversed(present)}
+    spelt = {squashed(field): field for field in reversed(present)}
     if given is None:
         return next((spelt[name] for name in usual if name in spelt), "")
-    if _folded(given) not in spelt:
+    if squashed(given) not in spelt:
         raise InputError(f"{file} has no field '{given}'; choose from {', '.join(present[:30]) or 'none'}")
-    return spelt[_folded(given)]
+    return spelt[squashed(given)]
 
 
 def _naming_field(features: list[tuple[shapely.Geometry, geojson.Json]], present: Sequence[str]) -> str:

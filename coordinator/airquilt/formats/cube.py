@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from airquilt.analysis.faults import twins
-from airquilt.analysis.model import Cube, Floats, Ints, Sites
+from airquilt.analysis.model import Cube, Floats, Ints, Sites, joined
 from airquilt.analysis.rollup import hourly_means
 from airquilt.core.times import HOUR_MS
 from airquilt.formats.channels import in_precedence, merged, working_of
@@ -42,11 +42,9 @@ def read_cube(
     name = Path(readings_file).name
     notes = [] if notes is None else notes
     given = layout_from(layout, **options)
-    listed = (
-        Sites([], [], [])
-        if stations_file is None
-        else read_sites(stations_file, decimal=given.decimal, encoding=given.encoding, notes=notes)
-    )
+    listed = Sites([], [], [])
+    if stations_file is not None:
+        listed = read_sites(stations_file, decimal=given.decimal, encoding=given.encoding, notes=notes)
     chunks: dict[str, list[Chunk]] = {}
     quantities: dict[str, None] = {}
     hours: set[int] = set()
@@ -123,14 +121,8 @@ def _with_unlisted(listed: Sites, unlisted: dict[str, Place], name: str, notes: 
             f"{name}: unlisted stations have no position: {len(unplaced):,}, such as {unplaced[0]!r}."
         )
     lat, lon, reference, indoor = np.array(list(unlisted.values()), np.float64).reshape(-1, 4).T
-    return Sites(
-        [*listed.ids, *unlisted],
-        np.r_[listed.lat, lat],
-        np.r_[listed.lon, lon],
-        {key: np.r_[column, lat * np.nan] for key, column in listed.features.items()},
-        reference=np.r_[listed.reference, reference > 0],
-        indoor=np.r_[listed.indoor, indoor > 0],
-    )
+    others = Sites([*unlisted], lat, lon, reference=reference, indoor=indoor)
+    return joined([listed, others], [*listed.ids, *unlisted])
 
 
 def _check_size(name: str, hours: set[int], cells_per_hour: int) -> None:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from airquilt.core.questions import Question, Refusal
 from airquilt.formats.aliases import words
-from airquilt.formats.table import BadCell
+from airquilt.formats.cells import BadCell
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -33,21 +33,12 @@ _MONTHS = [
     )
 ]
 # Hours from UTC. Others, such as CST, IST and BST, mean different things in different countries.
-_ABBREVIATIONS = {
-    "wet": 0,
-    "west": 1,
-    "est": -5,
-    "cet": 1,
-    "cest": 2,
-    "mez": 1,
-    "mesz": 2,
-    "eet": 2,
-    "eest": 3,
-    "jst": 9,
-}
-_ABBREVIATIONS |= {"kst": 9, "aest": 10, "aedt": 11, "edt": -4, "mst": -7, "mdt": -6, "pdt": -7}
+_EUROPE = {"cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2, "eest": 3}
+_ELSEWHERE = {"jst": 9, "kst": 9, "aest": 10, "aedt": 11, "edt": -4, "mst": -7, "mdt": -6, "pdt": -7}
+_ALSO_WORDS = {"wet": 0, "west": 1, "est": -5}
+_ABBREVIATIONS = _EUROPE | _ELSEWHERE | _ALSO_WORDS
 ZONE = re.compile(
-    rf"(?i)(?:utc|gmt)(?: ?[+-]\d[\d:]*)?|(?<![a-z])(?:{'|'.join(list(_ABBREVIATIONS)[3:])})(?![a-z])"
+    rf"(?i)(?:utc|gmt)(?: ?[+-]\d[\d:]*)?|(?<![a-z])(?:{'|'.join(_EUROPE | _ELSEWHERE)})(?![a-z])"
 )
 # These would be ordinary words in any heading but that of a time.
 _ZONE_OF_TIMES = re.compile(
@@ -180,7 +171,7 @@ def _from_compact(text: str) -> datetime | None:
         13,
         16,
         19,
-    ):  # Seconds since 1970, or thousandths, millionths or billionths of them.
+    ):  # Seconds since 1970, or their thousandths, millionths or billionths.
         return datetime.fromtimestamp(round(float(text) / 1000 ** ((whole - 8) // 3), 3), UTC)
     if whole == 5:  # A spreadsheet's count of days.
         return datetime.fromisoformat("1899-12-30") + timedelta(seconds=round(float(text) * 86400))

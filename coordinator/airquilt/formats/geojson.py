@@ -9,9 +9,10 @@ import numpy as np
 import shapely
 from shapely.affinity import translate
 
+from airquilt.formats.aliases import bare, squashed
 from airquilt.formats.limits import check_site_count
 from airquilt.formats.names import LATITUDES, LONGITUDES
-from airquilt.formats.table import MAX_COLUMNS, bare, plain
+from airquilt.formats.table import MAX_COLUMNS
 from airquilt_agent.protocol.errors import InputError
 
 Area = shapely.Polygon | shapely.MultiPolygon
@@ -55,7 +56,7 @@ def _walk(item: Json, properties: Json) -> Iterator[tuple[Json, Json]]:
 @lru_cache(maxsize=MAX_COLUMNS)
 def _is_position(key: str) -> bool:
     """Exports often repeat the geometry among the properties."""
-    return plain(bare(key)).replace(" ", "") in _POSITION_KEYS
+    return squashed(bare(key)) in _POSITION_KEYS
 
 
 def point_columns(content: str | Json, name: str) -> dict[str, list[str]]:

@@ -57,11 +57,8 @@ def chunks(
     suspect = not as_stored and (rows.values == FAILED_READ).any()
     parts: defaultdict[tuple[str, str, str], list[Chunk]] = defaultdict(list)
     for one, span in spans.items():
-        stamp_ms, values, labels = (
-            rows.stamp_ms[span],
-            rows.values[span],
-            (one.label,) if one.label else rows.labels,
-        )
+        stamp_ms, values = rows.stamp_ms[span], rows.values[span]
+        labels = (one.label,) if one.label else rows.labels
         if one[:3] in spaced:
             period_ms = periods.of(one[:3], stamp_ms, ending=ending)
         else:
@@ -70,19 +67,16 @@ def chunks(
             period_ms = np.where(rows.period_ms[span] > 0, rows.period_ms[span], period_ms)
         if suspect and not one.place.reference:
             failed = failed_reads(labels, values, averaged=period_ms[0] >= HOUR_MS)
-            if failed.any():
-                values[failed] = np.nan
-                line = int(rows.lines[span][failed.any(axis=1)].min())
-                table.leave_out("cells of -1, which means a failed read", line, int(failed.sum()))
+            values[failed] = np.nan
+            lines = np.sort(rows.lines[span][failed.nonzero()[0]])
+            table.leave_out("cells of -1, which means a failed read", lines)
         if gaps:
             values = np.where(np.isnan(values), GAP, values)
         if (keep := (values == values).any(axis=1)).any():
-            times = (stamp_ms - period_ms if ending else stamp_ms)[keep], period_ms[keep]
-            parts[one.station, one.channel, one.standing].append(
-                Chunk(
-                    one.station, labels, *times, values[keep], one.channel, one.place, one.standing, one.model
-                )
-            )
+            start_ms = stamp_ms - period_ms if ending else stamp_ms
+            about = one.channel, one.place, one.standing, one.model
+            chunk = Chunk(one.station, labels, start_ms[keep], period_ms[keep], values[keep], *about)
+            parts[one.station, one.channel, one.standing].append(chunk)
     for key in sorted(parts):
         yield _side_by_side(parts[key])
 
@@ -114,8 +108,8 @@ def _merge_repeats(table: Table, rows: Rows) -> Rows:
             raise table.error(
                 lines[other], Question(problem, "columns", "with its role: station, channel or quantity")
             )
-        if (repeats := ~first & np.isfinite(values).any(axis=1)).any():
-            table.leave_out("rows that repeat an earlier one", int(lines[repeats].min()), int(repeats.sum()))
+        repeats = ~first & np.isfinite(values).any(axis=1)
+        table.leave_out("rows that repeat an earlier one", np.sort(lines[repeats]))
         return rows.only(first)._replace(values=low)
     return rows
 

@@ -6,10 +6,11 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from airquilt.formats.aliases import recognise, words
+from airquilt.formats.aliases import bare, recognise, squashed, words
 from airquilt.formats.dates import ZONE, is_date
 from airquilt.formats.layout import Facts, declared
-from airquilt.formats.table import LONGEST_CELL, Table, bare
+from airquilt.formats.numbers import is_missing
+from airquilt.formats.table import LONGEST_CELL, Table
 
 SAMPLE_ROWS = 100
 MAX_ROWS_UNDER = 8
@@ -18,11 +19,9 @@ TIME_ROLES = ("time", "end", "year", "month", "day", "hour", "minute", "second")
 _NUMBER = re.compile(r"[+\-−]?\d[\d.,]*(?:[eE][+-]?\d+)?")
 _EPOCH = re.compile(r"[12]\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?")
 _DIGITS = re.compile(r"20[0-4]\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:\d\d){0,3}")
-_OF_THE_SITE = (
-    "station",
-    "lat",
-    "lon",
-)  # These stand above the first of a site's columns, and hold for the rest.
+_IN_TENTHS = re.compile(r"(?i)^pm[\W_]*(100?)(?![\W_]?\d)")
+# These stand above the first of a site's columns, and hold for the rest.
+_OF_THE_SITE = ("station", "lat", "lon")
 
 
 def is_number(cell: str) -> bool:
@@ -40,17 +39,13 @@ def is_moment(cell: str) -> bool:
 def spellings(heading: str) -> tuple[str, str]:
     """A heading as roles are matched with it: whole, and without its zone or its remark in brackets."""
     short = re.sub(r"local|\bls?t\b", "", words(bare(ZONE.sub("", heading))))
-    return words(heading).replace(" ", ""), short.replace(" ", "") or ("time" if ZONE.search(heading) else "")
+    return squashed(heading), short.replace(" ", "") or ("time" if ZONE.search(heading) else "")
 
 
 @lru_cache(maxsize=256)
 def names_in(listed: str) -> list[str]:
     """The headings that a layout lists for a role. `*` stands for anything."""
-    return (
-        ["*".join(map(words, name.split("*"))).replace(" ", "") for name in listed.split(",")]
-        if listed
-        else []
-    )
+    return ["*".join(map(squashed, name.split("*"))) for name in listed.split(",")] if listed else []
 
 
 def columns_named(headings: Sequence[str], listed: str) -> list[int]:
@@ -110,20 +105,22 @@ class Head(NamedTuple):
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.sample]
 
+    def filled(self, column: int) -> list[str]:
+        return [cell for cell in self.cells(column) if not is_missing(cell)]
+
+    def is_numeric(self, column: int) -> bool:
+        """Whether half of a column's cells start like numbers. One that is empty so far counts."""
+        cells = self.filled(column)
+        return 2 * sum(bool(re.match(r"(?:[+\-−]|[<≤]=? ?)?[.,]?\d", cell)) for cell in cells) >= len(cells)
+
     def stated(self, titles: Mapping[str, str], under: Sequence[str]) -> list[Facts]:
         """What the rows around the headings say of each column. `under` names the rows below that have no title."""
         fact_of = {name: fact for fact, listed in titles.items() for name in names_in(listed)}
         found: dict[str, list[str]] = {}
-        rows = [
-            *self.titles,
-            *[self.headings] * is_moment(self.sample[0][0] if self.sample else ""),
-            *self.under,
-        ]
-        untitled, stacked = (
-            iter(under),
-            any(spellings(row[0])[0] in fact_of for row in rows[len(self.titles) :]),
-        )
-        stacked = stacked and any(row is self.headings for row in rows)  # Each row then says what it holds.
+        timed = is_moment(self.sample[0][0] if self.sample else "")
+        rows, untitled = [*self.titles, *[self.headings] * timed, *self.under], iter(under)
+        # Where the headings are one of a stack of titled rows, each row says what it holds.
+        stacked = timed and any(spellings(row[0])[0] in fact_of for row in rows[len(self.titles) :])
         for at, row in enumerate(rows):
             keys = [fact_of.get(spellings(cell)[0]) if cell else None for cell in row]
             if at + 1 < len(self.titles) and any(keys[1:]):
@@ -177,3 +174,19 @@ def take_head(table: Table, file: str) -> Head:
         if sum(map(bool, row)) > 1 and row not in (table.headings, *under)
     ]
     return Head(file, table.headings, table.titles, under, sample)
+
+
+def names_in_tenths(head: Head, columns: list[int]) -> dict[int, str]:
+    """Adafruit's libraries name particles in tenths: beside `pm100`, `pm10` is PM1.0 unless it exceeds PM2.5."""
+    sizes = {at: found[1] for at in columns if (found := _IN_TENTHS.match(head.headings[at]))}
+    quantities = {alias.quantity: at for at in columns if (alias := recognise(head.headings[at]))}
+    if "100" not in sizes.values() or "pm1" in quantities:
+        return {}
+    if {"pm10", "pm25"} <= quantities.keys():
+        pairs = zip(head.cells(quantities["pm10"]), head.cells(quantities["pm25"]), strict=True)
+        wholes = ([re.match(r"(\d+)(?:[.,]|$)", cell) for cell in pair] for pair in pairs)
+        above = [float(pm10[1]) > float(pm25[1]) for pm10, pm25 in wholes if pm10 and pm25]
+        if sum(above) > len(above) / 10:
+            return {}
+    names = {"100": "pm10", "10": "pm1"}
+    return {at: _IN_TENTHS.sub(names[size], head.headings[at]) for at, size in sizes.items()}

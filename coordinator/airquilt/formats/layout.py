@@ -137,10 +137,8 @@ def read_layout(path: str | PathLike[str]) -> Layout:
     try:
         with Path(path).open("rb") as file:
             layout = msgspec.toml.decode(file.read(MAX_LAYOUT_BYTES), type=Layout)
-        for pattern in (
-            layout.invalid_cells or "",
-            *(text for rule in layout.rules for text in rule.when.values()),
-        ):
+        patterns = [text for rule in layout.rules for text in rule.when.values()]
+        for pattern in (layout.invalid_cells or "", *patterns):
             re.compile(pattern)
         return layout
     except re.error as error:
@@ -186,10 +184,6 @@ def publisher_of(given: Layout, headings: list[str], text: str) -> Layout:
     if given.publisher:
         return _with_its_bases("any" if given.publisher == NO_PUBLISHER else given.publisher)
     spelt = set(map(words, headings))
-    fitting = [name for name, layout in declared().items() if _fits(layout, spelt, text)]
-    best = max(
-        fitting,
-        key=lambda name: (not declared()[name].fallback, len(declared()[name].headings)),
-        default="any",
-    )
-    return _with_its_bases(best)
+    fitting = {name: layout for name, layout in declared().items() if _fits(layout, spelt, text)}
+    rank = {name: (not layout.fallback, len(layout.headings)) for name, layout in fitting.items()}
+    return _with_its_bases(max(rank, key=rank.__getitem__, default="any"))

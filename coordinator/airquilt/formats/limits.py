@@ -8,9 +8,10 @@ MAX_SITES, MAX_SITE_CELLS = 500_000, 20_000_000  # A list of sites is held whole
 # Tables pack to about a tenth, and the most repetitive to a hundredth. One repeated byte packs to a thousandth.
 MAX_PACKING = 200
 SMALL_BYTES = 8_000_000  # So few do no harm, however well they pack.
+UNPACK = "if that is right, unpack it first"
 
 
-def check_packing(name: str, packed: int, unpacked: int, remedy: str) -> None:
+def check_packing(name: str, packed: int, unpacked: int, remedy: str = UNPACK) -> None:
     if unpacked > max(SMALL_BYTES, MAX_PACKING * packed):
         raise InputError(
             f"{name} unpacks to over {MAX_PACKING} times its size, which real data does not; {remedy}"

@@ -2,18 +2,10 @@
 
 import unicodedata
 
+from airquilt.formats.cells import BadCell
 from airquilt.formats.export import unguarded
-from airquilt.formats.table import BadCell
 
-# Headings as `find_column` compares them, the most telling first.
-STATION_NAMES = (
-    *(
-        kind + suffix
-        for kind in ("station", "site", "node", "sensor", "device")
-        for suffix in ("", "id", "code", "name")
-    ),
-    *("candidate", "locationname", "locationid", "location", "id", "name"),
-)
+# These headings are without case, spacing or accents, and the most telling comes first.
 LATITUDES = ("lat", "latitude", "latitudedeg", "latdeg", "sitelatitude", "y")
 LONGITUDES = ("lon", "lng", "long", "longitude", "longitudedeg", "londeg", "sitelongitude", "x")
 MAX_ID_LENGTH = 200

@@ -9,7 +9,7 @@ import numpy as np
 
 from airquilt.analysis.model import Floats
 from airquilt.formats.aliases import unit_for
-from airquilt.formats.table import BadCell
+from airquilt.formats.cells import BadCell
 from airquilt_agent.protocol.errors import InputError
 
 # A spreadsheet's errors, in any language, start with #.

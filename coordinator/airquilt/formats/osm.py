@@ -1,7 +1,6 @@
 """Streets and points of interest from an OpenStreetMap extract."""
 
 from array import array
-from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -84,21 +83,21 @@ def read_land_use(path: FilePath) -> LandUse:
         stated = Bounds(box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat)
         if stated.east - stated.west < 180 and stated.contain(lat, lon).mean() > 0.5:
             bounds = stated
-    return LandUse(
-        vertices,
-        np.array(found.ends),
-        np.array(found.road_class),
-        pois,
-        np.array(found.poi_kind),
-        bounds,
-        CREDIT,
-    )
+    ends, road_class, poi_kind = map(np.array, (found.ends, found.road_class, found.poi_kind))
+    return LandUse(vertices, ends, road_class, pois, poi_kind, bounds, CREDIT)
 
 
-def stretches(nodes: Iterable[Any]) -> list[list[tuple[float, float]]]:
-    """A way's runs of (lon, lat), split where a node lies outside the extract."""
-    runs = groupby((node.location for node in nodes), key=lambda location: location.valid())
+def stretches(item: Any) -> list[list[tuple[float, float]]]:
+    """A way's runs of (lon, lat), split where a node lies outside the extract. A node is a run of one."""
+    locations = (node.location for node in (item.nodes if item.is_way() else [item]))
+    runs = groupby(locations, key=lambda location: location.valid())
     return [[(location.lon, location.lat) for location in run] for valid, run in runs if valid]
+
+
+def middle_of(item: Any) -> list[float]:
+    """Its longitude and latitude, or nothing if it lies outside the extract."""
+    points = {point for stretch in stretches(item) for point in stretch}
+    return [sum(axis) / len(points) for axis in zip(*points, strict=True)]
 
 
 class _Found:
@@ -109,22 +108,15 @@ class _Found:
     def add(self, item: Any) -> None:
         tag = item.tags.get
         if item.is_way() and (road_class := HIGHWAYS.get(tag("highway"))) is not None:
-            if tag("area") != "yes":
-                self._add_street(stretches(item.nodes), road_class)
+            for stretch in stretches(item) if tag("area") != "yes" else ():
+                if len(stretch) > 1:
+                    self.vertices.extend(degrees for point in stretch for degrees in point)
+                    self.ends.append(len(self.vertices) // 2)
+                    self.road_class.append(road_class)
             return
         for key in _KEYS:
             if (value := tag(key)) and (kind := _POIS.get((key, value), _POIS.get((key, "*")))) is not None:
-                self._add_poi(stretches(item.nodes if item.is_way() else [item]), kind)
+                if point := middle_of(item):
+                    self.pois.extend(point)
+                    self.poi_kind.append(kind)
                 return
-
-    def _add_street(self, runs: list[list[tuple[float, float]]], road_class: int) -> None:
-        for stretch in runs:
-            if len(stretch) > 1:
-                self.vertices.extend(degrees for point in stretch for degrees in point)
-                self.ends.append(len(self.vertices) // 2)
-                self.road_class.append(road_class)
-
-    def _add_poi(self, runs: list[list[tuple[float, float]]], kind: int) -> None:
-        if points := {point for stretch in runs for point in stretch}:
-            self.pois.extend(sum(axis) / len(points) for axis in zip(*points, strict=True))
-            self.poi_kind.append(kind)

@@ -5,8 +5,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airquilt.analysis.landuse import KM_PER_DEGREE, ROAD_CLASSES, Bounds
-from airquilt.formats.osm import HIGHWAYS, stretches
+from airquilt.analysis.geometry import KM_PER_DEGREE
+from airquilt.analysis.landuse import ROAD_CLASSES, Bounds
+from airquilt.formats.osm import HIGHWAYS, middle_of, stretches
 
 MAX_NAMES = 30_000  # About 400 kB as a browser gets them.
 MAX_NAME_LENGTH = 80
@@ -45,9 +46,8 @@ def read_names(path: Path, within: Bounds) -> list[MapName]:
 
     best: dict[tuple[str, int, int], tuple[float, MapName]] = {}
     items = osmium.FileProcessor(path.absolute(), osmium.osm.NODE | osmium.osm.WAY).with_locations()
-    for item in items.with_filter(osmium.filter.KeyFilter("name")).with_filter(
-        osmium.filter.KeyFilter(*_KEYS)
-    ):
+    named = items.with_filter(osmium.filter.KeyFilter("name"))
+    for item in named.with_filter(osmium.filter.KeyFilter(*_KEYS)):
         for length_km, found in _names_of(item):
             narrowing = math.cos(math.radians(round(found.lat)))
             row, column = (
@@ -65,13 +65,11 @@ def _names_of(item: Any) -> list[tuple[float, MapName]]:
     kind = next(filter(None, (_KINDS.get((key, item.tags.get(key))) for key in _KEYS)), None)
     if kind is None or (kind in ROAD_CLASSES and not item.is_way()):
         return []
-    name, runs = item.tags["name"][:MAX_NAME_LENGTH], stretches(item.nodes if item.is_way() else [item])
+    name = item.tags["name"][:MAX_NAME_LENGTH]
     if kind in ROAD_CLASSES:
-        return [along(name, kind, *ends) for run in runs for ends in pairwise(run)]
-    if not (points := {point for run in runs for point in run}):
-        return []
-    lon, lat = (round(sum(axis) / len(points), 5) for axis in zip(*points, strict=True))
-    return [(0, MapName(name, kind, lat, lon, 0))]
+        return [along(name, kind, *ends) for run in stretches(item) for ends in pairwise(run)]
+    point = middle_of(item)
+    return [(0, MapName(name, kind, round(point[1], 5), round(point[0], 5), 0))] if point else []
 
 
 def along(

@@ -25,12 +25,8 @@ def open_parquet(raw: IO[bytes], name: str) -> tuple[Iterator[str], Callable[[],
     """Its lines, and a function that says what share of them has been read. Lists and bytes are left out."""
     with _reading(name):
         file = parquet.ParquetFile(raw)
-    unreadable = (
-        pa.types.is_nested,
-        pa.types.is_binary,
-        pa.types.is_large_binary,
-        pa.types.is_fixed_size_binary,
-    )
+    types = pa.types
+    unreadable = types.is_nested, types.is_binary, types.is_large_binary, types.is_fixed_size_binary
     columns = [one.name for one in file.schema_arrow if not any(test(one.type) for test in unreadable)]
     done = 0
 

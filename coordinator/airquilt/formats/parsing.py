@@ -7,9 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from airquilt.analysis.history.roses import SECTORS
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.core.questions import Question
 from airquilt.formats.aliases import unit_for
+from airquilt.formats.cells import Column, Slab
 from airquilt.formats.chunks import FILE_CHANNEL
 from airquilt.formats.dates import is_date
 from airquilt.formats.grouping import Rows
@@ -19,14 +21,12 @@ from airquilt.formats.plan import Measure, Plan
 from airquilt.formats.positions import degrees
 from airquilt.formats.series import Described, Describer, Series
 from airquilt.formats.station_index import StationIndex
-from airquilt.formats.table import BadCell, Column, Slab, Table
+from airquilt.formats.table import Table
 from airquilt.formats.time_columns import Stamp
 from airquilt.formats.timeline import Clock
-from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES, Label, LabelError, parse_label
 
-_WINDS = ("N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW")
-_COMPASS = {point: f"{at * 225}e-1" for at, point in enumerate(_WINDS)}
+_COMPASS = {point: f"{at * 225}e-1" for at, point in enumerate(SECTORS)}
 _BELOW_LIMIT = re.compile(r"^\s*[<≤]=?\s*(?=[.,]?\d)")
 _CONCENTRATIONS = ("ug/m3", "mg/m3", "ppb", "ppm")
 
@@ -99,12 +99,9 @@ class Parser:
         self._part_namesakes()
 
     def _describe(self, facts: Facts, line: int, *, labelled: bool | None = None) -> Described:
-        try:
-            return self._describer.describe(
-                facts, labelled="name" in facts or "quantity" in facts if labelled is None else labelled
-            )
-        except (InputError, BadCell) as error:
-            raise self._table.error(line, error) from None
+        labelled = "name" in facts or "quantity" in facts if labelled is None else labelled
+        with self._table.at_line(line):
+            return self._describer.describe(facts, labelled=labelled)
 
     def _part_namesakes(self) -> None:
         """Of two columns of one quantity, the second keeps its own name or gets a channel of its own."""
@@ -173,7 +170,7 @@ class Parser:
                 if one.question:
                     raise self._table.error(self._table.heading_line, one.question)
                 if one.invalid:
-                    self._leave_out(one.invalid, slab.lines[np.isfinite(values)])
+                    self._table.leave_out(one.invalid, slab.lines[np.isfinite(values)])
                     continue
                 filled |= np.isfinite(values)
                 groups[one.series._replace(label=None)][label] = values
@@ -190,11 +187,8 @@ class Parser:
 
     def _long(self, slab: Slab) -> Iterator[Rows]:
         plan, measures = self._plan, self._plan.measures
-        width, height, empty = (
-            len(measures),
-            len(slab.lines),
-            Column([""], np.zeros(len(slab.lines), np.int64)),
-        )
+        width, height = len(measures), len(slab.lines)
+        empty = Column([""], np.zeros(height, np.int64))
         cells = _interleaved([slab.columns[measure.column] for measure in measures])
         keys = {
             role: _interleaved(
@@ -225,16 +219,15 @@ class Parser:
     def _sift(self, found: list[Described], codes: Ints, filled: Bools, lines: Ints) -> tuple[Bools, Bools]:
         """Which rows are taken, and which may have values. Asks what the series that have any leave open."""
         for why in dict.fromkeys(one.skip or one.invalid for one in found if one.skip or one.invalid):
-            self._leave_out(
-                why, lines[np.array([why == (one.skip or one.invalid) for one in found])[codes] & filled]
-            )
+            applies = np.array([why == (one.skip or one.invalid) for one in found])[codes]
+            self._table.leave_out(why, lines[applies & filled])
         kept = np.array([not one.skip for one in found])[codes]
         for code, one in enumerate(found):
             if one.question and (rows := (codes == code) & filled & kept).any():
                 raise self._table.error(
                     lines[rows.argmax()], self._describer.marks.with_all_seen(one.question)
                 )
-        self._leave_out(
+        self._table.leave_out(
             "rows with no value" if len(self._plan.measures) == 1 or self._plan.is_wide else "empty cells",
             lines[kept & ~filled],
         )
@@ -267,10 +260,6 @@ class Parser:
                 period_ms = self._clock.periods(stamps, ends, codes, dated=bool(times.end.date))
         return Rows(series, codes, stamp_ms, (), np.empty(0), slab.lines, period_ms)
 
-    def _leave_out(self, what: str, lines: Ints) -> None:
-        if len(lines):
-            self._table.leave_out(what, int(lines[0]), len(lines))
-
     def _named(self, slab: Slab, rows: Rows, kept: Bools | None = None) -> Rows:
         """With the stations' final names and their positions."""
         position = None
@@ -279,10 +268,8 @@ class Parser:
             position = np.column_stack([self._angles(slab, column, side) for column, side in sides])
         series = rows.series
         if kept is not None and not kept.all():  # A row that is not taken need not name a station.
-            first, used = (
-                series[rows.code[kept.argmax()]],
-                np.bincount(rows.code[kept], minlength=len(series)),
-            )
+            first = series[rows.code[kept.argmax()]]
+            used = np.bincount(rows.code[kept], minlength=len(series))
             series = [one if count else first for one, count in zip(series, used.tolist(), strict=True)]
             position = None if position is None else np.where(kept[:, None], position, np.nan)
         return rows._replace(series=self._stations.name(self._table, series, rows.code, slab.lines, position))
@@ -296,7 +283,7 @@ class Parser:
         if not (pattern := self._layout.invalid_cells):
             return cells
         marked = [bool(re.fullmatch(pattern, cell.strip())) for cell in cells.distinct]
-        self._leave_out("values that are marked as invalid", slab.lines[np.array(marked)[cells.codes]])
+        self._table.leave_out("values that are marked as invalid", slab.lines[np.array(marked)[cells.codes]])
         return cells._replace(
             distinct=["" if bad else cell for cell, bad in zip(cells.distinct, marked, strict=True)]
         )
@@ -314,7 +301,7 @@ class Parser:
                     rows = wordy & (codes == code)
                     part = Column.of(Column(cells.distinct, cells.codes[rows]).cells())
                     values[rows], text = self._read(Slab(slab.lines[rows], []), part, heading, label)
-                    self._leave_out(f"cells of text for {label.quantity}", text)
+                    self._table.leave_out(f"cells of text for {label.quantity}", text)
         for quantity, marks in self._layout.missing.items():
             applies = np.array([quantity in ("any", *(one.series.label or ())[:1]) for one in found])[codes]
             self._drop_codes(values, marks, slab, applies)
@@ -350,7 +337,7 @@ class Parser:
         if len(text) and column not in self._used and len(text) >= np.isfinite(values).sum():
             self._wordy.add(column)
             return None
-        self._leave_out(f"cells of text under {heading!r}", text)
+        self._table.leave_out(f"cells of text under {heading!r}", text)
         if column not in self._used and np.isnan(values).all():
             return None
         self._used.add(column)
@@ -361,7 +348,7 @@ class Parser:
     def _drop_codes(self, values: Floats, codes: list[float], slab: Slab, where: Bools | bool = True) -> None:
         for code in codes:
             found = (values == code) & where
-            self._leave_out(f"cells of {code:g}, which means missing", slab.lines[found])
+            self._table.leave_out(f"cells of {code:g}, which means missing", slab.lines[found])
             values[found] = np.nan
 
     def notes(self) -> list[str]:

@@ -6,40 +6,47 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from airquilt.core.questions import Question
-from airquilt.formats.aliases import is_housekeeping, is_unanalysed, recognise, unit_for, words
-from airquilt.formats.headings import TIME_ROLES, Head, columns_named, is_number, names_in, spellings
+from airquilt.formats.aliases import bare, is_housekeeping, is_unanalysed, recognise, unit_for, words
+from airquilt.formats.companions import COMPANIONS, by_cells, is_coded, named_after
+from airquilt.formats.headings import (
+    TIME_ROLES,
+    Head,
+    columns_named,
+    is_number,
+    names_in_tenths,
+    spellings,
+)
 from airquilt.formats.layout import Facts, Layout
-from airquilt.formats.marks import MARKS, YES, is_verdict
-from airquilt.formats.numbers import is_missing, unit_after
+from airquilt.formats.marks import YES
+from airquilt.formats.numbers import unit_after
 from airquilt.formats.series import IGNORE, period_ms_of
-from airquilt.formats.table import bare
 from airquilt.formats.time_columns import Stamp, Times, find_times, holds_times, side_of_period
 from airquilt_agent.protocol.errors import InputError
 
-COMPANIONS = ("unit", *MARKS)  # These may speak of a whole row, or of one column beside them.
-ROLES: tuple[str, ...] = (
+ROLES = (
     *TIME_ROLES,
-    "offset",
-    "timezone",
-    "period",
-    "station",
-    "channel",
-    "model",
-    "lat",
-    "lon",
-    "indoor",
-    "quantity",
-    "value",
+    *(
+        "offset",
+        "timezone",
+        "period",
+        "station",
+        "channel",
+        "model",
+        "lat",
+        "lon",
+        "indoor",
+        "quantity",
+        "value",
+    ),
+    *COMPANIONS,
+    IGNORE,
 )
-ROLES += (*COMPANIONS, IGNORE)
+_NAMING_ROLES = {"quantity", "code", "entity"}  # Under these, each row names its quantity.
 
 _HOUR = re.compile(r"(?i)(?:h|hr|hour|hora)?[ _]?(\d\d?)(?::00){0,2}(?: ?[h时時])?")
 _DAY = re.compile(r"(?i)(?:d|day|d[ií]a|tag|jour)?[ _]?(\d\d?)[.日]?")
-MOST_WORDS = 12  # Of a heading that names another column.
 MOST_TITLE_TEXT = 2000  # Characters, since rules search them for each series.
-MOST_STATUS_CODES = 4  # More numbers than this under `status` or `quality` are a measure of something.
 _STATISTIC = re.compile(r"(?i)aqi|index|min|max|mean|median|average|avg|std|count|sum|\bsd\b|\bvalue")
-_IN_TENTHS = re.compile(r"(?i)^pm[\W_]*(100?)(?![\W_]?\d)")
 
 
 class Measure(NamedTuple):
@@ -69,12 +76,12 @@ class Plan:
     @property
     def names_are_headings(self) -> bool:
         """Whether no row names a quantity."""
-        return self.roles.keys().isdisjoint(("quantity", "code", "entity"))
+        return _NAMING_ROLES.isdisjoint(self.roles)
 
     @property
     def is_wide(self) -> bool:
         """Whether each column holds one quantity in one unit, so that the table can be taken as it stands."""
-        by_row = {"quantity", "code", "entity", "unit"} & self.roles.keys()
+        by_row = not self.names_are_headings or "unit" in self.roles
         return not by_row and not any(measure.companions or measure.when for measure in self.measures)
 
 
@@ -99,26 +106,18 @@ class _Planner:
         self._stated = head.stated(layout.titles, layout.under or ["unit"])
         named = {role: self._named(role) for role in TIME_ROLES}
         for at in self._free if not layout.title else ():
-            if (side := side_of_period(head.headings[at])) and holds_times(self._filled(at)):
+            if (side := side_of_period(head.headings[at])) and holds_times(head.filled(at)):
                 for role in ("time", "end"):
                     if role != side or at not in named[role]:
                         named[role] = [other for other in named[role] if other != at] + [at] * (role == side)
-        if said := {*self._said.values()} & {*TIME_ROLES} - {
-            "end"
-        }:  # One part of a date still needs the others.
+        if said := {*self._said.values()} & {*TIME_ROLES} - {"end"}:
+            # One part of a date still needs the others.
             overruled = [role for role in TIME_ROLES if role != "end"] if "time" in said else ["time"]
             named |= {role: self._given(role) for role in overruled}
         times = find_times(head, named, [at for at in self._free if not self._has_a_name(at)])
-        self.plan = Plan(
-            times or Times(Stamp(), None, False, False, set()),
-            facts={
-                "file": head.file,
-                "headings": ",".join(map(words, head.headings)),
-                "titles": words(" ".join(cell for row in head.titles for cell in row if cell))[
-                    :MOST_TITLE_TEXT
-                ],
-            },
-        )
+        titles = words(" ".join(cell for row in head.titles for cell in row if cell))[:MOST_TITLE_TEXT]
+        facts = {"file": head.file, "headings": ",".join(map(words, head.headings)), "titles": titles}
+        self.plan = Plan(times or Times(Stamp(), None, False, False, set()), facts=facts)
         if self.plan.times.stamp.hhmm:
             clock = head.headings[self.plan.times.stamp.clock[0]]
             self.plan.notes.append(f"read {clock!r} as hours and minutes, so 930 is 9:30")
@@ -147,14 +146,6 @@ class _Planner:
     def _take(self, *columns: int) -> None:
         self._free = [at for at in self._free if at not in columns]
 
-    def _filled(self, column: int) -> list[str]:
-        return [cell for cell in self._head.cells(column) if not is_missing(cell)]
-
-    def _is_numeric(self, column: int) -> bool:
-        """Or else empty so far."""
-        cells = self._filled(column)
-        return 2 * sum(bool(re.match(r"(?:[+\-−]|[<≤]=? ?)?[.,]?\d", cell)) for cell in cells) >= len(cells)
-
     def _refuse_twice(self, *columns: int | None) -> None:
         spelt = [words(self._headings[at]) for at in range(len(self._headings)) if at not in self._said]
         for heading in (self._headings[at] for at in columns if at is not None):
@@ -163,22 +154,20 @@ class _Planner:
 
     def _fits(self, role: str, column: int) -> bool:
         """Some headings are everyday words, so their cells must bear the role out."""
-        cells = self._filled(column)
+        cells = self._head.filled(column)
         if column in self._said or self._layout.title:
             return True
         if role == "station" and spellings(self._headings[column])[1] == "id":  # It may count the rows.
             times = {tuple(row[at] for at in self.plan.times.stamp.columns) for row in self._head.sample}
             return not (all(map(str.isdigit, cells)) and len({*cells}) == len(cells) > 1 and len(times) > 1)
         if role == "quantity":
-            return (
-                not cells
-                or not all(map(is_number, cells))
-                or bool(self._layout.codes or self._layout.columns)
+            return not (cells and all(map(is_number, cells))) or bool(
+                self._layout.codes or self._layout.columns
             )
         if role == "indoor":  # It may be the temperature there.
             return all(cell.casefold() in (*YES, "0") or cell.isalpha() for cell in cells)
         if role == "model":
-            return not self._is_numeric(column)
+            return not self._head.is_numeric(column)
         return role != "period" or all(map(period_ms_of, cells))
 
     def _find_roles(self) -> None:
@@ -193,10 +182,8 @@ class _Planner:
                 self._take(*(found if role in ("station", "channel", "lat", "lon") else found[:1]))
         if "quantity" not in roles and "entity" not in roles:
             for column in self._free:
-                names = {*self._filled(column)}
-                if not self._is_numeric(column) and 2 * sum(bool(recognise(name)) for name in names) >= len(
-                    names
-                ):
+                known = [bool(recognise(name)) for name in {*self._head.filled(column)}]
+                if not self._head.is_numeric(column) and 2 * sum(known) >= len(known):
                     roles["quantity"] = column
                     self._take(column)
                     break
@@ -206,7 +193,7 @@ class _Planner:
 
     def _find_measures(self) -> None:
         roles, values = self.plan.roles, self._named("value")[:1]
-        by_row = bool({"quantity", "code", "entity"} & roles.keys())
+        by_row = not self.plan.names_are_headings
         beside = self._companions(by_row=by_row)
         others = [at for at in self._free if at not in beside and not is_housekeeping(self._headings[at])]
         others += [at for at, said in self._said.items() if said.casefold() not in ROLES]
@@ -218,7 +205,7 @@ class _Planner:
             columns = self._given("value") or values
             measures = [self._measure(at, across=True, station=len(columns) > 1) for at in columns]
         elif not known and (by_row or any(map(self._quantity, others))):
-            measures = self._across([at for at in others if self._is_numeric(at)])
+            measures = self._across([at for at in others if self._head.is_numeric(at)])
         else:
             for role in ("quantity", "code"):
                 roles.pop(role, None)
@@ -226,11 +213,10 @@ class _Planner:
         self.plan.measures = measures
         self._attach(beside, by_row=by_row)
         if not by_row and not all("quantity" in one.facts or "name" in one.facts for one in measures):
-            self._ask_quantity()
-
-    def _ask_quantity(self) -> None:
-        hint = "with what they measure, such as pm25 or 'no2 (ppb)'"
-        self.plan.questions.append(Question("nothing says what the numbers are", "quantity", hint, "pm25"))
+            hint = "with what they measure, such as pm25 or 'no2 (ppb)'"
+            self.plan.questions.append(
+                Question("nothing says what the numbers are", "quantity", hint, "pm25")
+            )
 
     def _times_across(self, others: list[int]) -> list[Measure]:
         """A measure for each hour of the day, or for each day of the month, if the headings number those."""
@@ -242,7 +228,7 @@ class _Planner:
 
         times, date = self.plan.times, self.plan.times.stamp.date
         monthly = len(date) == 2 or any(
-            re.fullmatch(r"\d{4}-\d\d", cell) for at in date for cell in self._filled(at)
+            re.fullmatch(r"\d{4}-\d\d", cell) for at in date for cell in self._head.filled(at)
         )
         if monthly and len(numbers := numbered(_DAY)) >= 28:
             period, when = "day", {at: f"-{day:02}" for at, day in numbers.items()}
@@ -262,46 +248,25 @@ class _Planner:
 
     def _companions(self, *, by_row: bool) -> dict[int, str]:
         """The columns of units and marks, known by their headings or else by their cells."""
+        head, layout = self._head, self._layout
         found = {at: role for role in COMPANIONS for at in self._named(role)}
         self._take(*found)
-        found |= {at: named[0] for at in self._free if (named := self._named_after(at, self._free))}
-        for at in [at for at in self._free if at not in found and not self._is_numeric(at)]:
-            if any(map(is_verdict, {*self._filled(at)})):
-                found[at] = "quality" if "status" in found.values() else "status"
-                self._take(at)
-            elif (
-                by_row
-                and "unit" not in found.values()
-                and any(len(c) > 2 and unit_for(c) for c in self._filled(at))
-            ):
-                found[at] = "unit"
+        found |= {at: named[0] for at in self._free if (named := named_after(head, layout, at, self._free))}
+        for at in [at for at in self._free if at not in found]:
+            if role := by_cells(head, at, found.values(), units=by_row):
+                found[at] = role
                 self._take(at)
         for at, role in found.items():
-            marks = {*self._filled(at)}
-            coded = 1 < len(marks) <= MOST_STATUS_CODES and all(map(is_number, marks))
-            if role == "status" and coded and at not in self._said and not self._layout.title:
+            if role == "status" and is_coded(head, at) and at not in self._said and not layout.title:
                 found[at] = "quality"  # Some of its codes may well mean a fault, so they are asked about.
         return found
-
-    def _named_after(self, companion: int, columns: list[int]) -> tuple[str, int | None] | None:
-        """The role of a heading such as `pm25_qc_flag` or `flag_pm25`, and which of `columns` it speaks of."""
-        parts = words(self._headings[companion]).split()[:MOST_WORDS]
-        halves = [(" ".join(parts[:at]), " ".join(parts[at:])) for at in range(1, len(parts))]
-        for name, rest in (*halves, *(half[::-1] for half in halves)):
-            for role in (
-                role for role in COMPANIONS if rest.replace(" ", "") in names_in(self._layout.roles[role])
-            ):
-                owner = next((at for at in columns if words(bare(self._headings[at])) == name), None)
-                if owner is not None or (role == "unit" and parts[-1] == rest):
-                    return role, owner
-        return None
 
     def _attach(self, beside: dict[int, str], *, by_row: bool) -> None:
         """A unit or a mark belongs to the column that it names, to the one on its left, or to the whole row."""
         measures = {measure.column: measure for measure in self.plan.measures}
         repeats = Counter(words(self._headings[at]) for at in beside)
         for column, role in beside.items():
-            _, owner = self._named_after(column, list(measures)) or (role, None)
+            _, owner = named_after(self._head, self._layout, column, list(measures)) or (role, None)
             name = words(self._headings[column])
             alone = len(measures) == 1 or (role == "unit" and not by_row and column - 1 in measures)
             if owner is None and (alone or repeats[name] > 1 or re.search(r"\d$", name)):
@@ -318,7 +283,7 @@ class _Planner:
     def _measure(self, column: int, *, across: bool = False, station: bool = False) -> Measure:
         heading = self._headings[column]
         facts = self._stated[column] | {"heading": heading, "words": words(heading)}
-        facts["first"] = next(iter(self._filled(column)), "")
+        facts["first"] = next(iter(self._head.filled(column)), "")
         if "station" in self.plan.roles:
             facts = {fact: text for fact, text in facts.items() if fact not in ("station", "lat", "lon")}
         if across:
@@ -330,9 +295,9 @@ class _Planner:
                 facts["unit"] = "AQI"
             if station and len({one.get("station") for one in self._stated[1:]}) < 2:
                 facts["station"] = heading
-        if not facts.get("unit") and (unit := next(map(unit_after, self._filled(column)), "")):
+        if not facts.get("unit") and (unit := next(map(unit_after, self._head.filled(column)), "")):
             facts["unit"] = unit if unit_for(unit) and "quantity" not in self.plan.roles else ""
-        return Measure(column, facts, {}, numeric=self._is_numeric(column))
+        return Measure(column, facts, {}, numeric=self._head.is_numeric(column))
 
     def _across(self, columns: list[int]) -> list[Measure]:
         """Each row or title names the quantity, so one column is the value, and several are stations."""
@@ -353,22 +318,21 @@ class _Planner:
     def _quantities_across(self, columns: list[int]) -> list[Measure]:
         """A wide table. Each measure's `name` is what its column is to be read as."""
         measures = [self._measure(at) for at in columns]
-        renamed = self._in_tenths(columns)
+        renamed = names_in_tenths(self._head, columns)
+        if not renamed.keys().isdisjoint(self._said):
+            renamed = {}
+        if renamed:
+            self.plan.notes.append("beside pm100, pm10 is taken as PM1.0 and pm100 as PM10")
         for column, facts, *_ in measures:
             if not self._layout.under and recognise(facts.get("quantity", "")) != recognise(facts["heading"]):
                 facts.pop("quantity", None)
             facts["name"] = renamed.get(column, facts["heading"])
             if column in self._said:
                 facts["said"] = self._said[column]
-        derived = [self._layout.derive(self.plan.facts | measure.facts) for measure in measures]
         measures = [
-            measure for measure, facts in zip(measures, derived, strict=True) if not facts.get("skip")
+            one for one in measures if not self._layout.derive(self.plan.facts | one.facts).get("skip")
         ]
-        numeric = [
-            measure
-            for measure in measures
-            if self._filled(measure.column) and self._is_numeric(measure.column)
-        ]
+        numeric = [one for one in measures if one.numeric and self._head.filled(one.column)]
         understood = any(
             "said" in one.facts or recognise(one.facts["name"]) or is_unanalysed(one.facts["name"])
             for one in measures
@@ -380,24 +344,3 @@ class _Planner:
             hint = "with what they measure, such as pm25; or else name the station and each column's quantity"
             self.plan.questions.append(Question(problem, "quantity", hint, "pm25"))
         return measures
-
-    def _in_tenths(self, columns: list[int]) -> dict[int, str]:
-        """Adafruit's libraries name particles in tenths: beside `pm100`, `pm10` is PM1.0 unless it exceeds PM2.5."""
-        sizes = {at: found[1] for at in columns if (found := _IN_TENTHS.match(self._headings[at]))}
-        quantities = {alias.quantity: at for at in columns if (alias := recognise(self._headings[at]))}
-        if "100" not in sizes.values() or "pm1" in quantities or not sizes.keys().isdisjoint(self._said):
-            return {}
-        if {"pm10", "pm25"} <= quantities.keys():
-            pairs = zip(*(self._head.cells(quantities[size]) for size in ("pm10", "pm25")), strict=True)
-            numbers = [
-                [float(re.sub(r"[.,].*", "", cell)) for cell in pair]
-                for pair in pairs
-                if all(re.match(r"\d+([.,]|$)", cell) for cell in pair)
-            ]
-            if sum(pm10 > pm25 for pm10, pm25 in numbers) > len(numbers) / 10:
-                return {}
-        self.plan.notes.append("beside pm100, pm10 is taken as PM1.0 and pm100 as PM10")
-        return {
-            at: _IN_TENTHS.sub("pm10" if size == "100" else "pm1", self._headings[at])
-            for at, size in sizes.items()
-        }

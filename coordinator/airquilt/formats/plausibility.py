@@ -77,9 +77,8 @@ def likelier_unit(label: Label, values: Floats) -> str | None:
         return "°F" if np.ptp(values[values > HOTTEST_AIR]) else None  # A DS18B20 starts at 85.
     if _share_possible(label, values) > 1 - NEARLY_ALL:
         return None
-    units = sorted(
-        units_of(label.quantity), key=lambda unit: unit[:2] != label.unit[:2]
-    )  # ppb before ppm's mass.
+    # Units of the label's own kind come first, so that ppm is taken for ppb before it is for a mass.
+    units = sorted(units_of(label.quantity), key=lambda unit: unit[:2] != label.unit[:2])
     return next((u for u in units if _share_possible(Label(label.quantity, u), values) >= NEARLY_ALL), None)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from airquilt.analysis.model import Bools, Floats
+from airquilt.formats.cells import BadCell
 from airquilt.formats.numbers import is_missing
-from airquilt.formats.table import BadCell
 
 STRAY_DEGREES = 2.0
 
@@ -43,10 +43,8 @@ def first_mistake(lat: Floats, lon: Floats, unswap: str = "swap them") -> tuple[
 def _mistakes(lat: Floats, lon: Floats, swapped: str) -> Iterator[tuple[Bools, str]]:
     yield np.isnan(lat) != np.isnan(lon), "is half a position; give both, or leave both empty"
     yield (np.abs(lat) > 90) & (np.abs(lat) <= 180) & (np.abs(lon) <= 90), swapped
-    yield (
-        (np.abs(lat) > 90) | (lon < -180) | (lon > 360),
-        "is off the globe; give degrees (WGS 84), not metres",
-    )
+    off = (np.abs(lat) > 90) | (lon < -180) | (lon > 360)
+    yield off, "is off the globe; give degrees (WGS 84), not metres"
     yield (lat == 0) & (lon == 0), "is what a GPS gives without a fix; correct it, or leave both empty"
     if (located := np.isfinite(lat + lon)).sum() >= 3:
         middle = np.median(lat[located]), np.median(lon[located])

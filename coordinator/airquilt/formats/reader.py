@@ -7,8 +7,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from airquilt.core.questions import Question, Refusal
+from airquilt.core.questions import Guess, Question, Refusal
 from airquilt.formats.aliases import is_unanalysed, words
+from airquilt.formats.cells import Slab
 from airquilt.formats.chunks import Chunk
 from airquilt.formats.dates import ZONE, Dates, fixed_offset, has_zone, parse_zone, zone_in
 from airquilt.formats.grouping import Rows, chunks
@@ -19,7 +20,7 @@ from airquilt.formats.plan import make_plan, stated_for
 from airquilt.formats.plausibility import likelier_unit, sizes_out_of_order
 from airquilt.formats.series import IGNORE, Describer
 from airquilt.formats.station_index import StationIndex
-from airquilt.formats.table import BadCell, Slab, Table
+from airquilt.formats.table import Table
 from airquilt.formats.timeline import Clock, Periods
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES, Label, conversion
@@ -77,20 +78,16 @@ class Reader:
         gaps: bool = False,
     ) -> None:
         self._table, self._head, self._given, self._gaps = table, head, given, gaps
-        self._publisher = publisher = publisher_of(given, head.headings, table.top)
+        publisher = publisher_of(given, head.headings, table.top)
         self._layout = layout = given.over(publisher)
-        try:
+        with table.at_line(table.heading_line):
             self.plan = plan = make_plan(head, layout)
-        except (InputError, BadCell) as error:
-            raise table.error(table.heading_line, error) from None
         stated = plan.measures[0].facts if plan.measures else {}
         self._facts = layout.derive(plan.facts | stated)
         stamps = given.stamps or ("end" if plan.times.ending else publisher.stamps)
         self._ending = stamps == "end" or (stamps == "hour ending" and plan.times.has_clock)
         if plan.times.end or any(measure.when for measure in plan.measures):
-            self._ending = (
-                self._ending and not plan.times.end and plan.hours_from == 0 and given.stamps == "end"
-            )
+            self._ending &= not plan.times.end and plan.hours_from == 0 and given.stamps == "end"
         zone = self._zone()
         dates = Dates(
             given.dates, usual=publisher.dates, allow_24=self._ending or bool(given.stamps), zone=zone
@@ -138,9 +135,8 @@ class Reader:
     def _doubt_zones(self, column: int) -> None:
         """A place's zone may stand beside times in UTC, so neither it nor a given UTC can overrule the other."""
         head, stamp = self._head, self.plan.times.stamp
-        if fixed_offset(self._given.timezone or "") != UTC or column in stated_for(
-            head, self._layout.columns
-        ):
+        said = stated_for(head, self._layout.columns)
+        if fixed_offset(self._given.timezone or "") != UTC or column in said:
             return
         places = [cell for cell in head.cells(column) if "/" in cell and not ZONE.search(cell)]
         first = [stamp.text([row[at] for at in stamp.columns]) for row in head.sample[:1]]
@@ -188,14 +184,8 @@ class Reader:
         found: list[Chunk] = []
         for rows in self._parser.parse(slab):
             self._check_units(rows)
-            found += chunks(
-                table,
-                rows,
-                self._periods,
-                ending=self._ending,
-                gaps=self._gaps,
-                as_stored=self._layout.exported,
-            )
+            options = {"ending": self._ending, "gaps": self._gaps, "as_stored": self._layout.exported}
+            found += chunks(table, rows, self._periods, **options)
         self._labels |= {label: None for chunk in found for label in chunk.labels}
         self._check_sizes(found)
         return found
@@ -207,24 +197,24 @@ class Reader:
         for at, label in enumerate(labels):
             if label in self._labels or label not in doubted:
                 continue
-            values = (
-                rows.values[:, at]
-                if rows.labels
-                else rows.values[np.array([one.label == label for one in rows.series])[rows.code], 0]
-            )
+            if rows.labels:
+                values = rows.values[:, at]
+            else:
+                values = rows.values[np.array([one.label == label for one in rows.series])[rows.code], 0]
             if unit := likelier_unit(label, values):
-                usual = np.median(values[values > 0])
-                (name, stated), quantity = doubted[label], label.quantity
-                problem = f"{name!r} is near {usual:,.6g}, which fits {unit} but not {label.unit}"
-                question = Question(
-                    problem, "units", f"{quantity}={unit} if that is its unit", (quantity, unit)
+                (name, stated), quantity, usual = (
+                    doubted[label],
+                    label.quantity,
+                    np.median(values[values > 0]),
                 )
+                problem = f"{name!r} is near {usual:,.6g}, which fits {unit} but not {label.unit}"
                 if stated:
                     said = f"{quantity} ({unit})"
-                    question = Question(
-                        problem, "columns", f"'{name}={said}' if that is its unit", (name, said)
-                    )
-                raise self._table.error(self._table.heading_line, question)
+                    raise self._ask(problem, "columns", f"'{name}={said}' if that is its unit", (name, said))
+                raise self._ask(problem, "units", f"{quantity}={unit} if that is its unit", (quantity, unit))
+
+    def _ask(self, problem: str, option: str, hint: str, guess: Guess) -> Refusal:
+        return self._table.error(self._table.heading_line, Question(problem, option, hint, guess))
 
     def _check_sizes(self, found: list[Chunk]) -> None:
         if self._sizes_checked:
@@ -245,9 +235,7 @@ class Reader:
                     "the two may be swapped, misnamed or AQI values"
                 )
                 hint = f"with what each holds, such as '{other}={small}' and '{one}={large}'"
-                raise self._table.error(
-                    self._table.heading_line, Question(problem, "columns", hint, (one, small))
-                )
+                raise self._ask(problem, "columns", hint, (one, small))
 
     def all_questions(self, first: Refusal, slab: Slab) -> Refusal:
         """Guess the answer to each question in turn, and read the slab again to find the next."""
@@ -309,12 +297,9 @@ class Reader:
     def notes(self) -> list[str]:
         title, table = self._layout.title, self._table
         notes = [f"read as {title}"] if title else []
-        if unknown := [
-            label.quantity
-            for label in self._labels
-            if label.quantity not in QUANTITIES and not is_unanalysed(label.quantity)
-        ]:
-            names = ", ".join(map(repr, list(dict.fromkeys(unknown))[:LISTED_NAMES]))
+        own = dict.fromkeys(label.quantity for label in self._labels if label.quantity not in QUANTITIES)
+        if unknown := [name for name in own if not is_unanalysed(name)]:
+            names = ", ".join(map(repr, unknown[:LISTED_NAMES]))
             notes.append(
                 f"kept under their own names, which no analysis reads: {names}. "
                 "If one is a quantity such as pm25, say so for its column"

@@ -10,7 +10,8 @@ import numpy as np
 from airquilt.core.questions import Question
 from airquilt.core.sensor_models import model_name
 from airquilt.core.times import DAY_MS, HOUR_MS
-from airquilt.formats.aliases import Alias, recognise, unit_for, words
+from airquilt.formats.aliases import Alias, bare, recognise, unit_for, words
+from airquilt.formats.cells import BadCell
 from airquilt.formats.chunks import FILE_CHANNEL, UNASSIGNED, UNDATED, Place
 from airquilt.formats.dates import fixed_offset
 from airquilt.formats.export import unguarded
@@ -19,7 +20,6 @@ from airquilt.formats.marks import YES, Marks
 from airquilt.formats.names import clean_id
 from airquilt.formats.numbers import is_missing, whole
 from airquilt.formats.positions import degrees, first_mistake
-from airquilt.formats.table import BadCell, bare
 from airquilt_agent.protocol.quantities import (
     GASES,
     POLLUTANTS,
@@ -78,9 +78,8 @@ def offset_ms(cell: str) -> int:
 
 
 def _period_ms(facts: Facts) -> int | None:
-    if not (text := facts.get("seconds", "")) and not re.fullmatch(
-        r"[\d.,]+", text := facts.get("period", "")
-    ):
+    text = facts.get("seconds") or facts.get("period", "")
+    if not facts.get("seconds") and not re.fullmatch(r"[\d.,]+", text):
         return period_ms_of(text)
     with suppress(ValueError):
         if 0 <= (period_s := float(text.replace(",", "."))) <= MAX_PERIOD_S:
@@ -121,9 +120,8 @@ class Describer:
         self._given_units, self._units = _checked_units(given), _checked_units(layout)
         self.names: set[str] = set()  # Each that has been read as a quantity.
         self.notes: dict[str, None] = {}
-        self.doubted: dict[
-            Label, tuple[str, bool]
-        ] = {}  # A label's name, and whether the file gave its unit.
+        # Each label whose unit is to be checked has its name, and whether the file gave that unit.
+        self.doubted: dict[Label, tuple[str, bool]] = {}
 
     def describe(self, stated: Facts, *, labelled: bool = True) -> Described:
         layout = self._layout
@@ -134,10 +132,8 @@ class Describer:
             device, facts["quantity"] = _split_entity(facts["entity"])
             facts["channel" if layout.station else "station"] = device
             if not facts["quantity"]:
-                facts |= {
-                    "skip": f"rows of {facts['entity']}, whose name ends in no known quantity",
-                    "quantity": "unknown",
-                }
+                facts["skip"] = f"rows of {facts['entity']}, whose name ends in no known quantity"
+                facts["quantity"] = "unknown"
         if facts.get("note"):
             self.notes[facts["note"]] = None
         label, chip, question = self._label(facts) if labelled else (None, "", None)
@@ -156,12 +152,10 @@ class Describer:
         skip = facts.get("skip", "")
         if labelled and label is None:
             skip = skip or f"rows of {facts.get('quantity', '')!r}"
-        if (
-            question and question.option == "columns" and layout.title
-        ):  # Publishers mix in what we cannot use.
-            return Described(
-                series, "", f"values of {facts.get('quantity') or facts.get('name')} in {facts.get('unit')}"
-            )
+        # Publishers mix in what we cannot use.
+        if question and question.option == "columns" and layout.title:
+            name = facts.get("quantity") or facts.get("name")
+            return Described(series, "", f"values of {name} in {facts.get('unit')}")
         if self._in_use_only and (flag := facts.get("flag", "").casefold()):
             from airquilt.analysis.faults.findings import IN_USE  # Its package is slow to load.
 
@@ -196,22 +190,15 @@ class Describer:
             unit = unit_for(unit) or ""
         alias = recognise(name) or (recognise(f"{name} ({unit})") if unit_for(unit) else None)
         chip = (recognise(written) or alias or Alias("")).chip
+        heading = facts["heading"] if "name" in facts else written
         try:
             if "own" in facts:
                 return parse_label(name), "", None
             if alias is None or "suffix" in facts:
-                return (
-                    self._own_label(
-                        (alias.quantity if alias else name) + facts.get("suffix", ""), unit, bool(said)
-                    ),
-                    "",
-                    None,
-                )
-            label, question = self._known_label(
-                alias, unit, facts, facts.get("heading") if "name" in facts else written
-            )
+                own = (alias.quantity if alias else name) + facts.get("suffix", "")
+                return self._own_label(own, unit, bool(said)), "", None
+            label, question = self._known_label(alias, unit, facts, heading)
         except LabelError as error:
-            heading = facts["heading"] if "name" in facts else written
             hint = f"'{heading}=ignore' to leave it out"
             return Label("unknown", ""), "", Question(str(error), "columns", hint, (heading, IGNORE))
         return label, chip, question
@@ -220,13 +207,11 @@ class Describer:
         """A name that is none of our quantities. A publisher's is put in lower case."""
         if self._layout.title and not said and name == bare(name):
             name = words(re.sub(r"(?<=\d)\.(?=\d)", "p", name)).replace(" ", "_")[:60]
-        unit = (unit_for(unit) or unit if self._layout.title else unit) or self._units.get(
-            name.casefold(), ""
-        )
+        unit = (self._layout.title and unit_for(unit)) or unit or self._units.get(name.casefold(), "")
         return parse_label(f"{name} ({unit})" if unit and name == bare(name) else name)
 
     def _known_label(
-        self, alias: Alias, unit: str, facts: Facts, written: str | None
+        self, alias: Alias, unit: str, facts: Facts, written: str
     ) -> tuple[Label, Question | None]:
         quantity, stated = alias.quantity, alias.unit or unit_for(unit) or unit
         unit = stated or self._units.get(quantity, "")
@@ -247,7 +232,7 @@ class Describer:
             )
         label = make_label(quantity, unit)
         answered = (quantity in self._given_units and not stated) or "fixed_units" in facts
-        if not (answered or self._layout.exported or (alias.unit and words(written or "") in self._vouched)):
+        if not (answered or self._layout.exported or (alias.unit and words(written) in self._vouched)):
             self.doubted.setdefault(label, (written or quantity, bool(stated)))
         return label, None
 

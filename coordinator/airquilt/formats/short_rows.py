@@ -30,9 +30,8 @@ class ShortRows:
             numbers = [number for number in map(_number, cells) if number is not None]
             low, high = min(numbers, default=1.0), max(numbers, default=0.0)
             margin = max(high - low, 0.2 * abs(high)) if numbers else 0
-            found.append(
-                (low - margin, high + margin, len(numbers) < sum(not is_missing(cell) for cell in cells))
-            )
+            has_text = len(numbers) < sum(not is_missing(cell) for cell in cells)
+            found.append((low - margin, high + margin, has_text))
         return found
 
     def _fits(self, cell: str, column: int) -> bool:
@@ -50,13 +49,13 @@ class ShortRows:
         """Whether to take a row that may be short. `cut` says that its line has no end; `before` are earlier cells."""
         table, width = self._table, len(self._table.headings)
         if cut and (len(row) <= self._last or self._ends_early(row[-1], before[len(row) - 1 :: width])):
-            table.leave_out("a last line that is cut short", line)
+            table.leave_out("a last line that is cut short", [line])
             return False
         if len(row) > self._last or self._choice == "keep" or self._is_only_trimmed(row):
             return True
         problem = f"the row has {len(row)} cells under {self._last + 1} headings, so they may have shifted"
         table.short_row = table.short_row or (line, problem)
-        table.leave_out("rows with too few cells", line)
+        table.leave_out("rows with too few cells", [line])
         return False
 
     @staticmethod

@@ -2,23 +2,25 @@
 
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from airquilt.analysis.model import Floats, Sites
 from airquilt.formats import geojson
+from airquilt.formats.aliases import bare, squashed
+from airquilt.formats.cells import BadCell, located
 from airquilt.formats.export import unguarded
 from airquilt.formats.geojson import parse_area
 from airquilt.formats.limits import check_site_count
-from airquilt.formats.names import LATITUDES, LONGITUDES, STATION_NAMES, clean_id
+from airquilt.formats.names import LATITUDES, LONGITUDES, clean_id
 from airquilt.formats.numbers import Numbers, is_missing
 from airquilt.formats.positions import degrees, first_mistake
 from airquilt.formats.sources import FilePath, Sheet, is_text, open_sheets
-from airquilt.formats.table import SUMMARIES, BadCell, Table, bare, best_rated, find_column, located, tables
+from airquilt.formats.table import SUMMARIES, Table, tables
 from airquilt_agent.protocol.errors import InputError
 
 __all__ = ["parse_area", "parse_sites", "read_area", "read_points", "read_sites", "read_text"]
@@ -27,6 +29,12 @@ MAX_CHARACTERS = 100_000_000
 TOP_LINES = 10  # GeoJSON starts within these.
 WANTED = "'station', 'lat' and 'lon'"
 
+_KINDS_OF_SITE = ("station", "site", "node", "sensor", "device")
+STATION_NAMES = (
+    *(kind + suffix for kind in _KINDS_OF_SITE for suffix in ("", "id", "code", "name")),
+    *("candidate", "locationname", "locationid", "location", "id", "name"),
+)
+_NO_FEATURES = (*STATION_NAMES, "reference", "fid", "objectid", "index", "unnamed0")
 _TRUTH = dict.fromkeys(("yes", "y", "true", "t", "x"), "1") | dict.fromkeys(("no", "n", "false", "f"), "0")
 
 
@@ -42,8 +50,7 @@ def read_sites(
             if "".join(top).lstrip().startswith("{"):
                 return parse_sites(_joined(sheets, path), Path(path).name, decimal=decimal, notes=notes)
         found = [
-            _from_table(table, decimal, notes)
-            for _, table in tables(sheets, best_rated(_rate_headings), WANTED, notes)
+            _from_table(table, decimal, notes) for _, table in tables(sheets, _find_headings, WANTED, notes)
         ]
     if len(found) > 1:
         raise InputError(
@@ -56,7 +63,7 @@ def read_points(path: FilePath, notes: list[str]) -> list[tuple[float, float, di
     """Each different row of a table as its latitude, its longitude and its other cells, by their headings."""
     points = []
     with open_sheets(path) as sheets:
-        for _, table in tables(sheets, best_rated(_rate_headings), WANTED, notes):
+        for _, table in tables(sheets, _find_headings, WANTED, notes):
             (lines, columns), headings = _whole(table), list(map(unguarded, table.headings))
             keys = [at for at in _keys(headings)[1:] if at is not None]
             position = [headings[at] for at in keys], [columns[at] for at in keys]
@@ -103,7 +110,7 @@ def parse_sites(
     notes = [] if notes is None else notes
     if isinstance(content, str) and not (content := content.removeprefix("\ufeff")).lstrip().startswith("{"):
         return _from_table(
-            Table(io.StringIO(content, newline=""), name, best_rated(_rate_headings), WANTED), decimal, notes
+            Table(io.StringIO(content, newline=""), name, _find_headings, WANTED), decimal, notes
         )
     points = geojson.point_columns(content, name)
     lines, headings = list(range(1, len(points["lat"]) + 1)), list(points)
@@ -122,13 +129,26 @@ def _from_table(table: Table, decimal: str | None, notes: list[str]) -> Sites:
     return sites
 
 
+def _find_column(headings: Iterable[str], names: Iterable[str]) -> int | None:
+    """The column that bears the earliest of `names`, whatever its case and spacing."""
+    found = list(map(squashed, headings))
+    return next((found.index(name) for name in names if name in found), None)
+
+
 def _keys(headings: list[str]) -> list[int | None]:
-    return [find_column(list(map(bare, headings)), names) for names in (STATION_NAMES, LATITUDES, LONGITUDES)]
+    return [_find_column(map(bare, headings), names) for names in (STATION_NAMES, LATITUDES, LONGITUDES)]
 
 
-def _rate_headings(row: list[str]) -> int:
-    station, lat, lon = _keys(row)
-    return 0 if lat is None or lon is None else 1 + (station is not None)
+def _find_headings(rows: Sequence[list[str]]) -> tuple[int, int]:
+    """Rate the likeliest row, and give its place. Headings name a position, above the first row of numbers."""
+    best = (0, 0, 0)
+    for at, row in enumerate(rows):
+        if best[0] and sum(cell[:1].isdigit() for cell in row) > 1:
+            break
+        station, lat, lon = _keys(row)
+        rating = 0 if lat is None or lon is None else 1 + (station is not None)
+        best = max(best, (rating, sum(map(bool, row)), -at))
+    return best[0], -best[2]
 
 
 def _is_data(row: list[str]) -> bool:
@@ -146,58 +166,51 @@ def _whole(table: Table) -> tuple[list[int], list[list[str]]]:
     size = 0
     for slab in table.slabs(keys, _is_data):
         check_site_count(table.name, len(lines) + len(slab.lines), len(columns))
-        if (
-            size := size + sum(len(cell) for column in slab.columns for cell in column.distinct)
-        ) > MAX_CHARACTERS:
+        size += sum(len(cell) for column in slab.columns for cell in column.distinct)
+        if size > MAX_CHARACTERS:
             raise InputError(f"{table.name} is over {MAX_CHARACTERS // 10**6} MB; keep only the city's part")
         lines += slab.lines.tolist()
         for cells, column in zip(columns, slab.columns, strict=True):
             cells += column.cells()
     # A place may be called Total, but a row so named at the foot of the table is a sum.
     while lines and columns[0][-1].strip() in SUMMARIES:
-        table.leave_out("rows of totals", lines.pop())
+        table.leave_out("rows of totals", [lines.pop()])
         for cells in columns:
             cells.pop()
     return lines, columns
 
 
-class _SiteColumns:
+class _SiteColumns(NamedTuple):
     """Makes sites of columns of text. `row_word` is what the file calls a row."""
 
-    def __init__(
-        self,
-        name: str,
-        row_word: str,
-        lines: list[int],
-        headings: list[str],
-        columns: list[list[str]],
-        numbers: Numbers,
-        notes: list[str],
-    ) -> None:
-        self._name, self._row_word, self._lines = name, row_word, lines
-        self._headings, self._columns, self._numbers = headings, columns, numbers
-        self.notes = notes
+    name: str
+    row_word: str
+    lines: list[int]
+    headings: list[str]
+    columns: list[list[str]]
+    numbers: Numbers
+    notes: list[str]
 
     def _error(self, row: int, problem: object) -> InputError:
-        return located(f"{self._name}, {self._row_word} {self._lines[row]}: ", problem)
+        return located(f"{self.name}, {self.row_word} {self.lines[row]}: ", problem)
 
     def sites(self) -> Sites:
-        if not self._lines:
-            raise InputError(f"{self._name} lists no sites; add one for each station or candidate")
-        named = [heading.casefold() for heading in self._headings if heading]
+        if not self.lines:
+            raise InputError(f"{self.name} lists no sites; add one for each station or candidate")
+        named = [heading.casefold() for heading in self.headings if heading]
         if twice := next((heading for heading in named if named.count(heading) > 1), None):
-            raise InputError(f"{self._name}: two columns are headed {twice!r}; remove or rename one")
-        station, lat_column, lon_column = _keys(self._headings)
-        flags = {find_column(self._headings, (flag, f"is{flag}")): flag for flag in ("reference", "indoor")}
+            raise InputError(f"{self.name}: two columns are headed {twice!r}; remove or rename one")
+        station, lat_column, lon_column = _keys(self.headings)
+        flags = {_find_column(self.headings, (flag, f"is{flag}")): flag for flag in ("reference", "indoor")}
         # A plan must obey these, so words that it cannot read are refused, and never left out.
         rules = {self._column(rule, f"is{rule}"): rule for rule in ("required", "forbidden")}
         cost = self._column("cost")
-        ids = [f"site-{number}" for number in range(1, len(self._lines) + 1)]
+        ids = [f"site-{number}" for number in range(1, len(self.lines) + 1)]
         position: dict[str, Floats] = {}
         marks: dict[str, Floats] = {}
         features: dict[str, Floats] = {}
-        self._numbers.study(cells for column, cells in enumerate(self._columns) if column != station)
-        for column, (heading, cells) in enumerate(zip(self._headings, self._columns, strict=True)):
+        self.numbers.study(cells for column, cells in enumerate(self.columns) if column != station)
+        for column, (heading, cells) in enumerate(zip(self.headings, self.columns, strict=True)):
             try:
                 if column == station:
                     ids = [clean_id(cell) for cell in cells]
@@ -216,7 +229,7 @@ class _SiteColumns:
             except BadCell as bad:
                 raise self._error(cells.index(bad.cell), located(f"under {heading!r}, ", bad)) from None
         lat, lon = position["NS"], position["EW"]
-        unswap = "GeoJSON puts longitude first" if self._row_word == "feature" else "swap them"
+        unswap = "GeoJSON puts longitude first" if self.row_word == "feature" else "swap them"
         if mistake := first_mistake(lat, lon, unswap):
             raise self._error(*mistake)
         lon = np.where(lon > 180, lon - 360, lon)
@@ -231,8 +244,8 @@ class _SiteColumns:
 
     def _column(self, *names: str) -> int | None:
         """The column of this name, or else one that has it before a remark in brackets."""
-        exact = find_column(self._headings, names)
-        return find_column(list(map(bare, self._headings)), names) if exact is None else exact
+        exact = _find_column(self.headings, names)
+        return _find_column(map(bare, self.headings), names) if exact is None else exact
 
     @staticmethod
     def _holds_codes(cells: list[str]) -> bool:
@@ -244,23 +257,19 @@ class _SiteColumns:
         filled = [cell for cell in cells if not is_missing(cell)]
         if not filled:
             return None
-        if (
-            not heading
-            or find_column([heading], (*STATION_NAMES, "reference", "fid", "objectid", "index", "unnamed0"))
-            == 0
-        ):
+        if not heading or squashed(heading) in _NO_FEATURES:
             self.notes.append(
-                f"{self._name}: left out the column {heading!r}: it does not describe the place."
+                f"{self.name}: left out the column {heading!r}: it does not describe the place."
             )
             return None
         if all(cell.strip().casefold() in _TRUTH for cell in filled):
             cells = [_TRUTH.get(cell.strip().casefold(), "") for cell in cells]
         words: set[str] = set()
-        values = self._numbers.read(cells, unit="%", words=words)
+        values = self.numbers.read(cells, unit="%", words=words)
         if 2 * sum(cell in words for cell in cells) >= len(filled):
-            self.notes.append(f"{self._name}: left out the column {heading!r}: it holds text.")
+            self.notes.append(f"{self.name}: left out the column {heading!r}: it holds text.")
             return None
-        return self._numbers.read(cells, unit="%") if words else values
+        return self.numbers.read(cells, unit="%") if words else values
 
     def _first_rows(self, ids: list[str], columns: Iterable[Floats]) -> list[int]:
         """Each id's first row. A later one must say the same."""
@@ -270,10 +279,10 @@ class _SiteColumns:
             if (earlier := first.setdefault(site, row)) == row:
                 continue
             if not np.array_equal(table[row], table[earlier], equal_nan=True):
-                where = f"{self._row_word} {self._lines[earlier]}"
+                where = f"{self.row_word} {self.lines[earlier]}"
                 raise self._error(row, f"{site!r} is also the name in {where}; give each site its own")
         if repeats := len(ids) - len(first):
-            self.notes.append(f"{self._name}: left out rows that repeat an earlier one: {repeats:,}.")
+            self.notes.append(f"{self.name}: left out rows that repeat an earlier one: {repeats:,}.")
         return list(first.values())
 
 

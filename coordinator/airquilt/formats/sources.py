@@ -81,7 +81,7 @@ def _members(raw: BinaryIO, name: str, size: int, encoding: str | None) -> Gener
         members = [one for one in files if _suffix(one.filename) in TABLES_IN_A_ZIP]
         members = members or [one for one in files if _suffix(one.filename) == ".txt"]
         total, done = sum(member.file_size for member in members), 0
-        check_packing(name, size, total, "if that is right, unpack it first")
+        check_packing(name, size, total)
         for member in members:
             if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise InputError(f"{name} is locked, or packed in a rare way; unpack it first")
@@ -128,13 +128,12 @@ def _pieces(raw: IO[bytes], name: str, gzipped: bool, encoding: str | None) -> I
         with _unpacking(name), io.TextIOWrapper(stream, encoding=encoding or "utf-8-sig", newline="") as file:
             while text := file.read(CHARACTERS_AT_ONCE):
                 if gzipped and raw.seekable():
-                    check_packing(name, raw.tell(), stream.tell(), "if that is right, unpack it first")
+                    check_packing(name, raw.tell(), stream.tell())
                 yield io.StringIO(text + file.readline(MAX_LINE + 1), newline="").readlines()
     except (UnicodeError, LookupError) as error:
+        unknown = isinstance(error, LookupError)
         problem = (
-            f"{name} is not {encoding or 'UTF-8'} text"
-            if isinstance(error, UnicodeError)
-            else f"{encoding!r} is not an encoding"
+            f"{encoding!r} is not an encoding" if unknown else f"{name} is not {encoding or 'UTF-8'} text"
         )
         hint = "with the one that it is in, such as cp1252, utf-16, gbk or big5, or save it as 'CSV UTF-8'"
         raise Refusal(Question(problem, "encoding", hint)) from None
@@ -147,7 +146,7 @@ def check_unpacked_size(path: Path, most_bytes: int) -> None:
         # The library says what is wrong with a file that is not whole.
         with path.open("rb") as raw, unpack(raw) as stream, suppress(OSError, EOFError, zlib.error):
             while stream.read(1 << 20):
-                check_packing(path.name, raw.tell(), stream.tell(), "if that is right, unpack it first")
+                check_packing(path.name, raw.tell(), stream.tell())
                 if stream.tell() > most_bytes:
                     raise InputError(
                         f"{path.name} unpacks to over {most_bytes // 10**9} GB; cut out the part that you need"

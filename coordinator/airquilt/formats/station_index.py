@@ -4,15 +4,14 @@ import numpy as np
 
 from airquilt.analysis.model import Floats, Ints
 from airquilt.core.questions import Question, Refusal
+from airquilt.formats.cells import BadCell
 from airquilt.formats.names import clean_id
 from airquilt.formats.positions import first_mistake
 from airquilt.formats.series import Series
-from airquilt.formats.table import BadCell, Table
+from airquilt.formats.table import Table
 from airquilt_agent.protocol.errors import InputError
 
-WANDER_DEGREES = (
-    0.001  # About 100 m. A still GPS seldom strays so far, and a publisher's corrections are few.
-)
+WANDER_DEGREES = 0.001  # About 100 m. A still GPS seldom strays so far, and publishers correct few positions.
 MOVED_DEGREES = 0.01
 TRACK_PLACES = 3
 STRAY_SHARE = 0.1
@@ -25,7 +24,9 @@ class StationIndex:
         try:
             self._chosen = None if chosen is None else clean_id(chosen)
         except BadCell as bad:
-            raise Refusal(Question(bad.question.problem.partition(";")[0], "station", "with one")) from None
+            raise Refusal(
+                Question(bad.questions[0].problem.partition(";")[0], "station", "with one")
+            ) from None
         self.unnamed = ""  # For the rows of a table that names no station.
         self._names: dict[tuple[str, str], str] = {}
         self._identities: dict[str, str] = {}
@@ -38,10 +39,9 @@ class StationIndex:
         names = []
         for code, one in enumerate(series):
             try:
-                names.append(
-                    self._names.get(key := (one.station or self.unnamed, one.identity)) or self._enter(*key)
-                )
-            except (BadCell, InputError) as error:
+                key = one.station or self.unnamed, one.identity
+                names.append(self._names.get(key) or self._enter(*key))
+            except InputError as error:
                 raise table.error(lines[(codes == code).argmax()], error) from None
         if position is not None:
             self._locate(table, names, codes, lines, position)
@@ -59,13 +59,8 @@ class StationIndex:
             self._identities[name] = identity
         if self._chosen and len(self._identities) > 1:
             one, other = list(self._identities)[:2]
-            raise Refusal(
-                Question(
-                    f"there are several stations, such as {one!r} and {other!r}",
-                    "station",
-                    "only for a file of one",
-                )
-            )
+            problem = f"there are several stations, such as {one!r} and {other!r}"
+            raise Refusal(Question(problem, "station", "only for a file of one"))
         self._names[written, identity] = self._chosen or name
         return self._chosen or name
 

@@ -12,7 +12,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from airquilt.analysis.model import Ints
-from airquilt.core.questions import Guess, Question, Refusal
+from airquilt.core.questions import Refusal
+from airquilt.formats.cells import BadCell, Column, Slab, located
 from airquilt.formats.limits import MAX_LINE, MAX_ROWS
 from airquilt.formats.sources import Sheet
 from airquilt_agent.protocol.errors import InputError
@@ -36,50 +37,6 @@ SUMMARIES = {
     for spell in (str.lower, str.upper, str.title, str.capitalize)
     for colon in ("", ":")
 }
-
-
-class BadCell(ValueError):
-    """A cell that cannot be read. Whoever holds the table adds the file and the line."""
-
-    def __init__(
-        self, cell: str, problem: str, option: str = "", hint: str = "", guess: Guess = None
-    ) -> None:
-        self.cell, self.question = cell, Question(f"{cell.strip()[:60]!r} {problem}", option, hint, guess)
-        super().__init__(str(Refusal(self.question)))
-
-
-def located(where: str, problem: object) -> Refusal:
-    """A problem, or the question that it raises, with its place in a file."""
-    if isinstance(problem, Refusal | BadCell):
-        problem = problem.question if isinstance(problem, BadCell) else problem.questions[0]
-    question = problem if isinstance(problem, Question) else Question(str(problem))
-    return Refusal(question._replace(problem=f"{where}{question.problem}"))
-
-
-class Column(NamedTuple):
-    """A column's distinct cells, and each row's place among them. Each text then needs reading only once."""
-
-    distinct: list[str]
-    codes: Ints
-
-    @classmethod
-    def of(cls, cells: Iterable[str]) -> "Column":
-        places: defaultdict[str, int] = defaultdict(count().__next__)
-        codes = np.fromiter(map(places.__getitem__, cells), np.int64)
-        return cls(list(places), codes)
-
-    def cell(self, row: int) -> str:
-        return self.distinct[int(self.codes[row])]
-
-    def cells(self) -> list[str]:
-        return [self.distinct[code] for code in self.codes.tolist()]
-
-
-class Slab(NamedTuple):
-    """Some rows of a table, with each row's line number."""
-
-    lines: Ints
-    columns: list[Column]
 
 
 class _Block(NamedTuple):
@@ -117,45 +74,11 @@ def _plain_cells(text: str, count: int, separator: str, width: int) -> list[str]
     return cells
 
 
-def plain(heading: str) -> str:
-    """A heading in lower-case words, as `Date_Time (UTC)` becomes `date time utc`."""
-    return " ".join(re.findall(r"[^\W_]+", heading.casefold()))
-
-
-def squashed(heading: str) -> str:
-    return plain(heading).replace(" ", "")
-
-
-def bare(heading: str) -> str:
-    """A heading without its remark in brackets."""
-    return re.sub(r"[(\[].*", "", heading)
-
-
-def find_column(headings: Sequence[str], names: Iterable[str]) -> int | None:
-    """The column that bears the earliest of `names`, whatever its case and spacing."""
-    found = list(map(squashed, headings))
-    return next((found.index(name) for name in names if name in found), None)
-
-
 class NoHeadings(InputError):
     """No row looks like the table's headings."""
 
 
 Finder = Callable[[Sequence[list[str]]], tuple[int, int]]
-
-
-def best_rated(rate: Callable[[list[str]], int]) -> Finder:
-    """A finder for headings that `rate` can tell by themselves. They stand above the first row of numbers."""
-
-    def find(rows: Sequence[list[str]]) -> tuple[int, int]:
-        best = (0, 0, 0)
-        for at, row in enumerate(rows):
-            if best[0] and sum(cell[:1].isdigit() for cell in row) > 1:
-                break
-            best = max(best, (rate(row), sum(map(bool, row)), -at))
-        return best[0], -best[2]
-
-    return find
 
 
 class RowJudge(Protocol):
@@ -197,8 +120,8 @@ class Table:
         self.heading_line = self._above
         if too_wide:
             raise self.error(self._above, f"there are over {MAX_COLUMNS:,} columns; keep those that you need")
-        if titles := [at for at, line in enumerate(top[: self._above - 1], 1) if re.search(r"\w", line)]:
-            self.leave_out("lines above the headings", titles[0], len(titles))
+        titles = [at for at, line in enumerate(top[: self._above - 1], 1) if re.search(r"\w", line)]
+        self.leave_out("lines above the headings", titles)
         self.titles = [self._split(line, MAX_TITLE_CELLS) for line in top[: self._above - 1]]
         self._subheadings: list[list[str]] = []
         self._lines = chain(iter(top[self._above :]), lines)  # An iterator lets go of its list at the end.
@@ -223,10 +146,8 @@ class Table:
         """A power cut leaves NUL bytes in a log, and what stands before them on their line may be unfinished."""
         before, nul, after = text.rpartition("\0")
         if nul:
-            cut = bool(before.strip("\0"))
-            self.leave_out(
-                f"NUL bytes{' and the unfinished lines before them' * cut}, as after a power cut", line
-            )
+            unfinished = " and the unfinished lines before them" if before.strip("\0") else ""
+            self.leave_out(f"NUL bytes{unfinished}, as after a power cut", [line])
         return after if nul else text
 
     def _split(self, line: str, least: int = 0) -> list[str]:
@@ -236,9 +157,6 @@ class Table:
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True), [])
         return [cell.strip() for cell in [*cells, *[""] * width][:width]]
-
-    def column(self, *names: str) -> int | None:
-        return find_column(self.headings, names)
 
     def peek(self, count: int) -> list[list[str]]:
         """The next rows that are not empty, which stay to be read."""
@@ -267,6 +185,13 @@ class Table:
         return located(f"{self.name}, line {line}: ", problem)
 
     @contextmanager
+    def at_line(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise self.error(line, error) from None
+
+    @contextmanager
     def reading(self, slab: Slab, column: Column, heading: str) -> Iterator[None]:
         """Say where a BadCell of `column` stands."""
         try:
@@ -275,14 +200,15 @@ class Table:
             line = slab.lines[column.cells().index(bad.cell)]
             raise self.error(line, located(f"under {heading!r}, " if heading else "", bad)) from None
 
-    def leave_out(self, what: str, line: int, times: int = 1) -> None:
-        so_far, first = self._left_out.get(what, (0, line))
-        self._left_out[what] = (so_far + times, first)
+    def leave_out(self, what: str, lines: Sequence[int] | Ints) -> None:
+        """Count what is left out, with a line number for each."""
+        if len(lines):
+            so_far, first = self._left_out.get(what, (0, int(lines[0])))
+            self._left_out[what] = (so_far + len(lines), first)
 
     def notes(self) -> list[str]:
         return [
-            f"{self.name}: left out {what}: {times:,}, "
-            + (f"from line {line}." if times > 1 else f"on line {line}.")
+            f"{self.name}: left out {what}: {times:,}, {'from' if times > 1 else 'on'} line {line}."
             for what, (times, line) in self._left_out.items()
         ]
 
@@ -376,7 +302,7 @@ class Table:
         ):
             return False
         if filled[0].startswith("# ") or (len(filled) == 1 and not is_data(row)):
-            self.leave_out("rows of remarks", line)
+            self.leave_out("rows of remarks", [line])
             return False
         if any(map(str.strip, row[width:])):
             raise self.error(
@@ -390,7 +316,7 @@ class Table:
                 raise self.error(line, "other headings start here; save each table as its own file")
             return False
         if filled[0] in SUMMARIES and not is_data(row):
-            self.leave_out("rows of totals", line)
+            self.leave_out("rows of totals", [line])
             return False
         return True
 
@@ -410,8 +336,5 @@ def tables(
             found = True
             yield sheet, table
     if not found:
-        raise (
-            refusals[0]
-            if refusals
-            else InputError("the file shows no table; unhide its sheet, or give a CSV, .xlsx or Parquet file")
-        )
+        empty = InputError("the file shows no table; unhide its sheet, or give a CSV, .xlsx or Parquet file")
+        raise refusals[0] if refusals else empty

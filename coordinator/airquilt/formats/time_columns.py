@@ -49,10 +49,8 @@ class Stamp(NamedTuple):
         parts = [whole(cell.strip(" '")) for cell in cells]
         if self.side and (found := _RANGE.fullmatch(parts[-1])):
             parts[-1] = found[self.side]
-        date, clock = (
-            parts[: len(self.date)],
-            [part for part in parts[len(self.date) :] if not is_missing(part)],
-        )
+        date = parts[: len(self.date)]
+        clock = [part for part in parts[len(self.date) :] if not is_missing(part)]
         day = "-".join(part.zfill(2) for part in date) if len(date) > 1 else "".join(date)
         if not clock or re.fullmatch(r"-\d\d", clock[0]):
             return day + "".join(clock)
@@ -118,7 +116,7 @@ class _Chooser:
         self.unnamed = [at for at in free if self.kinds[at] and at not in every]
 
     def _filled(self, column: int) -> list[str]:
-        return [whole(cell.strip("'")) for cell in self._head.cells(column) if not is_missing(cell)]
+        return [whole(cell.strip("'")) for cell in self._head.filled(column)]
 
     def _in_utc(self, column: int) -> bool:
         return bool(ZONE.search(self._head.headings[column]))
@@ -144,15 +142,11 @@ class _Chooser:
         )
 
     def clock(self, columns: list[int], *, in_utc: bool) -> tuple[int, ...]:
+        def doubt(at: int) -> tuple[bool, bool, bool]:
+            return not self._filled(at), self._in_utc(at) != in_utc, ":" not in "".join(self._filled(at))
+
         clocks = [at for at in columns if self.kinds[at] == "clock" or not self._filled(at)]
-        clock = sorted(
-            clocks,
-            key=lambda at: (
-                not self._filled(at),
-                self._in_utc(at) != in_utc,
-                ":" not in "".join(self._filled(at)),
-            ),
-        )[:1]
+        clock = sorted(clocks, key=doubt)[:1]
         if clock and clock[0] in self._named["hour"] and all(map(is_number, self._filled(clock[0]))):
             clock += self._named["minute"][:1] and self._named["minute"][:1] + self._named["second"][:1]
         return tuple(clock)

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import timedelta, tzinfo
 from typing import Any
 
 import numpy as np
 
 from airquilt.analysis.model import Bools, Ints
-from airquilt.core.times import DAY_MS, HOUR_MS
+from airquilt.core.times import DAY_MS, EPOCH, HOUR_MS
+from airquilt.formats.cells import BadCell, Column
 from airquilt.formats.dates import ZONE_HINT, Dates
 from airquilt.formats.layout import MAX_PERIOD_S
 from airquilt.formats.numbers import is_missing
-from airquilt.formats.table import BadCell, Column
 
 ANY_DAY = "2000-01-01"  # For a time of day that stands alone.
 YEARS = (1900, 2200)
@@ -22,8 +22,7 @@ OWN_PERIOD_GAPS = 8  # With fewer gaps than this, a station's spacing says more 
 _LAST_DAY_COUNTS = "each period includes the day of its end date"
 _LAST_DAY_DOES_NOT = "each period ends as the day of its end date begins"
 
-_EPOCH_UTC = datetime.fromtimestamp(0, UTC)
-_EPOCH = _EPOCH_UTC.replace(tzinfo=None)
+_EPOCH = EPOCH.replace(tzinfo=None)
 
 
 def _offsets_ms(zone: tzinfo, local_ms: Ints, fold: int) -> Ints:
@@ -70,7 +69,7 @@ class Clock:
         A row that is not `filled` with a value may stand for an hour that the clocks skipped.
         """
         distinct, codes = cells
-        stamps, local = _plain_iso(distinct) or self._any_style(distinct)
+        stamps, local = self._parsed(distinct)
         for extreme in (int(stamps.argmin()), int(stamps.argmax())):
             year = int(stamps[extreme].astype("datetime64[ms]").astype("datetime64[Y]").astype(int)) + 1970
             if not (self._any_year or YEARS[0] <= year < YEARS[1]):
@@ -84,10 +83,8 @@ class Clock:
         offsets_ms = np.where(local, offsets_ms, 0)
         for code, written in enumerate(zones.distinct):
             if (rows := local & (zones.codes == code)).any():
-                cell, day = (
-                    cells.cell(first := int(rows.argmax())),
-                    timedelta(milliseconds=int(stamps[first])),
-                )
+                first = int(rows.argmax())
+                cell, day = cells.cell(first), timedelta(milliseconds=int(stamps[first]))
                 stated = self._dates.zone_meant(cell, written, _EPOCH + day)
                 if (zone := stated or self._zone) is None:
                     raise BadCell(cell, "has no time zone", "timezone", ZONE_HINT, "UTC")
@@ -103,24 +100,16 @@ class Clock:
         stated = np.array([not is_missing(cell.removeprefix(ANY_DAY)) for cell in ends.distinct])
         if not stated.any():
             return np.zeros(len(ends.codes), np.int64)
-        texts = [
-            cell if known else ends.distinct[stated.argmax()]
-            for cell, known in zip(ends.distinct, stated, strict=True)
-        ]
-        start_ms, local = (
-            part[starts.codes] for part in _plain_iso(starts.distinct) or self._any_style(starts.distinct)
-        )
-        periods = (_plain_iso(texts) or self._any_style(texts, ends=True))[0][ends.codes] - start_ms
+        stand_in = ends.distinct[stated.argmax()]
+        texts = [cell if known else stand_in for cell, known in zip(ends.distinct, stated, strict=True)]
+        start_ms, local = (part[starts.codes] for part in self._parsed(starts.distinct))
+        periods = self._parsed(texts, ends=True)[0][ends.codes] - start_ms
         periods = np.where(stated[ends.codes], periods if dated else (periods - 1) % DAY_MS + 1, 0)
         periods += np.where(periods % 60_000 >= 59_000, -periods % 60_000, 0)  # As 00:59:59 for 01:00.
         periods += np.where(periods % HOUR_MS == HOUR_MS - 60_000, 60_000, 0)
         known = stated[ends.codes] & (periods >= 0)
-        if (
-            dated
-            and local.all()
-            and known.any()
-            and not ((start_ms % DAY_MS).any() or (periods % DAY_MS).any())
-        ):
+        whole_days = not ((start_ms % DAY_MS).any() or (periods % DAY_MS).any())
+        if dated and whole_days and local.all() and known.any():
             periods[known] += DAY_MS * self._counts_last_day(start_ms[known], periods[known], series[known])
         odd = np.flatnonzero(local & (np.abs(periods - (usual := int(np.median(periods)))) == HOUR_MS))
         for zone in self._zones_met:
@@ -147,9 +136,11 @@ class Clock:
         self.notes[_LAST_DAY_COUNTS if self._last_day_counts else _LAST_DAY_DOES_NOT] = None
         return bool(self._last_day_counts)
 
-    def _any_style(self, cells: list[str], *, ends: bool = False) -> tuple[Ints, Bools]:
+    def _parsed(self, cells: list[str], *, ends: bool = False) -> tuple[Ints, Bools]:
+        if plain := _plain_iso(cells):
+            return plain
         moments = self._dates.read(cells, ends=ends)
-        seconds = [(moment - (_EPOCH_UTC if moment.tzinfo else _EPOCH)).total_seconds() for moment in moments]
+        seconds = [(moment - (EPOCH if moment.tzinfo else _EPOCH)).total_seconds() for moment in moments]
         local = np.array([moment.tzinfo is None for moment in moments])
         return np.rint(np.array(seconds) * 1000).astype(np.int64), local
 
@@ -163,13 +154,9 @@ class Clock:
         rows = np.flatnonzero(local & (at_dawn != _offsets_ms(zone, days + DAY_MS, 1))[day])
         before, after = _offsets_ms(zone, stamps[rows], 0), _offsets_ms(zone, stamps[rows], 1)
         if (skipped := (before < after) & filled[rows]).any():
-            raise BadCell(
-                cells.cell(int(rows[skipped.argmax()])),
-                f"never happened in {zone}, as the clocks went forward",
-                "timezone",
-                "with a fixed offset like +01:00 if the logger ignores summer time",
-                "UTC",
-            )
+            problem = f"never happened in {zone}, as the clocks went forward"
+            hint = "with a fixed offset like +01:00 if the logger ignores summer time"
+            raise BadCell(cells.cell(int(rows[skipped.argmax()])), problem, "timezone", hint, "UTC")
         offsets[rows] = before
         onward = 1 if np.sign(np.diff(stamps)).sum() >= 0 else -1
         for row, first, second in zip(*(part[before > after] for part in (rows, before, after)), strict=True):

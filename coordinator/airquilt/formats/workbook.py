@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import IO, Any, NamedTuple
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -19,14 +19,10 @@ from airquilt_agent.protocol.errors import InputError
 MAX_BYTES = 2_000_000_000  # Unpacked; twice a sheet of a million rows and twenty columns.
 MAX_WIDTH = 16_384  # A spreadsheet's own limit.
 BATCH_BYTES = 2_000_000
-MAX_SPAN = (
-    8_000_000  # Cells, from a batch's first row to its last value. Room is made for the empty ones too.
-)
+# Room is made for all the cells from a batch's first row to its last value, empty or not.
+MAX_SPAN = 8_000_000
 MAX_TEXTS, MAX_TEXT_BYTES = 2_000_000, 100_000_000  # The cells' different texts, which all stay in memory.
-MAX_HELD_TAGS, MAX_HELD_BYTES = (
-    400_000,
-    20_000_000,
-)  # Room for a full row, or all the styles that Excel allows.
+MAX_HELD_TAGS, MAX_HELD_BYTES = 400_000, 20_000_000  # Room for a full row, or all the styles of Excel.
 LONG_TEXT, MAX_SHOWN_BYTES = 60, 500_000_000
 REMEMBERED_TEXTS = 1 << 16
 REMEDY = "save the table as 'CSV UTF-8'"
@@ -43,6 +39,7 @@ _STYLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*? s="(\d+)"')
 _SHOWN_TEXT = re.compile(rb"t=.s.[^>]*>\s*<v>(\d+)")
 _TEXTS = "xl/sharedstrings.xml"
 _SHARED = (_TEXTS, "xl/styles.xml", "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "_rels/.rels")
+_BROKEN = (zipfile.BadZipFile, zlib.error, ParseError, CalamineError, LookupError, ValueError, OSError)
 _PERCENT = {"9": "0%", "10": "0.00%"}  # Built-in formats.
 
 
@@ -60,15 +57,7 @@ def _reading(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ElementTree.ParseError,
-        CalamineError,
-        LookupError,
-        ValueError,
-        OSError,
-    ):
+    except _BROKEN:
         raise InputError(f"{name} is not a whole workbook; open it and save it again as .xlsx") from None
 
 
@@ -190,12 +179,12 @@ def _survey(archive: zipfile.ZipFile, name: str) -> dict[str, _Sheet]:
     """Each worksheet by its title. Pictures and other parts that are never opened may be any size."""
     parts = {part.casefold(): part for part in archive.namelist()}
 
-    def tree(part: str) -> ElementTree.Element:
+    def tree(part: str) -> Element:
         if part not in parts:
-            return ElementTree.Element("absent")
+            return Element("absent")
         for _ in _pieces(archive, parts[part], name):
             pass
-        return ElementTree.fromstring(archive.read(parts[part]))
+        return fromstring(archive.read(parts[part]))
 
     tree("_rels/.rels")  # For its size.
     texts = _pieces(archive, parts[_TEXTS], name) if _TEXTS in parts else ()
@@ -214,9 +203,8 @@ def _survey(archive: zipfile.ZipFile, name: str) -> dict[str, _Sheet]:
     for sheet in tree("xl/workbook.xml").iterfind("{*}sheets/*"):
         target = targets[next(value for key, value in sheet.items() if key.endswith("}id"))]
         part = parts["xl/" + target.casefold().removeprefix("/").removeprefix("xl/")]
-        if sheet.get("state", "visible") == "visible" and not re.search(
-            "(?:chart|dialog|macro)sheets/", part
-        ):
+        is_table = not re.search("(?:chart|dialog|macro)sheets/", part)
+        if is_table and sheet.get("state", "visible") == "visible":
             sheets[sheet.attrib["name"]] = _measure(part, _batches(archive, part, name), formats, sizes, name)
     return sheets
 
@@ -230,10 +218,7 @@ def open_workbook(
         archive = zipfile.ZipFile(file)
         if (unpacked := sum(part.file_size for part in archive.infolist())) > MAX_BYTES:
             raise InputError(f"{name} unpacks to over {MAX_BYTES // 10**9} GB; {REMEDY}")
-        if any(
-            part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-            for part in archive.infolist()
-        ):
+        if {part.compress_type for part in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
             raise zipfile.BadZipFile  # The others cannot be unpacked a little at a time.
         check_packing(name, size, unpacked, REMEDY)
         surveyed = _survey(archive, name)

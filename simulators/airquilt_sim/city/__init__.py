@@ -9,7 +9,8 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from airquilt.analysis.landuse import KM_PER_DEGREE, ROAD_CLASSES, Bounds, LandUse
+from airquilt.analysis.geometry import KM_PER_DEGREE
+from airquilt.analysis.landuse import ROAD_CLASSES, Bounds, LandUse
 from airquilt.analysis.model import Cube, Floats, Sites
 from airquilt.analysis.rollup import hourly_means
 from airquilt.core.times import HOUR_MS

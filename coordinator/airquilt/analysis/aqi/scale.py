@@ -1,7 +1,7 @@
 """One column of a standard's table: from a concentration to an index, in whole numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -16,12 +16,13 @@ SNAP_DECIMALS = 6
 MAX_STEPS = 1e12  # Keeps the integer arithmetic within 64 bits, whatever a broken sensor says.
 
 Rounding = Literal["down", "half-up", "half-even", "up"]
-_REACH = {
-    "down": 1.0,
-    "half-up": 0.5,
-    "half-even": 0.5,
-    "up": 0.0,
-}  # How far above a step still rounds to it.
+# Each rounding's function, and how far above a step still rounds to that step.
+_ROUNDINGS: dict[Rounding, tuple[Callable[[Floats], Floats], float]] = {
+    "down": (np.floor, 1.0),
+    "half-up": (lambda steps: np.floor(steps + 0.5), 0.5),
+    "half-even": (np.rint, 0.5),
+    "up": (np.ceil, 0.0),
+}
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,7 @@ class Scale:
         """Round as the standard says, to a count of steps. Negative and missing values give 0."""
         bounded = np.minimum(np.fmax(concentrations, 0), MAX_STEPS * self.step)
         exact = np.round(bounded / self.step, SNAP_DECIMALS)
-        match self.style.rounding:
-            case "down":
-                whole = np.floor(exact)
-            case "half-up":
-                whole = np.floor(exact + 0.5)
-            case "half-even":
-                whole = np.rint(exact)
-            case "up":
-                whole = np.ceil(exact)
-        return np.asarray(whole, dtype=np.int64)
+        return _ROUNDINGS[self.style.rounding][0](exact).astype(np.int64)
 
     def index(self, concentrations: Floats, *, undefined_above: float = math.nan) -> Floats:
         """The index of concentrations in this scale's unit; NaN where there is none."""
@@ -99,4 +91,4 @@ class Scale:
 
     def edge(self, steps: int) -> float:
         """The concentration at which rounding passes from `steps` to the next."""
-        return (steps + _REACH[self.style.rounding]) * self.step
+        return (steps + _ROUNDINGS[self.style.rounding][1]) * self.step

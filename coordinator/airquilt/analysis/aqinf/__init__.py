@@ -1,4 +1,4 @@
-"""This package has affinity-graph inference (AQInf) and greedy entropy minimisation (GEM).
+"""Affinity-graph inference (AQInf) and greedy entropy minimisation (GEM).
 
 An edge weighs w = exp(−Σ π²·(a·Δf + b)), summed over the features f. Each unlabelled node holds the
 weighted mean of its neighbours' distributions, P = Σ w·P[neighbour] / Σ w. Inference costs

@@ -1,6 +1,7 @@
-"""This module fits π in two ways and calibrates intervals, each on a sample of bounded size."""
+"""Two fits of π and the calibration of intervals, each on a sample of bounded size."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -136,12 +137,6 @@ def fit_to_held_out(history: History, features: Features, affinity: Affinity) ->
         return error / baseline + float(penalty @ (rates - start)), slope
 
     bounds = [(0.0, _HIGHEST_RATE)] * len(start)
-    best = minimize(
-        objective,
-        start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options={"maxfun": MAX_STEPS, "ftol": 1e-4},
-    )
+    options: Any = {"maxfun": MAX_STEPS, "ftol": 1e-4}
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return np.sqrt(best.x * to_pi_squared)

@@ -10,7 +10,7 @@ import numpy as np
 from airquilt.analysis.aqinf.bins import entropy_bits
 from airquilt.analysis.aqinf.graph import Graph, Matrix, factorise
 from airquilt.analysis.aqinf.infer import Model
-from airquilt.analysis.model import Cube, Floats, Ints, Sites
+from airquilt.analysis.model import Cube, Floats, Ints, Sites, joined
 from airquilt_agent.protocol.errors import InputError
 
 MAX_CANDIDATES = 5_000  # Twice the usual map. Memory grows with the square, and time up to the cube.
@@ -74,16 +74,7 @@ def _with_targets(candidates: Sites, targets: Sites | None) -> Sites:
     if targets is None:
         return candidates
     extra = targets.select(~np.isin(targets.lat + 1j * targets.lon, candidates.lat + 1j * candidates.lon))
-    unknown = np.full(len(extra), np.nan)
-    return Sites(
-        [str(index) for index in range(len(candidates) + len(extra))],
-        np.append(candidates.lat, extra.lat),
-        np.append(candidates.lon, extra.lon),
-        {
-            name: np.append(own, extra.features.get(name, unknown))
-            for name, own in candidates.features.items()
-        },
-    )
+    return joined([candidates, extra.with_only(candidates.features)])
 
 
 def rank(

@@ -1,4 +1,4 @@
-"""This module builds one window's affinity graph, its harmonic solution, and that solution's gradient.
+"""One window's affinity graph, its harmonic solution, and that solution's gradient.
 
 Node `hour * places + place` is unlabelled. Its edges to the stations of its hour weigh 1 together;
 with w for its other edges, it solves (1 + Σ w)·P − Σ w·P[neighbour] = the stations' weighted mean.

@@ -1,4 +1,4 @@
-"""This module holds the stations' readings and weather by hour, and finds the links between hours."""
+"""The stations' readings and weather by hour, and the links between hours."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""This module measures how places differ from the stations and each other in their static features."""
+"""How places differ from the stations and each other in their static features."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from airquilt.analysis.aqinf.history import History, known_mean
 from airquilt.analysis.gaps import median
-from airquilt.analysis.geometry import distances_km, points_km
+from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Floats, Ints, Sites
 from airquilt_agent.protocol.errors import InputError
 
@@ -57,7 +57,7 @@ class Features:
         known = [_column(stations, name) for name in self._names] + self._weather
         self.of_stations = [_scores(column, column) for column in known]
 
-        points = np.unique(points_km(stations.lat, stations.lon), axis=0)
+        points = np.unique(stations.km, axis=0)
         gaps = np.asarray(KDTree(points).query(points, 2)[0])[:, 1]
         self._spacing_km = max(float(np.median(gaps)), 10 * SAME_PLACE_KM) if len(points) > 1 else 1.0
         self._radius_km = max(float(np.sqrt(points.var(axis=0).sum())), self._spacing_km)
@@ -101,7 +101,7 @@ class Places:
         self.km = distances_km(at, features.stations)
         self.coincident = self.km < SAME_PLACE_KM
         self._columns = features.of_places(at, np.where(self.coincident & held_out, np.inf, self.km))
-        points = points_km(at.lat, at.lon)
+        points = at.km
         self.nearby = np.empty((2, 0), np.int64) if held_out else _nearby_pairs(points)
         own, other = self.nearby
         apart = features.of_distance(np.linalg.norm(points[own] - points[other], axis=1))

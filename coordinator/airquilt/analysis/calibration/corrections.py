@@ -75,10 +75,8 @@ class Correction(ABC):
         corrected, outside = np.full(len(rows), np.nan), np.full(len(rows), False)
         for first in range(0, len(complete), SLAB_ROWS):
             slab = complete[first : first + SLAB_ROWS]
-            corrected[slab], outside[slab] = (
-                self._correct(rows[slab]),
-                self._outside(rows[slab]) | lacking[slab],
-            )
+            corrected[slab] = self._correct(rows[slab])
+            outside[slab] = self._outside(rows[slab]) | lacking[slab]
         return Corrected(corrected.clip(*valid_range(self.quantity)).reshape(shape), outside.reshape(shape))
 
     def to_json(self) -> str:

@@ -1,6 +1,8 @@
 """From a node's signals to a concentration: a ridge regression, plus bumps that fit what it leaves.
 
 The bumps fade away from the conditions that they were fitted in, so only the regression extrapolates.
+On the shape's scale, y = a + b·x + Σ h[j]·exp(−|x − c[j]|² / 2w²): a sparse Gaussian process (subset of regressors;
+Rasmussen and Williams, 2006, section 8.3.1) on the regression's residuals. A fit costs O(hours·bumps²).
 """
 
 from collections.abc import Callable
@@ -74,10 +76,8 @@ class Curve:
 
 
 def _closeness(points: Floats, bumps: Floats) -> Floats:
-    closeness: Floats = np.exp(
-        scipy.spatial.distance.cdist(points, bumps, "sqeuclidean") / (-2 * BUMP_WIDTH**2)
-    )
-    return closeness
+    squares = scipy.spatial.distance.cdist(points, bumps, "sqeuclidean")
+    return np.asarray(np.exp(squares / (-2 * BUMP_WIDTH**2)))
 
 
 def _spread_out(points: Floats, count: int) -> Floats:

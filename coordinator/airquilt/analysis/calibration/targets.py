@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from airquilt.analysis.history.averages import HOURS_FOR_A_DAY
 from airquilt.analysis.model import Floats, Ints, Times
 from airquilt_agent.protocol.quantities import GASES, PARTICLES, Label, conversion, units_of
 
-COMPLETE_DAY_HOURS = 18
 MIN_DAYS = 3  # A line through fewer daily means fits perfectly.
 PARTICLE_NRMSE = 0.3
 
@@ -70,7 +70,7 @@ def assess(
     if quantity in PARTICLES:
         days = times.astype("datetime64[D]").astype(np.int64) * (np.max(station) + 1) + station
         _, day, counts = np.unique(days, return_inverse=True, return_counts=True)
-        complete = counts >= COMPLETE_DAY_HOURS
+        complete = counts >= HOURS_FOR_A_DAY
         if complete.sum() >= MIN_DAYS:
             sensor, reference = ((np.bincount(day, part) / counts)[complete] for part in (sensor, reference))
             hours = 24

@@ -5,7 +5,9 @@
 3. `fitting`: a gain for each hour, shrinkage by how far the references agree, and the test on left-out ones.
 4. `transfer`: the result, one bent line for each hour, which leaves a hot spot its excess.
 
-The method is our own. Its cost is linear in hours and sensors.
+A reading x becomes x + a·(g·r(x) − x), with the response r, the hour's gain g and the agreement a, up to the top of
+what is usual in that hour. The method is our own, built on Huber's regression and James and Stein's shrinkage.
+Its cost is linear in hours and sensors.
 """
 
 import numpy as np
@@ -32,9 +34,8 @@ def correct(cube: Cube) -> Cube:
 
 
 def _correct_quantity(cube: Cube, quantity: str, corrected: Cube) -> None:
-    last: dict[
-        int, tuple[int, NetworkFit | None]
-    ] = {}  # By sensor, the start and the result of its last fit.
+    # For each sensor, this has the start and the result of its last fit.
+    last: dict[int, tuple[int, NetworkFit | None]] = {}
     for start in range(0, len(cube.times), STRETCH_HOURS):
         stop = min(start + STRETCH_HOURS, len(cube.times))
         first = max(min(start - CONTEXT_HOURS, stop - STRETCH_HOURS), 0)

@@ -19,9 +19,7 @@ KNOT_QUANTILE = 0.75
 STUCK_HOURS = 12  # A reference that repeats one value for this long has stopped.
 MIN_HOURS = 72
 MIN_CORRELATION = 0.3
-MAX_WILDNESS = (
-    4.0  # The most that a lone reference is believed to depart from its usual ratio to the sensors.
-)
+MAX_WILDNESS = 4.0  # The most that a lone reference is believed to stray from its usual ratio to the sensors.
 MAX_DISSENT = 2.0  # A reference that is this many times off the others' verdict is faulty, or in a plume.
 # The sensors around a reference are in a plume that it is not in, if they are this many times further than usual
 # above it: by the first while the cleanest of them have not risen, or by the second in any case.
@@ -88,9 +86,8 @@ def compare(
     reference = _unstuck(reference[:, columns]).clip(0)
     gaps = np.where(np.isfinite(reference + seen), 0, np.nan)
     kept = references.select(columns)
-    spot = np.where(distances_km(kept, kept) <= BESIDE_KM, columns, len(references)).min(
-        axis=1, initial=len(references)
-    )
+    beside = distances_km(kept, kept) <= BESIDE_KM
+    spot = np.where(beside, columns, len(references)).min(axis=1, initial=len(references))
     found = Comparison(reference + gaps, seen + gaps, cleanest, knot, columns, spot, nearest_km[columns])
     return found.of(np.isfinite(gaps).sum(axis=0) >= MIN_HOURS)
 
@@ -103,16 +100,14 @@ def _around(raw: Floats, km: Floats) -> tuple[Floats, Floats]:
     cut = np.minimum(count // 10 + 1, np.maximum(count - 1, 0) // 2)
     ordered = np.sort(values, axis=1)
     values = values.clip(*(np.take_along_axis(ordered, rank, axis=1) for rank in (cut, count - 1 - cut)))
-    return mean_of(values, 1 / (km[nearest] ** 2 + FLAT_KM**2)), np.take_along_axis(
-        ordered, (count - 1) // 4, axis=1
-    )[:, 0]
+    lower_quartile = np.take_along_axis(ordered, (count - 1) // 4, axis=1)[:, 0]
+    return mean_of(values, 1 / (km[nearest] ** 2 + FLAT_KM**2)), lower_quartile
 
 
 def _unstuck(reference: Floats) -> Floats:
     same = np.diff(reference, axis=0, prepend=np.nan) == 0
-    return np.where(
-        scipy.ndimage.binary_opening(same, np.ones((STUCK_HOURS, 1), np.bool_)), np.nan, reference
-    )
+    stuck = scipy.ndimage.binary_opening(same, np.ones((STUCK_HOURS, 1), np.bool_))
+    return np.where(stuck, np.nan, reference)
 
 
 def credible(found: Comparison) -> Comparison:

@@ -8,7 +8,6 @@ import scipy
 from airquilt.analysis.correction.response import FLOOR
 from airquilt.analysis.faults.series import MEDIAN_TO_DEVIATION
 from airquilt.analysis.gaps import mean_of, median
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Floats, Sites
 
 NEIGHBOURS, FEWEST_SENSORS = 8, 4
@@ -36,7 +35,7 @@ def departures(raw: Floats, sensors: Sites) -> Departures:
         unknown = np.full(len(sensors), np.nan)
         return Departures(unknown, unknown, np.isfinite(unknown), np.isfinite(unknown))
     daily = np.where(np.isfinite(days).sum(axis=2) >= FEWEST_HOURS, median(days, axis=-1), np.nan).clip(0)
-    km, count = points_km(sensors.lat, sensors.lon), min(NEIGHBOURS + 1, len(sensors))
+    km, count = sensors.km, min(NEIGHBOURS + 1, len(sensors))
     nearest = np.asarray(scipy.spatial.KDTree(km).query(km, count)[1])
     others = np.where(nearest == np.arange(len(km))[:, None], np.nan, daily[:, nearest])
     around, floor = median(others, axis=-1), FLOOR * mean_of(daily.ravel()) + 1e-9

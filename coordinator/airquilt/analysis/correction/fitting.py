@@ -113,21 +113,16 @@ class HeldOut(NamedTuple):
 
 
 def hold_out(quantity: str, compared: Comparison, weather: Weather) -> HeldOut:
+    def corrected_by(rest: Comparison) -> Floats:
+        return fit_network(quantity, rest, weather).transfer(rest, weather)(compared.seen)
+
     values = np.full(compared.seen.shape, np.nan)
     spots = np.unique(compared.spot, return_inverse=True)[1]
     if by_station := bool(spots.any()):
-        for fold in np.unique(spots % FOLDS):
-            unseen = spots % FOLDS == fold
-            rest = compared.of(~unseen)
-            values[:, unseen] = fit_network(quantity, rest, weather).transfer(rest, weather)(
-                compared.seen[:, unseen]
-            )
+        for unseen in np.unique(spots % FOLDS)[:, None] == spots % FOLDS:
+            values[:, unseen] = corrected_by(compared.of(~unseen))[:, unseen]
     else:
         paired = np.isfinite(compared.seen).any(axis=1)
-        runs = (np.cumsum(paired) - 1) * FOLDS // paired.sum()
-        for fold in range(FOLDS):
-            rest = compared.without((unseen := runs == fold)[:, None])
-            values[unseen] = fit_network(quantity, rest, weather).transfer(rest, weather)(compared.seen)[
-                unseen
-            ]
+        for unseen in np.arange(FOLDS)[:, None] == (np.cumsum(paired) - 1) * FOLDS // paired.sum():
+            values[unseen] = corrected_by(compared.without(unseen[:, None]))[unseen]
     return HeldOut(values, by_station)

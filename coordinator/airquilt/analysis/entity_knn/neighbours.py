@@ -9,7 +9,6 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Floats, Ints, Sites
 from airquilt_agent.protocol.errors import InputError
 
@@ -21,7 +20,7 @@ Groups = Sequence[Hashable] | None
 
 def static_space(sites: Sites, summaries: Mapping[str, Floats]) -> dict[str, Floats]:
     """Position, features and `summaries` of own values, each as (site, axis) with unit variance."""
-    columns = {**sites.features, **summaries, "position": points_km(sites.lat, sites.lon)}
+    columns = {**sites.features, **summaries, "position": sites.km}
     return {name: _standardised(column.reshape(len(sites), -1)) for name, column in columns.items()}
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from airquilt.analysis.entity_knn.series import Series
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.model import Floats, Times
 from airquilt_agent.protocol.errors import InputError
 
@@ -92,5 +93,4 @@ def rmse(coefficients: Floats, moments: Floats) -> float:
 
 def mean_values(moments: Floats) -> Floats:
     """Each site's mean, or NaN without observations."""
-    counts = moments[:, 0, 0]
-    return moments[:, 0, -1] / np.where(counts > 0, counts, np.nan)
+    return ratio(moments[:, 0, -1], moments[:, 0, 0])

@@ -4,7 +4,10 @@ Near a station's own readings, a vector autoregression bridges the gap, and a sm
 it. The network learns from gaps that are cut on purpose, and also gives the interval. Far from them, a
 regression on the neighbours takes over, which keeps a long gap's mean right.
 
-Neighbourhoods keep the cost in proportion to hours times stations.
+At d hours from a reading, the estimate is (1 − s)·bridged + s·regressed, where s = 1 − 2^−(d / 120)².
+
+Neighbourhoods keep the cost in proportion to hours times stations. The combination is our own, and each part's
+module gives its formula or its source.
 """
 
 from collections.abc import Callable, Iterator
@@ -56,8 +59,8 @@ def fill(cube: Cube, quantity: str, *, progress: Callable[[float], None] = lambd
         bands = np.zeros((3, *gaps.shape), np.float32)
         last, following = nearest_readings(np.isfinite(values[:, members]))
         errors = network.predict(features)
-        doubt = 1 - 1 / (1 + ((following - last)[gaps] / CORRECTED_HOURS) ** 4)
-        bands[:, gaps] = features[:, 0] + errors - doubt * errors[0]
+        fading = 1 - 1 / (1 + ((following - last)[gaps] / CORRECTED_HOURS) ** 4)
+        bands[:, gaps] = features[:, 0] + errors - fading * errors[0]
         for column in np.flatnonzero(gaps.any(axis=0)):
             station, missing = members[column], gaps[:, column]
             joined = _with_regression(bands[:, :, column], regression.predict(station), missing, scale)

@@ -2,7 +2,7 @@
 
     y[t] = Σ y[t − k]·A[k] + e[t] / s[t], for k from 1 to LAGS, where e[t] has the precision matrix P.
 
-The sharpness s is each station's own in each hour, so that a restless spell bends the path and a calm one
+The inverse scale s is each station's own in each hour, so that a restless spell bends the path and a calm one
 holds it. The path solves one sparse linear system, by conjugate gradients at O(hours·stations²) a step.
 """
 
@@ -42,11 +42,8 @@ class Autoregression(NamedTuple):
         table = np.hstack([padded[LAGS - lag : len(padded) - lag] for lag in range(LAGS + 1)])
         table *= np.sqrt(weights * usable, dtype=np.float32)[:, None]
         moments = (table.T @ table).astype(np.float64)
-        now, cross, past = (
-            moments[:stations, :stations],
-            moments[stations:, :stations],
-            moments[stations:, stations:],
-        )
+        now, cross = moments[:stations, :stations], moments[stations:, :stations]
+        past = moments[stations:, stations:]
 
         def scatter(steps: Reals) -> Reals:
             return np.asarray(
@@ -78,7 +75,7 @@ class Autoregression(NamedTuple):
             (TAIL_FREEDOM + left.shape[1]) / (TAIL_FREEDOM + np.vecdot(left @ self.precision, left))
         )
 
-    def sharpness(self, values: Reals, present: Bools) -> Reals:
+    def inverse_scale(self, values: Reals, present: Bools) -> Reals:
         """One over the size of the surprises around each hour: the network's, times the station's own."""
         telling = (present & np.roll(present, 1, axis=0)).astype(np.float32)
         squares = gaussian_filter1d(
@@ -88,11 +85,11 @@ class Autoregression(NamedTuple):
         network = ((squares.sum(axis=1) + NETWORK_PRIOR) / (counts.sum(axis=1) + NETWORK_PRIOR))[:, None]
         return np.asarray(np.sqrt((counts + STATION_PRIOR) / (squares + STATION_PRIOR * network)))
 
-    def bridge(self, values: Reals, gaps: Bools, sharpness: Reals) -> Reals:
+    def bridge(self, values: Reals, gaps: Bools, inverse_scale: Reals) -> Reals:
         """Move the guesses in the `gaps` towards the most likely path."""
 
         def gradient(path: Reals) -> Reals:
-            pull = (self.innovations(path) * sharpness) @ self.precision * sharpness
+            pull = (self.innovations(path) * inverse_scale) @ self.precision * inverse_scale
             pull[:LAGS] *= START_WEIGHT
             total = pull.copy()
             for lag, step in enumerate(self.steps, 1):
@@ -104,7 +101,7 @@ class Autoregression(NamedTuple):
             return gradient(spread)
 
         cells, spread, path = np.flatnonzero(gaps), np.zeros(values.shape, np.float32), values.copy()
-        shape, diagonal = (len(cells), len(cells)), (sharpness**2 * self.precision.diagonal()).take(cells)
+        shape, diagonal = (len(cells), len(cells)), (inverse_scale**2 * self.precision.diagonal()).take(cells)
         change, _ = cg(
             LinearOperator(shape=shape, matvec=product, dtype=np.float32),  # type: ignore[call-overload]
             -gradient(values),
@@ -126,7 +123,6 @@ def _shared_law(past: Reals, cross: Reals) -> Reals:
         ]
     )
     flat = parts.reshape(len(parts), -1)
-    weights = np.linalg.lstsq(flat @ (past @ parts).reshape(flat.shape).T, flat @ cross.ravel(), rcond=1e-7)[
-        0
-    ]
+    gram = flat @ (past @ parts).reshape(flat.shape).T
+    weights = np.linalg.lstsq(gram, flat @ cross.ravel(), rcond=1e-7)[0]
     return np.tensordot(weights, parts, 1)

@@ -5,6 +5,7 @@ from scipy.ndimage import uniform_filter1d
 
 from airquilt.analysis.filling.autoregression import Autoregression
 from airquilt.analysis.filling.scale import Reals
+from airquilt.analysis.gaps import ratio
 from airquilt.analysis.model import Bools, Ints
 
 NEIGHBOURS, NAMED_NEIGHBOURS = 6, 3
@@ -32,7 +33,7 @@ def _interpolated(values: Reals) -> Reals:
 def _first_guess(values: Reals) -> Reals:
     """The network's mean, and each station's difference from it, both interpolated in time."""
     counts = np.isfinite(values).sum(axis=1, keepdims=True)
-    level = _interpolated(np.nansum(values, axis=1, keepdims=True) / np.where(counts, counts, np.nan))
+    level = _interpolated(ratio(np.nansum(values, axis=1, keepdims=True), counts))
     return level + _interpolated(values - level)
 
 
@@ -61,14 +62,13 @@ def describe_gaps(values: Reals, wanted: Bools) -> Reals:
     """Features as (gap, feature) for the `wanted` gaps of (hour, station) values. The first is the estimate."""
     present, guess = np.isfinite(values), _first_guess(values)
     cycle = _daily_cycle(guess)
-    centre = (
-        guess.mean(axis=0) + (cycle + cycle.mean(axis=1, keepdims=True)) / 2
-    )  # Half its own, half shared.
+    # Half of a station's cycle is its own, and half is the network's.
+    centre = guess.mean(axis=0) + (cycle + cycle.mean(axis=1, keepdims=True)) / 2
     model = Autoregression.fit(guess - centre, present, np.ones(len(values), np.float32))
     plain = model.bridge(guess - centre, ~present, np.ones_like(guess))
     model = Autoregression.fit(plain, present, model.hour_weights(plain))
-    sharpness = model.sharpness(plain, present)
-    path = model.bridge(plain, ~present, sharpness)
+    inverse_scale = model.inverse_scale(plain, present)
+    path = model.bridge(plain, ~present, inverse_scale)
     surprises, path, plain = model.surprises(path), path + centre, plain + centre
 
     hour, station = np.nonzero(wanted)
@@ -101,7 +101,7 @@ def describe_gaps(values: Reals, wanted: Bools) -> Reals:
     columns = [
         estimate,
         *(table[wanted] - estimate for table in guesses),
-        *(np.log(sharpness[wanted]), path.std(axis=1)[hour], np.log(model.precision.diagonal())[station]),
+        *(np.log(inverse_scale[wanted]), path.std(axis=1)[hour], np.log(model.precision.diagonal())[station]),
         *(np.log1p(hour - last), np.log1p(following - hour), along),
         *(weight.mean(axis=1)[hour], (weight @ mixing)[wanted]),
         *(np.sin(np.pi / 12 * np.arange(24))[hour % 24], np.cos(np.pi / 12 * np.arange(24))[hour % 24]),

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import stdtrit
 
 from airquilt.analysis.filling.scale import RootScale
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Bools, Floats, Ints, Sites
 
 DONORS = 20
@@ -18,10 +17,8 @@ CANDIDATES = 3 * DONORS
 RIDGE = 0.15  # As a share of the variance between the donors.
 RIDGE_HOURS = 50  # A record this short doubles the ridge, and more.
 SWEEPS = 6
-PRIOR_DRIFT, PRIOR_DONORS = (
-    0.06,
-    2,
-)  # How far a station's root drifts from its neighbours', before donors tell.
+PRIOR_DRIFT = 0.06  # How far a station's root is taken to drift from its neighbours', before donors tell.
+PRIOR_DONORS = 2
 LEAST_SEEN = 0.9  # A mean is estimated only if some station measured in this share of the hours.
 
 
@@ -47,7 +44,7 @@ class Regression:
         self.series, self.scale = series, RootScale(quantity, series)
         self.values = self.scale.standardise(series)
         # Sites without a position stand together.
-        self.points = np.nan_to_num(points_km(sites.lat, sites.lon))
+        self.points = np.nan_to_num(sites.km)
         self._outdoor = ~sites.indoor
         self._present = np.ascontiguousarray(np.isfinite(series).T)
         self._packed = np.packbits(self._present, axis=1)

@@ -3,6 +3,9 @@
 This is a difference in differences on daily means. Weather moves all sites together, so the controls remove
 it. Sensors also drift and districts have seasons of their own, which more days do not average out. So the
 interval comes from placebos: the same estimate for groups of controls, where nothing was done.
+
+The effect is after − before·(controls after / controls before), or the same in differences. Each of up to 200
+placebos costs O(days·sites). Source: Abadie, Diamond and Hainmueller, JASA 2010, for inference by placebos.
 """
 
 from typing import NamedTuple
@@ -98,11 +101,8 @@ class _Study(NamedTuple):
     def _level(self, group: Ints) -> Floats:
         """A group's mean as if all its sites had reported each day, so that a gap is not taken for a change."""
         values, present = np.nan_to_num(self.daily[:, group]), np.isfinite(self.daily[:, group]).astype(float)
-        by_day, by_site, own = (
-            values.sum(axis=1),
-            values.sum(axis=0),
-            np.full(len(group), float(self.in_proportion)),
-        )
+        by_day, by_site = values.sum(axis=1), values.sum(axis=0)
+        own = np.full(len(group), float(self.in_proportion))
         for _ in range(SWEEPS):
             if self.in_proportion:
                 level = np.nan_to_num(ratio(by_day, present @ own))

@@ -57,7 +57,7 @@ def days_of(cube: Cube, quantity: str, zone: str, unconfirmed: Bools | None = No
     offset_ms = standard_offset_ms(zone, as_datetime(int(ms[len(ms) // 2])).year)
     starts = np.unique((ms + offset_ms) // DAY_MS, return_index=True)[1]
     means, counts = run_means(series, starts, quantity)
-    hours = counts[:, cube.sites.located & ~cube.sites.indoor].max(axis=1, initial=0)
+    hours = counts[:, cube.sites.on_map].max(axis=1, initial=0)
     means[counts < np.where(hours >= HOURS_FOR_A_DAY, HOURS_FOR_A_DAY, 0.75 * hours)[:, None]] = np.nan
     marks = np.zeros(means.shape, np.bool_)
     if unconfirmed is not None and unconfirmed.any():
@@ -120,7 +120,7 @@ def _mapped(days: Days, at: Sites, method: str, stations: Bools | slice = slice(
 def _left_out(days: Days, method: str) -> tuple[Floats, Estimate]:
     """Some stations' daily means, and their estimates from the others, as (day, station) with the same gaps."""
     sites, values = days.cube.sites, days.cube.values[:, 0]
-    counts = np.isfinite(values).sum(axis=0) * (sites.located & ~sites.indoor)
+    counts = np.isfinite(values).sum(axis=0) * (sites.on_map)
     # A station with few days has errors that have not averaged out.
     judges = np.flatnonzero(counts >= max(counts.max() / 3, 1))
     if len(judges) < FEWEST_TO_VALIDATE:

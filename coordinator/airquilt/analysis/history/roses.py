@@ -36,11 +36,8 @@ def rose(values: Floats, speed: Floats, direction: Floats, quantity: str) -> Ros
         np.bincount(slot, weights, len(SECTORS) + 1).astype(float)
         for weights in (None, additive(values, quantity), high)
     )
-    share, mean, often = (
-        counts / max(len(values), 1),
-        restored(ratio(totals, counts), quantity),
-        ratio(highs, counts),
-    )
+    share, often = counts / max(len(values), 1), ratio(highs, counts)
+    mean = restored(ratio(totals, counts), quantity)
     return Rose(share[:-1], mean[:-1], often[:-1], share[-1], mean[-1], often[-1], len(values))
 
 

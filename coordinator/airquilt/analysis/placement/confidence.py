@@ -1,4 +1,4 @@
-"""This module says how sure each pick is, and which nearby candidates would do as well."""
+"""How sure each pick is, and which nearby candidates would do as well."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from airquilt.analysis.geometry import points_km
-from airquilt.analysis.model import Bools, Cube, Floats, Sites
-from airquilt.analysis.placement.domain import Offer, Targets, joined
+from airquilt.analysis.model import Bools, Cube, Floats, Sites, joined
+from airquilt.analysis.placement.domain import Offer, Targets
 from airquilt.analysis.placement.error_model import ErrorModel
-from airquilt.analysis.placement.features import why_unused, with_only
+from airquilt.analysis.placement.features import why_unused
 from airquilt.analysis.placement.parameters import PARAMETERS, Prior
 from airquilt.analysis.placement.posterior import Assumptions
 from airquilt.analysis.placement.terms import Terms
@@ -18,8 +17,7 @@ from airquilt_agent.protocol.errors import InputError
 
 
 def outdoors(cube: Cube) -> Cube:
-    kept = cube.sites.located & ~cube.sites.indoor
-    return cube if kept.all() else cube.select(sites=kept)
+    return cube if cube.sites.on_map.all() else cube.select(sites=cube.sites.on_map)
 
 
 class Design:
@@ -50,9 +48,9 @@ class Design:
         stations = self.cube.sites
         columns = {*stations.features, *offer.sites.features, *targets.sites.features}
         used = {name for name in columns if not why_unused(name, stations)}
-        self.candidates = with_only(offer.sites, used)
-        self.targets = targets._replace(sites=with_only(targets.sites, used))
-        self.locations = joined([with_only(stations, used), self.candidates])
+        self.candidates = offer.sites.with_only(used)
+        self.targets = targets._replace(sites=targets.sites.with_only(used))
+        self.locations = joined([stations.with_only(used), self.candidates])
         self.ids, self.first_candidate = stations.ids + offer.sites.ids, len(stations)
         self.candidate = {site: index for index, site in enumerate(offer.sites.ids, self.first_candidate)}
         self.costs = np.append(np.zeros(len(stations)), offer.costs)
@@ -65,7 +63,7 @@ class Design:
             for name in names
         }
 
-        self.km = points_km(self.locations.lat, self.locations.lon)
+        self.km = self.locations.km
         self.taken = np.arange(len(self.locations)) < self.first_candidate
         self._spacing_km = terms.spacing_m / 1000
         self._too_close = np.zeros(len(self.locations), dtype=np.int64)  # Sensors nearer than the spacing.

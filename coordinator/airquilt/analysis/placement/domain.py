@@ -1,4 +1,4 @@
-"""This module checks and prepares a plan's candidates and targets."""
+"""A plan's candidates and targets, checked and prepared."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from airquilt.analysis.clusters import nearest_cluster
-from airquilt.analysis.geometry import points_km
+from airquilt.analysis.geometry import KM_PER_DEGREE, points_km
 from airquilt.analysis.kriging.kernel import SMALLEST_SIZE_KM
-from airquilt.analysis.landuse import KM_PER_DEGREE
 from airquilt.analysis.model import Floats, Ints, Selection, Sites
+from airquilt.analysis.model import joined as joined
 from airquilt.analysis.placement import features
 from airquilt.analysis.placement.parameters import MAX_CANDIDATES, PARAMETERS
 from airquilt.analysis.placement.terms import Terms
@@ -46,7 +46,7 @@ class Targets(NamedTuple):
         """Return at most `most` rows of `among`, spread in proportion to weight, and the weights they stand for."""
         if len(among) <= most:
             return among, self.weights[among]
-        order = among[KDTree(points_km(self.sites.lat[among], self.sites.lon[among])).indices]
+        order = among[KDTree(self.sites.km[among]).indices]
         order = order[np.argsort(self.district[order], kind="stable")]
         running = self.weights[order].cumsum()
         step = running[-1] / most
@@ -74,14 +74,13 @@ def offer_of(candidates: Sites, terms: Terms) -> Offer:
     if both := sorted(forbidden.intersection(required)):
         raise InputError(f"'{both[0]}' is both required and forbidden; take it off one list")
     allowed = np.array([site not in forbidden for site in candidates.ids], dtype=bool)
-    usable = allowed & candidates.located & ~candidates.indoor
+    usable = allowed & candidates.on_map
     sites = candidates.select(usable)
     if unusable := sorted(set(required) - set(sites.ids)):
         raise InputError(f"'{unusable[0]}' is required, but is indoors or has no position; correct the site")
     listed = candidates.features.get(features.COST, np.full(len(candidates), np.nan))
-    costs = _per_place("costs", listed if terms.costs is None else terms.costs, candidates, "candidates")[
-        usable
-    ]
+    given = listed if terms.costs is None else terms.costs
+    costs = _per_place("costs", given, candidates, "candidates")[usable]
     if terms.budget is not None and not terms.budget >= 0:
         raise InputError(f"the budget is {terms.budget}; give 0 or more")
     if terms.budget is not None and np.isnan(costs).any():
@@ -135,7 +134,7 @@ def surroundings(stations: Sites, candidates: Sites, picks: int) -> Targets:
     more town than a few, and weighs less towards the edge, where a town thins out.
     """
     listed = joined([stations, candidates])
-    km, cluster = points_km(listed.lat, listed.lon), nearest_cluster(stations, listed)
+    km, cluster = listed.km, nearest_cluster(stations, listed)
     radius_km, size_km, spacing_km = np.zeros((3, len(listed)))
     centre = np.zeros(km.shape)
     for number in np.unique(cluster):
@@ -172,18 +171,3 @@ def _per_place(name: str, values: ArrayLike, sites: Sites, noun: str) -> Floats:
         site = sites.ids[int(wrong.argmax())]
         raise InputError(f"the {name[:-1]} of '{site}' is negative or infinite; give 0 or more")
     return given
-
-
-def joined(groups: Sequence[Sites]) -> Sites:
-    """Concatenate sites and number them afresh. A feature that a group lacks is unknown there."""
-    names = dict.fromkeys(name for group in groups for name in group.features)
-    return Sites(
-        [str(number) for number in range(sum(map(len, groups)))],
-        np.concatenate([group.lat for group in groups]),
-        np.concatenate([group.lon for group in groups]),
-        {
-            name: np.concatenate([group.features.get(name, np.full(len(group), np.nan)) for group in groups])
-            for name in names
-        },
-        reference=np.concatenate([group.reference for group in groups]),
-    )

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from airquilt.analysis.clusters import clusters
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.kriging.decomposition import Scale, decompose
 from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.kriging.tiles import Tiling
@@ -139,11 +138,11 @@ class _SearchRadii:
     """Each place has a radius within which a sensor still informs it."""
 
     def __init__(self, places: Sites, stations: Sites) -> None:
-        self.km = points_km(places.lat, places.lon)
+        self.km = places.km
         groups = clusters(stations)
         # Where there are too few stations, the distance is infinite. It must not reach another cluster.
         rank = PARAMETERS.radius_rank if len(groups) == 1 else min(PARAMETERS.radius_rank, len(groups[-1]))
-        distances, _ = KDTree(points_km(stations.lat, stations.lon)).query(self.km, [rank])
+        distances, _ = KDTree(stations.km).query(self.km, [rank])
         self._radius_km = PARAMETERS.radius_factor * np.ravel(distances)
 
     def overlap(self, km: Floats) -> Bools:

@@ -1,7 +1,6 @@
-"""This module decides which columns of the places may inform a plan."""
+"""Which columns of the places may inform a plan."""
 
 import re
-from collections.abc import Collection
 
 import numpy as np
 
@@ -29,11 +28,6 @@ def why_unused(column: str, stations: Sites) -> str:
     if _IDENTIFIER.search(column) and len(np.unique(values)) == len(values):
         return "it numbers the sites"
     return ""
-
-
-def with_only(sites: Sites, columns: Collection[str]) -> Sites:
-    features = {name: values for name, values in sites.features.items() if name in columns}
-    return Sites(sites.ids, sites.lat, sites.lon, features, reference=sites.reference, indoor=sites.indoor)
 
 
 def marked(candidates: Sites, column: str) -> list[str]:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import stdtr, stdtrit
 
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.model import Estimate, Floats, NotEnoughData
 from airquilt.analysis.placement.design import Design
@@ -52,7 +51,7 @@ class Exposure(Goal):
 
     def take(self, index: int) -> Outcome:
         design, targets = self.design, self.design.targets
-        km = points_km(targets.sites.lat, targets.sites.lon)
+        km = targets.sites.km
         nearer = np.linalg.norm(km - design.km[index], axis=1) < KDTree(design.km[design.taken]).query(km)[0]
         people, gain = float(f"{targets.weights[nearer].sum():.2g}"), self._add(index)
         served = f"is the nearest sensor for about {people:,.0f} people"

@@ -1,4 +1,4 @@
-"""This module finds the stations that would do more for the map elsewhere."""
+"""The stations that would do more for the map elsewhere."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence

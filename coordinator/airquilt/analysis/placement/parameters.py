@@ -40,9 +40,7 @@ class Parameters:
     surroundings: float = 0.8
     surrounding_points: int = 12
     town_decay: float = 1.5  # Its weight falls by this exponent over one network's size from the centre.
-    least_spacing: float = (
-        0.05  # Sites that are closer than this share of that size weigh as if they were not.
-    )
+    least_spacing: float = 0.05  # Closer sites weigh as if they were this share of that size apart.
 
     # No sensor removes these errors, so they lower the stated gains.
     microscale: float = 0.5  # This share of the nugget is real air, too fine for any map.

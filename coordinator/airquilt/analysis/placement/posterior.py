@@ -8,8 +8,7 @@ from airquilt.analysis.kriging import kernel
 from airquilt.analysis.kriging.kernel import BY_FEATURE, Frame, Kernel, Points, part_weights
 from airquilt.analysis.kriging.solving import REFERENCE_NUGGET, TINY, fit_kernel, scatter_matrix, solve
 from airquilt.analysis.landuse import FEATURES
-from airquilt.analysis.model import Floats, Ints, Sites
-from airquilt.analysis.placement.domain import joined
+from airquilt.analysis.model import Floats, Ints, Sites, joined
 from airquilt.analysis.placement.parameters import (
     OTHER_LAND_USE_SILLS,
     PARAMETERS,

@@ -1,4 +1,4 @@
-"""This module estimates the gain that came from a sensor, once it has readings.
+"""The gain that came from a sensor, once it has readings.
 
 The true air is known nowhere else, but a best estimate's squared error falls, on average, by the square of the
 change that new readings make to it. So the gain is the mean squared change in the map, as a share of that change
@@ -8,7 +8,6 @@ and the error that is left.
 import numpy as np
 from scipy.spatial import KDTree
 
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.inference import infer
 from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.model import Z_90, Cube
@@ -26,11 +25,11 @@ def realised_gain(cube: Cube, quantity: str, station: int, targets: Targets) -> 
     alive = usable(cube, quantity)
     if not alive[station] or alive.sum() < 2:
         return None
-    km, others = points_km(cube.sites.lat, cube.sites.lon), np.flatnonzero(alive)
+    km, others = cube.sites.km, np.flatnonzero(alive)
     others = others[others != station]
     # In a large network, only the neighbourhood is mapped, and its error stands for that of the rest.
     near = np.argsort(np.linalg.norm(km[others] - km[station], axis=1))[:MOST_STATIONS]
-    served_by = KDTree(km[others]).query(points_km(targets.sites.lat, targets.sites.lon))[1]
+    served_by = KDTree(km[others]).query(targets.sites.km)[1]
     rows, weights = targets.drawn(np.flatnonzero(np.isin(served_by, near)), MOST_TARGETS)
     if not len(rows):
         return 0.0

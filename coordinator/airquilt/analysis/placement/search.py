@@ -6,7 +6,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from airquilt.analysis import aqinf
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.model import Bools, Floats
 from airquilt.analysis.placement.design import Design
@@ -38,7 +37,7 @@ def by_aqinf(goal: Goal) -> Criterion:
         order = aqinf.rank(stations_of(design.cube, name), name, design.candidates, targets=others).order
         ranks[design.first_candidate + order] += np.arange(len(order), 0, -1)
     if design.terms.weights is not None or design.terms.goal == "exposure":
-        ranks *= targets.weights[KDTree(points_km(targets.sites.lat, targets.sites.lon)).query(design.km)[1]]
+        ranks *= targets.weights[KDTree(targets.sites.km).query(design.km)[1]]
     gap_km = np.asarray(KDTree(design.km[: design.first_candidate]).query(design.km)[0])
     room_km = np.maximum(gap_km, np.median(gap_km[design.first_candidate :])) + TINY
 

@@ -104,11 +104,8 @@ class _Test:
             return mean_of(record)
         daily = record.samples(self.limit)[..., 0]
         of_month = Year(record, record.span).months[:, None] == np.arange(12)
-        totals, counts, days = (
-            np.nan_to_num(daily) @ of_month,
-            np.isfinite(daily) @ (1.0 * of_month),
-            of_month.sum(axis=0),
-        )
+        totals, counts = np.nan_to_num(daily) @ of_month, np.isfinite(daily) @ (1.0 * of_month)
+        days = of_month.sum(axis=0)
         if self.limit.sampling == "quarterly":
             quarters = ratio(*(each.reshape(-1, 4, 3).sum(axis=2) for each in (totals, counts)))
             means = ratio(np.nansum(quarters, axis=1), np.isfinite(quarters).sum(axis=1))

@@ -30,6 +30,7 @@ def heat_figures(temperature: Record, humidity: Floats) -> list[Figure]:
         np.isfinite(hours[..., DAWN]).sum(axis=2) >= DAWN_HOURS
     )
     tropical = (whole & (np.fmin.reduce(hours, axis=2) > TROPICAL_NIGHT_C)).sum(axis=1)
+    tropical = np.where(whole.any(axis=1), tropical, np.nan)
     felt = np.where(np.isnan(humidity), np.nan, flat)
     # The regression is costly, so it is worked out only for hours that can count, or be a site's worst.
     warm = felt > np.fmin(highest(felt) - 3, WARM_C)[:, None]
@@ -37,12 +38,7 @@ def heat_figures(temperature: Record, humidity: Floats) -> list[Figure]:
     worst = highest(np.where(warm, felt, np.nan))
     dangerous = np.where(np.isnan(worst), np.nan, (felt >= EXTREME_CAUTION_C).sum(axis=1))
     return [
-        Figure(
-            "tropical_nights",
-            "days",
-            np.where(whole.any(axis=1), tropical, np.nan),
-            threshold=TROPICAL_NIGHT_C,
-        ),
+        Figure("tropical_nights", "days", tropical, threshold=TROPICAL_NIGHT_C),
         Figure("heat_index_max", CELSIUS, worst),
         Figure("heat_index_hours", "hours", dangerous, threshold=round(EXTREME_CAUTION_C, 1)),
     ]

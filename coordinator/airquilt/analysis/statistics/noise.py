@@ -42,9 +42,7 @@ def noise_figures(record: Record, zone: str) -> list[Figure]:
 
 def _energies(record: Record, zone: str) -> tuple[Floats, Floats]:
     """The total energy and the hours behind it, each as (site, part of the day)."""
-    of_part = (PART_OF_HOUR[LocalHours.of(record.times, zone).hour, None] == np.arange(len(PARTS))).astype(
-        float
-    )
+    of_part = np.eye(len(PARTS))[PART_OF_HOUR[LocalHours.of(record.times, zone).hour]]
     return np.nan_to_num(additive(record.flat, "noise")) @ of_part, np.isfinite(record.flat) @ of_part
 
 

@@ -1,5 +1,6 @@
 """GeoTIFF: a map in WGS 84, with a named band for each hour, quantity and figure."""
 
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -21,26 +22,20 @@ def write(table: Table, path: Path, _zone: str) -> None:
     grid = table.grid.whole()
     layers, about = map_layers(table, grid), Element("GDALMetadata")
     if table.attribution:
-        SubElement(about, "Item", name="attribution").text = table.attribution
+        _note(about, "attribution", table.attribution)
     bands: list[np.ndarray] = []
     for step, time in enumerate(np.datetime_as_string(layers.times, "m", "UTC").tolist()):
         for field, values in layers.arrays.items():
-            band = {"sample": str(len(bands))}
+            note = partial(_note, about, sample=str(len(bands)))
             name = field.name if len(layers.times) == 1 else f"{field.name} {time}"
-            SubElement(about, "Item", band, name="DESCRIPTION", role="description").text = name
-            SubElement(about, "Item", band, name="time").text = time
+            note("DESCRIPTION", name, role="description")
+            note("time", time)
             if layers.ends is not None:
-                SubElement(
-                    about, "Item", band, name="end"
-                ).text = f"{layers.ends[step].astype('datetime64[m]')}Z"
+                note("end", f"{layers.ends[step].astype('datetime64[m]')}Z")
             if words := layers.words.get(field):
-                SubElement(about, "Item", band, name="values").text = ", ".join(
-                    f"{code}: {word or 'none'}" for code, word in enumerate(words)
-                )
+                note("values", ", ".join(f"{code}: {word or 'none'}" for code, word in enumerate(words)))
             elif field.own_unit:
-                SubElement(
-                    about, "Item", band, name="UNITTYPE", role="unittype"
-                ).text = field.own_unit.replace("°", "deg")
+                note("UNITTYPE", field.own_unit.replace("°", "deg"), role="unittype")
             bands.append(values[step].reshape(grid.rows, grid.columns)[::-1])
     tifffile.imwrite(
         path,
@@ -57,3 +52,7 @@ def write(table: Table, path: Path, _zone: str) -> None:
             (GDAL_NO_DATA, "s", 0, "nan", True),
         ],
     )
+
+
+def _note(about: Element, name: str, text: str, **attributes: str) -> None:
+    SubElement(about, "Item", attributes, name=name).text = text

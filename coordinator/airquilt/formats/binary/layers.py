@@ -7,7 +7,7 @@ import numpy as np
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.model import Floats, Ints, Times
 from airquilt.formats.binary.columns import as_times
-from airquilt.formats.binary.wide import MAX_CELLS, Field, Wide, widen
+from airquilt.formats.binary.wide import MAX_CELLS, TOO_LARGE, Field, Wide, widen
 from airquilt.formats.export import Table
 from airquilt_agent.protocol.errors import InputError
 
@@ -30,9 +30,7 @@ def laid_out(wide: Wide, places: Ints, count: int) -> Layers:
     """`places` has each row's place, of `count`."""
     times, steps = np.unique(as_times(wide.keys.get("time") or wide.keys["from"]), return_inverse=True)
     if len(times) * count * len({field.quantity for field in wide.measures}) > MAX_CELLS:
-        raise InputError(
-            "that is more than this format holds; choose a shorter period or fewer sites, or Parquet"
-        )
+        raise InputError(TOO_LARGE)
     words = {field: sorted({"", *cells.tolist()}) for field, cells in wide.remarks.items()}
     codes = {
         field: np.array([*map(words[field].index, cells)], float) for field, cells in wide.remarks.items()

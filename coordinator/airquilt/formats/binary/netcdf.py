@@ -1,6 +1,7 @@
 """NetCDF by the CF conventions: maps as (time, lat, lon), and hourly values as (time, station)."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -37,9 +38,8 @@ def write(table: Table, path: Path, zone: str) -> None:
         layers, place = _cells(file, table, table.grid.whole()) if table.grid else _stations(file, table)
         _add(file, "time", ("time",), _seconds(layers.times), **TIME)
         if layers.ends is not None:
-            _add(
-                file, "time_bounds", ("time", "ends"), _seconds(np.stack([layers.times, layers.ends], axis=1))
-            )
+            bounds = np.stack([layers.times, layers.ends], axis=1)
+            _add(file, "time_bounds", ("time", "ends"), _seconds(bounds))
             _describe(file.variables["time"], bounds="time_bounds")
         shape = len(layers.times), *(file.dimensions[name] or 0 for name in place)
         for field, values in layers.arrays.items():
@@ -52,19 +52,11 @@ def write(table: Table, path: Path, zone: str) -> None:
             if words := layers.words.get(field):
                 meanings = " ".join(re.sub(r"\W", "_", word) or "none" for word in words)
                 about |= {"flag_values": np.arange(len(words), dtype=np.int8), "flag_meanings": meanings}
-                values = np.nan_to_num(values)
+                values = np.nan_to_num(values).astype(np.int8)
             else:
-                about |= {
-                    "units": UDUNITS.get(field.own_unit, field.own_unit) or "1",
-                    "_FillValue": np.float64("nan"),
-                }
-            _add(
-                file,
-                name,
-                ("time", *place),
-                values.astype(np.int8 if words else float).reshape(shape),
-                **about,
-            )
+                unit = UDUNITS.get(field.own_unit, field.own_unit) or "1"
+                about |= {"units": unit, "_FillValue": np.float64("nan")}
+            _add(file, name, ("time", *place), values.reshape(shape), **about)
 
 
 def _cells(file: netcdf_file, table: Table, grid: Grid) -> tuple[Layers, tuple[str, ...]]:
@@ -80,7 +72,8 @@ def _stations(file: netcdf_file, table: Table) -> tuple[Layers, tuple[str, ...]]
     pairs = list(zip(wide.keys["station"], wide.keys["node"], strict=True))
     column_of = {pair: column for column, pair in enumerate(sorted({*pairs}))}
     sites, nodes = zip(*column_of, strict=True)
-    names = [site if sites.count(site) == 1 else f"{site}/{node}" for site, node in column_of]
+    nodes_at = Counter(sites)
+    names = [site if nodes_at[site] == 1 else f"{site}/{node}" for site, node in column_of]
     points = [table.place and table.place({"station": site}) for site in sites]
     lon, lat = np.array([point["coordinates"] if point else (np.nan, np.nan) for point in points], float).T
     _describe(file, featureType="timeSeries")

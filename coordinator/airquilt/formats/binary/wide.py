@@ -13,6 +13,7 @@ from airquilt.formats.export import Table
 from airquilt_agent.protocol.errors import InputError
 
 MAX_CELLS = 30_000_000  # Rows times quantities. All are held at once, at some 50 bytes each.
+TOO_LARGE = "that is more than this format holds; choose a shorter period or fewer sites, or Parquet"
 
 
 class Field(NamedTuple):
@@ -65,9 +66,7 @@ def widen(table: Table, *, most_rows: int) -> Wide:
                     own = filled & (labels == label)
                     parts[label, name].append((rows[own], values[own]))
         if len(row_of) > most_rows or len(row_of) * len(label_of) > MAX_CELLS:
-            raise InputError(
-                "that is more than this format holds; choose a shorter period or fewer sites, or Parquet"
-            )
+            raise InputError(TOO_LARGE)
     wide = Wide(dict(zip(keys, map(list, zip(*row_of, strict=True)), strict=False)), {}, {})
     for (quantity, unit), label in label_of.items():
         for name in fields:

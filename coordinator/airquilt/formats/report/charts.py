@@ -6,25 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from airquilt.analysis.history.episodes import runs_of
+from airquilt.analysis.history.local_time import THURSDAY
 from airquilt.analysis.model import Estimate, Floats, Times
 from airquilt.formats.report import svg
-from airquilt.formats.report.svg import (
-    BAD,
-    FAINT,
-    GREY,
-    INK,
-    MAIN,
-    WASH,
-    WIDTHS,
-    Axis,
-    drawing,
-    element,
-    line,
-    text,
-)
+from airquilt.formats.report.svg import BAD, FAINT, GREY, INK, MAIN, WIDTHS, Axis, element, line, text
 
 LEFT, TOP, BOTTOM = 36, 18, 20
-THURSDAY = 3  # 1 January 1970, with Monday as 0.
 
 
 class Threshold(NamedTuple):
@@ -50,29 +38,23 @@ def ranking(
     ends = np.append([mark[1:] for mark in marks], limit.value if limit else np.nan)
     axis = Axis.over([ends, 0 if from_zero else np.nan], left, width - 14)
     parts = [text(width, bottom + 27, unit, "end")]
-    for tick in axis.ticks:
-        parts += [
-            line(axis.of(tick), 18, axis.of(tick), bottom, FAINT),
-            text(axis.of(tick), bottom + 13, f"{tick:g}"),
-        ]
+    for tick, x in zip(axis.ticks, axis.at(axis.ticks), strict=True):
+        parts += line(x, 18, x, bottom, FAINT), text(x, bottom + 13, f"{tick:g}")
     for row, mark in enumerate(marks):
         y, estimated = 22 + step * (row + 0.5), np.isfinite(mark.low)
         parts.append(text(left - 8, y + 4, svg.shortened(mark.name), "end"))
         if estimated:
             parts.append(line(axis.of(mark.low), y, axis.of(mark.high), y, MAIN))
-        parts.append(
-            element(
-                "circle", cx=axis.of(mark.value), cy=y, r=3.5, stroke=MAIN, fill="#fff" if estimated else MAIN
-            )
-        )
+        fill = "#fff" if estimated else MAIN
+        parts.append(element("circle", cx=axis.of(mark.value), cy=y, r=3.5, stroke=MAIN, fill=fill))
     if limit:
         x = axis.of(limit.value)
         anchor = "start" if x < left + 50 else "end" if x > width - 60 else "middle"
-        parts += [
+        parts += (
             line(x, 15, x, bottom, BAD, stroke_dasharray="4 3"),
             text(x, 11, limit.label, anchor, "limit"),
-        ]
-    return drawing(width, bottom + 30, f"Ranking, in {unit}", parts)
+        )
+    return svg.drawing(width, bottom + 30, f"Ranking, in {unit}", parts)
 
 
 def _frame(axis: Axis, width: float, unit: str) -> Iterator[Markup]:
@@ -83,15 +65,8 @@ def _frame(axis: Axis, width: float, unit: str) -> Iterator[Markup]:
 
 
 def _curve(x: Floats, y: Floats) -> Markup:
-    return element(
-        "path",
-        d=svg.trace(x, y),
-        fill="none",
-        stroke=MAIN,
-        stroke_width=1.6,
-        stroke_linecap="round",
-        stroke_linejoin="round",
-    )
+    rounded = {"stroke_linecap": "round", "stroke_linejoin": "round"}
+    return element("path", d=svg.trace(x, y), fill="none", stroke=MAIN, stroke_width=1.6, **rounded)
 
 
 def _date_ticks(days: Times) -> list[tuple[int, str]]:
@@ -126,10 +101,8 @@ def daily(days: Times, values: Floats, unit: str, limit: Threshold | None, *, fr
         parts.append(_curve(x, y))
     for at, label in _date_ticks(days):
         if edges[at] < width - 30:
-            parts += [
-                line(edges[at], axis.start, edges[at], height - 6, GREY),
-                text(edges[at] + 3, height - 6, label, "start"),
-            ]
+            parts.append(line(edges[at], axis.start, edges[at], height - 6, GREY))
+            parts.append(text(edges[at] + 3, height - 6, label, "start"))
     if limit:
         level = axis.of(limit.value)
         parts += [
@@ -137,7 +110,7 @@ def daily(days: Times, values: Floats, unit: str, limit: Threshold | None, *, fr
             line(width - 24, 6, width, 6, INK, stroke_dasharray="4 3"),
             text(width - 30, 9, limit.label, "end"),
         ]
-    return drawing(width, height, f"Each day, in {unit}", parts)
+    return svg.drawing(width, height, f"Each day, in {unit}", parts)
 
 
 def cycle(labels: Sequence[str], bands: Estimate, unit: str, span: Floats, share: str) -> Markup:
@@ -145,17 +118,16 @@ def cycle(labels: Sequence[str], bands: Estimate, unit: str, span: Floats, share
     width, height = WIDTHS[share], 135
     axis, x = Axis.over([span], height - BOTTOM, TOP, 4), np.linspace(LEFT + 8, width - 12, len(labels))
     parts = [*_frame(axis, width, unit)]
-    known = np.flatnonzero(np.isfinite(bands.low + bands.high))
-    for run in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
+    for run in runs_of(np.flatnonzero(np.isfinite(bands.low + bands.high)), 0):
         outline = svg.trace(
             np.r_[x[run], x[run][::-1]], axis.at(np.r_[bands.low[run], bands.high[run][::-1]])
         )
-        parts.append(element("path", d=outline, fill=WASH))
+        parts.append(element("path", d=outline, fill=svg.WASH))
     parts += [
         _curve(x, axis.at(bands.mean)),
         *(text(at, height - 5, label) for at, label in zip(x, labels, strict=True) if label),
     ]
-    return drawing(width, height, f"Mean, in {unit}", parts)
+    return svg.drawing(width, height, f"Mean, in {unit}", parts)
 
 
 def calendar(days: Times, values: Floats, unit: str) -> Markup:
@@ -170,24 +142,12 @@ def calendar(days: Times, values: Floats, unit: str) -> Markup:
         for row, name in ((0, "Mon"), (3, "Thu"), (6, "Sun"))
     ]
     parts += [text(LEFT + size * week[at], TOP - 5, label, "start") for at, label in _date_ticks(days)]
-    parts += [
-        element(
-            "rect",
-            x=LEFT + size * column,
-            y=TOP + size * row,
-            width=size - 1,
-            height=size - 1,
-            fill=colour or FAINT,
-        )
-        for column, row, colour in zip(week, weekday, svg.shade_of(values, edges), strict=True)
-    ]
+    colours, side = svg.shade_of(values, edges), size - 1
+    for x, y, colour in zip(LEFT + size * week, TOP + size * weekday, colours, strict=True):
+        parts.append(element("rect", x=x, y=y, width=side, height=side, fill=colour or FAINT))
     bottom = TOP + 7 * size + 8
-    return drawing(
-        WIDTHS["full"],
-        bottom + 26,
-        f"Calendar, in {unit}",
-        parts + svg.colour_key(LEFT, bottom, 260, edges, f"{unit}, or more"),
-    )
+    parts += svg.colour_key(LEFT, bottom, 260, edges, f"{unit}, or more")
+    return svg.drawing(WIDTHS["full"], bottom + 26, f"Calendar, in {unit}", parts)
 
 
 def rose(shares: Floats, means: Floats, unit: str) -> Markup:
@@ -203,13 +163,7 @@ def rose(shares: Floats, means: Floats, unit: str) -> Markup:
         wedge = svg.trace(np.r_[x, x + reach * np.sin(angles)], np.r_[y, y - reach * np.cos(angles)])
         parts.append(element("path", d=wedge + "Z", fill=colour or "none", stroke=GREY, stroke_width=0.5))
     points = {"N": (0, -1), "E": (1, 0), "S": (0, 1), "W": (-1, 0)}
-    parts += [
-        text(x + (radius + 9) * east, y + 4 + (radius + 9) * south, name)
-        for name, (east, south) in points.items()
-    ]
-    return drawing(
-        width,
-        2 * y + 32,
-        f"Pollution rose, in {unit}",
-        parts + svg.colour_key(40, 2 * y + 6, 240, edges, unit),
-    )
+    for name, (east, south) in points.items():
+        parts.append(text(x + (radius + 9) * east, y + 4 + (radius + 9) * south, name))
+    parts += svg.colour_key(40, 2 * y + 6, 240, edges, unit)
+    return svg.drawing(width, 2 * y + 32, f"Pollution rose, in {unit}", parts)

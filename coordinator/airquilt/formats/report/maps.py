@@ -75,37 +75,19 @@ def _part_map(
     boundaries = [shapely.boundary(outline) for _, outline in ground.districts]
     for shapes, opacity in ((ground.streets, 0.3), (boundaries, 0.6)):
         if len(shapes):
-            parts.append(
-                element(
-                    "path",
-                    d=sheet.outlines(shapes),
-                    fill="none",
-                    stroke=INK,
-                    stroke_width=0.6,
-                    opacity=opacity,
-                )
-            )
+            path = sheet.outlines(shapes)
+            parts.append(element("path", d=path, fill="none", stroke=INK, stroke_width=0.6, opacity=opacity))
     spots = sheet.place(np.array([(pin.lon, pin.lat) for pin in pins]).reshape(-1, 2))
     radius, labels = 4.0 if len(pins) < 150 else 1.8, []
-    for pin, (x, y), colour in zip(
-        pins, spots, svg.shade_of(np.array([pin.value for pin in pins]), edges), strict=True
-    ):
+    colours = svg.shade_of(np.array([pin.value for pin in pins]), edges)
+    for pin, (x, y), colour in zip(pins, spots, colours, strict=True):
         if not (0 <= x <= right and 0 <= y <= bottom):
             continue
         if pin.is_place:
             parts.append(element("rect", x=x - 2.5, y=y - 2.5, width=5, height=5, fill=INK, stroke="#fff"))
         else:
-            parts.append(
-                element(
-                    "circle",
-                    cx=x,
-                    cy=y,
-                    r=radius if colour else 1.8,
-                    fill=colour or "#fff",
-                    stroke=INK,
-                    stroke_width=0.9,
-                )
-            )
+            size, fill = (radius, colour) if colour else (1.8, "#fff")
+            parts.append(element("circle", cx=x, cy=y, r=size, fill=fill, stroke=INK, stroke_width=0.9))
         labels.append((pin.name, x, y - 7))
     for name, outline in ground.districts:
         x, y = sheet.place(shapely.get_coordinates(shapely.point_on_surface(outline)))[0]
@@ -124,15 +106,10 @@ def _cells(sheet: _Sheet, colours: list[str]) -> Iterator[Markup]:
             length = len([*run])
             boxes[colour] = boxes.get(colour, "") + f"M{column} {grid.rows - 1 - row}h{length}v1h-{length}z"
             column += length
+    scale = f"scale({sheet.cell:.4f})"
     for colour, path in boxes.items():
         if colour:
-            yield element(
-                "path",
-                d=path,
-                fill=colour,
-                transform=f"scale({sheet.cell:.4f})",
-                shape_rendering="crispEdges",
-            )
+            yield element("path", d=path, fill=colour, transform=scale, shape_rendering="crispEdges")
 
 
 def _labels(wanted: list[tuple[str, float, float]], right: float, bottom: float) -> Iterator[Markup]:
