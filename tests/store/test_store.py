@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS
 from airquilt.services.nodes.enrolment import enrol_all
-from airquilt.store import Store, arrivals, hours, network
+from airquilt.store import Store, arrivals, daily, hours, network
 from airquilt.store.arrivals import Arrival
 from airquilt.store.blocks import pack_all, read_labels, unpack, unpack_all, write_labels
 from airquilt.store.compaction import compact, rebuild_hours
@@ -191,7 +191,7 @@ def test_a_daily_mean_is_kept_but_poses_as_no_hour(store):
     compact(store)
     assert hours.span(store) is None
     assert [run.readings.period_ms.tolist() for run in runs(store, Selection())] == [[86_400_000]]
-    assert [row[2:] for row in hours.long_means(store, 25)] == [({"pm25": 10},)]
+    assert [row[2:] for row in daily.means_by_day(store, 25)] == [({"pm25": 10},)]
 
 
 def test_units_meet_in_the_cube(store):

@@ -155,7 +155,7 @@ def import_file(
 
 def _recalled(store: Store, fingerprint: str, notes: list[str]) -> Layout | None:
     for entry in imports.history(store):
-        if text := entry.summary.get("layouts", {}).get(fingerprint):
+        if text := entry.summary.layouts.get(fingerprint):
             layout = msgspec.toml.decode(text, type=Layout)
             choices = "; ".join(line for line in text.replace('"', "").splitlines() if "=" in line)
             notes.append(
@@ -217,11 +217,11 @@ def _row(entry: imports.Entry) -> ImportRow:
         file=entry.file,
         imported=iso(entry.finished_ms),
         values=entry.values,
-        stations=entry.summary["stations"],
-        first=iso_or_none(entry.summary["first_ms"]),
-        last=iso_or_none(entry.summary["last_ms"]),
-        replaced=entry.summary.get("replaced", 0),
-        sites=len(entry.summary["sites"]),
+        stations=entry.summary.stations,
+        first=iso_or_none(entry.summary.first_ms),
+        last=iso_or_none(entry.summary.last_ms),
+        replaced=entry.summary.replaced,
+        sites=len(entry.summary.sites),
     )
 
 

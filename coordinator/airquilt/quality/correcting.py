@@ -17,6 +17,7 @@ from airquilt.quality.hourly import Hourly
 from airquilt.quality.overlay import left_out
 from airquilt.store import Store, corrections, flags
 from airquilt.store.corrections import DayCorrection, Members
+from airquilt.store.hours import days_between
 from airquilt.store.staleness import changed, days_changed
 from airquilt_agent.protocol.quantities import POLLUTANTS
 
@@ -77,7 +78,7 @@ def keep_corrections(store: Store, fits: Fits, days: range) -> None:
             judged = {
                 (c.day, c.quantity, c.model) for c in corrections.load(store, later) if c.outcome in JUDGED
             }
-            with_hours = corrections.days_with_hours(store, later)
+            with_hours = days_between(store, later)
             due = {day for day in with_hours for key in turned if (day, *key[:2]) not in judged}
             if due - flags.unexamined(store).keys():
                 changed(store)  # The recent weeks may be among them, and need a cycle.

@@ -16,8 +16,9 @@ from airquilt.analysis.faults.traits import sensor_of
 from airquilt.analysis.model import Bools, Cube, Floats
 from airquilt.core.times import DAY_MS, HOUR_MS, local, to_ms
 from airquilt.quality.hourly import Hourly
+from airquilt.quality.stored_flags import load_marks
 from airquilt.quality.verdicts import Episode
-from airquilt.store import Store, flags, hours
+from airquilt.store import Store, hours, network
 from airquilt.store.alerts import Clue
 
 EDGE_MS = 4 * DAY_MS  # An episode that starts this near the recent weeks' start may be older.
@@ -101,7 +102,7 @@ def _of_twins(store: Store, hourly: Hourly, in_use: set[tuple[int, str]]) -> Ite
     for (column, channels, _), members in of_pair.items():
         quantities, values, failed = (np.stack(each, axis=-1) for each in zip(*members, strict=True))
         deployment = hourly.deployments[column]
-        names = {number: name for name, number in hours.channel_ids(store, deployment.node_id).items()}
+        names = {number: name for name, number in network.channel_ids(store, deployment.node_id).items()}
         for cells, ongoing in spells(failed[0] | failed[1], ~np.isnan(np.fmax(*values))):
             when, row = np.flatnonzero(cells.any(axis=1)), cells.sum(axis=0).argmax()
             gaps = np.nan_to_num(np.abs(values[0, :, row] - values[1, :, row]))[when]
@@ -157,9 +158,8 @@ def _true_start_ms(store: Store, episode: Episode) -> int:
         present[24 * (day - first_day) :][:24, 0] = bits >> np.arange(24) & 1
     apart = {TWIN, *(faults.KINDS[kind] for kind in DAILY)}  # Other kinds run into each other.
     alike = [episode.kind] if episode.kind in apart else list({*faults.KINDS[1:]} - apart)
-    for day, _, _, quantity, kinds in flags.load(store, first_day, start // 24, [episode.deployment]):
-        if quantity in episode.quantities:
-            marked[24 * (day - first_day) :][:24, 0] |= np.isin(kinds, alike)
+    marks = load_marks(store, 24 * first_day, start, episode.quantities, [episode.deployment])
+    marked[marks.time[np.isin(np.take(faults.KINDS, marks.kind), alike)]] = True
     until = start - 24 * first_day + 1
     marked[until - 1] = True
     *_, (cells, _) = spells(marked[:until], present[:until], daily=episode.kind in apart - {TWIN})

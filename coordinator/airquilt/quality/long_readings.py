@@ -10,6 +10,7 @@ from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.core.times import DAY_MS
 from airquilt.quality.overlay import Cells, Overlay
 from airquilt.store import Store, network
+from airquilt.store.daily import LongReading
 from airquilt.store.network import Deployment
 
 
@@ -23,8 +24,7 @@ class LongSeries(NamedTuple):
     calibrated: Bools
 
 
-def checked(store: Store, readings: Iterable[tuple[int, int, dict[str, float]]]) -> Iterator[LongSeries]:
-    """`readings` are (deployment, start, values by quantity)."""
+def checked(store: Store, readings: Iterable[LongReading]) -> Iterator[LongSeries]:
     of_deployment: defaultdict[int, list[tuple[int, dict[str, float]]]] = defaultdict(list)
     for deployment_id, start, means in readings:
         of_deployment[deployment_id].append((start, means))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airquilt.analysis.calibration import Correction, GainOffset, PlantowerHumidity
-from airquilt.analysis.faults.findings import FAMILIES, KINDS, OUTSIDE, TWIN, Kind
+from airquilt.analysis.faults.findings import FAMILIES, KINDS, OUTSIDE, Kind
 from airquilt.analysis.faults.traits import traits_of
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.analysis.stations import valid_range
@@ -21,7 +21,10 @@ from airquilt.core.sensor_models import is_corrected_by_maker
 from airquilt.core.times import FOREVER_MS, HOUR_MS
 from airquilt.quality.automatic import Automatic, Values
 from airquilt.quality.instruments import Instruments
-from airquilt.store import Store, flags, health, overlays
+from airquilt.quality.stored_flags import TwinFailures as TwinFailures
+from airquilt.quality.stored_flags import failed_twins as failed_twins
+from airquilt.quality.stored_flags import found_faults as found_faults
+from airquilt.store import Store, health, overlays
 from airquilt.store.models import channel_models
 from airquilt_agent.protocol.quantities import POLLUTANTS
 
@@ -31,7 +34,6 @@ _CODES = {word: code for code, word in enumerate(WORDS)}
 _MARKS = np.array((*WORDS, OUTSIDE), dtype=object)
 
 Codes = NDArray[np.int8]
-TwinFailures = dict[tuple[int, int, str], Bools]  # By deployment, channel and quantity.
 # By a calibrated series' row and column: the times and the input rows of each calibration, oldest first.
 Sources = dict[tuple[int, int], list[tuple[Bools, list[int]]]]
 
@@ -95,9 +97,8 @@ class Overlay:
             )
             code = 0 if v.good else _CODES[EXCLUDED]
             self._periods[v.node_id].append(_Period(v.quantity, *whole, code, v.answers))
-        self.unpaired: set[tuple[int, str]] = (
-            set()
-        )  # The nodes' quantities that only their first instrument gives.
+        # The nodes' quantities that only their first instrument gives.
+        self.unpaired: set[tuple[int, str]] = set()
         self._corrections: defaultdict[int, list[tuple[int, Correction]]] = defaultdict(list)
         for c in overlays.calibrations(store):
             if nodes is None or c.node_id in nodes:
@@ -215,46 +216,6 @@ def _versions(
     return [
         (correction.for_model(by.models[code]), times & (model == code)) for code in np.unique(model[times])
     ]
-
-
-def found_faults(
-    store: Store,
-    first: int,
-    last: int,
-    quantities: Sequence[str],
-    deployments: Sequence[int],
-    *,
-    channel: int | None = None,
-) -> Codes:
-    """What examination found in hours `first` to `last`, as (hour, quantity, deployment); or only in one channel.
-
-    That a twin has failed is said of its channel alone, since the other may stand in.
-    """
-    first_day, last_day = first // 24, last // 24
-    row_of = {quantity: row for row, quantity in enumerate(quantities)}
-    column_of = {deployment: column for column, deployment in enumerate(deployments)}
-    found = np.zeros((24 * (last_day + 1 - first_day), len(quantities), len(deployments)), np.int8)
-    for day, deployment, source, quantity, kinds in flags.load(
-        store, first_day, last_day, column_of, quantities
-    ):
-        if channel in (None, source):
-            series = found[:, row_of[quantity], column_of[deployment]]
-            for at, kind in enumerate(kinds, 24 * (day - first_day)):
-                if kind and (channel or kind != TWIN):
-                    series[at] = _CODES[kind]
-    return found[first % 24 :][: last + 1 - first]
-
-
-def failed_twins(store: Store, first: int, last: int, deployments: Collection[int]) -> TwinFailures:
-    """In which of the hours `first` to `last` that twin had failed."""
-    failed: defaultdict[tuple[int, int, str], Bools] = defaultdict(
-        lambda: np.zeros(last + 1 - first, np.bool_)
-    )
-    for day, deployment, channel, quantity, kinds in flags.load(store, first // 24, last // 24, deployments):
-        for hour, kind in enumerate(kinds, 24 * day):
-            if kind == TWIN and first <= hour <= last:
-                failed[deployment, channel, quantity][hour - first] = True
-    return failed
 
 
 def left_out(flag: Codes) -> Bools:

@@ -8,7 +8,8 @@ from airquilt.analysis.faults import twins
 from airquilt.analysis.model import Bools
 from airquilt.core.periods import Period
 from airquilt.quality.hourly import Hourly, with_overlay
-from airquilt.quality.overlay import Codes, Overlay, failed_twins, found_faults
+from airquilt.quality.overlay import Codes, Overlay
+from airquilt.quality.stored_flags import failed_twins, found_faults
 from airquilt.store import Store, flags, network
 from airquilt.store.means import Means, load_means
 from airquilt.store.network import Deployment

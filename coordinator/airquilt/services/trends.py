@@ -18,6 +18,7 @@ from airquilt.quality.query import query
 from airquilt.services.land_use import load_land_use, with_land_use
 from airquilt.services.results import TrendRow
 from airquilt.store import Store, hours, network
+from airquilt.store.daily import means_by_day
 from airquilt.store.network import Deployment
 from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.quantities import units_of
@@ -79,8 +80,7 @@ def _from_hours(store: Store, sites: int) -> Iterator[Days]:
 
 
 def _from_long_readings(store: Store, reference_c: float) -> Iterator[Days]:
-    readings = ((at, day * DAY_MS, means) for at, day, means in hours.long_means(store, reference_c))
-    for series in long_readings.checked(store, readings):
+    for series in long_readings.checked(store, means_by_day(store, reference_c)):
         if mappable(series.quantity):
             sound = np.isfinite(series.values)
             yield series.quantity, series.deployment, series.start_ms[sound] // DAY_MS, series.values[sound]

@@ -52,7 +52,7 @@ def listing(store: Store, *, containing: str = "", before: int | None = None, li
         query = query.where(
             (activity.c.author + " " + activity.c.summary).icontains(containing, autoescape=True)
         )
-    return list(map(Entry._make, store.run(query.where(activity.c.id < before) if before else query)))
+    return store.records(Entry, query.where(activity.c.id < before) if before else query)
 
 
 def count_since(store: Store, since_ms: int) -> int:

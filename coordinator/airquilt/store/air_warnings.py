@@ -36,5 +36,5 @@ def save(store: Store, *outlooks: DayOutlook) -> None:
 def load(store: Store, period: Period) -> list[DayOutlook]:
     """Those of the days that `period` touches, newest first."""
     touched = (air_warnings.c.end_ms > period.start_ms) & (air_warnings.c.start_ms < period.end_ms)
-    rows = store.run(select(air_warnings).where(touched).order_by(-air_warnings.c.start_ms, "quantity"))
-    return list(map(DayOutlook._make, rows))
+    query = select(air_warnings).where(touched).order_by(-air_warnings.c.start_ms, "quantity")
+    return store.records(DayOutlook, query)

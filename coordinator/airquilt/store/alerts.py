@@ -1,9 +1,9 @@
 """Alerts, and the notices that carry them out."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 
 from airquilt.core import times
 from airquilt.store import activity
@@ -97,24 +97,23 @@ class Notice(NamedTuple):
 _ALERTS = select(*alerts.c[Alert._fields])
 
 
-def _select(store: Store, query: Select[*tuple[Any, ...]]) -> list[Alert]:
-    return list(map(Alert._make, store.run(query)))
-
-
 def open_alerts(store: Store) -> list[Alert]:
     """Those about the air come first, since people breathe it; then the newest."""
     order = alerts.c.cause.not_in(["surge", "aqi", "unconfirmed"]), alerts.c.opened_ms.desc(), alerts.c.id
-    return _select(store, _ALERTS.filter_by(closed_ms=None).order_by(*order))
+    return store.records(Alert, _ALERTS.filter_by(closed_ms=None).order_by(*order))
 
 
-def closed_alerts(store: Store, *, since_ms: int, limit: int, cause: str | None = None) -> list[Alert]:
+def closed_alerts(
+    store: Store, *, since_ms: int, limit: int, cause: str | None = None, node: str | None = None
+) -> list[Alert]:
     """Those closed last come first."""
     query = _ALERTS.where(alerts.c.closed_ms >= since_ms, alerts.c.cause == (cause or alerts.c.cause))
-    return _select(store, query.order_by(alerts.c.closed_ms.desc(), alerts.c.id).limit(limit))
+    query = query if node is None else query.filter_by(node=node)
+    return store.records(Alert, query.order_by(alerts.c.closed_ms.desc(), alerts.c.id).limit(limit))
 
 
 def get_alert(store: Store, number: int) -> Alert:
-    if 0 < number < MAX_ID and (found := _select(store, _ALERTS.filter_by(id=number))):
+    if 0 < number < MAX_ID and (found := store.records(Alert, _ALERTS.filter_by(id=number))):
         return found[0]
     raise NotFound(f"there is no alert {number}; `airquilt alerts` lists them")
 
@@ -132,8 +131,8 @@ def add(
 
 def update(store: Store, alert: Alert) -> None:
     """Write all but what the operator sets."""
-    names = ("message", "evidence", "start_ms", "updated_ms", "closed_ms", "told")
-    store.run(alerts.update().filter_by(id=alert.id).values({name: getattr(alert, name) for name in names}))
+    names = ("id", "message", "evidence", "start_ms", "updated_ms", "closed_ms", "told")
+    store.update(alerts, {name: getattr(alert, name) for name in names})
 
 
 def delete(store: Store, alert: Alert) -> None:
@@ -143,14 +142,14 @@ def delete(store: Store, alert: Alert) -> None:
 def acknowledge(store: Store, number: int, *, now_ms: int) -> None:
     with store.writing():
         if not (alert := get_alert(store, number)).acknowledged_ms:
-            store.run(alerts.update().filter_by(id=alert.id).values(acknowledged_ms=now_ms))
+            store.update(alerts, {"id": alert.id, "acknowledged_ms": now_ms})
             activity.note(store, f"Acknowledged {_named(alert)}.")
 
 
 def unacknowledge(store: Store, number: int) -> None:
     with store.writing():
         if (alert := get_alert(store, number)).acknowledged_ms:
-            store.run(alerts.update().filter_by(id=alert.id).values(acknowledged_ms=None))
+            store.update(alerts, {"id": alert.id, "acknowledged_ms": None})
             activity.note(store, f"Took back the acknowledgement of {_named(alert)}.")
 
 
@@ -162,13 +161,8 @@ def snooze(store: Store, number: int, *, until_ms: int) -> None:
     with store.writing():
         alert, length_ms = get_alert(store, number), until_ms - times.now_ms()
         store.run(alerts.update().filter_by(cause=alert.cause, node=alert.node).values(snoozed_ms=until_ms))
-        named = _named(alert)
-        activity.note(
-            store,
-            f"Snoozed {named} for {times.duration(length_ms)}."
-            if length_ms > 0
-            else f"Ended the snooze of {named}.",
-        )
+        snoozed = f"Snoozed {_named(alert)} for {times.duration(max(length_ms, 0))}."
+        activity.note(store, snoozed if length_ms > 0 else f"Ended the snooze of {_named(alert)}.")
 
 
 def queue_notices(store: Store, targets: Iterable[str], body: Told, *, now_ms: int) -> None:
@@ -178,7 +172,7 @@ def queue_notices(store: Store, targets: Iterable[str], body: Told, *, now_ms: i
 def notices(store: Store, target: str, limit: int) -> list[Notice]:
     """Oldest first."""
     query = select(*queue.c[Notice._fields]).filter_by(target=target).order_by(queue.c.id).limit(limit)
-    return list(map(Notice._make, store.run(query)))
+    return store.records(Notice, query)
 
 
 def notice_targets(store: Store) -> dict[str, int]:

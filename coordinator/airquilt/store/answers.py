@@ -27,7 +27,7 @@ class Answer(results.Result, Generic[A]):
 
 
 def save(store: Store, answer: Answer[A]) -> None:
-    kept = table.c.kind.startswith(f"{Answer.kind} ")
+    kept = results.of_kind(Answer)
     newest = select(table.c.kind).where(kept).order_by(table.c.made_ms.desc()).limit(KEPT - 1)
     with store.writing():
         store.run(delete(table).where(kept, table.c.kind.not_in(newest)))

@@ -21,7 +21,7 @@ def load_areas(store: Store) -> list[Area]:
 
 
 def area_names(store: Store) -> set[str]:
-    return set(store.run(select(areas.c.name)).scalars())
+    return set(store.scalars(select(areas.c.name)))
 
 
 def save_areas(store: Store, added: Sequence[Area]) -> None:

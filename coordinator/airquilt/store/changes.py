@@ -11,7 +11,8 @@ from airquilt.store import activity, network
 from airquilt.store.database import Store
 from airquilt.store.deployments import Span, delete_rows, drop_unused_sites, replace_spans, spans
 from airquilt.store.network import Node, NotFound, Site
-from airquilt.store.schema.network import changes, channels, deployments
+from airquilt.store.schema import network as schema
+from airquilt.store.schema.network import changes, channels, chosen_channels, deployments
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
@@ -42,15 +43,18 @@ def _read_place(store: Store, name: str) -> dict[str, object] | None:
 
 
 def _read_channels(store: Store, name: str) -> dict[str, int]:
-    query = "SELECT quantity, channel FROM chosen_channels JOIN nodes ON nodes.id = node WHERE name = ?"
-    return dict(store.sql.execute(query, (name,)).fetchall())
+    query = select(*chosen_channels.c["quantity", "channel"]).join(schema.nodes).filter_by(name=name)
+    return dict(store.run(query).all())
 
 
 def _write_channels(store: Store, name: str, chosen: dict[str, int]) -> None:
     node = network.get_node(store, name).id
-    store.sql.execute("DELETE FROM chosen_channels WHERE node = ?", (node,))
-    query = "INSERT INTO chosen_channels SELECT node, ?, id FROM channels WHERE id = ? AND node = ?"
-    store.sql.executemany(query, [(*choice, node) for choice in chosen.items()])
+    left = network.channel_ids(store, node).values()
+    store.run(chosen_channels.delete().filter_by(node=node))
+    rows = [
+        {"node": node, "quantity": q, "channel": channel} for q, channel in chosen.items() if channel in left
+    ]
+    store.run_many(chosen_channels.insert(), rows)
 
 
 ASPECTS = {  # Places come first, since deployments need them.

@@ -5,9 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
+from sqlalchemy import (
+    select,
+    type_coerce,
+)
+
 from airquilt.analysis.faults.twins import have_twins
 from airquilt.formats.channels import in_precedence, working_of
 from airquilt.store.database import Store
+from airquilt.store.schema.columns import TEXT
+from airquilt.store.schema.network import channels, chosen_channels
 
 
 class Channel(NamedTuple):
@@ -32,10 +39,11 @@ class Channel(NamedTuple):
 
 def of_nodes(store: Store, node: int | None = None) -> dict[int, list[Channel]]:
     """By node, for one or for all. The order of an agent's own file comes first, and then that of arrival."""
-    query = f"""SELECT node, id, name, heard_ms, latest_ms, latest FROM channels
-                WHERE node {"IS NOT NULL" if node is None else "= ?"} ORDER BY rank NULLS LAST, id"""
+    c = channels.c
+    latest = type_coerce(c.latest, TEXT)  # Most callers never look at it, so it is parsed on demand.
+    query = select(c.node, c.id, c.name, c.heard_ms, c.latest_ms, latest).order_by(c.rank.nulls_last(), c.id)
     found: defaultdict[int, list[Channel]] = defaultdict(list)
-    for row in store.sql.execute(query, () if node is None else (node,)):
+    for row in store.run(query.where(c.node.is_not(None) if node is None else c.node == node)).all():
         found[row[0]].append(Channel._make(row[1:]))
     return {
         owner: [each[at] for at in in_precedence([channel.name for channel in each])] if each[2:] else each
@@ -45,7 +53,7 @@ def of_nodes(store: Store, node: int | None = None) -> dict[int, list[Channel]]:
 
 def chosen(store: Store) -> dict[tuple[int, str], int]:
     """By node and quantity, the one channel that the operator wants it from."""
-    rows = store.sql.execute("SELECT node, quantity, channel FROM chosen_channels")
+    rows = store.run(select(chosen_channels))
     return {(node, quantity): channel for node, quantity, channel in rows}
 
 

@@ -5,12 +5,26 @@ import socket
 from collections.abc import Callable
 
 import msgspec
+from sqlalchemy import (
+    case,
+    func,
+    select,
+    update,
+)
 
 from airquilt.core import timekeeping, times
 from airquilt.core.timekeeping import TOLERANCE_MS, Moment, Record, Witness
 from airquilt.core.times import FOREVER_MS, HOUR_MS
 from airquilt.store import activity, arrivals
 from airquilt.store.database import Store
+from airquilt.store.schema.access import tokens
+from airquilt.store.schema.alerts import alerts
+from airquilt.store.schema.delivery import clones, heartbeats, refusals, set_aside
+from airquilt.store.schema.devices import device_brokers, devices
+from airquilt.store.schema.network import channels, nodes
+from airquilt.store.schema.readings import damaged, imports
+from airquilt.store.schema.results import advice, results
+from airquilt.store.schema.running import jobs, settings
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol import machine
 
@@ -20,22 +34,22 @@ SAVE_EVERY_MS = 30_000
 GONE_MS = 2 * HOUR_MS  # With no agents, a store is used only once an hour.
 PREFIX = "clock of "
 # Columns that hold the time at which they were written, and that would do harm if they stayed in the future.
-STAMPS = {
-    "heartbeats": ("heard_ms", "started_ms", "growing_ms", "dropped_ms"),
-    "channels": ("heard_ms", "latest_ms"),
-    "devices": ("heard_ms",),
-    "device_brokers": ("since_ms",),
-    "clones": ("start_ms", "end_ms"),
-    "refusals": ("last_ms",),
-    "set_aside": ("heard_ms",),
-    "damaged": ("found_ms",),
-    "alerts": ("start_ms", "opened_ms", "updated_ms", "closed_ms", "acknowledged_ms"),
-    "results": ("made_ms",),
-    "advice": ("made_ms",),
-    "jobs": ("updated_ms",),
-}
+STAMPS = (
+    *heartbeats.c["heard_ms", "started_ms", "growing_ms", "dropped_ms"],
+    *channels.c["heard_ms", "latest_ms"],
+    *clones.c["start_ms", "end_ms"],
+    *alerts.c["start_ms", "opened_ms", "updated_ms", "closed_ms", "acknowledged_ms"],
+    devices.c.heard_ms,
+    device_brokers.c.since_ms,
+    refusals.c.last_ms,
+    set_aside.c.heard_ms,
+    damaged.c.found_ms,
+    results.c.made_ms,
+    advice.c.made_ms,
+    jobs.c.updated_ms,
+)
 # What tells when a store was last in use, until it has a record of this machine's clock.
-LAST_USE = {"heartbeats": "heard_ms", "results": "made_ms", "imports": "started_ms", "nodes": "added_ms"}
+LAST_USE = (heartbeats.c.heard_ms, results.c.made_ms, imports.c.started_ms, nodes.c.added_ms)
 
 _RECORD = msgspec.json.Decoder(Record)
 
@@ -68,20 +82,18 @@ def check(store: Store, heard: dict[int, Witness] | None = None, wall: WallClock
 
 def accept(store: Store) -> None:
     """Take this machine's time as right. A doubt of another machine comes back if that one still runs."""
-    with store.writing() as sql:
-        sql.executemany(
-            "DELETE FROM settings WHERE name = ?", [(PREFIX + name,) for name in other_doubts(store)]
-        )
+    with store.writing():
+        store.run(settings.delete().where(settings.c.name.in_(PREFIX + name for name in other_doubts(store))))
         _save(store, timekeeping.accepted(look(store)), first=False)
         activity.note(store, "Accepted the time of the coordinator's clock as right.")
 
 
 def other_doubts(store: Store) -> dict[str, str]:
     """By the name of each other machine whose clock is in doubt, why. One that has gone is left out."""
-    query = f"SELECT name, value FROM settings WHERE name LIKE '{PREFIX}%' AND name <> ?"
+    query = select(settings).where(settings.c.name.startswith(PREFIX), settings.c.name != _name(store))
     return {
         name.removeprefix(PREFIX): record.doubt
-        for name, text in store.sql.execute(query, (_name(store),))
+        for name, text in store.run(query).all()
         if (record := _decoded(text))
         and record.doubt
         and _last_use_ms(store) - record.store_used_ms < GONE_MS
@@ -93,23 +105,21 @@ def _name(store: Store) -> str:
     return PREFIX + (socket.gethostname() if store.writes_in_parallel else "the coordinator")
 
 
-def _decoded(text: str) -> Record | None:
+def _decoded(text: str | None) -> Record | None:
     try:
-        return _RECORD.decode(text)
+        return _RECORD.decode(text) if text else None
     except msgspec.DecodeError:  # It is made anew, so that damage to it cannot stop ingest.
         return None
 
 
 def _judge(store: Store, heard: dict[int, Witness], wall: WallClock | None) -> tuple[Record | None, Record]:
-    row = store.sql.execute("SELECT value FROM settings WHERE name = ?", (_name(store),)).fetchone()
-    before, now = _decoded(row[0]) if row else None, moment(wall)
+    before, now = _decoded(store.get_json(_name(store))), moment(wall)
     record = before or _first_record(store, now)
     return before, timekeeping.judged(record, now, heard, has_agents=arrivals.any_heard(store))
 
 
 def _last_use_ms(store: Store) -> int:
-    queries = (f"SELECT coalesce(max({column}), 0) FROM {table}" for table, column in LAST_USE.items())
-    return int(max(store.sql.execute(query).fetchone()[0] for query in queries))
+    return max(store.scalar(select(func.max(column))) or 0 for column in LAST_USE)
 
 
 def _first_record(store: Store, now: Moment) -> Record:
@@ -140,17 +150,17 @@ def _save(store: Store, record: Record, *, first: bool) -> None:
 
 def _take_back(store: Store, now_ms: int, back_ms: int) -> None:
     """The clock has come back by `back_ms`, so what it stored meanwhile comes back with it."""
-    sql, future_ms = store.sql, now_ms + TOLERANCE_MS
-    for table, columns in STAMPS.items():
-        for column in columns:
-            query = f"""UPDATE {table} SET {column} = CASE WHEN {column} < ?1 THEN {column} - ?2 ELSE ?3 END
-                        WHERE {column} > ?4 AND {column} < {FOREVER_MS}"""
-            sql.execute(query, (now_ms + back_ms, back_ms, now_ms, future_ms))
-    query = f"""UPDATE tokens SET made_ms = ?1, expires_ms = CASE WHEN expires_ms < {FOREVER_MS}
-                THEN expires_ms - made_ms + ?1 ELSE expires_ms END WHERE made_ms > ?2"""
-    sql.execute(query, (now_ms, future_ms))
+    future_ms = now_ms + TOLERANCE_MS
+    for stamp in STAMPS:
+        earlier = case((stamp < now_ms + back_ms, stamp - back_ms), else_=now_ms)
+        store.run(update(stamp.table).where(stamp > future_ms, stamp < FOREVER_MS).values({stamp: earlier}))
+    made_ms, expires_ms = tokens.c["made_ms", "expires_ms"]
+    expiry = case((expires_ms < FOREVER_MS, expires_ms - made_ms + now_ms), else_=expires_ms)
+    store.run(tokens.update().where(made_ms > future_ms).values(made_ms=now_ms, expires_ms=expiry))
     if back_ms > TOLERANCE_MS:
         # A snooze has no start, so it is taken to be of whichever time it is nearer to.
-        query = "UPDATE alerts SET snoozed_ms = snoozed_ms - ? WHERE snoozed_ms > ?"
-        sql.execute(query, (back_ms, now_ms + back_ms // 2))
+        until_ms = alerts.c.snoozed_ms
+        store.run(
+            alerts.update().where(until_ms > now_ms + back_ms // 2).values(snoozed_ms=until_ms - back_ms)
+        )
         changed(store)  # The next cycle examines the recent weeks anew.

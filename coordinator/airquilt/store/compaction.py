@@ -10,6 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import (
+    select,
+)
 
 from airquilt.analysis.model import Floats
 from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
@@ -30,7 +33,8 @@ from airquilt.store.copies import remove_copies
 from airquilt.store.damage import BLOCK_COLUMNS, INBOX_COLUMNS, Inbound, sound_arrivals, sound_blocks
 from airquilt.store.database import STORAGE_ERRORS, Store
 from airquilt.store.roll_up import NO_HOUR, mark_new_hours, roll_up
-from airquilt.store.staleness import changed
+from airquilt.store.schema.readings import visible_blocks
+from airquilt.store.staleness import readings_changed
 
 log = logging.getLogger(__name__)
 
@@ -81,11 +85,7 @@ def compact_if_possible(store: Store) -> None:
 
 
 def rebuild_hours(store: Store) -> None:
-    with store.writing() as sql:
-        sql.execute(
-            "INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM visible_blocks WHERE dated = 1"
-        )
-        changed(store)
+    readings_changed(store, select(*visible_blocks.c["channel", "day"]).distinct().filter_by(dated=1))
     compact(store)
 
 

@@ -9,14 +9,17 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import func, select
 
 from airquilt.analysis.model import Floats
 from airquilt.core.times import HOUR_MS
 from airquilt.store.arrivals import REDATED_MS, SENT_AGAIN
-from airquilt.store.blocks import PERIOD, START, STREAM, VALUES, pack_all
-from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
+from airquilt.store.block_rows import blocks_on, rewrite, without
+from airquilt.store.blocks import PERIOD, START, STREAM, VALUES
+from airquilt.store.damage import Block
 from airquilt.store.database import Store
-from airquilt.store.staleness import changed
+from airquilt.store.schema.network import channels
+from airquilt.store.schema.readings import damaged, imports
 
 
 class _Item(NamedTuple):
@@ -42,19 +45,15 @@ def remove_copies(store: Store) -> None:
         _remove_imported(store, channel, day)
 
 
-def _around(store: Store, channel: int, day: int, *, imported: bool) -> list[Block]:
-    """A copy may have been dated on the other side of midnight."""
-    query = f"""SELECT {BLOCK_COLUMNS} FROM visible_blocks WHERE channel = ? AND day BETWEEN ? AND ?
-                AND import IS {"NOT NULL" if imported else "NULL"} ORDER BY id"""
-    blocks = sound_blocks(store, store.sql.execute(query, (channel, day - 1, day + 1)).fetchall())
-    return [
-        block._replace(readings=block.readings._replace(table=block.readings.table.copy()))
-        for block in blocks
-    ]
+def _around(store: Store, channel: int, day: int, *, imported: bool) -> dict[int, Block]:
+    """Copies that may be changed, by id. A reading may have been dated anew on the other side of midnight."""
+    days = [(channel, near) for near in (day - 1, day, day + 1)]
+    found = blocks_on(store, days, lambda origin: (origin is not None) == imported)
+    return {block.id: without(block, np.isnan(block.readings.values)) for block in found}
 
 
 def _remove_sent_again(store: Store, channel: int, day: int) -> None:
-    blocks = {block.id: block for block in _around(store, channel, day, imported=False)}
+    blocks = _around(store, channel, day, imported=False)
     marked = [b for b in blocks.values() if (b.readings.table[:, STREAM] % 1 == SENT_AGAIN).any()]
     if not marked:
         return
@@ -76,17 +75,20 @@ def _remove_sent_again(store: Store, channel: int, day: int) -> None:
             row_of_table[VALUES:] = np.nan
         else:
             fetched[blocks[item.block].day] += 1
-    query = """UPDATE damaged SET fetched = fetched + ? WHERE id = (SELECT max(id) FROM damaged
-               WHERE day = ? AND source = 'node' AND node = (SELECT node FROM channels WHERE id = ?))"""
-    with store.writing() as sql:
-        _rewrite(store, marked)
-        sql.executemany(query, [(count, on_day, channel) for on_day, count in fetched.items()])
+    node = select(channels.c.node).filter_by(id=channel).scalar_subquery()
+    with store.writing():
+        rewrite(store, marked)
+        for on_day, count in fetched.items():
+            last = store.scalar(
+                select(func.max(damaged.c.id)).filter_by(day=on_day, source="node", node=node)
+            )
+            store.run(damaged.update().filter_by(id=last).values(fetched=damaged.c.fetched + count))
 
 
 def _remove_imported(store: Store, channel: int, day: int) -> None:
     """Value by value, since an import leaves out those that were known."""
-    delivered = _around(store, channel, day, imported=False)
-    imported = {block.id: block for block in _around(store, channel, day, imported=True)} if delivered else {}
+    delivered = _around(store, channel, day, imported=False).values()
+    imported = _around(store, channel, day, imported=True) if delivered else {}
     if not imported:
         return
     copies = [*_copies(_values(imported.values(), delivered), _values(delivered, imported.values()))]
@@ -95,10 +97,11 @@ def _remove_imported(store: Store, channel: int, day: int) -> None:
         imported[item.block].readings.table[item.row, item.column] = np.nan
         removed[item.block] += 1
     if removed:
-        query = "UPDATE imports SET values_added = values_added - ? WHERE id = (SELECT import FROM blocks WHERE id = ?)"
-        with store.writing() as sql:
-            sql.executemany(query, [(count, number) for number, count in removed.items()])
-            _rewrite(store, [imported[number] for number in removed])
+        with store.writing():
+            for number, count in removed.items():
+                left = imports.c.values_added - count
+                store.run(imports.update().filter_by(id=imported[number].origin).values(values_added=left))
+            rewrite(store, [imported[number] for number in removed])
 
 
 def _values(blocks: Iterable[Block], near: Iterable[Block]) -> Iterator[_Item]:
@@ -147,16 +150,3 @@ def _copies(candidates: Iterable[_Item], originals: Iterable[_Item]) -> Iterator
         ):
             alike.popleft()
             yield item
-
-
-def _rewrite(store: Store, blocks: list[Block]) -> None:
-    """Without the readings that have no value left."""
-    for block in blocks:
-        table = block.readings.table[np.isfinite(block.readings.values).any(axis=1)]
-        if len(table):
-            query = "UPDATE blocks SET count = ?, packed = ? WHERE id = ? AND channel = ? AND day = ?"
-            store.sql.execute(query, (len(table), *pack_all([table]), *block[:3]))
-        else:
-            store.sql.execute("DELETE FROM blocks WHERE id = ? AND channel = ? AND day = ?", block[:3])
-    store.sql.executemany("INSERT INTO stale (channel, day) VALUES (?, ?)", {block[1:3] for block in blocks})
-    changed(store)

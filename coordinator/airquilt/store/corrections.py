@@ -12,8 +12,8 @@ from airquilt.analysis.correction.network import Outcome
 from airquilt.analysis.correction.transfer import Transfer
 from airquilt.analysis.model import Bools, Ints
 from airquilt.store.database import Store
+from airquilt.store.schema.columns import within
 from airquilt.store.schema.corrections import corrections
-from airquilt.store.schema.readings import hours
 
 _PACKED = np.dtype("<f8")
 
@@ -59,7 +59,7 @@ class Factor(NamedTuple):
 
 def load(store: Store, days: Collection[int], quantities: Sequence[str] | None = None) -> list[DayCorrection]:
     c = corrections.c
-    wanted = c.day.between(days.start, days.stop - 1) if isinstance(days, range) else c.day.in_(days)
+    wanted = within(c.day, days) if isinstance(days, range) else c.day.in_(days)
     query = select(c.day, c.quantity, c.model, c.outcome, c.members, c.transfer).where(wanted)
     if quantities is not None:
         query = query.where(c.quantity.in_(quantities))
@@ -80,7 +80,7 @@ def fitted(store: Store, days: range) -> list[Fitted]:
     """Those of these days that were fitted and not carried over, the latest first."""
     c = corrections.c
     query = select(c.quantity, c.model, c.members, c.fit).order_by(c.day.desc(), c.town)
-    query = query.where(c.day >= days.start, c.day < days.stop, c.outcome != Outcome.CARRIED.value)
+    query = query.where(within(c.day, days), c.outcome != Outcome.CARRIED.value)
     return [
         Fitted(quantity, model, Members(members), msgspec.convert(fit, NetworkFit | None))
         for quantity, model, members, fit in store.run(query)
@@ -93,11 +93,6 @@ def factors(store: Store) -> list[Factor]:
     query = select(c.day, c.quantity, c.model, c.factor).where(c.factor.is_not(None))
     rows = store.run(query.order_by(c.day, c.town.desc()))
     return list({row[:3]: Factor(*row) for row in rows}.values())
-
-
-def days_with_hours(store: Store, days: range) -> set[int]:
-    query = select(hours.c.day).distinct().where(hours.c.day >= days.start, hours.c.day < days.stop)
-    return set(store.run(query).scalars())
 
 
 def replace(store: Store, days: range, found: Iterable[tuple[DayCorrection, NetworkFit | None]]) -> None:
@@ -116,5 +111,5 @@ def replace(store: Store, days: range, found: Iterable[tuple[DayCorrection, Netw
         for number, ((day, quantity, model, outcome, members, transfer), fit) in enumerate(found)
     ]
     with store.writing():
-        store.run(delete(corrections).where(corrections.c.day >= days.start, corrections.c.day < days.stop))
+        store.run(delete(corrections).where(within(corrections.c.day, days)))
         store.run_many(insert(corrections), rows)

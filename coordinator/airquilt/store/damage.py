@@ -5,10 +5,11 @@ import zlib
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import product
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
+from sqlalchemy import select
 
 from airquilt.analysis.model import Floats
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
@@ -17,7 +18,11 @@ from airquilt.store.arrivals import CHANNELS_PER_ROW, recall
 from airquilt.store.backend import Row
 from airquilt.store.blocks import START, STREAM, VALUES, Readings, read_labels, unpack, unpack_all
 from airquilt.store.database import Store
-from airquilt.store.staleness import changed
+from airquilt.store.schema.columns import METADATA
+from airquilt.store.schema.delivery import streams
+from airquilt.store.schema.network import channels
+from airquilt.store.schema.readings import blocks, imports
+from airquilt.store.staleness import readings_changed
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -35,11 +40,14 @@ Source = Literal["node", "file", "readings"]
 
 
 class Block(NamedTuple):
+    """`origin` is the import that brought it, if it was read with that."""
+
     id: int
     channel: int
     day: int
     dated: int
     readings: Readings
+    origin: int | None = None
 
 
 class Inbound(NamedTuple):
@@ -53,23 +61,26 @@ class Inbound(NamedTuple):
 
 
 def sound_blocks(store: Store, rows: Sequence[Row]) -> list[Block]:
-    """Unpack rows of `BLOCK_COLUMNS`, in their order, and leave out the damaged ones."""
+    """Unpack rows of `BLOCK_COLUMNS`, which `import` may follow. Keep their order, but leave out the damaged ones."""
     with suppress(*_UNREADABLE):
         return _unpacked(rows)
-    blocks = []
+    sound = []
     for row in rows:
         try:
-            blocks += _unpacked([row])
+            sound += _unpacked([row])
         except _UNREADABLE:
-            _set_block_aside(store, row)
-    return blocks
+            _set_block_aside(store, tuple(row[:8]))
+    return sound
 
 
 def _unpacked(rows: Sequence[Row]) -> list[Block]:
     if any(row[7] and row[7] != checksums.of_block(*row[1:5]) for row in rows):
         raise ValueError("wrong checksum")
     unpacked = unpack_all([row[4:7] for row in rows])
-    return [Block(row[0], row[1], row[2], row[3], found) for row, found in zip(rows, unpacked, strict=True)]
+    return [
+        Block(row[0], row[1], row[2], row[3], found, *row[8:])
+        for row, found in zip(rows, unpacked, strict=True)
+    ]
 
 
 def _set_block_aside(store: Store, row: Row) -> None:
@@ -77,16 +88,16 @@ def _set_block_aside(store: Store, row: Row) -> None:
     log.warning("block %s of the store is damaged, and is left out; see `airquilt alerts`", number)
     if store.backend.in_transaction or store.read_only:
         return
-    query = f"SELECT {BLOCK_COLUMNS}, (SELECT file FROM imports WHERE id = import) FROM blocks WHERE id = ?"
-    with store.writing() as sql:
-        if (stored := sql.execute(query, (number,)).fetchone()) is None or stored[:-1] != tuple(row):
+    query = select(*blocks.c[(*BLOCK_COLUMNS.split(", "),)], imports.c.file).outerjoin(imports)
+    with store.writing():
+        if (stored := store.run(query.where(blocks.c.id == number)).first()) is None or stored[:-1] != row:
             return  # Another process was first.
         nodes, days = _nodes_of(store, [channel], ()), {day}
         with suppress(*_UNREADABLE):  # If the readings are whole, the damage may be in their channel or day.
             table = unpack(*row[4:7]).table
             nodes, days = _nodes_of(store, [channel], table[:, STREAM]), _days_of(table)
         _record(store, nodes, days, row, "node" if stored[-1] is None else "file", stored[-1] or "")
-        sql.execute("DELETE FROM blocks WHERE id = ?", (number,))
+        store.delete("blocks", [number])
 
 
 def sound_arrivals(store: Store, rows: Iterable[Row]) -> list[Inbound]:
@@ -113,8 +124,8 @@ def _set_arrival_aside(store: Store, row: Row) -> None:
     today = now_ms() // DAY_MS
     try:
         table = np.frombuffer(numbers, "<f8").reshape(len(offsets), -1)
-        channels = [channel + offset for offset in {*offsets}]
-        nodes, days = _nodes_of(store, channels, table[:, STREAM]), _days_of(table) | {today}
+        ids = [channel + offset for offset in {*offsets}]
+        nodes, days = _nodes_of(store, ids, table[:, STREAM]), _days_of(table) | {today}
     except _UNREADABLE:
         nodes, days = _nodes_of(store, range(channel, channel + CHANNELS_PER_ROW), ()), {today - 1, today}
     with store.writing():
@@ -136,23 +147,18 @@ def are_sound_means(table: str, row: Row) -> bool:
 def set_means_aside(store: Store, table: str, row: Row) -> None:
     """Its channel's whole day becomes stale."""
     log.warning("hourly values in the store are damaged, and are worked out again from their readings")
-    with store.writing() as sql:
-        if sql.execute(
-            f"DELETE FROM {table} WHERE day = ? AND channel = ? AND deployment = ?", row[:3]
-        ).rowcount:
-            _record(store, _nodes_of(store, [row[1]], ()), [row[0]], row, "readings")
-            sql.execute("INSERT INTO stale (day, channel) VALUES (?, ?)", row[:2])
-            changed(store)
+    day, channel, deployment = row[:3]
+    gone = METADATA.tables[table].delete().filter_by(day=day, channel=channel, deployment=deployment)
+    with store.writing():
+        if store.run(gone).rowcount:
+            _record(store, _nodes_of(store, [channel], ()), [day], row, "readings")
+            readings_changed(store, [(channel, day)])
 
 
-def _nodes_of(store: Store, channels: Iterable[int], streams: Iterable[Any]) -> set[int]:
-    ids = {"channels": channels, "streams": {int(stream) for stream in streams if 0 < stream < 2**53}}
-    return {
-        node
-        for table, numbers in ids.items()
-        for (node,) in store.for_rows(f"SELECT node FROM {table} WHERE id IN (...)", [*zip(numbers)])
-        if node
-    }
+def _nodes_of(store: Store, channel_ids: Iterable[int], stream_ids: Iterable[float]) -> set[int]:
+    whole = {int(stream) for stream in stream_ids if 0 < stream < 2**53}
+    of_channels = select(channels.c.node).where(channels.c.id.in_(channel_ids))
+    return {*store.scalars(of_channels.union(select(streams.c.node).where(streams.c.id.in_(whole))))} - {None}
 
 
 def _days_of(table: Floats) -> set[int]:

@@ -5,13 +5,13 @@ import logging
 import shutil
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self, TypeVar, cast
 
-from sqlalchemy import CursorResult, Executable, Table
+from sqlalchemy import ColumnElement, CursorResult, Executable, Table, bindparam, exists, select
 from sqlalchemy.dialects import sqlite
 
 from airquilt.core.private_files import write_private
@@ -27,14 +27,15 @@ log = logging.getLogger(__name__)
 DATABASE_ERRORS = (sqlite3.Error, ServerError)
 STORAGE_ERRORS = (*DATABASE_ERRORS, OSError)  # As from a full disk. They may pass, so workers carry on.
 FULL_DISK_BYTES = 2**20  # Less than one ordinary commit may need.
+ROWS_PER_COMMIT = 500
+
+R = TypeVar("R")
 
 
 def check_room(folder: Path) -> None:
     folder = folder.absolute()
-    if (
-        shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
-        < FULL_DISK_BYTES
-    ):
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if shutil.disk_usage(nearest).free < FULL_DISK_BYTES:
         raise InputError(
             f"the disk that holds {folder} is full. Free 200 MB on it, but delete nothing in that folder; or move "
             "the whole folder to a larger disk and name it with --data. Nodes keep their readings meanwhile"
@@ -174,6 +175,21 @@ class Store:
         with self.backend.core() as connection:
             return connection.execute(statement)
 
+    def records(self, record: Callable[..., R], query: Executable) -> list[R]:
+        """Load each row into a record, whose fields are in the order of the query's columns."""
+        return [record(*row) for row in self.run(query).all()]
+
+    def scalar(self, query: Executable) -> Any:
+        """The first cell of the first row, or None."""
+        return self.run(query).scalar()
+
+    def scalars(self, query: Executable) -> list[Any]:
+        """The first cell of each row."""
+        return [*self.run(query).scalars()]
+
+    def exists(self, *conditions: ColumnElement[bool]) -> bool:
+        return bool(self.scalar(select(exists().where(*conditions))))
+
     def run_many(self, statement: Executable, rows: Sequence[Mapping[str, Any]]) -> None:
         """Run a statement that writes once for each row, which gives its columns or its `bindparam`s."""
         if rows:
@@ -183,6 +199,12 @@ class Store:
     def add(self, table: Table, **values: Any) -> int:
         """Add a row, and return its id."""
         return int(self.run(table.insert().values(values).returning(table.c.id)).scalar_one())
+
+    def update(self, table: Table, *rows: Mapping[str, Any], keys: Sequence[str] = ("id",)) -> None:
+        """Each row gives the `keys` of stored ones, and new values for their other columns."""
+        same = [table.c[key] == bindparam(f"of_{key}") for key in keys]
+        values = [{f"of_{name}" if name in keys else name: row[name] for name in row} for row in rows]
+        self.run_many(table.update().where(*same), values)
 
     def insert(self, table: Table) -> sqlite.Insert:
         """An insert that has `on_conflict_do_update`, `on_conflict_do_nothing` and `excluded` on both databases."""
@@ -211,9 +233,18 @@ class Store:
         # With VALUES, PostgreSQL would scan a queue that it last saw empty once for each id.
         self.for_rows(f"DELETE FROM {table} WHERE id IN (...)", [*zip(ids)])
 
+    def delete_gradually(self, table: Table, condition: ColumnElement[bool]) -> None:
+        """In many short transactions, so that ingest hardly waits."""
+        some = select(table.c.id).where(condition).limit(ROWS_PER_COMMIT)
+        while self.run(table.delete().where(table.c.id.in_(some))).rowcount:
+            pass
+
     def get(self, name: str, default: Any = None) -> Any:
+        return json.loads(text) if (text := self.get_json(name)) else default
+
+    def get_json(self, name: str) -> str | None:
         row = self.sql.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
-        return json.loads(row[0]) if row else default
+        return row[0] if row else None
 
     def put(self, name: str, value: Any) -> None:
         self.upsert(settings, {"name": name, "value": json.dumps(value)})

@@ -1,21 +1,23 @@
 """Corrects deployments that were entered wrongly. Readings then follow, since hours are derived."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from sqlalchemy import Select
+from sqlalchemy import (
+    Select,
+    exists,
+    select,
+)
 
 from airquilt.core.times import FOREVER_MS
 from airquilt.store import network
-from airquilt.store.backend import Row
 from airquilt.store.database import Store
 from airquilt.store.network import Deployment
 from airquilt.store.schema import tables
 from airquilt.store.schema.columns import INT
+from airquilt.store.schema.network import deployments, nodes, sites
 from airquilt_agent.protocol.errors import InputError
-
-FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
 
 class Span(NamedTuple):
@@ -34,14 +36,6 @@ def _span(deployment: Deployment) -> Span:
     return Span(deployment.site.name, deployment.start_ms, deployment.end_ms)
 
 
-def rows_on(store: Store, query: str, days: range, deployments: Collection[int] | None) -> Iterator[Row]:
-    """What a query of one table gives on these days, for at least these deployments."""
-    few = deployments is not None and len(deployments) <= FEW_DEPLOYMENTS
-    query += " WHERE day >= ? AND day < ?" + " AND deployment = ?" * few
-    for one in zip(deployments or ()) if few else [()]:
-        yield from store.sql.execute(query, (days.start, days.stop, *one))
-
-
 def delete_rows(store: Store, **ids: Collection[int] | Select[int]) -> None:
     """From every table with an id column of one of these names, while writing. The first name that fits is used."""
     for table in reversed(tables()):
@@ -52,16 +46,16 @@ def delete_rows(store: Store, **ids: Collection[int] | Select[int]) -> None:
 
 def replace_spans(store: Store, name: str, wanted: Sequence[Span]) -> None:
     """Give a node these deployments, while writing. One that only changes its dates keeps its id and flags."""
-    node, sql = network.get_node(store, name), store.sql
+    node = network.get_node(store, name)
     left = network.deployments(store, node.id)
     moved = _edges(map(_span, left)) ^ _edges(wanted)
     for span in wanted:
         if kept := next((d for d in left if d.site.name == span.site), None):
             left.remove(kept)
-            sql.execute("UPDATE deployments SET start_ms = ?, end_ms = ? WHERE id = ?", (*span[1:], kept.id))
+            store.update(deployments, {"id": kept.id, "start_ms": span.start_ms, "end_ms": span.end_ms})
         else:
             site = network.save_place(store, network.get_site(store, span.site))
-            store.load("deployments", "node, site, start_ms, end_ms", [(node.id, site, *span[1:])])
+            store.add(deployments, node=node.id, site=site, start_ms=span.start_ms, end_ms=span.end_ms)
     if dropped := [deployment.id for deployment in left]:
         delete_rows(store, deployment=dropped)
         store.delete("deployments", dropped)
@@ -73,11 +67,10 @@ def _edges(some: Iterable[Span]) -> set[tuple[int, str]]:
     return {(ms, span.site) for span in some for ms in (span.start_ms, span.end_ms)}
 
 
-def drop_unused_sites(store: Store, names: Iterable[str]) -> None:
-    query = (
-        "DELETE FROM sites WHERE name = ? AND NOT EXISTS (SELECT 1 FROM deployments WHERE site = sites.id)"
+def drop_unused_sites(store: Store, names: Collection[str]) -> None:
+    store.run(
+        sites.delete().where(sites.c.name.in_(names), ~exists().where(deployments.c.site == sites.c.id))
     )
-    store.sql.executemany(query, [(name,) for name in names])
 
 
 def plans_in_the_way(store: Store, names: Iterable[str], *, from_ms: int) -> dict[str, int]:
@@ -108,11 +101,13 @@ def call_off_plans(store: Store, name: str, *, from_ms: int) -> None:
 
 def swapped_with(store: Store, name: str, at_ms: int) -> set[str]:
     """The nodes that took this one's place at that very moment, or left their place to it."""
-    query = """SELECT other.name FROM nodes own JOIN deployments a ON a.node = own.id
-               JOIN deployments b ON b.site = a.site JOIN nodes other ON other.id = b.node
-               WHERE own.name = ?1 AND other.id <> own.id
-               AND (a.start_ms = ?2 AND b.end_ms = ?2 OR a.end_ms = ?2 AND b.start_ms = ?2)"""
-    return {other for (other,) in store.sql.execute(query, (name, at_ms))}
+    node, own, other = network.get_node(store, name).id, deployments.alias().c, deployments.c
+    came = (own.start_ms == at_ms) & (other.end_ms == at_ms)
+    went = (own.end_ms == at_ms) & (other.start_ms == at_ms)
+    others = select(other.node).where(
+        own.node == node, other.node != node, other.site == own.site, came | went
+    )
+    return {*store.scalars(select(nodes.c.name).where(nodes.c.id.in_(others)))}
 
 
 def shift(store: Store, name: str, was_ms: int, at_ms: int) -> None:

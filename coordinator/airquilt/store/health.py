@@ -6,15 +6,22 @@ from typing import NamedTuple
 
 from msgspec import DecodeError
 from msgspec.json import Decoder
-from sqlalchemy import select
+from sqlalchemy import (
+    cast,
+    func,
+    select,
+)
 
 from airquilt.core.times import FOREVER_MS
 from airquilt.store import activity, channels
 from airquilt.store.channels import Channel
 from airquilt.store.database import Store
 from airquilt.store.network import get_node
+from airquilt.store.schema import delivery
+from airquilt.store.schema.columns import INT
 from airquilt.store.schema.delivery import clones, heartbeats
-from airquilt.store.schema.delivery import refusals as refused
+from airquilt.store.schema.network import nodes
+from airquilt.store.schema.readings import damaged
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import Health
@@ -64,7 +71,7 @@ def pulses(store: Store, node_id: int | None = None) -> dict[int, Pulse]:
 
 def counters(store: Store) -> dict[str, float]:
     """`messages` and `readings` ever ingested, and `lag_s`, the age of the newest reading when it was stored."""
-    return dict(store.sql.execute("SELECT name, value FROM counters").fetchall())
+    return dict(store.run(select(delivery.counters)).all())
 
 
 def latest(store: Store, node_id: int | None = None) -> dict[int, list[Channel]]:
@@ -92,18 +99,22 @@ def resolve_clones(store: Store, name: str, *, now_ms: int) -> None:
 
 
 def refusals(store: Store, *, since_ms: int = 0) -> list[Trouble]:
-    query = select(refused).where(refused.c.last_ms >= since_ms).order_by(*refused.primary_key)
-    return list(map(Trouble._make, store.run(query)))
+    c = delivery.refusals.c
+    return store.records(Trouble, select(*c).where(c.last_ms >= since_ms).order_by(c.node, c.reason))
 
 
 def damage(store: Store, *, since_ms: int = 0) -> list[Damage]:
-    query = """SELECT name, damaged.source, file, min(day), max(day), max(found_ms), CAST(sum(fetched) AS BIGINT)
-               FROM damaged JOIN nodes ON nodes.id = node WHERE found_ms >= ? GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"""
-    return list(map(Damage._make, store.sql.execute(query, (since_ms,))))
+    c = damaged.c
+    keys = nodes.c.name, c.source, c.file
+    sums = func.min(c.day), func.max(c.day), func.max(c.found_ms), cast(func.sum(c.fetched), INT)
+    query = select(*keys, *sums).join_from(damaged, nodes).where(c.found_ms >= since_ms)
+    return store.records(Damage, query.group_by(*keys).order_by(*keys))
 
 
 def set_aside(store: Store, *, since_ms: int = 0) -> list[Trouble]:
-    query = """SELECT name, reason, times, heard_ms
-               FROM (SELECT max(id) AS newest, count(*) AS times FROM set_aside WHERE heard_ms >= ? GROUP BY node) n
-               JOIN set_aside s ON s.id = newest JOIN nodes ON nodes.id = node ORDER BY node"""
-    return list(map(Trouble._make, store.sql.execute(query, (since_ms,))))
+    """For each node, its newest batch that could not be read, and how many there were."""
+    c = delivery.set_aside.c
+    counts = select(func.max(c.id), func.count()).where(c.heard_ms >= since_ms).group_by(c.node)
+    newest, times = counts.subquery().c
+    query = select(nodes.c.name, c.reason, times, c.heard_ms).where(c.id == newest, c.node == nodes.c.id)
+    return store.records(Trouble, query.order_by(c.node))

@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy import (
+    func,
+    select,
+)
 
 from airquilt.analysis.faults.twins import Twins
 from airquilt.analysis.model import Cube, Floats, Ints
@@ -17,6 +21,7 @@ from airquilt.store import channels, network, series
 from airquilt.store.database import Store
 from airquilt.store.hours import as_sites
 from airquilt.store.network import Deployment
+from airquilt.store.schema import network as schema
 from airquilt.store.series import CHANNEL, DEPLOYMENT, PRESENT, Series
 from airquilt_agent.protocol.quantities import QUANTITIES, conversion
 
@@ -185,7 +190,7 @@ def _is_regular(parts: list[Series]) -> bool:
 
 
 def _columns(store: Store, with_readings: set[int], period: Period) -> list[Deployment]:
-    keyed = {node for (node,) in store.sql.execute("SELECT id FROM nodes WHERE key IS NOT NULL")}
+    keyed = {*store.scalars(select(schema.nodes.c.id).where(schema.nodes.c.key.is_not(None)))}
     return [
         d
         for d in network.deployments(store)
@@ -196,10 +201,8 @@ def _columns(store: Store, with_readings: set[int], period: Period) -> list[Depl
 
 def _column_ids(store: Store, deployments: Sequence[Deployment]) -> dict[int, str]:
     """`site`, or `site/node` where the site has had several deployments, numbered if that is not enough."""
-    query = (
-        "SELECT name FROM sites WHERE id IN (SELECT site FROM deployments GROUP BY site HAVING count(*) > 1)"
-    )
-    shared = {name for (name,) in store.sql.execute(query)}
+    names = select(schema.sites.c.name).join(schema.deployments).group_by(schema.sites.c.name)
+    shared = {*store.scalars(names.having(func.count() > 1))}
     ids: dict[int, str] = {}
     taken = {d.site.name for d in deployments} - shared
     for deployment in deployments:

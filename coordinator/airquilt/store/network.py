@@ -1,4 +1,7 @@
-"""Nodes, sites, and the deployments that put one at the other. What imports run for each station is plain SQL."""
+"""Nodes, sites, and the deployments that put one at the other.
+
+What imports and enrolment run for each of thousands of nodes is plain SQL.
+"""
 
 import json
 import math
@@ -16,7 +19,7 @@ from airquilt.store import activity
 from airquilt.store.database import Store
 from airquilt.store.schema import network as schema
 from airquilt.store.schema.delivery import heartbeats
-from airquilt.store.staleness import changed
+from airquilt.store.staleness import changed, readings_changed
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.messages import MAX_INTERVAL_S
 from airquilt_agent.protocol.quantities import quantity_named
@@ -52,11 +55,7 @@ class Site:
     def __post_init__(self) -> None:
         if (self.lat is None) != (self.lon is None):
             raise InputError("a position needs both a latitude and a longitude")
-        if (
-            self.lat is not None
-            and self.lon is not None
-            and not (abs(self.lat) <= 90 and abs(self.lon) <= 180)
-        ):
+        if not (abs(self.lat or 0) <= 90 and abs(self.lon or 0) <= 180):
             raise InputError(
                 f"latitude {self.lat:g}, longitude {self.lon:g} is off the globe; "
                 "give degrees, and check that the two are not swapped"
@@ -188,7 +187,7 @@ def save_site(store: Store, site: Site) -> None:
 def _change(store: Store, name: str, **values: object) -> int:
     """Returns the node's id."""
     with store.writing():
-        store.run(schema.nodes.update().filter_by(id=(node := get_node(store, name).id)).values(values))
+        store.update(schema.nodes, {"id": (node := get_node(store, name).id), **values})
         return node
 
 
@@ -252,9 +251,13 @@ def revoke(store: Store, name: str) -> None:
         store.count_up("directory")
 
 
-def set_note(store: Store, name: str, note: str) -> None:
+def check_note(note: str) -> None:
     if len(note) > MAX_NOTE_LENGTH:
         raise InputError(f"the note is too long; keep it to {MAX_NOTE_LENGTH} characters")
+
+
+def set_note(store: Store, name: str, note: str) -> None:
+    check_note(note)
     with store.writing():
         _change(store, name, note=note)
         activity.note(store, f"Wrote a note on {name}: {note}" if note else f"Removed the note on {name}.")
@@ -272,10 +275,8 @@ def command_interval(store: Store, name: str, interval_s: float | None, *, now_m
         kept = store.run(select(heartbeats.c.command_version).filter_by(node=node.id)).scalar() or 0
         version = max(node.command_version + 1, kept + 1, now_ms // 1000)
         _change(store, name, interval_s=interval_s, command_version=version)
-        activity.note(
-            store,
-            f"Set the interval of {name} to {'its own' if interval_s is None else f'{interval_s:g} s'}.",
-        )
+        interval = "its own" if interval_s is None else f"{interval_s:g} s"
+        activity.note(store, f"Set the interval of {name} to {interval}.")
         store.count_up("directory")
 
 
@@ -336,39 +337,37 @@ def swap(store: Store, old_name: str, new_name: str, *, at_ms: int, now_ms: int)
         return site
 
 
+def channel_ids(store: Store, node: int) -> dict[str, int]:
+    return dict(store.run(select(*schema.channels.c["name", "id"]).filter_by(node=node).order_by("id")).all())
+
+
 def choose_channel(store: Store, name: str, quantity: str, channel: str) -> None:
     """Take a quantity from this channel alone, whatever other boards of the node measure it."""
-    with store.writing() as sql:
+    with store.writing():
         node = get_node(store, name)
-        channels = dict(sql.execute("SELECT name, id FROM channels WHERE node = ?", (node.id,)))
-        if channel not in channels:
+        if channel not in (channels := channel_ids(store, node.id)):
             raise NotFound(f"{name} has no channel '{channel}'; it has {', '.join(channels) or 'none yet'}")
-        choice = {
-            "node": node.id,
-            "quantity": quantity_named(quantity) or quantity,
-            "channel": channels[channel],
-        }
-        store.upsert(schema.chosen_channels, choice)
+        quantity = quantity_named(quantity) or quantity
+        store.upsert(
+            schema.chosen_channels, {"node": node.id, "quantity": quantity, "channel": channels[channel]}
+        )
         changed(store, node.id)
 
 
 def backdate(store: Store, name: str, *, since_ms: int) -> None:
     """Start the node's first deployment at another time. An earlier one takes in its unassigned readings."""
-    with store.writing() as sql:
+    with store.writing():
         node = get_node(store, name)
         if not (first := next(iter(deployments(store, node.id)), None)):
             raise InputError(f"{name} has never been at a site; place it with `airquilt node move`")
         if since_ms >= first.end_ms:
             raise InputError(f"{name} had left {first.site.name} by then; pick an earlier time")
-        sql.execute("UPDATE deployments SET start_ms = ? WHERE id = ?", (since_ms, first.id))
+        store.update(schema.deployments, {"id": first.id, "start_ms": since_ms})
         reassign(store, node, min(since_ms, first.start_ms))
 
 
 def reassign(store: Store, node: Node, from_ms: int) -> None:
     """Have the node's hours since then worked out again, for the deployments that it now has."""
-    store.sql.execute(
-        """INSERT INTO stale (channel, day) SELECT DISTINCT channel, day FROM blocks
-           WHERE channel IN (SELECT id FROM channels WHERE node = ?) AND day >= ?""",
-        (node.id, from_ms // DAY_MS),
-    )
-    changed(store)
+    query = """SELECT DISTINCT channel, day FROM blocks
+               WHERE channel IN (SELECT id FROM channels WHERE node = ?) AND day >= ?"""
+    readings_changed(store, store.sql.execute(query, (node.id, from_ms // DAY_MS)).fetchall())

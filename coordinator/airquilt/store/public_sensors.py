@@ -19,14 +19,16 @@ class PublicSensor(NamedTuple):
 
 def load(store: Store, *, now_ms: int) -> list[PublicSensor]:
     """Those that stand outdoors where they were marked."""
-    mark, site, stay = public_sensors.c, sites.c, deployments.c
-    rows = store.run(
+    mark, site, there = public_sensors.c, sites.c, deployments.c
+    query = (
         select(public_sensors)
-        .where(stay.node == mark.node, stay.start_ms <= now_ms, stay.end_ms > now_ms, stay.site == site.id)
+        .where(
+            there.node == mark.node, there.start_ms <= now_ms, there.end_ms > now_ms, there.site == site.id
+        )
         .where(site.lat == mark.lat, site.lon == mark.lon, site.indoor == 0)
         .order_by(mark.name, mark.node)
     )
-    return list(map(PublicSensor._make, rows))
+    return store.records(PublicSensor, query)
 
 
 def mark(store: Store, sensor: PublicSensor) -> None:

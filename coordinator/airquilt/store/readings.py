@@ -2,16 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import NamedTuple
+
+from sqlalchemy import (
+    select,
+)
 
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 from airquilt.store import network
-from airquilt.store.blocks import START, Readings, portions, read_labels
-from airquilt.store.compaction import inbound_days
-from airquilt.store.damage import BLOCK_COLUMNS, INBOX_COLUMNS, Block, sound_arrivals, sound_blocks
+from airquilt.store.blocks import START, Readings, portions
+from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
 from airquilt.store.database import Store
 from airquilt.store.network import Deployment
+from airquilt.store.repeats import waiting
+from airquilt.store.schema.network import channels, nodes
 
 _Days = defaultdict[int, list[Block]]
 
@@ -43,31 +48,22 @@ def runs(store: Store, selection: Selection) -> Iterator[Run]:
     of_node: defaultdict[str, list[Deployment]] = defaultdict(list)
     for each in network.deployments(store):
         of_node[each.node].append(each)
-    channels = "SELECT c.id, n.id, n.name, c.name FROM channels c JOIN nodes n ON n.id = c.node ORDER BY 3, 4"
-    with _uncompacted(store) as uncompacted:
-        for channel_id, node_id, node, channel in store.sql.execute(channels).fetchall():
+    query = select(channels.c.id, nodes.c.id, nodes.c.name, channels.c.name).join_from(channels, nodes)
+    listed = store.run(query.order_by(nodes.c.name, channels.c.name)).all()
+    uncompacted: defaultdict[int, _Days] = defaultdict(lambda: defaultdict(list))
+    # What waits in the inbox of a store that cannot be compacted must stay there meanwhile.
+    with store.lock("compaction") if store.read_only else nullcontext():
+        for block in waiting(store, {row[0] for row in listed}) if store.read_only else ():
+            uncompacted[block.channel][block.day].append(block)
+        for channel_id, node_id, node, channel in listed:
             if selection.sites and not {node, *(d.site.name for d in of_node[node])} & {*selection.sites}:
                 continue
-            for *_, day, dated, stored in _blocks(store, channel_id, selection, uncompacted[channel_id]):
+            for _, _, day, dated, stored, _ in _blocks(store, channel_id, selection, uncompacted[channel_id]):
                 for deployment, readings in _assign(stored, of_node[node] if dated else [], selection):
                     station, at = (deployment.site.name, deployment.id) if deployment else (node, None)
                     flag = "" if deployment else "unassigned" if dated else "undated"
                     if not selection.sites or station in selection.sites:
                         yield Run(station, node_id, at, channel_id, channel, day, flag, readings)
-
-
-@contextmanager
-def _uncompacted(store: Store) -> Iterator[defaultdict[int, _Days]]:
-    """By channel, what waits in the inbox of a store that cannot be compacted. It stays there meanwhile."""
-    found: defaultdict[int, _Days] = defaultdict(lambda: defaultdict(list))
-    with store.lock("compaction") if store.read_only else nullcontext():
-        rows = store.sql.execute(f"SELECT {INBOX_COLUMNS} FROM inbox ORDER BY id") if store.read_only else ()
-        for (dated, labels), days in inbound_days(sound_arrivals(store, rows)):
-            for channel, day, table in days:
-                found[channel][day].append(
-                    Block(0, channel, day, dated, Readings(read_labels(labels), table))
-                )
-        yield found
 
 
 def _blocks(store: Store, channel: int, selection: Selection, uncompacted: _Days) -> Iterator[Block]:

@@ -5,21 +5,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import case, cast, func, select
 
 from airquilt.store import activity, changes, network
+from airquilt.store.block_rows import blocks_by_id
 from airquilt.store.compaction import compact
-from airquilt.store.damage import BLOCK_COLUMNS, sound_blocks
 from airquilt.store.database import Store
-from airquilt.store.imports.history import clear_hidden
+from airquilt.store.imports.history import clear_hidden, history, save_summary
 from airquilt.store.network import Node
 from airquilt.store.renaming import retire_name
 from airquilt.store.schema.alerts import alerts
-from airquilt.store.schema.delivery import refusals
-from airquilt.store.schema.readings import imports
+from airquilt.store.schema.columns import INT
+from airquilt.store.schema.delivery import refusals, streams
+from airquilt.store.schema.readings import blocks, visible_blocks
 from airquilt.store.staleness import changed
-
-OF_NODE = "channel IN (SELECT id FROM channels WHERE node = ?)"
 
 
 class Holding(NamedTuple):
@@ -32,10 +31,10 @@ class Holding(NamedTuple):
 
 def holding(store: Store, node: Node) -> Holding:
     """As of the last compaction."""
-    dated = "CASE WHEN dated = 1 THEN day END"
-    query = f"""SELECT CAST(coalesce(sum(count), 0) AS BIGINT), min({dated}), max({dated}) FROM visible_blocks
-                WHERE {OF_NODE}"""
-    return Holding._make(store.sql.execute(query, (node.id,)).fetchone())
+    c = visible_blocks.c
+    day, own = case((c.dated == 1, c.day)), c.channel.in_(network.channel_ids(store, node.id).values())
+    query = select(cast(func.coalesce(func.sum(c["count"]), 0), INT), func.min(day), func.max(day))
+    return store.records(Holding, query.where(own))[0]
 
 
 def remove(store: Store, name: str, erasing: Callable[[], None] = lambda: None) -> Holding:
@@ -55,8 +54,8 @@ def remove(store: Store, name: str, erasing: Callable[[], None] = lambda: None) 
                     return lost
 
 
-def _received(store: Store, node: Node) -> list[tuple[str]]:
-    return store.sql.execute("SELECT held FROM streams WHERE node = ? ORDER BY id", (node.id,)).fetchall()
+def _received(store: Store, node: Node) -> list[str]:
+    return store.scalars(select(streams.c.held).filter_by(node=node.id).order_by(streams.c.id))
 
 
 def _erase(store: Store, node: Node) -> None:
@@ -70,19 +69,16 @@ def _erase(store: Store, node: Node) -> None:
 
 def _take_from_imports(store: Store, node: Node) -> None:
     """So that each still says truly what undoing it would remove."""
-    sql, lost = store.sql, Counter[int]()
-    channels = {channel for (channel,) in sql.execute("SELECT id FROM channels WHERE node = ?", (node.id,))}
-    query = f"SELECT import, {BLOCK_COLUMNS} FROM blocks WHERE import IS NOT NULL AND {OF_NODE}"
-    for number, *block in sql.execute(query, (node.id,)):
-        lost[number] += sum(
-            int(np.isfinite(sound.readings.values).sum()) for sound in sound_blocks(store, [block])
-        )
-    for number, values in lost.items():
-        summary = store.run(select(imports.c.summary).filter_by(id=number)).scalar_one()
-        summary["channels"] = [channel for channel in summary["channels"] if channel not in channels]
-        summary["stations"] -= 1
-        left = imports.c.values_added - values
-        store.run(imports.update().filter_by(id=number).values(values_added=left, summary=summary))
-        if not summary["channels"] and not summary["sites"]:
-            sql.execute("DELETE FROM blocks WHERE import = ?", (number,))
-            sql.execute("DELETE FROM imports WHERE id = ?", (number,))
+    own, lost = {*network.channel_ids(store, node.id).values()}, Counter[int | None]()
+    imported = select(blocks.c.id).where(blocks.c["import"].is_not(None), blocks.c.channel.in_(own))
+    for number in store.scalars(imported):  # One at a time, since all of them may not fit in memory.
+        for block in blocks_by_id(store, [number]):
+            lost[block.origin] += int(np.isfinite(block.readings.values).sum())
+    for number, _, _, values, summary in history(store):
+        if number in lost:
+            summary.channels = [channel for channel in summary.channels if channel not in own]
+            summary.stations -= 1
+            save_summary(store, number, summary, values_added=values - lost[number])
+            if not summary.channels and not summary.sites:
+                store.run(blocks.delete().where(blocks.c["import"] == number))
+                store.delete("imports", [number])

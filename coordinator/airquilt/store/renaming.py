@@ -4,49 +4,51 @@ import json
 from collections.abc import Collection
 from typing import Any
 
+from sqlalchemy import (
+    Column,
+    select,
+    type_coerce,
+    update,
+)
+
 from airquilt.store import activity, network
 from airquilt.store.database import Store
+from airquilt.store.schema.alerts import alerts
+from airquilt.store.schema.columns import TEXT
+from airquilt.store.schema.delivery import refusals
+from airquilt.store.schema.network import changes, deployments, nodes, sites
+from airquilt.store.schema.readings import imports
+from airquilt.store.schema.results import advice, results
 from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 NODE_KEYS, SITE_KEYS = ("node", "nodes"), ("site", "sites", "station")
-# A table, its key and its column of JSON; the keys there that name a node, and those that name a site.
+# A column of JSON, the keys there that name a node, and those that name a site.
 DOCUMENTS = (
-    ("results", "kind", "body", NODE_KEYS, SITE_KEYS),
-    ("alerts", "id", "evidence", NODE_KEYS, SITE_KEYS),
-    ("changes", "id", "body", NODE_KEYS, SITE_KEYS),
-    ("advice", "version", "body", NODE_KEYS, ("from",)),
-    ("imports", "id", "summary", (), ("name",)),
+    (results.c.body, NODE_KEYS, SITE_KEYS),
+    (alerts.c.evidence, NODE_KEYS, SITE_KEYS),
+    (changes.c.body, NODE_KEYS, SITE_KEYS),
+    (advice.c.body, NODE_KEYS, ("from",)),
+    (imports.c.summary, (), ("name",)),
 )
 
 
 def rename(store: Store, name: str, new_name: str) -> bool:
     """A site that is named like the node, and has had no other, follows. Returns whether one did."""
-    with store.writing() as sql:
+    with store.writing():
         node, new = network.get_node(store, name), network.clean_name(new_name)
         old = node.name
         if new == old:
             return False
         if network.find_node(store, new):
             raise InputError(f"there is a node '{new}' already; choose another name")
-        query = "SELECT DISTINCT node FROM deployments JOIN sites ON sites.id = site WHERE name = ?"
-        site_follows = sql.execute(query, (old,)).fetchall() == [(node.id,)] and not network.find_site(
-            store, new
-        )
-        sql.execute("UPDATE nodes SET name = ? WHERE id = ?", (new, node.id))
-        if site_follows:
-            sql.execute("UPDATE sites SET name = ? WHERE name = ?", (new, old))
-        sql.execute("DELETE FROM refusals WHERE node = ?", (new,))  # Of a node that had this name before.
-        for table in ("refusals", "alerts"):
-            sql.execute(f"UPDATE {table} SET node = ? WHERE node = ?", (new, old))
-        for table, key, column, of_node, of_site in DOCUMENTS:
-            keys = (*of_node, *of_site) if site_follows else of_node
-            rows = [
-                (json.dumps(_renamed(json.loads(text), keys, old, new)), row)
-                for row, text in sql.execute(f"SELECT {key}, {column} FROM {table}")
-                if json.dumps(old) in text
-            ]
-            sql.executemany(f"UPDATE {table} SET {column} = ? WHERE {key} = ?", rows)
+        there = store.scalars(select(deployments.c.node).distinct().join(sites).filter_by(name=old))
+        site_follows = there == [node.id] and not network.find_site(store, new)
+        store.run(refusals.delete().filter_by(node=new))  # Of a node that had this name before.
+        for name_of in (nodes.c.name, refusals.c.node, alerts.c.node, *[sites.c.name] * site_follows):
+            store.run(update(name_of.table).where(name_of == old).values({name_of: new}))
+        for column, of_node, of_site in DOCUMENTS:
+            _rename_within(store, column, (*of_node, *of_site) if site_follows else of_node, old, new)
         retire_name(store, old, new)
         activity.note(store, f"Renamed {old} to {new}.")
         return site_follows
@@ -61,6 +63,15 @@ def retire_name(store: Store, old: str, new: str | None) -> None:
     )
     store.count_up("directory")
     changed(store)
+
+
+def _rename_within(store: Store, column: Column[Any], keys: Collection[str], old: str, new: str) -> None:
+    (key,), stored = column.table.primary_key, type_coerce(column, TEXT)
+    for row, text in store.run(
+        select(key, stored).where(stored.contains(json.dumps(old), autoescape=True))
+    ).all():
+        renamed = json.dumps(_renamed(json.loads(text), keys, old, new))
+        store.run(update(column.table).where(key == row).values({column: type_coerce(renamed, TEXT)}))
 
 
 def _renamed(value: Any, keys: Collection[str], old: str, new: str, key: str = "") -> Any:

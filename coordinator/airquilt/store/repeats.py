@@ -6,16 +6,18 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnClause, Row, column, select, update
+from sqlalchemy import Row, select
 
 from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.store.arrivals import CHANNELS_PER_ROW
+from airquilt.store.block_rows import blocks_on
 from airquilt.store.blocks import START, STREAM, Readings, read_labels
 from airquilt.store.compaction import inbound_days
-from airquilt.store.damage import BLOCK_COLUMNS, INBOX_COLUMNS, Block, sound_arrivals, sound_blocks
+from airquilt.store.damage import INBOX_COLUMNS, Block, sound_arrivals
 from airquilt.store.database import Store
+from airquilt.store.models import note_models
 from airquilt.store.schema.network import channels
-from airquilt.store.schema.readings import blocks, inbox
+from airquilt.store.schema.readings import inbox
 from airquilt_agent.protocol.quantities import Label
 
 NODES_AT_ONCE = 5000
@@ -47,14 +49,11 @@ class Stored(NamedTuple):
 def open_channels(store: Store, models: Mapping[ChannelName, str]) -> dict[ChannelName, Channel]:
     """Add the new ones in the order given. A model is set only where none is, since the operator may overrule it."""
     known = _channel_rows(store, models)
-    changed = [
-        {"node": node, "name": name, "model": model or None}
-        for (node, name), model in models.items()
-        if (node, name) not in known or (model and not known[node, name].model)
-    ]
-    if changed:
-        store.upsert(channels, *changed, keys=("node", "name"))
+    if new := [name for name in models if name not in known]:
+        rows = [{"node": node, "name": name, "model": models[node, name] or None} for node, name in new]
+        store.run_many(channels.insert(), rows)
         known = _channel_rows(store, models)
+    note_models(store, {name: model for name, model in models.items() if model and not known[name].model})
     return {name: Channel(known[name].id, known[name].latest_ms) for name in models}
 
 
@@ -83,7 +82,7 @@ def keeping_latest(store: Store, ids: Collection[int]) -> Iterator[None]:
         _, was_ms, was = before[number]
         if (latest_ms, latest) != (was_ms, was):
             merged = was | latest if latest_ms == was_ms else was
-            store.run(update(channels).where(c.id == number).values(latest_ms=was_ms, latest=merged))
+            store.update(channels, {"id": number, "latest_ms": was_ms, "latest": merged})
 
 
 def look_up(store: Store, keys: Collection[Key]) -> Stored:
@@ -114,29 +113,24 @@ def cells(readings: Readings, keys: Collection[Key]) -> Iterator[tuple[Key, int,
             yield key, row, place
 
 
-def _as_stored(names: str) -> list[ColumnClause[Any]]:
-    """Untyped, since checksums are of the cells as they are stored."""
-    return [*map(column, names.split(", "))]
-
-
-def blocks_of(store: Store, keys: Collection[Key]) -> Iterator[Block]:
-    days: defaultdict[int, set[int]] = defaultdict(set)
-    for key in keys:
-        days[key.channel].add(key.start_ms // DAY_MS)
-    query = select(*_as_stored(BLOCK_COLUMNS)).select_from(blocks).where(blocks.c["import"].is_(None))
-    for channel, wanted in days.items():
-        rows = store.run(query.where(blocks.c.channel == channel, blocks.c.day.in_(wanted))).all()
-        yield from sound_blocks(store, rows)
+def blocks_of(store: Store, keys: Collection[Key]) -> list[Block]:
+    """The delivered blocks that may hold these values."""
+    return blocks_on(
+        store, {(key.channel, key.start_ms // DAY_MS) for key in keys}, lambda origin: not origin
+    )
 
 
 def waiting(store: Store, ids: Collection[int]) -> Iterator[Block]:
     """What these channels have in the inbox, as blocks."""
     groups = {number - number % CHANNELS_PER_ROW for number in ids}
-    query = select(*_as_stored(INBOX_COLUMNS)).select_from(inbox).where(inbox.c.channel.in_(groups))
-    rows = [
-        row for row in store.run(query) if any(row.channel + at in ids for at in {*(row.offsets or b"\0")})
-    ]
+    query = select(*inbox.c[(*INBOX_COLUMNS.split(", "),)]).where(inbox.c.channel.in_(groups)).order_by("id")
+    rows = [row for row in store.run(query) if _may_hold(row.channel, row.offsets, ids)]
     for (dated, labels), days in inbound_days(sound_arrivals(store, rows)):
         for channel, day, table in days:
             if channel in ids:
                 yield Block(0, channel, day, dated, Readings(read_labels(labels), table))
+
+
+def _may_hold(channel: int, offsets: object, ids: Collection[int]) -> bool:
+    """Damage can change a cell's type, and is for `sound_arrivals` to find."""
+    return not isinstance(offsets, bytes) or any(channel + at in ids for at in {*offsets})

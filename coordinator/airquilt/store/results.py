@@ -5,10 +5,17 @@ import json
 from typing import Any, ClassVar, NamedTuple, NotRequired, TypedDict, TypeVar
 
 import msgspec
+from sqlalchemy import (
+    ColumnElement,
+    func,
+    select,
+)
 
 from airquilt.core.rows import From
 from airquilt.core.times import now_ms
 from airquilt.store.database import Store
+from airquilt.store.schema.delivery import heartbeats
+from airquilt.store.schema.results import advice, assets, results
 
 
 class Result(msgspec.Struct):
@@ -118,17 +125,15 @@ R = TypeVar("R", bound=Result)
 
 def save(store: Store, *found: Result, replacing: type[Result] | None = None) -> None:
     """Each takes the place of the result of its kind and variant. Other variants of `replacing` are dropped."""
-    rows = [(_key(type(result), result.variant), now_ms(), *_encode(result)) for result in found]
-    query = """INSERT INTO results VALUES (?1, ?2, ?3, ?4)
-               ON CONFLICT (kind) DO UPDATE SET made_ms = ?2, body = ?3, arrays = ?4"""
-    with store.writing() as sql:
+    rows = [{"kind": _key(type(each), each.variant), "made_ms": now_ms(), **_encode(each)} for each in found]
+    with store.writing():
         if replacing:
             forget(store, replacing)
-        for row in rows:
-            sql.execute(query, row)
+        store.upsert(results, *rows)
 
 
 def load(store: Store, kind: type[R], variant: str = "") -> R | None:
+    # Plain SQL gets the arrays from PostgreSQL in binary, at half the size.
     query = "SELECT body, arrays FROM results WHERE kind = ?"
     row = store.sql.execute(query, (_key(kind, variant),)).fetchone()
     return _decode(kind, *row) if row else None
@@ -136,28 +141,31 @@ def load(store: Store, kind: type[R], variant: str = "") -> R | None:
 
 def made_ms(store: Store, kind: type[Result]) -> int | None:
     """When it was stored, which is far quicker to learn than what it holds."""
-    row = store.sql.execute("SELECT made_ms FROM results WHERE kind = ?", (kind.kind,)).fetchone()
-    return row[0] if row else None
+    return store.run(select(results.c.made_ms).filter_by(kind=kind.kind)).scalar()
 
 
 def variants(store: Store, kind: type[Result]) -> list[str]:
     """Those that are stored, in order."""
-    keys = store.sql.execute("SELECT kind FROM results ORDER BY kind")
-    return [key[len(kind.kind) + 1 :] for (key,) in keys if f"{key} ".startswith(f"{kind.kind} ")]
+    keys = store.scalars(select(results.c.kind).where(of_kind(kind)).order_by(results.c.kind))
+    return [key[len(kind.kind) + 1 :] for key in keys]
 
 
 def forget(store: Store, *kinds: type[Result]) -> None:
-    with store.writing() as sql:
-        keys = [(_key(kind, variant),) for kind in kinds for variant in variants(store, kind)]
-        sql.executemany("DELETE FROM results WHERE kind = ?", keys)
+    with store.writing():
+        for kind in kinds:
+            store.run(results.delete().where(of_kind(kind)))
+
+
+def of_kind(kind: type[Result]) -> ColumnElement[bool]:
+    return (results.c.kind + " ").startswith(f"{kind.kind} ", autoescape=True)
 
 
 def _key(kind: type[Result], variant: str) -> str:
     return f"{kind.kind} {variant}" if variant else kind.kind
 
 
-def _encode(result: Result) -> tuple[str, bytes | None]:
-    """Return JSON, in which each array is a name, and an archive of the arrays by those names."""
+def _encode(result: Result) -> dict[str, str | bytes | None]:
+    """The `body` is JSON in which each array is a name, and `arrays` is an archive of them by those names."""
     import numpy as np
 
     arrays: dict[str, Any] = {}
@@ -170,7 +178,7 @@ def _encode(result: Result) -> tuple[str, bytes | None]:
 
     body = json.dumps(msgspec.to_builtins(result, enc_hook=set_aside), allow_nan=False)
     np.savez(archive := io.BytesIO(), **arrays)
-    return body, archive.getvalue() if arrays else None
+    return {"body": body, "arrays": archive.getvalue() if arrays else None}
 
 
 def _decode(kind: type[R], body: str, archive: bytes | None) -> R:
@@ -183,35 +191,28 @@ def _decode(kind: type[R], body: str, archive: bytes | None) -> R:
 
 
 def latest_advice(store: Store) -> Advice | None:
-    row = store.sql.execute("SELECT * FROM advice ORDER BY version DESC LIMIT 1").fetchone()
+    row = store.run(select(advice).order_by(advice.c.version.desc()).limit(1)).first()
     return Advice(row[0], row[1], json.loads(row[2])) if row else None
 
 
 def add_advice(store: Store, body: Placement, *, now_ms: int) -> None:
     """Versions follow the clock, so that they still rise after a backup has been restored."""
-    with store.writing() as sql:
+    with store.writing():
         # A node may hold a version from a wrong clock, which a restored store has never seen.
-        query = """SELECT max(version) FROM (SELECT 0 AS version UNION ALL SELECT max(version) FROM advice
-                   UNION ALL SELECT max(advice_version) FROM heartbeats) AS given"""
-        (last,) = sql.execute(query).fetchone()
-        sql.execute(
-            "INSERT INTO advice VALUES (?, ?, ?)",
-            (max(last + 1, now_ms // 1000), now_ms, json.dumps(body, allow_nan=False)),
+        given = (
+            store.scalar(select(func.max(c))) or 0 for c in (advice.c.version, heartbeats.c.advice_version)
         )
+        version, text = max(max(given) + 1, now_ms // 1000), json.dumps(body, allow_nan=False)
+        store.run(advice.insert().values(version=version, made_ms=now_ms, body=text))
         store.count_up("directory")
 
 
 def save_asset(store: Store, name: str, content: bytes) -> None:
-    with store.writing() as sql:
-        sql.execute(
-            "INSERT INTO assets VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET content = ?2",
-            (name, content),
-        )
+    store.upsert(assets, {"name": name, "content": content})
 
 
 def load_asset(store: Store, name: str) -> bytes | None:
-    row = store.sql.execute("SELECT content FROM assets WHERE name = ?", (name,)).fetchone()
-    return row[0] if row else None
+    return store.run(select(assets.c.content).filter_by(name=name)).scalar()
 
 
 def waiting_for(store: Store, part: str) -> str:

@@ -9,29 +9,25 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import bindparam, cast, func, select
 
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.rollup import hourly_means
 from airquilt.core.times import HOUR_MS
-from airquilt.store import checksums
-from airquilt.store.blocks import (
-    PERIOD,
-    START,
-    STREAM,
-    VALUES,
-    Readings,
-    joined,
-    pack_all,
-    portions,
-    write_labels,
-)
+from airquilt.store.block_rows import blocks_by_id, blocks_on, overwrite
+from airquilt.store.blocks import PERIOD, START, STREAM, VALUES, Readings, joined, portions
 from airquilt.store.compaction import WHOLE_DAY, compact
-from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
+from airquilt.store.damage import Block
 from airquilt.store.database import Store
 from airquilt.store.roll_up import one_table
+from airquilt.store.schema.columns import INT
+from airquilt.store.schema.network import channels, deployments
+from airquilt.store.schema.quality import flags, unexamined
+from airquilt.store.schema.readings import blocks, day_series, hours, long_means, visible_blocks
+from airquilt.store.schema.revisions import superseded
+from airquilt.store.staleness import changed, readings_changed
 from airquilt_agent.protocol.errors import InputError
 
-ROWS_PER_COMMIT = 2000
 THINNED = WHOLE_DAY + 1  # As a block's `last_hour`. Compaction never adds to such a block.
 
 
@@ -47,43 +43,39 @@ class Loss(NamedTuple):
 def loss_before(store: Store, day: int, *, thinning: bool) -> Loss | None:
     """What `thin_before` or `delete_before` would take. Thinning leaves a block that is hourly already."""
     compact(store)
-    listing = (
-        "SELECT id, day, count, last_hour FROM visible_blocks WHERE channel = ? AND day < ? AND dated = 1"
+    c = visible_blocks.c
+    query = select(c.id, c.day, c["count"]).where(
+        c.channel == bindparam("channel"), c.day < day, c.dated == 1
     )
+    query = query.where(c.last_hour != THINNED) if thinning else query
     readings, nodes, days = 0, set[int](), set[int]()
-    for channel, node in store.sql.execute("SELECT id, node FROM channels").fetchall():
-        blocks = store.sql.execute(listing, (channel, day)).fetchall()
-        if thinning:
-            blocks = [block for block in blocks if block[3] != THINNED]
-            short = _read(store, [number for number, _, count, _ in blocks if count <= 24])
-            hourly = {block.id for block in short if _is_hourly([block.readings])}
-            blocks = [block for block in blocks if block[0] not in hourly]
-        if blocks:
-            readings += sum(block[2] for block in blocks)
-            nodes.add(node)
-            days.update(block[1] for block in blocks)
+    for channel, node in store.run(select(channels.c.id, channels.c.node)).all():
+        listed = store.run(query.params(channel=channel)).all()
+        short = blocks_by_id(store, [number for number, _, count in listed if thinning and count <= 24])
+        hourly = {block.id for block in short if _is_hourly([block.readings])}
+        for number, on_day, count in listed:
+            if number not in hourly:
+                readings += count
+                nodes.add(node)
+                days.add(on_day)
     return Loss(readings, len(nodes), min(days), max(days)) if readings else None
 
 
-def _read(store: Store, ids: list[int]) -> list[Block]:
-    query = f"SELECT {BLOCK_COLUMNS} FROM blocks WHERE id IN (...) ORDER BY id"
-    return sound_blocks(store, store.for_rows(query, [*zip(ids)]))
-
-
 def _is_hourly(parts: Sequence[Readings]) -> bool:
-    hours = [
+    starts = [
         hour for part in parts for hour in (part.start_ms[part.period_ms <= HOUR_MS] // HOUR_MS).tolist()
     ]
-    return len(hours) == len({*hours})
+    return len(starts) == len({*starts})
 
 
 def thin_before(store: Store, day: int) -> None:
     """Replace the readings of earlier UTC days by their hourly means. It gives way to an import."""
     compact(store)
-    query = f"""SELECT day, CAST(sum(count) AS BIGINT) FROM visible_blocks
-                WHERE channel = ? AND day < ? AND last_hour < {THINNED} AND dated = 1 GROUP BY day"""
-    for (channel,) in store.sql.execute("SELECT id FROM channels").fetchall():
-        due = store.sql.execute(query, (channel, day)).fetchall()
+    c = visible_blocks.c
+    query = select(c.day, cast(func.sum(c["count"]), INT)).group_by(c.day)
+    query = query.where(c.channel == bindparam("channel"), c.day < day, c.last_hour < THINNED, c.dated == 1)
+    for channel in store.scalars(select(channels.c.id)):
+        due = store.run(query.params(channel=channel)).all()
         for some in portions([count for _, count in due]):
             with ExitStack() as locks:
                 try:
@@ -96,43 +88,34 @@ def thin_before(store: Store, day: int) -> None:
 
 def _thin_days(store: Store, channel: int, days: list[int]) -> None:
     """Each import keeps blocks of its own, so that it can still be undone."""
-    query = """SELECT id, import, last_hour FROM (VALUES ...) AS wanted CROSS JOIN visible_blocks
-               WHERE channel = column1 AND day = column2 AND dated = 1"""
-    listed = store.for_rows(query, [(channel, day) for day in days])
-    import_of = {number: source for number, source, _ in listed}
-    thinned_before = {number for number, _, last_hour in listed if last_hour == THINNED}
     groups: defaultdict[tuple[int, int | None], list[Block]] = defaultdict(list)
-    for block in _read(store, sorted(import_of)):
-        groups[block.day, import_of[block.id]].append(block)
-    query = "SELECT start_ms, end_ms FROM deployments d JOIN channels c ON c.node = d.node WHERE c.id = ?"
-    moves_ms = np.unique(np.array(store.sql.execute(query, (channel,)).fetchall(), np.int64))
+    for block in blocks_on(store, [(channel, day) for day in days]):
+        if block.dated:
+            groups[block.day, block.origin].append(block)
+    of_days = (blocks.c.channel == channel) & blocks.c.day.in_(days)
+    thinned_before = {*store.scalars(select(blocks.c.id).where(of_days, blocks.c.last_hour == THINNED))}
+    node = select(channels.c.node).filter_by(id=channel).scalar_subquery()
+    spans = store.run(select(*deployments.c["start_ms", "end_ms"]).filter_by(node=node))
+    moves_ms = np.unique(np.array([ms for span in spans for ms in span], np.int64))
 
-    thinned = [
-        _thinned(group, moves_ms) for group in groups.values() if not _is_hourly([b.readings for b in group])
-    ]
-    rows = []
-    for block, packed in zip(thinned, pack_all([block.readings.table for block in thinned]), strict=True):
-        labels = write_labels(block.readings.labels)
-        checksum = checksums.of_block(channel, block.day, block.dated, labels)
-        rows.append((labels, len(block.readings.table), packed, checksum, block.id, block.day))
-    sources = [other for block in thinned for other in groups[block.day, import_of[block.id]]]
-    # Only here is it known how many instant readings a mean stands for, so late ones are weighed again.
-    stale = {(channel, block.day) for block in sources if block.id in thinned_before}
-    with store.writing() as sql:
-        store.delete("blocks", [*{block.id for block in sources} - {block.id for block in thinned}])
-        query = "UPDATE blocks SET labels = ?, count = ?, packed = ?, checksum = ? WHERE id = ? AND day = ?"
-        sql.executemany(query, rows)
-        query = f"UPDATE blocks SET last_hour = {THINNED} WHERE id = ? AND day = ?"
-        sql.executemany(query, [(block.id, block.day) for group in groups.values() for block in group])
-        sql.executemany("INSERT INTO stale (channel, day) VALUES (?, ?)", stale)
+    due = [group for group in groups.values() if not _is_hourly([block.readings for block in group])]
+    thinned = [_thinned(group, moves_ms) for group in due]
+    done = ({"id": b.id, "day": b.day, "last_hour": THINNED} for group in groups.values() for b in group)
+    with store.writing():
+        store.delete("blocks", [block.id for group in due for block in group[1:]])
+        overwrite(store, thinned)
+        store.update(blocks, *done, keys=("id", "day"))
+        # Only here is it known how many instant readings a mean stands for, so late ones are weighed again.
+        if late := {(channel, block.day) for group in due for block in group if block.id in thinned_before}:
+            readings_changed(store, late)
 
 
-def _thinned(blocks: list[Block], moves_ms: Ints) -> Block:
+def _thinned(group: list[Block], moves_ms: Ints) -> Block:
     """To take the place of the first. Of the names that line noise has invented, it has those that the hours have."""
-    parts = [block.readings for block in blocks]
+    parts = [block.readings for block in group]
     alike = all(part.labels == parts[0].labels for part in parts)
     whole = joined(parts, parts[0].labels) if alike else one_table(parts)
-    return blocks[0]._replace(readings=Readings(whole.labels, hourly_rows(whole, moves_ms)))
+    return group[0]._replace(readings=Readings(whole.labels, hourly_rows(whole, moves_ms)))
 
 
 def hourly_rows(readings: Readings, moves_ms: Ints) -> Floats:
@@ -165,14 +148,9 @@ def delete_before(store: Store, day: int) -> None:
     """Readings of earlier UTC days, and all that was derived from them. Undated readings have no age, so they stay."""
     compact(store)
     with store.lock("compaction"):
-        query = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks WHERE day < ? AND dated = 1 LIMIT ?)"
-        while True:
-            with store.writing() as sql:
-                if not sql.execute(query, (day, ROWS_PER_COMMIT)).rowcount:
-                    break
-        for table in ("hours", "day_series", "long_means", "flags", "unexamined", "superseded"):
-            for (old,) in store.sql.execute(
-                f"SELECT DISTINCT day FROM {table} WHERE day < ?", (day,)
-            ).fetchall():
-                with store.writing() as sql:
-                    sql.execute(f"DELETE FROM {table} WHERE day = ?", (old,))
+        store.delete_gradually(blocks, (blocks.c.day < day) & (blocks.c.dated == 1))
+        for table in (hours, day_series, long_means, flags, unexamined, superseded):
+            for old in store.scalars(select(table.c.day).distinct().where(table.c.day < day)):
+                with store.writing():
+                    store.run(table.delete().filter_by(day=old))
+                    changed(store)

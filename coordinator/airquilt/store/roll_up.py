@@ -127,7 +127,7 @@ def _deployments(
                WHERE day = column1 AND channel = column2 AND dated = 1 AND last_hour >= column3
                ORDER BY id"""
     blocks = store.for_rows(query, [(*key, hour) for key, hour in first_hours.items()])
-    for _, channel, day, _, (labels, table) in sound_blocks(store, blocks):
+    for _, channel, day, _, (labels, table), _ in sound_blocks(store, blocks):
         first_ms = day * DAY_MS + first_hours[day, channel] * HOUR_MS
         parts[day, channel].append(Readings(labels, table[table[:, START].searchsorted(first_ms) :]))
     whole_days = {day: one_table(readings) for day, readings in parts.items()}

@@ -2,7 +2,14 @@
 
 from typing import NamedTuple
 
+from sqlalchemy import (
+    func,
+    select,
+)
+
 from airquilt.store.database import Store
+from airquilt.store.schema.delivery import heartbeats
+from airquilt.store.schema.network import channels, deployments, nodes, sites
 
 
 class Entry(NamedTuple):
@@ -21,12 +28,25 @@ class Entry(NamedTuple):
 
 
 def entries(store: Store, *, now_ms: int) -> list[Entry]:
-    query = """SELECT n.id, n.name, n.note, n.key IS NOT NULL, n.address, d.id, s.name,
-                   h.heard_ms, c.heard_ms, c.latest_ms
-               FROM nodes n
-               LEFT JOIN deployments d ON d.node = n.id AND d.start_ms <= ?1 AND ?1 < d.end_ms
-               LEFT JOIN sites s ON s.id = d.site
-               LEFT JOIN heartbeats h ON h.node = n.id
-               LEFT JOIN (SELECT node, max(heard_ms) AS heard_ms, max(latest_ms) AS latest_ms FROM channels
-                          WHERE heard_ms IS NOT NULL GROUP BY node) c ON c.node = n.id"""
-    return list(map(Entry._make, store.sql.execute(query, (now_ms,)).fetchall()))
+    n, d, c = nodes.c, deployments.c, channels.c
+    newest = select(c.node, func.max(c.heard_ms), func.max(c.latest_ms)).where(c.heard_ms.is_not(None))
+    delivered = newest.group_by(c.node).subquery()
+    node, *times = delivered.c
+    query = (
+        select(
+            n.id,
+            n.name,
+            n.note,
+            n.key.is_not(None),
+            n.address,
+            d.id,
+            sites.c.name,
+            heartbeats.c.heard_ms,
+            *times,
+        )
+        .outerjoin_from(nodes, deployments, (d.node == n.id) & (d.start_ms <= now_ms) & (d.end_ms > now_ms))
+        .outerjoin(sites)
+        .outerjoin(heartbeats, heartbeats.c.node == n.id)
+        .outerjoin(delivered, node == n.id)
+    )
+    return store.records(Entry, query)

@@ -11,6 +11,9 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import (
+    select,
+)
 
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.rollup import WHOLE, Percents
@@ -18,15 +21,16 @@ from airquilt.core.times import DAY_MS, now_ms
 from airquilt.store import checksums
 from airquilt.store.backend import Row
 from airquilt.store.blocks import read_labels, write_labels
-from airquilt.store.damage import MEANS_COLUMNS, are_sound_means
+from airquilt.store.damage import are_sound_means
 from airquilt.store.database import Store
-from airquilt.store.deployments import FEW_DEPLOYMENTS, rows_on
 from airquilt.store.hours import stretches
-from airquilt.store.scrub import mend_hours
+from airquilt.store.schema.columns import within
+from airquilt.store.schema.readings import day_series
+from airquilt.store.scrub import means_on, mend_hours
 from airquilt_agent.protocol.quantities import Label
 
 CHANNEL, DEPLOYMENT, PRESENT = range(3)
-_HOURS = f"SELECT {MEANS_COLUMNS['hours']} FROM hours"
+FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
 
 class Series(NamedTuple):
@@ -47,7 +51,7 @@ def load(
 ) -> Iterator[Series]:
     """Of the `wanted` quantities, for at least these deployments. Damaged rows of `hours` are left out."""
     if deployments is not None and len(deployments) <= FEW_DEPLOYMENTS:
-        rows = [*rows_on(store, _HOURS, days, deployments)]
+        rows = [row for deployment in deployments for row in means_on(store, "hours", days, deployment)]
         for _, of_day in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
             yield from _by_label(of_day, wanted)
         return
@@ -64,7 +68,7 @@ def load(
                 )
                 yield Series(read_labels(label)[0], day, *arrays)
         else:
-            yield from _by_label(store.sql.execute(f"{_HOURS} WHERE day = ?", (day,)), wanted)
+            yield from _from_hours(store, day, wanted)
 
 
 def pack(store: Store, days: range) -> None:
@@ -72,10 +76,10 @@ def pack(store: Store, days: range) -> None:
     for day, packed in list(_days(store, days)):
         if packed:
             continue
-        mend_hours(store, day, day)
+        mend_hours(store, range(day, day + 1))
         if day < now_ms() // DAY_MS and not store.read_only:
             with store.writing():  # So that the day cannot change between reading and writing.
-                store.sql.execute("DELETE FROM day_series WHERE day = ?", (day,))
+                store.run(day_series.delete().filter_by(day=day))
                 query = "INSERT INTO day_series (quantity, label, day, keys, means, measured, checksum) VALUES ..."
                 store.for_rows(query, list(_packed(store, day)))
 
@@ -88,7 +92,7 @@ def _is_sound(row: Row) -> bool:
 
 def _packed(store: Store, day: int) -> Iterator[Row]:
     of_label = defaultdict(list)
-    for part in _by_label(store.sql.execute(f"{_HOURS} WHERE day = ?", (day,)), lambda _: True):
+    for part in _from_hours(store, day, lambda _: True):
         of_label[part.label].append(part)
     for label, parts in of_label.items():
         keys = np.hstack([part.keys for part in parts], dtype="<i8").tobytes()
@@ -112,14 +116,18 @@ def _packed_shares(parts: list[Series]) -> bytes | None:
 def _days(store: Store, days: range) -> Iterator[tuple[int, list[tuple[int, str]]]]:
     """Those that have hourly means, each with the ids and quantities of its packed rows."""
     packed = defaultdict(list)
-    query = "SELECT day, id, quantity FROM day_series WHERE day >= ? AND day < ?"
-    for day, number, quantity in store.sql.execute(query, (days.start, days.stop)):
+    query = select(*day_series.c["day", "id", "quantity"]).where(within(day_series.c.day, days))
+    for day, number, quantity in store.run(query).all():
         packed[day].append((number, quantity))
     for before, after in pairwise([days.start - 1, *sorted(packed), days.stop]):
         if after - before > 1:
             yield from ((day, []) for day, _ in stretches(store, before + 1, after - 1, 1))
         if after in packed:
             yield after, packed[after]
+
+
+def _from_hours(store: Store, day: int, wanted: Callable[[str], bool]) -> Iterator[Series]:
+    return _by_label(means_on(store, "hours", range(day, day + 1)), wanted)
 
 
 def _by_label(rows: Iterable[Row], wanted: Callable[[str], bool]) -> Iterator[Series]:

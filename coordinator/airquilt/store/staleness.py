@@ -1,9 +1,30 @@
-"""The one way to go stale. Whatever changes data calls `changed`, and all that is derived follows from that."""
+"""The one way to go stale. Whatever changes data says so here, and all that is derived follows from that.
+
+Readings give hourly means, those give flags and corrections, and those give results. A change enters that chain
+at the first link that it bears on, and each link passes it on to the next.
+"""
 
 from collections.abc import Collection
 
+from sqlalchemy import (
+    Select,
+    select,
+)
+
 from airquilt.core.periods import ALWAYS, Period
 from airquilt.store.database import Store
+from airquilt.store.schema.columns import within
+from airquilt.store.schema.readings import hours, hours_of_node, stale
+
+
+def readings_changed(store: Store, days: Collection[tuple[int, int]] | Select[int, int]) -> None:
+    """The stored readings of these channels and days have changed, so their hourly means are worked out again."""
+    with store.writing() as sql:
+        if isinstance(days, Select):
+            store.run(stale.insert().from_select(["channel", "day"], days))
+        else:
+            sql.executemany("INSERT INTO stale (channel, day) VALUES (?, ?)", days)
+        changed(store)
 
 
 def changed(store: Store, node: int | None = None, period: Period = ALWAYS) -> None:
@@ -11,12 +32,12 @@ def changed(store: Store, node: int | None = None, period: Period = ALWAYS) -> N
 
     With no node, the change is one that bears on results but on no stored hour, such as a setting or an arrival.
     """
-    with store.writing() as sql:
+    with store.writing():
         if node is not None:
-            query = """SELECT DISTINCT day FROM hours
-                       WHERE deployment IN (SELECT id FROM deployments WHERE node = ?) AND day >= ? AND day < ?"""
-            days = sql.execute(query, (node, period.days.start, period.days.stop)).fetchall()
-            days_changed(store, [day for (day,) in days])
+            query = (
+                select(hours.c.day).distinct().where(hours_of_node(node), within(hours.c.day, period.days))
+            )
+            days_changed(store, store.scalars(query))
         store.count_up("revision")
 
 

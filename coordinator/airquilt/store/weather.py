@@ -46,15 +46,13 @@ def save(store: Store, found: Iterable[WeatherValue]) -> None:
                 rows.append({"hour": hour, "name": name, "value": value})
             elif 0 < hour - issued <= MAX_LEAD:
                 forecasts[issued, name][hour - issued - 1] = value
+    issues = [
+        {"issued": issued, "name": name, "leads": leads.astype(_PACKED).tobytes()}
+        for (issued, name), leads in forecasts.items()
+    ]
     with store.writing():
         store.upsert(weather, *rows)
-        store.run_many(
-            store.insert(weather_forecasts).on_conflict_do_nothing(),
-            [
-                {"issued": issued, "name": name, "leads": leads.astype(_PACKED).tobytes()}
-                for (issued, name), leads in forecasts.items()
-            ],
-        )
+        store.run_many(store.insert(weather_forecasts).on_conflict_do_nothing(), issues)
 
 
 def forget(store: Store) -> None:

@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+from sqlalchemy import (
+    select,
+)
 
 from airquilt.analysis.model import Bools
 from airquilt.formats.chunks import AT_SITE, FILE_CHANNEL, Chunk
 from airquilt.store import network
 from airquilt.store.database import Store
+from airquilt.store.schema.network import channels, nodes
 
 
 class Origins:
     """An export names the site. Where that would mix two nodes' readings, its channel is `node/channel`."""
 
     def __init__(self, store: Store) -> None:
-        query = "SELECT n.name, c.name, c.id FROM channels c JOIN nodes n ON n.id = c.node"
-        self.channels: dict[tuple[str, str], int] = {
-            (node, name): channel for node, name, channel in store.sql.execute(query)
-        }
+        query = select(nodes.c.name, channels.c.name, channels.c.id).join_from(channels, nodes)
+        self.channels = {(node, name): channel for node, name, channel in store.run(query)}
         self._node_of = {channel: node for (node, _), channel in self.channels.items()}
         self._renamed = {former: name for former, name in network.former_names(store).items() if name}
         self._agents = {node.name for node in network.nodes(store) if node.address}

@@ -8,14 +8,13 @@ import numpy as np
 
 from airquilt.analysis.model import Bools, Floats, Ints
 from airquilt.core.times import iso
-from airquilt.store import checksums
-from airquilt.store.blocks import STREAM, VALUES, Readings, pack_all, write_labels
-from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
+from airquilt.store.block_rows import STORED_COLUMNS, blocks_by_id, rewrite, stored_cells, trimmed, without
+from airquilt.store.blocks import STREAM, Readings
+from airquilt.store.damage import Block
 from airquilt.store.database import Store
 from airquilt.store.imports.known import pairs
-from airquilt.store.revisions import take_out
-from airquilt.store.schema.readings import stale
 from airquilt.store.schema.revisions import superseded
+from airquilt.store.staleness import readings_changed
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label, conversion
 
@@ -51,25 +50,20 @@ class Revision:
 
     def __init__(self, changes: Changes) -> None:
         self._changes = changes
-        self._marked: dict[int, tuple[int, Bools]] = {}  # By block: its import, and its values that go.
+        self._marked: dict[int, Bools] = {}  # By block, its values that go.
+        self.origins: set[int] = set()  # The imports that brought those.
 
     def compare(
-        self,
-        station: str,
-        new: Readings,
-        gaps: Bools,
-        stored: Sequence[tuple[Block, int | None]],
-        *,
-        exact_periods: bool,
+        self, station: str, new: Readings, gaps: Bools, stored: Sequence[Block], *, exact_periods: bool
     ) -> dict[int, Readings]:
         """Mark what `new` and its `gaps` replace. Returns what is left of each block that loses any."""
         left = {}
-        for block, origin in stored:
+        for block in stored:
             old = block.readings
             rows, old_rows = pairs(new, old, exact_periods=exact_periods)
             whole = old.table[old_rows, STREAM] >= 0  # Or else it is a mean that retention has made.
             rows, old_rows = rows[whole], old_rows[whole]
-            taken = self._marked.get(block.id, (0, np.zeros(old.values.shape, np.bool_)))[1]
+            taken = self._marked.get(block.id, np.zeros(old.values.shape, np.bool_))
             places = {label.quantity: at for at, label in enumerate(old.labels)}
             for column, label in enumerate(new.labels):
                 if (at := places.get(label.quantity)) is None:
@@ -82,10 +76,9 @@ class Revision:
                     self._count(
                         station, new.start_ms[rows[goes]], (was[goes], old.labels[at]), (now[goes], label)
                     )
-            if origin and taken.any():
-                self._marked[block.id] = origin, taken
-                left[block.id] = Readings(old.labels, old.table.copy())
-                left[block.id].values[taken] = np.nan
+            if block.origin and taken.any():
+                self._marked[block.id], left[block.id] = taken, without(block, taken).readings
+                self.origins.add(block.origin)
         return left
 
     def _count(
@@ -110,65 +103,24 @@ class Revision:
         ]
         changes.largest = sorted(changes.largest, key=lambda change: -change["size"])[:SHOWN_CHANGES]
 
-    def apply(self, store: Store, number: int) -> set[int]:
-        """Keep the old values under import `number`. Hold the compaction lock, and write. Returns their imports."""
-        ids = sorted(self._marked)
+    def apply(self, store: Store, number: int) -> None:
+        """Keep the old values under import `number`. Hold the compaction lock, and write."""
+        ids, marked = sorted(self._marked), self._marked
         for first in range(0, len(ids), BLOCKS_AT_ONCE):
-            some = ids[first : first + BLOCKS_AT_ONCE]
-            rows = store.for_rows(f"SELECT {BLOCK_COLUMNS} FROM blocks WHERE id IN (...)", [*zip(some)])
-            marked = [(block, self._marked[block.id][1]) for block in sound_blocks(store, rows)]
-            if len(marked) < len(some) or any(
-                block.readings.values.shape != taken.shape for block, taken in marked
-            ):
+            blocks = blocks_by_id(store, some := ids[first : first + BLOCKS_AT_ONCE])
+            if [block.readings.values.shape for block in blocks] != [marked[each].shape for each in some]:
                 raise InputError(
                     "the stored readings changed meanwhile, so nothing was revised; import it again"
                 )
-            tables = [block.readings.table[taken.any(axis=1)] for block, taken in marked]
-            for table, (_, taken) in zip(tables, marked, strict=True):
-                table[:, VALUES:][~taken[taken.any(axis=1)]] = np.nan
-            store.run_many(
-                superseded.insert(),
-                [
-                    {
-                        "revision": number,
-                        "origin": self._marked[block.id][0],
-                        "channel": block.channel,
-                        "day": block.day,
-                        "dated": block.dated,
-                        "labels": (labels := write_labels(block.readings.labels)),
-                        "count": len(table),
-                        "packed": packed,
-                        "checksum": checksums.of_block(block.channel, block.day, block.dated, labels),
-                    }
-                    for (block, _), table, packed in zip(marked, tables, pack_all(tables), strict=True)
-                ],
-            )
-            take_out(store, *marked)
-        return {origin for origin, _ in self._marked.values()}
+            old = stored_cells([trimmed(without(block, ~marked[block.id])) for block in blocks])
+            rows = [(*cells, block.origin, number) for cells, block in zip(old, blocks, strict=True)]
+            store.load("superseded", f"{STORED_COLUMNS}, origin, revision", rows)
+            rewrite(store, [without(block, marked[block.id]) for block in blocks])
 
 
 def restore(store: Store, number: int) -> None:
     """Give the values that an import replaced back to the imports that brought them, while writing."""
-    kept = store.run(superseded.select().filter_by(revision=number)).all()
-    if not kept:
-        return
-    store.load(
-        "blocks",
-        "channel, day, dated, labels, count, packed, import, checksum",
-        [
-            (
-                row.channel,
-                row.day,
-                int(row.dated),
-                row.labels,
-                row._mapping["count"],
-                row.packed,
-                row.origin,
-                row.checksum,
-            )
-            for row in kept
-        ],
-    )
-    days = {(row.channel, row.day) for row in kept}
-    store.run_many(store.insert(stale), [{"channel": channel, "day": day} for channel, day in days])
-    store.run(superseded.delete().filter_by(revision=number))
+    columns = superseded.c[(*STORED_COLUMNS.split(", "), "origin")]
+    if kept := store.run(superseded.delete().filter_by(revision=number).returning(*columns)).all():
+        store.load("blocks", f"{STORED_COLUMNS}, import", kept)
+        readings_changed(store, {(row.channel, row.day) for row in kept})

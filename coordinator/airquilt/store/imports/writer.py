@@ -7,17 +7,21 @@ from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
-from sqlalchemy import bindparam, func
+from sqlalchemy import (
+    bindparam,
+    func,
+)
 
 from airquilt.core.questions import Question, Refusal
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
 from airquilt.formats.chunks import GAP, UNDATED, Chunk
 from airquilt.store import checksums, clock, network
+from airquilt.store.block_rows import STORED_COLUMNS, blocks_on
 from airquilt.store.blocks import START, Readings, joined, pack_all, split_by_day, write_labels
 from airquilt.store.compaction import compact
-from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
+from airquilt.store.damage import Block
 from airquilt.store.database import Store
-from airquilt.store.imports.history import BLOCKS_PER_COMMIT, clear_hidden, mark_stale
+from airquilt.store.imports.history import Summary, clear_hidden, mark_stale, save_summary
 from airquilt.store.imports.known import Clash, find_known
 from airquilt.store.imports.origins import Origins
 from airquilt.store.imports.revising import Changes, Revision
@@ -28,6 +32,8 @@ from airquilt.store.schema.network import channels
 from airquilt.store.schema.readings import imports
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label
+
+BLOCKS_PER_COMMIT = 500
 
 _Source = tuple[str, str]  # A node's name and its channel's.
 
@@ -90,8 +96,7 @@ class _Import:
         self._repeats: set[int] = set()  # Earlier imports that hold values of this file too.
         self._models: dict[_Source, str] = {}
         self._revision = Revision(self._result.changes) if revise else None
-        with store.writing():
-            self._id = store.add(imports, file=file, started_ms=now_ms)
+        self._id = store.add(imports, file=file, started_ms=now_ms)
 
     def take(self, chunk: Chunk) -> None:
         result, chunk = self._result, chunk._replace(station=network.clean_name(chunk.station))
@@ -126,15 +131,15 @@ class _Import:
         gaps = readings.values == GAP
         readings.values[gaps] = np.nan
         if stored:
-            blocks = [block.readings for block, _ in stored]
+            blocks = [block.readings for block in stored]
             thinned = in_stored_means(readings, blocks)
             readings.values[thinned] = np.nan
             self._thinned += int(thinned.sum())
             if self._revision:
-                earlier = [(block, number) for block, number in stored if number not in (None, self._id)]
+                earlier = [block for block in stored if block.origin not in (None, self._id)]
                 left = self._revision.compare(chunk.station, readings, gaps, earlier, exact_periods=exported)
-                blocks = [left.get(block.id, block.readings) for block, _ in stored]
-                self._channels |= {source: stored[0][0].channel} if left else {}
+                blocks = [left.get(block.id, block.readings) for block in stored]
+                self._channels |= {source: stored[0].channel} if left else {}
             try:
                 known = thinned | find_known(readings, blocks, exact_periods=exported)
             except Clash as clash:
@@ -143,7 +148,7 @@ class _Import:
                 known |= means_of_stored(readings, blocks)
             self._result.known += int(known.sum())
             days = set((readings.start_ms[known.any(axis=1)] // DAY_MS).tolist())
-            self._repeats |= {number for block, number in stored if number and block.day in days}
+            self._repeats |= {block.origin for block in stored if block.origin and block.day in days}
             readings.values[known] = np.nan
         return Readings(readings.labels, readings.table[np.isfinite(readings.values).any(axis=1)])
 
@@ -166,22 +171,12 @@ class _Import:
             Question(f"{problem}. If this file has better values", "revise", "to replace the stored ones")
         )
 
-    def _stored(
-        self, source: _Source, readings: Readings, *, with_own: bool
-    ) -> list[tuple[Block, int | None]]:
-        """The blocks of these days, each with its import."""
+    def _stored(self, source: _Source, readings: Readings, *, with_own: bool) -> list[Block]:
+        """The blocks of the days that these readings are on."""
         if (channel := self._channel(source) if with_own else self._origins.channels.get(source)) is None:
             return []
-        days = set((readings.start_ms // DAY_MS).tolist())
-        query = f"SELECT {BLOCK_COLUMNS}, import FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"
-        rows = [
-            row
-            for row in self._store.sql.execute(query, (channel, min(days), max(days)))
-            if row[2] in days and (with_own or row[-1] != self._id)
-        ]
-        import_of = {row[0]: row[-1] for row in rows}
-        blocks = sound_blocks(self._store, [row[:-1] for row in rows])
-        return [(block, import_of[block.id]) for block in blocks]
+        days = [(channel, day) for day in np.unique(readings.start_ms // DAY_MS).tolist()]
+        return blocks_on(self._store, days, lambda origin: with_own or origin != self._id, hidden=True)
 
     def _channel(self, source: _Source) -> int | None:
         return self._channels.get(source) or self._origins.channels.get(source)
@@ -203,19 +198,9 @@ class _Import:
         with self._store.writing():
             for source in dict.fromkeys(source for source, _ in self._blocks):
                 self._channels[source] = self._channel(source) or self._store.add(channels, name=source[1])
-            self._store.load(
-                "blocks",
-                "channel, day, dated, labels, count, packed, import, checksum",
-                [
-                    (
-                        channel := self._channels[source],
-                        *block,
-                        self._id,
-                        checksums.of_block(channel, *block[:3]),
-                    )
-                    for source, block in self._blocks
-                ],
-            )
+            rows = [(self._channels[source], *block) for source, block in self._blocks]
+            checked = [(*row, checksums.of_block(*row[:4]), self._id) for row in rows]
+            self._store.load("blocks", f"{STORED_COLUMNS}, import", checked)
         self._blocks.clear()
         self._unsaved.clear()
 
@@ -246,7 +231,8 @@ class _Import:
     def _show(self, sites: Sequence[Site], known: Mapping[str, Site], layouts: dict[str, str]) -> None:
         store, result = self._store, self._result
         if self._revision:
-            self._repeats |= self._revision.apply(store, self._id)
+            self._revision.apply(store, self._id)
+            self._repeats |= self._revision.origins
         for site in sites:
             network.save_site(store, site)
         strays = self._strays()
@@ -265,20 +251,17 @@ class _Import:
         store.run_many(
             channels.update().where(channels.c.id == bindparam("channel")).values(model=stated), rows
         )
-        summary = {
-            "stations": len(result.stations),
-            "first_ms": result.first_ms,
-            "last_ms": result.last_ms,
-            "repeats": sorted(self._repeats - {self._id}),
-            "channels": list(self._channels.values()),
-            "sites": [(vars(known[site.name]), vars(site)) for site in sites if site.name in known],
-            "replaced": result.changes.revised + result.changes.withdrawn,
-            "layouts": layouts,
-        }
-        if not result.stations:
-            summary |= {"first_ms": None, "last_ms": None}
-        ended = {"finished_ms": self._now_ms, "values_added": result.added, "summary": summary}
-        store.run(imports.update().filter_by(id=self._id).values(ended))
+        summary = Summary(
+            stations=len(result.stations),
+            first_ms=result.first_ms if result.stations else None,
+            last_ms=result.last_ms if result.stations else None,
+            repeats=sorted(self._repeats - {self._id}),
+            channels=list(self._channels.values()),
+            sites=[(known[site.name], site) for site in sites if site.name in known],
+            replaced=result.changes.revised + result.changes.withdrawn,
+            layouts=layouts,
+        )
+        save_summary(store, self._id, summary, finished_ms=self._now_ms, values_added=result.added)
         mark_stale(store, self._id)
         result.number = self._id
 

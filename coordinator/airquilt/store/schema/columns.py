@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     Column,
+    ColumnElement,
     Dialect,
     Double,
     ForeignKey,
@@ -97,3 +98,7 @@ def serial() -> Column[int]:
 def table(name: str, *parts: SchemaItem, lasting_ids: bool = False, **options: Any) -> Table:
     """With `lasting_ids`, a deleted row's id is never given out again."""
     return Table(name, METADATA, *parts, sqlite_autoincrement=lasting_ids, **options)
+
+
+def within(number: ColumnElement[int], wanted: range) -> ColumnElement[bool]:
+    return (number >= wanted.start) & (number < wanted.stop)

@@ -2,18 +2,7 @@
 
 from sqlalchemy import Index, UniqueConstraint
 
-from airquilt.store.schema.columns import (
-    BLOB,
-    FLAG,
-    INT,
-    JSON,
-    REAL,
-    TEXT,
-    column,
-    reference,
-    serial,
-    table,
-)
+from airquilt.store.schema.columns import BLOB, FLAG, INT, JSON, REAL, TEXT, column, reference, serial, table
 
 nodes = table(
     "nodes",

@@ -1,21 +1,15 @@
-"""Readings, from the inbox to hourly means. A `checksum` of 0 is that of a row from before version 3."""
+"""Readings, from the inbox to hourly means. A `checksum` of 0 is that of a row from before version 3.
+
+`dated` is 0 or 1, and no boolean, since checksums are of the cells as they are stored.
+"""
 
 from datetime import date, timedelta
 from functools import lru_cache
 
-from sqlalchemy import CreateView, Index, PrimaryKeyConstraint, UniqueConstraint, select, text
+from sqlalchemy import ColumnElement, CreateView, Index, PrimaryKeyConstraint, UniqueConstraint, select, text
 
-from airquilt.store.schema.columns import (
-    BLOB,
-    FLAG,
-    INT,
-    JSON,
-    TEXT,
-    column,
-    reference,
-    serial,
-    table,
-)
+from airquilt.store.schema.columns import BLOB, INT, JSON, TEXT, column, reference, serial, table
+from airquilt.store.schema.network import deployments
 
 EPOCH = date(1970, 1, 1)
 # On PostgreSQL, blocks get a partition for each quarter of these years. A wrong clock can give any other date.
@@ -25,7 +19,7 @@ inbox = table(  # Readings as they arrived, until they are compacted into blocks
     "inbox",
     serial(),
     column("channel", INT),
-    column("dated", FLAG),
+    column("dated", INT),
     column("labels", TEXT),
     column("numbers", BLOB),  # Rows of little-endian doubles: start_ms, period_ms, stream, values.
     column("offsets", BLOB, nullable=True),  # A byte for each reading, added to `channel` to give its own.
@@ -47,7 +41,7 @@ blocks = table(  # Readings of one channel, UTC day and set of labels.
     serial(),
     reference("channel", "channels"),
     column("day", INT),
-    column("dated", FLAG),
+    column("dated", INT),
     reference("import", "imports", nullable=True),
     column("labels", TEXT),
     column("count", INT),
@@ -139,10 +133,14 @@ damaged = table(  # A row for each node and day that a damaged row may have held
     column("source", TEXT),  # Where it can be had again: node, file or readings.
     column("file", TEXT),
     column("found_ms", INT),
-    column("fetched", FLAG, default=0),
+    column("fetched", INT, default=0),  # How many readings have come again.
     column("content", BLOB),  # The cells of the damaged row, with the first of its nodes and days.
     Index("damaged_of_node", "node", "day"),
 )
+
+
+def hours_of_node(node: int) -> ColumnElement[bool]:
+    return hours.c.deployment.in_(select(deployments.c.id).filter_by(node=node))
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index
 
-from airquilt.store.schema.columns import BLOB, FLAG, INT, TEXT, column, reference, serial, table
+from airquilt.store.schema.columns import BLOB, INT, TEXT, column, reference, serial, table
 
 superseded = table(  # Values of one block, in the same form.
     "superseded",
@@ -11,7 +11,7 @@ superseded = table(  # Values of one block, in the same form.
     column("origin", INT),  # The import that brought them.
     reference("channel", "channels"),
     column("day", INT),
-    column("dated", FLAG),
+    column("dated", INT),
     column("labels", TEXT),
     column("count", INT),
     column("packed", BLOB),
