@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
-from operator import methodcaller
 from pathlib import Path
 from typing import cast
 
@@ -16,23 +15,12 @@ from airquilt_agent.protocol.errors import InputError
 
 DATABASE_NAME = "airquilt.db"
 ADDRESS_NAME = "database.url"  # Where a folder has this file, its store is in PostgreSQL.
-# On a full disk, the file that lets processes share a database cannot be made. One alone can still read it.
-NO_ROOM_TO_SHARE = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
-
-
-def _open(path: Path) -> sqlite3.Connection:
-    try:
-        return open_file(path)
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode not in NO_ROOM_TO_SHARE:
-            raise
-        return open_file(path, alone=True)
 
 
 @lru_cache(maxsize=8)
 def _engine(path: Path) -> Engine:
     """Kept, since it holds the compiled statements."""
-    return engine_for("sqlite", lambda: _open(path))
+    return engine_for("sqlite", lambda: open_file(path))
 
 
 class SQLite:
@@ -41,8 +29,6 @@ class SQLite:
         self.name = str(folder / DATABASE_NAME)
         self._core = _engine(folder / DATABASE_NAME).connect()
         self.sql = cast(sqlite3.Connection, self._core.connection.driver_connection)
-        # A flipped bit in a text is for its row's checksum to find, and must not fail the whole query.
-        self.sql.text_factory = methodcaller("decode", "utf-8", "replace")
 
     @property
     def in_transaction(self) -> bool:
