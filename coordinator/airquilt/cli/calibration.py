@@ -7,7 +7,7 @@ import click
 
 from airquilt.cli.commands import airquilt, quantities_option
 from airquilt.cli.stores import opened
-from airquilt.cli.terminal import say, show_rows
+from airquilt.cli.terminal import asking, say, show_rows
 from airquilt.core.times import now_ms
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 )
 def calibrate(data: Path, epa_humidity: bool, style: str, **options: Any) -> None:
     """Fit NODES to a reference, or correct them by hand. Raw readings never change."""
-    from airquilt.services.calibration import by_hand, colocation, requests
+    from airquilt.services.calibration import by_hand, colocation
 
     given = {name: value for name, value in options.items() if value is not None}
     manual, quantities = bool({"gain", "offset"} & given.keys()), given["quantities"]
@@ -48,15 +48,12 @@ def calibrate(data: Path, epa_humidity: bool, style: str, **options: Any) -> Non
         raise click.UsageError("name the one --quantity that the gain and offset are for")
     with opened(data) as store:
         if "reference" in given:
-            trials = colocation.colocate(store, requests.Colocation.model_construct(**given))
-            _report(trials, style, given["apply"])
+            _report(asking(colocation.colocate, store, **given), style, given["apply"])
             return
         if manual:
-            applied = by_hand.apply_by_hand(
-                store, requests.ByHand.model_construct(quantity=quantities[0], **given)
-            )
+            applied = asking(by_hand.apply_by_hand, store, quantity=quantities[0], **given)
         else:
-            applied = by_hand.apply_formula(store, requests.Dated.model_construct(**given))
+            applied = asking(by_hand.apply_formula, store, **given)
     for number in applied["numbers"]:
         _say_applied(applied["quantity"], number)
     say(*applied["notes"])
@@ -129,8 +126,7 @@ def sensor_model(store: "Store", **options: Any) -> None:
     """Say that NODES have sensors of this MODEL. Each model is corrected by itself."""
     from airquilt.services.calibration.catching_up import catch_up_corrections
     from airquilt.services.calibration.choosing import change_model
-    from airquilt.services.calibration.requests import ModelChange
 
-    names = change_model(store, ModelChange.model_construct(**options))
+    names = asking(change_model, store, **options)
     say(f"The sensor model is set for {names[0] if len(names) == 1 else f'{len(names):,} nodes'}.")
     catch_up_corrections(store, say)

@@ -25,9 +25,9 @@ at_option = click.option("--at", "--since", "at", metavar="TIME", help="When it 
 @at_option
 def move(store: "Store", yes: bool, **options: Any) -> None:
     """Put a node at another site. Its earlier readings stay with the earlier one."""
-    from airquilt.services.nodes import deploying, requests
+    from airquilt.services.nodes import deploying
 
-    tell(asking(deploying.move, store, requests.Move, yes=yes, **options))
+    tell(asking(deploying.move, store, yes=yes, **options))
 
 
 @node.command()
@@ -36,12 +36,12 @@ def move(store: "Store", yes: bool, **options: Any) -> None:
 @at_option
 def swap(store: "Store", new: str, yes: bool, **options: Any) -> None:
     """Put NEW in OLD's place. If NEW is not enrolled yet, print its file."""
-    from airquilt.services.nodes import deploying, requests
+    from airquilt.services.nodes import deploying
     from airquilt.store import network
 
     if not (known := network.find_node(store, new)):
         make_output_private()
-    change = asking(deploying.swap, store, requests.Swap, new=new, yes=yes, **options)
+    change = asking(deploying.swap, store, new=new, yes=yes, **options)
     if not known:
         print_node_file(store, new)
     tell(change)
@@ -66,9 +66,9 @@ def history(store: "Store", name: str, style: str) -> None:
 @click.option("--was", metavar="TIME", help="The time to correct, from `node history`. Default: the latest.")
 def redate(store: "Store", **options: Any) -> None:
     """Say that a node's last start, move or swap really happened at TIME."""
-    from airquilt.services.nodes import deploying, requests
+    from airquilt.services.nodes import deploying
 
-    tell(asking(deploying.redate, store, requests.Redating, **options))
+    tell(asking(deploying.redate, store, **options))
 
 
 @node.command()

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from airquilt.cli.commands import airquilt, existing_file, format_option, together
-from airquilt.cli.terminal import say, show_rows
+from airquilt.cli.terminal import asking, say, show_rows
 from airquilt.core.times import duration, now_ms
 
 if TYPE_CHECKING:
@@ -132,12 +132,12 @@ def map_fields(store: "Store", name: str, pairs: tuple[str, ...]) -> None:
 
     It holds for the readings that have arrived already too.
     """
-    from airquilt.services.devices import requests, traffic
+    from airquilt.services.devices import traffic
 
     if wrong := next((pair for pair in pairs if "=" not in pair), None):
         raise click.UsageError(f"write '{wrong}' as FIELD=QUANTITY; `airquilt device show` lists the fields")
     fields = {field: label for field, _, label in (pair.rpartition("=") for pair in pairs)}
-    traffic.map_fields(store, requests.Mapping.model_construct(node=name, fields=fields))
+    asking(traffic.map_fields, store, node=name, fields=fields)
     for row in traffic.device_record(store, name)["fields"]:
         if row["field"] in fields:
             say(f"{row['field']} is {row['label'] or 'not analysed'}, in its earlier readings too.")
@@ -148,11 +148,11 @@ def map_fields(store: "Store", name: str, pairs: tuple[str, ...]) -> None:
 @route_options
 def set_route(store: "Store", name: str, **route: Any) -> None:
     """Change a device's id, broker or topic. --broker '' returns it to the coordinator's own."""
-    from airquilt.services.devices import enrolling, requests
+    from airquilt.services.devices import enrolling
 
     if all(value is None for value in route.values()):
         raise click.UsageError("give --device-id, --broker or --topic")
-    enrolling.reroute(store, requests.Rerouting.model_construct(node=name, **route), now_ms=now_ms())
+    asking(enrolling.reroute, store, node=name, **route)
     say(f"Saved. `airquilt node file {shlex.quote(name)}` prints what to type into it.")
 
 
@@ -181,11 +181,9 @@ def broker() -> None:
 @ca_option
 def add_broker(store: "Store", url: str, broker_ca: str | None) -> None:
     """Look for devices on the broker at mqtt://USER:PASSWORD@HOST. Nothing is published there."""
-    from airquilt.services.devices import brokers, requests
+    from airquilt.services.devices import brokers
 
-    brokers.add_broker(
-        store, requests.NewBroker.model_construct(broker=url, broker_ca=broker_ca), now_ms=now_ms()
-    )
+    asking(brokers.add_broker, store, broker=url, broker_ca=broker_ca)
     say("`airquilt serve` listens there from now on, and `airquilt device offers` lists what it finds.")
 
 

@@ -5,7 +5,6 @@ import os
 import stat
 import sys
 from contextlib import suppress
-from functools import partial
 from io import UnsupportedOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -95,12 +94,12 @@ def _mind_the_start(store: "Store", since: str | None) -> None:
 @text_or_json
 def add(data: Path, style: str, wait: bool | None, yes: bool, **options: Any) -> None:
     """Enrol a node. Print an agent's TOML file, or what to type into a device."""
-    from airquilt.services.devices import enrolling, requests
+    from airquilt.services.devices import enrolling
     from airquilt.store import network
 
     make_output_private()
     with opened(data, create=True) as store:
-        added = asking(enrolling.enrol, store, requests.NewNode, yes=yes, **options)
+        added = asking(enrolling.enrol, store, yes=yes, **options)
         _mind_the_start(store, options["since"])
         print_node_file(store, added.name, style)
         if (site := network.deployments(store, added.id)[0].site).lat is None:
@@ -123,7 +122,7 @@ def add_many(file: Path, out: Path, data: Path, yes: bool, **options: Any) -> No
     """Enrol a node for each row of a CSV with name, lat and lon: all of them or none."""
     from airquilt.core.private_files import write_private
     from airquilt.formats.sites import read_sites
-    from airquilt.services.nodes import deploying, requests
+    from airquilt.services.nodes import deploying
     from airquilt.services.nodes.enrolment import node_file
     from airquilt.store.imports import as_site_list
 
@@ -136,9 +135,7 @@ def add_many(file: Path, out: Path, data: Path, yes: bool, **options: Any) -> No
     if taken := next((path for path in paths if path.exists()), None):
         raise click.ClickException(f"{taken} exists and may hold a key; choose another --out")
     with opened(data, create=True) as store:
-        nodes = asking(
-            partial(deploying.enrol_sites, sites=sites), store, requests.Arrival, yes=yes, **options
-        )
+        nodes = asking(deploying.enrol_sites, store, sites=sites, yes=yes, **options)
         _mind_the_start(store, options["since"])
         for enrolled, path in zip(nodes, paths, strict=True):
             write_private(path, node_file(store, enrolled))

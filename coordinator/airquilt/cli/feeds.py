@@ -181,9 +181,8 @@ def list_feeds(store: "Store", style: str) -> None:
 def remove(store: "Store", kind: FeedKind, delete: bool, yes: bool) -> None:
     """Stop polling a feed, and forget its key. What it has brought stays."""
     from airquilt.services.feeds.adding import remove_feed
-    from airquilt.services.feeds.requests import FeedRemoval
 
-    nodes = asking(remove_feed, store, FeedRemoval, yes=yes, kind=kind, delete=delete)
+    nodes = asking(remove_feed, store, yes=yes, kind=kind, delete=delete)
     fate = "have been deleted" if delete else "stay, with their readings; --delete would remove them"
     say(f"The feed {kind} is removed." + (f" Its {nodes} nodes {fate}." if nodes else ""))
 

@@ -68,9 +68,8 @@ def rename(store: "Store", name: str, new: str) -> None:
 def remove(store: "Store", name: str, yes: bool) -> None:
     """Delete a node with all of its readings. It says how many, and asks first."""
     from airquilt.services.nodes.removing import remove_node
-    from airquilt.services.nodes.requests import Removal
 
-    readings = asking(remove_node, store, Removal, node=name, yes=yes)
+    readings = asking(remove_node, store, node=name, yes=yes)
     say(f"Removed {name} and {count(readings, 'reading')}.")
 
 

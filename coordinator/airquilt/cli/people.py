@@ -37,11 +37,10 @@ def _tell(invitation: "Invitation") -> None:
 @click.option("--role", type=click.Choice(ROLES), default="viewer", help=f"{ROLE_HELP} Default: viewer.")
 def add(name: str, role: Role, data: Path) -> None:
     """Add a user, and print their invitation link."""
-    from airquilt.services.people.accounts import UserWithRole, add_user
+    from airquilt.services.people.accounts import add_user
 
     with opened(data, create=True) as store:
-        asked = UserWithRole.model_construct(name=name, role=role)
-        _tell(add_user(store, asked, page_url(store), now_ms=now_ms()))
+        _tell(asking(add_user, store, name=name, role=role, page_url=page_url(store)))
 
 
 @user.command()
@@ -50,9 +49,7 @@ def invite(store: "Store", name: str) -> None:
     """Print a new link for a user who has lost theirs, or their password."""
     from airquilt.services.people import accounts
 
-    _tell(
-        accounts.invite(store, accounts.OneUser.model_construct(name=name), page_url(store), now_ms=now_ms())
-    )
+    _tell(asking(accounts.invite, store, name=name, page_url=page_url(store)))
 
 
 @user.command("list")
@@ -73,7 +70,7 @@ def set_role(store: "Store", name: str, role: Role) -> None:
     """Give a user another role."""
     from airquilt.services.people import accounts
 
-    accounts.set_role(store, accounts.UserWithRole.model_construct(name=name, role=role))
+    asking(accounts.set_role, store, name=name, role=role)
     say(f"{name} is now {with_article(role)}.")
 
 
@@ -106,7 +103,7 @@ def remove(store: "Store", name: str, yes: bool) -> None:
     """Remove a user, with their sessions and tokens."""
     from airquilt.services.people import accounts
 
-    asking(accounts.remove_user, store, accounts.UserRemoval, yes=yes, name=name)
+    asking(accounts.remove_user, store, yes=yes, name=name)
     say(f"{name} is removed.")
 
 
@@ -115,7 +112,7 @@ def remove(store: "Store", name: str, yes: bool) -> None:
 @click.option("--limit", type=click.IntRange(1), default=100, metavar="N", help="Default: 100.")
 def activity(store: "Store", search: str, limit: int, style: str) -> None:
     """Show who changed what and when, newest first; or only the changes that mention SEARCH."""
-    from airquilt.services.people.activity import ActivityQuery, ActivityRow, activity_rows
+    from airquilt.services.people.activity import ActivityRow, activity_rows
 
-    rows = activity_rows(store, ActivityQuery.model_construct(search=search, limit=limit))
+    rows = asking(activity_rows, store, search=search, limit=limit)
     show_rows(ActivityRow, rows, style, empty="No such change has been made.")

@@ -9,7 +9,7 @@ import click
 
 from airquilt.cli.commands import airquilt, existing_file, format_option, quantities_option
 from airquilt.cli.stores import opened
-from airquilt.cli.terminal import say, show, show_rows
+from airquilt.cli.terminal import asking, say, show, show_rows
 from airquilt.core.limit_names import LimitsName
 from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
@@ -182,9 +182,8 @@ def _decide(store: "Store", **options: str | None) -> None:
 def undo(store: "Store", site: str) -> None:
     """Forget that a site was installed or rejected, and plan again."""
     from airquilt.services.placement import decisions
-    from airquilt.store.settings import checked
 
-    decisions.undo(store, checked(decisions.OneSite, {"site": site}))
+    asking(decisions.undo, store, site=site)
     _plan_again(store)
 
 

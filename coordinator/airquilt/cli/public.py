@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from airquilt.cli.commands import airquilt, existing_file
-from airquilt.cli.terminal import say, show_rows
+from airquilt.cli.terminal import asking, say, show_rows
 
 if TYPE_CHECKING:
     from airquilt.store import Store
@@ -22,9 +22,9 @@ def public() -> None:
 @click.option("--as", "name", metavar="NAME", help="What residents see. Default: the name of its site.")
 def show(store: "Store", node: str, name: str | None) -> None:
     """Publish a node's position and readings, for as long as it stays where it is."""
-    from airquilt.services.public.choices import Showing, show_sensor
+    from airquilt.services.public.choices import show_sensor
 
-    shown = show_sensor(store, Showing.model_construct(node=node, name=name))
+    shown = asking(show_sensor, store, node=node, name=name)
     say(f"From the next cycle, the public site shows {shown['name']} at {shown['lat']}, {shown['lon']}.")
 
 
@@ -33,9 +33,8 @@ def show(store: "Store", node: str, name: str | None) -> None:
 def hide(store: "Store", node: str) -> None:
     """Make a node private again."""
     from airquilt.services.public.choices import hide_sensor
-    from airquilt.services.requests import OneNode
 
-    hide_sensor(store, OneNode.model_construct(node=node))
+    asking(hide_sensor, store, node=node)
     say(f"{node} is private.")
 
 

@@ -46,6 +46,6 @@ def list_sites(store: "Store", style: str) -> None:
 @site_options
 def set_site(store: "Store", yes: bool, **options: Any) -> None:
     """Correct a site, for all of its history. For a node that really moved, use `node move`."""
-    from airquilt.services.nodes import deploying, requests
+    from airquilt.services.nodes import deploying
 
-    tell(asking(deploying.correct_site, store, requests.SiteChange, yes=yes, **options))
+    tell(asking(deploying.correct_site, store, yes=yes, **options))

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from inspect import signature
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -16,7 +17,6 @@ from airquilt.formats.export import WRITERS, Table
 if TYPE_CHECKING:
     from msgspec import Struct
 
-    from airquilt.services.requests import Ask
     from airquilt.store import Store
 
 Result = TypeVar("Result")
@@ -75,17 +75,21 @@ def confirming(work: Callable[..., Result], *, yes: bool) -> Result:
     return work(confirmed=True)
 
 
-def asking(
-    service: Callable[..., Result], store: "Store", request: "type[Ask]", *, yes: bool = False, **options: Any
-) -> Result:
-    """Run a service on the request that the given options make. Click has checked their types already."""
-    given = {name: value for name, value in options.items() if value is not None}
-    return confirming(
-        lambda confirmed: service(
-            store, request.model_construct(confirm=confirmed, **given), now_ms=now_ms()
-        ),
-        yes=yes,
-    )
+def asking(service: Callable[..., Result], store: "Store", /, *, yes: bool = False, **options: Any) -> Result:
+    """Run a service, and confirm what it asks about. Click has checked the types of the `options` already.
+
+    Those that the service has a parameter for are passed as they are. The others make up its request, `asked`.
+    """
+    wanted = signature(service).parameters
+    given = {name: value for name, value in options.items() if value is not None and name not in wanted}
+
+    def run(confirmed: bool) -> Result:
+        own = {name: value for name, value in (options | {"now_ms": now_ms()}).items() if name in wanted}
+        return service(
+            store, asked=wanted["asked"].annotation.model_construct(confirm=confirmed, **given), **own
+        )
+
+    return confirming(run, yes=yes)
 
 
 def show(

@@ -1,40 +1,9 @@
 """The JSON API: a blueprint for each subject. A view only translates."""
 
-from airquilt.web.api import (
-    alerts,
-    analysis,
-    calibration,
-    data,
-    devices,
-    feeds,
-    history,
-    jobs,
-    maps,
-    network,
-    nodes,
-    people,
-    plan,
-    publishing,
-    statistics,
-)
+from importlib import import_module
 
-BLUEPRINTS = [
-    module.blueprint
-    for module in (
-        network,
-        nodes,
-        maps,
-        alerts,
-        analysis,
-        history,
-        statistics,
-        calibration,
-        plan,
-        publishing,
-        data,
-        devices,
-        feeds,
-        jobs,
-        people,
-    )
-]
+SUBJECTS = (
+    *("network", "nodes", "maps", "alerts", "analysis", "history", "statistics", "calibration", "plan"),
+    *("publishing", "data", "devices", "feeds", "jobs", "people"),
+)
+BLUEPRINTS = [import_module(f"{__name__}.{subject}").blueprint for subject in SUBJECTS]

@@ -1,15 +1,12 @@
 """The services that the coordinator polls. No answer has a key."""
 
-from typing import Annotated, TypedDict
-
-from flask import Response
+from typing import TypedDict
 
 from airquilt.core.times import now_ms
 from airquilt.intake.feeds import towns
 from airquilt.services.feeds import adding
 from airquilt.services.feeds.listing import FeedRow, feed_rows
 from airquilt.services.feeds.requests import FeedRemoval, FeedRequest, TownSearch
-from airquilt.web.api.responses import with_times
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
@@ -21,27 +18,27 @@ class RemovedFeed(TypedDict):
 
 
 @blueprint.get("/feeds", role="viewer")
-def list_feeds() -> Annotated[Response, list[FeedRow]]:
+def list_feeds() -> list[FeedRow]:
     """Every kind of feed, with its credit and terms, and how it is doing if it is added."""
-    return with_times(feed_rows(store(), now_ms()))
+    return feed_rows(store(), now_ms())
 
 
 @blueprint.post("/feeds/towns", role="admin")
-def search_towns(asked: TownSearch) -> Annotated[Response, list[towns.Town]]:
+def search_towns(asked: TownSearch) -> list[towns.Town]:
     """Ask Open-Meteo for towns of this name, which may end with a comma and a region or country."""
-    return with_times(towns.find_towns(asked.name))
+    return towns.find_towns(asked.name)
 
 
 @blueprint.post("/feeds/preview", role="admin")
-def preview_feed(asked: FeedRequest) -> Annotated[Response, adding.Offer]:
+def preview_feed(asked: FeedRequest) -> adding.Offer:
     """Ask a service which stations it has around a place. Nothing is stored."""
-    return with_times(adding.look_around(store(), asked))
+    return adding.look_around(store(), asked)
 
 
 @blueprint.post("/feeds", role="admin")
-def add_feed(asked: FeedRequest) -> Annotated[Response, adding.Offer]:
+def add_feed(asked: FeedRequest) -> adding.Offer:
     """Add a feed, or change one that is added. A place far from the network needs `confirm`."""
-    return with_times(adding.add_feed(store(), asked))
+    return adding.add_feed(store(), asked)
 
 
 @blueprint.post("/feeds/remove", role="admin")

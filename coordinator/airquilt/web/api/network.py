@@ -6,24 +6,18 @@ from flask import Response, g, jsonify
 from pydantic import Field, create_model
 
 from airquilt.analysis.aqi import STANDARDS, standard_named
-from airquilt.core.periods import Period
 from airquilt.core.roles import Role
-from airquilt.core.rows import Span
-from airquilt.core.times import HOUR_MS, iso, iso_or_none, now_ms
-from airquilt.services.feeds.listing import Credit, credits
-from airquilt.services.maps.layers import STREETS, Layer
-from airquilt.services.maps.view import Scale, describe_standard
+from airquilt.core.times import iso, iso_or_none, now_ms
+from airquilt.services.maps.view import describe_standard
 from airquilt.services.publishing.assistant_link import link_state
 from airquilt.services.requests import Ask, Confirmable, Name
 from airquilt.services.settings import change_destinations, change_settings
-from airquilt.store import alerts, daily, glance, hours, results, tokens
-from airquilt.store.results import CycleReport
+from airquilt.services.status import Status, network_status
+from airquilt.store import tokens
 from airquilt.store.settings import Settings, Values, load_settings
-from airquilt.web import access
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 from airquilt_agent.protocol.errors import InputError
-from airquilt_agent.protocol.version import __version__
 
 blueprint = Routes("network", __name__)
 
@@ -43,78 +37,10 @@ class NewToken(Ask):
     role: Role = "admin"
 
 
-class CycleStatus(TypedDict):
-    made: str
-    hour: str | None
-    outdated: bool
-    error: str
-    waiting: dict[str, str]
-    total_s: float
-
-
-class Status(TypedDict):
-    version: str
-    role: Role
-    user: str | None
-    time: str
-    timezone: str
-    tile_url: str
-    tile_credit: str
-    credits: list[Credit]
-    public_view: bool
-    standard: Scale
-    nodes: int
-    open_alerts: int
-    maps: list[str]
-    streets: bool
-    cycle: CycleStatus | None
-    record: Span | None
-
-
 @blueprint.get("/status", role="viewer")
 def status() -> Status:
     """The last analysis cycle, what it is waiting for, and what the page needs to draw."""
-    settings, cycle, now = load_settings(store()), results.load(store(), CycleReport), now_ms()
-    return Status(
-        version=__version__,
-        role=g.token.role,
-        user=g.token.person,
-        time=iso(now),
-        timezone=settings.timezone,
-        tile_url=settings.for_browser(access.may("admin")).tile_url,
-        tile_credit=settings.tile_credit,
-        credits=credits(store()),
-        public_view=settings.public_view,
-        standard=describe_standard(settings.aqi),
-        nodes=glance.node_count(store()),
-        open_alerts=sum(not a.acknowledged_ms and a.snoozed_ms <= now for a in alerts.open_alerts(store())),
-        maps=results.variants(store(), Layer),
-        streets=glance.has_asset(store(), STREETS),
-        record=_record(cycle, now),
-        cycle=None
-        if cycle is None
-        else {
-            "made": iso(cycle.ended_ms),
-            "hour": iso_or_none(cycle.hour_ms),
-            "outdated": cycle.revision != store().revision,
-            "error": cycle.error,
-            "waiting": cycle.waiting,
-            "total_s": cycle.total_s,
-        },
-    )
-
-
-def _record(cycle: CycleReport | None, now: int) -> Span | None:
-    """Roughly, since the page asks often: from the first day with hourly values to the newest analysed hour.
-
-    A network with no hourly values has the span of its daily readings.
-    """
-    if (days := hours.span(store())) is None:
-        sampled = daily.extent(store(), Period())
-        return None if sampled is None else {"from": iso(sampled.start_ms), "to": iso(sampled.end_ms)}
-    whole = Period.of_days(*days)
-    end_ms = cycle.hour_ms + HOUR_MS if cycle and cycle.hour_ms else min(whole.end_ms, now)
-    return {"from": iso(whole.start_ms), "to": iso(end_ms)}
+    return network_status(store(), g.token, now_ms=now_ms())
 
 
 @blueprint.get("/settings", role="viewer")
