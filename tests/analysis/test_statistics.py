@@ -15,7 +15,7 @@ from airquilt.analysis.statistics.air import air_figures
 from airquilt.analysis.statistics.figures import Verdict
 from airquilt.analysis.statistics.noise import noise_figures
 from airquilt.analysis.statistics.record import Record, Span
-from airquilt.core.asked_period import asked_period
+from airquilt.core.periods import asked_period
 
 MET, EXCEEDED, TOO_LITTLE = "met", "exceeded", "too little data"
 

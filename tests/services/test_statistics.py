@@ -14,15 +14,20 @@ from airquilt import Cube, Sites
 from airquilt.analysis.statistics.record import Span
 from airquilt.cli.main import airquilt
 from airquilt.core.periods import Period
-from airquilt.core.times import ALWAYS_MS
-from airquilt.services.history.mean_map import MeanMapRequest, mean_map
-from airquilt.services.report import ReportRequest, write_report
+from airquilt.core.times import ALWAYS_MS, iso
+from airquilt.services.history.mean_map import mean_map
+from airquilt.services.history.requests import MeanMapRequest, ReportRequest, StatisticsRequest
+from airquilt.services.report import write_report
 from airquilt.services.settings import change_settings
-from airquilt.services.statistics.sites import StatisticsRequest, site_statistics
+from airquilt.services.statistics.sites import site_statistics
 from airquilt.store import Store, network
 from records import START, deliver, enrol, store_cube
 
 HOSTILE = "=1+1<script>"
+
+
+def during(period):
+    return {"from": iso(period.start_ms), "to": iso(period.end_ms)} if period else {}
 
 
 def run(folder, *arguments, fails=False):
@@ -202,7 +207,7 @@ def test_short_hours_and_gases_in_ppb_follow_each_set(tmp_path):
 
         def figures(limits):
             found = site_statistics(
-                store, StatisticsRequest(Period.of_hours(START, START + 1), limits), print
+                store, StatisticsRequest(**during(Period.of_hours(START, START + 1)), limits=limits), print
             )
             return {row.statistic: row.value for row in found.rows}
 
@@ -254,7 +259,7 @@ def test_a_site_s_nodes_make_one_record_in_which_a_reference_prevails(tmp_path):
             deliver(store, node, {"pm10": values})
 
         def mean(first):
-            request = StatisticsRequest(Period.of_hours(START + first, START + 3))
+            request = StatisticsRequest(**during(Period.of_hours(START + first, START + 3)))
             (row,) = (row for row in site_statistics(store, request, print).rows if row.statistic == "mean")
             return row.station, row.value, row.rests_on
 
@@ -288,8 +293,10 @@ def test_a_map_counts_the_days_that_statistics_count(tmp_path):
     run(tmp_path, "config", "timezone", "Europe/Warsaw")
     with Store(tmp_path) as store:
         period = Period.of_hours(first - 1, first + 94)
-        rows = site_statistics(store, StatisticsRequest(period, "eu-2030", sites=("a",)), print).rows
-        found = mean_map(store, MeanMapRequest(period, limits="eu-2030"), print)
+        rows = site_statistics(
+            store, StatisticsRequest(**during(period), limits="eu-2030", site=["a"]), print
+        ).rows
+        found = mean_map(store, MeanMapRequest(**during(period), limits="eu-2030"), print)
     figures, cell = {row.statistic: row.value for row in rows}, found.grid.cell_at(50, 20)
     assert (figures["days_over"], found.days_over.of_sites, found.days_over.value[cell]) == (2, [2] * 3, 2)
     assert found.days_over.days == 3
@@ -335,7 +342,7 @@ def test_a_sampler_s_daily_readings_get_the_figures_that_days_can_give(store):
     change_settings(store, {"timezone": "Europe/Madrid"})
 
     def figures(period=None):
-        rows = site_statistics(store, StatisticsRequest(period, "eu-2008"), print).rows
+        rows = site_statistics(store, StatisticsRequest(**during(period), limits="eu-2008"), print).rows
         return {(row.station, row.quantity, row.statistic): (row.value, row.verdict) for row in rows}
 
     found = figures()
@@ -367,7 +374,9 @@ def test_a_map_counts_ozone_by_each_day_s_highest_8_hours(tmp_path, limits, days
         store_cube(store, Cube(np.datetime64("2023-07-01T00") + np.arange(96), ["o3"], sites, o3))
         found = mean_map(store, MeanMapRequest(limits=limits), print)
         brief = mean_map(
-            store, MeanMapRequest(Period(found.start_ms, found.start_ms + 1), limits=limits), print
+            store,
+            MeanMapRequest(**during(Period(found.start_ms, found.start_ms + 1000)), limits=limits),
+            print,
         )
     between = found.grid.cell_at(50.02, 20.01)
     assert (found.days_over.of_sites, found.days_over.value[between], brief.days_over) == (

@@ -11,7 +11,7 @@ from airquilt.analysis.model import Cube, Sites
 from airquilt.analysis.placement.domain import joined
 from airquilt.formats import binary
 from airquilt.services.analysis_input import load_analysis_input
-from airquilt.services.exports.results import map_table
+from airquilt.services.exports.maps import map_table
 from airquilt.services.maps.estimation import make_maps
 from airquilt.services.maps.view import map_point
 from airquilt_sim.city import City

@@ -19,7 +19,8 @@ from airquilt.core.times import HOUR_MS, now_ms, parse_time
 from airquilt.quality.verdicts import pass_verdict
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.history import answers
-from airquilt.services.history.summary import SummaryRequest, summarise
+from airquilt.services.history.requests import SeriesRequest
+from airquilt.services.history.summary import summarise
 from airquilt.services.settings import change_settings
 from airquilt.store import Store, flags
 from browsing import press, show
@@ -223,7 +224,7 @@ def test_an_answer_is_kept_until_the_readings_change(api, store):
 
 
 def test_a_kept_answer_goes_with_the_hour_and_with_a_removed_node(store, run, monkeypatch):
-    request, later_ms = SummaryRequest(), now_ms() + HOUR_MS
+    request, later_ms = SeriesRequest(), now_ms() + HOUR_MS
     answers.work_out(store, summarise, request, print)
     monkeypatch.setattr(answers, "now_ms", lambda: later_ms)
     assert answers.recall(store, summarise, request, as_is=False) is None

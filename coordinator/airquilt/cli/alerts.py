@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.commands import airquilt, quantities_option
+from airquilt.cli.commands import airquilt, period_options, quantities_option
 from airquilt.cli.terminal import say, show_rows
-from airquilt.core.periods import Period
 from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
 
@@ -101,11 +100,13 @@ def verdicts(store: "Store", undo: int | None, style: str) -> None:
 
 
 @airquilt.command()
-def warnings(store: "Store", period: Period | None, style: str) -> None:
+@period_options
+def warnings(store: "Store", style: str, **options: Any) -> None:
     """Show tomorrow's chance of air over a daily limit, and how earlier warnings turned out."""
     from airquilt.services.air_warnings import WarningRow, warning_record
+    from airquilt.services.requests import During
 
-    record = warning_record(store, period)
+    record = warning_record(store, During.model_construct(**options).period(store))
     brief = [column for column in columns_of(WarningRow) if column not in ("limits", "made")]
     empty = "No day has been forecast. `airquilt serve` does that, once it has a week of live readings."
     show_rows(WarningRow, record["days"], style, brief=brief, empty=empty)

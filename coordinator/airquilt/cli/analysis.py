@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.commands import airquilt, quantities_option
+from airquilt.cli.commands import airquilt, period_options, quantities_option
 from airquilt.cli.terminal import as_row, progress, say, show, show_rows
-from airquilt.core.periods import Period
 from airquilt.core.rows import columns_of
 from airquilt.core.times import DAY_MS, FOREVER_MS, HOUR_MS, iso
 from airquilt.services.typed_times import time_ms
@@ -60,15 +59,17 @@ def analysis_input_at(
 
 @airquilt.command()
 @click.option("--all", "everything", is_flag=True, help="Also those of the last 30 days that are over.")
-def faults(store: "Store", everything: bool, period: Period | None, style: str) -> None:
+@period_options
+def faults(store: "Store", everything: bool, style: str, **options: Any) -> None:
     """List the sensors at fault, and those whose high readings are unconfirmed, with the evidence."""
     from airquilt.quality.examination import trace_starts
     from airquilt.quality.verdicts import findings
-    from airquilt.services.history.faults import FaultsRequest, faults_of
+    from airquilt.services.history.faults import faults_of
+    from airquilt.services.history.requests import OfPeriod
 
-    if period:
+    if period := (asked := OfPeriod.model_construct(**options)).period(store):
         with progress() as saying:
-            episodes = faults_of(store, FaultsRequest(period), saying)
+            episodes = faults_of(store, asked, saying)
     else:
         trace_starts(store, analysis_input_at(store, None, 1).settings)
         episodes = [e for e in findings(store) if everything or (e.ongoing and e.answer != "real")]

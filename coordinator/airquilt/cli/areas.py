@@ -1,14 +1,13 @@
 """Commands for districts, and places such as schools."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from airquilt.cli.commands import airquilt, existing_file
+from airquilt.cli.statistics import limits_options
 from airquilt.cli.terminal import confirming, progress, say, show_rows
-from airquilt.core.limit_names import LimitsName
-from airquilt.core.periods import Period
 
 if TYPE_CHECKING:
     from airquilt.store import Store
@@ -59,20 +58,15 @@ def remove(store: "Store", names: tuple[str, ...], everything: bool, yes: bool) 
 @click.option(
     "--by", type=click.Choice(["mean", "people"]), default="mean", help="People are those above the limit."
 )
-def rank(
-    store: "Store",
-    period: Period | None,
-    limits: LimitsName,
-    quantities: tuple[str, ...],
-    by: str,
-    style: str,
-) -> None:
+@limits_options
+def rank(store: "Store", by: str, style: str, **options: Any) -> None:
     """Rank them by the mean that their people breathed, with 90% intervals. Default: the latest year."""
     from airquilt.formats.wording import figure
-    from airquilt.services.statistics.exposure import ExposureRequest, area_exposures
+    from airquilt.services.history.requests import AgainstLimits
+    from airquilt.services.statistics.exposure import area_exposures
 
     with progress() as doing:
-        found = area_exposures(store, ExposureRequest(period, limits, quantities), doing)
+        found = area_exposures(store, AgainstLimits.model_construct(**options), doing)
     rows = []
     for ranking in found.rankings:
         if by == "people":

@@ -1,11 +1,11 @@
 """The `airquilt` group, and the options that its commands share.
 
-A command's signature says which of those it takes. One with the parameters `store`, `period` and `style` has
---data, --year, --from, --to and --format. An option or argument of its own takes the place of a shared one.
+A command's signature says which of those it takes. One with the parameters `store` and `style` has
+--data and --format. An option or argument of its own takes the place of a shared one.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce, wraps
+from functools import partial, reduce
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 from click.core import ParameterSource
 
-from airquilt.cli.periods import AskedPeriod, period_options
 from airquilt.cli.stores import Callback, data_option, with_store
 from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
+from airquilt.core.periods import FIRST_YEAR, LAST_YEAR
 from airquilt_agent.protocol.console import PlainErrors
 from airquilt_agent.protocol.version import __version__
 
 if TYPE_CHECKING:
-    from airquilt.store import Store
+    pass
 
 Decorator = Callable[[Callback], Callback]
 
@@ -49,23 +49,18 @@ def _one_quantity(context: click.Context, option: click.Parameter, given: Sequen
     return next(iter(names), None)
 
 
-def _with_period(command: Callback) -> Callback:
-    @period_options
-    @wraps(command)
-    def with_period(store: "Store", asked: AskedPeriod, **options: Any) -> None:
-        command(store=store, period=asked.period(store), **options)
-
-    return with_period
-
-
+period_options = together(
+    click.option("--year", type=click.IntRange(FIRST_YEAR, LAST_YEAR), metavar="Y", help="A calendar year."),
+    click.option("--from", "start", metavar="TIME", help="Such as 2026-03-01, in the network's zone."),
+    click.option("--to", "end", metavar="TIME", help="Up to this time, but not including it."),
+)
 _names_option = partial(click.option, multiple=True, metavar="NAME", help="Default: all.")
 quantities_option = partial(_names_option, "--quantity", "quantities", callback=_quantities)
 sites_option = partial(_names_option, "--site", "--station", "sites")
 
-SHARED: dict[str, Decorator] = {  # Outermost first, since a period is read in the store's zone.
+SHARED: dict[str, Decorator] = {
     "data": data_option,
     "store": with_store,
-    "period": _with_period,
     "limits": click.option(
         "--limits",
         type=click.Choice(get_args(LimitsName)),

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.commands import airquilt, existing_file
+from airquilt.cli.analysis import on_all_cores
+from airquilt.cli.commands import airquilt, existing_file, period_options, quantities_option, sites_option
 from airquilt.cli.output import chosen_style, output_options, write_table
 from airquilt.cli.stores import given_database, holds_store, opened
 from airquilt.cli.terminal import at_terminal, confirm, say, show_rows
-from airquilt.core.periods import ALWAYS, Period
 from airquilt.formats.export import WRITERS
 
 if TYPE_CHECKING:
@@ -162,30 +162,22 @@ def imports(store: "Store", number: int | None, yes: bool, style: str) -> None:
 @click.option(
     "--as-is", is_flag=True, help="Give flags and results as stored, without bringing them up to date."
 )
-def export(
-    store: "Store",
-    what: str,
-    period: Period | None,
-    sites: tuple[str, ...],
-    quantities: tuple[str, ...],
-    in_use: bool,
-    style: str | None,
-    output: Path | None,
-    as_is: bool,
-) -> None:
+@period_options
+@sites_option()
+@quantities_option()
+def export(store: "Store", what: str, style: str | None, output: Path | None, **options: Any) -> None:
     """Write readings, hourly values or results to standard output, or to a file."""
     from airquilt.services import exports
     from airquilt.services.typed_times import network_zone
     from airquilt.store.compaction import compact_if_possible
-    from airquilt.store.readings import Selection
 
     style = chosen_style(style, output, "csv")
-    selection = Selection(*(period or ALWAYS), sites, quantities)
-    if as_is:
+    if (asked := exports.ExportRequest.model_construct(**options)).as_is:
         compact_if_possible(store)
     else:
-        exports.prepare(store, what, selection, say)
-    table, reason = exports.export_or_reason(store, exports.ExportRequest(what, selection, in_use))
+        with on_all_cores(store) as map_tasks:
+            exports.prepare(store, what, asked, say, map_tasks)
+    table, reason = exports.export_or_reason(store, what, asked)
     if reason and (output or style not in WRITERS):
         raise click.ClickException(f"no file was written, since {reason}")
     write_table(table, style, output, network_zone(store))

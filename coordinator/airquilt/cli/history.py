@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.commands import SHARED, airquilt, sites_option, together
+from airquilt.cli.commands import SHARED, airquilt, period_options, sites_option, together
 from airquilt.cli.terminal import as_row, progress, say, show_rows
-from airquilt.core.periods import Period
 from airquilt.core.times import iso, local
-from airquilt.services.typed_times import time_ms
 
 if TYPE_CHECKING:
     from airquilt.services.history.loading import About
@@ -31,24 +29,25 @@ def heading(about: "About") -> str:
     return f"{about.quantity} in {about.unit}{about.basis and ', '}{about.basis}, from {start} to {end}."
 
 
-def _summary(store: "Store", period: Period | None, **options: Any) -> "Summary":
-    from airquilt.services.history.summary import SummaryRequest, summarise
+def _summary(store: "Store", **options: Any) -> "Summary":
+    from airquilt.services.history.requests import SeriesRequest
+    from airquilt.services.history.summary import summarise
 
     with progress() as saying:
-        summary = summarise(store, SummaryRequest(period, **options), saying)
+        summary = summarise(store, SeriesRequest.model_construct(**options), saying)
     say(heading(summary))
     return summary
 
 
-summary_options = together(SHARED["quantity"], sites_option(help="Default: all outdoors."))
+summary_options = together(period_options, SHARED["quantity"], sites_option(help="Default: all outdoors."))
 
 
 @airquilt.command()
 @click.option("--by", type=click.Choice([*SLOTS]), multiple=True, help="Default: hour, weekday and month.")
 @summary_options
-def cycles(store: "Store", period: Period | None, by: tuple[str, ...], style: str, **options: Any) -> None:
+def cycles(store: "Store", by: tuple[str, ...], style: str, **options: Any) -> None:
     """Show the mean by local hour, weekday and month, with 90% intervals."""
-    summary = _summary(store, period, **options)
+    summary = _summary(store, **options)
     rows = [
         {"by": name, "slot": slot, "mean": mean, "low": low, "high": high}
         for name in by or ("hour", "weekday", "month")
@@ -61,9 +60,9 @@ def cycles(store: "Store", period: Period | None, by: tuple[str, ...], style: st
 
 @airquilt.command("calendar")
 @summary_options
-def calendar_command(store: "Store", period: Period | None, style: str, **options: Any) -> None:
+def calendar_command(store: "Store", style: str, **options: Any) -> None:
     """Show each day's mean."""
-    summary = _summary(store, period, **options)
+    summary = _summary(store, **options)
     if style != "table":
         show_rows(("date", "mean"), [*map(as_row, summary.calendar)], style)
         return
@@ -76,9 +75,9 @@ def calendar_command(store: "Store", period: Period | None, style: str, **option
 
 @airquilt.command()
 @summary_options
-def episodes(store: "Store", period: Period | None, style: str, **options: Any) -> None:
+def episodes(store: "Store", style: str, **options: Any) -> None:
     """List the worst episodes, with their peak hour and worst site."""
-    summary = _summary(store, period, **options)
+    summary = _summary(store, **options)
     written = partial(local, zone=summary.timezone) if style == "table" else iso
     rows = [as_row(episode, written) for episode in summary.episodes]
     columns = ("from", "to", "hours", "mean", "peak", "highest", "site", "site_mean", "site_unconfirmed")
@@ -88,9 +87,9 @@ def episodes(store: "Store", period: Period | None, style: str, **options: Any) 
 
 @airquilt.command()
 @summary_options
-def rose(store: "Store", period: Period | None, style: str, **options: Any) -> None:
+def rose(store: "Store", style: str, **options: Any) -> None:
     """Show the air in the wind from each direction: a pollution rose."""
-    summary = _summary(store, period, **options)
+    summary = _summary(store, **options)
     if not summary.rose:
         raise click.ClickException(
             "that period has no wind to go by; import wind directions, or run `airquilt feed add open-meteo`"
@@ -102,18 +101,17 @@ def rose(store: "Store", period: Period | None, style: str, **options: Any) -> N
 @airquilt.command()
 @click.option("--date", required=True, metavar="DAY", help="The first day after the change.")
 @sites_option(required=True, help="Where it was made.")
-def change(
-    store: "Store", date: str, sites: tuple[str, ...], period: Period | None, quantity: str | None, style: str
-) -> None:
+@period_options
+@SHARED["quantity"]
+def change(store: "Store", style: str, **options: Any) -> None:
     """Compare before and after a date, with the rest of the network as the control."""
-    from airquilt.services.history.comparison import ComparisonRequest, compare_periods
+    from airquilt.services.history.comparison import FIGURES, compare_periods
+    from airquilt.services.history.requests import ComparisonRequest
 
     with progress() as saying:
-        request = ComparisonRequest(time_ms(store, date, 0), sites, period, quantity)
-        found = compare_periods(store, request, saying)
+        found = compare_periods(store, ComparisonRequest.model_construct(**options), saying)
     say(heading(found))
-    figures = ("before", "after", "expected", "control_before", "control_after", "effect", "low", "high")
-    show_rows(("quantity", *figures, "unit", "controls", "outcome"), [as_row(found)], style, brief=figures)
+    show_rows(("quantity", *FIGURES, "unit", "controls", "outcome"), [as_row(found)], style, brief=FIGURES)
     say(found.sentence)
     if found.too_short:
         say(f"Left out, with under a week on one side of the date: {', '.join(found.too_short)}.")

@@ -1,18 +1,16 @@
 """The map of an hour, or of a period's mean."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from airquilt.cli.analysis import analysis_input_at, at_option, on_all_cores
-from airquilt.cli.commands import airquilt
+from airquilt.cli.commands import airquilt, period_options
 from airquilt.cli.output import chosen_style, output_options, write_table
 from airquilt.cli.terminal import progress, say, show_rows
 from airquilt.core.limit_names import LimitsName
-from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS, local
 from airquilt.services.typed_times import network_zone
 from airquilt_agent.protocol.quantities import QUANTITIES
@@ -36,6 +34,7 @@ MORE = "For every cell, add --output with a file that ends in .csv, .geojson, .t
     "--cell", "cell_m", type=click.IntRange(10, 1_000_000), metavar="M", help="A cell's side, in metres."
 )
 @at_option
+@period_options
 @click.option(
     "--limits",
     type=click.Choice(get_args(LimitsName)),
@@ -45,7 +44,6 @@ MORE = "For every cell, add --output with a file that ends in .csv, .geojson, .t
 @output_options("table")
 def map_command(
     store: "Store",
-    period: Period | None,
     quantities: tuple[str, ...],
     at: str | None,
     style: str | None,
@@ -53,20 +51,26 @@ def map_command(
     **options: Any,
 ) -> None:
     """Infer an hour's concentrations and AQI on a grid, or a period's mean and days over a limit."""
-    style = chosen_style(style, output, "table")
-    if period is None:
-        if options["limits"] or options["limit"] is not None:
+    from airquilt.services.history.requests import MeanMapRequest
+
+    style, asked = chosen_style(style, output, "table"), MeanMapRequest.model_construct(**options)
+    method, cell_m = options["method"], options["cell_m"]
+    if asked.period(store) is None:
+        if asked.limits or asked.limit is not None:
             raise click.UsageError(
                 "days over a limit are counted in a period; add --year, or --from and --to"
             )
-        layers = _layers(store, quantities, options["method"], options["cell_m"], at)
-        _show_hour(store, layers, quantities, style, output)
+        _show_hour(store, _layers(store, quantities, method, cell_m, at), quantities, style, output)
     elif at:
         raise click.UsageError("give either --at for one hour, or a period for its mean")
-    elif options["limit"] is not None and len(quantities) != 1:
+    elif asked.limit is not None and len(quantities) != 1:
         raise click.UsageError("--limit is that of one quantity; name it with --quantity")
     else:
-        _show_period(store, _mean_maps(store, quantities, period=period, **options), style, output)
+        from airquilt.services.history.mean_map import mean_maps
+
+        with progress() as saying:
+            maps = mean_maps(store, asked, quantities, saying, method, cell_m)
+        _show_period(store, maps, style, output)
 
 
 def _show_hour(
@@ -75,8 +79,8 @@ def _show_hour(
     import numpy as np
 
     from airquilt.cli.picture import draw
-    from airquilt.services.exports.credits import credited
-    from airquilt.services.exports.results import map_table
+    from airquilt.services.exports import credited
+    from airquilt.services.exports.maps import map_table
     from airquilt.services.maps.layers import AQI
 
     index, zone = layers[0] if layers[0].name == AQI else None, network_zone(store)
@@ -120,24 +124,9 @@ def _layers(
         )
 
 
-def _mean_maps(store: "Store", quantities: tuple[str, ...], **options: Any) -> "list[MeanMap]":
-    """With no quantities, of all that can be mapped."""
-    from airquilt.analysis.model import NotEnoughData
-    from airquilt.services.history.mean_map import MeanMapRequest, mean_map
-
-    with progress() as saying:
-        named = quantities or (None,)
-        maps = [mean_map(store, MeanMapRequest(quantity=name, **options), saying) for name in named]
-        for name in [] if quantities else maps[0].quantities:
-            with suppress(NotEnoughData):
-                if name != maps[0].quantity:
-                    maps.append(mean_map(store, MeanMapRequest(quantity=name, **options), saying))
-    return maps
-
-
 def _show_period(store: "Store", maps: "list[MeanMap]", style: str, output: Path | None) -> None:
-    from airquilt.services.exports.credits import credited
-    from airquilt.services.exports.periods import mean_map_table
+    from airquilt.services.exports import credited
+    from airquilt.services.exports.maps import mean_map_table
 
     first, rows = maps[0], []
     start, end = (local(ms, first.timezone) for ms in (first.start_ms, first.end_ms))

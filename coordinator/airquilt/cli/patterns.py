@@ -2,14 +2,13 @@
 
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from airquilt.cli.analysis import analysis_input_at, at_option
-from airquilt.cli.commands import airquilt
+from airquilt.cli.commands import airquilt, period_options, quantities_option
 from airquilt.cli.terminal import as_row, progress, say, show_rows
-from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS, iso, local, to_ms
 
 if TYPE_CHECKING:
@@ -24,36 +23,34 @@ MOST_SHOWN = 20
 @click.option("--patterns", is_flag=True, help="Show the kinds of day and of hour instead.")
 @click.option("--days", type=click.IntRange(1, 20_000), metavar="N", help="How far back. Default: 30.")
 @at_option
+@period_options
+@quantities_option()
 def outliers(
-    store: "Store",
-    method: Literal["hosvd", "mpca"],
-    patterns: bool,
-    quantities: tuple[str, ...],
-    period: Period | None,
-    days: int | None,
-    at: str | None,
-    style: str,
+    store: "Store", patterns: bool, days: int | None, at: str | None, style: str, **options: Any
 ) -> None:
     """List the network's unusual hours, worst first, with what was read."""
     from airquilt.services.freshness import current
+    from airquilt.services.history.requests import PatternsRequest
     from airquilt.services.results import Patterns
 
-    if period and (days or at):
+    asked = PatternsRequest.model_construct(**options)
+    if (period := asked.period(store)) and (days or at):
         raise click.UsageError("give either a period, or --days and --at")
     show = _show_patterns if patterns else _show_events
-    if not (period or days or at or quantities) and (stored := current(store, Patterns).get(method)):
+    if not (period or days or at or asked.quantities) and (
+        stored := current(store, Patterns).get(asked.method)
+    ):
         show(stored, style)
         return
-    from airquilt.services.history.unusual import PatternsRequest, patterns_of
+    from airquilt.services.history.unusual import patterns_of
 
-    chosen = period or days
     if period is None:
         inputs = analysis_input_at(store, at, days)
-        period = Period(to_ms(inputs.cube.times[0]), (inputs.last + 1) * HOUR_MS)
+        asked.start, asked.end = iso(to_ms(inputs.cube.times[0])), iso((inputs.last + 1) * HOUR_MS)
         del inputs
     with progress() as saying:
-        found = patterns_of(store, PatternsRequest(period, quantities, method), saying)
-    if chosen:
+        found = patterns_of(store, asked, saying)
+    if period or days:
         say(f"From {local(found.first_ms, found.timezone or 'UTC')}.")
     show(found, style)
 

@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.commands import SHARED, airquilt, existing_file, quantities_option, together
+from airquilt.cli.commands import (
+    SHARED,
+    airquilt,
+    existing_file,
+    period_options,
+    quantities_option,
+    sites_option,
+    together,
+)
 from airquilt.cli.terminal import progress, say, show, show_rows
-from airquilt.core.periods import Period
 
 if TYPE_CHECKING:
     from airquilt.core.areas import Area
@@ -35,9 +42,9 @@ def _read_areas(
     return tuple(areas)
 
 
+limits_options = together(period_options, SHARED["limits"], quantities_option())
 subject_options = together(
-    SHARED["limits"],
-    quantities_option(),
+    limits_options,
     click.option(
         "--areas",
         type=existing_file,
@@ -51,21 +58,26 @@ subject_options = together(
 
 @airquilt.command()
 @subject_options
-def stats(store: "Store", period: Period | None, sites: tuple[str, ...], style: str, **options: Any) -> None:
+@sites_option()
+def stats(store: "Store", areas: "tuple[Area, ...] | None", style: str, **options: Any) -> None:
     """Hold each site's year against the limits. Default: the latest calendar year."""
+    from airquilt.services.history.requests import StatisticsRequest
     from airquilt.services.statistics.rows import statistics_table
-    from airquilt.services.statistics.sites import StatisticsRequest, site_statistics
+    from airquilt.services.statistics.sites import site_statistics
     from airquilt.store.areas import area_names
 
-    areas, rural = options.pop("areas"), options.pop("rural")
+    asked, sites = StatisticsRequest.model_construct(**options), options["sites"]
     with progress() as doing:
-        found = site_statistics(store, StatisticsRequest(period, sites=sites, rural=rural, **options), doing)
+        found = site_statistics(store, asked, doing)
         rows, notes = found.rows, []
         if areas or (area_names(store) and not sites):
-            from airquilt.services.statistics.exposure import ExposureRequest, area_exposures, exposure_rows
+            from airquilt.services.statistics.exposure import area_exposures, exposure_rows
 
-            ranked = area_exposures(store, ExposureRequest(period, areas=areas, **options), doing)
-            rows, notes = [*rows, *exposure_rows(ranked)], ranked.notes
+            ranked = area_exposures(store, asked, doing, areas)
+            rows, notes = (
+                rows + [row for each in ranked.rankings for row in exposure_rows(each)],
+                ranked.notes,
+            )
     say(f"{found.period}, by standard time in {found.timezone}, against {found.limits_title}.")
     if style == "table":
         _show_for_people([row for row in rows if sites or row.statistic in HEADLINES or row.verdict])
@@ -98,27 +110,30 @@ def _show_for_people(rows: "list[StatisticRow]") -> None:
 @airquilt.command()
 @subject_options
 @click.option("--place", metavar="NAME", help="The city's name, for the title.")
-def report(store: "Store", period: Period | None, **options: Any) -> None:
+def report(store: "Store", areas: "tuple[Area, ...] | None", **options: Any) -> None:
     """Write a year's report as one HTML file, to standard output."""
     if sys.stdout.isatty():
         raise click.UsageError("the report is a web page; send it to a file, by adding > report.html")
-    from airquilt.services.report import ReportRequest, write_report
+    from airquilt.services.history.requests import ReportRequest
+    from airquilt.services.report import write_report
 
     with progress() as doing:
-        found = write_report(store, ReportRequest(period, **options), doing)
+        found = write_report(store, ReportRequest.model_construct(**options), doing, areas)
     sys.stdout.write(found.html)
     say(*found.notes)
 
 
 @airquilt.command()
-def fill(
-    store: "Store", period: Period | None, quantity: str | None, sites: tuple[str, ...], style: str
-) -> None:
+@period_options
+@SHARED["quantity"]
+@sites_option()
+def fill(store: "Store", style: str, **options: Any) -> None:
     """Estimate the hours that sites missed, with 90% intervals. Default: the last 30 days."""
-    from airquilt.services.statistics.gaps import GapsRequest, fill_gaps, filled_table
+    from airquilt.services.history.requests import SeriesRequest
+    from airquilt.services.statistics.gaps import fill_gaps, filled_table
 
     with progress() as doing:
-        found = fill_gaps(store, GapsRequest(period, quantity, sites), doing)
+        found = fill_gaps(store, SeriesRequest.model_construct(**options), doing)
     if style != "table":
         show(filled_table(found), style)
         return

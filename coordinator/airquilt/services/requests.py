@@ -4,6 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from airquilt.core.periods import FIRST_YEAR, LAST_YEAR, Period, asked_period
+from airquilt.services.typed_times import network_zone
+from airquilt.store import Store
 from airquilt.store.network import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from airquilt_agent.protocol.quantities import MAX_LABEL_LENGTH, quantity_named
 
@@ -38,9 +41,19 @@ class Confirmable(Ask):
     confirm: bool = Field(default=False, description="Go ahead with what a 409 answer has asked about.")
 
 
-class Period(Ask):
+class Between(Ask):
     start: OptionalTime = Field(default=None, alias="from")
     end: OptionalTime = Field(default=None, alias="to", description="Up to this time, but not including it.")
+
+
+class During(Between):
+    year: int | None = Field(
+        default=None, ge=FIRST_YEAR, le=LAST_YEAR, description="A calendar year, in place of `from` and `to`."
+    )
+
+    def period(self, store: Store) -> Period | None:
+        """It is read in the network's zone, and is None if no field was given."""
+        return asked_period(self.year, self.start, self.end, network_zone(store))
 
 
 class OneNode(Ask):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from airquilt.services.requests import Ask, Name, OptionalTime, Period, Quantities, Quantity
+from airquilt.services.requests import Ask, Between, Name, OptionalTime, Quantities, Quantity
 
 MAX_NODES = 10_000
 
@@ -15,7 +15,7 @@ class Chosen(Ask):
     model: Name | None = Field(default=None, description="Every node with this sensor model, but references.")
 
 
-class Colocation(Chosen, Period):
+class Colocation(Chosen, Between):
     reference: Name = Field(description="The node or site that they stood beside.")
     quantities: Quantities = Field(default=[], description="Default: all that both have.")
     apply: bool = Field(default=False, description="Apply each fit that is not refused.")

@@ -116,10 +116,8 @@ def _in_order(
     marks = _flags(store, overlay, batch, values, labels)
     starts, start_of = np.unique(values.start_ms, return_inverse=True)
     periods, period_of = np.unique(values.period_ms, return_inverse=True)
-    stamps, seconds = (
-        np.array(_stamps(starts), object),
-        [ms // 1000 if ms % 1000 == 0 else ms / 1000 for ms in periods.tolist()],
-    )
+    stamps = np.array(_stamps(starts), object)
+    seconds = [ms // 1000 if ms % 1000 == 0 else ms / 1000 for ms in periods.tolist()]
     channels = [
         origins.exported_name(run.station, run.channel_id, run.channel, at_site=not run.flag) for run in batch
     ]
@@ -159,9 +157,8 @@ def _flags(
         found = found_faults(
             store, first, last, quantities.tolist(), deployments, channel=batch[0].channel_id
         )
-        column = np.array([-1 if run.flag else deployments.index(run.deployment_id or 0) for run in batch])[
-            values.run
-        ]
+        of_run = [-1 if run.flag else deployments.index(run.deployment_id or 0) for run in batch]
+        column = np.array(of_run)[values.run]
         in_hours = (column >= 0) & (values.period_ms <= HOUR_MS)
         flag[in_hours] = found[values.start_ms[in_hours] // HOUR_MS - first, rows[in_hours], column[in_hours]]
     cells = Cells(
@@ -191,18 +188,12 @@ def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list
         units = hours.units(store, *days)
         groups = [chosen if selection.sites else None]
         if len(units) > MANY_QUANTITIES:
-            groups = [
-                [deployment]
-                for deployment in sorted(
-                    chosen, key=lambda deployment: (deployment.site.name, deployment.node)
-                )
-            ]
-        parts = [
-            _hourly_rows(
-                query(store, Period.of_hours(*span), sites, quantities or None, everything=True), units
-            )
+            groups = [[each] for each in sorted(chosen, key=lambda each: (each.site.name, each.node))]
+        found = (
+            query(store, Period.of_hours(*span), sites, quantities or None, everything=True)
             for sites in groups
-        ]
+        )
+        parts = [_hourly_rows(hourly, units) for hourly in found]
         if len(parts) > 1:
             rows = sorted((row for part in parts for row in zip(*part, strict=True)), key=itemgetter(0))
             parts = [list(map(list, zip(*rows, strict=True)))] if rows else []

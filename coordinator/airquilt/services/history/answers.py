@@ -19,13 +19,13 @@ Service = Callable[[Store, Request, Say], Found]
 def work_out(store: Store, service: Service[Request, Any], request: Request, say: Say) -> None:
     compact(store)
     state = _state(store)
-    answers.save(store, Answer(_digest(request), state, service(store, request, say)))
+    answers.save(store, Answer(_digest(service, request), state, service(store, request, say)))
 
 
 def recall(store: Store, service: Service[Request, Found], request: Request, *, as_is: bool) -> Found | None:
     """With `as_is`, even if the readings have changed since."""
     kind: Any = Answer
-    answer = results.load(store, kind[get_type_hints(service)["return"]], _digest(request))
+    answer = results.load(store, kind[get_type_hints(service)["return"]], _digest(service, request))
     return answer.found if answer and (as_is or answer.state == _state(store)) else None
 
 
@@ -34,6 +34,6 @@ def _state(store: Store) -> tuple[int, int]:
     return store.revision, now_ms() // HOUR_MS
 
 
-def _digest(request: object) -> str:
+def _digest(service: Service[Request, Any], request: Request) -> str:
     """Another release may define the answer otherwise."""
-    return sha256(f"{__version__}: {request!r}".encode()).hexdigest()[:32]
+    return sha256(f"{__version__} {service.__name__}: {request!r}".encode()).hexdigest()[:32]

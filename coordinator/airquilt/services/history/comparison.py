@@ -16,21 +16,16 @@ from airquilt.core.times import DAY_MS, local
 from airquilt.formats.values import plain
 from airquilt.services.history.answers import Say
 from airquilt.services.history.loading import About, chosen_columns, load_period
+from airquilt.services.history.requests import ComparisonRequest
+from airquilt.services.typed_times import time_ms
 from airquilt.store import Store, hours
 from airquilt_agent.protocol.errors import InputError
 
 USUAL_SIDE_MS = 90 * DAY_MS
 
+FIGURES = ("before", "after", "expected", "control_before", "control_after", "effect", "low", "high")
+
 Outcome = Literal["fell", "rose", "no clear change"]
-
-
-class ComparisonRequest(Struct, frozen=True):
-    """By default, the period is the 90 days on either side of `date_ms`."""
-
-    date_ms: int
-    sites: tuple[str, ...]
-    period: Period | None = None
-    quantity: str | None = None
 
 
 class ComparedDay(Struct):
@@ -63,12 +58,13 @@ class Comparison(About):
     days: list[ComparedDay]
 
 
-def compare_periods(store: Store, request: ComparisonRequest, say: Say) -> Comparison:
-    date_ms = request.date_ms
-    period = request.period or Period(date_ms - USUAL_SIDE_MS, date_ms + USUAL_SIDE_MS)
-    if not request.sites:
+def compare_periods(store: Store, asked: ComparisonRequest, say: Say) -> Comparison:
+    """By default, the period is the 90 days on either side of the date."""
+    date_ms = time_ms(store, asked.date, 0)
+    period = asked.period(store) or Period(date_ms - USUAL_SIDE_MS, date_ms + USUAL_SIDE_MS)
+    if not asked.sites:
         raise InputError("name the sites where the change was made; the others are the control")
-    loaded = load_period(store, period, request.quantity, say)
+    loaded = load_period(store, period, asked.quantity, say)
     about, hourly, cube = loaded.about, loaded.hourly, loaded.hourly.in_use
     if not about.start_ms < date_ms < about.end_ms:
         ends = (local(ms, about.timezone) for ms in loaded.period)
@@ -82,22 +78,16 @@ def compare_periods(store: Store, request: ComparisonRequest, say: Say) -> Compa
     series = np.stack([network_mean(series[:, names == name], about.quantity) for name in places], axis=1)
     days, daily = daily_means(series, LocalHours.of(cube.times, about.timezone), about.quantity)
     day_of_change = LocalHours.of(np.array([date_ms], "datetime64[ms]"), about.timezone).day[0]
-    treated = np.isin(places, names[chosen_columns(store, hourly, request.sites)])
+    treated = np.isin(places, names[chosen_columns(store, hourly, asked.sites)])
     sites = hours.as_sites([hourly.deployments[column].site for column in firsts])
     change = before_after(daily, sites, treated, days.astype(np.int64) >= day_of_change, about.quantity)
     in_proportion = traits_of(about.quantity).skewed and change.expected > 0
     share = change.effect / change.expected if in_proportion else np.nan
     outcome: Outcome = "fell" if change.high < 0 else "rose" if change.low > 0 else "no clear change"
+    fields = asdict(about)
+    fields.update((name, plain(getattr(change, name), 4)) for name in FIGURES)
     return Comparison(
-        **asdict(about),
-        before=plain(change.before, 4),
-        after=plain(change.after, 4),
-        expected=plain(change.expected, 4),
-        control_before=plain(change.control_before, 4),
-        control_after=plain(change.control_after, 4),
-        effect=plain(change.effect, 4),
-        low=plain(change.low, 4),
-        high=plain(change.high, 4),
+        **fields,
         date_ms=date_ms,
         sites=places[change.treated].tolist(),
         too_short=np.setdiff1d(places[treated], places[change.treated]).tolist(),

@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec import Struct
 
 from airquilt.analysis.faults.findings import KINDS, Kind
 from airquilt.analysis.faults.traits import sensor_of
 from airquilt.analysis.gaps import median
 from airquilt.analysis.history.episodes import runs_of
-from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS
 from airquilt.formats import wording
 from airquilt.quality.hourly import Hourly
@@ -19,19 +17,16 @@ from airquilt.quality.verdicts import Finding
 from airquilt.services.history.answers import Say
 from airquilt.services.history.loading import examined, quantities_in
 from airquilt.services.history.periods import within_record
+from airquilt.services.history.requests import OfPeriod
 from airquilt.store import Store
 from airquilt_agent.protocol.quantities import units_of
 
 BRIDGE_HOURS = 48  # A fault that comes back daily, as sun on a housing does, is one fault.
 
 
-class FaultsRequest(Struct, frozen=True):
-    period: Period
-
-
-def faults_of(store: Store, request: FaultsRequest, say: Say) -> list[Finding]:
+def faults_of(store: Store, asked: OfPeriod, say: Say) -> list[Finding]:
     """Earliest first, and cut to the period. Hours that the operator has excluded or restored are not listed."""
-    period, of_sensor = examined(store, request.period, say), defaultdict(list)
+    period, of_sensor = examined(store, asked.period(store), say), defaultdict(list)
     newest_ms = within_record(store, None).end_ms
     for quantity in quantities_in(store, period):
         of_sensor[sensor_of(quantity)].append(quantity)
@@ -45,11 +40,8 @@ def faults_of(store: Store, request: FaultsRequest, say: Say) -> list[Finding]:
 
 def _findings(hourly: Hourly, newest_ms: int) -> Iterator[Finding]:
     """Of one kind of sensor, whose quantities fail together."""
-    flag, names, first = (
-        np.where(hourly.confirmed, Kind.UNCONFIRMED, hourly.flag),
-        hourly.raw.quantities,
-        hourly.span[0],
-    )
+    flag = np.where(hourly.confirmed, Kind.UNCONFIRMED, hourly.flag)
+    names, first = hourly.raw.quantities, hourly.span[0]
     outdoors = hourly.clean.values[..., ~hourly.raw.sites.indoor].astype(np.float32)
     typical = median(outdoors, axis=2) if outdoors.size else np.full(flag.shape[:2], np.nan)
     for column, deployment in enumerate(hourly.deployments):

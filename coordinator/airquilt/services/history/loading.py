@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from airquilt.analysis.history.averages import time_mean
 from airquilt.analysis.history.period_map import is_raised
-from airquilt.analysis.limits import LIMIT_SETS
+from airquilt.analysis.limits import LimitSet
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.stations import mappable, require_mappable
 from airquilt.core.basis import weakest
-from airquilt.core.limit_names import LimitsName
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS
 from airquilt.formats.values import plain
@@ -23,9 +22,9 @@ from airquilt.quality.query import query
 from airquilt.services.analysis_input import catch_up
 from airquilt.services.history.answers import Say
 from airquilt.services.history.periods import within_record
+from airquilt.services.typed_times import network_zone
 from airquilt.store import Store, flags, hours, network, overlays
 from airquilt.store.compaction import compact
-from airquilt.store.settings import Settings, load_settings
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES, units_of
 
@@ -69,7 +68,6 @@ class Loaded(NamedTuple):
     """`hourly` has the one quantity."""
 
     about: About
-    settings: Settings
     hourly: Hourly
 
     @property
@@ -96,34 +94,32 @@ def quantities_in(store: Store, period: Period) -> list[str]:
 
 
 def load_period(
-    store: Store, period: Period | None, quantity: str | None, say: Say, limits: LimitsName | None = None
+    store: Store, period: Period | None, quantity: str | None, say: Say, limits: LimitSet | None = None
 ) -> Loaded:
     """By default, of the first pollutant that the period has. With `limits`, hours count as those want."""
     if quantity == "aqi":
         raise InputError("an AQI is made for one hour, and is not averaged; choose a pollutant")
     if quantity:
         require_mappable(quantity)
-    period, settings = examined(store, period, say), load_settings(store)
-    rules = LIMIT_SETS[limits] if limits else None
+    period = examined(store, period, say)
     held = list(filter(mappable, quantities_in(store, period)))
     for name in [quantity] if quantity else held:
         say(f"Reading {name}.")
-        hourly = query(store, period, None, [name], reference_c=rules.reference_c if rules else None)
-        if rules:
-            hourly.corrected.values[rules.too_short(name, hourly.measured_percent)] = np.nan
+        hourly = query(store, period, None, [name], reference_c=limits.reference_c if limits else None)
+        if limits:
+            hourly.corrected.values[limits.too_short(name, hourly.measured_percent)] = np.nan
         if np.isfinite(hourly.corrected.values).any():
+            bases = np.flatnonzero(np.bincount(hourly.basis[~left_out(hourly.flag)])).tolist()
             about = About(
                 quantity=name,
                 unit=units_of(name)[0],
                 start_ms=period.start_ms,
                 end_ms=period.end_ms,
-                timezone=settings.timezone,
+                timezone=network_zone(store),
                 quantities=held,
-                basis=weakest(
-                    np.flatnonzero(np.bincount(hourly.basis[~left_out(hourly.flag)])).tolist()
-                ).word,
+                basis=weakest(bases).word,
             )
-            return Loaded(about, settings, hourly)
+            return Loaded(about, hourly)
     others = ", ".join(name for name in held if name != quantity)
     raise NotEnoughData(
         f"there are no readings of {quantity or 'the air'} in that period{others and '; it has '}{others}"

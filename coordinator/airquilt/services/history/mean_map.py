@@ -1,5 +1,7 @@
 """The map of a period's mean, and of its days over a limit."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -10,18 +12,19 @@ from msgspec.structs import asdict
 from airquilt.analysis.grid import Grid, holding
 from airquilt.analysis.history.period_map import days_of, is_raised, period_map
 from airquilt.analysis.inference import fitted_half_km, within_reach
-from airquilt.analysis.limits import LIMIT_SETS, Limit
+from airquilt.analysis.limits import LIMIT_SETS, Limit, LimitSet
 from airquilt.analysis.local import reached
 from airquilt.analysis.model import Bools, Cube, Estimate, NotEnoughData
 from airquilt.analysis.stations import usable
 from airquilt.analysis.statistics.record import Record, Span
-from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
+from airquilt.core.limit_names import DEFAULT_LIMITS
 from airquilt.core.periods import Period
 from airquilt.core.rows import Numbers
 from airquilt.formats.values import rounded
 from airquilt.services.history.answers import Say
 from airquilt.services.history.loading import About, Loaded, SiteSummary, load_period, site_summaries
 from airquilt.services.history.periods import within_record
+from airquilt.services.history.requests import MeanMapRequest
 from airquilt.services.land_use import load_land_use, with_land_use
 from airquilt.services.maps.estimation import FEWEST_STATIONS, grid_for
 from airquilt.store import Store, hours, network
@@ -32,23 +35,16 @@ from airquilt_agent.protocol.errors import InputError
 COVERED = 0.5  # A cell is mapped if a station within reach has this share of the fullest one's hours.
 
 
-class MeanMapRequest(Struct, frozen=True):
-    """`limit` is a daily mean in the quantity's unit. By default it is the one that `limits` has, if any."""
-
-    period: Period | None = None
-    quantity: str | None = None
-    limits: LimitsName | None = None
-    limit: float | None = None
-    method: str | None = None
-    cell_m: float | None = None
-
-
 class CellValues(Struct):
     """An item for each cell, with its 90% interval. A cell that is too far from any station has None."""
 
     value: Numbers
     low: Numbers
     high: Numbers
+
+    @property
+    def bands(self) -> Estimate:
+        return Estimate(*np.array([self.value, self.low, self.high], np.float64))
 
 
 class DaysOver(CellValues):
@@ -83,9 +79,46 @@ class _DailyLimit(NamedTuple):
     of_8h: Limit | None = None
 
 
-def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
-    limits = request.limits or DEFAULT_LIMITS
-    loaded = load_period(store, _in_standard_time(store, request.period), request.quantity, say, limits)
+def mean_map(store: Store, asked: MeanMapRequest, say: Say) -> MeanMap:
+    return mean_maps(store, asked, [asked.quantity], say)[0]
+
+
+def mean_maps(
+    store: Store,
+    asked: MeanMapRequest,
+    quantities: Sequence[str | None],
+    say: Say,
+    method: str | None = None,
+    cell_m: float | None = None,
+) -> list[MeanMap]:
+    """Map these quantities, or else all that can be mapped, from the very hours that statistics take."""
+    if asked.limit is not None and not np.isfinite(asked.limit):
+        raise InputError("a limit must be a number")
+    compact(store)
+    span = Span.of(within_record(store, asked.period(store)), load_settings(store).timezone)
+    limits = LIMIT_SETS[asked.limits or DEFAULT_LIMITS]
+
+    def mapped(quantity: str | None) -> MeanMap:
+        loaded = load_period(store, span.period, quantity, say, limits)
+        return map_of(store, loaded, limits, say, asked.limit, method, cell_m)
+
+    maps = [mapped(quantity) for quantity in quantities or [None]]
+    for quantity in [] if quantities else maps[0].quantities:
+        with suppress(NotEnoughData):
+            if quantity != maps[0].quantity:
+                maps.append(mapped(quantity))
+    return maps
+
+
+def map_of(
+    store: Store,
+    loaded: Loaded,
+    limits: LimitSet,
+    say: Say,
+    own_limit: float | None = None,
+    method: str | None = None,
+    cell_m: float | None = None,
+) -> MeanMap:
     about, hourly, cube = loaded.about, loaded.hourly, loaded.hourly.in_use
     quantity, land_use = about.quantity, load_land_use(store)
     if (stations := usable(cube, quantity)).sum() < FEWEST_STATIONS:
@@ -93,23 +126,21 @@ def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
             f"waiting for readings of {quantity} in that period from {FEWEST_STATIONS} outdoor sites with a position"
         )
     cube.sites = with_land_use(cube.sites, land_use)
-    grid, counts = (
-        _grid(store, loaded.period, request.cell_m),
-        np.isfinite(cube.series(quantity)).sum(axis=0) * stations,
-    )
+    grid = _grid(store, loaded.period, cell_m)
+    counts = np.isfinite(cube.series(quantity)).sum(axis=0) * stations
     cells = with_land_use(grid.cells(), land_use)
     lasting = cube.select(sites=counts >= COVERED * counts.max())
     near = within_reach(lasting, quantity, cells, recent_hours=len(cube.times))
     near[holding(grid, lasting.sites)[1]] = True
     sites, their_cells = holding(grid, cube.sites)
     shown = stations[sites] & near[their_cells]
-    limit = _daily_limit(request, loaded)
+    limit = _daily_limit(limits, quantity) if own_limit is None else _DailyLimit(own_limit, own_limit, "")
     mapped = partial(
         period_map,
         quantity=quantity,
         at=cells.select(near),
         zone=about.timezone,
-        method=request.method or loaded.settings.map_method,
+        method=method or load_settings(store).map_method,
         held=(sites[shown], np.cumsum(near)[their_cells[shown]] - 1),
         say=say,
     )
@@ -149,12 +180,6 @@ def mean_map(store: Store, request: MeanMapRequest, say: Say) -> MeanMap:
     )
 
 
-def _in_standard_time(store: Store, period: Period | None) -> Period:
-    """The very hours that statistics take for `period`."""
-    compact(store)
-    return Span.of(within_record(store, period), load_settings(store).timezone).period
-
-
 def _grid(store: Store, period: Period, cell_m: float | None) -> Grid:
     """Around every site that reported then, so that the maps of all quantities share it."""
     reporting = hours.deployments_between(store, period.days)
@@ -162,16 +187,15 @@ def _grid(store: Store, period: Period, cell_m: float | None) -> Grid:
     return grid_for(Cube([], [], hours.as_sites([*sites.values()]), np.empty((0, 0, len(sites)))), cell_m)
 
 
-def _daily_limit(request: MeanMapRequest, loaded: Loaded) -> _DailyLimit | None:
-    if request.limit is not None:
-        if not np.isfinite(request.limit):
-            raise InputError("a limit must be a number")
-        return _DailyLimit(request.limit, request.limit, "")
-    limits = LIMIT_SETS[request.limits or DEFAULT_LIMITS]
-    if (limit := limits.for_days(loaded.about.quantity)) is None:
+def edge_of(limit: Limit, limits: LimitSet) -> float:
+    """Return the value above which a limit is exceeded after its rounding, in the unit of maps."""
+    return limit.micrograms(limits.reference_c) * limit.edge / limit.level
+
+
+def _daily_limit(limits: LimitSet, quantity: str) -> _DailyLimit | None:
+    if (limit := limits.for_days(quantity)) is None:
         return None
-    level = limit.micrograms(limits.reference_c)
-    edge = level * limit.edge / limit.level
+    level, edge = limit.micrograms(limits.reference_c), edge_of(limit, limits)
     if limit.averaging == "8h":
         return _DailyLimit(level, edge, f"{limits.short_title}, highest 8 hours", limit)
     return _DailyLimit(level, edge, limits.short_title)

@@ -71,12 +71,10 @@ def require_past(store: Store, time_ms: int) -> None:
 
 def past_hour(found: PastMaps, time_ms: int) -> MapHour:
     hour = time_ms // HOUR_MS
-    shown = hour_of(found.layer, hour, found.values.at(found.layer.name, hour))
+    shown = hour_of(found.layer, hour, own := found.values.at(found.layer.name, hour))
     shown["places"] = {}
     # A node that moved in these days is drawn where it had a value.
-    for node, place, value in zip(
-        found.values.nodes, found.places, found.values.at(found.layer.name, hour)[1], strict=False
-    ):
+    for node, place, value in zip(found.values.nodes, found.places, own[1], strict=False):
         if value == value or node not in shown["places"]:
             shown["places"][node] = place
     return shown

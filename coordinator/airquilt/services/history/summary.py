@@ -1,5 +1,7 @@
 """Why a period's air was as it was: its cycles, its calendar, its worst episodes and its pollution rose."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -10,29 +12,24 @@ from airquilt.analysis.history.cycles import cycles, daily_means
 from airquilt.analysis.history.episodes import worst_episodes
 from airquilt.analysis.history.local_time import LocalHours
 from airquilt.analysis.model import Floats
-from airquilt.core.limit_names import LimitsName
 from airquilt.core.periods import Period
 from airquilt.core.rows import Numbers
 from airquilt.core.times import HOUR_MS
 from airquilt.formats.values import plain, plain_list
 from airquilt.quality.query import query
 from airquilt.services.history.answers import Say
-from airquilt.services.history.loading import About, SiteSummary, chosen_columns, load_period, site_summaries
+from airquilt.services.history.loading import (
+    About,
+    Loaded,
+    SiteSummary,
+    chosen_columns,
+    load_period,
+    site_summaries,
+)
+from airquilt.services.history.requests import SeriesRequest
 from airquilt.store import Store, weather
 
 FEWEST_WINDS = 24
-
-
-class SummaryRequest(Struct, frozen=True):
-    """By default, the last 30 days of the first pollutant, as the mean of the outdoor sites.
-
-    With `limits`, hours count as those want.
-    """
-
-    period: Period | None = None
-    quantity: str | None = None
-    sites: tuple[str, ...] = ()
-    limits: LimitsName | None = None
 
 
 class Cycle(Struct):
@@ -91,13 +88,17 @@ class Summary(About):
     sites: list[SiteSummary]
 
 
-def summarise(store: Store, request: SummaryRequest, say: Say) -> Summary:
-    loaded = load_period(store, request.period, request.quantity, say, request.limits)
+def summarise(store: Store, asked: SeriesRequest, say: Say) -> Summary:
+    return summary_of(store, load_period(store, asked.period(store), asked.quantity, say), asked.sites)
+
+
+def summary_of(store: Store, loaded: Loaded, sites: Sequence[str] = ()) -> Summary:
+    """It describes the mean of these sites, or else that of all the outdoor ones."""
     hourly, quantity, first = loaded.hourly, loaded.about.quantity, loaded.hourly.span[0]
     cube = hourly.in_use
     outdoor = np.flatnonzero(~cube.sites.indoor | cube.sites.indoor.all()).tolist()
-    columns = chosen_columns(store, hourly, request.sites) or outdoor
-    series, local = cube.series(quantity)[:, columns], LocalHours.of(cube.times, loaded.settings.timezone)
+    columns = chosen_columns(store, hourly, sites) or outdoor
+    series, local = cube.series(quantity)[:, columns], LocalHours.of(cube.times, loaded.about.timezone)
     values, unconfirmed = network_mean(series, quantity), hourly.unconfirmed[:, 0, columns]
     days, means = daily_means(values, local, quantity)
     wind, rose = _rose(store, loaded.period, values, quantity)

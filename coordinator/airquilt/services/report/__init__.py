@@ -10,23 +10,22 @@ from shapely.geometry import shape
 from airquilt.analysis.landuse import LandUse
 from airquilt.analysis.model import NotEnoughData
 from airquilt.core.areas import Area
-from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
-from airquilt.core.periods import Period
 from airquilt.formats.report import Document, Finding, Listing, Section, render
 from airquilt.formats.report.maps import Ground
 from airquilt.formats.wording import capital, count, listed
 from airquilt.services.feeds.listing import credits
 from airquilt.services.history.answers import Say
-from airquilt.services.history.summary import SummaryRequest, summarise
+from airquilt.services.history.mean_map import map_of
+from airquilt.services.history.requests import ReportRequest
+from airquilt.services.history.summary import summary_of
 from airquilt.services.land_use import load_land_use
 from airquilt.services.report import air, change, closing, people, surroundings
 from airquilt.services.report.subject import Subject
-from airquilt.services.statistics.exposure import period_mean_map, rank_areas
-from airquilt.services.statistics.scope import Scope, scope_of
+from airquilt.services.statistics.exposure import rank_areas
+from airquilt.services.statistics.scope import Scope, long_date, scope_of
 from airquilt.services.statistics.sites import assess, no_readings
 from airquilt.store import Store
 from airquilt.store.areas import load_areas
-from airquilt_agent.protocol.quantities import POLLUTANTS
 from airquilt_agent.protocol.version import __version__
 
 ALWAYS_IN_FULL = ("pm25", "pm10", "no2", "o3")  # The others get drawings only where they broke a limit.
@@ -37,38 +36,27 @@ UNRANKED = "The districts and places are not in the report, since no pollutant's
 WHOLE = 0.9  # Readings on fewer of the period's days than this are mentioned on the first page.
 
 
-class ReportRequest(Struct, frozen=True):
-    """By default, the latest calendar year. `place` is the city's name, and the rest is as for statistics."""
-
-    period: Period | None = None
-    limits: LimitsName = DEFAULT_LIMITS
-    quantities: tuple[str, ...] = ()
-    areas: tuple[Area, ...] | None = None
-    rural: str | None = None
-    place: str | None = None
-
-
 class Report(Struct):
     file_name: str
     html: str
     notes: list[str]
 
 
-def write_report(store: Store, request: ReportRequest, say: Say) -> Report:
-    scope, land_use = scope_of(store, request.period, request.limits, say), load_land_use(store)
-    areas = load_areas(store) if request.areas is None else request.areas
-    subjects, ground = _subjects(store, scope, request, say), _ground(areas, land_use)
-    findings, sections = _air(store, [s for s in subjects if s.quantity in POLLUTANTS], areas, ground, say)
+def write_report(store: Store, asked: ReportRequest, say: Say, areas: Sequence[Area] | None = None) -> Report:
+    """`areas` take the place of the stored ones."""
+    scope, land_use = scope_of(store, asked, say), load_land_use(store)
+    areas = load_areas(store) if areas is None else areas
+    subjects, ground = _subjects(store, scope, asked, say), _ground(areas, land_use)
+    findings, sections = _air(store, [s for s in subjects if s.is_air], areas, ground, say)
     for subject in subjects:
-        if subject.quantity not in POLLUTANTS:
+        if not subject.is_air:
             found, section = surroundings.TELLERS.get(subject.quantity, surroundings.tell_other)(subject)
             findings, sections = findings + found, [*sections, section]
-    sources = [f"{credit['text']} ({credit['link']})" for credit in credits(store)] + (
-        [land_use.credit] if land_use else []
-    )
+    sources = [f"{credit['text']} ({credit['link']})" for credit in credits(store)]
+    sources += [land_use.credit] if land_use else []
     say("Writing the report.")
     document = Document(
-        title=_title(scope, subjects, request.place),
+        title=_title(scope, subjects, asked.place),
         subtitle=_subtitle(scope, subjects),
         findings=findings or [Finding(sections[0].paragraphs[0])],
         caution=closing.caution(subjects),
@@ -87,27 +75,23 @@ def write_report(store: Store, request: ReportRequest, say: Say) -> Report:
 
 
 def _in_full(subject: Subject) -> bool:
-    return subject.quantity in ALWAYS_IN_FULL or bool(air.exceeded(subject))
+    return subject.quantity in ALWAYS_IN_FULL or bool(subject.exceeded)
 
 
-def _subjects(store: Store, scope: Scope, request: ReportRequest, say: Say) -> list[Subject]:
+def _subjects(store: Store, scope: Scope, asked: ReportRequest, say: Say) -> list[Subject]:
     subjects = []
-    for assessed in assess(store, scope, request.quantities, request.rural, say):
+    for assessed in assess(store, scope, asked, say):
         if not (subject := Subject(scope, assessed)).hours:
             continue
         subjects.append(subject)
         with suppress(NotEnoughData):
-            wanted = SummaryRequest(scope.span.period, subject.quantity, limits=request.limits)
-            subject.summary = summarise(store, wanted, say)
-        if (
-            subject.quantity in POLLUTANTS
-            and _in_full(subject)
-            and subject.sites.located.sum() >= FEWEST_TO_MAP
-        ):
-            with suppress(NotEnoughData):
-                subject.map = period_mean_map(store, scope, subject.quantity, say)
+            loaded = scope.load(store, subject.quantity, say)
+            subject.summary = summary_of(store, loaded)
+            if subject.is_air and _in_full(subject) and subject.sites.located.sum() >= FEWEST_TO_MAP:
+                subject.map = map_of(store, loaded, scope.limits, say)
+            del loaded  # A large network's year must not stay in memory beside the next quantity's.
     if not subjects:
-        raise no_readings(scope, request.quantities, " from outdoor sites")
+        raise no_readings(scope, asked.quantities, " from outdoor sites")
     return subjects
 
 
@@ -121,7 +105,7 @@ def _air(
     store: Store, pollutants: list[Subject], areas: Sequence[Area], ground: Ground, say: Say
 ) -> tuple[list[Finding], list[Section]]:
     """The pollutants that broke a limit lead."""
-    pollutants = sorted(pollutants, key=lambda subject: not air.exceeded(subject))
+    pollutants = sorted(pollutants, key=lambda subject: not subject.exceeded)
     changes = {
         each.quantity: found for each in pollutants if (found := change.year_on_year(store, each, say))
     }
@@ -135,22 +119,17 @@ def _air(
         findings += people.people_findings(*rankings[0])
     if pollutants:
         findings += air.episode_finding(pollutants[0])
+    sentences = {quantity: each.sentence for quantity, each in changes.items()}
     sections = [
-        air.pollutant_section(
-            each,
-            ground,
-            changes[each.quantity].sentence if each.quantity in changes else "",
-            in_full=_in_full(each),
-        )
-        for each in pollutants
+        air.pollutant_section(s, ground, sentences.get(s.quantity, ""), in_full=_in_full(s))
+        for s in pollutants
     ]
     return findings, sections + ([people.people_section(rankings, ground, areas)] if rankings else [])
 
 
 def _title(scope: Scope, subjects: Sequence[Subject], place: str | None) -> str:
     topics = [
-        "air quality" if s.quantity in POLLUTANTS else "heat" if s.quantity == "temperature" else s.name
-        for s in subjects
+        "air quality" if s.is_air else "heat" if s.quantity == "temperature" else s.name for s in subjects
     ]
     where, joint = f" in {place}" if place else "", " in" if scope.span.year and not place else ","
     return f"{capital(listed([*dict.fromkeys(topics)]))}{where}{joint} {scope.covered.period}"
@@ -159,12 +138,10 @@ def _title(scope: Scope, subjects: Sequence[Subject], place: str | None) -> str:
 def _subtitle(scope: Scope, subjects: Sequence[Subject]) -> str:
     sites = {name for subject in subjects for name in subject.sites.ids}
     words = f"What the network measured at {count(len(sites), 'site')}"
-    words += (
-        f", held against {scope.limits.title}." if any(s.quantity in POLLUTANTS for s in subjects) else "."
-    )
+    words += f", held against {scope.limits.title}." if any(s.is_air for s in subjects) else "."
     read = np.any([subject.has_readings for subject in subjects], axis=0)
     if read.mean() < WHOLE:
-        first, last = (f"{day.day} {day:%B %Y}" for day in subjects[0].days[read][[0, -1]].tolist())
+        first, last = map(long_date, subjects[0].days[read][[0, -1]].tolist())
         words += (
             f" There are readings on only {read.sum():,} of the {len(read):,} days, from {first} to {last}."
         )
@@ -175,9 +152,7 @@ def _overview(scope: Scope, subjects: Sequence[Subject]) -> Listing | None:
     rows = [
         row
         for subject in subjects
-        for row in (surroundings.noise_overview if subject.quantity == "noise" else air.overview_rows)(
-            subject
-        )
+        for row in (*air.overview_rows(subject), *surroundings.noise_overview(subject))
     ]
     noun = scope.limits.noun
     headings = ["", capital(noun), "Exceeded", "Met", "Too little data"]

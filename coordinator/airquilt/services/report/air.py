@@ -4,21 +4,20 @@ import calendar
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import median
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from airquilt.analysis.limits import LIMIT_SETS, Limit
 from airquilt.analysis.statistics.air import judged_statistic
 from airquilt.analysis.statistics.verdicts import ALONE_ABOVE
-from airquilt.core.times import as_datetime
+from airquilt.core.times import local_date
 from airquilt.formats.report import Cell, Finding, Listing, Section
-from airquilt.formats.report.charts import Threshold
 from airquilt.formats.report.maps import Ground
 from airquilt.formats.wording import capital, count, level, listed
 from airquilt.services.history.summary import WorstEpisode
 from airquilt.services.report import drawings
 from airquilt.services.report.subject import Subject, share_of_sites, site
+from airquilt.services.statistics.scope import long_date
 
 ABOUT = {
     "pm25": (
@@ -36,10 +35,8 @@ ABOUT = {
     ),
     "o3": (
         "Ozone",
-        (
-            "Ozone forms in sunlight from other pollutants, so it is highest in summer "
-            "and away from traffic. It irritates the lungs."
-        ),
+        "Ozone forms in sunlight from other pollutants, so it is highest in summer and away from traffic. "
+        "It irritates the lungs.",
     ),
     "so2": ("Sulphur dioxide (SO₂)", "Sulphur dioxide comes from burning coal and heavy oil."),
     "co": (
@@ -50,18 +47,6 @@ ABOUT = {
 KINDS = {"year": "yearly", "season": "peak-season", "day": "daily", "8h": "8-hour", "hour": "hourly"}
 EPISODES = 3
 WHO, CLEARLY_ABOVE = LIMIT_SETS["who-2021"], 1.1
-
-
-def limits_of(subject: Subject) -> list[Limit]:
-    return subject.scope.limits.of(subject.quantity)
-
-
-def tally(subject: Subject, limit: Limit) -> Counter[str]:
-    return subject.verdicts(judged_statistic(limit))
-
-
-def exceeded(subject: Subject) -> list[Limit]:
-    return [limit for limit in limits_of(subject) if tally(subject, limit)["exceeded"]]
 
 
 def above_this_year(subject: Subject, limit: Limit) -> int:
@@ -80,16 +65,15 @@ def terms(subject: Subject, limit: Limit) -> str:
 
 def _named(subject: Subject, limit: Limit) -> str:
     limits = subject.scope.limits
-    return f"the {KINDS[limit.averaging]} {limits.short_title} {limits.noun}"
+    return f"the {KINDS[limit.averaging]} {limits.short_title} {limits.noun} ({terms(subject, limit)})"
 
 
 def _outcome(subject: Subject, limit: Limit) -> str:
-    found = tally(subject, limit)
+    found = subject.tally(limit)
     over, met, unknown, whole = found["exceeded"], found["met"], found["too little data"], found.total()
-    named = capital(f"{_named(subject, limit)} ({terms(subject, limit)})")
-    rest = [f"{met:,} met it"] * bool(over and met) + [f"{unknown:,} had too little data to tell"] * bool(
-        unknown
-    )
+    named = capital(_named(subject, limit))
+    rest = [f"{met:,} met it"] * bool(over and met)
+    rest += [f"{unknown:,} had too little data to tell"] * bool(unknown)
     if over or met:
         outcome = f"was {'exceeded' if over else 'met'} at {share_of_sites(over or met, whole)}"
         sentence = f"{named} {outcome}{'; ' * bool(rest)}{listed(rest)}."
@@ -123,33 +107,31 @@ def pollutant_findings(subjects: Sequence[Subject]) -> Iterator[Finding]:
     clean, open_questions = [], []
     for subject in sorted(
         subjects,
-        key=lambda s: -max((tally(s, each)["exceeded"] / len(s.sites) for each in limits_of(s)), default=0),
+        key=lambda s: -max((s.tally(each)["exceeded"] / len(s.sites) for each in s.limits), default=0),
     ):
         limits = subject.scope.limits
-        if broken := sorted(exceeded(subject), key=lambda limit: -tally(subject, limit)["exceeded"]):
-            first, found = broken[0], tally(subject, broken[0])
+        if broken := subject.exceeded:
+            first, found = broken[0], subject.tally(broken[0])
             others = [
-                f"the {KINDS[each.averaging]} {limits.noun} at {count(tally(subject, each)['exceeded'], 'site')}"
+                f"the {KINDS[each.averaging]} {limits.noun} at {count(subject.tally(each)['exceeded'], 'site')}"
                 for each in broken[1:]
             ]
-            detail = [
-                _extremes(subject, first),
-                *[f"{capital(subject.name)} also exceeded {listed(others)}."] * bool(others),
-            ]
+            detail = [_extremes(subject, first)]
+            detail += [f"{capital(subject.name)} also exceeded {listed(others)}."] * bool(others)
             if unknown := found["too little data"]:
                 detail.insert(0, f"There is too little data to tell at {count(unknown, 'more site')}.")
             yield Finding(
-                f"{capital(subject.name)} exceeded {_named(subject, first)} ({terms(subject, first)}) "
+                f"{capital(subject.name)} exceeded {_named(subject, first)} "
                 f"at {share_of_sites(found['exceeded'], found.total())}.",
                 " ".join(detail),
             )
-        elif doubtful := [limit for limit in limits_of(subject) if above_this_year(subject, limit)]:
+        elif doubtful := [limit for limit in subject.limits if above_this_year(subject, limit)]:
             yield Finding(
-                f"{capital(subject.name)} was above {_named(subject, doubtful[0])} ({terms(subject, doubtful[0])}) "
+                f"{capital(subject.name)} was above {_named(subject, doubtful[0])} "
                 f"at {share_of_sites(above_this_year(subject, doubtful[0]), len(subject.sites))}.",
                 "A formal verdict needs three years of data.",
             )
-        elif limits_of(subject) and all(tally(subject, limit)["met"] for limit in limits_of(subject)):
+        elif subject.limits and all(subject.tally(limit)["met"] for limit in subject.limits):
             clean.append(subject.name)
         else:
             open_questions.append(subject)
@@ -160,7 +142,7 @@ def pollutant_findings(subjects: Sequence[Subject]) -> Iterator[Finding]:
     for subject in open_questions:
         why = (
             f"there is too little data to say that every {limits.noun} was met"
-            if limits_of(subject)
+            if subject.limits
             else f"there is no {limits.short_title} {limits.noun} for it"
         )
         yield Finding(f"{capital(subject.name)} showed no breach, but {why}.", _extremes(subject, None))
@@ -185,28 +167,20 @@ def health_finding(subjects: Sequence[Subject]) -> Iterator[Finding]:
 
 
 def _dates(episode: WorstEpisode, zone: str) -> str:
-    first, last = (
-        as_datetime(ms).astimezone(ZoneInfo(zone)) for ms in (episode.start_ms, episode.end_ms - 1)
-    )
-    if first.date() == last.date():
-        return f"{last.day} {last:%B %Y}"
-    return f"{first.day}{f' {first:%B}' * (first.month != last.month)} to {last.day} {last:%B %Y}"
+    first, last = local_date(episode.start_ms, zone), local_date(episode.end_ms - 1, zone)
+    start = f"{first.day}{f' {first:%B}' * (first.month != last.month)} to " * (first != last)
+    return start + long_date(last)
 
 
 def episode_finding(subject: Subject) -> Iterator[Finding]:
-    summary = subject.summary
-    if (
-        summary
-        and summary.episodes
-        and summary.mean
-        and (worst := summary.episodes[0]).mean
-        and worst.highest
-    ):
+    if not ((summary := subject.summary) and summary.episodes and summary.mean):
+        return
+    if (worst := summary.episodes[0]).mean and worst.highest:
         dates = _dates(worst, summary.timezone)
         yield Finding(
             f"The worst spell of {subject.name} was {'from' if ' to ' in dates else 'on'} {dates}.",
-            f"The sites averaged {subject.amount(subject.factor * worst.mean)}, {worst.mean / summary.mean:.1f} times "
-            f"their usual level, and {subject.amount(subject.factor * worst.highest)} in the worst hour.",
+            f"The sites averaged {subject.mapped_amount(worst.mean)}, {worst.mean / summary.mean:.1f} times "
+            f"their usual level, and {subject.mapped_amount(worst.highest)} in the worst hour.",
         )
 
 
@@ -234,20 +208,18 @@ def _rhythm(subject: Subject) -> str:
 def pollutant_section(subject: Subject, ground: Ground, change: str, *, in_full: bool) -> Section:
     """A pollutant that is of no concern gets only its sentences."""
     title, about = ABOUT[subject.quantity]
-    limits, annual = subject.scope.limits, subject.scope.limits.limit(subject.quantity, "year")
-    paragraphs = [f"{_outcome(subject, limit)} {_extremes(subject, limit)}" for limit in limits_of(subject)]
-    if annual is None:
+    paragraphs = [f"{_outcome(subject, limit)} {_extremes(subject, limit)}" for limit in subject.limits]
+    if subject.annual is None:
         paragraphs.append(_extremes(subject, None))
     section = Section(
         title, [*filter(None, [*paragraphs, f"{_rhythm(subject)} {change}".strip()])], about=about
     )
     if not in_full:
         return section
-    threshold = annual and Threshold(annual.level, f"{limits.short_title} {limits.noun}: {annual.level:g}")
     section.drawings = [
         *drawings.day_by_day(subject),
         *drawings.mean_map(subject, ground),
-        *drawings.site_ranking(subject, "mean", "The mean at each site", threshold),
+        *drawings.site_ranking(subject, "mean", "The mean at each site", subject.threshold(subject.annual)),
         *drawings.cycles(subject, [*drawings.CYCLES]),
         *drawings.rose(subject),
     ]
@@ -257,10 +229,7 @@ def pollutant_section(subject: Subject, ground: Ground, change: str, *, in_full:
                 _dates(episode, subject.scope.zone),
                 episode.site + " (unconfirmed)" * episode.site_unconfirmed,
                 str(episode.hours),
-                *(
-                    subject.amount(value and subject.factor * value)
-                    for value in (episode.mean, episode.highest)
-                ),
+                *map(subject.mapped_amount, (episode.mean, episode.highest)),
             ]
             for episode in subject.summary.episodes[:EPISODES]
         ]
@@ -270,11 +239,11 @@ def pollutant_section(subject: Subject, ground: Ground, change: str, *, in_full:
 
 
 def overview_rows(subject: Subject) -> Iterator[list[str | Cell]]:
-    for at, limit in enumerate(limits_of(subject)):
+    for at, limit in enumerate(subject.limits):
         yield [
             capital(subject.name) * (at == 0),
             f"{capital(KINDS[limit.averaging])}: {terms(subject, limit)}",
-            *verdict_cells(tally(subject, limit)),
+            *verdict_cells(subject.tally(limit)),
         ]
 
 

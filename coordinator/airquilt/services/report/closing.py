@@ -59,6 +59,15 @@ RULES = {
         "one year alone settles them only if it is far above."
     ),
 }
+METHODS = {
+    "noise": "Noise is averaged as energy, by the EU's Directive 2002/49/EC, and held against WHO's guidelines "
+    "of 2018. A site needs 75% of the year to be said to meet one. With less, it has exceeded one only if it would "
+    "have done so with silence in every missing hour.",
+    "temperature": "The heat index is that of the US National Weather Service. The heat island compares the hours "
+    "from 22:00 to 05:00 with one site. Unless the operator has named it, that is the outermost of the coolest "
+    "quarter.",
+    "light": "Light at night is the median of the hours in which the sun is over 12° below the horizon.",
+}
 
 
 def caution(subjects: Sequence[Subject]) -> str:
@@ -90,12 +99,13 @@ def quality_section(subjects: Sequence[Subject]) -> Section:
             [
                 capital(subject.name),
                 *(f"{sites:,}" for sites in (len(subject.sites), int(subject.sites.reference.sum()))),
-                f"{subject.uncorrected:,}" if subject.quantity in POLLUTANTS else "–",
+                f"{subject.uncorrected:,}" if subject.is_air else "–",
                 f"{median(subject.values('capture').values()):.0f}%",
                 *(f"{hours / read:.1%}" for hours in (out + short, unconfirmed)),
             ]
         )
-    flips = sum(row.note.startswith(WITHOUT_UNCONFIRMED) for each in subjects for row in each.all_rows())
+    notes = (row.note for each in subjects for by_site in each.rows.values() for row in by_site.values())
+    flips = sum(note.startswith(WITHOUT_UNCONFIRMED) for note in notes)
     paragraphs = [
         "Every hour was checked against the sensor's own past and its neighbours. Hours in which a sensor had "
         "failed, or that the operator ruled out, are left out. A reading that is high for one site alone, but "
@@ -112,13 +122,8 @@ def quality_section(subjects: Sequence[Subject]) -> Section:
         "Readings left out",
         "Readings unconfirmed",
     ]
-    return Section(
-        "Data quality",
-        paragraphs,
-        listings=[
-            Listing("What the figures rest on", headings, rows, "Indoor sites are not part of this report.")
-        ],
-    )
+    listing = Listing("What the figures rest on", headings, rows, "Indoor sites are not part of this report.")
+    return Section("Data quality", paragraphs, listings=[listing])
 
 
 def methods_section(scope: Scope, subjects: Sequence[Subject], credits: Sequence[str]) -> Section:
@@ -141,21 +146,7 @@ def methods_section(scope: Scope, subjects: Sequence[Subject], credits: Sequence
             "should hold the true value nine times in ten. With nine sites or more, its width is set by leaving sites "
             "out and estimating them from the others. It does not cover an error that all the sensors share."
         )
-    if "noise" in quantities:
-        paragraphs.append(
-            "Noise is averaged as energy, by the EU's Directive 2002/49/EC, and held against WHO's guidelines of 2018. "
-            "A site needs 75% of the year to be said to meet one. With less, it has exceeded one only if it would have "
-            "done so with silence in every missing hour."
-        )
-    if "temperature" in quantities:
-        paragraphs.append(
-            "The heat index is that of the US National Weather Service. The heat island compares the hours from 22:00 "
-            "to 05:00 with one site. Unless the operator has named it, that is the outermost of the coolest quarter."
-        )
-    if "light" in quantities:
-        paragraphs.append(
-            "Light at night is the median of the hours in which the sun is over 12° below the horizon."
-        )
+    paragraphs += [method for quantity, method in METHODS.items() if quantity in quantities]
     return Section("Methods", [*paragraphs, *(f"Source: {credit}" for credit in credits)])
 
 
@@ -171,7 +162,7 @@ def _cell(row: StatisticRow | None) -> str | Cell:
 
 
 def _site_listing(subject: Subject) -> Listing:
-    judged = [judged_statistic(limit) for limit in subject.scope.limits.of(subject.quantity)]
+    judged = [judged_statistic(limit) for limit in subject.limits]
     wanted = ["capture", *OTHER_COLUMNS.get(subject.quantity, ["mean", "estimated_mean", *judged, "max"])]
     columns = {name: subject.rows[name] for name in wanted if subject.rows[name]}
     thresholds = {
@@ -182,9 +173,8 @@ def _site_listing(subject: Subject) -> Listing:
     rows: list[list[str | Cell]] = [
         [name, *(_cell(column.get(name)) for column in columns.values())] for name in names
     ]
-    note = f"These are the {MOST_SITES} with the highest means, of {len(subject.sites):,}." * (
-        len(subject.sites) > MOST_SITES
-    )
+    total = len(subject.sites)
+    note = f"These are the {MOST_SITES} with the highest means, of {total:,}." * (total > MOST_SITES)
     return Listing(f"{capital(subject.name)}, in {unit_of(subject.unit)}", ["Site", *headings], rows, note)
 
 

@@ -10,9 +10,7 @@ from airquilt.formats.report import Drawing, charts, maps
 from airquilt.formats.report.charts import Mark, Threshold
 from airquilt.formats.report.maps import Ground, Pin
 from airquilt.formats.wording import unit_of
-from airquilt.services.history.mean_map import MeanMap
 from airquilt.services.report.subject import Subject
-from airquilt_agent.protocol.quantities import POLLUTANTS
 
 MOST_RANKED = 24
 NAMED_SITES = 8  # A map with more labels only its highest and its lowest.
@@ -26,9 +24,8 @@ CYCLES = {
 def shortlist(marks: Sequence[Mark]) -> tuple[list[Mark], str]:
     """From the highest, and what to say if some had to go."""
     marks = sorted(marks, key=lambda mark: -mark.value)
-    return marks[:MOST_RANKED], f" These are the highest {MOST_RANKED} of {len(marks):,}." * (
-        len(marks) > MOST_RANKED
-    )
+    note = f" These are the highest {MOST_RANKED} of {len(marks):,}." * (len(marks) > MOST_RANKED)
+    return marks[:MOST_RANKED], note
 
 
 def site_ranking(
@@ -46,13 +43,8 @@ def site_ranking(
     caption = (
         "Filled dots are measured. Hollow ones are estimates for sites with long gaps, with a 90% interval."
     )
-    chart = charts.ranking(
-        shown,
-        unit_of(subject.rows[statistic][marks[0].name].unit),
-        limit,
-        "half",
-        from_zero=subject.quantity != "noise",
-    )
+    unit = unit_of(subject.rows[statistic][marks[0].name].unit)
+    chart = charts.ranking(shown, unit, limit, "half", from_zero=subject.quantity != "noise")
     return [Drawing(title, chart, caption * bool(estimates) + note, "half")]
 
 
@@ -65,7 +57,7 @@ def mean_map(subject: Subject, ground: Ground) -> list[Drawing]:
         Pin(name * (name in named), lat, lon, means.get(name, np.nan))
         for name, lat, lon in zip(sites.ids, sites.lat.tolist(), sites.lon.tolist(), strict=True)
     ]
-    value, low, high = _cells(subject, found)
+    value, low, high = subject.factor * np.array(found.mean.bands)
     caption = (
         f"Circles are sites{', and small white ones have long gaps' * (len(means) < len(sites))}. Between them the map "
         f"is an estimate, typically good to ±\N{NO-BREAK SPACE}{subject.amount(np.nanmedian(high - low) / 2)} (90%). "
@@ -81,41 +73,30 @@ def area_map(subject: Subject, ground: Ground, places: Sequence[Area]) -> list[D
         return []
     pins = [Pin("", *place.position, is_place=True) for place in places]
     drawn = maps.value_map(
-        found.grid, _cells(subject, found).mean, unit_of(subject.unit), pins, ground, "full"
+        found.grid, subject.factor * found.mean.bands.mean, unit_of(subject.unit), pins, ground, "full"
     )
     caption = "Squares are places. " * bool(places) + "Grey land is too far from any sensor to be estimated."
     return [Drawing(f"Mean {subject.name} where people live", drawn, caption)]
-
-
-def _cells(subject: Subject, found: MeanMap) -> Estimate:
-    bands = found.mean.value, found.mean.low, found.mean.high
-    return Estimate(*(subject.factor * np.array(bands, np.float64)))
 
 
 def day_by_day(subject: Subject) -> list[Drawing]:
     """Against a limit for days if there is one, and otherwise as a calendar."""
     unit, limit = unit_of(subject.unit), subject.day_limit
     if limit and subject.daily is not None and np.isfinite(subject.daily).any():
-        limits, what = subject.scope.limits, "mean" if limit.averaging == "day" else "highest 8-hour mean"
-        threshold = Threshold(limit.level, f"{limits.short_title} {limits.noun}: {limit.level:g}")
-        chart = charts.daily(subject.days, subject.daily, unit, threshold, from_zero=True)
-        return [
-            Drawing(
-                "Day by day",
-                chart,
-                f"Each day's {what}, averaged over the sites. Red days are above the {limits.noun}.",
-            )
-        ]
+        noun, what = subject.scope.limits.noun, "mean" if limit.averaging == "day" else "highest 8-hour mean"
+        chart = charts.daily(subject.days, subject.daily, unit, subject.threshold(limit), from_zero=True)
+        caption = f"Each day's {what}, averaged over the sites. Red days are above the {noun}."
+        return [Drawing("Day by day", chart, caption)]
     if subject.summary is None:
         return []
     days = np.array([day.date for day in subject.summary.calendar], "datetime64[D]")
     values = subject.factor * np.array([day.mean for day in subject.summary.calendar], np.float64)
     if np.isfinite(values).sum() < 2:
         return []
-    if subject.quantity in POLLUTANTS and len(days) < 370:
+    if subject.is_air and len(days) < 370:
         chart = charts.calendar(days, values, unit)
     else:
-        chart = charts.daily(days, values, unit, None, from_zero=subject.quantity in POLLUTANTS)
+        chart = charts.daily(days, values, unit, None, from_zero=subject.is_air)
     return [Drawing("Day by day", chart, "Each day's mean, averaged over the sites.")]
 
 
@@ -128,9 +109,7 @@ def cycles(subject: Subject, names: Sequence[str], share: str = "third") -> list
         name: subject.factor * np.array([c.mean, c.low, c.high], np.float64) for name, c in found.items()
     }
     bands = {name: table for name, table in bands.items() if np.isfinite(table[0]).sum() > 3}
-    span = np.hstack(
-        [0 if subject.quantity in POLLUTANTS else np.nan, *(table.ravel() for table in bands.values())]
-    )
+    span = np.hstack([0 if subject.is_air else np.nan, *(table.ravel() for table in bands.values())])
     return [
         Drawing(
             CYCLES[name][0],
@@ -150,8 +129,5 @@ def rose(subject: Subject) -> list[Drawing]:
         "A wedge points to where the wind came from. Its length is how often, and its colour is the mean then. "
         f"The wind is from {subject.summary.wind}."
     )
-    return [
-        Drawing(
-            "By the wind", charts.rose(shares, subject.factor * means, unit_of(subject.unit)), caption, "half"
-        )
-    ]
+    chart = charts.rose(shares, subject.factor * means, unit_of(subject.unit))
+    return [Drawing("By the wind", chart, caption, "half")]

@@ -4,23 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from airquilt.core.areas import Area
 from airquilt.formats.report import Cell, Drawing, Finding, Listing, Section, charts
-from airquilt.formats.report.charts import Mark, Threshold
+from airquilt.formats.report.charts import Mark
 from airquilt.formats.report.maps import Ground
 from airquilt.formats.wording import capital, figure, level, unit_of
 from airquilt.services.report import drawings
 from airquilt.services.report.subject import Subject, share_of_sites
-from airquilt.services.statistics.exposure import AreaExposure, Ranged, Ranking, verdict_on, worst_first
+from airquilt.services.statistics.exposure import AreaExposure, Ranged, Ranking, verdict_on
 
 TITLE = "Districts and places"
 MOST_ROWS = 40
+PLAIN_PLURALS = ("school", "hospital", "kindergarten", "playground")
 
 
 def _ranked(ranking: Ranking, kind: str) -> list[tuple[AreaExposure, Ranged]]:
-    return [
-        (area, area.mean)
-        for area in sorted(ranking.areas, key=worst_first)
-        if area.kind == kind and area.mean
-    ]
+    return [(area, area.mean) for area in ranking.areas if area.kind == kind and area.mean]
 
 
 def _people(number: float) -> str:
@@ -37,7 +34,7 @@ def people_findings(subject: Subject, ranking: Ranking) -> Iterator[Finding]:
     limits = subject.scope.limits
     if len(districts := _ranked(ranking, "district")) > 1:
         (worst, high), (best, low) = districts[0], districts[-1]
-        highest, lowest = (subject.amount(subject.factor * each.value) for each in (high, low))
+        highest, lowest = (subject.mapped_amount(each.value) for each in (high, low))
         if worst.rank and worst.rank.high == len(districts):
             yield Finding(
                 f"The estimated {subject.name} was highest in {worst.name}, but the order of districts is uncertain.",
@@ -52,8 +49,7 @@ def people_findings(subject: Subject, ranking: Ranking) -> Iterator[Finding]:
                 * bool(rivals),
             )
     for city, _ in _ranked(ranking, "city"):
-        annual = limits.limit(subject.quantity, "year")
-        if annual and city.people_over and city.population:
+        if (annual := subject.annual) and city.people_over and city.population:
             counted, away = city.population * city.mapped, city.population * (1 - city.mapped)
             yield Finding(
                 f"About {_people(city.people_over.value)} people lived where {subject.name} was above "
@@ -66,15 +62,11 @@ def people_findings(subject: Subject, ranking: Ranking) -> Iterator[Finding]:
             )
     if places := _ranked(ranking, "place"):
         (worst, mean), categories = places[0], {place.category for place, _ in places}
-        what = (
-            f"{worst.category}s"
-            if len(categories) == 1 and worst.category in ("school", "hospital", "kindergarten", "playground")
-            else "places"
-        )
+        what = f"{worst.category}s" if len(categories) == 1 and worst.category in PLAIN_PLURALS else "places"
         above = sum(ranking.edge is not None and each.value > ranking.edge for _, each in places)
         yield Finding(
             f"Of the {what} that were assessed, {worst.name} had the highest estimated {subject.name}.",
-            f"Its mean was {subject.amount(subject.factor * mean.value)}."
+            f"Its mean was {subject.mapped_amount(mean.value)}."
             + f" The estimate was above the yearly {limits.noun} at {share_of_sites(above, len(places), 'place')}."
             * (ranking.edge is not None and ranking.is_annual),
         )
@@ -114,10 +106,8 @@ def _listing(subject: Subject, ranking: Ranking, kind: str) -> Iterator[Listing]
             ]
     unranked = sum(area.kind == kind for area in ranking.areas) - len(ranked)
     note = (
-        (
-            "Brackets hold the 90% interval. A mean is marked ▲ or ✓ only where all of "
-            "it lies on one side of the yearly level."
-        )
+        "Brackets hold the 90% interval. A mean is marked ▲ or ✓ only where all of it lies on one side of "
+        "the yearly level."
         + " † Some readings near it are unconfirmed." * any(area.unconfirmed for area, _ in ranked)
         + f" These are the highest {MOST_ROWS} of {len(ranked):,}." * (len(ranked) > MOST_ROWS)
         + f" Too far from any sensor to be ranked: {unranked:,}." * bool(unranked)
@@ -136,16 +126,10 @@ def _chart(subject: Subject, ranking: Ranking) -> Iterator[Drawing]:
         for area, mean in _ranked(ranking, "district")
     ]
     if len(marks) > 1:
-        limits, (shown, note) = subject.scope.limits, drawings.shortlist(marks)
-        annual = limits.limit(subject.quantity, "year")
-        limit = annual and Threshold(annual.level, f"{limits.short_title} {limits.noun}: {annual.level:g}")
+        (shown, note), limit = drawings.shortlist(marks), subject.threshold(subject.annual)
         chart = charts.ranking(shown, unit_of(subject.unit), limit, "half", from_zero=True)
-        yield Drawing(
-            f"{capital(subject.name)} in each district",
-            chart,
-            f"Estimates, with 90% intervals.{note}",
-            "half",
-        )
+        title = f"{capital(subject.name)} in each district"
+        yield Drawing(title, chart, f"Estimates, with 90% intervals.{note}", "half")
 
 
 def people_section(

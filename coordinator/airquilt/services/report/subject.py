@@ -6,7 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from airquilt.analysis.history.averages import network_mean
+from airquilt.analysis.limits import Limit
 from airquilt.analysis.model import Floats, Times
+from airquilt.analysis.statistics.air import judged_statistic
+from airquilt.formats.report.charts import Threshold
 from airquilt.formats.wording import amount, count, name_of
 from airquilt.services.history.mean_map import MeanMap
 from airquilt.services.history.summary import Summary
@@ -29,6 +32,11 @@ class Subject:
             measured.sites.select(outdoor),
             int(measured.uncorrected[outdoor].sum()),
         )
+        self.is_air, self.limits = self.quantity in POLLUTANTS, scope.limits.of(self.quantity)
+        self.annual, self.day_limit = (
+            scope.limits.limit(self.quantity, "year"),
+            scope.limits.for_days(self.quantity),
+        )
         self.rows: defaultdict[str, dict[str, StatisticRow]] = defaultdict(dict)
         names = set(self.sites.ids)
         for row in assessed.rows:
@@ -38,11 +46,11 @@ class Subject:
         self.days: Times = np.array(scope.span.days).astype("datetime64[D]")
         self.has_readings = measured.record.counts[outdoor].any(axis=0)
         # What turns the unit of maps and summaries into the limits' own.
-        is_air = self.quantity in POLLUTANTS
         self.factor = (
-            1 / conversion(Label(self.quantity, self.unit), scope.limits.reference_c)[0] if is_air else 1.0
+            1 / conversion(Label(self.quantity, self.unit), scope.limits.reference_c)[0]
+            if self.is_air
+            else 1.0
         )
-        self.day_limit = scope.limits.for_days(self.quantity)
         self.daily: Floats | None = None
         if self.day_limit:
             self.daily = network_mean(
@@ -50,9 +58,6 @@ class Subject:
             )
         self.summary: Summary | None = None
         self.map: MeanMap | None = None
-
-    def all_rows(self) -> list[StatisticRow]:
-        return [row for of_sites in self.rows.values() for row in of_sites.values()]
 
     def values(self, statistic: str) -> dict[str, float]:
         """By site, from the highest."""
@@ -72,6 +77,23 @@ class Subject:
 
     def verdicts(self, statistic: str) -> Counter[str]:
         return Counter(row.verdict for row in self.rows[statistic].values() if row.verdict)
+
+    def tally(self, limit: Limit) -> Counter[str]:
+        return self.verdicts(judged_statistic(limit))
+
+    @cached_property
+    def exceeded(self) -> list[Limit]:
+        """The limits that any site exceeded, the most widely exceeded first."""
+        sites = {limit: self.tally(limit)["exceeded"] for limit in self.limits}
+        return sorted(filter(sites.get, sites), key=lambda limit: -sites[limit])
+
+    def threshold(self, limit: Limit | None) -> Threshold | None:
+        limits = self.scope.limits
+        return limit and Threshold(limit.level, f"{limits.short_title} {limits.noun}: {limit.level:g}")
+
+    def mapped_amount(self, value: float | None) -> str:
+        """Write a value of a map or a summary in the limits' unit."""
+        return self.amount(value and self.factor * value)
 
     def amount(self, value: float | None) -> str:
         return amount(None if value is None else float(value), self.unit)

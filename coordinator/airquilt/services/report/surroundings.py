@@ -6,7 +6,7 @@ from statistics import median
 from airquilt.analysis.statistics.noise import GUIDELINES
 from airquilt.formats.report import Cell, Finding, Section
 from airquilt.formats.report.charts import Threshold
-from airquilt.formats.wording import amount, count
+from airquilt.formats.wording import count
 from airquilt.services.report import drawings
 from airquilt.services.report.air import verdict_cells
 from airquilt.services.report.subject import Subject, share_of_sites, site
@@ -55,7 +55,7 @@ def tell_noise(noise: Subject) -> Told:
 
 
 def noise_overview(noise: Subject) -> Iterator[list[str | Cell]]:
-    for at, (name, title) in enumerate(NOISE.items()):
+    for at, (name, title) in enumerate(NOISE.items() if noise.quantity == "noise" else ()):
         yield [
             "Noise" * (at == 0),
             f"{title}: {GUIDELINES[name][0]:g} dB, by WHO",
@@ -69,11 +69,9 @@ def tell_heat(heat: Subject) -> Told:
         name, most = next(iter(nights.items()))
         if most:
             usual = round(median(nights.values())) or "none"
+            claim = f"There were up to {count(most, 'tropical night')}, on which it never cooled to 20 °C."
             findings.append(
-                Finding(
-                    f"There were up to {count(most, 'tropical night')}, on which it never cooled to 20 °C.",
-                    (f"The most were at {site(name)}, and the typical site had {usual}."),
-                )
+                Finding(claim, f"The most were at {site(name)}, and the typical site had {usual}.")
             )
         sentences.append(
             " ".join(findings[0]) if most else "No site had a tropical night, one that stays above 20 °C."
@@ -83,31 +81,23 @@ def tell_heat(heat: Subject) -> Told:
         sentences.append(
             f"At the typical site the heat index peaked at {heat.amount(median(felt.values()))}, and "
             + (f"spent {count(round(hours), 'hour')} above" if round(hours) else "did not reach")
-            + (
-                " 32 °C, where heat can make people ill. A sensor in the sun reads too warm, "
-                "so these figures may be high."
-            )
+            + " 32 °C, where heat can make people ill. A sensor in the sun reads too warm, "
+            "so these figures may be high."
         )
     if len(island := heat.comparable("heat_island")) > 1:
         name, most = next(iter(island.items()))
         usual_lead = heat.amount(median(island.values()))
         rural = min(island, key=lambda each: abs(island[each]))
-        height = (
-            "Heights are allowed for."
-            if "not corrected" not in heat.rows["heat_island"][name].note
-            else "Differences in height are not allowed for."
+        allowed = "not corrected" not in heat.rows["heat_island"][name].note
+        height = "Heights are allowed for." if allowed else "Differences in height are not allowed for."
+        finding = Finding(
+            f"Nights were up to {heat.amount(most)} warmer than at {site(rural)}, the cool "
+            "site that the others are compared with.",
+            f"They were warmest at {site(name)}, and the typical site was {usual_lead} warmer.",
         )
-        findings.append(
-            Finding(
-                (
-                    f"Nights were up to {heat.amount(most)} warmer than at {site(rural)}, the cool "
-                    "site that the others are compared with."
-                ),
-                (f"They were warmest at {site(name)}, and the typical site was {usual_lead} warmer."),
-            )
-        )
+        findings.append(finding)
         sentences.append(
-            f"{' '.join(findings[-1])} {height} A sensor near a warm wall, or one that reads high, looks the same."
+            f"{' '.join(finding)} {height} A sensor near a warm wall, or one that reads high, looks the same."
         )
     charts = drawings.site_ranking(heat, "heat_island", "How much warmer nights were")
     if any(nights.values()):
@@ -130,7 +120,7 @@ def tell_light(light: Subject) -> Told:
         )
     name, most = next(iter(nights.items()))
     finding = Finding(
-        f"Nights were brightest at {site(name)}, with {amount(float(most), light.unit)}."
+        f"Nights were brightest at {site(name)}, with {light.amount(most)}."
         if most
         else "Nights were too dark for the light sensors to measure.",
         f"The typical site had {light.amount(median(nights.values()))} after dark." * bool(most),

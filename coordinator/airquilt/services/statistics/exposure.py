@@ -1,6 +1,7 @@
 """Districts and places, ranked by the air that the period's mean map gives them."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,34 +12,23 @@ from scipy.sparse import csr_array, vstack
 
 from airquilt.analysis.exposure import Drawn, cell_shares, exposure, residents
 from airquilt.analysis.kriging.simulation import DRAWS, error_draws
-from airquilt.analysis.limits import Limit
 from airquilt.analysis.model import Estimate, Floats, NotEnoughData
 from airquilt.analysis.statistics.figures import Verdict
 from airquilt.core.areas import Area
-from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
-from airquilt.core.periods import Period
+from airquilt.core.basis import Basis
 from airquilt.services.history.answers import Say
-from airquilt.services.history.mean_map import COVERED, CellValues, MeanMap, MeanMapRequest, mean_map
+from airquilt.services.history.mean_map import COVERED, MeanMap, edge_of, map_of
+from airquilt.services.history.requests import AgainstLimits
 from airquilt.services.land_use import load_land_use, with_land_use
-from airquilt.services.statistics.measured import load_measured
 from airquilt.services.statistics.rows import StatisticRow, number
 from airquilt.services.statistics.scope import Covered, Scope, scope_of
 from airquilt.services.statistics.sites import no_readings
 from airquilt.store import Store
 from airquilt.store.areas import load_areas
-from airquilt_agent.protocol.quantities import POLLUTANTS, Label, conversion
+from airquilt_agent.protocol.quantities import POLLUTANTS
 
 LEAST_MAPPED = 0.5  # A district with less of its land near enough to a sensor is not ranked.
 CITY = "All districts"
-
-
-class ExposureRequest(Struct, frozen=True):
-    """By default, the latest calendar year of each pollutant that can be mapped, for the stored areas."""
-
-    period: Period | None = None
-    limits: LimitsName = DEFAULT_LIMITS
-    quantities: tuple[str, ...] = ()
-    areas: tuple[Area, ...] | None = None
 
 
 class Ranged(Struct):
@@ -92,61 +82,37 @@ class Exposures(Covered):
     notes: list[str]
 
 
-def area_exposures(store: Store, request: ExposureRequest, say: Say) -> Exposures:
-    areas = load_areas(store) if request.areas is None else request.areas
-    if not areas:
+def area_exposures(
+    store: Store, asked: AgainstLimits, say: Say, areas: Sequence[Area] | None = None
+) -> Exposures:
+    """By default, it ranks the stored areas by each pollutant that can be mapped."""
+    if not (areas := load_areas(store) if areas is None else areas):
         raise NotEnoughData("waiting for districts or places; add a file of them first")
-    scope = scope_of(store, request.period, request.limits, say)
-    rankings, notes = [], []
-    for quantity in (
-        request.quantities
-        or [name for name in scope.quantities if name in POLLUTANTS]
-        or scope.quantities[:1]
-    ):
+    scope, rankings, notes = scope_of(store, asked, say), [], []
+    pollutants = [name for name in scope.quantities if name in POLLUTANTS]
+    for quantity in asked.quantities or pollutants or scope.quantities[:1]:
         try:
-            rankings.append(rank_areas(store, scope, areas, period_mean_map(store, scope, quantity, say)))
+            found = map_of(store, scope.load(store, quantity, say), scope.limits, say)
+            rankings.append(rank_areas(store, scope, areas, found))
         except NotEnoughData as lack:
             notes.append(f"No ranking by {quantity}: {lack}.")
     if not rankings and not notes:
-        raise no_readings(scope, request.quantities)
-    if rankings and (
-        away := sum(all(r.areas[at].mean is None for r in rankings) for at in range(len(areas)))
-    ):
+        raise no_readings(scope, asked.quantities)
+    ranked = {(area.kind, area.name) for each in rankings for area in each.areas if area.mean}
+    if rankings and (away := sum((area.kind, area.name) not in ranked for area in areas)):
         notes.append(
             f"{away:,} of the {len(areas):,} districts and places are too far from the sensors to be ranked."
         )
-    for ranking in rankings:
-        ranking.areas.sort(key=worst_first)
     return Exposures(**asdict(scope.covered), rankings=rankings, notes=notes)
 
 
-def worst_first(area: AreaExposure) -> tuple[str, float]:
-    return area.kind, area.rank.value if area.rank else np.inf
-
-
-def _edge(scope: Scope, limit: Limit | None) -> float:
-    """The level above which `limit` is exceeded, after its rounding, in the unit of maps."""
-    if limit is None:
-        return np.inf
-    return limit.edge * conversion(Label(limit.quantity, limit.unit), scope.limits.reference_c)[0]
-
-
-def period_mean_map(store: Store, scope: Scope, quantity: str, say: Say) -> MeanMap:
-    return mean_map(store, MeanMapRequest(scope.span.period, quantity, scope.limits.name), say)
-
-
 def rank_areas(store: Store, scope: Scope, areas: Sequence[Area], found: MeanMap) -> Ranking:
-    """In the order of `areas`, and then the districts together, if they have residents."""
+    """List each kind from the worst. The districts together make the city, if they have residents."""
     annual, daily = scope.limits.limit(found.quantity, "year"), scope.limits.for_days(found.quantity)
     allowed = None if daily is None else scope.limits.allowance(daily)
     shares, people = _shares(areas, found)
-    errors = _errors(store, found)
-    means = exposure(shares, _bands(found.mean), _edge(scope, annual), errors)
-    days = (
-        exposure(shares, _bands(found.days_over), allowed, errors)
-        if found.days_over and allowed is not None
-        else None
-    )
+    errors, edge = _errors(store, found), edge_of(annual, scope.limits) if annual else np.inf
+    means = exposure(shares, found.mean.bands, edge, errors)
     kinds = np.array([area.kind for area in areas] + ["city"] * (len(people) - len(areas)))
     known = means.mapped >= np.where(kinds == "city", 1e-9, LEAST_MAPPED)
     over = means.above.times(people * (1 if annual else np.nan))
@@ -163,47 +129,42 @@ def rank_areas(store: Store, scope: Scope, areas: Sequence[Area], found: MeanMap
         "mean": (means.mean.estimate, 2),
         "rank": (ranked(means.mean), 0),
         "people_over": (over.estimate, 0),
+        "people_over_rank": (ranked(over), 0),
     }
-    figures["people_over_rank"] = ranked(over), 0
-    if days:
-        figures |= {
-            "days_over": (days.mean.estimate, 0),
-            "people_over_daily": (days.above.times(people).estimate, 0),
-        }
-    measured = load_measured(store, scope.span, found.quantity, scope.limits)
+    if found.days_over and allowed is not None:
+        days = exposure(shares, found.days_over.bands, allowed, errors)
+        figures["days_over"] = days.mean.estimate, 0
+        figures["people_over_daily"] = days.above.times(people).estimate, 0
+    rows = [
+        AreaExposure(
+            name=areas[at].name if at < len(areas) else CITY,
+            kind=kinds[at].item(),
+            category=areas[at].category if at < len(areas) else "",
+            population=number(people[at]),
+            mapped=round(float(means.mapped[at]), 3),
+            unconfirmed=bool(marked[at]),
+            **{name: _ranged(bands, at, digits) for name, (bands, digits) in figures.items() if known[at]},
+        )
+        for at in range(len(people))
+    ]
     reference_c = scope.limits.reference_c
     return Ranking(
         found.quantity,
         found.unit,
         limit=number(annual.micrograms(reference_c)) if annual else None,
         daily_limit=number(daily.micrograms(reference_c)) if daily else None,
-        edge=number(_edge(scope, annual)),
+        edge=number(edge),
         days_allowed=allowed,
         is_annual=scope.span.is_a_year
         and found.hours >= scope.limits.capture * (scope.span.stop - scope.span.first),
-        rests_on="indicative uncorrected" if measured.uncorrected.any() else "indicative",
-        areas=[
-            AreaExposure(
-                name=areas[at].name if at < len(areas) else CITY,
-                kind=kinds[at].item(),
-                category=areas[at].category if at < len(areas) else "",
-                population=number(people[at]),
-                mapped=round(float(means.mapped[at]), 3),
-                unconfirmed=bool(marked[at]),
-                **{
-                    name: _ranged(bands, at, decimals)
-                    for name, (bands, decimals) in figures.items()
-                    if known[at]
-                },
-            )
-            for at in range(len(people))
-        ],
+        rests_on="indicative uncorrected" if found.basis == Basis.UNCORRECTED.word else "indicative",
+        areas=sorted(rows, key=lambda row: (row.kind, row.rank.value if row.rank else np.inf)),
     )
 
 
 def _errors(store: Store, found: MeanMap) -> Floats:
     """How the map's cells err together, as (draw, cell). Only sites with a long record count as known."""
-    values, errors = _bands(found.mean).mean, np.zeros((DRAWS, len(found.grid)))
+    values, errors = found.mean.bands.mean, np.zeros((DRAWS, len(found.grid)))
     mapped = np.flatnonzero(np.isfinite(values))
     sites = [(s.lat, s.lon, s.capture) for s in found.sites if not s.indoor and s.lat is not None]
     lat, lon, capture = np.array(sites, np.float64).T
@@ -230,14 +191,9 @@ def _shares(areas: Sequence[Area], found: MeanMap) -> tuple["csr_array[np.float6
     land = cell_shares(outlines, grid) if districts else csr_array((0, len(grid)))
     shares = csr_array(vstack([land, held]))[np.argsort(districts + places)]
     if districts and (total := (counted := residents(outlines)).sum()):
-        return csr_array(vstack([shares, csr_array(np.asarray(counted @ land)[None] / total)])), np.append(
-            people, total
-        )
+        city = csr_array(np.asarray(counted @ land)[None] / total)
+        return csr_array(vstack([shares, city])), np.append(people, total)
     return shares, people
-
-
-def _bands(cells: CellValues) -> Estimate:
-    return Estimate(*(np.array(band, np.float64) for band in (cells.value, cells.low, cells.high)))
 
 
 def _ranged(bands: Estimate, at: int, decimals: int) -> Ranged | None:
@@ -253,49 +209,35 @@ def verdict_on(figure: Ranged, limit: float, is_annual: bool) -> Verdict:
     return Verdict.EXCEEDED if figure.low > limit else Verdict.MET
 
 
-def exposure_rows(found: Exposures) -> Iterator[StatisticRow]:
-    """The same figures in the shape of a site's."""
-    for ranking in found.rankings:
-        units = {
-            "mean": ranking.unit,
-            "days_over": "days",
-            "people_over": "people",
-            "people_over_daily": "people",
-        }
-        limits = {"mean": ranking.edge, "days_over": ranking.days_allowed}
-        shown = {"mean": ranking.limit, "days_over": ranking.days_allowed}
-        thresholds = {"people_over": ranking.limit} | dict.fromkeys(
-            ("days_over", "people_over_daily"), ranking.daily_limit
-        )
-        for area in ranking.areas:
-            name, quantity, kind = area.name, ranking.quantity, area.kind
-            rests_on = ranking.rests_on + " unconfirmed" * area.unconfirmed
-            yield StatisticRow(name, quantity, "mapped", number(100 * area.mapped), unit="%", kind=kind)
-            if area.population is not None:
-                yield StatisticRow(name, quantity, "population", area.population, unit="people", kind=kind)
-            for statistic in (
-                "mean",
-                "rank",
-                "days_over",
-                "people_over",
-                "people_over_rank",
-                "people_over_daily",
-            ):
-                if figure := getattr(area, statistic):
-                    limit = limits.get(statistic)
-                    verdict = Verdict.NONE if limit is None else verdict_on(figure, limit, ranking.is_annual)
-                    yield StatisticRow(
-                        name,
-                        quantity,
-                        statistic,
-                        figure.value,
-                        shown.get(statistic),
-                        verdict.words,
-                        units.get(statistic, ""),
-                        thresholds.get(statistic),
-                        figure.low,
-                        figure.high,
-                        rests_on,
-                        "estimated from the map" + ("" if ranking.is_annual else ", and not for a full year"),
-                        kind,
-                    )
+def exposure_rows(ranking: Ranking) -> Iterator[StatisticRow]:
+    """Yield the same figures in the shape of a site's."""
+    figures = {  # Each has a unit, a threshold, a limit, and the edge above which that is exceeded.
+        "mean": (ranking.unit, None, ranking.limit, ranking.edge),
+        "rank": ("", None, None, None),
+        "days_over": ("days", ranking.daily_limit, ranking.days_allowed, ranking.days_allowed),
+        "people_over": ("people", ranking.limit, None, None),
+        "people_over_rank": ("", None, None, None),
+        "people_over_daily": ("people", ranking.daily_limit, None, None),
+    }
+    note = "estimated from the map" + ("" if ranking.is_annual else ", and not for a full year")
+    for area in ranking.areas:
+        row = partial(StatisticRow, area.name, ranking.quantity, kind=area.kind)
+        yield row("mapped", number(100 * area.mapped), unit="%")
+        if area.population is not None:
+            yield row("population", area.population, unit="people")
+        rests_on = ranking.rests_on + " unconfirmed" * area.unconfirmed
+        for statistic, (unit, threshold, limit, edge) in figures.items():
+            if figure := getattr(area, statistic):
+                verdict = "" if edge is None else verdict_on(figure, edge, ranking.is_annual).words
+                yield row(
+                    statistic,
+                    figure.value,
+                    limit,
+                    verdict,
+                    unit,
+                    threshold,
+                    figure.low,
+                    figure.high,
+                    rests_on,
+                    note,
+                )

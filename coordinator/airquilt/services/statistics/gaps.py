@@ -17,18 +17,11 @@ from airquilt.formats.values import rounded
 from airquilt.quality.query import query
 from airquilt.services.history.answers import Say
 from airquilt.services.history.loading import About, chosen_columns, examined, load_period
+from airquilt.services.history.requests import SeriesRequest
 from airquilt.store import Store
 
 COLUMNS = ("time", "station", "node", "quantity", "value", "low", "high", "unit", "source")
 LEARN_FROM_HOURS = 60 * 24  # A shorter period is filled with the help of the weeks before it.
-
-
-class GapsRequest(Struct, frozen=True):
-    """By default, the last 30 days of the first pollutant, at every site."""
-
-    period: Period | None = None
-    quantity: str | None = None
-    sites: tuple[str, ...] = ()
 
 
 class FilledSeries(Struct):
@@ -46,22 +39,19 @@ class Filled(About):
     series: list[FilledSeries]
 
 
-def fill_gaps(store: Store, request: GapsRequest, say: Say) -> Filled:
+def fill_gaps(store: Store, asked: SeriesRequest, say: Say) -> Filled:
     """An hour that is faulty or excluded is estimated too. One before or after a node's deployment is not."""
-    loaded = load_period(store, request.period, request.quantity, say)
+    loaded = load_period(store, asked.period(store), asked.quantity, say)
     quantity, period, hours = loaded.about.quantity, loaded.period, len(loaded.hourly.raw.times)
     hourly = loaded.hourly
     if hours < LEARN_FROM_HOURS:
         longer = examined(store, Period(period.end_ms - LEARN_FROM_HOURS * HOUR_MS, period.end_ms), say)
         hourly = query(store, Period(min(longer.start_ms, period.start_ms), period.end_ms), None, [quantity])
     sites, in_use = hourly.raw.sites, hourly.in_use.series(quantity)[-hours:]
-    chosen = chosen_columns(store, hourly, request.sites) or list(range(len(sites)))
-    helpers = (
-        np.argsort(distances_km(sites.select(chosen), sites), axis=1)[:, :NEIGHBOURHOOD]
-        if request.sites
-        else chosen
-    )
-    columns = np.union1d(chosen, helpers)
+    chosen = chosen_columns(store, hourly, asked.sites) or list(range(len(sites)))
+    columns = np.array(chosen)
+    if asked.sites:
+        columns = np.union1d(chosen, np.argsort(distances_km(sites.select(chosen), sites))[:, :NEIGHBOURHOOD])
     estimate = fill(
         hourly.clean.select(sites=columns),
         quantity,
@@ -76,11 +66,8 @@ def fill_gaps(store: Store, request: GapsRequest, say: Say) -> Filled:
         )
         if np.isfinite(value := np.where(gaps, mean, own)).any():
             marks = np.flatnonzero(hourly.unconfirmed[-hours:, 0, column]).tolist()
-            series.append(
-                FilledSeries(
-                    deployment.site.name, deployment.node, rounded(value), rounded(low), rounded(high), marks
-                )
-            )
+            bands = rounded(value), rounded(low), rounded(high)
+            series.append(FilledSeries(deployment.site.name, deployment.node, *bands, marks))
     return Filled(**asdict(loaded.about), series=series)
 
 

@@ -65,25 +65,19 @@ def load_measured(store: Store, span: Span, quantity: str, limits: LimitSet) -> 
     hourly = _hourly(store, span, quantity, limits)
     if quantity not in SAMPLED or not len((sampled := _sampled(store, span, quantity, limits)).sites):
         return hourly
-    reference = dict(zip(hourly.sites.ids, hourly.sites.reference.tolist(), strict=True))
-    row_of = {name: row for row, name in enumerate(hourly.sites.ids)} | {
-        name: len(reference) + row
-        for row, name in enumerate(sampled.sites.ids)
-        if name not in reference or sampled.sites.reference[row] > reference[name]
-    }
-    rows, described = (
-        [row_of[name] for name in sorted(row_of)],
-        {site.name: site for site in network.sites(store)},
+    by_hour, by_day = (
+        dict(zip(m.sites.ids, m.sites.reference.tolist(), strict=True)) for m in (hourly, sampled)
     )
-    sites = as_sites([described[name] for name in sorted(row_of)])
-    sites.reference = np.append(hourly.sites.reference, sampled.sites.reference)[rows]
-    values, *rest = (
-        np.concatenate(pair)[rows]
-        for pair in zip(
-            (hourly.record.padded, *hourly[4:]), (sampled.record.padded, *sampled[4:]), strict=True
-        )
-    )
-    return Measured(quantity, hourly.unit, sites, Record(values, span), *rest)
+    described = {site.name: site for site in network.sites(store)}
+    sites = as_sites([described[name] for name in sorted(by_hour | by_day)])
+    sites.reference = np.array([by_hour.get(name) or by_day.get(name, False) for name in sites.ids])
+    by_sampler = np.array([by_day.get(name, -1) > by_hour.get(name, -1) for name in sites.ids])
+    both, sampled = hourly.aligned(sites), sampled.aligned(sites)
+    for own, theirs in zip(
+        (both.record.padded, *both[4:]), (sampled.record.padded, *sampled[4:]), strict=True
+    ):
+        own[by_sampler] = theirs[by_sampler]
+    return both
 
 
 def _hourly(store: Store, span: Span, quantity: str, limits: LimitSet) -> Measured:

@@ -1,6 +1,7 @@
 """The period and the limits that figures are about."""
 
 from contextlib import suppress
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,13 @@ from msgspec import Struct
 from airquilt.analysis.limits import LIMIT_SETS, LimitSet
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.statistics.record import Span
-from airquilt.core.asked_period import asked_period
-from airquilt.core.limit_names import LimitsName
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS
 from airquilt.quality.query import query
 from airquilt.services.history.answers import Say
-from airquilt.services.history.loading import examined, quantities_in
+from airquilt.services.history.loading import Loaded, examined, load_period, quantities_in
 from airquilt.services.history.periods import record, within_record
+from airquilt.services.history.requests import AgainstLimits
 from airquilt.services.statistics.measured import SAMPLED
 from airquilt.store import Store, daily
 from airquilt.store.compaction import compact
@@ -55,11 +55,14 @@ class Scope(NamedTuple):
             quantities=self.quantities,
         )
 
+    def load(self, store: Store, quantity: str, say: Say) -> Loaded:
+        return load_period(store, self.span.period, quantity, say, self.limits)
 
-def scope_of(store: Store, period: Period | None, limits: LimitsName, say: Say) -> Scope:
+
+def scope_of(store: Store, asked: AgainstLimits, say: Say) -> Scope:
     """By default, the latest calendar year. Its flags are brought up to date."""
     compact(store)
-    zone = load_settings(store).timezone
+    period, zone = asked.period(store), load_settings(store).timezone
     held = _held(store, period)
     if period is None:
         period = _latest_year(Span.of(held, zone), zone)
@@ -73,7 +76,9 @@ def scope_of(store: Store, period: Period | None, limits: LimitsName, say: Say) 
         if not found:
             raise
         hourly = []
-    return Scope(span, zone, LIMIT_SETS[limits], [*hourly, *(q for q in SAMPLED if q in found - {*hourly})])
+    return Scope(
+        span, zone, LIMIT_SETS[asked.limits], [*hourly, *(q for q in SAMPLED if q in found - {*hourly})]
+    )
 
 
 def _held(store: Store, period: Period | None) -> Period:
@@ -88,15 +93,11 @@ def _held(store: Store, period: Period | None) -> Period:
     return Period(min(held[0], sampled[0]), max(held[1], sampled[1])) if period and sampled else held
 
 
-def _year(year: int, zone: str) -> Period:
-    return asked_period(year, None, None, zone) or Period()
-
-
 def _latest_year(held: Span, zone: str) -> Period:
     year = held.dates[1].year
     new_year = held.calendar_year(year).first
     young = held.stop - new_year < min(24 * YOUNG_YEAR_DAYS, new_year - held.first)
-    return _year(year - young, zone)
+    return Period.of_year(year - young, zone)
 
 
 def _first_reading_ms(store: Store, held: Period) -> int:
@@ -107,7 +108,7 @@ def _first_reading_ms(store: Store, held: Period) -> int:
 
 def _bounded(period: Period, held: Period, zone: str) -> Period:
     """An open end stops where the readings do, and one that is far beyond them at the end of their year."""
-    first, last = (_year(day.year, zone) for day in Span.of(held, zone).dates)
+    first, last = (Period.of_year(day.year, zone) for day in Span.of(held, zone).dates)
     return Period(
         held.start_ms if period.start_ms == ALWAYS_MS else max(period.start_ms, first.start_ms),
         held.end_ms if period.end_ms == FOREVER_MS else min(period.end_ms, last.end_ms),
@@ -128,6 +129,10 @@ def earlier_years(store: Store, scope: Scope, count: int, say: Say) -> list[Span
     return years
 
 
+def long_date(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
 def span_name(span: Span) -> str:
-    first, last = (f"{day.day} {day:%B %Y}" for day in span.dates)
+    first, last = map(long_date, span.dates)
     return str(span.year or (first if first == last else f"{first} to {last}"))

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import asdict
 
 from airquilt.analysis.filling.regression import Regression
@@ -16,9 +15,8 @@ from airquilt.analysis.statistics.air import air_figures, without_hours
 from airquilt.analysis.statistics.figures import Figure
 from airquilt.analysis.statistics.noise import noise_figures
 from airquilt.analysis.statistics.record import Record
-from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
-from airquilt.core.periods import Period
 from airquilt.services.history.answers import Say
+from airquilt.services.history.requests import Assessment, StatisticsRequest
 from airquilt.services.statistics.measured import Measured, load_measured
 from airquilt.services.statistics.rows import StatisticRow, site_rows
 from airquilt.services.statistics.scope import Covered, Scope, earlier_years, scope_of
@@ -31,20 +29,6 @@ PATCHY = (0.14, 0.9)  # Capture from eight weeks of a year up to where the measu
 FEWEST_HOURS_TO_ESTIMATE = 14 * 24
 
 
-class StatisticsRequest(Struct, frozen=True):
-    """By default, the latest calendar year of all pollutants, noise, heat and light, at every site.
-
-    `rural` is the site that heat is compared with. With `first_only`, one quantity will do.
-    """
-
-    period: Period | None = None
-    limits: LimitsName = DEFAULT_LIMITS
-    quantities: tuple[str, ...] = ()
-    sites: tuple[str, ...] = ()
-    rural: str | None = None
-    first_only: bool = False
-
-
 class Statistics(Covered):
     rows: list[StatisticRow]
 
@@ -54,27 +38,18 @@ class Assessed(NamedTuple):
     rows: list[StatisticRow]
 
 
-def site_statistics(store: Store, request: StatisticsRequest, say: Say) -> Statistics:
-    names = {network.get_site(store, name).name for name in request.sites}
-    scope = scope_of(store, request.period, request.limits, say)
-    rows = [
-        row
-        for assessed in islice(
-            assess(store, scope, request.quantities, request.rural, say), request.first_only or None
-        )
-        for row in assessed.rows
-        if not names or row.station in names
-    ]
+def site_statistics(store: Store, asked: StatisticsRequest, say: Say) -> Statistics:
+    names, scope = {network.get_site(store, name).name for name in asked.sites}, scope_of(store, asked, say)
+    found = islice(assess(store, scope, asked, say), asked.first_only or None)
+    rows = [row for assessed in found for row in assessed.rows if not names or row.station in names]
     if not rows:
-        raise no_readings(scope, request.quantities, " at those sites" if names else "")
+        raise no_readings(scope, asked.quantities, " at those sites" if names else "")
     return Statistics(**asdict(scope.covered), rows=rows)
 
 
 def no_readings(scope: Scope, quantities: tuple[str, ...], where: str = "") -> NotEnoughData:
-    others = (
-        ""
-        if where or not quantities
-        else ", ".join(name for name in scope.quantities if name not in quantities)
+    others = ", ".join(
+        name for name in scope.quantities if quantities and name not in quantities and not where
     )
     return NotEnoughData(
         f"there are no hourly or daily readings{' of ' * bool(quantities)}{', '.join(quantities)}{where} "
@@ -82,17 +57,15 @@ def no_readings(scope: Scope, quantities: tuple[str, ...], where: str = "") -> N
     )
 
 
-def assess(
-    store: Store, scope: Scope, quantities: tuple[str, ...], rural: str | None, say: Say
-) -> Iterator[Assessed]:
-    """One quantity at a time, so that a large network's year fits in memory."""
-    if unfit := [name for name in quantities if not mappable(name)]:
+def assess(store: Store, scope: Scope, asked: Assessment, say: Say) -> Iterator[Assessed]:
+    """Yield one quantity at a time, so that a large network's year fits in memory."""
+    if unfit := [name for name in asked.quantities if not mappable(name)]:
         raise InputError(
             f"{unfit[0]} has no statistics; choose from {', '.join(filter(mappable, scope.quantities))}"
         )
-    rural = rural and network.get_site(store, rural).name
+    rural = asked.rural and network.get_site(store, asked.rural).name
     usual = [name for name in scope.quantities if name in USUAL] or list(filter(mappable, scope.quantities))
-    for quantity in dict.fromkeys(quantities or usual):
+    for quantity in dict.fromkeys(asked.quantities or usual):
         say(f"Working out the figures of {quantity}.")
         measured = load_measured(store, scope.span, quantity, scope.limits)
         if not len(measured.sites):
@@ -152,7 +125,8 @@ def _estimated_means(measured: Measured, scope: Scope) -> list[Figure]:
     span, counts = scope.span, measured.record.counts.sum(axis=1)
     share = counts / (span.stop - span.first)
     patchy = (share >= PATCHY[0]) & (share < PATCHY[1]) & (counts >= FEWEST_HOURS_TO_ESTIMATE)
-    if measured.quantity in ("noise", "light") or not (patchy & ~measured.sites.indoor).any():
+    patchy &= ~measured.sites.indoor
+    if measured.quantity in ("noise", "light") or not patchy.any():
         return []
     sound = measured.sound().padded[:, span.inside]
     live = np.flatnonzero(np.isfinite(sound).any(axis=1) & ~measured.daily)
@@ -160,7 +134,7 @@ def _estimated_means(measured: Measured, scope: Scope) -> list[Figure]:
         return []
     regression = Regression(measured.quantity, sound[live].T, measured.sites.select(live))
     bands = np.full((3, len(counts)), np.nan)
-    for column in np.flatnonzero((patchy & ~measured.sites.indoor)[live]).tolist():
+    for column in np.flatnonzero(patchy[live]).tolist():
         bands[:, live[column]] = (
             regression.mean(column, measured.record.padded[live[column], span.inside]) or np.nan
         )

@@ -6,9 +6,9 @@ from airquilt.services.air_warnings import WarningRecord, warning_record
 from airquilt.services.alerts import handling
 from airquilt.services.alerts.handling import AlertQuery, Answer, Judgement, OfNode, Snooze
 from airquilt.services.alerts.review import describe
+from airquilt.services.requests import During
 from airquilt.store import alerts, overlays
 from airquilt.store.alerts import AlertRow
-from airquilt.web.api.periods import AnyPeriod
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
@@ -48,9 +48,9 @@ def answer(number: int, asked: Answer) -> list[VerdictRow]:
 
 
 @blueprint.get("/warnings", role="viewer")
-def list_warnings(asked: AnyPeriod) -> WarningRecord:
+def list_warnings(asked: During) -> WarningRecord:
     """Tomorrow's chance of air over a daily limit, and what was said of earlier days beside what came."""
-    return warning_record(store(), asked.period())
+    return warning_record(store(), asked.period(store()))
 
 
 @blueprint.post("/node/exclude", role="editor")

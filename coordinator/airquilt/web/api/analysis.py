@@ -1,27 +1,26 @@
 """What the analysis cycle has found."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 import numpy as np
-from flask import Response, jsonify, request
+from flask import Response, jsonify
 from pydantic import Field
 
 from airquilt.analysis.model import NotEnoughData
 from airquilt.formats.export import as_json
 from airquilt.quality.verdicts import Finding, findings
 from airquilt.services.exports.results import ForecastRow, forecast_rows
-from airquilt.services.history.faults import FaultsRequest, faults_of
-from airquilt.services.history.unusual import PatternsRequest, patterns_of
+from airquilt.services.history.faults import faults_of
+from airquilt.services.history.requests import OfPeriod, PatternsRequest
+from airquilt.services.history.unusual import patterns_of
 from airquilt.services.maps.layers import AQI, load_forecasts
-from airquilt.services.requests import Ask, Name, Quantities, Quantity, quantity_name
+from airquilt.services.requests import Ask, Name, Quantities, Quantity
 from airquilt.services.results import Patterns, Skill, SkillRow, TrendRow, Trends
 from airquilt.store import results
 from airquilt.store.readings import Selection
 from airquilt.store.settings import load_settings
-from airquilt.web.api import responses
-from airquilt.web.api.answers import Kept, answered
+from airquilt.web.api.answers import answer_to
 from airquilt.web.api.jobs import Started, started
-from airquilt.web.api.periods import AnyPeriod
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store, streamed
 
@@ -40,15 +39,6 @@ class Narrowing(Ask):
             for row in rows
             if self.site in (None, row["site"]) and self.quantity in (None, row["quantity"])
         ]
-
-
-class During(AnyPeriod, Kept):
-    pass
-
-
-class Method(During):
-    quantity: Quantity | None = Field(default=None, description="May be repeated. Default: all.")
-    method: Literal["hosvd", "mpca"] = "hosvd"
 
 
 class Evaluation(Ask):
@@ -83,26 +73,19 @@ def list_trends(asked: Narrowing) -> list[TrendRow]:
 
 
 @blueprint.get("/faults", role="viewer")
-def list_faults(asked: During) -> Annotated[Response, list[Finding]]:
+def list_faults(asked: OfPeriod) -> list[Finding]:
     """The sensor faults and the unconfirmed episodes of the recent weeks or of a period, with their evidence."""
-    if period := asked.period():
-        return responses.with_times(answered(faults_of, FaultsRequest(period), as_is=asked.as_is))
-    return responses.with_times(findings(store()))
+    return answer_to(faults_of, asked) if asked.period(store()) else findings(store())
 
 
 @blueprint.get("/patterns", role="viewer")
-@blueprint.input(Method, location="query")
-def get_patterns(query_data: Method) -> Annotated[Response, Patterns]:
+def get_patterns(asked: PatternsRequest) -> Patterns:
     """The control chart from the hour `first` on, its `events` from the worst down, and the kinds of day and hour."""
-    quantities = tuple(
-        dict.fromkeys(quantity_name(name) for name in request.args.getlist("quantity") if name)
-    )
-    if (period := query_data.period()) or quantities:
-        asked = PatternsRequest(period, quantities, query_data.method)
-        return responses.with_times(answered(patterns_of, asked, as_is=query_data.as_is))
-    if not (found := results.load(store(), Patterns, query_data.method)):
+    if asked.period(store()) or asked.quantities:
+        return answer_to(patterns_of, asked)
+    if not (found := results.load(store(), Patterns, asked.method)):
         raise NotEnoughData(results.waiting_for(store(), "patterns"))
-    return responses.with_times(found)
+    return found
 
 
 @blueprint.post("/evaluations", role="editor")

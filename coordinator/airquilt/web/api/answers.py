@@ -1,13 +1,12 @@
 """Answers about a period. A job works each out, and it is then kept until the readings change."""
 
-from typing import TypeVar
+from typing import TypeVar, get_type_hints
 
 from flask import abort, jsonify, request
-from pydantic import Field
 
 from airquilt.core.times import now_ms
 from airquilt.services.history.answers import Service, recall
-from airquilt.services.requests import Ask
+from airquilt.services.history.requests import OfPeriod
 from airquilt.store import jobs
 from airquilt.web.api.jobs import started
 from airquilt.web.context import runner, store
@@ -15,10 +14,14 @@ from airquilt_agent.protocol.errors import InputError
 
 Request = TypeVar("Request")
 Found = TypeVar("Found")
+Asked = TypeVar("Asked", bound=OfPeriod)
 
 
-class Kept(Ask):
-    as_is: bool = Field(default=False, description="Take a kept answer even if readings have changed since.")
+def answer_to(service: Service[Asked, Found], asked: Asked) -> Found:
+    """A route's own fields, such as `format`, are no part of the question. A wrong period is refused at once."""
+    asked.period(store())
+    question = get_type_hints(service)["asked"].model_construct(**dict(asked) | {"as_is": False})
+    return answered(service, question, as_is=asked.as_is)
 
 
 def answered(service: Service[Request, Found], asked: Request, *, as_is: bool) -> Found:

@@ -8,15 +8,12 @@ from apiflask.fields import UploadFile
 from flask import Response, jsonify, request
 from pydantic import Field
 
-from airquilt.core.periods import ALWAYS
 from airquilt.formats.binary import FORMATS
 from airquilt.intake.files import import_rows
 from airquilt.services import exports
-from airquilt.services.requests import Ask, Name, Quantity, quantity_name
-from airquilt.store.readings import Selection
+from airquilt.services.requests import Ask, Name
 from airquilt.web.api.answers import finish
 from airquilt.web.api.jobs import Started, started
-from airquilt.web.api.periods import AnyPeriod
 from airquilt.web.api.routes import Routes
 from airquilt.web.api.uploads import (
     ANY_RESPONSES,
@@ -86,18 +83,11 @@ def _pairs(texts: list[str], rule: str) -> dict[str, str]:
     return {name.strip(): said.strip() for name, _, said in (text.rpartition("=") for text in texts) if name}
 
 
-class Export(AnyPeriod, AnyDownload):
-    site: Name | None = Field(default=None, description="May be repeated.")
-    quantity: Quantity | None = Field(default=None, description="May be repeated.")
-    as_is: bool = Field(
-        default=False, description="Do not wait for flags and results to be brought up to date."
-    )
-    in_use: bool = Field(default=False, description="Leave out the values that are faulty or excluded.")
-
-    def of(self, table: str) -> exports.ExportRequest:
-        quantities = [quantity_name(name) for name in request.args.getlist("quantity") if name]
-        selection = Selection(*(self.period() or ALWAYS), request.args.getlist("site"), quantities)
-        return exports.ExportRequest(table, selection, self.in_use)
+class Export(exports.ExportRequest, AnyDownload):
+    def for_job(self) -> exports.ExportRequest:
+        """A wrong period is refused before any job starts."""
+        self.period(store())
+        return exports.ExportRequest.model_construct(**dict(self))
 
 
 @blueprint.before_request
@@ -108,31 +98,29 @@ def allow_large_files() -> None:
 
 @blueprint.get("/export/<table>", role="viewer")
 @blueprint.input(Which, location="path")
-@blueprint.input(Export, location="query")
 @blueprint.doc(responses=ANY_RESPONSES)
-def export(table: str, path_data: Which, query_data: Export) -> Response:
+def export(table: str, path_data: Which, asked: Export) -> Response:
     """Stream a table: readings, hourly, map, forecast, advice or alerts.
 
     If no row matches, a text format says why in the header `X-Empty-Because`, and a binary one is refused.
     """
-    asked, style = query_data.of(table), query_data.format
-    if not query_data.as_is:
-        finish("export", asked, False)
+    wanted, style = asked.for_job(), asked.format
+    if not asked.as_is:
+        finish("export", table, wanted, False)
     if style in FORMATS:
-        return as_binary_download(partial(finish, "file", asked, style), table, style)
-    rows, reason = exports.export_or_reason(store(), asked)
+        return as_binary_download(partial(finish, "file", table, wanted, style), table, style)
+    rows, reason = exports.export_or_reason(store(), table, asked)
     response = as_download(rows, table, style)
     if reason:
         response.headers["X-Empty-Because"] = quote(reason, safe=" ,:;")
     return response
 
 
-@blueprint.post("/export/<table>", role="viewer")
+@blueprint.post("/export/<table>", role="viewer", in_query=True)
 @blueprint.input(Which, location="path")
-@blueprint.input(Export, location="query")
-def prepare_export(table: str, path_data: Which, query_data: Export) -> Started:
+def prepare_export(table: str, path_data: Which, asked: Export) -> Started:
     """Bring a table up to date as a job, to be fetched `as_is`. The job fails, saying why, if no row matches."""
-    return started("export", query_data.of(table), True)
+    return started("export", table, asked.for_job(), True)
 
 
 @blueprint.get("/imports", role="viewer")

@@ -1,21 +1,19 @@
 """Maps."""
 
 import gzip
-from typing import Annotated
 
 from flask import Response, jsonify, request
 from pydantic import ConfigDict, Field
 
 from airquilt.analysis.model import NotEnoughData
-from airquilt.core.limit_names import LimitsName
 from airquilt.core.times import parse_time
 from airquilt.formats import binary
 from airquilt.formats.export import as_geojson
 from airquilt.services import exports
-from airquilt.services.exports.credits import credited
-from airquilt.services.exports.periods import mean_map_table
-from airquilt.services.history.mean_map import MeanMap, MeanMapRequest, mean_map
+from airquilt.services.exports.maps import mean_map_table
+from airquilt.services.history.mean_map import MeanMap, mean_map
 from airquilt.services.history.past_maps import PastMaps, PastMapsRequest, past_hour, past_maps, require_past
+from airquilt.services.history.requests import Kept, MeanMapRequest
 from airquilt.services.maps.beyond import OneCell, map_one_cell
 from airquilt.services.maps.layers import AQI, STREETS
 from airquilt.services.maps.view import MapHour, MapPoint, map_hour, map_point, stored_layer
@@ -23,8 +21,7 @@ from airquilt.services.requests import Ask, Latitude, Longitude, Quantity, Time
 from airquilt.store import results
 from airquilt.store.readings import Selection
 from airquilt.web.api import responses
-from airquilt.web.api.answers import Kept, answered
-from airquilt.web.api.periods import AnyPeriod
+from airquilt.web.api.answers import answer_to, answered
 from airquilt.web.api.routes import Routes
 from airquilt.web.api.uploads import ANY_RESPONSES, AnyDownload, as_binary_download, as_download
 from airquilt.web.context import store, streamed, zone
@@ -52,19 +49,7 @@ class Point(Hour):
     lon: Longitude
 
 
-class OfPeriod(AnyPeriod, Kept):
-    quantity: Quantity | None = Field(default=None, description="Default: the period's first pollutant.")
-    limits: LimitsName | None = Field(
-        default=None, description="Whose daily limit the days are counted against."
-    )
-    limit: float | None = Field(default=None, description="A daily limit of your own.")
-
-    def answer(self) -> MeanMap:
-        asked = MeanMapRequest(self.period(), self.quantity or None, self.limits, self.limit)
-        return answered(mean_map, asked, as_is=self.as_is)
-
-
-class PeriodDownload(OfPeriod, AnyDownload):
+class PeriodDownload(MeanMapRequest, AnyDownload):
     pass
 
 
@@ -111,16 +96,16 @@ def get_point(asked: Point) -> MapPoint:
 
 
 @blueprint.get("/map/period", role="viewer")
-def get_period(asked: OfPeriod) -> Annotated[Response, MeanMap]:
+def get_period(asked: MeanMapRequest) -> MeanMap:
     """A period's mean, and its days over a limit, with 90% intervals. Default: the last 30 days."""
-    return responses.with_times(asked.answer())
+    return answer_to(mean_map, asked)
 
 
 @blueprint.get("/map/period/file", role="viewer")
 @blueprint.doc(responses=ANY_RESPONSES)
 def download_period(asked: PeriodDownload) -> Response:
     """The same as a table of cells, a GeoTIFF or NetCDF."""
-    table, style = credited(store(), mean_map_table([asked.answer()])), asked.format
+    table, style = exports.credited(store(), mean_map_table([answer_to(mean_map, asked)])), asked.format
     if style in binary.FORMATS:
         return as_binary_download(lambda path: binary.write(table, style, path, zone()), "mean-map", style)
     return as_download(table, "mean-map", style)

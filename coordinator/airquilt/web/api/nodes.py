@@ -15,7 +15,7 @@ from airquilt.services.nodes.fleet import NodeRow
 from airquilt.services.nodes.removing import remove_node
 from airquilt.services.nodes.requests import REFERENCE, Move, Redating, Removal, SiteChange, Swap
 from airquilt.services.nodes.view import NodeRecord, NodeSeries, node_record, node_series
-from airquilt.services.requests import Ask, Confirmable, Name, Note, OneNode, Period, Quantity, Time
+from airquilt.services.requests import Ask, Between, Confirmable, Name, Note, OneNode, Quantity, Time
 from airquilt.services.typed_times import time_ms
 from airquilt.store import changes, health, network, renaming
 from airquilt.store.compaction import compact_if_possible
@@ -42,7 +42,7 @@ class Change(OneNode, Confirmable):
     )
 
 
-class SeriesQuery(OneNode, Period):
+class SeriesQuery(OneNode, Between):
     quantity: Quantity
 
 

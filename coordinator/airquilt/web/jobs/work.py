@@ -71,23 +71,23 @@ def evaluate(store: Store, job: Job, quantities: list[str]) -> Result:
     return {"rows": evaluation_rows(store, quantities, job.say)}
 
 
-def prepare_export(store: Store, job: Job, asked: "ExportRequest", must_match: bool) -> Result:
+def prepare_export(store: Store, job: Job, what: str, asked: "ExportRequest", must_match: bool) -> Result:
     from airquilt.services import exports
 
     job.say("Bringing flags and results up to date.")
-    exports.prepare(store, asked.what, asked.selection, job.say)
-    if (reason := exports.export_or_reason(store, asked)[1]) and must_match:
+    exports.prepare(store, what, asked, job.say)
+    if (reason := exports.export_or_reason(store, what, asked)[1]) and must_match:
         raise InputError(reason)
     return {}
 
 
-def write_export(store: Store, job: Job, asked: "ExportRequest", style: str, path: Path) -> Result:
+def write_export(store: Store, job: Job, what: str, asked: "ExportRequest", style: str, path: Path) -> Result:
     from airquilt.formats import binary
     from airquilt.services import exports
     from airquilt.services.typed_times import network_zone
 
-    job.say(f"Writing {asked.what} as {style}.")
-    table, reason = exports.export_or_reason(store, asked)
+    job.say(f"Writing {what} as {style}.")
+    table, reason = exports.export_or_reason(store, what, asked)
     if reason:
         raise InputError(reason)
     binary.write(table, style, path, network_zone(store))
