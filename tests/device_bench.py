@@ -35,8 +35,8 @@ class Bench:
         return self.posts.handle([self.as_post(device, body, **more)])[0]
 
     def publish(self, topic, body, *, broker=0, **flags):
-        self.publications.refresh()
-        self.publications.handle([Publication(broker, topic, as_bytes(body), self.time_ms, **flags)])
+        publication = Publication(broker, topic, as_bytes(body), self.time_ms, **flags)
+        return self.publications.handle([publication])[0]
 
     def record(self, name):
         return traffic.device_record(self.store, name)

@@ -26,7 +26,7 @@ from airquilt_agent.protocol.connection import Broker, Connection
 
 PROGRAMS = Path(sys.executable).parent
 FIRST_PORT = 12_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20)
-PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 1000))
+PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 1000, 2))  # The one after Mosquitto's is for devices.
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

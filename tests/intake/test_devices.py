@@ -7,7 +7,9 @@ import pytest
 from airquilt.core.basis import BASES
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS, HOUR_MS, as_datetime, iso, now_ms
-from airquilt.intake.devices import discovery, posts
+from airquilt.intake.devices import committer, discovery, posts, publications
+from airquilt.intake.devices.kind import Message
+from airquilt.intake.devices.logins import Login, Verdict
 from airquilt.quality.query import query
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.cycle import cycle_if_due
@@ -153,6 +155,73 @@ def test_a_webhook_writes_one_device_of_its_application_and_offers_the_others(be
     )
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+def test_webhooks_with_no_id_never_take_the_same_device(bench):
+    bench.add("known", "ttn", device_id="gate", broker=THEIRS)
+    hooks = bench.add("a", "ttn"), bench.add("b", "ttn")
+    for value, sender in enumerate(("gate", "lamp", "bridge")):
+        bench.posts.handle([bench.as_post(hook, uplink(bench.time_ms, sender, pm25=value)) for hook in hooks])
+    assert [(bench.record(name)["device_id"], bench.values(name, "pm25")) for name in "ab"] == [
+        ("lamp", [1]),
+        ("bridge", [2]),
+    ]
+
+
+def test_a_login_publishes_for_its_one_node_and_each_mistake_is_told(bench, monkeypatch):
+    monkeypatch.setattr("airquilt.intake.devices.receiver.REFUSALS_EVERY_S", 0)
+
+    def publish(device, topic, body=b'{"pm02": 1}', *, local=False, **changes):
+        login = Login(device.get("username", ""), (device | changes).get("password", ""), local)
+        return bench.publish(topic, body, login=login)
+
+    def refused(name):
+        return [refusal["reason"] for refusal in bench.record(name)["refused"]]
+
+    known, first, second = (
+        bench.add(name, "airgradient", device_id=serial)
+        for name, serial in (("k", "aa"), ("1", None), ("2", None))
+    )
+    for local in False, True:
+        assert publish(known, known["topic"], password="mistyped", local=local) == Verdict.UNKNOWN
+        assert publish(known, "airgradient/readings/ab", local=local) == Verdict.FORBIDDEN
+    assert publish({}, known["topic"]) == Verdict.FORBIDDEN
+    assert sorted(refused("k")) == [
+        "it publishes on another topic than airgradient/readings/aa",
+        "it publishes with no user name and password",
+        "wrong password",
+    ]
+    assert [offer["device_id"] for offer in bench.offers()] == ["ab"]
+
+    for device, serial, verdict in (
+        (second, "aa", Verdict.FORBIDDEN),
+        (second, "bb", Verdict.TAKEN),
+        (first, "bb", Verdict.FORBIDDEN),
+        (first, "cc", Verdict.TAKEN),
+        (first, "dd", Verdict.FORBIDDEN),
+    ):
+        assert publish(device, f"airgradient/readings/{serial}") == verdict
+    assert [(bench.record(name)["device_id"], bench.values(name, "pm25")) for name in "k12"] == [
+        ("aa", []),
+        ("cc", [1]),
+        ("bb", [1]),
+    ]
+
+    plug = bench.add("plug", "tasmota")
+    assert publish(plug, "tasmota/discovery/1/config") == Verdict.FORBIDDEN
+    assert publish({"username": "nobody"}, plug["topic"]) == Verdict.UNKNOWN
+    assert publish(bench.add("rohr", "airrohr"), "") == Verdict.UNKNOWN
+    assert publish(known, known["topic"], bytes(300_000)) == Verdict.OVER_LIMIT
+    assert not refused("plug")
+    network.revoke(bench.store, "k")
+    assert publish(known, known["topic"]) == Verdict.UNKNOWN
+
+    monkeypatch.setattr(publications, "BURST", 1)
+    monkeypatch.setattr(publications, "MESSAGES_PER_S", 0)
+    bench.publications = publications.Publications(bench.store)
+    verdicts = [bench.publish(plug["topic"], {}, queued=queued) for queued in (False, False, True)]
+    assert verdicts == [Verdict.TAKEN, Verdict.OVER_LIMIT, Verdict.TAKEN]
+
+
 def test_a_secret_writes_its_one_node_within_limits(bench, monkeypatch):
     monkeypatch.setattr("airquilt.intake.devices.pace.time.monotonic", lambda: 1000.0)
     one, other = bench.add("one", "json"), bench.add("other", "json")
@@ -202,13 +271,13 @@ def test_discovery_offers_devices_and_says_what_they_send_without_running_a_temp
     bench.publish("zigbee/Air box", state)  # Another broker's topic of that name is another device's.
     bench.publish("zigbee/Air box", state, broker=row["id"])
     assert [row[1:4] for row in bench.stored("a")] == [("pm25", "ug/m3", 12), ("temperature", "°F", 50)]
-    assert bench.publications.filters(row["id"], discover=False) == {"zigbee/Air box"}
+    assert bench.publications.directory.filters(row["id"], discover=False) == {"zigbee/Air box"}
     assert devices.brokers(store)[0].password == "hunter2"
     assert not bench.offers()
     with pytest.raises(InputError, match="a is heard on that broker"):
         brokers.remove_broker(store, row["id"])
     bench.publish("homeassistant/device/box/config", b"", broker=row["id"])
-    assert not bench.publications.filters(row["id"], discover=False)
+    assert not bench.publications.directory.filters(row["id"], discover=False)
 
 
 def test_an_esphome_device_can_describe_only_its_own_sensors(bench):
@@ -335,7 +404,7 @@ def test_silence_is_judged_by_each_devices_own_pace(bench):
         bench.time_ms += 120_000
         bench.post(quick, rohr(count, SDS_P2=3))
         for device in slow if count % 10 == 0 else ():
-            bench.post(device, uplink(bench.time_ms, pm25=count))
+            bench.post(device, uplink(bench.time_ms, device["name"], pm25=count))
     assert [bench.record(name)["pace_s"] for name in ("quick", "slow-0")] == [120, 1200]
     bench.time_ms += 6 * 60_000
     assert not open_alerts(bench)
@@ -408,6 +477,22 @@ def test_while_the_clock_is_in_doubt_nothing_is_lost_or_misdated(bench):
     assert bench.post(device, {"pm25": 2}).status == 200
     assert [(row[3], row[5]) for row in bench.stored("a")] == [(2, "undated"), (1, "")]
     assert bench.stored("a")[1][4] == right_ms
+
+
+def test_what_is_published_waits_unanswered_while_the_store_cannot_be_written(store, monkeypatch):
+    monkeypatch.setattr(committer, "RETRY_S", 0)
+    failures = [OSError("the disk is full")] * 3
+
+    def handle(group):
+        if group and failures:
+            raise failures.pop()
+        return ["stored"] * len(group)
+
+    waiting = committer.Committer(store.folder, lambda _: handle, "unavailable", patient=True)
+    assert waiting.submit(Message(b"1")).result(60) == "stored"
+    assert not failures
+    monkeypatch.setattr(committer, "MAX_WAITING_BYTES", 0)
+    assert waiting.submit(Message(b"2")).result(60) == "unavailable"
 
 
 def test_a_post_that_cannot_be_stored_is_not_answered_with_success(bench, tmp_path):

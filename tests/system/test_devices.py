@@ -1,5 +1,6 @@
 """Simulated devices against a real coordinator, real brokers, and a kill."""
 
+import getpass
 import json
 import re
 import threading
@@ -11,10 +12,10 @@ import pytest
 from click.testing import CliRunner
 from paho.mqtt.publish import single
 
+from airquilt.intake.broker.certificates import new_authority, new_server
 from airquilt.intake.devices.kinds import NAMES
-from airquilt.services.devices.setup import is_embedded
-from airquilt.store import Store, devices
-from airquilt_agent.protocol.connection import Broker
+from airquilt.store import Store, devices, health
+from airquilt_agent.protocol.connection import Broker, Connection
 from airquilt_sim.cli import simulate
 from airquilt_sim.devices.messages import Sent
 from airquilt_sim.devices.sending import post, publisher
@@ -107,7 +108,8 @@ def test_devices_write_only_their_own_topics_and_the_plain_listeners_reach_nothi
     agent, tasmota, kit, script, rohr = (
         rig.rows("node", "file", name) for name in ("agent", "tasmota", "smartcitizen", "json", "airrohr")
     )
-    assert (tasmota["broker"], script["broker"]) == (f"mqtt://127.0.0.1:{mqtt}", agent["broker"])
+    assert tasmota["broker"] == f"mqtt://127.0.0.1:{mqtt}"
+    assert script["broker"] == f"mqtts://localhost:{rig.mqtt_port + 1}"
     assert rohr["url"].startswith(f"http://127.0.0.1:{http}/in/")
     assert post(rohr, Sent(b'{"sensordatavalues": [{"value_type": "SDS_P2", "value": "3"}]}')) == ""
     token = {"Authorization": f"Bearer {rig.cli('token').strip()}"}
@@ -141,8 +143,17 @@ def test_devices_write_only_their_own_topics_and_the_plain_listeners_reach_nothi
     ] * 3
     assert not [link.heard for link in (*spies, own_down) if link.heard]
     with Store(rig.data) as store:
-        assert not store.sql.execute("SELECT * FROM refusals").fetchall()
-    assert agent["id"] not in (rig.data / "mosquitto-plain" / "passwords").read_text()
+        assert {refusal.node for refusal in health.refusals(store)} <= {"tasmota", "json"}
+    for stranger in (
+        login(agent, broker=tasmota["broker"]),
+        login(agent, broker=script["broker"]),
+        login(script, broker=agent["broker"]),
+        login(script, username=None),
+        login(tasmota, password="mistyped"),
+    ):
+        with Connection(stranger, "stranger", "#", on_message=print) as link:
+            wait_for(lambda link=link: "refused the login" in link.problem)
+    wait_for(lambda: "wrong password" in rig.cli("device", "show", "tasmota"))
 
 
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
@@ -150,31 +161,39 @@ def test_roles_share_their_plain_listeners_and_an_airgradient_tells_its_own_seri
     rig, program, database
 ):
     program("mosquitto")
-    http, mqtt = free_port(), free_port()
+    http, other, mqtt = free_port(), free_port(), free_port()
     known, untold = "airgradient/readings/02da3b7c41e8", "airgradient/readings/02da3b7c5a10"
     add(rig, "known", "airgradient", "--device-id", known[-12:])
     for kind in "airgradient", "airrohr":
         add(rig, kind, kind)
     rig.serve("--broker", "mosquitto", "--role", "web", "--plain-http", f"127.0.0.1:{http}")
-    worker = "--data", rig.data, "--role", "ingest", "--plain-mqtt", f"127.0.0.1:{mqtt}"
-    rig.run("airquilt", "serve", *worker).await_output("connected to")
+    for port in other, mqtt:
+        worker = "--data", rig.data, "--role", "ingest", "--plain-mqtt", f"127.0.0.1:{port}"
+        rig.run("airquilt", "serve", *worker).await_output("connected to")
     monitor, rohr = (rig.rows("node", "file", name) for name in ("airgradient", "airrohr"))
     assert monitor["broker"] == f"mqtt://127.0.0.1:{mqtt}"
     assert post(rohr, Sent(b'{"sensordatavalues": [{"value_type": "SDS_P2", "value": "3"}]}')) == ""
-    with Store(rig.data) as store:
-        assert not is_embedded(store)
-        wait_for(lambda: store.get(devices.LISTENING[1]))
+    with publisher(rig.rows("node", "file", "known") | {"broker": f"mqtt://127.0.0.1:{other}"}) as publish:
+        publish(Sent(b'{"pm02": 2}'))
+        wait_for(lambda: "known" in pm25(rig), every=0.3)
     with publisher(monitor) as publish:
         for topic in known, untold:
             publish(Sent(b'{"pm02": 1}', topic))
         wait_for(lambda: "airgradient" in pm25(rig), every=0.3)
-    assert pm25(rig) == {"airgradient": 1, "airrohr": 1}
+    assert pm25(rig) == {"airgradient": 1, "airrohr": 1, "known": 1}
     assert rig.rows("node", "file", "airgradient")["topic"] == untold
 
 
 def test_the_operators_broker_offers_devices_and_keeps_qos_1_through_a_kill(rig, program):
     port = free_port()
-    (config := rig.folder / "theirs.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    authority, secure = new_authority(), free_port()
+    server = new_server(authority, ["127.0.0.1"])
+    (ca := rig.folder / "ca.pem").write_text(authority.certificate)
+    (keys := rig.folder / "server.pem").write_text(server.certificate + server.key)
+    (config := rig.folder / "theirs.conf").write_text(
+        f"user {getpass.getuser()}\nallow_anonymous true\nlistener {port} 127.0.0.1\n"
+        f"listener {secure} 127.0.0.1\ncertfile {keys}\nkeyfile {keys}\n"
+    )
     theirs = rig.run(program("mosquitto"), "-c", config)
     wait_for(lambda: listens(port))
 
@@ -190,7 +209,9 @@ def test_the_operators_broker_offers_devices_and_keeps_qos_1_through_a_kill(rig,
     publish("homeassistant/sensor/balcony/fine/config", json.dumps(sensor), retain=True)
     publish(sensor["stat_t"], "16", retain=True)
     serve = rig.serve()
-    rig.cli("device", "broker", "add", f"mqtt://ha:hunter2@127.0.0.1:{port}")
+    rig.cli("device", "broker", "add", url := f"mqtts://ha:hunter2@127.0.0.1:{secure}")
+    wait_for(lambda: "is not trusted" in rig.rows("device", "broker", "list")[0]["problem"], every=0.3)
+    rig.cli("device", "broker", "add", url, "--broker-ca", ca)
     (offer,) = wait_for(lambda: rig.rows("device", "offers"), every=0.3)
     add(rig, "balcony", offer["kind"], "--device-id", offer["device_id"], "--broker", offer["broker"])
     publish(sensor["stat_t"], "17", retain=True)

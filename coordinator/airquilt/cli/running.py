@@ -48,6 +48,12 @@ _plain_option = partial(click.option, metavar="HOST:PORT", callback=_host_and_po
     help=f"The page's. Default: {DEFAULT_PORT}.",
 )
 @click.option("--mqtt-port", type=port_number, metavar="N", help="Default: 1883, or 8883 for Mosquitto.")
+@click.option(
+    "--device-port",
+    type=port_number,
+    metavar="N",
+    help="For devices' MQTT with TLS. Default: after Mosquitto's.",
+)
 @click.option("--broker", default="embedded", metavar="embedded|mosquitto|URL", envvar="AIRQUILT_BROKER")
 @click.option(
     "--broker-ca", type=existing_file, help="The CA of an mqtts:// broker, if the system does not know it."
@@ -57,7 +63,9 @@ _plain_option = partial(click.option, metavar="HOST:PORT", callback=_host_and_po
 @_plain_option(
     "--plain-http", help="Also take devices' posts, and nothing else, here without TLS. Default: off."
 )
-@_plain_option("--plain-mqtt", help="Also run a Mosquitto for devices alone here, without TLS. Default: off.")
+@_plain_option(
+    "--plain-mqtt", help="Also take devices' MQTT, and nothing else, here without TLS. Default: off."
+)
 @click.option(
     "--role", "roles", multiple=True, type=click.Choice(["ingest", "analysis", "web"]), help="Default: all."
 )

@@ -7,7 +7,6 @@ import secrets
 import threading
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from airquilt.core.processes import report_progress
@@ -64,23 +63,12 @@ class _Arrivals:
         return group
 
 
-def run_ingest(
-    stop: threading.Event, folder: Path, broker: Broker, shared: bool, plain: Broker | None = None
-) -> None:
-    """With `shared`, the broker deals the messages out among all such workers. `plain` has only devices."""
-    listening = [
-        threading.Thread(
-            target=partial(listen_for_devices, stop, folder, own, alone=own is plain), daemon=True
-        )
-        for own in filter(None, (broker, plain))
-    ]
-    for thread in listening:
-        thread.start()
+def run_ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool) -> None:
+    """With `shared`, the broker deals the messages out among all such workers."""
+    listening = threading.Thread(target=listen_for_devices, args=(stop, folder, broker), daemon=True)
+    listening.start()
     _ingest(stop, folder, broker, shared)
-    for thread in listening:
-        thread.join(
-            STOP_PATIENCE_S
-        )  # For what devices have just published. One that only stands by never ends.
+    listening.join(STOP_PATIENCE_S)  # For what devices have just published. One that stands by never ends.
 
 
 def _ingest(stop: threading.Event, folder: Path, broker: Broker, shared: bool) -> None:

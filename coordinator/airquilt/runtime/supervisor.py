@@ -11,19 +11,18 @@ import time
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from airquilt.core.processes import LOOPBACK, Child, stop_all
 from airquilt.core.times import now_ms
 from airquilt.intake.broker.mosquitto import LOOPBACK_NAMES, Mosquitto
-from airquilt.intake.broker.plain import PlainMosquitto
 from airquilt.services.devices.setup import remember_listeners
 from airquilt.services.nodes import enrolment
-from airquilt.store import Store, tokens
+from airquilt.store import Store, devices, tokens
 from airquilt.store.backup import SERVING_LOCK
 from airquilt.store.database import STORAGE_ERRORS, check_room, remember_database
-from airquilt.store.devices import LISTENING
 from airquilt.store.vitals import Vitals
 from airquilt_agent.protocol.connection import DEFAULT_PORTS, Broker
 from airquilt_agent.protocol.database import locked
@@ -35,12 +34,12 @@ log = logging.getLogger(__name__)
 ROLES = ("ingest", "analysis", "web")
 SLOW_START_S = 30
 PORT_PATIENCE_S = 3  # The workers of a coordinator that was just killed take a moment to follow it.
-LISTENER_PATIENCE_S = 20
 TICK_S = 0.25
 WORKERS_LOGIN = "broker for workers"
 JOBS = {  # By the function that a process runs.
     "run_embedded": "broker",
     "become_mosquitto": "broker",
+    "run_listener": "broker",
     "run_ingest": "ingest",
     "run_analysis": "analysis",
     "run_watch": "watch",
@@ -49,7 +48,7 @@ JOBS = {  # By the function that a process runs.
 
 
 class Address(NamedTuple):
-    """Where devices reach a listener without TLS. Unless that is on loopback, it listens on every interface."""
+    """Where devices reach a listener. Unless that is on loopback, it listens on every interface."""
 
     host: str
     port: int
@@ -59,7 +58,7 @@ class Address(NamedTuple):
         return self.host in LOOPBACK_NAMES
 
     def url(self, scheme: str) -> str:
-        return f"{scheme}://{self.host}:{self.port}"
+        return f"{scheme}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,7 @@ class Options:
     database: str | None = field(default=None, repr=False)
     plain_http: Address | None = None
     plain_mqtt: Address | None = None
+    device_port: int | None = None
 
 
 def claim_port(port: int, option: str) -> int:
@@ -108,9 +108,8 @@ class Coordinator:
         self._brokers: list[Child] = []
         self._clients: list[Child] = []  # The workers that connect to the broker.
         self._joined: Broker | None = None  # The Mosquitto of another `serve`.
+        self._ports: dict[int, Child] = {}  # Those of the brokers.
         self._mosquitto: Mosquitto | None = None
-        self._plain: PlainMosquitto | None = None
-        self._managed: list[tuple[Mosquitto | PlainMosquitto, Child]] = []
         self.url = self.broker_url = ""
 
     def __enter__(self) -> Self:
@@ -129,6 +128,8 @@ class Coordinator:
             raise InputError(
                 "--public-host needs --broker mosquitto; the embedded broker is for this machine only"
             )
+        if options.device_port is not None and options.broker != "mosquitto":
+            raise InputError("--device-port needs --broker mosquitto; without TLS, use --plain-mqtt")
         with ExitStack() as stack:
             check_room(folder)
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -157,17 +158,14 @@ class Coordinator:
                 )
             if "analysis" in options.roles:
                 self._workers.append(Child("airquilt.runtime.analysis:run_analysis", folder, options.dask))
+            for broker_port, child in self._ports.items():
+                _await_port(broker_port, child, "the broker", self._stop)
             if broker:
-                for child in self._brokers[: len(self._brokers) - bool(self._plain)]:
-                    _await_port(broker.port, child, "the broker", self._stop)
-                for name in LISTENING if set(options.roles) == set(ROLES) else ():
-                    self._store.put(name, None)
                 self._start_clients(broker)
             if port:
                 _await_port(port, self._workers[0], "the page", self._stop)
                 self.url = (options.public_url or f"http://{LOOPBACK}:{port}").rstrip("/")
                 self._store.put("page", self.url)
-            self._await_device_listeners()
             self._resources = stack.pop_all()
 
     def _start_plain_listeners(self) -> tuple[str, int] | None:
@@ -177,30 +175,35 @@ class Coordinator:
             raise InputError("--plain-http needs the role web, and --plain-mqtt the role ingest")
         http = http and http._replace(port=claim_port(http.port, "--plain-http"))
         if mqtt := mqtt and mqtt._replace(port=claim_port(mqtt.port, "--plain-mqtt")):
-            self._plain = PlainMosquitto(self._store, mqtt.port, loopback=mqtt.loopback)
-            _await_port(mqtt.port, self._manage(self._plain), "the broker without TLS", self._stop)
+            self._listen_for_devices(mqtt)
         if http or roles == set(ROLES):
             remember_listeners(self._store, http=http and http.url("http"))
         if mqtt or roles == set(ROLES):
             remember_listeners(self._store, mqtt=mqtt and mqtt.url("mqtt"))
         return http and (LOOPBACK if http.loopback else "0.0.0.0", http.port)
 
-    def _manage(self, mosquitto: Mosquitto | PlainMosquitto) -> Child:
-        child = Child(
-            "airquilt.intake.broker.mosquitto:become_mosquitto", mosquitto.program, mosquitto.folder
-        )
-        self._brokers.append(child)
-        self._managed.append((mosquitto, child))
-        return child
+    def _run_broker(self, port: int, target: str, *arguments: object) -> None:
+        self._ports[port] = Child(f"airquilt.intake.broker.{target}", *arguments)
+        self._brokers.append(self._ports[port])
 
-    def _await_device_listeners(self) -> None:
-        """What a device publishes before then, a broker that has just started gives to no one."""
-        ours = self._options.broker in ("embedded", "mosquitto"), self._plain is not None
-        names = [name for name, wanted in zip(LISTENING, ours, strict=True) if wanted]
-        deadline_s = time.monotonic() + LISTENER_PATIENCE_S
-        while set(self._options.roles) == set(ROLES) and time.monotonic() < deadline_s:
-            if all(map(self._store.get, names)) or self._stop.wait(0.05):
-                return
+    def _listen_for_devices(self, at: Address, keys: Path | None = None) -> None:
+        host = LOOPBACK if at.loopback else ""
+        self._run_broker(at.port, "listener:run_listener", self._store.folder, host, at.port, keys)
+
+    def _device_port(self, mqtt_port: int) -> int:
+        """By default it is the next after Mosquitto's. Where no device needs that one, any will do."""
+        options = self._options
+        if options.device_port is not None:
+            return claim_port(options.device_port, "--device-port")
+        ours = {options.port, *(plain.port for plain in (options.plain_http, options.plain_mqtt) if plain)}
+        try:
+            return claim_port(
+                next(port for port in count(mqtt_port + 1) if port not in ours), "--device-port"
+            )
+        except InputError:
+            if devices.listing(self._store):
+                raise
+            return claim_port(0, "--device-port")
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
@@ -220,9 +223,8 @@ class Coordinator:
             child.revive()
         self._vitals.report({JOBS[child.target.partition(":")[2]] for child in children if child.failing})
         try:
-            for mosquitto, child in self._managed:
-                if mosquitto.update_logins():
-                    child.process.send_signal(signal.SIGHUP)
+            if self._mosquitto and self._mosquitto.update_logins():
+                self._ports[self._mosquitto.for_nodes.port].process.send_signal(signal.SIGHUP)
             if self._joined and (broker := self._managed_broker()) != self._joined:
                 stop_all(self._clients)  # Mosquitto has started afresh, with a new password.
                 self._joined, self._clients = broker, []
@@ -238,19 +240,24 @@ class Coordinator:
                 self._joined = self._managed_broker()
                 return self._joined
             for_nodes = broker = Broker(LOOPBACK, self._mqtt_port("mqtt"))
-            self._brokers.append(Child("airquilt.intake.broker.embedded:run_embedded", broker.port))
+            self._run_broker(broker.port, "embedded:run_embedded", self._store.folder, broker.port)
+            for_devices = broker.url
         elif options.broker == "mosquitto":
             self._mosquitto = mosquitto = Mosquitto(
                 self._store, options.public_host, self._mqtt_port("mqtts")
             )
             for_nodes, broker = mosquitto.for_nodes, mosquitto.for_coordinator
             self._store.put(WORKERS_LOGIN, asdict(broker))
-            self._manage(mosquitto)
+            self._run_broker(broker.port, "mosquitto:become_mosquitto", mosquitto.program, mosquitto.folder)
+            listener = Address(for_nodes.host, self._device_port(broker.port))
+            self._listen_for_devices(listener, mosquitto.folder)
+            for_devices = listener.url("mqtts")
         else:
             broker = Broker.parse(options.broker, ca=options.broker_ca)
             for_nodes = replace(broker, username=None, password=None)  # The coordinator's login is its own.
+            for_devices = None
         enrolment.remember_broker(self._store, for_nodes, managed=self._mosquitto is not None)
-        remember_listeners(self._store, embedded=options.broker == "embedded")
+        remember_listeners(self._store, own=for_devices)
         return broker
 
     def _managed_broker(self) -> Broker:
@@ -268,8 +275,7 @@ class Coordinator:
         roles, folder = set(self._options.roles), self._store.folder
         if "ingest" in roles:
             shared = roles != set(ROLES) or self._mosquitto is not None
-            plain = self._plain.for_coordinator if self._plain else None
-            self._clients.append(Child("airquilt.runtime.ingest:run_ingest", folder, broker, shared, plain))
+            self._clients.append(Child("airquilt.runtime.ingest:run_ingest", folder, broker, shared))
         if "analysis" in roles:
             self._clients.append(Child("airquilt.runtime.watch:run_watch", folder, broker))
 

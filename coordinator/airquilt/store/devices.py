@@ -14,8 +14,7 @@ from airquilt.store.schema.devices import announced, device_brokers, devices
 from airquilt.store.schema.network import nodes
 
 OWN_BROKER = 0
-# Under these names, the store has since when our broker, and the one without TLS, have been listened to.
-LISTENING = ("listening for devices", "listening for plain devices")
+LISTENING = "listening for devices"  # Under this name, the store has since when they could be heard.
 MAX_KEPT = 1000  # Of a device's unreadable messages: two days of an airRohr's.
 MAX_ANNOUNCED, MAX_OVERHEARD = 20_000, 2000
 OFFERED_MS = 7 * DAY_MS  # After an overheard device was last heard.
@@ -44,9 +43,8 @@ class Field(msgspec.Struct, array_like=True):
 class Memory(msgspec.Struct, omit_defaults=True):
     gaps_ms: list[int] = []
     burst_ms: int = 0
-    recent: dict[
-        int, tuple[int, int]
-    ] = {}  # The checksum and time of a message, by what it may be a repeat of.
+    # The checksum and time of a message, by what it may be a repeat of.
+    recent: dict[int, tuple[int, int]] = {}
     fields: dict[str, Field] = {}
 
 
@@ -140,6 +138,15 @@ def route(store: Store, device: Device) -> None:
         store.count_up("directory")
 
 
+def take_sender(store: Store, device: Device, sender: str) -> bool:
+    """Give it that id, unless a device of its kind has it. Return whether it was free."""
+    holders = select(devices.c.node).where(devices.c.kind == device.kind, devices.c.sender == sender)
+    with store.writing():
+        if free := not store.run(holders).first():
+            route(store, device._replace(sender=sender))
+        return free
+
+
 def traffic(store: Store, ids: Collection[int], *, revoked: bool = True) -> dict[int, Traffic]:
     query = _TRAFFIC if revoked else _TRAFFIC.where(nodes.c.key.is_not(None))
     return {
@@ -175,7 +182,7 @@ def paces(store: Store, node: int | None = None) -> dict[int, Pace]:
     query = select(*devices.c["node", "kind", "heard_ms", "pace_ms", "broker"])
     if not (rows := store.run(query if node is None else query.where(devices.c.node == node)).all()):
         return {}
-    listening_ms = store.get(LISTENING[0]) or 0
+    listening_ms = store.get(LISTENING) or 0
     up_ms = {broker.id: FOREVER_MS if broker.problem else broker.since_ms for broker in brokers(store)}
     return {
         row.node: Pace(row.kind, row.heard_ms, row.pace_ms, max(listening_ms, up_ms.get(row.broker, 0)))

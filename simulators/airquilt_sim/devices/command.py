@@ -1,6 +1,7 @@
 """The `airquilt-sim device` command."""
 
 import json
+import zlib
 from datetime import UTC, datetime
 from itertools import count as counting
 from typing import TextIO
@@ -42,27 +43,18 @@ def device(
         ) from None
     stop, city, failed = stop_on_signals(), City(), False
     sensor = city.sensor(city.sites(site + 1), site)
+    device_id = setup.get("device_id") or f"{zlib.crc32(setup.get('url', '').encode()):016x}"
     with sender(setup, by_mqtt=mqtt) as send:
         for number in range(count) if count else counting():
             if number and stop.wait(pace_s if interval is None else interval):
                 break
             now = datetime.now(UTC)
             true = {label.quantity: round(value, 1) for label, value in sensor(now.timestamp()).items()}
-            air = Air(
-                now,
-                number,
-                setup.get("topic", ""),
-                true["pm25"],
-                true["pm10"],
-                true["temperature"],
-                true["humidity"],
-            )
+            values = (true[quantity] for quantity in ("pm25", "pm10", "temperature", "humidity"))
+            air = Air(now, number, setup.get("topic", ""), *values)._replace(device_id=device_id)
+            garbled = garble and number % 3 == 2
             for sent in firmware(air):
-                cut = (
-                    sent._replace(body=sent.body[: len(sent.body) // 8])
-                    if garble and number % 3 == 2
-                    else sent
-                )
+                cut = sent._replace(body=sent.body[: len(sent.body) // 8]) if garbled else sent
                 problem = [send(cut) for _ in range(1 + repeat)][-1]
                 failed |= bool(problem)
             say(f"{air.stamp()} PM2.5 {air.pm25} µg/m³: {problem or 'sent'}")

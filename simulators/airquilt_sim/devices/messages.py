@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 
 class Air(NamedTuple):
-    """In µg/m³, °C, % and hPa. `number` counts the device's sendings, and `topic` is the one that it was given."""
+    """In µg/m³, °C, % and hPa. `number` counts the device's sendings; `topic` and `device_id` are its own."""
 
     time: datetime
     number: int
@@ -19,12 +19,10 @@ class Air(NamedTuple):
     temperature: float
     humidity: float
     pressure: float = 992.4
+    device_id: str = "0200000000000001"
 
     def stamp(self, form: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
         return self.time.astimezone(UTC).strftime(form)
-
-    def level(self, at: int, otherwise: str) -> str:
-        return self.topic.split("/")[at] if self.topic else otherwise
 
 
 class Sent(NamedTuple):
@@ -66,7 +64,7 @@ def _purpleair(air: Air) -> list[Sent]:
 def _airgradient(air: Air) -> list[Sent]:
     fields = {"pm02": air.pm25, "pm10": air.pm10, "pm02Compensated": round(0.6 * air.pm25, 2), "noxIndex": 1}
     fields |= {"atmp": air.temperature, "rhum": air.humidity, "boot": air.number, "wifi": -60}
-    return [_json(fields | {"serialno": air.level(-1, ""), "model": "O-1PST"})]
+    return [_json(fields | {"serialno": air.topic.rpartition("/")[2], "model": "O-1PST"})]
 
 
 def _smartcitizen(air: Air) -> list[Sent]:
@@ -120,10 +118,8 @@ def _lorawan(air: Air) -> tuple[str, dict[str, float]]:
 
 
 def _ttn(air: Air) -> list[Sent]:
-    (payload, decoded), ids = (
-        _lorawan(air),
-        {"device_id": air.level(3, "simulated"), "dev_eui": "0200000000000001"},
-    )
+    payload, decoded = _lorawan(air)
+    ids = {"device_id": air.device_id, "dev_eui": "0200000000000001"}
     uplink = {"f_port": 2, "f_cnt": air.number + 1, "frm_payload": payload, "decoded_payload": decoded}
     received_at = air.stamp("%Y-%m-%dT%H:%M:%S.%f000Z")
     message = {"end_device_ids": ids, "received_at": received_at, "uplink_message": uplink}
@@ -131,7 +127,7 @@ def _ttn(air: Air) -> list[Sent]:
 
 
 def _chirpstack(air: Air) -> list[Sent]:
-    (payload, decoded), info = _lorawan(air), {"devEui": air.level(3, "0200000000000001")}
+    (payload, decoded), info = _lorawan(air), {"devEui": air.device_id}
     message = {
         "time": air.time.isoformat(),
         "deviceInfo": info,

@@ -1,1 +1,1 @@
-"""The broker that nodes connect to: the embedded one, or Mosquitto with its certificates."""
+"""What nodes connect to by MQTT: the embedded broker, Mosquitto, and the listener for devices."""

@@ -19,13 +19,10 @@ import threading
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from airquilt.core.private_files import write_private
 from airquilt.core.processes import LOOPBACK
-from airquilt.intake.devices import credentials
-from airquilt.intake.devices.kinds import kind_named
-from airquilt.store import Store, devices, network
+from airquilt.store import Store, network
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.errors import InputError
@@ -36,7 +33,6 @@ LOOPBACK_NAMES = ("localhost", LOOPBACK)
 PR_SET_PDEATHSIG = 1
 APPARMOR_PROFILE = Path("/etc/apparmor.d/mosquitto")
 HASH_ROUNDS = 101  # Mosquitto's own number. The passwords are random, so more would add nothing.
-TLS_FILES = "cafile ca.pem\ncertfile server.pem\nkeyfile server.key\n"
 
 ACCESS = f"""\
 pattern write {topics.up("%u", "+")}
@@ -53,42 +49,7 @@ topic write homeassistant/status
 user {COORDINATOR}
 topic readwrite airquilt/#
 topic readwrite homeassistant/#
-topic read #
 """
-
-
-class DeviceRules(NamedTuple):
-    """Passwords by user, and the parts of an access file for those users and for clients with no login."""
-
-    logins: dict[str, str]
-    users: str
-    anonymous: str
-
-
-def device_rules(store: Store) -> DeviceRules:
-    """A device writes its own topics and reads none. `deny` overrules the patterns that agents have."""
-    logins, users, anonymous = {}, [], []
-    here = [device for device in devices.listing(store) if device.broker == devices.OWN_BROKER]
-    awaiting = credentials.awaiting_id(here)
-    for device in here:
-        if device.key and (own := credentials.writable(device)):
-            writes = "".join(f"topic write {topic}\n" for topic in own)
-            if awaiting.get(device.kind) == device:
-                writes = _any_free_id(device, here)
-            if kind_named(device.kind).secret == "topic":
-                anonymous.append(writes)
-            else:
-                logins[device.address] = credentials.password(device)
-                users.append(f"\nuser {device.address}\ntopic deny airquilt/#\n{writes}")
-    return DeviceRules(logins, "".join(users), "".join(anonymous))
-
-
-def _any_free_id(device: devices.Device, among: list[devices.Device]) -> str:
-    """Its kind's topic under any id, but for those that are another node's."""
-    usual = kind_named(device.kind).topic.format(sender="+")
-    taken = (credentials.topic(other) for other in among if other != device)
-    denied = (f"topic deny {topic}\n" for topic in taken if topic.split("/")[0] == usual.split("/")[0])
-    return "".join(denied) + f"topic write {usual}\n"
 
 
 def node_password(key: bytes) -> str:
@@ -121,7 +82,7 @@ class Mosquitto:
         self.for_coordinator = Broker(
             LOOPBACK, port, True, COORDINATOR, secrets.token_hex(16), authority.certificate
         )
-        self._written: tuple[dict[str, str], str] | None = None
+        self._logins: dict[str, str] = {}
         self._keys_version = -1
         self._reader_password = reader_password(store)
         server = new_server(authority, list(dict.fromkeys((public_host, *LOOPBACK_NAMES))))
@@ -130,7 +91,8 @@ class Mosquitto:
             "ca.pem": authority.certificate,
             "server.pem": server.certificate,
             "server.key": server.key,
-            "mosquitto.conf": configuration(port, loopback=public_host in LOOPBACK_NAMES) + TLS_FILES,
+            "mosquitto.conf": _configuration(port, loopback=public_host in LOOPBACK_NAMES),
+            "access": ACCESS,
         }.items():
             write_private(self.folder / name, text)
         check_access(program, self.folder)
@@ -145,18 +107,13 @@ class Mosquitto:
             for node in network.nodes(self._store)
             if node.address and node.key and node.source == "agent"
         }
-        rules = device_rules(self._store)
-        logins |= rules.logins | {
-            COORDINATOR: self.for_coordinator.password or "",
-            READER: self._reader_password,
-        }
-        self._keys_version = version
-        if (logins, rules.users) == self._written:
-            return False
-        write_private(self.folder / "access", ACCESS + rules.users)
-        write_passwords(self.folder, logins)
-        self._written = logins, rules.users
-        return True
+        logins |= {COORDINATOR: self.for_coordinator.password or "", READER: self._reader_password}
+        changed = logins != self._logins
+        if changed:
+            lines = (f"{user}:{_hashed(password)}\n" for user, password in logins.items())
+            write_private(self.folder / "passwords", "".join(lines))
+        self._logins, self._keys_version = logins, version
+        return changed
 
 
 def find_program() -> str:
@@ -164,10 +121,6 @@ def find_program() -> str:
     if program is None:
         raise InputError("Mosquitto is not installed; on Debian, run: sudo apt install mosquitto")
     return program
-
-
-def write_passwords(folder: Path, logins: dict[str, str]) -> None:
-    write_private(folder / "passwords", "".join(f"{user}:{_hashed(word)}\n" for user, word in logins.items()))
 
 
 def check_access(program: str, folder: Path) -> None:
@@ -209,19 +162,16 @@ def _hashed(password: str) -> str:
     return f"$7${HASH_ROUNDS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
 
 
-def configuration(
-    port: int, *, loopback: bool, anonymous: bool = False, packet_bytes: int = MAX_MESSAGE_BYTES
-) -> str:
-    stay_root = (
-        f"user {pwd.getpwuid(0).pw_name}" if os.geteuid() == 0 else ""
-    )  # Or it could not read these files.
+def _configuration(port: int, *, loopback: bool) -> str:
+    # Mosquitto would otherwise give up root, and could then not read these files.
+    stay_root = f"user {pwd.getpwuid(0).pw_name}" if os.geteuid() == 0 else ""
     return f"""\
 # Written by `airquilt serve` at each start; edits are lost.
 {stay_root}
-allow_anonymous {str(anonymous).lower()}
+allow_anonymous false
 password_file passwords
 acl_file access
-max_packet_size {packet_bytes + 1000}
+max_packet_size {MAX_MESSAGE_BYTES + 1000}
 max_queued_messages 100000
 max_queued_bytes 100000000
 set_tcp_nodelay true
@@ -229,14 +179,22 @@ log_dest stderr
 log_type error
 
 listener {port} {LOOPBACK if loopback else ""}
+cafile ca.pem
+certfile server.pem
+keyfile server.key
 """
+
+
+def allow_many_connections() -> None:
+    """Each node takes a file descriptor, and the usual limit is 1,024."""
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
 def become_mosquitto(_stop: threading.Event, program: str, folder: Path) -> None:
     """Turn this process into Mosquitto, which on Linux then ends with `serve`, however that ends."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
-    with suppress(ValueError, OSError):  # Each node takes a descriptor, and the usual limit is 1,024.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    allow_many_connections()
     os.chdir(folder)
     os.execv(program, [program, "-c", "mosquitto.conf"])

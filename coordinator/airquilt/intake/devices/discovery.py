@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from paho.mqtt.client import topic_matches_sub
+
 from airquilt.formats.aliases import label_for
 from airquilt.intake.devices.kind import Message, Value, document, measured
 from airquilt.store.devices import Announced
@@ -19,6 +21,7 @@ TOPICS = (
     f"{PREFIX}/sensor/+/config",
     "+/sensor/+/+/config",
 )
+OURS = f"{PREFIX}/sensor/airquilt_"  # We announce our own nodes, with up to 100,000 sensors.
 MAX_TEXT, MAX_SENSORS = 200, 200
 
 _LONG_KEYS = {
@@ -44,6 +47,12 @@ _TEMPLATE = re.compile(
 def topics_of_esphome(prefix: str) -> list[str]:
     """Where one such device announces itself: as we tell it to, or as it does by default."""
     return [f"{prefix}/sensor/+/+/config", f"{PREFIX}/sensor/{prefix}/+/config"]
+
+
+def announces(topic: str) -> bool:
+    if not topic.endswith("/config") or topic.startswith(OURS):
+        return False
+    return any(topic_matches_sub(each, topic) for each in TOPICS)
 
 
 def announced_on(broker: int, topic: str, body: bytes) -> list[Announced]:

@@ -62,14 +62,13 @@ class Kind:
     post_steps: tuple[Step, ...] = ()
     publish_steps: tuple[Step, ...] = ()
     topic: str = ""  # With {sender} for the id that it goes by.
-    also_writes: tuple[str, ...] = ()  # Other topics that its login needs, such as that of its last will.
+    announces_on: str = ""  # The topic of its discovery messages, in the same form.
+    also_publishes: bool = False  # Whether its firmware has other topics, whose messages are no mistake.
     sender_is: str = ""  # What its maker calls that id, if we cannot choose it.
     sender_at: tuple[str, ...] = ()  # Where a post states it, if one address hears many devices.
     secret: Literal["password", "path", "topic"] = "password"  # Where the device can carry one.
     tls: bool = False  # Whether all such devices can check our certificate.
-    mapped: bool = (
-        False  # Whether names and units belong to the device, so that the operator says what they are.
-    )
+    mapped: bool = False  # Whether names and units are the device's own, for the operator to map.
     indoors: bytes = b""  # A pattern that shows in the messages of one that says it is indoors.
     counts: bool = False  # Whether a counter makes each message differ, so that an equal one is a repeat.
 

@@ -1,11 +1,10 @@
 """Decides on what devices post: who it is from, whether it is let in, and what to answer once it is committed."""
 
-import hmac
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
-from airquilt.intake.devices import credentials
+from airquilt.intake.devices import receiver
 from airquilt.intake.devices.kind import Message
 from airquilt.intake.devices.kinds import kind_named
 from airquilt.intake.devices.pace import RateLimit
@@ -32,9 +31,7 @@ class Answer(NamedTuple):
 
 
 UNKNOWN = Answer(HTTPStatus.UNAUTHORIZED, error="no device has this address and password")
-TOO_LARGE = Answer(
-    HTTPStatus.REQUEST_ENTITY_TOO_LARGE, error=f"a message may have {MAX_BODY_BYTES // 2**10} KB"
-)
+TOO_LARGE = Answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, error=receiver.TOO_LARGE)
 TOO_MANY = Answer(HTTPStatus.TOO_MANY_REQUESTS, error=f"a device may post {POSTS_PER_S} times a second")
 
 
@@ -49,10 +46,8 @@ class Posts:
         """If it raises, nothing is stored. Call it now and then, even with none."""
         store = self._store
         if posts and (version := network.directory_version(store)) != self._version:
-            self._devices, self._version = (
-                {device.address: device for device in devices.listing(store)},
-                version,
-            )
+            self._devices = {device.address: device for device in devices.listing(store)}
+            self._version = version
         zone = load_settings(store).timezone if posts else ""
         answers = [self._refusal(post) for post in posts]
         deliveries = {
@@ -65,12 +60,8 @@ class Posts:
         return [answer or UNKNOWN for answer in answers]
 
     def _refusal(self, post: Post) -> Answer | None:
-        if not (device := self._devices.get(post.address)):
-            return UNKNOWN
-        if not device.key or not hmac.compare_digest(
-            post.secret.encode(), credentials.password(device).encode()
-        ):
-            self._receiver.refuse(device, "wrong password" if device.key else "revoked key")
+        device = self._devices.get(post.address)
+        if not device or not self._receiver.authenticate(device, post.secret):
             return UNKNOWN
         if len(post.body) > MAX_BODY_BYTES:
             self._receiver.refuse(device, TOO_LARGE.error)

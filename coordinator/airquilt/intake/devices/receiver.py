@@ -1,5 +1,6 @@
 """Reads and commits the messages of devices that have been let in. It owns no socket."""
 
+import hmac
 import math
 import time
 import zlib
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from airquilt.core.times import DAY_MS, FUTURE_SLACK_MS
 from airquilt.formats.plausibility import is_failed_read
-from airquilt.intake.devices import discovery, fields, pace
+from airquilt.intake.devices import credentials, discovery, fields, pace
 from airquilt.intake.devices.kind import Kind, Message, Unreadable, Value, document
 from airquilt.intake.devices.kinds import kind_named
 from airquilt.intake.writer import Reading, write
@@ -22,6 +23,7 @@ from airquilt.store.devices import Announced, Device, Traffic
 from airquilt_agent.protocol.quantities import Label, LabelError
 
 MAX_BODY_BYTES = 256 * 2**10  # Some 3,000 readings of plain JSON. No firmware sends a twentieth of it.
+TOO_LARGE = f"a message may have {MAX_BODY_BYTES // 2**10} KB"
 MAX_KEPT_BYTES = 16 * 2**10
 MAX_SENDER, MAX_PROBLEM = 64, 200
 REFUSALS_EVERY_S = 1.0  # So that a flood of refused messages costs few commits.
@@ -57,6 +59,12 @@ class Receiver:
     def refuse(self, device: Device, reason: str) -> None:
         self._refusals[device.name, reason] += 1
 
+    def authenticate(self, device: Device, secret: str) -> bool:
+        if device.key and hmac.compare_digest(secret.encode(), credentials.password(device).encode()):
+            return True
+        self.refuse(device, "wrong password" if device.key else "revoked key")
+        return False
+
     def overhear(self, broker: int, kind: str, sender: str, heard_ms: int) -> None:
         """Offer a device that no node stands for."""
         if heard_ms // DAY_MS != self._overheard_day:
@@ -88,18 +96,25 @@ class Receiver:
         self._counted_s = time.monotonic()
         return outcomes
 
+    def _is_own(self, delivery: Delivery, sent: Traffic, stated: str) -> bool:
+        """A webhook carries many devices. A node with no id takes the first that no other node stands for."""
+        device = delivery.device
+        if not sent.sender and devices.take_sender(self._store, device, stated):
+            sent.sender = stated
+        if stated == sent.sender:
+            return True
+        self.overhear(device.broker, device.kind, stated, delivery.heard_ms)
+        if not sent.sender:
+            self.refuse(device, "only the devices of other nodes are heard so far")
+        elif not sent.messages:  # Or one whose id was mistyped would wait for ever, with no word of why.
+            self.refuse(device, f"only devices other than '{sent.sender}' are heard; check that id")
+        return False
+
     def _take(self, delivery: Delivery, sent: Traffic, readings: list[Reading], *, believed: bool) -> Outcome:
         device, message, heard_ms = delivery[:3]
         kind = kind_named(device.kind)
-        if stated := _stated_sender(kind, message):
-            sent.sender = sent.sender or stated
-            if stated != sent.sender:
-                self.overhear(device.broker, device.kind, stated, heard_ms)
-                if (
-                    not sent.messages
-                ):  # Or one whose id was mistyped would wait for ever, with no word of why.
-                    self.refuse(device, f"only devices other than '{sent.sender}' are heard; check that id")
-                return Outcome()
+        if (stated := _stated_sender(kind, message)) and not self._is_own(delivery, sent, stated):
+            return Outcome()
         values, problem = _read(kind, delivery, sent)
         if delivery.retained:
             values = [value for value in values if value.time_ms]

@@ -34,6 +34,7 @@ class Setup(TypedDict):
 
     name: str
     kind: str
+    device_id: NotRequired[str]
     url: NotRequired[str]
     broker: NotRequired[str]
     topic: NotRequired[str]
@@ -55,11 +56,11 @@ class KindRow(TypedDict):
 
 
 class Listeners(TypedDict, total=False):
-    """The URLs of those without TLS, or None for one that is off, and whether the broker is the embedded one."""
+    """Their URLs, or None for one that is off. `own` is the embedded broker, or the listener with TLS."""
 
     http: str | None
     mqtt: str | None
-    embedded: bool
+    own: str | None
 
 
 def kind_rows() -> list[KindRow]:
@@ -81,8 +82,10 @@ def remember_listeners(store: Store, **known: Unpack[Listeners]) -> None:
         store.put(LISTENERS, store.get(LISTENERS, {}) | known)
 
 
-def is_embedded(store: Store) -> bool:
-    return bool(store.get(LISTENERS, {}).get("embedded", not store.get("broker")))
+def own_listener(store: Store) -> str | None:
+    """Return where devices publish by default, or None if the network runs on a broker of the operator's."""
+    url: str | None = store.get(LISTENERS, {}).get("own", broker_for_nodes(store)["url"])
+    return url
 
 
 def setup(store: Store, name: str) -> Setup:
@@ -91,6 +94,8 @@ def setup(store: Store, name: str) -> Setup:
         raise InputError(f"{device.name} is revoked; give it a new secret with `airquilt node rekey`")
     kind = kind_named(device.kind)
     found: Setup = {"name": device.name, "kind": device.kind, "steps": [], "cautions": []}
+    if kind.sender_is and device.sender:
+        found["device_id"] = device.sender
     if device.broker != OWN_BROKER:
         url = next(broker.url for broker in devices.brokers(store) if broker.id == device.broker)
         _publishing_there(found, device, kind, url)
@@ -102,23 +107,16 @@ def setup(store: Store, name: str) -> Setup:
     if kind.sender_is and not device.sender:
         if kind.sender_at:
             why = (
-                "A webhook carries every device of its application, and this node takes the first that it "
-                "hears. If there are several,"
+                "A webhook carries every device of its application, and this node takes the first that no "
+                "other node has. If there are several,"
             )
-        elif found["broker"] == store.get(LISTENERS, {}).get("mqtt") and device in _awaiting_id(store):
-            why = (
-                f"Write its {kind.sender_is} in place of SERIAL. This node takes it from the first message. "
-                "If you enrol another of its kind before then,"
-            )
+        elif "password" in found:
+            why = f"Write its {kind.sender_is} in place of SERIAL. The first message tells it, or you can"
         else:
             why = "It chooses its own topic, so nothing is taken until you"
         command = f"airquilt device set {shlex.quote(device.name)} --device-id ID"
         _caution(found, f"{why} give its {kind.sender_is}.", command)
     return found
-
-
-def _awaiting_id(store: Store) -> list[Device]:
-    return [*credentials.awaiting_id(devices.listing(store)).values()]
 
 
 def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:
@@ -138,10 +136,10 @@ def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:
 
 
 def _publishing(store: Store, found: Setup, device: Device, kind: Kind) -> None:
-    main, plain = broker_for_nodes(store), store.get(LISTENERS, {}).get("mqtt")
-    url = main["url"] if not plain or (main["url"].startswith("mqtts:") and kind.tls) else plain
-    ours = url == plain or main["managed"] or is_embedded(store)
-    if not ours or device.topic or not credentials.topic(device):
+    main, own, plain = broker_for_nodes(store), own_listener(store), store.get(LISTENERS, {}).get("mqtt")
+    usual = own or main["url"]
+    url = usual if not plain or (usual.startswith("mqtts:") and kind.tls) else plain
+    if url not in (own, plain) or device.topic or not credentials.topic(device):
         _publishing_there(found, device, kind, url)
         return
     found["broker"], found["topic"] = url, _shown_topic(device)

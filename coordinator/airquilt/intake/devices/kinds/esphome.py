@@ -14,5 +14,7 @@ STEP = Step(
     'mqtt:\n  broker: "{host}"\n  port: {port}\n  username: "{username}"\n  password: "{password}"\n'
     '  topic_prefix: "{sender}"\n  discovery_prefix: "{sender}"\n  log_topic: null',
 )
-TOPIC, *OTHERS = "{sender}/sensor/+/state", "{sender}/sensor/+/+/config", "{sender}/status"
-KIND = Kind("ESPHome", read, 60, publish_steps=(STEP,), topic=TOPIC, also_writes=(*OTHERS,), mapped=True)
+KIND = Kind(
+    "ESPHome", read, pace_s=60, publish_steps=(STEP,), topic="{sender}/sensor/+/state",
+    announces_on="{sender}/sensor/+/+/config", also_publishes=True, mapped=True,
+)  # fmt: skip

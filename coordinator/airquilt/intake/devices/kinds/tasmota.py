@@ -31,5 +31,5 @@ STEP = Step(
     "Backlog MqttHost {host}; MqttPort {port}; MqttUser {username}; MqttPassword {password}; Topic {sender}; "
     "FullTopic %prefix%/%topic%/; SetOption52 1",
 )
-TOPIC, WILL = "tele/{sender}/SENSOR", "tele/{sender}/LWT"
-KIND = Kind("Tasmota", read, 300, publish_steps=(STEP,), topic=TOPIC, also_writes=(WILL,), counts=True)
+TOPIC = "tele/{sender}/SENSOR"
+KIND = Kind("Tasmota", read, pace_s=300, publish_steps=(STEP,), topic=TOPIC, also_publishes=True, counts=True)
