@@ -50,8 +50,8 @@ def device(
                 break
             now = datetime.now(UTC)
             true = {label.quantity: round(value, 1) for label, value in sensor(now.timestamp()).items()}
-            values = (true[quantity] for quantity in ("pm25", "pm10", "temperature", "humidity"))
-            air = Air(now, number, setup.get("topic", ""), *values)._replace(device_id=device_id)
+            values = true["pm25"], true["pm10"], true["temperature"], true["humidity"]
+            air = Air(now, number, setup.get("topic", ""), *values, device_id=device_id)
             garbled = garble and number % 3 == 2
             for sent in firmware(air):
                 cut = sent._replace(body=sent.body[: len(sent.body) // 8]) if garbled else sent

@@ -28,7 +28,8 @@ class _HasBody(Protocol):
     def body(self) -> bytes: ...
 
 
-Message, Answer = TypeVar("Message", bound=_HasBody), TypeVar("Answer")
+Message = TypeVar("Message", bound=_HasBody)
+Answer = TypeVar("Answer")
 
 
 class Inbox(Generic[Message, Answer]):
