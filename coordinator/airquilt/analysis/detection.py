@@ -13,7 +13,7 @@ from airquilt.analysis.faults.traits import has_local_sources, traits_of
 from airquilt.analysis.gaps import median
 from airquilt.analysis.model import HOUR, Bools, Cube, Floats, NotEnoughData
 from airquilt.analysis.outliers.factors import METHODS
-from airquilt.analysis.outliers.monitor import Review, fit_monitor, require_hours
+from airquilt.analysis.outliers.monitor import Monitor, fit_monitor, require_hours
 from airquilt_agent.protocol.errors import InputError
 
 FLAG_DEVIATIONS = 6.0
@@ -47,12 +47,10 @@ def _by_contribution(cube: Cube, first: int, live: bool, *, method: str) -> Dete
             past = slice(max(0, start - LIVE_HISTORY_HOURS), start)
             ahead = slice(start, start + int(np.clip(start // 4, *LIVE_REFIT_HOURS)))
             with suppress(NotEnoughData):
-                monitor, _, _ = fit_monitor(cube.select(hours=past), method)
-                score[ahead] = _deviations(monitor.review(cube.select(hours=ahead)))
+                _score(fit_monitor(cube.select(hours=past), method), cube.select(hours=ahead), score[ahead])
             start = ahead.stop
     else:
-        _, reported, review = fit_monitor(cube, method)
-        score[reported] = _deviations(review)
+        _score(fit_monitor(cube, method), cube, score)
     score = np.where(np.isnan(cube.values[first:]), np.nan, score[first:])
     marked, values = score > FLAG_DEVIATIONS, cube.values[first:]
     highest = np.array([traits_of(q).highest if has_local_sources(q) else -np.inf for q in cube.quantities])
@@ -61,13 +59,14 @@ def _by_contribution(cube: Cube, first: int, live: bool, *, method: str) -> Dete
     return Detection(score, marked & ~unconfirmed, unconfirmed)
 
 
-def _deviations(review: Review) -> Floats:
-    """Contributions against those of the other sites in that hour, so that fireworks blame no sensor."""
-    cells = review.t2_cells + review.q_cells
-    taking_part = cells > 0
-    others = median(np.where(taking_part, cells, np.nan), axis=2) / MEDIAN_SQUARE
-    others[taking_part.sum(axis=2) < 3] = 1  # Of two that disagree, neither is the usual one.
-    return np.asarray(np.sqrt(cells / np.maximum(others, 1)[..., None]), dtype=np.float64)
+def _score(monitor: Monitor, cube: Cube, score: Floats) -> None:
+    """Write each contribution against the other sites' in that hour, so that fireworks blame no sensor."""
+    for hours, review in monitor.reviews(cube):
+        cells = review.t2_cells + review.q_cells
+        taking_part = cells > 0
+        others = median(np.where(taking_part, cells, np.nan), axis=2) / MEDIAN_SQUARE
+        others[taking_part.sum(axis=2) < 3] = 1  # Of two that disagree, neither is the usual one.
+        score[hours] = np.sqrt(cells / np.maximum(others, 1)[..., None])
 
 
 # A detector takes the cube, the first hour to score, and whether it must not look ahead.

@@ -57,7 +57,7 @@ def keep_record(store: Store, inputs: "AnalysisInput", forecasts: SiteForecasts,
     # Only here, since the alerts import this module and forecasting would double their time.
     from airquilt.analysis.forecasting.exceedance import CAPTURE
 
-    first_ms, end_ms = Period.of_hours(inputs.last + 1 - len(inputs.cube.times), inputs.last)
+    first_ms, end_ms = inputs.period
     known = {(each.start_ms, each.quantity): each for each in air_warnings.load(store, Period(first_ms))}
     outdoor, updated = ~inputs.cube.sites.indoor, dict(known)
     for ahead in forecasts.tomorrow:

@@ -77,6 +77,10 @@ class AnalysisInput:
         )
         return cls(settings, cube, deployments, last, land_use, kept, local, bases)
 
+    @property
+    def period(self) -> Period:
+        return Period.of_hours(self.last + 1 - len(self.cube.times), self.last)
+
     def in_use(self, quantity: str) -> Floats:
         """One quantity as (time, site), with its unconfirmed values."""
         series = self.cube.series(quantity)
@@ -172,7 +176,7 @@ def load_analysis_input(
     del examined  # It holds a copy of the cube.
     return AnalysisInput.of(
         settings,
-        hourly.in_use,
+        hourly.take_in_use(),
         hourly.unconfirmed,
         hourly.confirmed,
         hourly.deployments,

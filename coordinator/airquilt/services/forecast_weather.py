@@ -1,5 +1,7 @@
 """The weather forecasts that ours lean on, and what a year of the record has taught about them."""
 
+from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from airquilt.analysis.forecasting import learn_weather
 from airquilt.analysis.forecasting.weather import NO_MODEL, Weather, WeatherModel
 from airquilt.analysis.inference import mappable
-from airquilt.analysis.model import Cube, NotEnoughData
+from airquilt.analysis.model import NotEnoughData
 from airquilt.core.periods import Period
 from airquilt.quality.query import query
 from airquilt.services.analysis_input import AnalysisInput
@@ -45,9 +47,7 @@ NO_WEATHER = ForecastWeather({}, {})
 
 def load_weather(store: Store, inputs: AnalysisInput) -> ForecastWeather:
     """What the weather does is learned once a day, and stored."""
-    issued = weather.as_issued(
-        store, Period.of_hours(inputs.last + 1 - len(inputs.cube.times), inputs.last), LEADS
-    )
+    issued = weather.as_issued(store, inputs.period, LEADS)
     if not issued:
         return NO_WEATHER
     quantities, known = list(filter(mappable, inputs.cube.quantities)), results.load(store, WeatherModels)
@@ -61,18 +61,17 @@ def _learn(store: Store, inputs: AnalysisInput, quantities: list[str]) -> dict[s
     issued = weather.as_issued(store, Period.of_hours(inputs.last - 24 * RECORD_DAYS, inputs.last), LEADS)
     unknown = int(np.isfinite([table[:, 0] for table in issued.values()]).any(axis=0).argmax())
     issued = {name: table[unknown:] for name, table in issued.items()}
-    period, models = Period.of_hours(inputs.last - 24 * RECORD_DAYS + unknown, inputs.last), {}
-    records: dict[tuple[int, ...], Cube] = {}
+    period = Period.of_hours(inputs.last - 24 * RECORD_DAYS + unknown, inputs.last)
+    models = dict.fromkeys(quantities, NO_MODEL)
+    sharing = defaultdict(list)  # Quantities that have the same sites are loaded together.
     for quantity in quantities:
         measuring = np.isfinite(inputs.cube.series(quantity)).any(axis=0) & ~inputs.cube.sites.indoor
         by_age = sorted(np.flatnonzero(measuring).tolist(), key=lambda at: inputs.deployments[at].start_ms)
-        if (columns := tuple(by_age[:RECORD_SITES])) not in records:
-            records = {
-                columns: query(store, period, [inputs.deployments[at] for at in columns], quantities).clean
-            }
-        leads = LEADS if quantity in inputs.settings.aqi.pollutants else 24
-        try:
-            models[quantity] = learn_weather(records[columns], quantity, range(1, leads + 1), issued)
-        except NotEnoughData:
-            models[quantity] = NO_MODEL
+        sharing[tuple(by_age[:RECORD_SITES])].append(quantity)
+    for columns, sharers in sharing.items():
+        record = query(store, period, [inputs.deployments[at] for at in columns], quantities).clean
+        for quantity in sharers:
+            leads = LEADS if quantity in inputs.settings.aqi.pollutants else 24
+            with suppress(NotEnoughData):
+                models[quantity] = learn_weather(record, quantity, range(1, leads + 1), issued)
     return models

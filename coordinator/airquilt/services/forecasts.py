@@ -11,10 +11,11 @@ from airquilt.analysis.aqi import live_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.forecasting import Forecast, Forecaster, backtest
 from airquilt.analysis.forecasting.exceedance import sampled
-from airquilt.analysis.inference import mappable
+from airquilt.analysis.forecasting.history import city_means
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.limits import LIMIT_SETS
 from airquilt.analysis.model import Cube, Estimate, Floats, NotEnoughData
+from airquilt.analysis.stations import mappable
 from airquilt.core.basis import BASES
 from airquilt.core.executors import Mapper
 from airquilt.core.periods import Period
@@ -53,10 +54,16 @@ def make_forecasts(
     ]
     method = method or DEFAULT_METHOD
     attempt = partial(
-        _attempt, cube=cube, method=method, weather=weather, settings=inputs.settings, origin=inputs.last
+        _attempt,
+        means=city_means(cube),
+        method=method,
+        weather=weather,
+        settings=inputs.settings,
+        origin=inputs.last,
     )
+    alone = (Cube(cube.times, [quantity], cube.sites, cube.series(quantity)[:, None]) for quantity in wanted)
     learned = Learned() if learned is None else learned
-    outcomes = dict(zip(wanted, learned.map(map_tasks, attempt, wanted, wanted), strict=True))
+    outcomes = dict(zip(wanted, learned.map(map_tasks, attempt, wanted, alone), strict=True))
     made = {quantity: each for quantity, each in outcomes.items() if not isinstance(each, NotEnoughData)}
     found = {quantity: hours for quantity, (hours, _) in made.items()}
     if not found:
@@ -119,22 +126,30 @@ def _carry_excess_on(bands: Floats, inputs: AnalysisInput, quantity: str) -> Non
 
 def _attempt(
     learned: Learned,
-    quantity: str,
-    *,
     cube: Cube,
+    *,
+    means: dict[str, Floats],
     method: str,
     weather: ForecastWeather,
     settings: Settings,
     origin: int,
 ) -> tuple[Forecast, DayAhead | None] | NotEnoughData:
-    """The forecast's horizons begin with `HORIZONS`."""
-    limits = LIMIT_SETS.get(settings.warning_limits)
+    """Forecast the cube's one quantity. The horizons begin with `HORIZONS`."""
+    (quantity,), limits = cube.quantities, LIMIT_SETS.get(settings.warning_limits)
     limit, day = limits.limit(quantity, "day") if limits else None, _tomorrow(origin, settings.timezone)
     hours = range(day.start_ms // HOUR_MS - origin, day.end_ms // HOUR_MS - origin)
     horizons = sorted({*HORIZONS, *(sampled(hours) if limit else ())})
     try:
         fit = Forecaster(
-            cube, quantity, horizons, None, method, weather.issued, weather.models.get(quantity), learned
+            cube,
+            quantity,
+            horizons,
+            None,
+            method,
+            weather.issued,
+            weather.models.get(quantity),
+            learned,
+            means,
         )
     except NotEnoughData as waiting:
         return waiting

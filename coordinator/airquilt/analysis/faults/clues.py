@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.faults.findings import Examination, Kind
+from airquilt.analysis.faults.findings import Kind, Marks
 from airquilt.analysis.faults.joining import Episode
 from airquilt.analysis.faults.parameters import EPISODES
 from airquilt.analysis.faults.sentences import amount, name_of
@@ -20,21 +20,20 @@ class Clue(NamedTuple):
     sentence: str
 
 
-def clues(
-    cube: Cube, found: Examination, episode: Episode, column: int, twin: Floats | None = None
-) -> list[Clue]:
+def clues(cube: Cube, found: Marks, episode: Episode, column: int, twin: Floats | None = None) -> list[Clue]:
     """For an unconfirmed episode at the site in `column`. `twin` is the (2, time) values of its two instruments."""
     row = cube.quantities.index(episode.reading.quantity)
     during = (episode.first <= cube.times) & (cube.times <= episode.last)
-    hours = during & (found.kind[:, row, column] == Kind.UNCONFIRMED)
-    values, expected = cube.values[..., column], found.expected[..., column]
+    own = Marks(found.kind[..., column], found.expected[..., column])
+    hours = during & (own.kind[:, row] == Kind.UNCONFIRMED)
+    values, expected = cube.values[..., column], own.expected.astype(np.float64)
     result = [
         *_other_quantities(cube.quantities, row, values[hours], expected[hours]),
         *_second_instrument(twin, hours),
         *_shape(np.where(hours, values[:, row], np.nan), expected[:, row], episode.reading.quantity),
         *_wind(cube, column, hours),
     ]
-    if found.flagged[during, row, column].any():
+    if own.flagged[during, row].any():
         result.append(Clue("fault", "In between, the sensor has also given values that no air explains."))
     return result
 

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from airquilt.analysis.faults.checks import check
-from airquilt.analysis.faults.findings import CERTAIN, Examination, Kind, Kinds
+from airquilt.analysis.faults.findings import CERTAIN, Examination, Kind, Kinds, Marks
 from airquilt.analysis.faults.groups import Group, Period, groups, periods
 from airquilt.analysis.faults.series import Singles
 from airquilt.analysis.faults.traits import is_examined
@@ -39,7 +39,6 @@ def examine(
     trusted: Bools | None = None,
     gain: Floats | None = None,
     map_tasks: MapTasks = map,
-    learned: Learned | None = None,
 ) -> Examination:
     """Judge every value from `since` on. With `live`, no result depends on a later hour.
 
@@ -52,33 +51,45 @@ def examine(
     `trusted` marks values of the whole cube that are never flagged. `gain`, as (quantity, site), puts sensor models
     that read differently on one scale wherever levels are compared. `map_tasks` runs
     independent, picklable tasks and gives their results in order, as a process pool's `map` does.
-    `learned` is for `examine_on`.
     """
-    trusted = np.broadcast_to(False, cube.values.shape) if trusted is None else np.asarray(trusted, bool)
-    if trusted.shape != cube.values.shape:
-        raise InputError(f"trusted has shape {trusted.shape}; give the whole cube's, {cube.values.shape}")
-    first, gain = cube.hour(since), np.ones(cube.values.shape[1:]) if gain is None else gain
-    shape = cube.values[first:].shape
-    score, kind, expected = np.zeros(shape), np.zeros(shape, np.int8), np.full(shape, np.nan)
-    rows = np.flatnonzero([is_examined(quantity) for quantity in cube.quantities])
+    if trusted is not None and np.shape(trusted) != cube.values.shape:
+        raise InputError(f"trusted has shape {np.shape(trusted)}; give the whole cube's, {cube.values.shape}")
+    first = cube.hour(since)
+    odds = np.full(cube.values[first:].shape, -np.inf)
+    found = mark(cube, Learned(), trusted, gain, map_tasks, first=first, live=live, odds=odds)
+    odds[np.isnan(cube.values[first:])] = np.nan
+    return Examination(
+        scipy.special.expit(odds), found.flagged, found.kind, found.expected.astype(np.float64)
+    )
 
+
+def mark(
+    cube: Cube,
+    learned: Learned,
+    trusted: Bools | None,
+    gain: Floats | None,
+    map_tasks: MapTasks = map,
+    *,
+    first: int = 0,
+    live: bool = False,
+    odds: Floats | None = None,
+) -> Marks:
+    """As `examine`, from hour `first` on. The log odds are written to `odds`, for a caller that wants them."""
+    trusted = np.broadcast_to(False, cube.values.shape) if trusted is None else np.asarray(trusted, bool)
+    gain = np.ones(cube.values.shape[1:]) if gain is None else gain
+    found = Marks.none(cube.values[first:].shape)
+    rows = np.flatnonzero([is_examined(quantity) for quantity in cube.quantities])
     for number, period in enumerate(periods(len(cube.times), first, live=live) if len(rows) else ()):
-        kept = Learned() if learned is None else learned.part(number)
+        kept = learned.part(number)
         parts = kept.once("groups", partial(_groups, cube, rows, period))
         tasks = (_task(cube, trusted, gain, rows, period, group) for group in parts)
         hours = slice(period.judged.start - first, period.judged.stop - first)
-        for group, (odds, kinds, predicted) in zip(
-            parts, kept.map(map_tasks, _run, range(len(parts)), tasks), strict=True
-        ):
-            cells = (hours, rows[:, None], group.members)
-            score[cells], kind[cells], expected[cells] = (
-                scipy.special.expit(odds.astype(np.float64)),
-                kinds,
-                predicted,
-            )
-
-    score[np.isnan(cube.values[first:])] = np.nan
-    return Examination(score, (kind != Kind.NONE) & (kind != Kind.UNCONFIRMED), kind, expected)
+        for group, result in zip(parts, kept.map(map_tasks, _run, range(len(parts)), tasks), strict=True):
+            cells = hours, rows[:, None], group.members
+            their_odds, found.kind[cells], found.expected[cells] = result
+            if odds is not None:
+                odds[cells] = their_odds
+    return found
 
 
 def _groups(cube: Cube, rows: Ints, period: Period) -> list[Group]:

@@ -56,6 +56,21 @@ def family_of(kind: str) -> str:
     return next(name for name, kinds in FAMILIES.items() if KINDS.index(kind) in kinds)
 
 
+class Marks(NamedTuple):
+    """The part of an `Examination` that the coordinator uses, in a third of the memory."""
+
+    kind: Kinds
+    expected: Singles
+
+    @classmethod
+    def none(cls, shape: tuple[int, ...]) -> "Marks":
+        return cls(np.zeros(shape, np.int8), np.full(shape, np.nan, np.float32))
+
+    @property
+    def flagged(self) -> Bools:
+        return np.asarray((self.kind != Kind.NONE) & (self.kind != Kind.UNCONFIRMED))
+
+
 class Examination(NamedTuple):
     """Each is (time from `since`, quantity, site)."""
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from airquilt.analysis.faults.findings import KINDS, WHOLE_NODE, Examination, Kind, Kinds
+from airquilt.analysis.faults.findings import KINDS, WHOLE_NODE, Examination, Kind, Kinds, Marks
 from airquilt.analysis.faults.parameters import EPISODES
 from airquilt.analysis.faults.sentences import Reading, describe, timed
 from airquilt.analysis.faults.traits import sensor_of
@@ -42,7 +42,7 @@ class Episode:
         return timed(self.description, name_of_hour(first), name_of_hour(self.last), lasting=self.lasting)
 
 
-def episodes(cube: Cube, examination: Examination) -> list[Episode]:
+def episodes(cube: Cube, examination: Examination | Marks) -> list[Episode]:
     """Earliest first. The examination is one of `cube`, from any hour on."""
     cube = cube.select(hours=slice(len(cube.times) - len(examination.kind), None))
     outdoor = ~np.isnan(cube.values).all(axis=0) & ~cube.sites.indoor
@@ -50,7 +50,7 @@ def episodes(cube: Cube, examination: Examination) -> list[Episode]:
     sensors = np.array([sensor_of(quantity) for quantity in cube.quantities])
     found = []
     for column in np.flatnonzero(examination.kind.any(axis=(0, 1))):
-        values, expected = cube.values[..., column], examination.expected[..., column]
+        values, expected = cube.values[..., column], examination.expected[..., column].astype(np.float64)
         kinds = examination.kind[..., column]
         for cells, ongoing in _causes(kinds, ~np.isnan(values), sensors):
             hours, row = np.flatnonzero(cells.any(axis=1)), cells.sum(axis=0).argmax()

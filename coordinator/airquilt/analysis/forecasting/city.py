@@ -4,13 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from airquilt.analysis.blocks import blocks
 from airquilt.analysis.forecasting import weather
 from airquilt.analysis.forecasting.decomposition import SLOW_HOURS, Decomposition, Regressors
-from airquilt.analysis.forecasting.history import History, clipped_series
+from airquilt.analysis.forecasting.history import History
 from airquilt.analysis.forecasting.ridge import fit_ridge
-from airquilt.analysis.forecasting.tables import DAY, MIN_SCALE, Rows, across_sites, ages, ewma, sample
+from airquilt.analysis.forecasting.tables import (
+    DAY,
+    MIN_SCALE,
+    Rows,
+    across_sites,
+    ages,
+    by_sites,
+    ewma,
+    sample,
+)
 from airquilt.analysis.model import Floats
-from airquilt.analysis.stations import mappable, valid_range
+from airquilt.analysis.stations import valid_range
 
 RIDGE = 30.0
 COVARIATE_WEIGHT = 0.2  # The clock and the other quantities weigh less than the city's own history.
@@ -19,13 +29,20 @@ GAIN_PRIOR_HOURS = 25
 
 def city_mean(values: Floats) -> Decomposition:
     """Average the sites. Offsets are removed and new sites fade in, so that gaps do not shift the mean."""
-    offsets = ewma(values - across_sites(values), SLOW_HOURS)
-    hours_known = np.minimum(np.isfinite(values).cumsum(axis=0, dtype=np.float64), SLOW_HOURS)
-    return Decomposition(across_sites(values - offsets, hours_known))
+    plain = across_sites(values)
+    level = by_sites(lambda own: own - ewma(own - plain, SLOW_HOURS), values)
+    hours_known = by_sites(
+        lambda own: np.isfinite(own).cumsum(axis=0, dtype=float).clip(max=SLOW_HOURS), values
+    )
+    return Decomposition.of(across_sites(level, hours_known))
 
 
 def gains(values: Floats, city: Floats) -> Floats:
     """Return each site's slope on the city's mean as (site,), shrunk towards 1."""
+    return np.concatenate([_slopes(values[:, sites], city) for sites in blocks(*values.T.shape)])
+
+
+def _slopes(values: Floats, city: Floats) -> Floats:
     known = np.isfinite(values)
     hours = np.maximum(known.sum(axis=0), 1)
     own, shared = (np.where(known, table, 0) for table in (values, city))
@@ -51,8 +68,10 @@ def changes(history: History, city: Decomposition, horizons: Sequence[int]) -> F
         at_origins = covariates[:, rows.hour]
         return ((baseline, np.vstack([own, at_origins])) for baseline, own in city.regressors(rows, horizons))
 
-    examples = sample(city.values[: history.training_hours], history.training_hours)
-    fits = fit_ridge(regressors(examples), city, examples, horizons, history.training_hours, RIDGE)
+    training = city.values[: history.training_hours]
+    examples = sample(training, len(training))
+    now, scale = examples.of(city.now), examples.of(city.scale)
+    fits = fit_ridge(regressors(examples), training, examples, now, scale, horizons, RIDGE)
     every = regressors(Rows(*np.indices(city.values.shape).reshape(2, -1)))
     return np.array(
         [baseline + fit @ features for fit, (baseline, features) in zip(fits, every, strict=True)]
@@ -91,10 +110,8 @@ def _clock_covariates(city: Decomposition) -> Iterator[Floats]:
 
 def _other_covariates(history: History) -> Iterator[Floats]:
     """Yield how unusual each other quantity is across the city. A rising wind, say, clears the air."""
-    for quantity in filter(mappable, history.cube.quantities):
-        if quantity != history.quantity:
-            city_series = across_sites(clipped_series(history.cube, quantity))
-            fresh = ages(city_series) < DAY
-            for departure in Decomposition(city_series).departures():
-                usual = ewma(np.where(fresh, np.abs(departure), np.nan), SLOW_HOURS) + MIN_SCALE
-                yield np.where(fresh, 2 * departure / usual, 0)
+    for mean in history.other_means:
+        fresh = ages(mean) < DAY
+        for departure in Decomposition.of(mean).departures():
+            usual = ewma(np.where(fresh, np.abs(departure), np.nan), SLOW_HOURS) + MIN_SCALE
+            yield np.where(fresh, 2 * departure / usual, 0)

@@ -14,14 +14,16 @@ from airquilt.analysis.forecasting.tables import (
     DAY,
     Rows,
     abs_changes,
+    ages,
     daily_profile,
     day_before,
     earlier,
     ewma,
+    held,
     mean_change,
     outcomes,
 )
-from airquilt.analysis.model import Floats
+from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.stations import valid_range
 
 QUANTILES = (0.05, 0.95)
@@ -35,32 +37,28 @@ class Intervals:
     def __init__(self, history: History, horizons: Sequence[int], fitted: Callable[[], Floats]) -> None:
         """`fitted` gives the method's prediction for `history.examples`, as (horizon, row)."""
         self._history, self._horizons = history, horizons
-        hourly, daily = abs_changes(history.values), np.abs(history.values - earlier(history.values, DAY))
-        self._scale = mean_change(hourly)
-        self._volatility = [
-            self._scale,
-            ewma(hourly, 4),
-            ewma(daily, 2 * DAY),
-            ewma(np.abs(history.values - ewma(history.values, 7 * DAY)), 7 * DAY),
-        ]
-        self._by_hour = [daily_profile(hourly, 7), daily_profile(daily, 7)]
+        changes = abs_changes(history.values)
+        tables = history.excerpt.of(lambda sites: _tables(history.values[:, sites].copy(), changes[:, sites]))
+        self._latest, self._age, self._scale, *volatility, by_hour, by_day = tables
+        self._volatility, self._by_hour = [self._scale, *volatility], [by_hour, by_day]
         self._fits = history.learned.each("intervals", horizons, lambda new: self._calibrated(new, fitted()))
 
     def _calibrated(self, wanted: Sequence[int], fitted: Floats) -> list[tuple[Floats, Floats]]:
         history, rows, fits = self._history, self._history.examples, {}
+        at = history.excerpt.locate(rows)
         for horizon, mean, predictors in zip(
-            self._horizons, fitted, self._predictors(rows, fitted), strict=True
+            self._horizons, fitted, self._predictors(at, fitted), strict=True
         ):
             if horizon in wanted:
-                errors = (outcomes(history.training, rows, horizon) - mean) / rows.of(self._scale)
+                errors = (outcomes(history.training, rows, horizon) - mean) / at.of(self._scale)
                 known = np.isfinite(errors)
                 hours = len(np.unique(rows.hour[known]))
                 fits[horizon] = _calibrate(predictors[:, known], errors[known], hours, horizon)
         return [fits[horizon] for horizon in wanted]
 
     def _predictors(self, rows: Rows, means: Floats) -> Iterator[Floats]:
-        """Yield each horizon's predictors of an error's size, as (predictor, row) over the scale."""
-        unit, latest = rows.of(self._scale), rows.of(self._history.latest)
+        """Yield each horizon's predictors of an error's size, as (predictor, row of the excerpt) over the scale."""
+        unit, latest = rows.of(self._scale), rows.of(self._latest)
         shared = [rows.of(table) for table in (*self._volatility, self._by_hour[0])]
         is_amount = valid_range(self._history.quantity) == (0, np.inf)
         for horizon, mean in zip(self._horizons, means, strict=True):
@@ -69,7 +67,8 @@ class Intervals:
 
     def around(self, rows: Rows, means: Floats) -> tuple[Floats, Floats]:
         """Return the low and high ends as (horizon, row). Each silent hour adds a random-walk step."""
-        unit, silence = rows.of(self._scale), WALK_MULTIPLIER * np.sqrt(self._history.age[rows])
+        rows = self._history.excerpt.locate(rows)
+        unit, silence = rows.of(self._scale), WALK_MULTIPLIER * np.sqrt(rows.of(self._age))
         margins = [
             np.hypot(multipliers[:, None] * (weights @ predictors + LEAST_SIZE), silence) * unit
             for (weights, multipliers), predictors in zip(
@@ -78,6 +77,14 @@ class Intervals:
         ]
         down, up = np.stack(margins, axis=1)
         return means - down, means + up
+
+
+def _tables(values: Floats, hourly: Floats) -> Iterator[Floats | Ints]:
+    """Yield the latest values, their ages, the scale, three more measures of volatility, and two by time of day."""
+    daily = np.abs(values - earlier(values, DAY))
+    yield from (held(values), ages(values), mean_change(hourly), ewma(hourly, 4), ewma(daily, 2 * DAY))
+    yield ewma(np.abs(values - ewma(values, 7 * DAY)), 7 * DAY)
+    yield from (daily_profile(hourly, 7), daily_profile(daily, 7))
 
 
 def _calibrate(predictors: Floats, errors: Floats, hours: int, horizon: int) -> tuple[Floats, Floats]:

@@ -65,7 +65,10 @@ def forecast(
 
 
 class Forecaster:
-    """One fit, for several questions. It takes what `forecast` does, and may reuse what an earlier one `learned`."""
+    """One fit, for several questions. It takes what `forecast` does, and may reuse what an earlier one `learned`.
+
+    Given the `city_means` of all quantities, it needs only its own in the cube.
+    """
 
     def __init__(
         self,
@@ -77,6 +80,7 @@ class Forecaster:
         weather: Mapping[str, ArrayLike] | None = None,
         weather_model: WeatherModel | None = None,
         learned: Learned | None = None,
+        means: Mapping[str, Floats] | None = None,
     ) -> None:
         if method not in METHODS:
             raise InputError(f"there is no forecasting method '{method}'; choose from {', '.join(METHODS)}")
@@ -85,11 +89,10 @@ class Forecaster:
                 "wind_direction cannot be forecast, as directions do not average; choose another"
             )
         self._horizons, self._limits = whole_hours(horizons), valid_range(quantity)
-        training_hours = len(cube.times) if since is None else cube.hour(since)
-        self._first_origin = training_hours - 1 if since is None else training_hours
-        require_history(cube.series(quantity)[:training_hours], quantity)
+        first = None if since is None else cube.hour(since)
+        require_history(cube.series(quantity)[:first], quantity)
         issued = checked(weather or {}, len(cube.times))
-        self._history = History(cube, quantity, training_hours, issued, weather_model, learned)
+        self._history = History(cube, quantity, first, issued, weather_model, learned, means)
         self._model = METHODS[method](self._history, self._horizons)
 
     @cached_property
@@ -100,24 +103,19 @@ class Forecaster:
         return self._model.predict(rows).clip(*self._limits)
 
     def _slabs(self) -> Iterator[Rows]:
-        """Each origin with each site that was not silent then."""
-        origins, sites = np.nonzero(self._history.age[self._first_origin :] < DAY)
-        for first in range(0, len(origins), SLAB_ROWS):
-            yield Rows(
-                self._first_origin + origins[first : first + SLAB_ROWS], sites[first : first + SLAB_ROWS]
-            )
+        hour, site = self._history.origins
+        for first in range(0, len(hour), SLAB_ROWS):
+            yield Rows(hour[first : first + SLAB_ROWS], site[first : first + SLAB_ROWS])
 
     def forecast(self) -> Forecast:
         history, cube = self._history, self._history.cube
-        intervals, origins = (
-            Intervals(history, self._horizons, lambda: self._fitted),
-            cube.times[self._first_origin :],
-        )
+        intervals = Intervals(history, self._horizons, lambda: self._fitted)
+        origins = cube.times[history.first_origin :]
         parts = np.full((3, len(origins), len(self._horizons), len(cube.sites)), np.nan)
         for rows in self._slabs():
             mean = self._predict(rows)
             for part, table in zip(parts, (mean, *intervals.around(rows, mean)), strict=True):
-                part[rows.hour - self._first_origin, :, history.columns[rows.site]] = table.T.clip(
+                part[rows.hour - history.first_origin, :, history.columns[rows.site]] = table.T.clip(
                     *self._limits
                 )
         measuring = cube.sites.select(history.columns)
@@ -129,11 +127,10 @@ class Forecaster:
         """That the mean of a `day` of hours ahead is over `limit`. Its `sampled` hours must be among the horizons."""
         history, chosen = self._history, [self._horizons.index(horizon) for horizon in sampled(day)]
         errors = DailyErrors.of(history, self._fitted[chosen].mean(axis=0), day)
-        means = np.full((len(history.values) - self._first_origin, len(history.cube.sites)), np.nan)
+        means = np.full((len(history.values) - history.first_origin, len(history.cube.sites)), np.nan)
         for rows in self._slabs():
-            means[rows.hour - self._first_origin, history.columns[rows.site]] = self._predict(rows)[
-                chosen
-            ].mean(0)
+            cells = rows.hour - history.first_origin, history.columns[rows.site]
+            means[cells] = self._predict(rows)[chosen].mean(axis=0)
         return Exceedance(means, errors.chance(means, limit))
 
 
@@ -142,7 +139,7 @@ def learn_weather(
 ) -> WeatherModel:
     """What the weather does to the city's mean. The cube may be years of that mean alone, as one site."""
     require_history(cube.series(quantity), quantity)
-    history = History(cube, quantity, len(cube.times), checked(weather, len(cube.times)))
+    history = History(cube, quantity, weather=checked(weather, len(cube.times)))
     return fit(city.record(history, city.city_mean(history.values), whole_hours(horizons)), len(cube.times))
 
 

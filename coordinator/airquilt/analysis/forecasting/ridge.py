@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from airquilt.analysis.forecasting.decomposition import Decomposition, Regressors
+from airquilt.analysis.forecasting.decomposition import Regressors
 from airquilt.analysis.forecasting.tables import MIN_SCALE, Rows, outcomes
 from airquilt.analysis.model import Floats
 
@@ -16,18 +16,18 @@ HUBER_LIMIT = 2.0  # Times the 80th percentile of the absolute errors.
 
 def fit_ridge(
     regressors: Regressors,
-    series: Decomposition,
+    training: Floats,
     examples: Rows,
+    now: Floats,
+    scale: Floats,
     horizons: Sequence[int],
-    training_hours: int,
     ridge: float,
 ) -> Floats:
-    """Return weights as (horizon, feature). Each example is divided by its own site's scale."""
-    now, scale = examples.of(series.now), examples.of(series.scale)
+    """Return weights as (horizon, feature). Each example changes from `now`, and is divided by its `scale`."""
     hours = len(np.unique(examples.hour))
     weights = []
     for horizon, (baseline, features) in zip(horizons, regressors, strict=True):
-        residuals = outcomes(series.values[:training_hours], examples, horizon) - now - baseline
+        residuals = outcomes(training, examples, horizon) - now - baseline
         penalty = ridge * horizon**OVERLAP_POWER * (1 + (SHORT_HOURS / max(hours - horizon, 1)) ** 2)
         # A stuck sensor that jumps lies very far from the other examples, and would decide the fit.
         unit = np.maximum(scale, np.abs(features).max(axis=0) / MAX_LEVERAGE)

@@ -1,9 +1,11 @@
 """These functions summarise (time, site) tables with gaps, so that no row depends on a later one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from airquilt.analysis.blocks import blocks
 from airquilt.analysis.model import Bools, Floats, Ints
 
 DAY = 24
@@ -30,10 +32,18 @@ def sample(table: Floats, most: int) -> Rows:
     """Draw a fixed sample of the cells with values, from the hour that ends the table's first day."""
     cells = np.flatnonzero(np.isfinite(table))
     width = table.shape[1]
-    cells = cells[cells // width >= cells.min(initial=table.size) // width + DAY - 1]
+    cells = cells[np.searchsorted(cells, (cells.min(initial=table.size) // width + DAY - 1) * width) :]
     if len(cells) > most:
         cells = np.sort(np.random.default_rng(0).choice(cells, most, replace=False))
     return Rows(*np.divmod(cells, width))
+
+
+def by_sites(work: Callable[[Floats], Floats], table: Floats) -> Floats:
+    """Return `work(table)`, where each site's result needs only its own column, a block of sites at a time."""
+    result = np.empty(table.shape)
+    for sites in blocks(table.shape[1], len(table)):
+        result[:, sites] = work(table[:, sites])
+    return result
 
 
 def outcomes(table: Floats, rows: Rows, horizon: int) -> Floats:
@@ -70,6 +80,11 @@ def held(table: Floats) -> Floats:
 
 def across_sites(table: Floats, weights: Floats | float = 1.0) -> Floats:
     """Return the mean of each row as (time, 1). Values far outside the quartiles are clipped first."""
+    weights = np.broadcast_to(weights, table.shape)
+    return np.vstack([_clipped_means(table[at], weights[at]) for at in blocks(*table.shape)])
+
+
+def _clipped_means(table: Floats, weights: Floats) -> Floats:
     known = np.isfinite(table)
     last = np.maximum(known.sum(axis=1, keepdims=True) - 1, 0)
     quarter = (last + 1) // 4
@@ -122,7 +137,7 @@ def daily_profile(table: Floats, memory_days: float, prior: float = 1e-300) -> F
 
 def abs_changes(table: Floats) -> Floats:
     """Return the size of each change from the value before. A first reading takes the others' mean."""
-    sizes = np.abs(table - earlier(held(table), 1))
+    sizes = by_sites(lambda own: np.abs(own - earlier(held(own), 1)), table)
     hour, site = np.isfinite(table).argmax(axis=0), np.arange(table.shape[1])
     sizes[hour, site] = np.nan
     hours, which = np.unique(hour, return_inverse=True)

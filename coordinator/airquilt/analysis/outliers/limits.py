@@ -1,7 +1,5 @@
 """Control limits for a statistic that would be chi-squared if the air were Gaussian."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import chdtri, ndtri
 
@@ -12,19 +10,11 @@ TAIL_LEVEL = 0.8  # The tail is read off this quantile, which unusual hours have
 CLEAR = 3.0  # Times the distance from the first decile to the median; about four deviations.
 
 
-class Limit(NamedTuple):
-    """`stretch` is how far the limit lies above the chi-squared one."""
+def control_limits(statistic: Floats, freedom: Ints) -> Floats:
+    """The higher of the chi-squared limit and a log-normal one fitted to the hours' own values.
 
-    stretch: float
-
-    def at(self, freedom: Ints) -> Floats:
-        """The limit for hours with so many degrees of freedom, which is fewer for hours with gaps."""
-        distinct, position = np.unique(np.maximum(freedom, 1), return_inverse=True)
-        return np.asarray(self.stretch * chdtri(distinct, FALSE_ALARMS)[position])
-
-
-def fit_limit(statistic: Floats, freedom: Ints) -> Limit:
-    """The higher of the chi-squared limit and a log-normal one fitted to the hours' own values."""
+    Each hour has its own, since one with gaps has fewer degrees of `freedom`.
+    """
     usual = int(np.median(freedom))
     # Each hour as it would be with the usual number of readings.
     logs = np.log(np.maximum(statistic * usual / freedom, 1e-9))
@@ -32,4 +22,4 @@ def fit_limit(statistic: Floats, freedom: Ints) -> Limit:
     lower, middle = np.quantile(logs, [0.1, 0.5])
     middle, upper = np.quantile(logs[logs <= middle + CLEAR * (middle - lower)], [0.5, TAIL_LEVEL])
     fitted = np.exp(min(middle + (upper - middle) * ndtri(1 - FALSE_ALARMS) / ndtri(TAIL_LEVEL), upper + 3))
-    return Limit(max(1.0, float(fitted / chdtri(usual, FALSE_ALARMS))))
+    return np.asarray(max(1.0, fitted / chdtri(usual, FALSE_ALARMS)) * chdtri(freedom, FALSE_ALARMS))

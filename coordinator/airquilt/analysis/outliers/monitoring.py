@@ -1,17 +1,14 @@
 """Which hours were unusual for the network as a whole."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from airquilt.analysis.gaps import median
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, Times
-from airquilt.analysis.outliers.limits import fit_limit
-from airquilt.analysis.outliers.monitor import fit_monitor, review_reported
-from airquilt.analysis.outliers.scaling import Singles
+from airquilt.analysis.outliers.limits import control_limits
+from airquilt.analysis.outliers.monitor import fit_monitor
 
 NO_CLUSTER = 255  # Past the end of every list of clusters, so that it can never pass for one.
 
@@ -49,12 +46,15 @@ class Monitoring:
 def unusual_hours(cube: Cube, *, method: str = "hosvd", learned: Learned | None = None) -> Monitoring:
     """Chart T² and Q for each hour against limits learned from the cube itself. Linear in its size."""
     learned = Learned() if learned is None else learned
-    kept = learned.get("monitor")
-    monitor, reported, review = review_reported(kept, cube) if kept else fit_monitor(cube, method)
-    learned.keep("monitor", monitor)
-    subspace = monitor.subspace
-    t2 = _chart(review.t2_cells, np.full_like(review.readings, subspace.ranks["time"]), reported)
-    q = _chart(review.q_cells, review.readings, reported)
+    monitor = learned.once("monitor", lambda: fit_monitor(cube, method))
+    subspace, (hours, quantities, sites) = monitor.subspace, cube.values.shape
+    readings, cluster = np.empty((2, hours), np.int64)
+    by_site, by_quantity = np.empty((2, hours, sites)), np.empty((2, hours, quantities))
+    for at, review in monitor.reviews(cube):
+        readings[at], cluster[at] = review.readings, review.cluster
+        for row, cells in enumerate((review.t2_cells, review.q_cells)):
+            by_site[row, at], by_quantity[row, at] = (cells.sum(axis, np.float64) for axis in (1, 2))
+    t2, q = map(_chart, by_site, by_quantity, (subspace.ranks["time"] * (readings > 0), readings))
     centres = np.where(monitor.scaling.usable, subspace.expand(monitor.clusters.centres), np.nan)
     return Monitoring(
         method=method,
@@ -64,25 +64,16 @@ def unusual_hours(cube: Cube, *, method: str = "hosvd", learned: Learned | None 
         t2=t2,
         q=q,
         unusual=(t2.ratio > 1) | (q.ratio > 1),
-        cluster=_every_hour(review.cluster, reported, NO_CLUSTER),
+        cluster=np.where(readings > 0, cluster, NO_CLUSTER),
         profiles=np.nan_to_num(median(centres, axis=2)).astype(np.float64),
         ranks=subspace.ranks,
         explained=subspace.explained,
     )
 
 
-def _chart(cells: Singles, freedom: Ints, reported: Bools) -> Statistic:
-    by_site, by_quantity = (cells.sum(axis=axis, dtype=np.float64) for axis in (1, 2))
-    value = by_quantity.sum(axis=1)
-    return Statistic(
-        _every_hour(value, reported, np.nan),
-        _every_hour(fit_limit(value, freedom).at(freedom), reported, np.nan),
-        _every_hour(by_site, reported, 0),
-        _every_hour(by_quantity, reported, 0),
-    )
-
-
-def _every_hour(values: NDArray[Any], reported: Bools, otherwise: float) -> NDArray[Any]:
-    spread = np.full((len(reported), *values.shape[1:]), otherwise, dtype=values.dtype)
-    spread[reported] = values
-    return spread
+def _chart(by_site: Floats, by_quantity: Floats, freedom: Ints) -> Statistic:
+    """An hour with no usable reading has no degrees of `freedom`."""
+    reported, (value, limit) = freedom > 0, np.full((2, len(freedom)), np.nan)
+    value[reported] = by_quantity[reported].sum(axis=1)
+    limit[reported] = control_limits(value[reported], freedom[reported])
+    return Statistic(value, limit, by_site, by_quantity)
