@@ -43,12 +43,13 @@ def test_new_hours_are_judged_as_a_whole_examination_would_judge_them():
     for hours in range(MIDNIGHT + 1, HOURS + 1, 4):
         so_far = cube.select(hours=slice(hours))
         found, whole = faults.examine_on(so_far, learned=learned), faults.examine(so_far)
-        for ours, theirs in ((found.flagged, whole.flagged), (found.unconfirmed, whole.unconfirmed)):
+        unconfirmed = found.kind == faults.Kind.UNCONFIRMED
+        for ours, theirs in ((found.flagged, whole.flagged), (unconfirmed, whole.unconfirmed)):
             assert (ours != theirs).sum() <= 0.05 * theirs.sum() + 3
     assert np.isnan(found.expected[100, 0, 0])  # That hour was not looked at again.
     assert found.flagged[-1, 0, 1]
     assert found.flagged[-1, 2, 2]
-    assert found.unconfirmed[-1, 1, 3]
+    assert unconfirmed[-1, 1, 3]
 
 
 def test_a_change_to_an_earlier_day_has_everything_examined_again():

@@ -19,9 +19,6 @@ class Learned:
         self._asked: Counter[Hashable] = Counter()
         self._basis: object = None
 
-    def __bool__(self) -> bool:
-        return bool(self._kept)
-
     def renew(self, *basis: object) -> "Learned":
         """Begin a run. All is forgotten, unless it was learned on an equal `basis`."""
         if basis != self._basis:
@@ -69,7 +66,7 @@ class Learned:
         done, what is left is quicker here.
         """
         parts = [self.part(name) for name in names]
-        done = (map if any(parts) else map_tasks)(partial(_with_part, work), parts, *columns)
+        done = (map if any(part._kept for part in parts) else map_tasks)(partial(_with_part, work), parts, *columns)
         for name, (part, result) in zip(names, done, strict=True):
             self._kept[name] = part
             yield result

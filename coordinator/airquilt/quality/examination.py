@@ -54,8 +54,9 @@ def examine_recent(
         fits, found = _examine(store, days, 24 * days.start, last, map_tasks, learned)
         hourly, report = fits.hourly, correction_report(fits, found.kind, settings.aqi.reference_c)
         hourly.overlay.automatic = Automatic(store, days)
-        answered = follow_rulings(store, hourly, found.kind)
-        episodes = dated(store, list_episodes(store, hourly, found, answered), days.start, settings.timezone)
+        with hourly.cleaned():
+            episodes = list_episodes(store, hourly, found, follow_rulings(store, hourly, found.kind))
+        episodes = dated(store, episodes, days.start, settings.timezone)
         with store.writing():
             results.save(store, Faults(last * HOUR_MS, episodes, settings.timezone), report)
             store.put("examined", {"revision": revision if finished else None, "hour": last})
@@ -105,7 +106,7 @@ def examine_older(
         return True
 
 
-def stuck_beneath(hourly: Hourly, map_tasks: Mapper = map) -> Bools:
+def stuck_beneath(hourly: Hourly, map_tasks: Mapper = map, learned: Learned | None = None) -> Bools:
     """A stuck reading still moves once it is corrected for the weather, so it is also judged as it came.
 
     No position is used, so the public map can take the result too.
@@ -118,31 +119,32 @@ def stuck_beneath(hourly: Hourly, map_tasks: Mapper = map) -> Bools:
         return mixed
     rows, columns = np.flatnonzero(mixed.any(axis=(0, 2))), np.flatnonzero(mixed.any(axis=(0, 1)))
     cells, nowhere = (slice(None), rows[:, None], columns), np.full(len(columns), np.nan)
+    unusable = np.isnan(hourly.corrected.values[cells]) | (hourly.flag[cells] > 0)
     cube = Cube(
         hourly.raw.times,
         [hourly.raw.quantities[row] for row in rows],
         Sites([str(column) for column in columns], nowhere, nowhere),
-        np.where(np.isnan(hourly.clean.values[cells]), np.nan, hourly.raw.values[cells]),
+        np.where(unusable, np.nan, hourly.raw.values[cells]),
     )
-    kind = faults.examine(cube, trusted=hourly.trusted[cells], map_tasks=map_tasks).kind
+    kept = learned and learned.part("beneath")
+    kind = faults.examine_on(cube, trusted=hourly.trusted[cells], map_tasks=map_tasks, learned=kept).kind
     mixed[cells] &= np.isin(kind, (Kind.STUCK, Kind.SATURATED, Kind.FROZEN))
     return mixed
 
 
 def _examine(
     store: Store, days: range, first: int, last: int, map_tasks: Mapper, learned: Learned | None = None
-) -> tuple[Fits, faults.Examination]:
+) -> tuple[Fits, faults.Marks]:
     series.pack(store, Period.of_hours(first, last).days)
     due = {day: changes for day, changes in flags.unexamined(store).items() if day in days}
     hourly = query(store, Period.of_hours(first, last), with_faults=False)
     gain = fit_corrections(store, hourly, days).gains
-    found = faults.examine_on(
-        hourly.clean, trusted=hourly.trusted, gain=gain, map_tasks=map_tasks, learned=learned
-    )
-    stuck = stuck_beneath(hourly, map_tasks) & ~found.flagged
-    found.flagged[stuck], found.kind[stuck] = True, Kind.STUCK
+    with hourly.cleaned() as cube:
+        found = faults.examine_on(cube, trusted=hourly.trusted, gain=gain, map_tasks=map_tasks, learned=learned)
+    stuck = stuck_beneath(hourly, map_tasks, learned)
+    stuck[stuck] = np.isin(found.kind[stuck], (Kind.NONE, Kind.UNCONFIRMED))
     # The evidence names the number that it is stuck at.
-    hourly.clean.values[stuck] = hourly.raw.values[stuck]
+    found.kind[stuck], hourly.corrected.values[stuck] = Kind.STUCK, hourly.raw.values[stuck]
     flags.replace(store, days.start, days.stop - 1, _day_flags(hourly, found.kind, days))
     keep_corrections(store, fits := fit_corrections(store, hourly, days, found.kind), days)
     flags.mark_examined(store, due, last)

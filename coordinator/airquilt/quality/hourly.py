@@ -1,5 +1,7 @@
 """Hourly values with their corrections and flags, as `query` gives them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
@@ -66,6 +68,17 @@ class Hourly:
     def clean(self) -> Cube:
         """The cube that models are fitted to: corrected, and sound."""
         return self._without(self.flag > 0)
+
+    @contextmanager
+    def cleaned(self) -> Iterator[Cube]:
+        """`clean` without a copy. Until the block ends, the other cubes may lack the flagged values too."""
+        values, flagged = self.corrected.values, np.nonzero(self.flag)
+        hidden, values[flagged], self.clean = values[flagged], np.nan, self.corrected
+        try:
+            yield self.clean
+        finally:
+            values[flagged] = hidden
+            del self.clean
 
     @property
     def in_use(self) -> Cube:

@@ -62,7 +62,7 @@ def make_forecasts(
         origin=inputs.last,
     )
     alone = (Cube(cube.times, [quantity], cube.sites, cube.series(quantity)[:, None]) for quantity in wanted)
-    learned = Learned() if learned is None else learned
+    learned = learned or Learned()
     outcomes = dict(zip(wanted, learned.map(map_tasks, attempt, wanted, alone), strict=True))
     made = {quantity: each for quantity, each in outcomes.items() if not isinstance(each, NotEnoughData)}
     found = {quantity: hours for quantity, (hours, _) in made.items()}

@@ -60,7 +60,7 @@ class History:
         self.columns = np.flatnonzero(np.isfinite(cube.series(quantity)).any(axis=0))
         self.values = cube.series(quantity).take(self.columns, axis=1).clip(*valid_range(quantity))
         self.training = self.values[: self.training_hours]
-        self.learned = (Learned() if learned is None else learned).part(self.columns.tobytes())
+        self.learned = (learned or Learned()).part(self.columns.tobytes())
 
     @cached_property
     def latest(self) -> Floats:

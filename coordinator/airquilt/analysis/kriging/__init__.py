@@ -54,7 +54,7 @@ def estimate(
             if len(hours[wanted]):
                 sites = cube.sites.select(live)
                 kind = MixedModel if 0 < sites.reference.sum() < len(sites) else Model
-                kept = None if learned is None else learned.part((season[0], *sites.ids))
+                kept = learned and learned.part((season[0], *sites.ids))
                 model = kind(Scale(quantity, known := series[hours[:, None], live]), known, sites, kept)
                 for block, estimates in model.estimate(at.select(places), wanted):
                     cells = _cells(hours[wanted] - first_hour, places[block])

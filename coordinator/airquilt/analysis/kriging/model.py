@@ -24,7 +24,7 @@ class Model:
     """
 
     def __init__(self, scale: Scale, series: Floats, sites: Sites, learned: Learned | None = None) -> None:
-        learned = Learned() if learned is None else learned
+        learned = learned or Learned()
         self.scale, self.frame = scale, Frame(sites)
         self.stations = stations = self.frame.points(sites)
         self.level, growth, offsets, residuals = decompose(scale.standardise(series), skewed=scale.skewed)

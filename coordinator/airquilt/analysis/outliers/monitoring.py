@@ -45,7 +45,7 @@ class Monitoring:
 
 def unusual_hours(cube: Cube, *, method: str = "hosvd", learned: Learned | None = None) -> Monitoring:
     """Chart T² and Q for each hour against limits learned from the cube itself. Linear in its size."""
-    learned = Learned() if learned is None else learned
+    learned = learned or Learned()
     monitor = learned.once("monitor", lambda: fit_monitor(cube, method))
     subspace, (hours, quantities, sites) = monitor.subspace, cube.values.shape
     readings, cluster = np.empty((2, hours), np.int64)

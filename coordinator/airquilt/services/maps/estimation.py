@@ -89,7 +89,7 @@ def make_maps(
     )
     tasks = [_input(inputs, quantity, past, alone=not method.startswith("aqinf")) for quantity in wanted]
     futures = [(ahead or {}).get(quantity) for quantity in wanted]
-    learned = Learned() if learned is None else learned
+    learned = learned or Learned()
     mapped = dict(zip(wanted, learned.map(map_tasks, estimate, wanted, tasks, wanted, futures), strict=True))
 
     length = max(len(each.estimate.mean) for each in mapped.values())

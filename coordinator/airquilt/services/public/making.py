@@ -49,7 +49,7 @@ def _made(
     learned: Learned | None,
 ) -> PublicAir:
     snapped, column_of = snapped_input(store, inputs, map_tasks, learned)
-    standard, kept = inputs.settings.aqi, Learned() if learned is None else learned
+    standard, kept = inputs.settings.aqi, learned or Learned()
     grid = places.public_grid(snapped.cube)
     ahead = forecast_sites(places.only(snapped, standard.pollutants), weather, kept.part("outlook"))
     earlier = (before.last, before.places) if before and before.grid == grid else None
