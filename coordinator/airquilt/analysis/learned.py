@@ -66,7 +66,9 @@ class Learned:
         done, what is left is quicker here.
         """
         parts = [self.part(name) for name in names]
-        done = (map if any(part._kept for part in parts) else map_tasks)(partial(_with_part, work), parts, *columns)
+        done = (map if any(part._kept for part in parts) else map_tasks)(
+            partial(_with_part, work), parts, *columns
+        )
         for name, (part, result) in zip(names, done, strict=True):
             self._kept[name] = part
             yield result

@@ -24,7 +24,7 @@ from airquilt.store.alerts import Clue
 EDGE_MS = 4 * DAY_MS  # An episode that starts this near the recent weeks' start may be older.
 
 
-def list_episodes(store: Store, hourly: Hourly, found: faults.Examination, answered: Bools) -> list[Episode]:
+def list_episodes(store: Store, hourly: Hourly, found: faults.Marks, answered: Bools) -> list[Episode]:
     """Earliest first. Each lacks its `evidence`, which `dated` adds.
 
     Cells that are `answered` make episodes of their own, so that whatever follows them is a new question.
@@ -79,7 +79,7 @@ def _spells_of(cube: Cube, kinds: Kinds, episode: faults.Episode, column: int) -
 def _in_use(hourly: Hourly) -> set[tuple[int, str]]:
     """As (column, quantity). A sensor that has been moved, excluded or long silent can show no recovery there."""
     cube, last = hourly.corrected, hourly.span[1]
-    present = np.isfinite(cube.values[-hours.ACTIVE_HOURS :])
+    present = np.isfinite(cube.values[-hours.ACTIVE_HOURS :]) | (hourly.flag[-hours.ACTIVE_HOURS :] > 0)
     newest = -1 - present[::-1].argmax(axis=0)
     flag = np.take_along_axis(hourly.flag, newest[None], axis=0)[0]
     ruled_out = (flag > 0) & (flag != faults.Kind.TWIN)

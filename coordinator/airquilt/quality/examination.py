@@ -140,7 +140,9 @@ def _examine(
     hourly = query(store, Period.of_hours(first, last), with_faults=False)
     gain = fit_corrections(store, hourly, days).gains
     with hourly.cleaned() as cube:
-        found = faults.examine_on(cube, trusted=hourly.trusted, gain=gain, map_tasks=map_tasks, learned=learned)
+        found = faults.examine_on(
+            cube, trusted=hourly.trusted, gain=gain, map_tasks=map_tasks, learned=learned
+        )
     stuck = stuck_beneath(hourly, map_tasks, learned)
     stuck[stuck] = np.isin(found.kind[stuck], (Kind.NONE, Kind.UNCONFIRMED))
     # The evidence names the number that it is stuck at.

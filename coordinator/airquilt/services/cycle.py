@@ -134,6 +134,7 @@ class Cycle:
         with self._part("maps", Layer):
             layers = make_maps(inputs, ahead=ahead, map_tasks=map_tasks, learned=models.part("maps"))
             results.save(store, *layers, replacing=Layer)
+            del layers
         with self._part("advice"):
             take_stock(store, inputs)
             terms = load_plan(store), load_decisions(store), load_areas(store), network.deployments(store)

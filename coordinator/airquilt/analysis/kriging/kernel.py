@@ -94,9 +94,14 @@ def cauchy_correlation(a: Points, b: Points) -> Floats:
     return np.asarray(np.divide(half_squares, near, out=near))
 
 
-def covariance(weights: Floats, a: Points, b: Points) -> Floats:
-    """Return k(a, b) as (..., place of a, place of b), for weights as (..., part)."""
-    total = np.tensordot(weights[..., BY_RANGE], cauchy_correlation(a, b), 1)
+def covariance(weights: Floats, a: Points, b: Points, by_range: Floats | None = None) -> Floats:
+    """Return k(a, b) as (..., place of a, place of b), for weights as (..., part).
+
+    `by_range` is the `cauchy_correlation`, for a caller that has it already.
+    """
+    total = np.tensordot(
+        weights[..., BY_RANGE], cauchy_correlation(a, b) if by_range is None else by_range, 1
+    )
     total += (a.linear * weights[..., None, LINEAR]) @ b.linear.T
     return total
 
@@ -121,8 +126,8 @@ class Kernel(NamedTuple):
     weights: Floats
     nugget: Floats
 
-    def among(self, stations: Points) -> Floats:
+    def among(self, stations: Points, by_range: Floats | None = None) -> Floats:
         """Return the stations' covariance with their nuggets, as (..., station, station)."""
-        total = covariance(self.weights, stations, stations)
+        total = covariance(self.weights, stations, stations, by_range)
         np.einsum("...ii->...i", total)[...] += self.nugget
         return total

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from airquilt.analysis.kriging.kernel import BY_RANGE, LINEAR, Kernel, Points, cauchy_correlation
 from airquilt.analysis.model import Bools, Floats
@@ -35,26 +35,27 @@ class Solution(NamedTuple):
 
 
 def solve(covariance: Floats) -> Solution:
-    """Solve the kriging system for each covariance of (..., station, station)."""
-    precision, log_determinant = _inverted(covariance)
+    """Solve the kriging system for each covariance of (..., station, station), which is overwritten."""
+    precision, log_determinant = _inverted(np.ascontiguousarray(covariance))
     sums = precision.sum(axis=-1)
     total = sums.sum(axis=-1, keepdims=True)
-    precision -= sums[..., None] * (sums / total)[..., None, :]
+    for index in np.ndindex(sums.shape[:-1]):
+        blas.dger(-1, sums[index] / total[index], sums[index], a=precision[index].T, overwrite_a=True)
     return Solution(precision, sums / total, 1 / total[..., 0], log_determinant)
 
 
 def _inverted(covariance: Floats) -> tuple[Floats, Floats]:
-    """Return inverses and log determinants. This is most of a map's cost, so one factor serves both."""
-    inverse, roots = np.empty(covariance.shape), np.empty(covariance.shape[:-1])
+    """Invert in place, and return the log determinants too. This is most of a map's cost, so one factor serves both."""
+    roots = np.empty(covariance.shape[:-1])
     for index in np.ndindex(covariance.shape[:-2]):
-        factor, failed = lapack.dpotrf(covariance[index].T, lower=True)
+        factor, failed = lapack.dpotrf(covariance[index].T)
         if failed:
             raise np.linalg.LinAlgError("a kernel's covariance is not positive definite")
         roots[index] = factor.diagonal()
-        half = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-        np.add(half, half.T, out=inverse[index])
-    np.einsum("...ii->...i", inverse)[...] /= 2
-    return np.asarray(inverse), np.asarray(2 * np.log(roots).sum(axis=-1))
+        half = lapack.dpotri(factor, overwrite_c=True)[0]
+        np.add(half, half.T, out=covariance[index])
+    np.einsum("...ii->...i", covariance)[...] /= 2
+    return covariance, np.asarray(2 * np.log(roots).sum(axis=-1))
 
 
 def scatter_matrix(residuals: Floats) -> Floats:
@@ -73,14 +74,15 @@ def fit_kernel(scatter: Floats, stations: Points, reference: Bools, guess: Float
     Each step scales every weight by the variance that its part shows over the variance that it predicts.
     """
     unit = np.trace(scatter) / len(scatter) + TINY
-    near = cauchy_correlation(stations, stations).reshape(-1, scatter.size)
+    by_range = cauchy_correlation(stations, stations)
+    near = by_range.reshape(-1, scatter.size)
 
     def by_part(matrix: Floats) -> Floats:
         return np.append(near @ matrix.ravel(), (matrix @ stations.linear * stations.linear).sum(axis=0))
 
     weights, nugget, share = guess, 0.3, np.ones(len(scatter))
     for _ in range(FIT_STEPS):
-        precision = solve(Kernel(weights, nugget * share).among(stations)).precision
+        precision = solve(Kernel(weights, nugget * share).among(stations, by_range)).precision
         observed = precision @ scatter @ precision / unit
         evidence = weights**2 * by_part(observed) + KERNEL_PRIOR * guess
         weights = evidence / (weights * by_part(precision) + KERNEL_PRIOR)

@@ -24,6 +24,7 @@ from airquilt_agent.protocol.quantities import units_of
 FEWEST_STATIONS = 2
 # With many stations to each neighbourhood, a week fits a map about as well as a month.
 LARGE_NETWORK, LARGE_FIT_HOURS = 300, 168
+FEW = 64  # More stations leave so few kernels in doubt that the forecast hours can take those of the measured ones.
 
 
 class _Input(NamedTuple):
@@ -217,11 +218,14 @@ def _estimate(
     if ahead is None:
         found = estimate(given, "measured")
     else:
-        found = estimate(_continued(given, quantity, ahead), "continued")
-        found[1:, past:] = _widened(Estimate(*found[:, past:]), ahead, quantity)
         # Forecasts barely touch the fit, but where it is quick the measured hours get one that is theirs alone.
-        if len(cube.sites) <= LARGE_NETWORK:
-            found[:, :past] = estimate(given, "measured")
+        measured = estimate(given, "measured") if len(cube.sites) <= LARGE_NETWORK else None
+        found = estimate(
+            _continued(given, quantity, ahead), "measured" if stations.sum() > FEW else "continued"
+        )
+        found[1:, past:] = _widened(Estimate(*found[:, past:]), ahead, quantity)
+        if measured is not None:
+            found[:, :past] = measured
     bands = np.full((*found.shape[:2], len(cells)), np.nan)
     bands[..., near] = found
     return _Mapped(Estimate(*bands), half_km)
