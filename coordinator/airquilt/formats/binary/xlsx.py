@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from xlsxwriter import Workbook
+import pyarrow as pa
+from rustpy_xlsxwriter import Format, write_worksheet
 
 from airquilt.analysis.history.local_time import wall_clock
 from airquilt.formats.binary.columns import Kind, as_times, kind_of
@@ -13,6 +14,7 @@ from airquilt.formats.export import Table
 from airquilt_agent.protocol.errors import InputError
 
 MAX_ROWS, MAX_COLUMNS = 1_048_575, 16_384  # Those of a sheet, below its headings.
+MAX_CHARACTERS = 32_767  # Those of a cell.
 DAY_ZERO = np.datetime64("1899-12-30")
 WIDEST = 40
 
@@ -32,30 +34,39 @@ def write(table: Table, path: Path, zone: str) -> None:
     ]
     if len(columns) > MAX_COLUMNS:
         raise InputError("that is more quantities than a sheet has columns; choose some")
-    # Rows go to the disk as they are finished.
-    with Workbook(path, {"constant_memory": True}) as book:
-        sheet, bold = book.add_worksheet("airquilt"), book.add_format({"bold": True})
-        sheet.freeze_panes(1, 1)
-        if table.attribution:  # A sheet of its own would be taken for readings by an import.
-            sheet.write_comment(0, 0, table.attribution, {"x_scale": 3, "y_scale": 2})
-        writers = []
-        for at, (heading, kind, cells) in enumerate(columns):
-            timed = kind == "time" and any(round(86_400 * (cell or 0)) % 60 for cell in {*cells})
-            pattern = {"time": f"yyyy-mm-dd hh:mm{':ss' * timed}", "text": "@"}.get(kind)
-            look = pattern and book.add_format({"num_format": pattern})
-            longest = max(map(len, filter(None, {*cells})), default=0) if kind == "text" else 0
-            sheet.set_column(at, at, min(max(len(heading), longest, len(pattern or "")) + 2, WIDEST))
-            sheet.write_string(0, at, heading, bold)
-            # As a string, no name can be taken for a number or a formula.
-            writers.append((at, sheet.write_string if kind == "text" else sheet.write_number, look))
-        for row, cells_of_row in enumerate(zip(*(column.cells for column in columns), strict=True), 1):
-            for (at, put, look), cell in zip(writers, cells_of_row, strict=True):
-                if cell is not None and cell == cell and cell != "":
-                    put(row, at, cell, look)
+    headings, patterns = [column.heading for column in columns], list(map(_pattern, columns))
+    # In a column of text, no name can be taken for a number or a formula. NaN and "" leave a cell empty.
+    arrays = [pa.array(cells, pa.string() if kind == "text" else pa.float64()) for _, kind, cells in columns]
+    # A sheet of its own for the credits would be taken for readings by an import.
+    credit = {"text": table.attribution, "author": "airquilt", "width": 384, "height": 148}
+    write_worksheet(
+        pa.table(arrays, headings),
+        str(path),
+        "airquilt",
+        freeze_row=1,
+        freeze_col=1,
+        bold_headers=True,
+        column_widths=list(map(_width, columns, patterns)),
+        column_formats=[Format().set_num_format(pattern) for pattern in patterns],
+        notes={headings[0]: credit} if table.attribution else None,
+    )
+
+
+def _pattern(column: _Column) -> str:
+    if column.kind != "time":
+        return "@" if column.kind == "text" else "General"
+    return "yyyy-mm-dd hh:mm" + ":ss" * any(round(86_400 * (cell or 0)) % 60 for cell in {*column.cells})
+
+
+def _width(column: _Column, pattern: str) -> float:
+    texts = filter(None, {*column.cells}) if column.kind == "text" else ()
+    return min(max(map(len, (column.heading, pattern, *texts))) + 2, WIDEST)
 
 
 def _key(name: str, cells: list[Any], zone: str) -> _Column:
-    if (kind := kind_of(name)) != "time":
+    if (kind := kind_of(name)) == "text":
+        return _Column(name, kind, [cell and cell[:MAX_CHARACTERS] for cell in cells])
+    if kind != "time":
         return _Column(name, kind, cells)
     times, place = np.unique(as_times(cells), return_inverse=True)
     known = ~np.isnat(times)
