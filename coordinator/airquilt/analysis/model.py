@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import UTC, date, datetime
 from importlib import import_module
 from statistics import NormalDist
@@ -106,15 +107,12 @@ class Sites:
 
     def select(self, which: Selection) -> "Sites":
         """The sites picked by a slice, a mask or indices."""
-        rows = np.arange(len(self))[which]
-        return Sites(
-            [self.ids[row] for row in rows],
-            self.lat[rows],
-            self.lon[rows],
-            {name: column[rows] for name, column in self.features.items()},
-            reference=self.reference[rows],
-            indoor=self.indoor[rows],
-        )
+        rows, some = np.arange(len(self))[which], copy(self)  # They need no second check.
+        some.ids = [self.ids[row] for row in rows.tolist()]
+        some.lat, some.lon = self.lat[rows], self.lon[rows]
+        some.reference, some.indoor = self.reference[rows], self.indoor[rows]
+        some.features = {name: column[rows] for name, column in self.features.items()}
+        return some
 
 
 def joined(groups: Sequence[Sites], ids: Sequence[str] | None = None) -> Sites:

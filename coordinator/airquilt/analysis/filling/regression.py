@@ -6,6 +6,7 @@ With full shrinkage this is the annualisation of the UK's local air quality guid
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import stdtrit
 
 from airquilt.analysis.filling.scale import RootScale
@@ -66,9 +67,11 @@ class Regression:
         return np.where(present, self.values, usual)
 
     def _donors(self, station: int) -> Ints:
-        away = np.linalg.norm(self.points - self.points[station], axis=1)
-        near = np.argsort(away, kind="stable")
-        near = near[self._outdoor[near] & (near != station)][:CANDIDATES]
+        away = cdist(self.points[[station]], self.points)[0]
+        away[station] = away[~self._outdoor] = np.inf
+        furthest = np.partition(away, last := min(CANDIDATES, len(away)) - 1)[last]
+        near = np.flatnonzero((away <= furthest) & np.isfinite(away))
+        near = near[np.argsort(away[near], kind="stable")][:CANDIDATES]
         own, others = self._packed[station], self._packed[near]
         shared, extra = (np.bitwise_count(others & hours).sum(axis=1) for hours in (own, ~own))
         cover = np.minimum(shared / shared.max(initial=1), extra / extra.max(initial=1))

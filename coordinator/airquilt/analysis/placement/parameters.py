@@ -76,7 +76,7 @@ class Parameters:
     max_pairs: int = 20_000_000  # A pair is a target and a location.
     max_rivals: int = 400  # A pick's confidence is tried against this many candidates.
     max_frame_sites: int = 400  # This many sites give the kernel its centre, size and feature scales.
-    block_places: int = 2000
+    block_pairs: int = 20_000  # So many covariances are worked out at once, within the processor's cache.
 
 
 PARAMETERS = Parameters()

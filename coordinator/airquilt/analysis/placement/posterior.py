@@ -101,10 +101,14 @@ class TilePosterior:
 
     def _prior(self, points: Points, start: int = 0) -> Floats:
         """Return prior covariances with the targets and the own locations, from place `start` on."""
-        starts = range(start, len(self._places.position), step := PARAMETERS.block_places)
-        places = (self._places.select(slice(at, at + step)) for at in starts)
-        blocks = [kernel.covariance(self._parts, points, block) for block in places]
-        return np.asarray(np.hstack(blocks) + PARAMETERS.mean_variance)
+        places = self._places.select(slice(start, None))
+        prior = np.empty((len(points.position), len(places.position)))
+        for at in range(0, len(prior), step := 1 + PARAMETERS.block_pairs // prior.shape[1]):
+            prior[at : at + step] = kernel.covariance(
+                self._parts, points.select(slice(at, at + step)), places
+            )
+        prior += PARAMETERS.mean_variance
+        return prior
 
     def weigh(self, weights: Floats) -> None:
         """Give the targets these weights. This costs O(targets·sensors·own)."""
