@@ -4,8 +4,8 @@ Usage: uv run python benchmarks/scale.py [NODES...] [--seed N] [--beside CHECKOU
 
 Each city has six quantities for 30 days. Time is the CPU's, of a process and all that it starts, and memory is the
 peak of the largest of them. Growth is the power of the node count that time follows between the last two sizes, so
-1 is linear. `--beside` adds our time as a share of another checkout's, for the features that it has too.
-A feature that would take over `--patience` seconds if it grew linearly is skipped.
+1 is linear. `--beside` adds our time as a share of another checkout's, for the features that it has too, up to
+1,000 nodes. A feature is skipped if the two smaller sizes foretell over `--patience` seconds.
 Results go out of date when the hour turns, so start early enough in the hour.
 """
 
@@ -47,6 +47,7 @@ from airquilt_agent.protocol.connection import Broker, Connection
 from airquilt_sim.city import City
 
 OURS, AIRQUILT = Path(__file__).resolve().parents[1], Path(sys.executable).with_name("airquilt")
+BESIDE_UP_TO = 1000  # Nodes. `cycle.py` compares the cycles of larger networks.
 FIRST_CYCLE = "first, with trends, skill and the public site"
 CYCLE = """
 try:
@@ -176,18 +177,19 @@ def prepare(checkout: Checkout, nodes: int, seed: int) -> None:
         checkout.words["device"] = checkout.printed("node add device --kind json --format json")
 
 
-def write_inputs(folder: Path, city: City, nodes: int) -> None:
-    """For Python, a cube, and one with references, uncalibrated sensors and gaps. For the store, nine districts."""
-    sites, random = city.sites(nodes, references=3), np.random.default_rng(city.seed)
-    full = city.history(city.sites(nodes), time.time(), 720)
-    kept = [name for name in full.quantities if not name.startswith("pm")]
-    cube = airquilt.Cube(full.times, kept, full.sites, np.stack([full.series(name) for name in kept], axis=1))
-    flawed = airquilt.Cube(cube.times, kept, sites, cube.values.copy())
-    flawed.values[..., 3:] *= random.uniform(1.2, 1.5, nodes - 3)
-    for site, start in enumerate(random.integers(0, 660, nodes)):
+def write_cubes(folder: Path) -> None:
+    """For Python: the store's cube, its map's cells, and a cube with references, uncalibrated sensors and gaps."""
+    cube, random = airquilt.open(folder / "checkout" / "data").hourly(), np.random.default_rng(0)
+    flawed = cube.select(sites=np.arange(len(cube.sites)))
+    flawed.sites.reference[:3] = True
+    flawed.values[..., 3:] *= random.uniform(1.2, 1.5, len(cube.sites) - 3)
+    for site, start in enumerate(random.integers(0, 660, len(cube.sites))):
         flawed.values[start : start + random.integers(1, 60), :, site] = np.nan
     for name, value in {"cube": cube, "flawed": flawed, "cells": grid_for(cube).cells()}.items():
         (folder / name).write_bytes(pickle.dumps(value))
+
+
+def write_districts(folder: Path, city: City) -> None:
     lon, lat = (np.linspace(*city.area.bounds[axis::2], 4) for axis in (0, 1))
     districts = [
         {
@@ -252,6 +254,8 @@ def publish_as_agents(data: Path, mqtt_port: int, ingest: psutil.Process) -> Cos
 def features(checkout: Checkout, nodes: int) -> Iterator[Feature]:
     yield "cycle", FIRST_CYCLE, partial(checkout.run, sys.executable, "-c", CYCLE.format(nodes=nodes))
     yield from (("command", name, partial(checkout.command, line)) for name, line in COMMANDS.items())
+    if checkout.root == OURS:
+        write_cubes(checkout.folder.parent)
     yield from (("Python", name, partial(checkout.call, call)) for name, call in CALLS.items())
     port, words = free_port(), checkout.words
     host, login = f"http://127.0.0.1:{port}", f"Bearer {words['token']}"
@@ -285,7 +289,7 @@ def time_city(
     words = {"site": city.sites(1).ids[0], "gap": gap, "middle": middle, "period": f"from={start}&to={end}"}
     words |= {"month": f"--from {start} --to {end}", "day": f"--from {day} --to {end}"}
     with tempfile.TemporaryDirectory() as name:
-        write_inputs(Path(name), city, nodes)
+        write_districts(Path(name), city)
         for root in roots:
             prepare(checkout := Checkout(root, Path(name, "checkout"), dict(words)), nodes, seed)
             for *feature, measure in features(checkout, nodes):
@@ -295,6 +299,7 @@ def time_city(
                         yield root, *feature, (cost := measure())
                         said = f"{cost.seconds:.2f} s, {cost.mib:.0f} MiB"
                     except Failed as error:
+                        yield root, *feature, Cost(math.nan, math.nan)
                         said = f"failed: {error}" if root == OURS else "not there"
                     wall = f"({time.monotonic() - began_s:.1f} s by the clock)"
                     print(root.name, nodes, *feature, said, wall, file=sys.stderr)
@@ -303,7 +308,9 @@ def time_city(
 
 def cell(ours: Cost | None, theirs: Cost | None) -> str:
     if ours is None:
-        return "not timed"
+        return "skipped"
+    if math.isnan(ours.seconds):
+        return "failed"
     seconds = f"{ours.seconds:.{2 if ours.seconds < 1 else 1 if ours.seconds < 10 else 0}f} s"
     # The CPU's clock ticks in hundredths of a second.
     share = f" ({ours.seconds / theirs.seconds:.2f})" if theirs and theirs.seconds >= 0.05 else ""
@@ -315,11 +322,14 @@ def main(sizes: list[int], seed: int, beside: Path | None, patience: float, only
 
     def wanted(size: int, *feature: str) -> bool:
         smaller = sorted((nodes, cost.seconds) for nodes, cost in ours[feature].items() if nodes < size)[-2:]
-        foreseen = np.polyval(np.polyfit(*zip(*smaller, strict=True), 1), size) if len(smaller) == 2 else 0
-        return only in " ".join(feature) and foreseen <= patience
+        if len(smaller) == 2:
+            (few, quick_s), (many, slow_s) = smaller
+            if slow_s + (slow_s - quick_s) * (size - many) / (many - few) > patience:
+                return False
+        return only in " ".join(feature)
 
     for size in sizes:
-        roots = [OURS, beside.resolve()] if beside else [OURS]
+        roots = [OURS, beside.resolve()] if beside and size <= BESIDE_UP_TO else [OURS]
         for root, *feature, cost in time_city(size, seed, roots, partial(wanted, size)):
             (ours if root == OURS else theirs)[tuple(feature)][size] = cost
     print(f"| Interface | Feature | {' | '.join(f'{size:,} nodes' for size in sizes)} | Growth |")
@@ -338,6 +348,6 @@ if __name__ == "__main__":
     parser.add_argument("sizes", nargs="*", type=int, default=[10, 1000, 10_000], metavar="NODES")
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
-    parser.add_argument("--patience", type=float, default=15, metavar="S")
+    parser.add_argument("--patience", type=float, default=20, metavar="S")
     parser.add_argument("--only", default="", metavar="TEXT", help="features whose names hold this")
     main(**vars(parser.parse_args()))
