@@ -5,10 +5,11 @@ import zipfile
 
 import pytest
 
+from airquilt.web.app import create_app
 from airquilt_sim.feeds.faults import KEY
 from airquilt_sim.feeds.server import StandIn
 from airquilt_sim.feeds.world import World
-from rig import cli
+from rig import cli, csv_rows
 
 
 @pytest.fixture
@@ -59,6 +60,19 @@ def test_exports_carry_the_credit_even_once_the_feed_is_removed(rig, stand_in):
     assert json.loads((rig.folder / "air.geojson").read_text())["attribution"] == credit
     for suffix in ("parquet", "nc", "tif"):
         assert credit.encode() in (rig.folder / f"air.{suffix}").read_bytes()
+    token = {"Authorization": f"Bearer {rig.cli('token').strip()}"}
+    download = create_app(rig.data).test_client().get("/api/v1/export/readings?as_is=true", headers=token)
+    for rows in (
+        csv_rows(download.text),
+        rig.rows("export", "hourly"),
+        csv_rows(rig.cli("stats", "--format", "csv")),
+    ):
+        assert [row["credit"] for row in rows if row["credit"]] == [rows[0]["credit"]] == [credit]
+    (exported := rig.folder / "air.csv").write_text(download.text)
+    cli("import", exported, "--data", elsewhere := rig.folder / "elsewhere")
+    imported = csv_rows(cli("export", "readings", "--as-is", "--data", elsewhere))
+    assert [row["value"] for row in imported] == [row["value"] for row in csv_rows(download.text)]
+    assert "credit" not in imported[0]
     with zipfile.ZipFile(rig.folder / "air.xlsx") as book:
         assert credit.encode() in book.read("xl/comments1.xml")
 

@@ -61,6 +61,7 @@ subject_options = together(
 @sites_option()
 def stats(store: "Store", areas: "tuple[Area, ...] | None", style: str, **options: Any) -> None:
     """Hold each site's year against the limits. Default: the latest calendar year."""
+    from airquilt.services.exports import credited
     from airquilt.services.history.requests import StatisticsRequest
     from airquilt.services.statistics.rows import statistics_table
     from airquilt.services.statistics.sites import site_statistics
@@ -83,7 +84,7 @@ def stats(store: "Store", areas: "tuple[Area, ...] | None", style: str, **option
         _show_for_people([row for row in rows if sites or row.statistic in HEADLINES or row.verdict])
         notes += [] if sites else ["For every figure, add --site NAME or --format csv."]
     else:
-        show(statistics_table(rows), style)
+        show(credited(store, statistics_table(rows)), style)
     say(*notes)
 
 
@@ -129,13 +130,14 @@ def report(store: "Store", areas: "tuple[Area, ...] | None", **options: Any) -> 
 @sites_option()
 def fill(store: "Store", style: str, **options: Any) -> None:
     """Estimate the hours that sites missed, with 90% intervals. Default: the last 30 days."""
+    from airquilt.services.exports import credited
     from airquilt.services.history.requests import SeriesRequest
     from airquilt.services.statistics.gaps import fill_gaps, filled_table
 
     with progress() as doing:
         found = fill_gaps(store, SeriesRequest.model_construct(**options), doing)
     if style != "table":
-        show(filled_table(found), style)
+        show(credited(store, filled_table(found)), style)
         return
     rows = [
         {"station": each.site, "node": each.node, "quantity": found.quantity}

@@ -29,7 +29,7 @@ _json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 class Table:
     """Each of `pieces` has one list for each column. `place` gives a row's GeoJSON geometry. A map has a `grid`.
 
-    `attribution` credits the sources, in the formats that have a place for it.
+    `attribution` credits the sources. CSV and JSON have it in the first row of a last column, `credit`.
     """
 
     columns: Sequence[str]
@@ -66,7 +66,17 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and text.lstrip("'").startswith(FORMULA_STARTS) else text
 
 
+def _with_credit(table: Table) -> Table:
+    def pieces() -> Iterator[Sequence[Sequence[Any]]]:
+        credit = iter([table.attribution])
+        for piece in filter(None, table.pieces):
+            yield [*piece, [next(credit, None) for _ in piece[0]]]
+
+    return Table([*table.columns, "credit"], pieces()) if table.attribution else table
+
+
 def as_csv(table: Table) -> Iterator[str]:
+    table = _with_credit(table)
     yield ",".join(map(_csv_cell, table.columns)) + "\n"
     for piece in table.pieces:
         if lines := "\n".join(
@@ -92,6 +102,7 @@ def _written(cells: Sequence[Any], write: Callable[[Any], str]) -> Iterable[str]
 
 
 def as_json(table: Table) -> Iterator[str]:
+    table = _with_credit(table)
     return _listed("[", (_objects(table.columns, piece) for piece in table.pieces), "]")
 
 

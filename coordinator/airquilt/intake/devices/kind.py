@@ -118,6 +118,14 @@ def leaves(tree: Any, prefix: str = "", depth: int = MAX_DEPTH) -> Iterator[tupl
             yield from leaves(given, f"{prefix}{key}.", depth - 1)
 
 
+def decoded(tree: Any, received: object, remedy: str) -> Iterator[Value]:
+    """Return the values that a LoRaWAN server has made of an uplink's bytes."""
+    if not tree:
+        raise Unreadable(f"it holds only bytes; {remedy}")
+    time_ms = clock_ms(received)
+    return (Value(name, None, value, time_ms) for name, value in leaves(tree))
+
+
 def stated_ms(given: object, zone: str = "UTC") -> int:
     """An ISO time, or Unix seconds or milliseconds."""
     time_ms = unix if (unix := number(given)) >= EARLIEST_MS else 1000 * unix

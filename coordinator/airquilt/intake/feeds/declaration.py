@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from airquilt.core.feed_kinds import FeedKind
 from airquilt.core.feeds import Circle, Sensor, Station
 from airquilt.core.periods import Period
 from airquilt.core.times import HOUR_MS
 from airquilt.formats.plausibility import is_failed_read
+from airquilt.intake.devices.kind import number
 from airquilt.intake.feeds.client import Client, RateLimit
 from airquilt.store.weather import WeatherValue
 from airquilt_agent.protocol.quantities import Label
@@ -49,8 +51,9 @@ class Latest(NamedTuple):
     covers: Callable[[int], Period]
 
 
-@dataclass(frozen=True)
-class Feed:
+class Service(Struct):
+    """What the operator is told of a feed."""
+
     kind: FeedKind
     title: str
     gives: str
@@ -58,13 +61,16 @@ class Feed:
     terms: str
     link: str
     key: Literal["none", "optional", "needed"]
+    key_link: str
+
+
+class Feed(Service):
     limits: Sequence[RateLimit]
     every_ms: int
     quiet_ms: int  # With nothing newer than this, it counts as down.
     stations: Callable[[Client, Circle], Iterable[Station]]
     history: History
     latest: Latest | None = None
-    key_link: str = ""
     revised_ms: tuple[int, int] = (0, 0)  # How much history is read again at each poll, and once a day.
     points_per_station: int = 0  # What one costs at each poll.
     has_nodes: bool = True
@@ -81,14 +87,8 @@ def its_hour(at_ms: int) -> Period:
 
 
 def numbers(labels: Mapping[str, Label], cells: Iterable[tuple[str, object]]) -> dict[Label, float]:
-    """Those of a row's named cells that have a label and hold a measurement."""
-    values = {}
-    for name, cell in cells:
-        if name in labels and isinstance(cell, str | int | float) and not isinstance(cell, bool):
-            try:
-                value = float(cell)
-            except (ValueError, OverflowError):
-                continue
-            if math.isfinite(value) and not is_failed_read(labels[name], value):
-                values[labels[name]] = value
-    return values
+    """Return those of a row's named cells that have a label and hold a measurement."""
+    values = ((labels[name], number(cell)) for name, cell in cells if name in labels)
+    return {
+        label: value for label, value in values if math.isfinite(value) and not is_failed_read(label, value)
+    }

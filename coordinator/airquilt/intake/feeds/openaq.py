@@ -133,10 +133,7 @@ FEED = Feed(
     link="https://openaq.org",
     key="needed",
     key_link="https://explore.openaq.org/register",
-    limits=(
-        RateLimit(55, 60),
-        RateLimit(1900, 3600),
-    ),  # A little under its 60 and 2,000, for the page's requests.
+    limits=(RateLimit(55, 60), RateLimit(1900, 3600)),  # Under its 60 and 2,000, to leave some for previews.
     every_ms=20 * MINUTE_MS,
     quiet_ms=DAY_MS,
     stations=stations,

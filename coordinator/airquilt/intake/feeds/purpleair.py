@@ -104,7 +104,8 @@ FEED = Feed(
     title="PurpleAir",
     gives="Outdoor PM2.5 sensors. Each value costs points; a million are free, and then about $10 a million.",
     credit="Powered by PurpleAir",
-    terms="PurpleAir's data licence: credit it as its attribution guide says, and check it before you pass data on.",
+    terms="Credit it as its attribution guide says. You may show its data to the public, but not resell it "
+    "or offer an API like PurpleAir's own.",
     link="https://www.purpleair.com",
     key="needed",
     key_link="https://develop.purpleair.com",

@@ -15,6 +15,7 @@ from airquilt.core.feeds import Circle, Latitude, Longitude, Sensor, Station
 from airquilt.core.periods import Period
 from airquilt.core.sensor_models import model_name
 from airquilt.core.times import DAY_MS, HOUR_MS, as_datetime
+from airquilt.intake.devices.kinds.airrohr import LABELS
 from airquilt.intake.feeds.client import MAX_REPLY_BYTES, Client, NoSuchPath, RateLimit
 from airquilt.intake.feeds.declaration import (
     MINUTE_MS,
@@ -29,15 +30,6 @@ from airquilt.intake.feeds.declaration import (
 from airquilt_agent.protocol.quantities import Label
 
 HOST, ARCHIVE = "data.sensor.community", "archive.sensor.community"
-LABELS = {
-    "P0": Label("pm1", "ug/m3"),
-    "P1": Label("pm10", "ug/m3"),
-    "P2": Label("pm25", "ug/m3"),
-    "temperature": Label("temperature", "°C"),
-    "humidity": Label("humidity", "%"),
-    "pressure": Label("pressure", "Pa"),
-    "noise_LAeq": Label("noise", "dBA"),
-}
 COUNTERS = ("PPD42NS",)  # Their P1 and P2 are no masses.
 
 
@@ -134,6 +126,7 @@ FEED = Feed(
     terms="Open Database License: credit the source, and share a database that you make from it on the same terms.",
     link="https://sensor.community",
     key="none",
+    key_link="",
     limits=(RateLimit(20, 10),),  # It names none, and is run by volunteers.
     every_ms=2 * MINUTE_MS,  # So that one failed poll loses nothing.
     quiet_ms=HOUR_MS,

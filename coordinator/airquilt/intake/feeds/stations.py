@@ -43,10 +43,8 @@ def spread_out(stations: Sequence[Station], count: int, kept: Collection[str] = 
         return list(stations)
     places = points_km(*np.array([(station.lat, station.lon) for station in stations]).T)
     bonus = np.array([1e6 * (station.id in kept) for station in stations])
-    gap_km, chosen = (
-        1e5 - np.linalg.norm(places - places.mean(axis=0), axis=1),
-        [],
-    )  # The middle one is first.
+    gap_km = 1e5 - np.linalg.norm(places - places.mean(axis=0), axis=1)  # The middle one is first.
+    chosen = []
     for _ in range(count):
         chosen.append(stations[at := int((gap_km + bonus).argmax())])
         gap_km, bonus[at] = np.minimum(gap_km, np.linalg.norm(places - places[at], axis=1)), -np.inf

@@ -14,10 +14,7 @@ from airquilt.store.devices import OWN_BROKER, Device
 from airquilt.store.network import Node
 from airquilt_agent.protocol.errors import InputError
 
-RESERVED = (
-    "airquilt",
-    "homeassistant",
-)  # As an ESPHome prefix, either would let a device write what is ours.
+RESERVED = ("airquilt", "homeassistant")  # With such a prefix, a device would write on topics of ours.
 
 
 def enrol(store: Store, asked: NewNode, *, now_ms: int) -> Node:
@@ -79,15 +76,11 @@ def _route(store: Store, device: Device, asked: Route, now_ms: int) -> None:
     if device.broker != OWN_BROKER and kind.sender_is and not (device.sender or device.topic):
         raise InputError(f"on your broker, it is known by its {kind.sender_is}; give that as its device id")
     if topic := (device.sender or device.topic) and credentials.topic(device):
-        for other in devices.listing(store):
-            if (
-                other.node != device.node
-                and other.broker == device.broker
-                and _overlap(topic, credentials.topic(other))
-            ):
-                raise InputError(
-                    f"{other.name} is that device already; give another id or topic, or remove that node"
-                )
+        others = (d for d in devices.listing(store) if d.node != device.node and d.broker == device.broker)
+        if other := next((d for d in others if _overlap(topic, credentials.topic(d))), None):
+            raise InputError(
+                f"{other.name} is that device already; give another id or topic, or remove that node"
+            )
     devices.route(store, device)
 
 

@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
-from msgspec import Struct
-
-from airquilt.core.feed_kinds import FeedKind
-from airquilt.core.times import iso, local
+from airquilt.core.times import iso_or_none, local
 from airquilt.intake.feeds import stations
-from airquilt.intake.feeds.declaration import MINUTE_MS, Feed
+from airquilt.intake.feeds.declaration import MINUTE_MS, Feed, Service
 from airquilt.intake.feeds.kinds import FEEDS
 from airquilt.services.alerts.conditions import Condition
 from airquilt.store import Store, feeds
@@ -25,17 +22,9 @@ class Credit(TypedDict):
     link: str
 
 
-class FeedRow(Struct):
+class FeedRow(Service):
     """`url` is a stand-in's. `backlog` counts the requests for history that are still to be made."""
 
-    kind: FeedKind
-    title: str
-    gives: str
-    credit: str
-    terms: str
-    link: str
-    key: Literal["none", "optional", "needed"]
-    key_link: str
     state: FeedState = "off"
     problem: str = ""
     has_key: bool = False
@@ -82,9 +71,8 @@ def feed_rows(store: Store, now_ms: int) -> list[FeedRow]:
     """Of every kind, added or not."""
     added, rows = feeds.subscriptions(store), []
     for kind, feed in FEEDS.items():
-        row = FeedRow(
-            kind, feed.title, feed.gives, _credit(store, feed), feed.terms, feed.link, feed.key, feed.key_link
-        )
+        row = FeedRow(*(getattr(feed, name) for name in Service.__struct_fields__))
+        row.credit = _credit(store, feed)
         rows.append(row)
         if not (subscription := added.get(kind)):
             row.nodes = len(feeds.linked_nodes(store, kind))
@@ -96,14 +84,13 @@ def feed_rows(store: Store, now_ms: int) -> list[FeedRow]:
             row.state = "waiting" if not status.tried_ms else "backfilling" if status.waiting else "following"
         row.problem = down[0] if down else status.problem or status.history_problem
         row.lat, row.lon, row.radius_km = settings.area.lat, settings.area.lon, settings.area.radius_km
-        row.has_key, row.days, row.url, row.backlog = (
-            bool(subscription.key),
-            settings.days,
-            settings.url,
-            status.waiting,
-        )
+        row.has_key, row.days, row.url = bool(subscription.key), settings.days, settings.url
+        row.backlog = status.waiting
         row.nodes = len(stations.followed(store, feed, settings, status.tried_ms or now_ms)) * feed.has_nodes
-        row.newest, row.polled = (iso(ms) if ms else None for ms in (status.newest_ms, status.succeeded_ms))
+        row.newest, row.polled = (
+            iso_or_none(status.newest_ms or None),
+            iso_or_none(status.succeeded_ms or None),
+        )
         if feed.points_per_station:
             row.points, row.points_spent = settings.points, feeds.points_spent(store, kind, now_ms)
     return rows

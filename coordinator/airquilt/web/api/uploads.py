@@ -11,9 +11,10 @@ from flask import Response, send_file
 
 from airquilt.formats.binary import FORMATS
 from airquilt.formats.export import WRITERS, Table
+from airquilt.services.exports import credited
 from airquilt.services.requests import Ask
 from airquilt.web.api import responses
-from airquilt.web.context import streamed
+from airquilt.web.context import store, streamed
 
 MAX_NAME_BYTES = 240  # Within every file system's limit.
 MEDIA_TYPES = {"csv": "text/csv", "json": "application/json", "geojson": "application/geo+json"}
@@ -47,7 +48,7 @@ def saved(upload: UploadFile, folder: str) -> Path:
 
 
 def as_download(table: Table, name: str, style: str) -> Response:
-    response = streamed(WRITERS[style](table), MEDIA_TYPES[style])
+    response = streamed(WRITERS[style](credited(store(), table)), MEDIA_TYPES[style])
     response.headers["Content-Disposition"] = f"attachment; filename=airquilt-{name}.{style}"
     return response
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from airquilt.intake.devices.kind import Kind, Message, Step, Unreadable, Value, clock_ms, document, leaves
+from airquilt.intake.devices.kind import Kind, Message, Step, Value, decoded, document
 
 
 def read(message: Message) -> Iterator[Value]:
@@ -10,10 +10,7 @@ def read(message: Message) -> Iterator[Value]:
         return
     fields = document(message)
     if fields["deviceInfo"] and (fields.get("data") or fields.get("object")):
-        if not fields.get("object"):
-            raise Unreadable("it holds only bytes; give the device profile a codec")
-        time_ms = clock_ms(fields.get("time"))
-        yield from (Value(name, None, value, time_ms) for name, value in leaves(fields["object"]))
+        yield from decoded(fields.get("object"), fields.get("time"), "give the device profile a codec")
 
 
 STEP = Step(

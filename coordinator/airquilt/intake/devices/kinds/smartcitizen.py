@@ -5,15 +5,9 @@ from collections.abc import Iterator
 from airquilt.intake.devices.kind import Kind, Message, Step, Value, named, stated_ms
 from airquilt_agent.protocol.quantities import parse_label
 
+WEATHER = {55: "temperature", 56: "humidity", 58: "pressure (kPa)", 227: "pressure (kPa)"}
 CHANNELS = {  # By name and model.
-    ("kit", "sck2"): {
-        55: "temperature",
-        56: "humidity",
-        14: "light",
-        53: "noise",
-        58: "pressure (kPa)",
-        227: "pressure (kPa)",
-    },
+    ("kit", "sck2"): WEATHER | {14: "light", 53: "noise"},
     ("cf1", "sck2"): {89: "pm1", 87: "pm25", 88: "pm10"},
     ("sen5x", "sen5x"): {193: "pm1", 194: "pm25", 196: "pm10"},
 }
