@@ -35,8 +35,8 @@ class Solution(NamedTuple):
 
 
 def solve(covariance: Floats) -> Solution:
-    """Solve the kriging system for each covariance of (..., station, station), which is overwritten."""
-    precision, log_determinant = _inverted(np.ascontiguousarray(covariance))
+    """Solve the kriging system for each covariance of (..., station, station)."""
+    precision, log_determinant = _inverted(covariance)
     sums = precision.sum(axis=-1)
     total = sums.sum(axis=-1, keepdims=True)
     for index in np.ndindex(sums.shape[:-1]):
@@ -45,17 +45,17 @@ def solve(covariance: Floats) -> Solution:
 
 
 def _inverted(covariance: Floats) -> tuple[Floats, Floats]:
-    """Invert in place, and return the log determinants too. This is most of a map's cost, so one factor serves both."""
-    roots = np.empty(covariance.shape[:-1])
+    """Return inverses and log determinants. This is most of a map's cost, so one factor serves both."""
+    inverse, roots = np.empty(covariance.shape), np.empty(covariance.shape[:-1])
     for index in np.ndindex(covariance.shape[:-2]):
         factor, failed = lapack.dpotrf(covariance[index].T)
         if failed:
             raise np.linalg.LinAlgError("a kernel's covariance is not positive definite")
         roots[index] = factor.diagonal()
         half = lapack.dpotri(factor, overwrite_c=True)[0]
-        np.add(half, half.T, out=covariance[index])
-    np.einsum("...ii->...i", covariance)[...] /= 2
-    return covariance, np.asarray(2 * np.log(roots).sum(axis=-1))
+        np.add(half, half.T, out=inverse[index])
+    np.einsum("...ii->...i", inverse)[...] /= 2
+    return np.asarray(inverse), np.asarray(2 * np.log(roots).sum(axis=-1))
 
 
 def scatter_matrix(residuals: Floats) -> Floats:
