@@ -5,11 +5,13 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.cycle import cycle_if_due
+from airquilt.services.results import SiteIndices
 from airquilt.services.settings import change_settings
 from airquilt.store import alerts, network, overlays, results
 from airquilt.store.results import CycleReport
@@ -240,3 +242,11 @@ def test_an_aqi_of_three_digits_stays_on_one_line(page):
     }""")
     assert chip.bounding_box()["height"] == height
     assert chip.evaluate("chip => chip.scrollWidth <= chip.clientWidth")
+
+
+def test_one_sites_index_does_not_speak_for_a_town_whose_sensors_are_too_new_for_theirs(page, store):
+    indices = results.load(store, SiteIndices)
+    number, lone = next(iter(indices.deployments.items()))
+    results.save(store, replace(indices, deployments={number: replace(lone, aqi=1, category="Good")}))
+    page.reload()
+    expect(page.get_by_text(re.compile(r"The map's median AQI at \d+ sites"))).to_be_visible()

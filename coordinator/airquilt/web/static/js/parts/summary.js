@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { DAY, HOUR, ago, count, median, ms, now, quantityName, when } from "../format.js";
+import { cellAt } from "../map/cells.js";
 import { airScale } from "../scales.js";
 import { may, status, waitingFor } from "../status.js";
 import { card, chip, nodeLink, notice, quiet } from "../ui.js";
@@ -12,8 +13,30 @@ import { alertText, alertTitle, unconfirmedBadge } from "./words.js";
 const MOST_ALERTS = 4;
 const STALE = 3 * HOUR;
 
-export function airCard(nodes) {
+/** The AQI map's values at the outdoor sites that report. */
+function mappedAt(nodes, air) {
+  const reporting = nodes.filter((node) => node.lat != null && !node.indoor && (node.aqi != null || node.state === "online"));
+  return air ? reporting.map((node) => air.mean[cellAt(air.grid, node)]).filter((index) => index != null) : [];
+}
+
+function mappedAirCard(mapped, air) {
+  const scale = airScale(air.standard);
+  const typical = median(mapped);
+  return h(
+    "section.card",
+    h(".row.spread", h("h2", now() - ms(air.now) > STALE ? "The latest air" : "The air now"), quiet(when(air.now))),
+    h(".lead", chip(typical, scale, "large"), h("div", h("strong", scale.bandOf(typical).label), quiet(`The map's median AQI at ${count(mapped.length, "site")}`))),
+    h("p", `Highest: ${Math.max(...mapped)}. `, air.basis === "uncorrected" && basisBadge("uncorrected")),
+    quiet("A site's own AQI leaves out a pollutant that it does not measure, or has too few recent hours of."),
+  );
+}
+
+/** The sites' own AQIs speak for the town, unless few have one or they miss what `air`, the newest AQI map, shows. */
+export function airCard(nodes, air) {
   const outdoor = nodes.filter((node) => node.aqi != null && !node.indoor);
+  const mapped = mappedAt(nodes, air);
+  const level = (indices) => airScale(air.standard).bandOf(median(indices)).high;
+  if (mapped.length && (2 * outdoor.length < mapped.length || level(mapped) > level(outdoor.map(({ aqi }) => aqi)))) return mappedAirCard(mapped, air);
   if (!outdoor.length) {
     const reason = status.cycle?.hour && !status.cycle.outdated ? "No outdoor site has enough recent hours of a pollutant for an AQI." : waitingFor("sites");
     return card("The air now", quiet(reason));

@@ -41,7 +41,7 @@ export default async function overview(root, asked) {
   const view = { quantity: quantities.includes(asked.quantity) ? asked.quantity : quantities[0], doubt: asked.show === "uncertainty", time: ms(asked.hour) || null };
   const [mapElement, legendPlace, pointPlace, cards] = [h(".map"), h(".legend"), h(".stack"), h(".stack")];
   const [airPlace, keyPlace] = [h(".stack.air"), h("div")];
-  let [nodes, hour, place] = [[], null, null];
+  let [nodes, hour, place, newestAir] = [[], null, null, null];
 
   const loadHour = latestOnly(() => get("map", { quantity: view.quantity, time: view.time && iso(view.time) }), (found) => {
     hour = found;
@@ -117,9 +117,10 @@ export default async function overview(root, asked) {
   }
 
   async function refresh() {
-    const [found, alerts, advice] = await Promise.all([get("nodes", { latest: false }), get("alerts", { state: "open" }), get("advice")]);
+    newestAir ??= quantities.includes("aqi") ? get("map", { quantity: "aqi" }).catch(() => (newestAir = null)) : null;
+    const [found, alerts, advice, air] = await Promise.all([get("nodes", { latest: false }), get("alerts", { state: "open" }), get("advice"), newestAir]);
     nodes = found;
-    refill(airPlace, airCard(nodes), attentionCard(alerts));
+    refill(airPlace, airCard(nodes, air), attentionCard(alerts));
     refill(cards, networkCard(nodes, advice));
     pins.clearLayers();
     for (const site of advice.filter(({ rank }) => rank)) pins.addLayer(pin(map, site, site.rank, "", site.reason));
@@ -128,6 +129,7 @@ export default async function overview(root, asked) {
     if (hour && !view.time && (hour.surging_nodes || alerts.some(({ cause }) => cause === "surge"))) await loadHour();
   }
 
+  onNewCycle(() => (newestAir = null));
   // An hour that a new cycle has left behind would have to be mapped afresh.
   onNewCycle(() => view.time && view.time <= ms(hour?.first) && (view.time = null));
   onNewCycle(() => (inOrder(status.maps).join() === quantities.join() ? Promise.all([refresh(), view.quantity && loadHour()]) : redraw()));
