@@ -46,7 +46,8 @@ function worstPlace() {
 function headline() {
   if (!air.pollutants.length) return [h("h2", titleOf(air)), surroundings(air, air.typical), quiet(t.headline.typical, " ", hourText(air))];
   const general = air.headline && advice(air, air.headline.index);
-  return [h("h2", titleOf(air)), townRating(air), spread(air), worstPlace(), general && h(".general", general[0]), quiet(hourText(air), " ", standardText(air)), uncorrected(air)];
+  // The advice is the headline's, so it must not stand under the worst place.
+  return [h("h2", titleOf(air)), townRating(air), general && h(".general", general[0]), spread(air), worstPlace(), quiet(hourText(air), " ", standardText(air)), uncorrected(air)];
 }
 
 function namedList() {
