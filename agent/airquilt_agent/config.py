@@ -53,6 +53,8 @@ def load_config(
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}; correct that line") from None
+    if not settings:  # As `airquilt node add NAME > FILE` leaves it when it is run a second time.
+        raise InputError(f"{path} is empty; get the file again with `airquilt node file NAME`")
     if boards:
         settings["board"] = [board_table(text) for text in boards]
     if interval_s is not None:

@@ -48,7 +48,8 @@ def test_the_command_line_goes_before_the_file(load):
         (NODE + BOARD.format("a").replace("json", "jsno"), "no driver 'jsno'"),
         (NODE.replace("1111", "", 1), "key is damaged"),
         (NODE + "interval = ", "not valid TOML"),
-        ("", "id is missing"),
+        ('name = "a"', "id is missing"),
+        ("", "is empty; get the file again"),
     ],
 )
 def test_mistakes_name_their_remedy(load, text, message):

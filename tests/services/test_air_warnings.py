@@ -69,6 +69,8 @@ def test_a_day_that_is_long_past_is_not_warned_of_and_warnings_can_be_turned_off
     assert air_warnings.warning_record(store)["days"] == []
     run(store, NOON_MS)
     assert alerts(store, NOON_MS)
+    with pytest.raises(ValueError, match=r"^warning_limits: .*'us-2024' or 'off'"):
+        change_settings(store, {"warning_limits": "eu2030"})
     change_settings(store, {"warning_limits": "off"})
     assert (alerts(store, NOON_MS), run(store, NOON_MS).tomorrow) == ([], ())
 

@@ -34,6 +34,8 @@ def list_nodes(store: "Store", style: str) -> None:
     from airquilt.services.nodes.fleet import node_rows
 
     rows = to_builtins(node_rows(store, now_ms=now_ms(), latest=style == "json"))
+    if style == "table":  # Only an agent is sent advice.
+        rows = [row if row["source"] == "agent" else row | {"advice_confirmed": None} for row in rows]
     columns = list(rows[0]) if rows and style == "json" else NODE_COLUMNS
     show_rows(
         columns, rows, style, brief=NODE_BRIEF, empty="No nodes yet. Enrol one with `airquilt node add`."

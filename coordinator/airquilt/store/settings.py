@@ -46,7 +46,7 @@ class Settings(BaseModel):
         default="",
         description="Alert when a site's AQI is above this category. Empty: the third; off: never.",
     )
-    warning_limits: LimitsName | Literal["off"] = Field(
+    warning_limits: Literal[LimitsName, "off"] = Field(
         default="eu-2030", description="Alert when tomorrow will probably be over a daily limit of this set."
     )
     thresholds: str = Field(

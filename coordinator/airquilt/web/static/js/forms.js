@@ -76,11 +76,8 @@ export function dialog(title, content, action, submit) {
     }
     element.close();
   };
-  const element = h(
-    "dialog",
-    { ariaLabel: title, onclose: () => element.remove(), oncancel: (event) => back.disabled && event.preventDefault() },
-    form([h("h2", title), content], action, finish, back),
-  );
+  const oncancel = () => !back.disabled; // A handler that returns false keeps Escape from closing it.
+  const element = h("dialog", { ariaLabel: title, onclose: () => element.remove(), oncancel }, form([h("h2", title), content], action, finish, back));
   document.body.append(element);
   element.showModal();
   onLeave(() => element.close());
