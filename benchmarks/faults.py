@@ -9,13 +9,13 @@ import argparse
 import csv
 import gzip
 import resource
-import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from measuring import cpu_of
 from public_networks import files_of
 from pyod.models.knn import KNN
 from scipy.ndimage import uniform_filter1d
@@ -195,22 +195,16 @@ def events(networks: Path) -> None:
         )
 
 
-def cpu_s(work: Callable[..., object], *arguments: object, **options: object) -> float:
-    began = time.process_time()
-    work(*arguments, **options)
-    return time.process_time() - began
-
-
 def speed(_: Path) -> None:
     for sites, hours in [(100, 2 * MONTH), (1000, 2 * MONTH), (10_000, MONTH)]:
         cube = simulated(0, sites, hours)
         cube, _ = with_faults(Cube(cube.times, cube.quantities[:6], cube.sites, cube.values[:, :6]), 0)
-        times = {"30 days": cpu_s(faults.examine, cube.select(hours=slice(-MONTH, None)))}
+        times = {"30 days": cpu_of(faults.examine, cube.select(hours=slice(-MONTH, None)))}
         if hours > MONTH:
-            times["60 days"] = cpu_s(faults.examine, cube)
-            times["live hour"] = cpu_s(faults.examine, cube, since=cube.times[-1], live=True)
+            times["60 days"] = cpu_of(faults.examine, cube)
+            times["live hour"] = cpu_of(faults.examine, cube, since=cube.times[-1], live=True)
         if sites == 100:
-            times["PyOD, 30 days"] = cpu_s(pyod_scores, cube)
+            times["PyOD, 30 days"] = cpu_of(pyod_scores, cube)
         peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         spent = ", ".join(f"{name} {seconds:.1f}" for name, seconds in times.items())
         print(f"{sites} sites x 6, CPU s: {spent}; peak so far {peak_gb:.1f} GB", flush=True)

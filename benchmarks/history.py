@@ -4,10 +4,7 @@ python benchmarks/history.py NETWORKS [intervals] [districts] [changes] [speed]
 """
 
 import os
-import resource
-import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +12,7 @@ from tempfile import TemporaryDirectory
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import numpy as np
+from measuring import cpu_of, cpu_of_command
 from public_networks import files_of
 from scipy.sparse import csr_array
 
@@ -118,34 +116,20 @@ def changes(cube: Cube, quantity: str, _limit: float) -> str:
     return f"{len(alarms)} trials; false changes {np.mean(alarms):.0%}; the cut found {np.mean(found):.0%}"
 
 
-def command_s(*arguments: object) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(
-        [Path(sys.executable).with_name("airquilt"), *map(str, arguments)], check=True, capture_output=True
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def speed(networks: Path) -> None:
     readings, stations = files_of(networks / "krakow2017")
     with TemporaryDirectory() as folder:
-        command_s("import", readings, "--stations", stations, "--data", folder)
+        cpu_of_command("import", readings, "--stations", stations, "--data", folder)
         year = "map", "--year", 2017, "--data", folder
-        print(
-            f"first map after the import, with its search for faults: {command_s(*year, '--quantity', 'pm25'):.1f} s"
-        )
+        first_s = cpu_of_command(*year, "--quantity", "pm25")
+        print(f"first map after the import, with its search for faults: {first_s:.1f} s")
         for name, more in (("PM2.5", ("--quantity", "pm25")), ("all five quantities", ())):
-            low, middle, high = sorted(command_s(*year, *more) for _ in range(3))
+            low, middle, high = sorted(cpu_of_command(*year, *more) for _ in range(3))
             print(f"the command, {name}: {middle:.1f} s ({low:.1f} to {high:.1f})")
     cube = read_cube(readings, stations)
-    cells, began_s = Grid.around(cube.sites.lat, cube.sites.lon).cells(), time.process_time()
-    period_map(cube, "pm25", cells)
-    ours_s = time.process_time() - began_s
-    np.nanmean(infer(cube, "pm25", cells).mean, axis=0)
-    print(
-        f"the mapping alone: {ours_s:.2f} s; a map of every hour: {time.process_time() - began_s - ours_s:.2f} s"
-    )
+    cells = Grid.around(cube.sites.lat, cube.sites.lon).cells()
+    ours_s, hourly_s = (cpu_of(work, cube, "pm25", cells) for work in (period_map, infer))
+    print(f"the mapping alone: {ours_s:.2f} s; a map of every hour: {hourly_s:.2f} s")
 
 
 def main(networks: Path, parts: list[str]) -> None:

@@ -6,13 +6,13 @@ NETWORKS has a folder for each network, with stations.csv and readings.csv.gz.
 """
 
 import argparse
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from measuring import cpu_of
 from public_networks import files_of
 
 from airquilt import Cube, Sites, infer, read_cube
@@ -73,19 +73,11 @@ def grid_over(sites: Sites, side: int) -> Sites:
     return Sites([str(cell) for cell in range(side**2)], lat.ravel(), lon.ravel())
 
 
-def cpu_seconds(job: Callable[[], object]) -> float:
-    start = time.process_time()
-    job()
-    return time.process_time() - start
-
-
 def speed_up(cube: Cube, quantity: str) -> float:
     """PyKrige's time for a map of 2,500 cells over ours, when a month is mapped. Both include fitting."""
     month, cells = cube.select(hours=slice(-720, None)), grid_over(cube.sites, 50)
-    theirs = cpu_seconds(
-        partial(pykrige, month, quantity, cells, since=month.times[-24], variogram="exponential")
-    )
-    return theirs / 24 / (cpu_seconds(partial(infer, month, quantity, cells)) / len(month.times))
+    theirs = cpu_of(pykrige, month, quantity, cells, since=month.times[-24], variogram="exponential")
+    return theirs / 24 / (cpu_of(infer, month, quantity, cells) / len(month.times))
 
 
 def scores_of(cube: Cube, quantity: str) -> dict[str, Score]:
@@ -123,7 +115,7 @@ def main() -> None:
         cube = city.history(city.sites(count), END, 720)
         grid = grid_over(cube.sites, 100)
         day = partial(infer, cube, "pm25", city.places(grid.lat, grid.lon), since=cube.times[-24])
-        print(f"| {count:,} | {cpu_seconds(day):.1f} |", flush=True)
+        print(f"| {count:,} | {cpu_of(day):.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """What the benchmarks of delivery and scale share: realistic readings, a broker, and CPU clocks."""
 
+import os
 import random
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -101,6 +103,20 @@ def listens(port: int) -> bool:
 def cpu_s(process: psutil.Process) -> float:
     times = process.cpu_times()
     return times.user + times.system
+
+
+def cpu_of(work: Callable[..., object], *arguments: object, **options: object) -> float:
+    """The CPU seconds that a call takes in this process."""
+    began_s = time.process_time()
+    work(*arguments, **options)
+    return time.process_time() - began_s
+
+
+def cpu_of_command(*arguments: object) -> float:
+    """The CPU seconds that `airquilt` takes, with all the processes that it starts."""
+    began_s, program = sum(os.times()[2:4]), Path(sys.executable).with_name("airquilt")
+    subprocess.run([program, *map(str, arguments)], check=True, capture_output=True)
+    return sum(os.times()[2:4]) - began_s
 
 
 def peak_mib(process: psutil.Process) -> float:

@@ -36,7 +36,17 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 import shapely
-from measuring import free_port, listens, minute_values, mosquitto, peak_mib, sealed_batch, started, wait_for
+from measuring import (
+    free_port,
+    listens,
+    minute_values,
+    mosquitto,
+    peak_mib,
+    sealed_batch,
+    started,
+    typical,
+    wait_for,
+)
 
 import airquilt
 from airquilt.core.times import now_ms
@@ -44,6 +54,8 @@ from airquilt.services.maps.estimation import grid_for
 from airquilt.store import Store, health, network
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker, Connection
+from airquilt_agent.status import live_status
+from airquilt_sim.boards import VirtualPort
 from airquilt_sim.city import City
 
 OURS, AIRQUILT = Path(__file__).resolve().parents[1], Path(sys.executable).with_name("airquilt")
@@ -54,8 +66,8 @@ try:
     from airquilt.core.executors import task_runner
     from airquilt.services.cycle import cycle_if_due
 except ModuleNotFoundError:  # Release 0.2.
-    from airquilt.cycle.executors import task_runner
-    from airquilt.cycle.run import cycle_if_due
+    import airquilt.cycle.executors, airquilt.cycle.run
+    task_runner, cycle_if_due = airquilt.cycle.executors.task_runner, airquilt.cycle.run.cycle_if_due
 import pathlib, airquilt.store
 with airquilt.store.Store(pathlib.Path("data")) as store, task_runner({nodes}) as map_tasks:
     cycle_if_due(store, map_tasks=map_tasks)
@@ -251,6 +263,23 @@ def publish_as_agents(data: Path, mqtt_port: int, ingest: psutil.Process) -> Cos
         return cost_to(ingest, round_trip)
 
 
+def agent_status(checkout: Checkout, mqtt_port: int) -> Cost:
+    (checkout.folder / "node.toml").write_text(checkout.printed("node add running"))
+    agent, state = AIRQUILT.with_name("airquilt-agent"), checkout.folder / "state"
+    with VirtualPort("json", typical) as board:
+        options = (
+            "--state",
+            state,
+            "--board",
+            f"json:{board.path}",
+            "--broker",
+            f"mqtt://127.0.0.1:{mqtt_port}",
+        )
+        with started(agent, "run", "--config", "node.toml", *options, **checkout.options):
+            wait_for(lambda: live_status(state), 60)
+            return checkout.run(agent, "status", "--state", state)
+
+
 def features(checkout: Checkout, nodes: int) -> Iterator[Feature]:
     yield "cycle", FIRST_CYCLE, partial(checkout.run, sys.executable, "-c", CYCLE.format(nodes=nodes))
     yield from (("command", name, partial(checkout.command, line)) for name, line in COMMANDS.items())
@@ -277,7 +306,8 @@ def features(checkout: Checkout, nodes: int) -> Iterator[Feature]:
                 yield "HTTP", "100 posts of a device", partial(cost_to, web, posts)
                 publish = partial(publish_as_agents, checkout.folder / "data", mqtt_port, ingest)
                 yield "MQTT", "a reading from every node, receipted", publish
-    yield "command", "`node add`", partial(checkout.command, "node add new")
+        yield "command", "`node add`", partial(checkout.command, "node add new")
+        yield "command", "`airquilt-agent status`", partial(agent_status, checkout, mqtt_port)
 
 
 def time_city(

@@ -5,30 +5,22 @@ Usage: uv run python benchmarks/yearly.py NETWORKS [NODES]
 The first `stats` after an import also looks for faults in the whole year, and is given by itself.
 """
 
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from measuring import city_store
+from measuring import city_store, cpu_of_command
 from public_networks import files_of
 
 from airquilt.core.times import DAY_MS, iso, now_ms
 
 RUNS = 3
-AIRQUILT = Path(sys.executable).with_name("airquilt")
 ZONES = {"madrid2012": "Europe/Madrid", "krakow2017": "Europe/Warsaw"}
 
 
 def cpu_s(data: Path, *arguments: object) -> float:
-    def used() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before = used()
-    subprocess.run([AIRQUILT, *map(str, arguments), "--data", data], check=True, capture_output=True)
-    return used() - before
+    return cpu_of_command(*arguments, "--data", data)
 
 
 def typical(data: Path, *arguments: object) -> str:
