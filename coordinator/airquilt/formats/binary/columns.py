@@ -19,7 +19,8 @@ REMARKS = ("flag", "basis", "borrowed_from")
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("time", "from", "to", "since", "opened", "closed"), "time"),
     **dict.fromkeys(("id", "rank", "horizon", "aqi", "region"), "whole"),
-    **dict.fromkeys((*MEASURES, "lat", "lon", "period", "gain", "total_gain"), "number"),
+    **dict.fromkeys((*MEASURES, "lat", "lon", "period"), "number"),
+    **dict.fromkeys(("gain", "total_gain", "confidence", "chance", "cost"), "number"),
 }
 
 
