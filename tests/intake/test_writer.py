@@ -7,7 +7,7 @@ import pytest
 
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.intake.writer import Reading, write
-from airquilt.store import channels, readings
+from airquilt.store import channels, flags, readings
 from airquilt.store.compaction import compact
 from airquilt_agent.protocol.quantities import Label
 from records import START, enrol, hourly
@@ -64,3 +64,12 @@ def test_a_revision_reaches_the_hourly_and_the_latest_values(store):
     assert hourly(store, "pm25", 3) == {"a": [10, None, 31]}
     assert channels.of_nodes(store)[node][0].values == {"pm25 (ug/m3)": 31, "pm10 (ug/m3)": 50}
     assert store.sql.execute("SELECT model FROM channels").fetchall() == [("bam",)]
+
+
+def test_a_model_that_is_stated_later_has_the_stored_days_examined_again(store):
+    reading = Reading(enrol(store, "a").id, "pm", START * HOUR_MS, HOUR_MS, {PM25: 5})
+    write(store, [reading])
+    compact(store)
+    flags.mark_examined(store, flags.unexamined(store), START + 23)
+    write(store, [reading._replace(model="sds011")])
+    assert list(flags.unexamined(store)) == [START // 24]

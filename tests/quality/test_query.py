@@ -3,8 +3,9 @@ import pytest
 
 from airquilt.analysis.calibration import GainOffset
 from airquilt.core.periods import ALWAYS, Period
-from airquilt.quality.query import query
-from airquilt.store import network, overlays, removal, retention, series
+from airquilt.quality import query as querying
+from airquilt.quality.query import query, values_in_use
+from airquilt.store import flags, network, overlays, removal, retention, series
 from airquilt.store.compaction import compact
 from airquilt_agent.protocol.errors import InputError
 from records import START, deliver, enrol
@@ -99,3 +100,35 @@ def test_a_damaged_copy_is_passed_over(town, damage):
 def test_an_open_or_backward_period_is_refused(town, period):
     with pytest.raises(InputError, match="must end after it starts"):
         query(town, period)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+def test_a_period_read_in_pieces_is_the_period_read_whole(town, monkeypatch):
+    for name in ("late", "b twin"):
+        enrol(town, name)
+    deliver(town, "late", {"pm25": [9] * 20}, start=START + 50)
+    deliver(town, "b twin", {"pm25": [30] * 72})
+    deliver(town, "b twin", {"pm25": [32] * 24}, channel="second")
+    compact(town)
+    there = network.deployments(town)[-1]
+    first = network.channel_ids(town, there.node_id)["json"]
+    marks = [(0, ["spike"] + [""] * 22 + ["twin"]), (1, ["twin"] * 2 + [""] * 22)]
+    found = [flags.DayFlags(START // 24 + day, there.id, first, "pm25", kinds) for day, kinds in marks]
+    flags.replace(town, START // 24, START // 24 + 2, found)
+    flags.mark_examined(town, flags.unexamined(town), START + 71)
+    series.pack(town, ALWAYS.days)
+    whole = query(town, THREE_DAYS, None, ["pm25", "no2"]).in_use
+    monkeypatch.setattr(querying, "PIECE_VALUES", 1)
+    pieces = values_in_use(town, THREE_DAYS, None, ["pm25", "no2"])
+    assert pieces.sites.ids == whole.sites.ids == ["a", "b", "b twin", "c", "late"]
+    np.testing.assert_equal(pieces.values, whole.values)
+    # The failed twin stays left out on the day on which the other is silent.
+    np.testing.assert_equal(pieces.values[[0, 1, 23, 24, 25, 26], 0, 2], [np.nan, 31, 32, np.nan, np.nan, 30])
+
+
+def test_deleting_old_days_makes_results_stale_once(town):
+    before = town.revision
+    retention.delete_before(town, START // 24 + 1)
+    assert (after := town.revision) > before
+    retention.delete_before(town, START // 24 + 1)
+    assert town.revision == after

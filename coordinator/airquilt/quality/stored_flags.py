@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.faults.findings import KINDS, TWIN, Kind, Kinds
+from airquilt.analysis.faults.findings import KINDS, Kind, Kinds
+from airquilt.analysis.faults.twins import have_twins
 from airquilt.analysis.model import Bools, Ints
 from airquilt.store import Store, flags
+from airquilt_agent.protocol.quantities import QUANTITIES
+
+_CODES = {kind: code for code, kind in enumerate(KINDS)}
 
 TwinFailures = dict[tuple[int, int, str], Bools]  # By deployment, channel and quantity.
 
@@ -23,32 +26,32 @@ class Marks(NamedTuple):
     channel: Ints
     kind: Kinds
 
+    def of_twins(self) -> list[list[int]]:
+        """The time, row, column and channel of each that says that a twin has failed."""
+        return [*np.array(self[:4]).T[self.kind == Kind.TWIN].tolist()]
+
     def lay(self, shape: tuple[int, ...], chosen: Bools) -> Kinds:
         found = np.zeros(shape, np.int8)
         found[self.time[chosen], self.row[chosen], self.column[chosen]] = self.kind[chosen]
         return found
 
 
-@lru_cache(maxsize=4096)
-def _codes(kinds: str) -> bytes:
-    return bytes(map(KINDS.index, kinds.split(",")))
-
-
 def load_marks(
     store: Store, first: int, last: int, quantities: Sequence[str], deployments: Sequence[int]
 ) -> Marks:
     """Those of hours `first` to `last`."""
-    row_of = {quantity: row for row, quantity in enumerate(quantities)}
-    column_of = {deployment: column for column, deployment in enumerate(deployments)}
-    stored = flags.load(store, range(first // 24, last // 24 + 1), deployments, quantities)
-    days, places, channels, names, words = zip(*stored, strict=True) if stored else [()] * 5
-    keys = [days, [row_of[name] for name in names], [column_of.get(place, -1) for place in places], channels]
-    kinds = np.frombuffer(b"".join(map(_codes, words)), np.int8).reshape(-1, 24)
-    at, hour = np.nonzero(kinds)
-    day, row, column, channel = np.array(keys, np.int64)[:, at]
-    time = 24 * day + hour - first
-    wanted = (column >= 0) & (time >= 0) & (time <= last - first)
-    return Marks(time[wanted], row[wanted], column[wanted], channel[wanted], kinds[at, hour][wanted])
+    alike = flags.load_alike(store, range(first // 24, last // 24 + 1), deployments, quantities)
+    keys = np.fromstring(" ".join(text for _, _, text in alike), np.int64, sep=" ").reshape(-1, 3)
+    group = np.arange(len(alike)).repeat([text.count(" ") // 3 + 1 for _, _, text in alike])
+    row = np.array([quantities.index(quantity) for quantity, _, _ in alike], np.int64)[group]
+    codes = np.array([[_CODES[kind] for kind in kinds.split(",")] for _, kinds, _ in alike], np.int8)
+    kinds, (day, deployment, channel) = codes.reshape(-1, 24)[group], keys.T
+    column_of = {number: column for column, number in enumerate(deployments)}
+    column = np.array([column_of.get(number, -1) for number in deployment.tolist()], np.int64)
+    at, hour = np.nonzero(kinds * (column >= 0)[:, None])
+    time = 24 * day[at] + hour - first
+    at, hour, time = (each[(time >= 0) & (time <= last - first)] for each in (at, hour, time))
+    return Marks(time, row[at], column[at], channel[at], kinds[at, hour])
 
 
 def found_faults(
@@ -72,9 +75,8 @@ def found_faults(
 def failed_twins(store: Store, first: int, last: int, deployments: Collection[int]) -> TwinFailures:
     """In which of the hours `first` to `last` that twin had failed."""
     failed: TwinFailures = defaultdict(lambda: np.zeros(last + 1 - first, np.bool_))
-    days = range(first // 24, last // 24 + 1)
-    for day, deployment, channel, quantity, kinds in flags.load(store, days, deployments, kind=TWIN):
-        for hour, kind in enumerate(kinds.split(","), 24 * day):
-            if kind == TWIN and first <= hour <= last:
-                failed[deployment, channel, quantity][hour - first] = True
+    quantities, places = [name for name in QUANTITIES if have_twins(name)], [*deployments]
+    marks = load_marks(store, first, last, quantities, places)
+    for time, row, column, channel in marks.of_twins():
+        failed[places[column], channel, quantities[row]][time] = True
     return failed

@@ -2,11 +2,11 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,8 @@ from airquilt.analysis.model import Cube, NotEnoughData, in_utc
 from airquilt.core.basis import BASES
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
-from airquilt.quality.hourly import Hourly
 from airquilt.quality.overlay import in_words
-from airquilt.quality.query import query
+from airquilt.quality.query import query, values_in_use
 from airquilt.services.history.periods import record
 from airquilt.services.requests import quantity_name
 from airquilt.store import Store, flags, glance, hours, network
@@ -35,6 +34,8 @@ BEHIND = (
 
 Time = str | date | np.datetime64 | None
 Names = Sequence[str] | str | None
+T = TypeVar("T")
+Read = Callable[[Store, Period, Sequence[str] | None, Sequence[str] | None], T]
 
 
 class Quality(NamedTuple):
@@ -82,36 +83,35 @@ class Reader:
 
         A time is in UTC unless it states a zone. One that is left out is that end of the record.
         """
-        return self._query(start, end, sites, quantities).take_in_use()
+        return self._query(values_in_use, start, end, sites, quantities)
 
     def quality(
         self, start: Time = None, end: Time = None, *, sites: Names = None, quantities: Names = None
     ) -> Quality:
         """What is known of each of the values that `hourly` gives."""
-        found = self._query(start, end, sites, quantities)
+        found = self._query(query, start, end, sites, quantities)
         return Quality(
             in_words(found.flag, found.outside), np.array(BASES, object)[found.basis], found.measured
         )
 
-    def _query(self, start: Time, end: Time, sites: Names, quantities: Names) -> Hourly:
+    def _query(self, read: Read[T], start: Time, end: Time, sites: Names, quantities: Names) -> T:
         with Store(self._folder) as store:
             store.read_only = True
             if not _is_behind(store, start, end):
-                return _read(store, _period(store, start, end), sites, quantities)
+                return _read(read, store, _period(store, start, end), sites, quantities)
             if self._copy is None or self._copied_revision != store.revision:
                 log.warning(BEHIND, self._folder)
                 self.close()
                 self._copy, revision = TemporaryDirectory(prefix="airquilt-reader-"), store.revision
                 back_up(store, Path(self._copy.name))
                 self._copied_revision = revision
-        from airquilt.services.analysis_input import (
-            catch_up,
-        )  # It brings in scipy, which reading does not need.
+        # It brings in scipy, which reading does not need.
+        from airquilt.services.analysis_input import catch_up
 
         with Store(Path(self._copy.name)) as copy:
             compact(copy)
             catch_up(copy, *(period := _period(copy, start, end)))
-            return _read(copy, period, sites, quantities)
+            return _read(read, copy, period, sites, quantities)
 
 
 def _is_behind(store: Store, start: Time, end: Time) -> bool:
@@ -135,7 +135,7 @@ def _period(store: Store, start: Time, end: Time) -> Period:
     return Period.of_hours(first, stop - 1)
 
 
-def _read(store: Store, period: Period, sites: Names, quantities: Names) -> Hourly:
+def _read(read: Read[T], store: Store, period: Period, sites: Names, quantities: Names) -> T:
     sites, quantities = ([names] if isinstance(names, str) else names for names in (sites, quantities))
     if sites is not None:
         sites = [
@@ -149,4 +149,4 @@ def _read(store: Store, period: Period, sites: Names, quantities: Names) -> Hour
             raise InputError(
                 f"there is no quantity {unknown[0]}; that period has {', '.join(sorted(held)) or 'none'}"
             )
-    return query(store, period, sites, quantities)
+    return read(store, period, sites, quantities)

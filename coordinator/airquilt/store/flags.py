@@ -5,17 +5,28 @@ from typing import NamedTuple
 
 from sqlalchemy import (
     bindparam,
+    cast,
+    func,
     select,
 )
 
 from airquilt.store.database import Store
 from airquilt.store.schema import quality
-from airquilt.store.schema.columns import within
+from airquilt.store.schema.columns import TEXT
 from airquilt.store.schema.quality import flags
 from airquilt.store.schema.readings import hours
 from airquilt.store.staleness import days_changed
 
 MAX_LISTED = 200  # For more deployments, it is quicker to read the flags of all.
+
+_KEYS = cast(flags.c.day, TEXT) + " " + cast(flags.c.deployment, TEXT) + " " + cast(flags.c.channel, TEXT)
+_ALIKE = (
+    select(flags.c.quantity, flags.c.kinds, func.aggregate_strings(_KEYS, " "))
+    .where(flags.c.day.between(bindparam("first"), bindparam("last")))
+    .where(flags.c.quantity.in_(bindparam("quantities", expanding=True)))
+    .group_by(flags.c.quantity, flags.c.kinds)
+)
+_ALIKE_OF_FEW = _ALIKE.where(flags.c.deployment.in_(bindparam("deployments", expanding=True)))
 
 
 class DayFlags(NamedTuple):
@@ -28,32 +39,24 @@ class DayFlags(NamedTuple):
     kinds: list[str]
 
 
-def load(
-    store: Store,
-    days: range,
-    deployments: Collection[int] | None = None,
-    quantities: Collection[str] | None = None,
-    *,
-    kind: str = "",
-) -> Sequence[tuple[int, int, int, str, str]]:
-    """The fields of `DayFlags`, with commas between the kinds. With `kind`, only the days that have it.
+def load_alike(
+    store: Store, days: range, deployments: Collection[int], quantities: Collection[str]
+) -> Sequence[tuple[str, str, str]]:
+    """Each quantity and its `kinds`, with the day, deployment and channel of all that have them, between spaces.
 
-    Of many deployments, others' come too.
+    That takes half as long as a row for each. Of many deployments, others' come too.
     """
-    query = select(flags).where(within(flags.c.day, days))
-    if deployments is not None and len(deployments) <= MAX_LISTED:
-        query = query.where(flags.c.deployment.in_(deployments))
-    if quantities is not None:
-        query = query.where(flags.c.quantity.in_(quantities))
-    return store.run(query.where(flags.c.kinds.contains(kind)) if kind else query).all()
+    query = _ALIKE_OF_FEW if len(deployments) <= MAX_LISTED else _ALIKE
+    wanted = {"quantities": [*quantities], "deployments": [*deployments]}
+    return store.run(query.params(wanted, first=days.start, last=days.stop - 1)).all()
 
 
 def replace(store: Store, first_day: int, last_day: int, found: Iterable[DayFlags]) -> None:
     """Only the differences are written, which from one cycle to the next are few."""
-    before = {tuple(row) for row in load(store, range(first_day, last_day + 1))}
+    before = {*map(tuple, store.run(select(flags).where(flags.c.day.between(first_day, last_day))))}
     after = {(*each[:4], ",".join(each.kinds)) for each in found}
     gone, new = (
-        [dict(zip(DayFlags._fields, row, strict=True)) for row in rows]
+        [dict(zip(DayFlags._fields, row, strict=True)) for row in sorted(rows)]
         for rows in (before - after, after - before)
     )
     with store.writing():

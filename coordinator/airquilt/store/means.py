@@ -1,7 +1,8 @@
 """Puts the stored hourly means into a cube, with one value for each quantity of each deployment."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ from sqlalchemy import (
 )
 
 from airquilt.analysis.faults.twins import Twins
-from airquilt.analysis.model import Cube, Floats, Ints
+from airquilt.analysis.model import Cube, Floats, Ints, Sites
 from airquilt.analysis.rollup import WHOLE, Percents
 from airquilt.core.periods import Period
 from airquilt.core.times import FOREVER_MS
 from airquilt.formats.channels import merged
 from airquilt.store import channels, network, series
+from airquilt.store.channels import Channel
 from airquilt.store.database import Store
 from airquilt.store.hours import as_sites
 from airquilt.store.network import Deployment
@@ -26,6 +28,7 @@ from airquilt.store.series import CHANNEL, DEPLOYMENT, PRESENT, Series
 from airquilt_agent.protocol.quantities import QUANTITIES, conversion
 
 SLAB_VALUES = 4_500_000  # Above the 32 MiB that glibc may keep for itself.
+MAX_PLACE = 127  # The most that `source` can hold.
 REGULAR_SHARE = 0.25  # A raw signal that is in fewer of its channel's hours is a name that line noise made.
 
 
@@ -44,108 +47,184 @@ class Means(NamedTuple):
     measured: Percents
 
 
-def load_means(
-    store: Store,
-    period: Period,
-    deployments: Sequence[Deployment] | None,
-    quantities: Sequence[str] | None,
-    *,
-    reference_c: float,
-    also: Collection[str] = (),
-    everything: bool = False,
-    unpaired: Collection[tuple[int, str]] = (),
-) -> Means:
-    """The hours that `period` touches, with gases in µg/m³ at `reference_c`.
+class MeansLoader:
+    """Loads any number of periods, within one snapshot. Gases come in µg/m³ at `reference_c`.
 
     The sites are these `deployments`, or else those with readings and those too new to have any.
-    The quantities are these and then those in `also`. By default they are ours and the raw signals, and with
-    `everything` all of a board's own numbers too.
     Where several channels give a quantity, each hour takes the first that has it, or the chosen one.
     Their twins are listed, but for references and for what is `unpaired`, as (node, quantity).
     """
 
-    def wanted(name: str) -> bool:
-        usual = everything or name in QUANTITIES or name.endswith("_raw")
-        return name in also or (usual if quantities is None else name in quantities)
+    def __init__(
+        self,
+        store: Store,
+        deployments: Sequence[Deployment] | None,
+        reference_c: float,
+        unpaired: Collection[tuple[int, str]],
+    ) -> None:
+        self._store, self._asked = store, deployments
+        self._reference_c, self._unpaired = reference_c, unpaired
+        self._channels, self._chosen = channels.of_nodes(store), channels.chosen(store)
+        names = select(schema.sites.c.name).join(schema.deployments).group_by(schema.sites.c.name)
+        self._shared_sites = {*store.scalars(names.having(func.count() > 1))}
+        self._last_sites: tuple[list[int], list[Deployment], Sites] | None = None
 
-    with store.snapshot():
-        numbers = None if deployments is None else [d.id for d in deployments]
-        stored = _by_quantity(series.load(store, period.days, numbers, wanted))
-        givers = {name: np.unique(np.concatenate([*map(_givers, parts)])) for name, parts in stored.items()}
-        seen = {giver for each in givers.values() for giver in each.tolist()}
-        columns = (
-            _columns(store, {giver >> 32 for giver in seen}, period) if deployments is None else deployments
+    def load(
+        self, period: Period, quantities: Sequence[str] | None, also: Collection[str], *, everything: bool
+    ) -> Means:
+        """The hours that `period` touches, of these `quantities` and then of those in `also`.
+
+        By default they are ours and the raw signals, and with `everything` all of a board's own numbers too.
+        """
+
+        def wanted(name: str) -> bool:
+            usual = everything or name in QUANTITIES or name.endswith("_raw")
+            return name in also or (usual if quantities is None else name in quantities)
+
+        numbers = None if self._asked is None else [d.id for d in self._asked]
+        loaded, stored = series.load(self._store, period.days, numbers, wanted), defaultdict(list)
+        for part in (
+            _in_slabs(loaded) if len(period.hours) * len(numbers or self._channels) > SLAB_VALUES else loaded
+        ):
+            stored[part.label.quantity].append(part)
+        seen = {giver for parts in stored.values() for giver in _all_givers(parts)}
+        columns, sites = self.sites({giver >> 32 for giver in seen}, period)
+        in_order = [[c for c in self._channels.get(d.node_id, ()) if _giver(d, c) in seen] for d in columns]
+        if quantities is None:
+            regular = (
+                q for q, parts in stored.items() if everything or q in QUANTITIES or _is_regular(parts)
+            )
+            found = {*also, *regular}
+            quantities = [*(name for name in QUANTITIES if name in found), *sorted(found - {*QUANTITIES})]
+        names = list(dict.fromkeys([*quantities, *sorted(also)]))
+
+        shape = len(period.hours), len(names), len(columns)
+        means = Means(
+            Cube(np.array(period.hours).astype("datetime64[h]"), names, sites, np.full(shape, np.nan)),
+            columns,
+            [[0, *(channel.id for channel in order)] for order in in_order],
+            np.zeros(shape, np.int8),
+            [],
+            np.full(shape, WHOLE, np.uint8),
         )
-        ids, of_node, chosen = _column_ids(store, columns), channels.of_nodes(store), channels.chosen(store)
-    columns = sorted(columns, key=lambda deployment: ids[deployment.id])
-    in_order = [[c for c in of_node.get(d.node_id, ()) if d.id << 32 | c.id in seen] for d in columns]
-    if quantities is None:
-        found = {
-            *also,
-            *(q for q, parts in stored.items() if everything or q in QUANTITIES or _is_regular(parts)),
-        }
-        quantities = [*(name for name in QUANTITIES if name in found), *sorted(found - {*QUANTITIES})]
-    names = list(dict.fromkeys([*quantities, *sorted(also)]))
+        for row, name in enumerate(names):
+            self._fill(means, row, in_order, stored.pop(name, []), period)
+        means.twins.sort(key=lambda pair: pair[:2])
+        means.cube.values[np.isinf(means.cube.values)] = np.nan
+        return means
 
-    values = np.empty((len(period.hours), len(names), len(columns)))
-    source, twins = np.zeros(values.shape, np.int8), []
-    measured = np.full(values.shape, WHOLE, np.uint8)
-    for row, name in enumerate(names):
-        giving = {*givers[name].tolist()} if name in givers else ()
-        offered = [
-            [
-                place
-                for place, channel in enumerate(order)
-                if d.id << 32 | channel.id in giving
-                and chosen.get((d.node_id, name), channel.id) == channel.id
+    def sites(self, with_readings: Collection[int], period: Period) -> tuple[list[Deployment], Sites]:
+        """The columns of a cube, by name: `site`, or `site/node` where the site has had several deployments."""
+        deployments = self._asked
+        if deployments is None:
+            deployments = [d for d in self._every if d.id in with_readings or self._is_new(d, period)]
+        numbers = [d.id for d in deployments]
+        if not self._last_sites or self._last_sites[0] != numbers:
+            ids = _column_ids(deployments, self._shared_sites)
+            columns = sorted(deployments, key=lambda deployment: ids[deployment.id])
+            self._last_sites = numbers, columns, as_sites([d.site for d in columns], sorted(ids.values()))
+        return self._last_sites[1:]
+
+    @cached_property
+    def _every(self) -> list[Deployment]:
+        return network.deployments(self._store)
+
+    @cached_property
+    def _keyed(self) -> set[int]:
+        return {*self._store.scalars(select(schema.nodes.c.id).where(schema.nodes.c.key.is_not(None)))}
+
+    def _is_new(self, there: Deployment, period: Period) -> bool:
+        return (
+            there.end_ms == FOREVER_MS and there.start_ms >= period.start_ms and there.node_id in self._keyed
+        )
+
+    def _fill(
+        self, means: Means, row: int, in_order: list[list[Channel]], parts: list[Series], period: Period
+    ) -> None:
+        """A site with one channel goes straight into the cube. Those with several are merged, alike ones together."""
+        name, giving = means.cube.quantities[row], _all_givers(parts)
+        lone, first = {}, np.zeros(len(in_order), np.int8)
+        alike: defaultdict[tuple[tuple[object, ...], bool], dict[int, list[int]]] = defaultdict(dict)
+        for column, (there, order) in enumerate(zip(means.deployments, in_order, strict=True)):
+            chosen = self._chosen.get((there.node_id, name))
+            own = [
+                (at, c)
+                for at, c in enumerate(order, 1)
+                if _giver(there, c) in giving and chosen in (None, c.id)
             ]
-            for d, order in zip(columns, in_order, strict=True)
+            if len(own) == 1:
+                lone[_giver(there, own[0][1])], first[column] = column, min(own[0][0], MAX_PLACE)
+            elif own:
+                paired = channels.may_pair(name, there.node_id, there.site.reference, self._unpaired)
+                alike[tuple(c.kind for _, c in own), paired][column] = [at for at, _ in own]
+        values, measured = means.cube.values[:, row], means.measured[:, row]
+        _lay_out(values, measured, parts, lone, period, self._reference_c)
+        means.source[:, row] = first * ~np.isnan(values)
+        givers = [
+            _giver(means.deployments[column], in_order[column][place - 1])
+            for group in alike.values()
+            for column, places in group.items()
+            for place in places
         ]
-        # A site with one channel goes straight into the cube. The others are laid side by side, and merged.
-        lone = {
-            columns[at].id << 32 | in_order[at][p[0]].id: at for at, p in enumerate(offered) if len(p) == 1
-        }
-        several = [(at, places) for at, places in enumerate(offered) if len(places) > 1]
-        slots = [columns[at].id << 32 | in_order[at][place].id for at, places in several for place in places]
-        parts, beside = stored.pop(name, []), np.empty((len(values), len(slots)))
-        shares = np.full(beside.shape, WHOLE, np.uint8)
-        _lay_out(values[:, row], measured[:, row], parts, lone, period, reference_c)
-        _lay_out(beside, shares, parts, {giver: at for at, giver in enumerate(slots)}, period, reference_c)
-        del parts
-        first = np.array([min(places[0] + 1, 127) if places else 0 for places in offered], np.int8)
-        source[:, row] = first * ~np.isnan(values[:, row])
-        for column, places in several:
-            deployment, own = columns[column], [in_order[column][place] for place in places]
-            table, beside = beside[:, : len(own)].T, beside[:, len(own) :]
-            kinds = [channel.kind for channel in own]
-            paired = name * channels.may_pair(name, deployment.node_id, deployment.site.reference, unpaired)
-            best, leading, pairs = merged(table[:, None], [c.id for c in own], kinds, [paired], column)
-            values[:, row, column] = best[0]
-            measured[:, row, column] = shares[np.arange(len(shares)), leading[0]]
-            shares = shares[:, len(own) :]
-            source[:, row, column] = np.minimum(np.take(places, leading[0]) + 1, 127) * ~np.isnan(best[0])
-            twins += [pair._replace(row=row) for pair in pairs]
-
-    sites = as_sites([d.site for d in columns], [ids[d.id] for d in columns])
-    cube = Cube(np.array(period.hours).astype("datetime64[h]"), names, sites, values)
-    return Means(cube, columns, [[0, *(c.id for c in order)] for order in in_order], source, twins, measured)
+        beside = np.full((len(values), len(givers)), np.nan)
+        shares, start = np.full(beside.shape, WHOLE, np.uint8), 0
+        _lay_out(beside, shares, parts, {g: at for at, g in enumerate(givers)}, period, self._reference_c)
+        for (kinds, paired), places in alike.items():
+            own_slots = slice(start, start := start + len(kinds) * len(places))
+            _merge(means, row, places, kinds, paired, beside[:, own_slots], shares[:, own_slots])
 
 
-def _by_quantity(parts: Iterable[Series]) -> dict[str, list[Series]]:
+def _merge(
+    means: Means,
+    row: int,
+    places: dict[int, list[int]],
+    kinds: Sequence[object],
+    paired: bool,
+    values: Floats,
+    shares: Percents,
+) -> None:
+    """`places` are by column, and `values` and `shares` are (time, site and channel).
+
+    Each hour is merged by itself, so the sites can be put end to end and pass for one.
+    """
+    columns, count, hours = [*places], len(kinds), len(values)
+    table = values.reshape(hours, -1, count).T.reshape(count, 1, -1)
+    best, leading, pairs = merged(table, range(count), kinds, [means.cube.quantities[row] * paired], 0)
+    best, slot = best.reshape(-1, hours).T, leading.reshape(-1, hours).T + count * np.arange(len(columns))
+    place_of = np.minimum([*places.values()], MAX_PLACE).astype(np.int8)
+    means.cube.values[:, row, columns] = best
+    means.measured[:, row, columns] = np.take_along_axis(shares, slot, axis=1)
+    means.source[:, row, columns] = place_of.take(slot) * ~np.isnan(best)
+    for _, _, (first, second), both in pairs:
+        by_site = both.reshape(2, -1, hours)
+        for at in np.flatnonzero(np.isfinite(by_site[0] + by_site[1]).any(axis=1)).tolist():
+            ids, own = means.channels[columns[at]], places[columns[at]]
+            means.twins.append(Twins(row, columns[at], (ids[own[first]], ids[own[second]]), by_site[:, at]))
+
+
+def _in_slabs(parts: Iterable[Series]) -> Iterator[Series]:
     """Their means move into large arrays, whose memory goes back to the system, as that of many small ones does not."""
-    room, found = np.empty(0), defaultdict(list)
+    room = np.empty(0)
     for part in parts:
         if len(room) < (size := part.means.size):
             room = np.empty(max(size, SLAB_VALUES))
         means, room = room[:size].reshape(part.means.shape), room[size:]
         means[:] = part.means
-        found[part.label.quantity].append(part._replace(means=means))
-    return found
+        yield part._replace(means=means)
+
+
+def _giver(deployment: Deployment, channel: Channel) -> int:
+    """The two as one number."""
+    return deployment.id << 32 | channel.id
 
 
 def _givers(part: Series) -> Ints:
-    """Each series' deployment and channel, as one number."""
     return np.asarray(part.keys[DEPLOYMENT] << 32 | part.keys[CHANNEL])
+
+
+def _all_givers(parts: list[Series]) -> set[int]:
+    distinct = {part.keys[:PRESENT].tobytes(): part for part in parts}  # Most days have the same.
+    return {giver for part in distinct.values() for giver in _givers(part).tolist()}
 
 
 def _lay_out(
@@ -157,7 +236,6 @@ def _lay_out(
     reference_c: float,
 ) -> None:
     """Fill (time, column) `table` and `shares` from the givers in `column_of`. A second unit only fills gaps."""
-    table[:] = np.nan
     if not column_of:
         return
     (givers, columns), first_label = np.array(sorted(column_of.items())).T, min(part.label for part in parts)
@@ -165,20 +243,16 @@ def _lay_out(
         at = np.searchsorted(givers, theirs := _givers(part)).clip(max=len(givers) - 1)
         rows = givers[at] == theirs
         gain, offset = conversion(part.label, reference_c)
-        first = 24 * part.day - period.hours.start
-        hours, to = table[max(first, 0) : first + 24], columns[at[rows]]
-        means = part.means[max(-first, 0) :][: len(hours)].compress(rows, axis=1) * gain + offset
+        first, to = 24 * part.day - period.hours.start, columns[at[rows]]
+        day = slice(max(first, 0), min(first + 24, len(table)))
+        own = slice(day.start - first, day.stop - first), slice(None) if rows.all() else rows
+        means = part.means[own] if (gain, offset) == (1, 0) else part.means[own] * gain + offset
+        gaps = None if part.label == first_label else np.isnan(table[day, to])
+        table[day, to] = means if gaps is None else np.where(gaps, means, table[day, to])
         if part.measured is not None:
-            theirs_then = part.measured[max(-first, 0) :][: len(hours)].compress(rows, axis=1)
-            of_day = shares[max(first, 0) : first + 24]
-            of_day[:, to] = (
-                theirs_then
-                if part.label == first_label
-                else np.where(np.isnan(hours[:, to]), theirs_then, of_day[:, to])
+            shares[day, to] = (
+                part.measured[own] if gaps is None else np.where(gaps, part.measured[own], shares[day, to])
             )
-        if part.label != first_label:
-            means = np.where(np.isnan(earlier := hours[:, to]), means, earlier)
-        hours[:, to] = means
 
 
 def _is_regular(parts: list[Series]) -> bool:
@@ -189,20 +263,8 @@ def _is_regular(parts: list[Series]) -> bool:
     )
 
 
-def _columns(store: Store, with_readings: set[int], period: Period) -> list[Deployment]:
-    keyed = {*store.scalars(select(schema.nodes.c.id).where(schema.nodes.c.key.is_not(None)))}
-    return [
-        d
-        for d in network.deployments(store)
-        if d.id in with_readings
-        or (d.node_id in keyed and d.end_ms == FOREVER_MS and d.start_ms >= period.start_ms)
-    ]
-
-
-def _column_ids(store: Store, deployments: Sequence[Deployment]) -> dict[int, str]:
-    """`site`, or `site/node` where the site has had several deployments, numbered if that is not enough."""
-    names = select(schema.sites.c.name).join(schema.deployments).group_by(schema.sites.c.name)
-    shared = {*store.scalars(names.having(func.count() > 1))}
+def _column_ids(deployments: Sequence[Deployment], shared: set[str]) -> dict[int, str]:
+    """By deployment. Those of a `shared` site are numbered if their node's name does not tell them apart."""
     ids: dict[int, str] = {}
     taken = {d.site.name for d in deployments} - shared
     for deployment in deployments:

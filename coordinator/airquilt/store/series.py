@@ -30,6 +30,7 @@ from airquilt.store.scrub import means_on, mend_hours
 from airquilt_agent.protocol.quantities import Label
 
 CHANNEL, DEPLOYMENT, PRESENT = range(3)
+DAYS_AT_ONCE = 8  # Fewer cost round trips, and more would not stay in the processor's cache.
 FEW_DEPLOYMENTS = 50  # For more, one query of all is quicker than one for each.
 
 
@@ -55,20 +56,27 @@ def load(
         for _, of_day in groupby(sorted(rows, key=itemgetter(0)), itemgetter(0)):
             yield from _by_label(of_day, wanted)
         return
-    for day, packed in _days(store, days):
-        numbers = [(number,) for number, quantity in packed if wanted(quantity)]
-        query = "SELECT label, day, keys, means, measured, checksum FROM day_series WHERE id IN (...)"
-        rows = store.for_rows(query, numbers)
-        if packed and all(map(_is_sound, rows)):
-            for label, _, keys, means, measured, _ in rows:
-                arrays = (
-                    np.frombuffer(keys, "<i8").reshape(3, -1),
-                    np.frombuffer(means, "<f8").reshape(24, -1),
-                    None if measured is None else np.frombuffer(measured, np.uint8).reshape(24, -1),
-                )
-                yield Series(read_labels(label)[0], day, *arrays)
-        else:
-            yield from _from_hours(store, day, wanted)
+    listed = [*_days(store, days)]
+    query = "SELECT id, label, day, keys, means, measured, checksum FROM day_series WHERE id IN (...)"
+    for first in range(0, len(listed), DAYS_AT_ONCE):
+        some = listed[first : first + DAYS_AT_ONCE]
+        numbers = [(number,) for _, packed in some for number, quantity in packed if wanted(quantity)]
+        stored = {row[0]: row[1:] for row in store.for_rows(query, numbers)}
+        for day, packed in some:
+            rows = [stored[number] for number, _ in packed if number in stored]
+            sound = packed and all(map(_is_sound, rows))
+            yield from map(_unpacked, rows) if sound else _from_hours(store, day, wanted)
+
+
+def _unpacked(row: Row) -> Series:
+    label, day, keys, means, measured, _ = row
+    return Series(
+        read_labels(label)[0],
+        day,
+        np.frombuffer(keys, "<i8").reshape(3, -1),
+        np.frombuffer(means, "<f8").reshape(24, -1),
+        None if measured is None else np.frombuffer(measured, np.uint8).reshape(24, -1),
+    )
 
 
 def pack(store: Store, days: range) -> None:
