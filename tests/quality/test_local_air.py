@@ -14,8 +14,8 @@ from airquilt.formats.export import as_csv
 from airquilt.quality.examination import trace_starts
 from airquilt.quality.verdicts import answer_alert, findings, verdict_rows
 from airquilt.services import exports
-from airquilt.services.alerts.conditions import with_clues
-from airquilt.services.alerts.review import BrokerState, describe, review
+from airquilt.services.alerts.conditions import describe, with_clues
+from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.analysis_input import catch_up, load_analysis_input
 from airquilt.services.calibration.by_hand import apply_correction
 from airquilt.services.calibration.requests import Chosen

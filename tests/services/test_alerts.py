@@ -11,6 +11,7 @@ from airquilt.core.times import DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt.quality.verdicts import Faults, pass_verdict
 from airquilt.services.alerts import notify
 from airquilt.services.alerts.destinations import MQTT
+from airquilt.services.alerts.handling import AlertQuery, alert_rows
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.analysis_input import catch_up
 from airquilt.services.cycle import cycle_if_due
@@ -268,3 +269,9 @@ def test_a_running_coordinator_tells_once_across_a_restart(rig, program, webhook
         "airquilt: board alert closed",
     ]
     assert [json.loads(payload)["change"] for _, payload in listener.heard] == ["opened", "closed"]
+
+
+def test_a_nodes_closed_alerts_are_listed_however_many_others_closed_later(store):
+    for at, node in enumerate("abb", 1):
+        alerts.update(store, alerts.add(store, "silent", node, "Silent.", {}, 0, 0)._replace(closed_ms=at))
+    assert [row["node"] for row in alert_rows(store, AlertQuery(node="a", closed=2), now_ms=9)] == ["a"]

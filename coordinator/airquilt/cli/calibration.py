@@ -7,7 +7,7 @@ import click
 
 from airquilt.cli.commands import airquilt, quantities_option
 from airquilt.cli.stores import opened
-from airquilt.cli.terminal import asking, say, show_rows
+from airquilt.cli.terminal import as_row, asking, say, show_rows
 from airquilt.core.times import now_ms
 
 if TYPE_CHECKING:
@@ -101,13 +101,14 @@ def calibrations(store: "Store", undo: int | None, style: str) -> None:
 @click.option("--drifted", is_flag=True, help="List the nodes that read unlike others of their model.")
 def corrections(store: "Store", drifted: bool, style: str) -> None:
     """Show how each sensor model is corrected, with its error on held-out references."""
+    from airquilt.quality.correction_report import Drifted
     from airquilt.services.analysis_input import catch_up
-    from airquilt.services.calibration.network import DriftRow, ModelSummary, network_correction
+    from airquilt.services.calibration.network import ModelSummary, network_correction
 
     catch_up(store)
     found = network_correction(store)
     if drifted:
-        show_rows(DriftRow, found["drifted"], style, empty="No node has drifted.")
+        show_rows(Drifted, [*map(as_row, found["drifted"])], style, empty="No node has drifted.")
         return
     empty = "No uncalibrated outdoor sensor has measured a pollutant lately."
     show_rows(ModelSummary, found["models"], style, empty=empty)

@@ -15,6 +15,8 @@ from airquilt.store.areas import area_names, delete_areas, load_areas, save_area
 from airquilt.store.network import NotFound
 from airquilt_agent.protocol.errors import InputError
 
+NAMED = 5  # In a line of the history.
+
 
 class AreaRow(TypedDict):
     name: str
@@ -63,11 +65,11 @@ def add_areas(store: Store, file: Path, options: AreaOptions) -> AreasAdded:
         if len({*kinds, *(area.name for area in areas)}) > MAX_AREAS:
             raise InputError(f"that would make over {MAX_AREAS:,} districts and places; remove some first")
         save_areas(store, areas)
-        activity.note(store, f"Added {_some([area.name for area in areas])} to the districts and places.")
-    districts, replaced = (
-        [area for area in areas if area.kind == "district"],
-        sum(a.name in kinds for a in areas),
-    )
+        activity.note(
+            store, f"Added {wording.listed([a.name for a in areas], NAMED)} to the districts and places."
+        )
+    districts = [area for area in areas if area.kind == "district"]
+    replaced = sum(area.name in kinds for area in areas)
     people, places = sum(district.population or 0 for district in districts), len(areas) - len(districts)
     parts = [
         f"{wording.count(len(districts), 'district')} with {people:,.0f} residents" * bool(districts),
@@ -75,13 +77,9 @@ def add_areas(store: Store, file: Path, options: AreaOptions) -> AreasAdded:
     ]
     summary = f"Added {' and '.join(filter(None, parts))}."
     summary += f" {replaced:,} replaced one of the same name." * bool(replaced)
-    return {
-        "districts": len(districts),
-        "places": places,
-        "replaced": replaced,
-        "summary": summary,
-        "notes": notes,
-    }
+    return AreasAdded(
+        districts=len(districts), places=places, replaced=replaced, summary=summary, notes=notes
+    )
 
 
 def remove_areas(store: Store, asked: AreaRemoval) -> int:
@@ -97,9 +95,7 @@ def remove_areas(store: Store, asked: AreaRemoval) -> int:
             raise NeedsConfirmation(f"This removes all {len(names):,} districts and places.")
         delete_areas(store, names)
         if names:
-            activity.note(store, f"Removed {_some(sorted(names))} from the districts and places.")
+            activity.note(
+                store, f"Removed {wording.listed(sorted(names), NAMED)} from the districts and places."
+            )
     return len(names)
-
-
-def _some(names: list[str], most: int = 5) -> str:
-    return wording.listed(names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"])

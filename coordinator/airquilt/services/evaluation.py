@@ -63,21 +63,9 @@ def _map_rows(
     stations = {quantity: int(usable(cube, quantity).sum()) for quantity in mapped_quantities(cube)}
     for quantity in quantities or _foremost(stations, "readings from several outdoor sites with a position"):
         say(f"Cross-validating maps of {quantity}.")
-        rows += [
-            {
-                "task": "map",
-                "quantity": quantity,
-                "method": score.method,
-                "rmse": plain(score.rmse, 4),
-                "unit": units_of(quantity)[0],
-                "percent_below_baseline": plain(round(score.percent_below_idw, 1)),
-                "coverage": plain(score.coverage, 3),
-                "near": None,
-                "far": None,
-                "cpu_seconds": plain(score.cpu_seconds, 2),
-            }
-            for score in evaluate(cube, quantity, map_tasks=map_tasks)
-        ]
+        for score in evaluate(cube, quantity, map_tasks=map_tasks):
+            rows.append(row := _row("map", quantity, score.method, score.rmse, score.percent_below_idw))
+            row["coverage"], row["cpu_seconds"] = plain(score.coverage, 3), plain(score.cpu_seconds, 2)
     return rows
 
 
@@ -90,24 +78,28 @@ def _trend_rows(store: Store, quantities: Sequence[str], say: Callable[[str], No
             raise NotEnoughData(f"waiting for whole days of {quantity}")
         say(f"Comparing entity-knn on the daily means of {quantity}.")
         scores = entity_knn.compare(*daily[quantity])
-        rows += [
-            {
-                "task": "trend",
-                "quantity": quantity,
-                "method": f"{score.method}, {score.clock} clock",
-                "rmse": plain(score.rmse, 4),
-                "unit": units_of(quantity)[0],
-                "percent_below_baseline": plain(
-                    round(100 * (1 - score.rmse / (scores[0].rmse or float("nan"))), 1)
-                ),
-                "coverage": None,
-                "near": plain(score.near, 4),
-                "far": plain(score.far, 4),
-                "cpu_seconds": None,
-            }
-            for score in scores
-        ]
+        for score in scores:
+            below = 100 * (1 - score.rmse / (scores[0].rmse or float("nan")))
+            rows.append(
+                row := _row("trend", quantity, f"{score.method}, {score.clock} clock", score.rmse, below)
+            )
+            row["near"], row["far"] = plain(score.near, 4), plain(score.far, 4)
     return rows
+
+
+def _row(task: str, quantity: str, method: str, rmse: float, percent_below: float) -> EvaluationRow:
+    return {
+        "task": task,
+        "quantity": quantity,
+        "method": method,
+        "rmse": plain(rmse, 4),
+        "unit": units_of(quantity)[0],
+        "percent_below_baseline": plain(round(percent_below, 1)),
+        "coverage": None,
+        "near": None,
+        "far": None,
+        "cpu_seconds": None,
+    }
 
 
 def _foremost(stations: dict[str, int], awaited: str) -> list[str]:

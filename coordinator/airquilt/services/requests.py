@@ -45,6 +45,10 @@ class Between(Ask):
     start: OptionalTime = Field(default=None, alias="from")
     end: OptionalTime = Field(default=None, alias="to", description="Up to this time, but not including it.")
 
+    def period(self, store: Store) -> Period | None:
+        """It is read in the network's zone, and is None if no field was given."""
+        return asked_period(None, self.start, self.end, network_zone(store))
+
 
 class During(Between):
     year: int | None = Field(
@@ -52,7 +56,6 @@ class During(Between):
     )
 
     def period(self, store: Store) -> Period | None:
-        """It is read in the network's zone, and is None if no field was given."""
         return asked_period(self.year, self.start, self.end, network_zone(store))
 
 

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import select
 
+from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS, FOREVER_MS, iso
 from airquilt.store import activity
 from airquilt.store.database import Store
@@ -87,6 +88,9 @@ class Deployment(NamedTuple):
     site: Site
     start_ms: int
     end_ms: int
+
+    def overlaps(self, period: Period) -> bool:
+        return self.start_ms < period.end_ms and self.end_ms > period.start_ms
 
 
 def clean_name(name: str) -> str:

@@ -84,9 +84,8 @@ def _air(nodes: list[NodeRow], zone: str) -> str:
     if not outdoor:
         return "No outdoor site has an AQI."
     typical, worst = outdoor[len(outdoor) // 2], outdoor[-1]
-    marks = ["unconfirmed"] * worst["aqi_unconfirmed"] + ["uncorrected"] * (
-        worst["aqi_basis"] == "uncorrected"
-    )
+    marks = ["unconfirmed"] * worst["aqi_unconfirmed"]
+    marks += ["uncorrected"] * (worst["aqi_basis"] == "uncorrected")
     return (
         f"At {local(parse_time(worst['aqi_time'] or '', zone), zone)}, the median AQI was {typical['aqi']} "
         f"({typical['category']}). The highest was {worst['aqi']} ({', '.join([worst['category'] or '', *marks])}) "

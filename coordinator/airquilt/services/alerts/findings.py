@@ -6,83 +6,74 @@ from collections.abc import Callable, Iterator
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.core.basis import Basis
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local
+from airquilt.formats.wording import count
 from airquilt.quality import verdicts
 from airquilt.quality.verdicts import Episode, Faults
-from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
+from airquilt.services.alerts.conditions import (
+    FRESH_MS,
+    LINGERS_MS,
+    MANY_NODES,
+    Condition,
+    Standing,
+    lingering,
+)
+from airquilt.services.nodes.fleet import current_indices
 from airquilt.services.nodes.members import Member
 from airquilt.services.results import Patterns, SiteIndex, SiteIndices
 from airquilt.store import Store, hours, overlays, results
 from airquilt.store.alerts import Evidence
 from airquilt.store.settings import Settings
 
-FRESH_MS = 6 * HOUR_MS  # What analysis finds in older data is shown, but not sent out.
 FAULT_MS = 3 * HOUR_MS  # A shorter fault is flagged, but is not worth anyone's morning.
-LINGERS_MS = 3 * HOUR_MS  # Bad air or unusual hours that come back sooner than this are the same alert.
 CALIBRATION_LIFE_MS = 120 * DAY_MS  # Metal-oxide sensors have drifted badly after four months.
 
 
-def sensor_faults(
-    store: Store, members: list[Member], standing: Standing, now_ms: int
-) -> Iterator[Condition]:
-    serving = {member.node.name for member in members if member.in_service}
-    faults = [e for e in verdicts.episodes(store) if e.kind != UNCONFIRMED]
-    is_shared = _shared_among(faults)
-    of_node = defaultdict(list)
-    for e in faults:
-        if e.node in serving and e.ongoing and not e.answer and e.end_ms - e.start_ms >= FAULT_MS:
-            of_node["" if is_shared(e) and ("fault", e.node) not in standing else e.node].append(e)
-    for name, episodes in of_node.items():
-        message, start_ms, evidence = _together(episodes)
-        if not name:
-            evidence["node"] = episodes[0].node
-            message = (
-                f"Impossible {' and '.join(evidence['quantities'])} began at several nodes together, and goes on "
-                f"at {len({e.node for e in episodes})}; `airquilt faults` lists them. "
-                f"At {episodes[0].node}: {episodes[0].evidence}."
-            )
-        cause = "fault" if name else "widespread"
-        yield Condition(
-            cause, name, message, start_ms, evidence, fresh=now_ms - evidence["end_ms"] < FRESH_MS
-        )
-
-
-def unconfirmed_air(
+def faults_and_doubts(
     store: Store, members: list[Member], settings: Settings, standing: Standing, now_ms: int
 ) -> Iterator[Condition]:
-    """One question for each node. It is asked at once where the doubtful values make the air bad enough to warn of."""
-    serving = {member.node.name for member in members if member.in_service}
+    """Each node gets one alert for its faults, and one question about its unconfirmed values.
+
+    The question is asked at once where those values make the air bad enough to warn of.
+    """
+    serving, episodes = {m.node.name for m in members if m.in_service}, verdicts.episodes(store)
+    is_shared = _shared_among(episodes)
     urgent = {site.node for site in _bad_sites(store, settings)[0] if site.unconfirmed}
     urgent |= {node for cause, node in standing if cause == UNCONFIRMED}
-    of_node = defaultdict(list)
-    for e in verdicts.episodes(store):
-        if (
-            e.kind == UNCONFIRMED
-            and e.node in serving
-            and e.ongoing
-            and not e.answer
-            and (e.hours * HOUR_MS >= FAULT_MS or e.node in urgent)
-        ):
-            of_node[e.node].append(e)
-    for name, episodes in of_node.items():
-        message, start_ms, evidence = _together(episodes)
-        evidence["clues"] = [clue for e in episodes for clue in e.clues]
-        message += (
-            " Is it a local event or a fault? Until you say, the values stay in use, marked as unconfirmed."
-        )
-        yield Condition(
-            UNCONFIRMED, name, message, start_ms, evidence, fresh=now_ms - evidence["end_ms"] < FRESH_MS
-        )
+    of_alert = defaultdict(list)
+    for e in episodes:
+        if e.node not in serving or not e.ongoing or e.answer:
+            continue
+        if e.kind == UNCONFIRMED:
+            if e.hours * HOUR_MS >= FAULT_MS or e.node in urgent:
+                of_alert[UNCONFIRMED, e.node].append(e)
+        elif e.end_ms - e.start_ms >= FAULT_MS:
+            widespread = is_shared(e) and ("fault", e.node) not in standing
+            of_alert[("widespread", "") if widespread else ("fault", e.node)].append(e)
+    for (cause, name), own in sorted(of_alert.items(), key=lambda item: item[0][0] == UNCONFIRMED):
+        yield _of_episodes(cause, name, own, now_ms)
 
 
-def _together(episodes: list[Episode]) -> tuple[str, int, Evidence]:
-    """The message, the start and the evidence of an alert for these."""
+def _of_episodes(cause: str, name: str, episodes: list[Episode], now_ms: int) -> Condition:
     evidence: Evidence = {
         "quantities": list(dict.fromkeys(quantity for e in episodes for quantity in e.quantities)),
         "kinds": list(dict.fromkeys(e.kind for e in episodes)),
         "end_ms": max(e.end_ms for e in episodes),
     }
     message = " ".join(episode.evidence.rstrip(".") + "." for episode in episodes)
-    return message, min(e.start_ms for e in episodes), evidence
+    if cause == UNCONFIRMED:
+        evidence["clues"] = [clue for e in episodes for clue in e.clues]
+        message += (
+            " Is it a local event or a fault? Until you say, the values stay in use, marked as unconfirmed."
+        )
+    elif not name:
+        evidence["node"] = episodes[0].node
+        message = (
+            f"Impossible {' and '.join(evidence['quantities'])} began at several nodes together, and goes on "
+            f"at {len({e.node for e in episodes})}; `airquilt faults` lists them. "
+            f"At {episodes[0].node}: {episodes[0].evidence}."
+        )
+    start_ms, fresh = min(e.start_ms for e in episodes), now_ms - evidence["end_ms"] < FRESH_MS
+    return Condition(cause, name, message, start_ms, evidence, fresh)
 
 
 def _shared_among(episodes: list[Episode]) -> Callable[[Episode], bool]:
@@ -119,8 +110,7 @@ def old_calibrations(
 
 def _bad_sites(store: Store, settings: Settings) -> tuple[list[SiteIndex], int, int | None]:
     """The outdoor sites with air to warn of, among how many, and in which hour; None if that is not known."""
-    found = results.load(store, SiteIndices)
-    if not found or found.standard != settings.standard or settings.aqi_alert.casefold() == "off":
+    if not (found := current_indices(store)) or settings.aqi_alert.casefold() == "off":
         return [], 0, None
     sites = [site for site in found.deployments.values() if not site.indoor]
     bad = [site for site in sites if settings.aqi.category(site.aqi) > settings.alert_above]
@@ -129,7 +119,7 @@ def _bad_sites(store: Store, settings: Settings) -> tuple[list[SiteIndex], int, 
 
 def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -> Iterator[Condition]:
     """Smog is everywhere at once, so it is one alert."""
-    bad, count, hour_ms = _bad_sites(store, settings)
+    bad, among, hour_ms = _bad_sites(store, settings)
     if hour_ms is None:
         # After a change of standard, the alert waits for the next cycle.
         if (
@@ -143,21 +133,15 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
         worst = max(bad, key=lambda site: site.aqi)
         message = (
             f"The air is worse than {settings.aqi.categories[settings.alert_above].name} at {len(bad)} of "
-            f"{count} sites. The worst is {worst.site}, with AQI {worst.aqi} ({worst.category})"
+            f"{among} sites. The worst is {worst.site}, with AQI {worst.aqi} ({worst.category})"
             f"{worst.dominant and ' from '}{worst.dominant}."
             f"{' That reading is unconfirmed.' if worst.unconfirmed else ''}"
             f"{' That sensor is uncorrected.' if worst.basis == Basis.UNCORRECTED.word else ''}"
         )
-        evidence: Evidence = {
-            "node": worst.node,
-            "quantities": worst.dominant.split("+"),
-            "end_ms": hour_ms + HOUR_MS,
-        }
+        evidence = Evidence(node=worst.node, quantities=worst.dominant.split("+"), end_ms=hour_ms + HOUR_MS)
         yield Condition("aqi", "", message, hour_ms, evidence, fresh=now_ms - hour_ms < FRESH_MS)
-    elif (alert := standing.get(("aqi", ""))) and 0 < (
-        hour_ms + HOUR_MS - alert.evidence["end_ms"]
-    ) < LINGERS_MS:
-        yield Condition("aqi", "", alert.message, alert.start_ms, alert.evidence, fresh=False)
+    else:
+        yield from lingering(standing, "aqi", hour_ms + HOUR_MS)
 
 
 def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, list[tuple[Condition, bool]]]:
@@ -173,14 +157,10 @@ def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, 
             for each in (event.quantities, event.sites)
         ]
         message = (
-            f"{event.hours} unusual {'hour' if event.hours == 1 else 'hours'} from "
+            f"{count(event.hours, 'unusual hour')} from "
             f"{local(event.start_ms, settings.timezone)}, mostly in {shares[0]}, at {shares[1]}."
         )
-        evidence: Evidence = {
-            "quantities": list(event.quantities),
-            "sites": list(event.sites),
-            "end_ms": event.end_ms,
-        }
+        evidence = Evidence(quantities=[*event.quantities], sites=[*event.sites], end_ms=event.end_ms)
         fresh = now_ms - event.end_ms < FRESH_MS
         ongoing = event is unusual[-1] and found.hour_ms - event.end_ms < LINGERS_MS
         events.append((Condition("event", "", message, event.start_ms, evidence, fresh), ongoing))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS
 from airquilt.quality.verdicts import VerdictRow, answer_alert, pass_verdict, verdict_rows
-from airquilt.services.alerts.review import describe
+from airquilt.services.alerts.conditions import describe
 from airquilt.services.requests import Ask, Name, Note, OneNode, OptionalTime, Quantities, Time
 from airquilt.services.typed_times import time_ms
 from airquilt.store import Store, alerts
@@ -42,7 +42,8 @@ class Judgement(OneNode):
 
 
 def alert_rows(store: Store, asked: AlertQuery, *, now_ms: int) -> list[AlertRow]:
-    found = alerts.open_alerts(store) + alerts.closed_alerts(store, since_ms=ALWAYS_MS, limit=asked.closed)
+    found = alerts.open_alerts(store)
+    found += alerts.closed_alerts(store, since_ms=ALWAYS_MS, limit=asked.closed, node=asked.node)
     rows = (describe(alert, now_ms) for alert in found if asked.node in (None, alert.node))
     return [row for row in rows if asked.state in (None, row["state"])]
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 from airquilt.core.alert_topics import topics_of
-from airquilt.core.times import iso, iso_or_none
 from airquilt.services.air_warnings import bad_air_tomorrow
 from airquilt.services.alerts import equipment, findings
-from airquilt.services.alerts.conditions import Condition
+from airquilt.services.alerts.conditions import Condition, describe
 from airquilt.services.alerts.destinations import MQTT
 from airquilt.services.alerts.surges import sudden_bad_air
 from airquilt.services.alerts.thresholds import past_thresholds
@@ -16,7 +15,7 @@ from airquilt.services.feeds.listing import feed_troubles
 from airquilt.services.nodes.members import members
 from airquilt.services.publishing.assistant_link import link_troubles
 from airquilt.store import Store, alerts, users
-from airquilt.store.alerts import Alert, AlertRow, AlertState, ShownEvidence
+from airquilt.store.alerts import Alert
 from airquilt.store.settings import Settings, load_settings
 
 BROKER_PATIENCE_MS = 10_000
@@ -46,8 +45,7 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         *equipment.coordinator_troubles(store, standing, now_ms),
         *feed_troubles(store, settings),
         *link_troubles(store, settings, standing, now_ms),
-        *findings.sensor_faults(store, fleet, standing, now_ms),
-        *findings.unconfirmed_air(store, fleet, settings, standing, now_ms),
+        *findings.faults_and_doubts(store, fleet, settings, standing, now_ms),
         *findings.old_calibrations(store, fleet, settings, now_ms),
         *findings.bad_air(store, settings, standing, now_ms),
         *sudden_bad_air(store, settings, standing),
@@ -134,25 +132,3 @@ def _record_past_events(store: Store, events: list[Condition], since_ms: int, no
                 store, event.cause, event.node, event.message, event.evidence, event.start_ms, now_ms
             )
             alerts.update(store, alert._replace(closed_ms=event.evidence["end_ms"]))
-
-
-def describe(alert: Alert, now_ms: int) -> AlertRow:
-    state: AlertState = (
-        "snoozed" if alert.snoozed_ms > now_ms else "acknowledged" if alert.acknowledged_ms else "open"
-    )
-    evidence = cast(ShownEvidence, {key: value for key, value in alert.evidence.items() if key != "end_ms"})
-    if "end_ms" in alert.evidence:
-        evidence["until"] = iso(alert.evidence["end_ms"])
-    return {
-        "id": alert.id,
-        "state": state if alert.closed_ms is None else "closed",
-        "cause": alert.cause,
-        "node": alert.node or None,
-        "message": alert.message,
-        "since": iso(alert.start_ms),
-        "opened": iso(alert.opened_ms),
-        "updated": iso(alert.updated_ms),
-        "closed": iso_or_none(alert.closed_ms),
-        "snoozed_until": iso(alert.snoozed_ms) if alert.snoozed_ms > now_ms else None,
-        "evidence": evidence,
-    }

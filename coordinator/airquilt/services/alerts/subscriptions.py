@@ -72,21 +72,15 @@ def _problem(store: Store, user: User) -> str:
 
 def choose_alerts(store: Store, name: str, asked: AlertChoice, *, any_url: bool, now_ms: int) -> Subscription:
     """A URL makes the coordinator contact a host, so one is taken only with `any_url`."""
-    user, given, destination = users.get(store, name), asked.model_fields_set, asked.destination.strip()
-    after = user._replace(
-        topics=[topic for topic in TOPICS if topic in asked.topics] if "topics" in given else user.topics,
-        digest_hour=asked.digest_hour if "digest_hour" in given else user.digest_hour,
-    )
-    if "destination" in given and destination != _shown(user.destination):
+    user, destination = users.get(store, name), asked.destination.strip()
+    chosen = asked.model_dump(include={"digest_hour"}, exclude_unset=True)
+    if "topics" in asked.model_fields_set:
+        chosen["topics"] = [topic for topic in TOPICS if topic in asked.topics]
+    if "destination" in asked.model_fields_set and destination != _shown(user.destination):
         _check(store, destination, any_url=any_url)
-        after = after._replace(destination=destination)
-    if after != user:
+        chosen["destination"] = destination
+    if (after := user._replace(**chosen)) != user:
         with store.writing():
-            chosen = {
-                "destination": after.destination,
-                "topics": after.topics,
-                "digest_hour": after.digest_hour,
-            }
             users.change(store, user, **chosen, digest_ms=now_ms)
             digest = "no digest" if after.digest_hour is None else f"a digest at {after.digest_hour:02}:00"
             place = ", at a new address" * (after.destination not in ("", user.destination))

@@ -11,8 +11,7 @@ from airquilt.core.periods import Period
 from airquilt.core.thresholds import HEAT_INDEX, Threshold, read_thresholds
 from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.quality.query import query
-from airquilt.services.alerts.conditions import Condition, Standing
-from airquilt.services.alerts.findings import FRESH_MS, LINGERS_MS
+from airquilt.services.alerts.conditions import FRESH_MS, Condition, Standing, lingering
 from airquilt.store import Store, hours, results
 from airquilt.store.alerts import Evidence
 from airquilt.store.settings import Settings
@@ -103,5 +102,5 @@ def past_thresholds(store: Store, settings: Settings, standing: Standing, now_ms
             )
             evidence: Evidence = {"node": breach.node, "quantities": _inputs(rule), "end_ms": end_ms}
             yield Condition(cause, "", message, breaches.hour_ms, evidence, fresh=now_ms - end_ms < FRESH_MS)
-        elif (alert := standing.get((cause, ""))) and 0 < end_ms - alert.evidence["end_ms"] < LINGERS_MS:
-            yield Condition(cause, "", alert.message, alert.start_ms, alert.evidence, fresh=False)
+        else:
+            yield from lingering(standing, cause, end_ms)

@@ -11,23 +11,21 @@ from airquilt.analysis.stations import valid_range
 from airquilt.core.basis import Basis
 from airquilt.core.periods import Period
 from airquilt.core.sensor_models import UNKNOWN, is_corrected_by_maker, is_plantower
-from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS
+from airquilt.core.times import ALWAYS_MS, DAY_MS
 from airquilt.quality.examination import WINDOW_DAYS
 from airquilt.quality.query import query
 from airquilt.services.calibration.choosing import chosen_nodes
 from airquilt.services.calibration.records import CalibrationRow, Register, calibration_rows, consequences
 from airquilt.services.calibration.requests import ByHand, Chosen, Dated
 from airquilt.services.typed_times import time_ms
-from airquilt.store import Store, hours, network
+from airquilt.store import Store, glance, hours, network
 from airquilt.store.compaction import compact
 from airquilt.store.network import Node
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES
 
-FEWEST_VALUES, MOST_CUT = (
-    12,
-    0.9,
-)  # A correction that cuts this share of so many values to one limit is a slip.
+# A correction that cuts this share of so many values to one limit is a slip.
+MOST_CUT, FEWEST_VALUES = 0.9, 12
 AUTOMATIC = {Basis.FORMULA: "the EPA's formula", Basis.NETWORK_CORRECTED: "the network's correction"}
 
 
@@ -52,17 +50,12 @@ def apply_by_hand(store: Store, asked: ByHand) -> Applied:
         raise InputError(
             f"a negative gain would turn {asked.quantity} upside down; give one above 0, or start from a raw signal"
         )
-    return _applied(
-        store, asked, GainOffset(asked.quantity, asked.gain, asked.offset, signal, stacks=not signal)
-    )
+    correction = GainOffset(asked.quantity, asked.gain, asked.offset, signal, stacks=not signal)
+    return apply_correction(store, asked, correction, time_ms(store, asked.since, ALWAYS_MS))
 
 
 def apply_formula(store: Store, asked: Dated) -> Applied:
-    return _applied(store, asked, PlantowerHumidity())
-
-
-def _applied(store: Store, asked: Dated, correction: Correction) -> Applied:
-    return apply_correction(store, asked, correction, time_ms(store, asked.since, ALWAYS_MS))
+    return apply_correction(store, asked, PlantowerHumidity(), time_ms(store, asked.since, ALWAYS_MS))
 
 
 def apply_correction(
@@ -98,10 +91,8 @@ def apply_correction(
 def _recent(store: Store, nodes: list[Node], correction: Correction, since_ms: int) -> dict[int, _Recent]:
     found = {node.id: _Recent({}) for node in nodes}
     deployments = [each for each in network.deployments(store) if each.node_id in found]
-    days = (
-        max(hours.reported_hours(store, each.id, FOREVER_MS // DAY_MS), default=0) for each in deployments
-    )
-    last = max(days, default=0)
+    spans = (glance.hours_of(store, node.id) for node in nodes)
+    last = max((span[1] // 24 for span in spans if span), default=0)
     first = min(max(last - WINDOW_DAYS, since_ms // DAY_MS), last)
     hourly = query(store, Period.of_days(first, last), deployments, [correction.quantity, *correction.inputs])
     by = hourly.instruments

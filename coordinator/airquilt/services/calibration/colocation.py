@@ -1,9 +1,8 @@
 """Fitting nodes to the reference that they stood beside."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -14,12 +13,12 @@ from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.model import Floats, Times
 from airquilt.core.periods import ALWAYS, Period
 from airquilt.core.rows import Numbers, Span
-from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, iso, to_ms
+from airquilt.core.times import ALWAYS_MS, DAY_MS, HOUR_MS, iso, to_ms
 from airquilt.formats.values import plain, rounded
 from airquilt.quality.query import query
 from airquilt.services.analysis_input import catch_up
 from airquilt.services.calibration.choosing import chosen_nodes
-from airquilt.services.calibration.records import Kept, Register, consequences
+from airquilt.services.calibration.records import Register, consequences
 from airquilt.services.calibration.requests import Colocation
 from airquilt.services.typed_times import time_ms
 from airquilt.store import Store, hours, network
@@ -43,34 +42,6 @@ class MetricRow(TypedDict):
     node: str
 
 
-@dataclass
-class Trial:
-    """One quantity's co-location. With a `refusal` it must not be applied, and `fit` may be None."""
-
-    node: str
-    reference: str
-    quantity: str
-    from_ms: int
-    to_ms: int
-    fit: Fit | None
-    refusal: str
-    warnings: list[str] = field(default_factory=list)
-
-    def metric_rows(self) -> list[MetricRow]:
-        return [
-            {
-                "quantity": self.quantity,
-                "metric": m.name,
-                "value": plain(m.value, 3),
-                "unit": m.unit,
-                "target": m.target,
-                "met": m.met,
-                "node": self.node,
-            }
-            for m in (self.fit.metrics if self.fit else ())
-        ]
-
-
 class HeldOut(TypedDict):
     times: list[str]
     reference: Numbers
@@ -78,7 +49,7 @@ class HeldOut(TypedDict):
 
 
 class TrialRow(Span):
-    """`applied` is the number of the calibration that it became."""
+    """One quantity's co-location. `applied` is the number of the calibration that it became, unless refused."""
 
     node: str
     reference: str
@@ -90,6 +61,12 @@ class TrialRow(Span):
     averaging_hours: int | None
     hours: HeldOut | None
     applied: int | None
+
+
+class Trial(NamedTuple):
+    row: TrialRow
+    together: Period
+    fit: Fit | None
 
 
 class Trials(TypedDict):
@@ -106,7 +83,7 @@ def colocate(
     committing: Callable[[], None] = lambda: None,
 ) -> Trials:
     """Fit each node and, if asked, call `committing` and apply the fits that are not refused."""
-    period = Period(time_ms(store, asked.start, ALWAYS_MS), time_ms(store, asked.end, FOREVER_MS))
+    period = asked.period(store) or ALWAYS
     nodes, since_ms = chosen_nodes(store, asked), time_ms(store, asked.since, None)
     if len(nodes) > MAX_NODES:
         raise InputError(f"one co-location takes {MAX_NODES} nodes at most; name those that stood there")
@@ -119,61 +96,29 @@ def colocate(
             notes.append(str(error))
     if not trials:
         raise InputError(notes[0])
-    kept: dict[int, Kept] = {}
+    kept = []
     if asked.apply:
         committing()
         with store.writing():
             register = Register(store)
-            for at, trial in enumerate(trials):
-                if trial.fit and not trial.refusal:
-                    start_ms = trial.from_ms if since_ms is None else since_ms
-                    summary = _summary(trial, trial.fit)
-                    kept[at] = register.keep(trial.node, trial.fit.model, summary, start_ms, trial.to_ms)
-    rows = [_row(trial, kept[at].number if at in kept else None) for at, trial in enumerate(trials)]
-    return {"trials": rows, "notes": [*dict.fromkeys(notes), *consequences(store, [*kept.values()])]}
-
-
-def _summary(trial: Trial, fit: Fit) -> str:
-    rmse = fit.metrics[0]
-    return (
-        f"Beside {trial.reference} from {iso(trial.from_ms)} to {iso(trial.to_ms)}; "
-        f"RMSE {rmse.value:.3g} {rmse.unit} on held-out days."
-    )
-
-
-def _row(trial: Trial, applied: int | None) -> TrialRow:
-    fit = trial.fit
-    return {
-        "node": trial.node,
-        "reference": trial.reference,
-        "quantity": trial.quantity,
-        "unit": units_of(trial.quantity)[0],
-        "from": iso(trial.from_ms),
-        "to": iso(trial.to_ms),
-        "refusal": trial.refusal,
-        "warnings": trial.warnings,
-        "metrics": trial.metric_rows(),
-        "averaging_hours": fit.averaging_hours if fit else None,
-        "hours": HeldOut(
-            times=[iso(to_ms(time)) for time in fit.times],
-            reference=rounded(fit.reference),
-            held_out=rounded(fit.held_out),
-        )
-        if fit
-        else None,
-        "applied": applied,
-    }
+            for row, together, fit in trials:
+                if fit and not row["refusal"]:
+                    summary = (
+                        f"Beside {row['reference']} from {row['from']} to {row['to']}; "
+                        f"RMSE {fit.metrics[0].value:.3g} {fit.metrics[0].unit} on held-out days."
+                    )
+                    start_ms = together.start_ms if since_ms is None else since_ms
+                    kept.append(register.keep(row["node"], fit.model, summary, start_ms, together.end_ms))
+                    row["applied"] = kept[-1].number
+    notes = [*dict.fromkeys(notes), *consequences(store, kept)]
+    return {"trials": [trial.row for trial in trials], "notes": notes}
 
 
 def try_colocation(
     store: Store, node: Node, reference: str, period: Period = ALWAYS, quantities: list[str] | None = None
 ) -> list[Trial]:
     """Fit these quantities, or each pollutant that the reference measures and the node has a signal for."""
-    if period.start_ms >= period.end_ms:
-        raise InputError("the co-location ends before it starts; check its two times")
-    during = [
-        d for d in network.deployments(store) if d.start_ms < period.end_ms and d.end_ms > period.start_ms
-    ]
+    during = [d for d in network.deployments(store) if d.overlaps(period)]
     own = [d for d in during if d.node_id == node.id]
     reference, theirs = _reference(store, reference, [d for d in during if d.node_id != node.id])
     compact(store)
@@ -196,25 +141,55 @@ def try_colocation(
             f"{node.name} has {', '.join(signals)}, and {reference} has {', '.join(truths)}; "
             "name a quantity that the reference measures"
         )
-    trials = []
+    trials, reference_c = [], load_settings(store).aqi.reference_c
+    sensed = np.isfinite(np.array([*signals.values()])).any(axis=0)
     for quantity in wanted:
         fit: Fit | None
         try:
-            reference_c = load_settings(store).aqi.reference_c
             fit, refusal = (
                 fit_colocation(times, signals, truths[quantity], quantity, reference_c=reference_c),
                 "",
             )
         except Refused as refused:
             fit, refusal = refused.fit, str(refused)
-        overlap = np.flatnonzero(
-            np.isfinite(truths[quantity]) & np.isfinite(np.array([*signals.values()])).any(axis=0)
-        )
-        first, last = (span[0] + overlap[[0, -1]]).tolist() if len(overlap) else span
-        together = Period.of_hours(first, last)
-        warnings = list(_warnings(node, reference, _longest(own, together), _longest(theirs, together)))
-        trials.append(Trial(node.name, reference, quantity, *together, fit, refusal, warnings))
+        overlap = np.flatnonzero(np.isfinite(truths[quantity]) & sensed)
+        together = Period.of_hours(*((span[0] + overlap[[0, -1]]).tolist() if len(overlap) else span))
+        row: TrialRow = {
+            "node": node.name,
+            "reference": reference,
+            "quantity": quantity,
+            "unit": units_of(quantity)[0],
+            "from": iso(together.start_ms),
+            "to": iso(together.end_ms),
+            "refusal": refusal,
+            "warnings": [*_warnings(node, reference, _longest(own, together), _longest(theirs, together))],
+            "metrics": _metric_rows(node, quantity, fit) if fit else [],
+            "averaging_hours": fit.averaging_hours if fit else None,
+            "hours": _held_out(fit) if fit else None,
+            "applied": None,
+        }
+        trials.append(Trial(row, together, fit))
     return trials
+
+
+def _metric_rows(node: Node, quantity: str, fit: Fit) -> list[MetricRow]:
+    return [
+        MetricRow(
+            quantity=quantity,
+            metric=m.name,
+            value=plain(m.value, 3),
+            unit=m.unit,
+            target=m.target,
+            met=m.met,
+            node=node.name,
+        )
+        for m in fit.metrics
+    ]
+
+
+def _held_out(fit: Fit) -> HeldOut:
+    times = [iso(to_ms(time)) for time in fit.times]
+    return HeldOut(times=times, reference=rounded(fit.reference), held_out=rounded(fit.held_out))
 
 
 def _shared_period(

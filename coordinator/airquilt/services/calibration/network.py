@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import TypedDict
 
-import msgspec
+from msgspec import Struct
 
 from airquilt.core.basis import Basis
 from airquilt.core.rows import Numbers
 from airquilt.core.sensor_models import is_corrected_by_maker
 from airquilt.core.times import DAY_MS, iso
 from airquilt.formats.values import plain
-from airquilt.quality.correction_report import CorrectionReport, ModelReport
+from airquilt.quality.correction_report import Agreement, CorrectionReport, Drifted, HeldOutHours, ModelReport
 from airquilt.store import Store, corrections, results
 from airquilt.store.settings import Settings, load_settings
 from airquilt_agent.protocol.quantities import units_of
@@ -29,29 +29,10 @@ _NOT_APPLIED = {
 }
 
 
-class AgreementRow(TypedDict):
-    metric: str
-    unit: str
-    target: str
-    before: float | None
-    before_met: bool | None
-    after: float | None
-    after_met: bool | None
-
-
-class Compared(TypedDict):
-    """Hourly means from `first`: of the references, and of the sensors around them when each was held out."""
-
-    first: str
-    reference: Numbers
-    raw: Numbers
-    corrected: Numbers
-
-
-class Movement(TypedDict):
+class Movement(Struct):
     """What a usual reading was multiplied by, on each day from `first`."""
 
-    first: str
+    first_ms: int
     factors: Numbers
 
 
@@ -74,19 +55,9 @@ class ModelRow(ModelSummary):
     stations: list[str]
     held_out: str
     averaging_hours: int
-    metrics: list[AgreementRow]
-    hours: Compared | None
+    metrics: list[Agreement]
+    hours: HeldOutHours | None
     movement: Movement | None
-
-
-class DriftRow(TypedDict):
-    """Its readings over its neighbours' of the same model, in the last week and in the month's first."""
-
-    node: str
-    model: str
-    quantity: str
-    ratio: float
-    ratio_before: float | None
 
 
 class NetworkCorrection(TypedDict):
@@ -96,7 +67,7 @@ class NetworkCorrection(TypedDict):
     network_correction: bool
     purpleair_formula: bool
     models: list[ModelRow]
-    drifted: list[DriftRow]
+    drifted: list[Drifted]
     advice: str
 
 
@@ -111,7 +82,7 @@ def network_correction(store: Store) -> NetworkCorrection:
         "network_correction": settings.network_correction,
         "purpleair_formula": settings.purpleair_formula,
         "models": [_row(each, settings, factors[each.model, each.quantity]) for each in models],
-        "drifted": msgspec.to_builtins(report.drifted if report else []),
+        "drifted": report.drifted if report else [],
         "advice": WHAT_A_REFERENCE_GIVES
         * any(report.uncorrected(each.quantity) for each in models if report),
     }
@@ -131,7 +102,7 @@ def _basis(model: ModelReport, settings: Settings) -> tuple[Basis, str]:
 
 
 def _row(model: ModelReport, settings: Settings, factors: dict[int, float]) -> ModelRow:
-    (basis, reason), hours = _basis(model, settings), model.hours
+    basis, reason = _basis(model, settings)
     days = range(min(factors, default=0), max(factors, default=-1) + 1)
     daily = [plain(factors[day], 3) if day in factors else None for day in days]
     return {
@@ -148,11 +119,7 @@ def _row(model: ModelReport, settings: Settings, factors: dict[int, float]) -> M
         "stations": [station.site for station in model.references],
         "held_out": "" if not model.metrics else "stations" if model.by_station else "days",
         "averaging_hours": model.averaging_hours,
-        "metrics": msgspec.to_builtins(model.metrics),
-        "hours": Compared(
-            first=iso(hours.first_ms), reference=hours.reference, raw=hours.raw, corrected=hours.corrected
-        )
-        if hours
-        else None,
-        "movement": Movement(first=iso(days.start * DAY_MS), factors=daily) if daily else None,
+        "metrics": model.metrics,
+        "hours": model.hours,
+        "movement": Movement(days.start * DAY_MS, daily) if daily else None,
     }

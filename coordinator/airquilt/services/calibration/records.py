@@ -37,10 +37,8 @@ def calibration_rows(store: Store) -> list[CalibrationRow]:
     for record in overlays.calibrations(store, with_undone=True):
         rows.append(row := _row(record))
         if record.undone_ms is None:
-            correction, earlier = (
-                Correction.from_json(record.correction),
-                standing[record.node_id, record.quantity],
-            )
+            correction = Correction.from_json(record.correction)
+            earlier = standing[record.node_id, record.quantity]
             for at, before in enumerate(earlier):
                 if before.end_ms <= max(record.start_ms, before.start_ms):
                     continue
@@ -49,10 +47,8 @@ def calibration_rows(store: Store) -> list[CalibrationRow]:
                     continue
                 earlier[at] = before._replace(end_ms=record.start_ms)
                 before.row["in_force"] = lasts = record.start_ms > before.start_ms
-                before.row["until"], before.row["replaced_by"] = (
-                    iso(record.start_ms) if lasts else None,
-                    record.id,
-                )
+                before.row["until"] = iso(record.start_ms) if lasts else None
+                before.row["replaced_by"] = record.id
             earlier.append(_Standing(row, correction, record.start_ms, FOREVER_MS))
     return rows
 

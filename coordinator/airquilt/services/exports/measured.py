@@ -15,8 +15,9 @@ from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.formats.chunks import UNASSIGNED, UNDATED
 from airquilt.formats.export import Geometry, Row, Table, point
 from airquilt.quality.hourly import Hourly
-from airquilt.quality.overlay import Cells, Overlay, found_faults, in_words, left_out
+from airquilt.quality.overlay import Cells, Overlay, in_words, left_out
 from airquilt.quality.query import deployments_at, query
+from airquilt.quality.stored_flags import found_faults
 from airquilt.store import Store, hours, network
 from airquilt.store.imports import Origins
 from airquilt.store.readings import Run, Selection, runs

@@ -10,7 +10,7 @@ from airquilt.core.rows import columns_of
 from airquilt.core.times import HOUR_MS, iso, now_ms
 from airquilt.formats.export import Table, point
 from airquilt.formats.values import plain_list
-from airquilt.services.alerts.review import describe
+from airquilt.services.alerts.conditions import describe
 from airquilt.services.exports.measured import chosen_deployments, site_places
 from airquilt.services.maps.layers import SiteForecasts, load_forecasts
 from airquilt.services.placement.rows import AdviceRow, advice_rows

@@ -52,11 +52,7 @@ def past_maps(store: Store, request: PastMapsRequest, say: Say) -> PastMaps:
     (layer,) = (
         each for each in make_maps(inputs, [request.quantity], hours=hours) if each.name == request.quantity
     )
-    there = [
-        at
-        for at, d in enumerate(inputs.deployments)
-        if d.start_ms < period.end_ms and d.end_ms > period.start_ms
-    ]
+    there = [at for at, deployment in enumerate(inputs.deployments) if deployment.overlaps(period)]
     places = [(inputs.deployments[at].site.lat, inputs.deployments[at].site.lon) for at in there]
     return PastMaps(layer, recent_values(inputs, there, hours=hours, quantities=[request.quantity]), places)
 

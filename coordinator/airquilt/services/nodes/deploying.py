@@ -26,9 +26,8 @@ SAME_CITY_DEGREES = 1.0
 
 
 def enrol(store: Store, asked: Enrolment, *, now_ms: int) -> Node:
-    return _enrol(
-        store, [(asked.name, asked.over(_as_known(store, asked.site or asked.name)))], asked, now_ms
-    )[0]
+    site = asked.over(_as_known(store, asked.site or asked.name))
+    return _enrol(store, [(asked.name, site)], asked, now_ms)[0]
 
 
 def enrol_sites(store: Store, asked: Arrival, *, sites: Sequence[Site], now_ms: int) -> list[Node]:

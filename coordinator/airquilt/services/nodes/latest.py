@@ -13,7 +13,8 @@ from airquilt.analysis.faults.twins import carried_on, combined, presumed_failur
 from airquilt.core.basis import BASES
 from airquilt.core.times import DAY_MS, HOUR_MS
 from airquilt.quality.instruments import Instruments
-from airquilt.quality.overlay import Cells, Overlay, TwinFailures, failed_twins, found_faults, in_words
+from airquilt.quality.overlay import Cells, Overlay, in_words
+from airquilt.quality.stored_flags import TwinFailures, failed_twins, found_faults
 from airquilt.services.nodes.members import Member
 from airquilt.store import Store, channels, flags
 from airquilt.store.channels import Channel, may_pair

@@ -115,19 +115,13 @@ def node_series(
     first = last + 1 - USUAL_HOURS if from_ms is None else from_ms // HOUR_MS
     if not 0 <= last - first < MAX_HOURS:
         raise InputError("the period must end after it starts, and span two years at most")
-    deployments = [
-        d
-        for d in network.deployments(store)
-        if d.start_ms < (last + 1) * HOUR_MS and d.end_ms > first * HOUR_MS
-    ]
+    deployments = [d for d in network.deployments(store) if d.overlaps(Period.of_hours(first, last))]
     own = [d for d in deployments if d.node_id == node.id]
     nearby = _nearest(own[-1], [d for d in deployments if d.node_id != node.id]) if own else {}
     lead = HISTORY_HOURS if quantity == AQI else 0
+    wanted = own + [d for d in deployments if d.id in nearby]
     hourly = query(
-        store,
-        Period.of_hours(first - lead, last),
-        own + [d for d in deployments if d.id in nearby],
-        None if quantity == AQI else [quantity],
+        store, Period.of_hours(first - lead, last), wanted, None if quantity == AQI else [quantity]
     )
     column_of = {d.id: column for column, d in enumerate(hourly.deployments)}
     mine = [column_of[d.id] for d in own]
@@ -136,15 +130,12 @@ def node_series(
         clean if quantity == AQI else _values(cube, quantity, standard)
         for cube in (hourly.raw, hourly.corrected)
     )
-    neighbours: list[Neighbour] = [
-        {
-            "node": hourly.deployments[column_of[deployment]].node,
-            "distance_m": away_m,
-            "values": rounded(values),
-        }
-        for deployment, away_m in nearby.items()
-        if np.isfinite(values := clean[:, column_of[deployment]]).any()
+    neighbours = [
+        Neighbour(node=hourly.deployments[column_of[number]].node, distance_m=away_m, values=rounded(values))
+        for number, away_m in nearby.items()
+        if np.isfinite(values := clean[:, column_of[number]]).any()
     ]
+    flags = _index_flags(hourly, clean, standard, mine) if quantity == AQI else _flags(hourly, quantity, mine)
     return {
         "node": node.name,
         "quantity": quantity,
@@ -152,9 +143,7 @@ def node_series(
         "from": iso(first * HOUR_MS),
         "raw": rounded(np.fmax.reduce(raw[:, mine], axis=1, initial=np.nan)),
         "corrected": rounded(np.fmax.reduce(corrected[:, mine], axis=1, initial=np.nan)),
-        "flags": _index_flags(hourly, clean, standard, mine)
-        if quantity == AQI
-        else _flags(hourly, quantity, mine) or [""] * len(clean),
+        "flags": flags or [""] * len(clean),
         "basis": _bases(hourly, standard.pollutants if quantity == AQI else [quantity], mine)[lead:],
         "neighbours": neighbours[:NEIGHBOURS],
     }

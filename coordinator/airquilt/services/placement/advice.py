@@ -144,10 +144,6 @@ class Draft:
         return details
 
 
-def advise(inputs: PlanningInput, plan: Plan, previous: Placement | None = None) -> Placement:
-    return Draft(inputs, plan, previous).finished()
-
-
 def _known(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from airquilt.analysis.clusters import clusters
 from airquilt.analysis.correction.comparison import REACH_KM
 from airquilt.analysis.correction.fitting import SPOT_AND_SITE_KM, SPOT_AND_SITE_SPREAD
-from airquilt.analysis.geometry import distances_km, points_km
+from airquilt.analysis.geometry import distances_km
 from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.model import Cube, Floats, Ints
 from airquilt.analysis.placement.reasons import percent, quantity_name
@@ -69,8 +69,7 @@ def _gains(cube: Cube, quantity: str) -> Floats:
 
 def _relative_variance(cube: Cube, quantity: str, sensors: Ints) -> float:
     """Return the squared error of estimating a sensor from its neighbours, over the readings' mean square."""
-    places = cube.sites.select(sensors)
-    km = points_km(places.lat, places.lon)
+    km = cube.sites.km[sensors]
     some = np.arange(0, len(sensors), 1 + len(sensors) // MOST_SAMPLED)
     around = np.asarray(KDTree(km).query(km[some], min(1 + NEIGHBOURS, len(sensors)))[1])
     # Of sensors on one spot, any may come first. That one is then estimated from the rest.

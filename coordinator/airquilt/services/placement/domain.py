@@ -9,11 +9,9 @@ from scipy.spatial import KDTree
 
 from airquilt.analysis.clusters import FEWEST_STATIONS, gap_km, nearest_cluster
 from airquilt.analysis.exposure import people_per_cell
-from airquilt.analysis.geometry import points_km
 from airquilt.analysis.grid import Grid, main_body
-from airquilt.analysis.model import Bools, Floats, NotEnoughData, Sites
+from airquilt.analysis.model import Bools, Floats, NotEnoughData, Sites, joined
 from airquilt.analysis.placement import features
-from airquilt.analysis.placement.domain import joined
 from airquilt.core.areas import Area
 from airquilt.services.land_use import with_land_use
 from airquilt.services.placement.decisions import positions
@@ -125,7 +123,7 @@ def _as_sites(places: Sequence[Place]) -> Sites:
 
 
 def _nearest_km(places: Sites, others: Sites) -> Floats:
-    return np.asarray(KDTree(points_km(others.lat, others.lon)).query(points_km(places.lat, places.lon))[0])
+    return np.asarray(KDTree(others.km).query(places.km)[0])
 
 
 def _is_near(places: Sites, stations: Sites, subject: str) -> Bools:

@@ -28,9 +28,7 @@ def _stands(store: Store, draft: Draft) -> bool:
     """Whether the advice in force says as much already. One with no notes is left over from a decision."""
 
     def places(sites: Sequence[AdvisedSite], moves: Sequence[AdvisedMove]) -> tuple[object, ...]:
-        return {(s["site"], s["lat"], s["lon"]) for s in sites}, {
-            (move["node"], move["site"]) for move in moves
-        }
+        return {(s["site"], s["lat"], s["lon"]) for s in sites}, {(m["node"], m["site"]) for m in moves}
 
     latest = results.latest_advice(store)
     if not latest or not latest.body.get("notes") or now_ms() - latest.made_ms > REPUBLISH_DAYS * DAY_MS:

@@ -8,6 +8,7 @@ from airquilt.analysis.clusters import clusters
 from airquilt.analysis.landuse import FEATURES
 from airquilt.analysis.placement import features
 from airquilt.analysis.placement.selection import Selection
+from airquilt.formats.wording import count, listed
 from airquilt.services.placement.plan import Plan
 from airquilt.services.placement.planning_input import PlanningInput
 
@@ -50,7 +51,7 @@ def _evidence(inputs: PlanningInput, selection: Selection) -> list[str]:
     read = np.any([model.reporting for model in design.models.values()], axis=0).sum()
     land = ", and on land use" if set(FEATURES) & set(design.candidates.features) else ""
     found = [
-        f"It rests on {inputs.span}, from {read:,} {'site' if read == 1 else 'sites'}{land}."
+        f"It rests on {inputs.span}, from {count(read, 'site')}{land}."
         if read
         else f"With no readings yet, it rests on what is usual in a town{land}."
     ]
@@ -83,9 +84,4 @@ def _columns(inputs: PlanningInput, plan: Plan) -> list[str]:
             if column == plan.weight_column and (places is plan.targets or not plan.targets):
                 use = "Used to weigh the places"
             by_use[terms.get(column, use)].append(f"'{column}'")
-    return [f"{use}: {_listed(list(dict.fromkeys(columns)))}." for use, columns in by_use.items()]
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    return [f"{use}: {listed([*dict.fromkeys(columns)], MOST_NAMED)}." for use, columns in by_use.items()]

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from airquilt.analysis.model import Cube, Floats, NotEnoughData, Sites
-from airquilt.analysis.placement.domain import joined
+from airquilt.analysis.model import Cube, Floats, NotEnoughData, Sites, joined
 from airquilt.analysis.placement.terms import PrevailingWind
 from airquilt.analysis.stations import require_mappable, usable
 from airquilt.core.areas import Area

@@ -112,8 +112,8 @@ def _air(
     rankings = [(s, rank_areas(store, s.scope, areas, s.map)) for s in pollutants if areas and s.map]
     rankings = [each for each in rankings if any(area.mean for area in each[1].areas)][:RANKED_POLLUTANTS]
     findings = [*air.pollutant_findings(pollutants), *air.health_finding(pollutants)]
-    if main := [each for each in changes.values() if _in_full(each.subject)]:
-        claim = f"Compared with {main[0].year_before}, {listed([each.brief for each in main])}."
+    if briefs := [changes[s.quantity].brief for s in pollutants if s.quantity in changes and _in_full(s)]:
+        claim = f"Compared with {pollutants[0].scope.span.dates[0].year - 1}, {listed(briefs)}."
         findings.append(Finding(claim, change.WEATHER))
     if rankings:
         findings += people.people_findings(*rankings[0])

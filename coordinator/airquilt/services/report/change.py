@@ -18,29 +18,8 @@ WEATHER = "Weather alone moves such means from year to year, so one year's chang
 
 
 class YearOnYear(NamedTuple):
-    subject: Subject
-    year_before: int
-    sites: int
-    before: float
-    now: float
-
-    @property
-    def brief(self) -> str:
-        change = self.now / self.before - 1
-        moved = (
-            "hardly changed"
-            if abs(change) < SAME_WITHIN
-            else f"{'rose' if change > 0 else 'fell'} by {abs(change):.0%}"
-        )
-        return f"{self.subject.name} {moved}"
-
-    @property
-    def sentence(self) -> str:
-        before, now = map(self.subject.amount, (self.before, self.now))
-        return (
-            f"{capital(self.brief)} since {self.year_before}, from {before} to {now}, "
-            f"at the {count(self.sites, 'site')} that measured most of both years."
-        )
+    brief: str
+    sentence: str
 
 
 def year_on_year(store: Store, subject: Subject, say: Say) -> YearOnYear | None:
@@ -55,4 +34,11 @@ def year_on_year(store: Store, subject: Subject, say: Say) -> YearOnYear | None:
     both = np.minimum(captures, capture(earlier).value) >= LEAST_CAPTURE
     if not both.any() or (before := float(mean_of(earlier)[both].mean())) <= 0:
         return None
-    return YearOnYear(subject, scope.span.year - 1, int(both.sum()), before, float(now[both].mean()))
+    change = (after := float(now[both].mean())) / before - 1
+    moved = f"{'rose' if change > 0 else 'fell'} by {abs(change):.0%}"
+    brief = f"{subject.name} {'hardly changed' if abs(change) < SAME_WITHIN else moved}"
+    return YearOnYear(
+        brief,
+        f"{capital(brief)} since {scope.span.year - 1}, from {subject.amount(before)} to {subject.amount(after)}, "
+        f"at the {count(both.sum(), 'site')} that measured most of both years.",
+    )

@@ -4,7 +4,6 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-import numpy as np
 from msgspec import Struct
 
 from airquilt.analysis.limits import LIMIT_SETS, LimitSet
@@ -12,13 +11,12 @@ from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.statistics.record import Span
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS
-from airquilt.quality.query import query
 from airquilt.services.history.answers import Say
 from airquilt.services.history.loading import Loaded, examined, load_period, quantities_in
 from airquilt.services.history.periods import record, within_record
 from airquilt.services.history.requests import AgainstLimits
 from airquilt.services.statistics.measured import SAMPLED
-from airquilt.store import Store, daily
+from airquilt.store import Store, daily, hours
 from airquilt.store.compaction import compact
 from airquilt.store.settings import load_settings
 
@@ -67,7 +65,9 @@ def scope_of(store: Store, asked: AgainstLimits, say: Say) -> Scope:
     if period is None:
         period = _latest_year(Span.of(held, zone), zone)
     elif period.end_ms - period.start_ms > 367 * DAY_MS:
-        period = _bounded(period, held._replace(start_ms=_first_reading_ms(store, held)), zone)
+        # `held` starts with a UTC day, whose empty hours may lie in the year before.
+        first_ms = max(held.start_ms, HOUR_MS * hours.first_hour_of(store, held.start_ms // DAY_MS))
+        period = _bounded(period, held._replace(start_ms=first_ms), zone)
     span = Span.of(period, zone)
     found = {name for *_, values in daily.readings(store, span.period) for name in values}
     try:
@@ -98,12 +98,6 @@ def _latest_year(held: Span, zone: str) -> Period:
     new_year = held.calendar_year(year).first
     young = held.stop - new_year < min(24 * YOUNG_YEAR_DAYS, new_year - held.first)
     return Period.of_year(year - young, zone)
-
-
-def _first_reading_ms(store: Store, held: Period) -> int:
-    """`held` starts with a UTC day, whose empty hours may lie in the year before."""
-    values = query(store, Period(held.start_ms, held.start_ms + DAY_MS)).raw.values
-    return held.start_ms + HOUR_MS * int(np.isfinite(values).any(axis=(1, 2)).argmax())
 
 
 def _bounded(period: Period, held: Period, zone: str) -> Period:

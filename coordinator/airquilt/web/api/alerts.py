@@ -4,8 +4,8 @@ from airquilt.core.times import now_ms
 from airquilt.quality.verdicts import VerdictRow, verdict_rows
 from airquilt.services.air_warnings import WarningRecord, warning_record
 from airquilt.services.alerts import handling
+from airquilt.services.alerts.conditions import describe
 from airquilt.services.alerts.handling import AlertQuery, Answer, Judgement, OfNode, Snooze
-from airquilt.services.alerts.review import describe
 from airquilt.services.requests import During
 from airquilt.store import alerts, overlays
 from airquilt.store.alerts import AlertRow
