@@ -39,3 +39,12 @@ def test_sudden_bad_air_is_on_the_map_and_its_node_leads_a_long_list(store, logi
     expect(rows.first).to_contain_text("spare 59")
     page.get_by_label("Search").fill("nothing of the kind")
     expect(page.get_by_text("No node matches.")).to_be_visible()
+
+
+def test_the_brief_list_says_what_the_full_rows_do(api, store, names):
+    enrol(store, "nowhere", None, None)
+    api.post("node/revoke", {"node": names["faulty"]})
+    brief, rows = api.get("nodes/brief"), api.get("nodes")
+    assert {row["aqi_time"] for row in rows} == {brief.pop("aqi_time"), None}
+    assert brief == {field: [row[field] for row in rows] for field in brief}
+    assert len(brief) == 15

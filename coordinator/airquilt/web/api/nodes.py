@@ -30,7 +30,7 @@ class ChangeQuery(Ask):
     node: Name | None = None
 
 
-class Change(OneNode, Confirmable):
+class NodeChange(OneNode, Confirmable):
     name: Name | None = Field(default=None, description="A new name.")
     reference: bool | None = Field(default=None, description=REFERENCE)
     place: SiteChange | None = Field(default=None, description="A site to correct, as by PATCH /site.")
@@ -67,6 +67,9 @@ def list_nodes(asked: listing.Listing) -> Annotated[Response, list[NodeRow]]:
     return response
 
 
+blueprint.get("/nodes/brief", role="viewer")(listing.brief_nodes)
+
+
 @blueprint.post("/nodes", role="admin")
 def enrol(asked: NewNode) -> tuple[NodeRecord, Literal[201]]:
     """Enrol a node. Next, fetch an agent's file or a device's setup."""
@@ -80,7 +83,7 @@ def get_node(asked: OneNode) -> NodeRecord:
 
 
 @blueprint.patch("/node", role="admin")
-def change_node(asked: Change) -> NodeRecord:
+def change_node(asked: NodeChange) -> NodeRecord:
     """Change the fields that are given: all of them or none."""
     name, given = asked.node, asked.model_fields_set
     with store().writing():
@@ -174,10 +177,10 @@ def list_sites() -> list[network.Site]:
 
 
 @blueprint.patch("/site", role="admin")
-def change_site(asked: SiteChange) -> Annotated[Response, network.Site]:
+def change_site(asked: SiteChange) -> network.Site:
     """Correct a site, for all of its history. For a node that really moved, use /node/move."""
     deploying.correct_site(store(), asked, now_ms=now_ms())
-    return jsonify(network.get_site(store(), asked.site))
+    return network.get_site(store(), asked.site)
 
 
 @blueprint.get("/changes", role="viewer")

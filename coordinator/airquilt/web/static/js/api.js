@@ -43,6 +43,14 @@ export async function getSome(path, values) {
   return { rows, total: Number(headers.get("X-Total-Count")) };
 }
 
+/** Every node in brief. They travel as a list for each field, which is several times smaller. */
+export async function allNodes() {
+  const { aqi_time: time, ...lists } = await get("nodes/brief");
+  const nodes = lists.name.map(() => ({ aqi_time: time }));
+  for (const [field, values] of Object.entries(lists)) values.forEach((value, at) => (nodes[at][field] = value));
+  return nodes;
+}
+
 export const post = (path, body = {}, values = {}) => change("POST", path, body, values);
 export const patch = (path, body) => change("PATCH", path, body);
 export const remove = (path) => change("DELETE", path);

@@ -1,6 +1,6 @@
 // From a town's name to its feeds: search, look at what each service has there, and add them.
 
-import { get, post } from "../api.js";
+import { allNodes, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count } from "../format.js";
 import { check, field, form, numeric, text, valuesOf } from "../forms.js";
@@ -145,7 +145,7 @@ export function feedFinder(feeds) {
   async function start() {
     map = networkMap(mapElement);
     [outline, drawStations] = [L.layerGroup().addTo(map), nodeLayer(map)];
-    const nodes = await get("nodes", { latest: false });
+    const nodes = await allNodes();
     showAll(map, nodes);
     drawStations(nodes, ({ name, reference }) => ({ colour: COLOURS[reference ? "reference" : "sensor"], label: name }));
     positionPicker(map, lat, lon);

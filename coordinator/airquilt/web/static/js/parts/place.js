@@ -1,6 +1,6 @@
 // The fields that say where a node is, with a map to click.
 
-import { get } from "../api.js";
+import { allNodes } from "../api.js";
 import { h } from "../dom.js";
 import { check, field, numeric, suggesting } from "../forms.js";
 import { networkMap, positionPicker, showAll } from "../map/network.js";
@@ -13,7 +13,7 @@ export function placeFields(mapElement, { lat, lon, indoor = false } = {}) {
   let chosen = false;
   indoors.addEventListener("change", () => (chosen = true));
   const start = async () => {
-    const [map, nodes] = [networkMap(mapElement), await get("nodes", { latest: false })];
+    const [map, nodes] = [networkMap(mapElement), await allNodes()];
     showAll(map, nodes);
     nodeLayer(map)(nodes);
     positionPicker(map, latField, lonField);

@@ -1,6 +1,6 @@
 // What residents see, beyond the saved settings: the logo, and the sensors that are public.
 
-import { get, post, remove, upload } from "../api.js";
+import { allNodes, get, post, remove, upload } from "../api.js";
 import { fill, h } from "../dom.js";
 import { check, dialog, field, file, select, suggesting, text } from "../forms.js";
 import { button, nodeLink, quiet, table, toast } from "../ui.js";
@@ -39,7 +39,7 @@ export function residentsFields(saved, published) {
 }
 
 async function sensorDialog(renew) {
-  const nodes = (await get("nodes", { latest: false })).filter(({ lat, indoor }) => lat != null && !indoor);
+  const nodes = (await allNodes()).filter(({ lat, indoor }) => lat != null && !indoor);
   dialog("Make a sensor public", [
     quiet("Anyone will see its exact position and its readings. Choose one on a school or a lamp post, not on a home. If it moves, it is private again."),
     field("Node", suggesting("node", nodes.map(({ name }) => name), { required: true })),

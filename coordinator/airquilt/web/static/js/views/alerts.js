@@ -1,6 +1,6 @@
 // Triage: the list on one side, and the chosen alert with its evidence on the other.
 
-import { get, post, remove } from "../api.js";
+import { allNodes, get, post, remove } from "../api.js";
 import { seriesChart } from "../charts/series.js";
 import { fill, h } from "../dom.js";
 import { DAY, ago, capital, inOrder, iso, ms, now, period, quantityName, unit, when } from "../format.js";
@@ -179,6 +179,6 @@ async function evidence(alert) {
 
 /** Analysis calls a site that has had several nodes SITE/NODE. */
 async function nodeAt(column) {
-  const nodes = await get("nodes", { latest: false });
+  const nodes = await allNodes();
   return nodes.find(({ name, site }) => [site, `${site}/${name}`].includes(column))?.name;
 }

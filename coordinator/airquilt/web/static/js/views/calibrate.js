@@ -1,6 +1,6 @@
 // The network's own correction; and nodes fitted to a reference or corrected by hand, applied and undone.
 
-import { get, patch, post } from "../api.js";
+import { allNodes, get, patch, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, quantityName } from "../format.js";
 import { dialog, field, form, numeric, select, suggesting, text, time } from "../forms.js";
@@ -24,7 +24,7 @@ const notices = (notes) => [
 ];
 
 export default async function calibrate(root, asked) {
-  const [nodes, network] = await Promise.all([get("nodes", { latest: false }), get("corrections")]);
+  const [nodes, network] = await Promise.all([allNodes(), get("corrections")]);
   const head = heading("Calibrate", "Raw readings never change. A correction is laid over them, and can be undone.");
   if (!nodes.length) return fill(root, head, welcome("There is no node to calibrate yet"));
   const names = nodes.map(({ name }) => name);

@@ -1,7 +1,7 @@
 // Every node's health, in a table that can be searched and sorted.
 
 import { answerOrWhyNot } from "../answers.js";
-import { get, getSome } from "../api.js";
+import { allNodes, get, getSome } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ago, capital, count, inOrder, ms, number, percent, quantityName, unit } from "../format.js";
 import { select, text } from "../forms.js";
@@ -122,7 +122,7 @@ export default async function nodesPage(root, asked) {
   );
   if (periodName()) {
     if (!(history = await answerOrWhyNot(results, "history", { ...askedPeriod(), quantity: asked.quantity }))) return null;
-    all = await get("nodes", { latest: false });
+    all = await allNodes();
     view.sort = periodColumns(history)[1][0];
     fill(quantityPlace, select("quantity", inOrder(history.quantities).map((name) => [name, quantityName(name)]), history.quantity, {
       ariaLabel: "Quantity", onchange: ({ target }) => go("nodes", { search: view.search, state: view.state, quantity: target.value }),

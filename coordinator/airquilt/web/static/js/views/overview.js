@@ -1,7 +1,7 @@
 // The air now, what needs attention, and the map.
 
 import { answerOrWhyNot } from "../answers.js";
-import { get } from "../api.js";
+import { allNodes, get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { HOUR, amount, inOrder, iso, ms, quantityName, unit } from "../format.js";
 import { select } from "../forms.js";
@@ -118,7 +118,7 @@ export default async function overview(root, asked) {
 
   async function refresh() {
     newestAir ??= quantities.includes("aqi") ? get("map", { quantity: "aqi" }).catch(() => (newestAir = null)) : null;
-    const [found, alerts, advice, air] = await Promise.all([get("nodes", { latest: false }), get("alerts", { state: "open" }), get("advice"), newestAir]);
+    const [found, alerts, advice, air] = await Promise.all([allNodes(), get("alerts", { state: "open" }), get("advice"), newestAir]);
     nodes = found;
     refill(airPlace, airCard(nodes, air), attentionCard(alerts));
     refill(cards, networkCard(nodes, advice));

@@ -1,6 +1,6 @@
 // Where the next sensors go: set the terms, compare the methods, then save and push.
 
-import { get, post } from "../api.js";
+import { allNodes, get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { inOrder, quantityName } from "../format.js";
 import { check, field, form, numeric, select, text, valuesOf } from "../forms.js";
@@ -62,7 +62,7 @@ export default async function planPage(root) {
   }, "link");
 
   async function refresh() {
-    const [{ advice, decisions }, nodes] = await Promise.all([get("advice/report"), get("nodes", { latest: false })]);
+    const [{ advice, decisions }, nodes] = await Promise.all([get("advice/report"), allNodes()]);
     advised = advice ? [...advice.sites, ...advice.moves] : [];
     const state = JSON.stringify([advice, decisions, nodes.map((node) => node.advice_confirmed)]);
     if (state === drawn) return [];
