@@ -1,14 +1,18 @@
 """A cancelled job has changed nothing, and one that has changed something is not called cancelled."""
 
 import io
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 
 from airquilt.core.times import now_ms
+from airquilt.intake.files import import_file, undo_import
+from airquilt.services.calibration.colocation import colocate
 from airquilt.services.calibration.requests import Colocation
 from airquilt.store import jobs, network
-from airquilt.web.jobs.work import KINDS, Job
+from airquilt.web.jobs.process import do
+from airquilt.web.jobs.work import take_land_use
 from airquilt_agent.protocol.errors import InputError
 from browsing import press, show
 from rig import wait_for
@@ -40,16 +44,17 @@ def test_work_that_outruns_its_cancelling_stops_short_of_any_change(
             (request.getfixturevalue("shared") / "data/osm").glob("*.pbf"), key=lambda f: f.stat().st_size
         )
         store.sql.execute("UPDATE sites SET lat = NULL, lon = NULL")
-    arguments = {
-        "import": (file, None, {}),
-        "undo import": (api.get("imports")[0]["number"],),
-        "calibrate": (Colocation(node="twin", reference=names["first"], quantities=["pm25"], apply=True),),
-        "landuse": (file,),
+    fit = Colocation(node="twin", reference=names["first"], quantities=["pm25"], apply=True)
+    work = {
+        "import": partial(import_file, path=file),
+        "undo import": partial(undo_import, number=api.get("imports")[0]["number"]),
+        "calibrate": partial(colocate, asked=fit),
+        "landuse": partial(take_land_use, file=file),
     }
     before, number = contents(store), jobs.add(store, kind, now_ms=now_ms())
     api("DELETE", f"jobs/{number}")
     with pytest.raises(InputError, match="Cancelled"):
-        KINDS[kind](store, Job(store, number), *arguments[kind])
+        do(store, number, work[kind])
     assert contents(store) == before
 
 

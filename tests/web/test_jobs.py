@@ -6,6 +6,7 @@ import pytest
 from airquilt.core.times import now_ms
 from airquilt.store import Store, jobs, tokens
 from airquilt.web.app import create_app
+from airquilt.web.jobs import runner
 from rig import wait_for
 
 
@@ -80,3 +81,15 @@ def test_the_decimal_mark_reaches_the_stations_file(api, decimal, height):
     }
     assert api.finished(api.post("imports", data=files | {"decimal": decimal}))["progress"] == "Done."
     assert [site["features"] for site in api.get("sites") if site["name"] == "mast"] == [{"height": height}]
+
+
+def test_a_spare_process_takes_the_next_question_and_goes_when_none_comes(api, app, monkeypatch):
+    started, spare = [], runner.Spare
+    monkeypatch.setattr(runner, "Spare", lambda target: started.append(spare(target)) or started[-1])
+    app.extensions["jobs"].keeps_spare = True
+    assert api.get("history", quantity="no2")["quantity"] == "no2"
+    monkeypatch.setattr(runner, "SPARE_S", 0)
+    monkeypatch.setattr(runner, "Child", None)
+    assert api.get("history", quantity="pm25")["quantity"] == "pm25"
+    assert len(started) == 2
+    wait_for(lambda: all(each.process.returncode is not None for each in started))

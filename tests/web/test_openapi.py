@@ -25,6 +25,7 @@ def test_every_operation_is_described_and_in_the_manual(api, app):
     for path, operations in spec["paths"].items():
         assert f"`{path.removeprefix('/api/v1/')}`" in manual
         assert all(operation["summary"].endswith(".") for operation in operations.values()), path
+    assert {*re.findall("#/components/schemas/([^']+)", str(spec))} <= spec["components"]["schemas"].keys()
 
 
 @pytest.mark.timeout(3000)

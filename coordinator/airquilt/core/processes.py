@@ -67,6 +67,9 @@ class Child:
         assert self.process.stdout
         self._pipe, self._progress = self.process.stdin, self.process.stdout
         os.set_blocking(self._progress.fileno(), False)
+        self._send_order()
+
+    def _send_order(self) -> None:
         with suppress(BrokenPipeError):
             self._pipe.write(self._order)
             self._pipe.flush()
@@ -118,6 +121,19 @@ class Child:
         self._progress.close()
 
 
+class Spare(Child):
+    """A child that imports its target at once, and runs it only when it is given the arguments."""
+
+    def __init__(self, target: str) -> None:
+        self.target, self._order = target, b""
+        self._start()
+
+    def give(self, *arguments: object) -> Child:
+        self._order = pickle.dumps((logging.INFO, arguments))
+        self._send_order()
+        return self
+
+
 def stop_all(children: Iterable[Child]) -> None:
     children = list(children)
     for child in children:
@@ -139,7 +155,11 @@ def run_child() -> None:
     os.set_blocking(_progress_pipe, False)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     stop = stop_on_signals()
-    log_level, arguments = pickle.load(sys.stdin.buffer)
+    target = resolve_name(sys.argv[1])
+    try:
+        log_level, arguments = pickle.load(sys.stdin.buffer)
+    except EOFError:  # The parent has gone.
+        return
     start_logging(log_level)
 
     def end_with_parent() -> None:
@@ -150,6 +170,6 @@ def run_child() -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
-        resolve_name(sys.argv[1])(stop, *arguments)
+        target(stop, *arguments)
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -1,9 +1,10 @@
 """Long work that the page has asked for. It is kept here so that any web process can tell how it stands."""
 
-import json
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
+import msgspec
 from sqlalchemy import select
 
 from airquilt.store.database import Store
@@ -11,6 +12,7 @@ from airquilt.store.network import NotFound
 from airquilt.store.schema.running import jobs
 from airquilt_agent.protocol.errors import InputError
 
+R = TypeVar("R")
 State = Literal["running", "done", "failed", "cancelled"]
 
 MAX_RUNNING = 8
@@ -120,5 +122,7 @@ def get(store: Store, number: int, *, now_ms: int) -> Job:
     raise NotFound(f"there is no job {number}; only the last {KEPT_OF_A_KIND} of each kind are kept")
 
 
-def result(store: Store, job: Job) -> Any:
-    return json.loads(store.run(select(jobs.c.result).filter_by(id=job.id)).scalar() or "null")
+def result(store: Store, job: Job, kind: type[R], dec_hook: Callable[[type, Any], Any] | None = None) -> R:
+    """`dec_hook` builds the parts of `kind` that msgspec does not know."""
+    text = store.scalar(select(jobs.c.result).filter_by(id=job.id)) or "null"
+    return msgspec.json.decode(text, type=kind, dec_hook=dec_hook)

@@ -1,5 +1,6 @@
 """The web process."""
 
+import gc
 import logging
 import re
 import sys
@@ -44,10 +45,13 @@ def run_web(
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A page's first load always queues a little.
     logging.getLogger("waitress").addFilter(_without_secrets)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
+    app = create_app(folder, public_url)
+    app.extensions["jobs"].keeps_spare = True
     committer, nothing = Committer(folder), as_response(NOT_HERE)
     servers = [_server(nothing, *plain, committer, lambda _: nothing)] if plain else []
-    for server in (*servers, make_server(create_app(folder, public_url), port, committer)):
+    for server in (*servers, make_server(app, port, committer)):
         threading.Thread(target=server.run, daemon=True).start()
+    gc.freeze()  # Or now and then a request would wait a tenth of a second while the libraries are searched.
     stop.wait()
 
 

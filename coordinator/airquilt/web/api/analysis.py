@@ -1,5 +1,6 @@
 """What the analysis cycle has found."""
 
+from functools import partial
 from typing import Annotated, TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from airquilt.web.api.answers import answer_to
 from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store, streamed
+from airquilt.web.jobs import work
 
 Row = TypeVar("Row", SkillRow, TrendRow)
 
@@ -89,6 +91,8 @@ def get_patterns(asked: PatternsRequest) -> Patterns:
 
 
 @blueprint.post("/evaluations", role="editor")
-def evaluate(asked: Evaluation) -> Started:
-    """Cross-validate every method on this network. The job's result has `rows`."""
-    return started("evaluate", asked.quantities)
+def evaluate(asked: Evaluation) -> Started[work.Evaluated]:
+    """Cross-validate every method on this network."""
+    return started(
+        "evaluate", partial(work.evaluate, quantities=asked.quantities), "Reading the recent weeks"
+    )

@@ -1,15 +1,17 @@
 """Answers about a period. A job works each out, and it is then kept until the readings change."""
 
+from functools import partial
 from typing import TypeVar, get_type_hints
 
-from flask import abort, jsonify, request
+from flask import abort, make_response, request
 
 from airquilt.core.times import now_ms
-from airquilt.services.history.answers import Service, recall
+from airquilt.services.history.answers import Service, recall, work_out
 from airquilt.services.history.requests import OfPeriod
 from airquilt.store import jobs
 from airquilt.web.api.jobs import started
 from airquilt.web.context import runner, store
+from airquilt.web.jobs.process import Work
 from airquilt_agent.protocol.errors import InputError
 
 Request = TypeVar("Request")
@@ -28,19 +30,17 @@ def answered(service: Service[Request, Found], asked: Request, *, as_is: bool) -
     """Waits for the job, unless the client has sent `Prefer: respond-async`, which gets 202 and the job."""
     if (found := recall(store(), service, asked, as_is=as_is)) is not None:
         return found
+    work = partial(work_out, service=service, request=asked)
     if "respond-async" in request.headers.get("Prefer", ""):
-        job, status = started("history", service, asked)
-        response = jsonify(job)
-        response.status_code = status
-        abort(response)
-    finish("history", service, asked)
+        abort(make_response(started("history", work)))
+    finish("history", work)
     if (found := recall(store(), service, asked, as_is=True)) is None:
         raise jobs.Busy("newer answers have taken this one's place already; ask again")
     return found
 
 
-def finish(kind: str, *arguments: object) -> None:
+def finish(kind: str, work: Work) -> None:
     """Run a job to its end, and raise its refusal."""
-    runner().wait(number := runner().start(store(), kind, *arguments))
+    runner().wait(number := runner().start(store(), kind, work))
     if (job := jobs.get(store(), number, now_ms=now_ms())).state != "done":
         raise InputError(job.progress)

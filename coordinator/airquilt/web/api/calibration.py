@@ -1,10 +1,12 @@
 """The network's correction, and calibrations."""
 
+from functools import partial
 from typing import TypedDict
 
 from airquilt.core.times import now_ms
 from airquilt.services.calibration import by_hand, choosing, network, records
 from airquilt.services.calibration.by_hand import Applied
+from airquilt.services.calibration.colocation import Trials, colocate
 from airquilt.services.calibration.network import NetworkCorrection
 from airquilt.services.calibration.records import CalibrationRow
 from airquilt.services.calibration.requests import ByHand, Colocation, Dated, ModelChange
@@ -44,10 +46,10 @@ def list_calibrations(asked: OfAnyNode) -> list[CalibrationRow]:
 
 
 @blueprint.post("/calibrations/colocation", role="editor")
-def fit_colocation(asked: Colocation) -> Started:
-    """Fit nodes to a reference. The job's result has `trials`, each with `metrics`, `warnings` and any `refusal`."""
+def fit_colocation(asked: Colocation) -> Started[Trials]:
+    """Fit nodes to a reference. Each of the job's `trials` has its figures, and any refusal."""
     choosing.chosen_nodes(store(), asked)
-    return started("calibrate", asked)
+    return started("calibrate", partial(colocate, asked=asked))
 
 
 @blueprint.post("/calibrations/manual", role="editor")

@@ -5,11 +5,11 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from apiflask.fields import UploadFile
-from flask import Response, jsonify, request
+from flask import Response, request
 from pydantic import Field
 
 from airquilt.formats.binary import FORMATS
-from airquilt.intake.files import import_rows
+from airquilt.intake import files
 from airquilt.services import exports
 from airquilt.services.requests import Ask, Name
 from airquilt.web.api.answers import finish
@@ -25,6 +25,7 @@ from airquilt.web.api.uploads import (
     upload_folder,
 )
 from airquilt.web.context import MAX_UPLOAD_BYTES, store
+from airquilt.web.jobs import work
 from airquilt_agent.protocol.errors import InputError
 
 blueprint = Routes("data", __name__)
@@ -106,9 +107,10 @@ def export(table: str, path_data: Which, asked: Export) -> Response:
     """
     wanted, style = asked.for_job(), asked.format
     if not asked.as_is:
-        finish("export", table, wanted, False)
+        finish("export", partial(work.prepare_export, what=table, asked=wanted, must_match=False))
     if style in FORMATS:
-        return as_binary_download(partial(finish, "file", table, wanted, style), table, style)
+        write = partial(work.write_export, what=table, asked=wanted, style=style)
+        return as_binary_download(lambda path: finish("file", partial(write, path=path)), table, style)
     rows, reason = exports.export_or_reason(store(), table, asked)
     response = as_download(rows, table, style)
     if reason:
@@ -118,40 +120,40 @@ def export(table: str, path_data: Which, asked: Export) -> Response:
 
 @blueprint.post("/export/<table>", role="viewer", in_query=True)
 @blueprint.input(Which, location="path")
-def prepare_export(table: str, path_data: Which, asked: Export) -> Started:
+def prepare_export(table: str, path_data: Which, asked: Export) -> Started[None]:
     """Bring a table up to date as a job, to be fetched `as_is`. The job fails, saying why, if no row matches."""
-    return started("export", table, asked.for_job(), True)
+    return started("export", partial(work.prepare_export, what=table, asked=asked.for_job(), must_match=True))
 
 
 @blueprint.get("/imports", role="viewer")
-def list_imports() -> Response:
+def list_imports() -> list[files.ListedImport]:
     """The imports that stand, newest first."""
-    return jsonify(import_rows(store()))
+    return files.import_rows(store())
 
 
 @blueprint.post("/imports", role="admin")
-@blueprint.input(Upload, location="files")
-def import_file(files_data: Upload) -> Started:
+def import_file(asked: Upload) -> Started[files.ImportReport]:
     """Store a file of readings, whole or not at all. The job's result says what was taken and what was left."""
-    if not (files_data.file or files_data.stations):
+    if not (asked.file or asked.stations):
         raise InputError("give a file of readings, or of stations")
-    options, folder = files_data.options(), upload_folder()
+    options, folder = asked.options(), upload_folder()
     file, stations, options["layout"] = (
         saved(upload, folder.name) if upload else None
-        for upload in (files_data.file, files_data.stations, files_data.layout)
+        for upload in (asked.file, asked.stations, asked.layout)
     )
-    return started("import", file, stations, options, files=folder)
+    importing = partial(files.import_file, path=file, stations=stations, **options)
+    return started("import", importing, f"Reading {file.name if file else 'the stations'}", files=folder)
 
 
 @blueprint.delete("/imports/<int:number>", role="admin")
-def undo_import(number: int) -> Started:
+def undo_import(number: int) -> Started[files.Undone]:
     """Remove what an import added."""
-    return started("undo import", number)
+    return started("undo import", partial(files.undo_import, number=number), "Removing its values")
 
 
 @blueprint.post("/landuse", role="admin")
-@blueprint.input(OneFile, location="files")
-def take_land_use(files_data: OneFile) -> Started:
+def take_land_use(asked: OneFile) -> Started[work.LandUseTaken]:
     """Take streets and points of interest from an OpenStreetMap extract."""
     folder = upload_folder()
-    return started("landuse", saved(files_data.file, folder.name), files=folder)
+    file = saved(asked.file, folder.name)
+    return started("landuse", partial(work.take_land_use, file=file), f"Reading {file.name}", files=folder)

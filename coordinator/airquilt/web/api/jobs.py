@@ -1,7 +1,8 @@
 """Asking after long work."""
 
+from collections.abc import Callable
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Generic, Literal, NotRequired, TypedDict, TypeVar
 
 from flask import request
 
@@ -12,6 +13,8 @@ from airquilt.store import jobs
 from airquilt.web import access
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import runner, store
+
+R = TypeVar("R")
 
 blueprint = Routes("jobs", __name__)
 
@@ -25,7 +28,7 @@ class Ticket(Ask):
     ticket: Name
 
 
-class JobRow(TypedDict):
+class JobRow(TypedDict, Generic[R]):
     """`progress` is what it is doing or why it failed. Once `committed`, it cannot be cancelled."""
 
     id: int
@@ -34,20 +37,23 @@ class JobRow(TypedDict):
     progress: str
     updated: str
     committed: bool
-    result: NotRequired[dict[str, Any] | None]
+    result: NotRequired[R | None]
 
 
-Started = tuple[JobRow, Literal[202]]
+Started = tuple[JobRow[R], Literal[202]]
 
 
-def started(kind: str, *arguments: object, files: TemporaryDirectory[str] | None = None) -> Started:
+def started(
+    kind: str, work: Callable[..., R], doing: str = "", *, files: TemporaryDirectory[str] | None = None
+) -> Started[R]:
+    """`work` is a service, which the job gives the store. `doing` is its first progress."""
     number = runner().start(
-        store(), kind, *arguments, files=files, ticket=request.headers.get("X-Job-Ticket")
+        store(), kind, work, doing, files=files, ticket=request.headers.get("X-Job-Ticket")
     )
     return _described(jobs.get(store(), number, now_ms=now_ms())), 202
 
 
-def _described(job: jobs.Job) -> JobRow:
+def _described(job: jobs.Job) -> JobRow[Any]:
     return {
         "id": job.id,
         "kind": job.kind,
@@ -59,16 +65,16 @@ def _described(job: jobs.Job) -> JobRow:
 
 
 @blueprint.get("/jobs", role="viewer")
-def list_jobs() -> list[JobRow]:
+def list_jobs() -> list[JobRow[None]]:
     """Recent jobs, newest first, without their results."""
     return list(map(_described, jobs.listing(store(), now_ms=now_ms())))
 
 
 @blueprint.get("/jobs/<int:number>", role="viewer")
-def get_job(number: int) -> JobRow:
-    """How a job stands, with its result once it is done."""
+def get_job(number: int) -> JobRow[object]:
+    """How a job stands, and once it is done its `result`, as the route that started it describes."""
     job = jobs.get(store(), number, now_ms=now_ms())
-    return {**_described(job), "result": jobs.result(store(), job)}
+    return {**_described(job), "result": jobs.result(store(), job, object)}
 
 
 @blueprint.delete("/jobs/<int:number>", role="viewer")
@@ -79,6 +85,6 @@ def cancel_job(number: int) -> None:
 
 
 @blueprint.post("/jobs/cancel", role="admin")
-def cancel_ticket(asked: Ticket) -> JobRow:
+def cancel_ticket(asked: Ticket) -> JobRow[None]:
     """Cancel the job whose request has this `X-Job-Ticket` header, even while that is still being uploaded."""
     return _described(jobs.cancel_ticket(store(), asked.ticket, now_ms=now_ms()))

@@ -1,18 +1,19 @@
 """Where the next sensors go, and what became of the advice."""
 
+from functools import partial
 from typing import TypedDict
 
-from flask import Response, jsonify
+from flask import Response
 
 from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
 from airquilt.formats.export import Table, point
 from airquilt.formats.sites import read_area, read_sites
-from airquilt.services.placement import decisions
+from airquilt.services.placement import decisions, trial
 from airquilt.services.placement.follow_up import DecisionRow, decision_row, decision_rows
 from airquilt.services.placement.in_force import adopt, advice_in_force
 from airquilt.services.placement.installer import AskForInstaller, for_installer
-from airquilt.services.placement.plan import Outline, Plan, as_places, load_plan
+from airquilt.services.placement.plan import Outline, Place, Plan, as_places, load_plan
 from airquilt.services.placement.rows import AdviceRow, advice_rows
 from airquilt.store import jobs, results
 from airquilt.store.network import NotFound
@@ -38,6 +39,11 @@ class AdviceReport(TypedDict):
 
     advice: Placement | None
     decisions: list[DecisionRow]
+
+
+class Places(TypedDict):
+    places: list[Place]
+    notes: list[str]
 
 
 @blueprint.get("/advice", role="viewer")
@@ -74,16 +80,15 @@ def installer_sheet(asked: AskForInstaller) -> Response:
 
 
 @blueprint.get("/plan", role="viewer")
-@blueprint.output(Plan)
-def get_plan() -> Response:
+def get_plan() -> Plan:
     """The saved plan, which every cycle advises by."""
-    return jsonify(load_plan(store()).model_dump())
+    return load_plan(store())
 
 
 @blueprint.post("/plan/trials", role="editor")
-def try_plan(asked: Plan) -> Started:
-    """Rank sites by a plan, without saving it. The job's result has `plan`, `advice` and `uncertainty`."""
-    return started("plan", asked)
+def try_plan(asked: Plan) -> Started[trial.PlanTrial]:
+    """Rank sites by a plan, without saving it."""
+    return started("plan", partial(trial.try_plan, plan=asked))
 
 
 @blueprint.post("/plan/trials/<int:number>/adopt", role="editor")
@@ -105,24 +110,22 @@ def _trial(number: int) -> tuple[Plan, Placement]:
     job = jobs.get(store(), number, now_ms=now_ms())
     if (job.kind, job.state) != ("plan", "done"):
         raise NotFound(f"job {number} is no finished plan; try the plan again, and wait until it is done")
-    trial = jobs.result(store(), job)
-    return checked(Plan, trial["plan"]), trial["advice"]
+    found = jobs.result(store(), job, trial.PlanTrial, lambda _, plan: checked(Plan, plan))
+    return found["plan"], found["advice"]
 
 
 @blueprint.post("/plan/places", role="editor")
-@blueprint.input(OneFile, location="files")
-def read_places(files_data: OneFile) -> Response:
+def read_places(asked: OneFile) -> Places:
     """Read a CSV or GeoJSON file as a plan's `candidates` or `targets`. Nothing is stored."""
     notes: list[str] = []
     with upload_folder() as folder:
-        path = saved(files_data.file, folder)
+        path = saved(asked.file, folder)
         places = as_places(read_sites(path, notes=notes), path.name)
-    return jsonify(places=[place.model_dump() for place in places], notes=notes)
+    return {"places": places, "notes": notes}
 
 
 @blueprint.post("/plan/area", role="editor")
-@blueprint.input(OneFile, location="files")
-def read_plan_area(files_data: OneFile) -> Response:
+def read_plan_area(asked: OneFile) -> Outline:
     """Read a GeoJSON file's polygons as a plan's `area`. Nothing is stored."""
     with upload_folder() as folder:
-        return jsonify(Outline.of(read_area(saved(files_data.file, folder))).model_dump())
+        return Outline.of(read_area(saved(asked.file, folder)))

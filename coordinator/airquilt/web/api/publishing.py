@@ -43,10 +43,9 @@ def hide_sensor(asked: OneNode) -> None:
 
 
 @blueprint.post("/public/logo", role="admin")
-@blueprint.input(OneFile, location="files")
-def set_logo(files_data: OneFile) -> None:
+def set_logo(asked: OneFile) -> None:
     """A PNG of at most 40 kB."""
-    choices.set_logo(store(), files_data.file.read(choices.MAX_LOGO_BYTES + 1))
+    choices.set_logo(store(), asked.file.read(choices.MAX_LOGO_BYTES + 1))
 
 
 @blueprint.delete("/public/logo", role="admin")

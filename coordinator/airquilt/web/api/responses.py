@@ -8,10 +8,11 @@ import re
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
-from flask import Flask, Response, jsonify
+from flask import Flask, Response
 
 from airquilt.core.times import iso
 
+SCHEMAS = "#/components/schemas"
 ERROR_SCHEMA = {
     "type": "object",
     "properties": {
@@ -38,10 +39,7 @@ def as_shown(found: msgspec.Struct) -> dict[str, object]:
     }
 
 
-with_times = jsonify
-
-
-def describe_operations(app: Flask, spec: dict[str, Any]) -> dict[str, Any]:
+def describe_operations(app: Flask, spec: Any) -> Any:
     """Add each operation's role, its answer and its refusals."""
     places, answers = [], []
     for rule in app.url_map.iter_rules():
@@ -56,7 +54,15 @@ def describe_operations(app: Flask, spec: dict[str, Any]) -> dict[str, Any]:
             if answer not in (Response, type(None)):
                 places.append((operation["responses"], status))
                 answers.append(get_args(answer)[1] if get_origin(answer) is Annotated else answer)
-    schemas, components = msgspec.json.schema_components(answers, ref_template="#/components/schemas/{name}")
+    requests = {
+        name.rpartition(".")[2]: {"$ref": f"{SCHEMAS}/{name}"} for name in spec["components"]["schemas"]
+    }
+    # An answer may hold a request's model, which APIFlask has described already.
+    schemas, components = msgspec.json.schema_components(
+        answers,
+        ref_template=f"{SCHEMAS}/{{name}}",
+        schema_hook=lambda model: requests.get(model.__name__, {"type": "object"}),
+    )
     for (responses, status), schema in zip(places, schemas, strict=True):
         responses[str(status)] = responses.pop("200") | {"content": {"application/json": {"schema": schema}}}
     for component in components.values():

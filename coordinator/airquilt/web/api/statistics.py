@@ -79,12 +79,11 @@ def list_areas() -> list[areas.AreaRow]:
 
 
 @blueprint.post("/areas", role="editor")
-@blueprint.input(AreasUpload, location="files")
-def add_areas(files_data: AreasUpload) -> areas.AreasAdded:
+def add_areas(asked: AreasUpload) -> areas.AreasAdded:
     """Add districts from GeoJSON outlines, and places from points or a table. A known name is replaced."""
-    options = AreaOptions(files_data.name_field, files_data.population_field, files_data.category)
+    options = AreaOptions(asked.name_field, asked.population_field, asked.category)
     with upload_folder() as folder:
-        return areas.add_areas(store(), saved(files_data.file, folder), options)
+        return areas.add_areas(store(), saved(asked.file, folder), options)
 
 
 @blueprint.post("/areas/remove", role="editor")
