@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.cycle import cycle_if_due
-from airquilt.services.results import SiteIndices
+from airquilt.services.maps.layers import load_layer
 from airquilt.services.settings import change_settings
 from airquilt.store import alerts, network, overlays, results
 from airquilt.store.results import CycleReport
@@ -244,9 +244,8 @@ def test_an_aqi_of_three_digits_stays_on_one_line(page):
     assert chip.evaluate("chip => chip.scrollWidth <= chip.clientWidth")
 
 
-def test_one_sites_index_does_not_speak_for_a_town_whose_sensors_are_too_new_for_theirs(page, store):
-    indices = results.load(store, SiteIndices)
-    number, lone = next(iter(indices.deployments.items()))
-    results.save(store, replace(indices, deployments={number: replace(lone, aqi=1, category="Good")}))
+def test_sites_whose_indices_miss_what_the_map_shows_do_not_speak_for_the_town(page, store):
+    air = load_layer(store, "aqi")
+    results.save(store, replace(air, mean=air.mean * 0 + 420))
     page.reload()
-    expect(page.get_by_text(re.compile(r"The map's median AQI at \d+ sites"))).to_be_visible()
+    expect(page.locator(".lead").first).to_contain_text("420HazardousThe map's median AQI at")
