@@ -8,6 +8,7 @@ import numpy as np
 
 from airquilt.analysis.aqi import live_index, map_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
+from airquilt.analysis.aqi.coverage import falsely_reassuring
 from airquilt.analysis.cells import show_sensors
 from airquilt.analysis.grid import Grid, holding
 from airquilt.analysis.inference import fitted_half_km, infer, mappable, within_reach
@@ -130,6 +131,14 @@ def make_maps(
         for band, value in zip(bands, (now.index, now.low, now.high), strict=True):
             band[past - 1] = value
         extra = {"dominant": now.dominant.astype(str), "partial": now.partial, "probability": now.probability}
+        for _, town in grid.parts():  # Pollutants have different reaches, so a map's rim may have only one.
+            unknown = falsely_reassuring(
+                bands[0][:, town], {q: p[:, town] for q, p in parts.items()}, standard
+            )
+            for band in bands:
+                band[:, town][unknown] = np.nan
+            extra["dominant"][town][unknown[past - 1]] = ""
+            extra["probability"][town][unknown[past - 1]] = np.nan
         extra["pollutants"] = np.array([*parts])
         extra["leading"] = (
             np.nan_to_num([part[shown] for part in parts.values()], nan=-1).argmax(axis=0).astype(np.uint8)

@@ -1,7 +1,5 @@
 """The cycle's part of the public site."""
 
-import numpy as np
-
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.exposure import people_per_cell
 from airquilt.analysis.learned import Learned
@@ -68,12 +66,9 @@ def _made(
     first_hours = [-(-present[sensor.node].start_ms // HOUR_MS) for sensor in sensors]
     of_sensors = places.of_sensors(snapped, columns, first_hours, ahead)
 
-    at_sites = snapped.site_index(1)[0].index
+    at_sensors = places.at_sensors(snapped, grid, cells)
     headline = places.headline(
-        standard,
-        cells.index[NOW].astype(float),
-        people_per_cell(areas, grid),
-        at_sites[-1] if at_sites.size else np.empty(0),
+        standard, cells.index[NOW].astype(float), people_per_cell(areas, grid), at_sensors
     )
     return PublicAir(
         *version,

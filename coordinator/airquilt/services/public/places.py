@@ -11,6 +11,7 @@ import shapely
 
 from airquilt.analysis.aqi import Standard, live_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
+from airquilt.analysis.aqi.coverage import completed
 from airquilt.analysis.exposure import cell_shares
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.heat import heat_index
@@ -195,6 +196,17 @@ def joined(*parts: Places) -> Places:
         np.hstack([part.dominant for part in parts]),
         values,
     )
+
+
+def at_sensors(inputs: AnalysisInput, grid: Grid, cells: Places) -> Floats:
+    """The newest index at each sensor of a pollutant. The map makes up for a pollutant that its own index lacks."""
+    own, sites = inputs.site_index(1)[0], inputs.cube.sites
+    if not own.index.size:
+        return np.empty(0)
+    newest = [own.index[-1], *(inputs.in_use(quantity)[-1] for quantity in own.by_pollutant)]
+    held = grid.cells_at(sites.lat, sites.lon)
+    mapped = np.where(np.isfinite(newest).any(axis=0) & (held >= 0), cells.index[NOW, held], own.index[-1])
+    return completed(own, mapped, cells.dominant[held].tolist(), inputs.settings.aqi)
 
 
 def headline(standard: Standard, cells: Floats, people: Floats, sensors: Floats) -> Headline | None:
