@@ -48,7 +48,7 @@ def area_rows(store: Store) -> list[AreaRow]:
 
 
 def add_areas(store: Store, file: Path, options: AreaOptions) -> AreasAdded:
-    """One with a name that is already there replaces it, so a corrected file can simply be added again.
+    """An area replaces one of the same name, so a corrected file can simply be added again.
 
     A place never replaces a district, nor the reverse, since a school may bear its district's name.
     """

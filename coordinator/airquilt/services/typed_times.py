@@ -12,10 +12,10 @@ Default = TypeVar("Default", int, None)
 
 
 def network_zone(store: "Store") -> str:
-    """Without loading all of the settings, which would slow a short command."""
+    """Read the zone without loading all of the settings, which would slow a short command."""
     return usable_zone(store.get("settings", {}).get("timezone", "UTC"))
 
 
 def time_ms(store: "Store", text: str | None, default: Default) -> int | Default:
-    """In the network's zone, unless the text states one."""
+    """Read a time in the network's zone, unless the text states one."""
     return default if text is None else parse_time(text, network_zone(store))

@@ -85,3 +85,8 @@ def mark_examined(store: Store, days: dict[int, int], last: int) -> None:
 def examined_hour(store: Store) -> int:
     """The hour, counted from 1970, that the recent weeks ended with when they were last examined."""
     return int(store.get("examined", {}).get("hour", -1))
+
+
+def flagged_channels(store: Store, days: range) -> set[int]:
+    query = select(flags.c.channel).distinct().where(flags.c.day.between(days.start, days.stop - 1))
+    return {*store.run(query).scalars()}

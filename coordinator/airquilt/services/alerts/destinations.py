@@ -40,7 +40,7 @@ def mail_account(settings: Settings) -> str | None:
 
 
 def sender_for(store: Store, target: str) -> Any:
-    """None if that destination has gone."""
+    """Return the Apprise sender of a target, or None if that destination has gone."""
     settings = load_settings(store)
     if target in settings.notify:
         return _apprise(target)
@@ -51,6 +51,6 @@ def sender_for(store: Store, target: str) -> Any:
 
 
 def way_to(store: Store, target: str) -> str:
-    """As "by mailto" or "to Ada", since a URL may hold a secret anywhere after its service."""
+    """Say "by mailto" or "to Ada", since a URL may hold a secret anywhere after its service."""
     name = next((user.name for user in users.listing(store) if user.target == target), None)
     return f"to {name}" if name else f"by {target.partition(':')[0]}"

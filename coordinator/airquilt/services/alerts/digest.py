@@ -20,7 +20,7 @@ SENT = "digests sent"
 
 
 def queue_due_digests(store: Store, *, now_ms: int) -> None:
-    """One that was missed while the coordinator was off is sent later that day, and never on the next."""
+    """A digest that was missed while the coordinator was off is sent later that day, and never on the next."""
     zone = network_zone(store)
     for user in users.listing(store):
         if user.destination and user.digest_hour is not None:
@@ -33,7 +33,7 @@ def queue_due_digests(store: Store, *, now_ms: int) -> None:
 
 
 def send_digest_now(store: Store, name: str, *, now_ms: int) -> None:
-    """So that a person can see whether messages reach them."""
+    """Queue a digest at once, so that a person can see whether messages reach them."""
     if not (user := users.get(store, name)).destination:
         raise InputError("there is no address to send it to; save one first")
     if not _queue(store, user, digest(store, now_ms=now_ms), MOST_IN_A_DAY, now_ms):

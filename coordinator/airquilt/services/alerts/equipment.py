@@ -65,7 +65,7 @@ def silences(
 
 
 def node_troubles(members: list[Member], standing: Standing, now_ms: int) -> Iterator[Condition]:
-    """What nodes in service say of themselves. A silent one says nothing new, so its troubles stand."""
+    """Yield what the nodes in service say of themselves. A silent one says nothing new, so its troubles stand."""
     for member in members:
         if not member.pulse or not member.in_service:
             continue
@@ -121,7 +121,7 @@ def delivery_troubles(
 
 
 def _damage(store: Store, now_ms: int) -> Iterator[Condition]:
-    """For a day, or for a week where the operator may have something to do."""
+    """Damage is shown for a day, or for a week where the operator may have something to do."""
     sentences: defaultdict[str, list[str]] = defaultdict(list)
     for found in health.damage(store, since_ms=now_ms - 7 * DAY_MS):
         if (found.fetched or found.source == "readings") and found.found_ms < now_ms - DAY_MS:

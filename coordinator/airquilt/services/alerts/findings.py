@@ -109,7 +109,7 @@ def old_calibrations(
 
 
 def _bad_sites(store: Store, settings: Settings) -> tuple[list[SiteIndex], int, int | None]:
-    """The outdoor sites with air to warn of, among how many, and in which hour; None if that is not known."""
+    """Return the outdoor sites with air to warn of, how many there are in all, and the hour, if it is known."""
     if not (found := current_indices(store)) or settings.aqi_alert.casefold() == "off":
         return [], 0, None
     sites = [site for site in found.deployments.values() if not site.indoor]
@@ -145,7 +145,7 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
 
 
 def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, list[tuple[Condition, bool]]]:
-    """When the recent weeks begin, and each run of unusual hours in them with whether it is still going on."""
+    """Return when the recent weeks begin, and each run of unusual hours with whether it is still going on."""
     if not (found := results.load(store, Patterns, "hosvd")):
         return FOREVER_MS if hours.span(store) else ALWAYS_MS, []
     events = []

@@ -55,7 +55,7 @@ def send_by_apprise(store: Store) -> None:
 
 
 def _is_due(notice: Notice) -> bool:
-    """One that is due later than any retry would be was postponed by a wrong clock."""
+    """A notice that is due later than any retry would be was postponed by a wrong clock."""
     return not notice.attempts or not 0 < notice.due_ms - now_ms() <= LAST_RETRY_MS
 
 

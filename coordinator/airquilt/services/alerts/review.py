@@ -95,7 +95,7 @@ def _reconcile(
 
 
 def close_alerts_of(store: Store, node: str, *, now_ms: int) -> None:
-    """For a node that is being removed, while writing."""
+    """Close the alerts of a node that is being removed, within the caller's transaction."""
     own = [alert for alert in alerts.open_alerts(store) if alert.node == node]
     _close(store, load_settings(store), own, now_ms)
 

@@ -90,7 +90,7 @@ def _steady_index(settings: Settings, quantity: str, values: list[float]) -> lis
 def _high_readings(
     store: Store, settings: Settings, nodes: dict[str, Member], now_ms: int
 ) -> Iterator[tuple[_Key, Value, float]]:
-    """Those that are bad enough to warn of, and far above their site's last hour, which comes with each.
+    """Yield each reading that is bad enough to warn of and far above its site's last hour, with that hour.
 
     A site with no such hour is compared with the network's median.
     """
@@ -116,7 +116,7 @@ def _high_readings(
 
 
 def sudden_bad_air(store: Store, settings: Settings, standing: Standing) -> Iterator[Condition]:
-    """One alert for each node. Smoke that reaches many at once is one alert."""
+    """Each node gets an alert of its own. Smoke that reaches many at once is one alert."""
     stored = results.load(store, Surges)
     if not stored or stored.standard != settings.standard:
         return

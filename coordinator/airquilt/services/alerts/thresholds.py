@@ -52,7 +52,7 @@ def check_quantities(store: Store, text: str) -> None:
 
 
 def find_breaches(store: Store, settings: Settings, last: int) -> Breaches:
-    """In hour `last`, counted from 1970."""
+    """Judge each threshold in the hour `last`, counted from 1970."""
     found = {str(rule): _breach(store, rule, last) for rule in read_thresholds(settings.thresholds)}
     return Breaches(last * HOUR_MS, {rule: breach for rule, breach in found.items() if breach})
 

@@ -61,7 +61,7 @@ def apply_formula(store: Store, asked: Dated) -> Applied:
 def apply_correction(
     store: Store, chosen: Chosen, correction: Correction, since_ms: int = ALWAYS_MS
 ) -> Applied:
-    """To all of these nodes, or to none."""
+    """Apply it to all of these nodes, or to none."""
     if correction.quantity not in QUANTITIES:
         raise InputError(f"'{correction.quantity}' cannot be calibrated; choose from {', '.join(QUANTITIES)}")
     compact(store)

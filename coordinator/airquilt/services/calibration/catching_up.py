@@ -6,7 +6,7 @@ from airquilt.store import Store, glance
 
 
 def catch_up_corrections(store: Store, say: Callable[[str], None] = lambda _: None) -> None:
-    """After readings came or went in bulk, so that even a reader that cannot write finds them corrected."""
+    """Correct readings that came or went in bulk, so that even a reader that cannot write finds them so."""
     if glance.may_be_corrected(store):
         from airquilt.services.analysis_input import catch_up
         from airquilt.services.calibration.network import network_correction

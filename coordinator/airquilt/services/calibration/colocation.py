@@ -195,7 +195,10 @@ def _held_out(fit: Fit) -> HeldOut:
 def _shared_period(
     store: Store, own: list[Deployment], theirs: list[Deployment], period: Period
 ) -> Period | None:
-    """From the first day to the last on which both have values. An open period keeps their last three years."""
+    """Return the period from the first to the last day on which both have values.
+
+    An open period keeps their last three years.
+    """
     first, second = (
         {day for each in side for day in hours.reported_hours(store, each.id, period.days.stop)}
         for side in (own, theirs)
@@ -244,7 +247,7 @@ def _reference(store: Store, name: str, others: list[Deployment]) -> tuple[str, 
 def _series(
     store: Store, span: tuple[int, int], deployments: list[Deployment], *, calibrated: bool
 ) -> tuple[Times, dict[str, Floats]]:
-    """Sound hourly values by quantity, wherever among these deployments each was measured."""
+    """Return the sound hourly values by quantity, wherever among these deployments each was measured."""
     hourly = query(store, Period.of_hours(*span), deployments)
     cube = hourly.corrected if calibrated else hourly.raw
     allowed = [

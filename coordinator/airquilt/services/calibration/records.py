@@ -31,7 +31,7 @@ class Kept(NamedTuple):
 
 
 def calibration_rows(store: Store) -> list[CalibrationRow]:
-    """Oldest first."""
+    """List every calibration, oldest first."""
     rows: list[CalibrationRow] = []
     standing: defaultdict[tuple[int, str], list[_Standing]] = defaultdict(list)
     for record in overlays.calibrations(store, with_undone=True):
@@ -103,7 +103,7 @@ class Register:
 
 
 def consequences(store: Store, kept: list[Kept]) -> list[str]:
-    """What these did to other calibrations, in sentences."""
+    """Say in sentences what these did to other calibrations."""
     new, notes = {each.number for each in kept if each.is_new}, []
     for row in calibration_rows(store):
         name = f"calibration {row['id']} of {row['node']}"

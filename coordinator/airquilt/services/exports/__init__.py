@@ -41,7 +41,7 @@ class ExportRequest(AtSites, OfQuantities):
 
 
 def export_or_reason(store: Store, what: str, asked: ExportRequest) -> tuple[Table, str]:
-    """The table and, if it has no row, why not. This reads up to its first row."""
+    """Return the table and, if it has no row, why not. This reads up to its first row."""
     table = export(store, what, selection := asked.selection(store))
     pieces = (piece for piece in table.pieces if len(piece[0]))
     if asked.in_use and "flag" in table.columns:

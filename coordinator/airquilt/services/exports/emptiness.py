@@ -8,7 +8,7 @@ from airquilt.store.readings import Selection
 
 
 def why_empty(store: Store, what: str, selection: Selection, *, in_use: bool) -> str:
-    """The first part of the selection that rules everything out."""
+    """Name the first part of the selection that rules everything out."""
     if what not in ("readings", "hourly"):
         narrowed = selection.sites or selection.quantities or selection[:2] != (ALWAYS_MS, FOREVER_MS)
         kind = {"forecast": "forecasts, which cover the next 24 hours,", "map": "maps"}.get(what, what)

@@ -26,7 +26,7 @@ Cells = list[Any] | str | float | None  # A column, or what every cell has in it
 
 
 def map_table(layers: Sequence[Layer], index: Layer | None, hours: Sequence[int]) -> Table:
-    """A row for each hour (counted from 1970), layer and cell, with the AQI there. Unknown cells are empty."""
+    """Make a row for each hour (counted from 1970), layer and cell, with the AQI there. Unknown cells are empty."""
     grid, standard = layers[0].grid, layers[0].standard
     chances = [f"p_{re.sub(r'[^a-z0-9]+', '_', category.name.lower())}" for category in standard.categories]
     columns = ["time", "lat", "lon", *ESTIMATE, "aqi", "category", "dominant", *chances, "flag", "basis"]
@@ -68,7 +68,7 @@ def _air_columns(index: Layer, hour: int, chances: list[str]) -> dict[str, Cells
 
 
 def mean_map_table(maps: "Sequence[MeanMap]") -> Table:
-    """A row for each quantity and cell. The maps share one grid."""
+    """Make a row for each quantity and cell. The maps share one grid."""
 
     def piece(each: "MeanMap") -> dict[str, Cells]:
         mean, marked = each.mean, {*each.unconfirmed_cells}
@@ -102,7 +102,7 @@ def _on_grid(grid: Grid, columns: list[str], pieces: Iterator[dict[str, Cells]])
 
 
 def maps_table(store: Store, selection: Selection) -> Table:
-    """The stored maps: of the newest hour, or of the hours selected."""
+    """Export the stored maps of the newest hour, or of the hours selected."""
     if selection.sites:
         raise InputError("a map has cells, not sites; leave out the site")
     with store.snapshot():

@@ -18,7 +18,7 @@ from airquilt.quality.hourly import Hourly
 from airquilt.quality.overlay import Cells, Overlay, in_words, left_out
 from airquilt.quality.query import deployments_at, query
 from airquilt.quality.stored_flags import found_faults
-from airquilt.store import Store, hours, network
+from airquilt.store import Store, flags, hours, network
 from airquilt.store.imports import Origins
 from airquilt.store.readings import Run, Selection, runs
 from airquilt_agent.protocol.quantities import QUANTITIES, Label
@@ -65,7 +65,7 @@ class _Values(NamedTuple):
 
 
 def site_places(store: Store, column: str) -> Callable[[Row], Geometry]:
-    """Places a row at the site that its `column` names."""
+    """Return a function that places a row at the site that its `column` names."""
     points = {site.name: point(vars(site)) for site in network.sites(store)}
     return lambda row: points.get(row[column])
 
@@ -85,6 +85,22 @@ def readings_table(store: Store, selection: Selection) -> Table:
 
 def _reading_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list[Any]]]:
     overlay, origins = Overlay(store), Origins(store)
+    flagged = flags.flagged_channels(store, Period(selection.from_ms, selection.to_ms).days)
+    for batch in _batches(store, selection):
+        found = {label for labels in {run.readings.labels for run in batch} for label in labels}
+        wanted = (label for label in found if label.quantity in (selection.quantities or [label.quantity]))
+        if labels := sorted(wanted, key=lambda label: (_rank(label.quantity), label)):
+            values = _Values.of(batch, labels)
+            marks = _flags(store, overlay, batch, values, labels, batch[0].channel_id in flagged)
+            yield from _in_order(batch, origins, values, labels, marks)
+
+
+def _rank(quantity: str) -> int:
+    return _RANKS.get(quantity, len(_RANKS))
+
+
+def _batches(store: Store, selection: Selection) -> Iterator[list[Run]]:
+    """Each batch holds some days of one channel."""
     chosen = {deployment.id: deployment.site.name for deployment in chosen_deployments(store, selection)}
     wider = selection._replace(sites={*selection.sites, *chosen.values()} if selection.sites else ())
     batch: list[Run] = []
@@ -96,25 +112,18 @@ def _reading_pieces(store: Store, selection: Selection) -> Iterator[Sequence[lis
         if batch and (
             run.channel_id != batch[-1].channel_id or (size > VALUES_PER_PIECE and run.day != batch[-1].day)
         ):
-            yield from _in_order(store, batch, overlay, origins, selection)
+            yield batch
             batch, size = [], 0
         batch.append(run)
         size += run.readings.values.size
     if batch:
-        yield from _in_order(store, batch, overlay, origins, selection)
+        yield batch
 
 
 def _in_order(
-    store: Store, batch: list[Run], overlay: Overlay, origins: Origins, selection: Selection
+    batch: list[Run], origins: Origins, values: _Values, labels: list[Label], marks: NDArray[np.object_]
 ) -> Iterator[Sequence[list[Any]]]:
-    """One channel's values by time and quantity, however they are stored, so that equal stores export alike."""
-    found = {label for text in {run.readings.labels for run in batch} for label in text}
-    wanted = (label for label in found if not selection.quantities or label.quantity in selection.quantities)
-    labels = sorted(wanted, key=lambda label: (_RANKS.get(label.quantity, len(_RANKS)), label))
-    if not labels:
-        return
-    values = _Values.of(batch, labels)
-    marks = _flags(store, overlay, batch, values, labels)
+    """Sort one channel's values by time and quantity, so that equal stores export alike."""
     starts, start_of = np.unique(values.start_ms, return_inverse=True)
     periods, period_of = np.unique(values.period_ms, return_inverse=True)
     stamps = np.array(_stamps(starts), object)
@@ -147,12 +156,12 @@ def _stamps(ms: Ints) -> list[str]:
 
 
 def _flags(
-    store: Store, overlay: Overlay, batch: list[Run], values: _Values, labels: list[Label]
+    store: Store, overlay: Overlay, batch: list[Run], values: _Values, labels: list[Label], has_faults: bool
 ) -> NDArray[np.object_]:
-    """For values of one channel: the flag of the hour that each went into, before calibration."""
+    """Give each value of one channel the flag of the hour that it went into, before calibration."""
     quantities, row_of = np.unique([label.quantity for label in labels], return_inverse=True)
     rows, flag = row_of[values.label], np.zeros(len(values.value), np.int8)
-    if placed := [run for run in batch if not run.flag]:
+    if has_faults and (placed := [run for run in batch if not run.flag]):
         first, last = 24 * placed[0].day, 24 * placed[-1].day + 23
         deployments = list({run.deployment_id or 0 for run in placed})
         found = found_faults(
@@ -169,8 +178,8 @@ def _flags(
         [batch[0].node_id],
     )
     overlay.overrule(cells, flag[None, :, None])
-    standing = np.array([run.flag for run in batch], object)[values.run]
-    return np.where(np.array([bool(run.flag) for run in batch])[values.run], standing, in_words(flag))
+    standing = np.array([run.flag for run in batch], object)
+    return np.where(standing.astype(bool)[values.run], standing[values.run], in_words(flag))
 
 
 def hourly_table(store: Store, selection: Selection) -> Table:
@@ -178,7 +187,7 @@ def hourly_table(store: Store, selection: Selection) -> Table:
 
 
 def _hourly_pieces(store: Store, selection: Selection) -> Iterator[Sequence[list[Any]]]:
-    quantities = sorted(selection.quantities, key=lambda name: (_RANKS.get(name, len(_RANKS)), name))
+    quantities = sorted(selection.quantities, key=lambda name: (_rank(name), name))
     chosen = chosen_deployments(store, selection)
     first, last = -(-selection.from_ms // HOUR_MS), (selection.to_ms - 1) // HOUR_MS
     length = min(max(1, SITE_DAYS_PER_PIECE // max(len(chosen), 1)), DAYS_PER_PIECE)

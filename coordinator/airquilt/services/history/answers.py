@@ -23,7 +23,7 @@ def work_out(store: Store, service: Service[Request, Any], request: Request, say
 
 
 def recall(store: Store, service: Service[Request, Found], request: Request, *, as_is: bool) -> Found | None:
-    """With `as_is`, even if the readings have changed since."""
+    """Return the kept answer, if the readings have not changed since or `as_is` is set."""
     kind: Any = Answer
     answer = results.load(store, kind[get_type_hints(service)["return"]], _digest(service, request))
     return answer.found if answer and (as_is or answer.state == _state(store)) else None

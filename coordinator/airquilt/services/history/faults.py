@@ -25,7 +25,7 @@ BRIDGE_HOURS = 48  # A fault that comes back daily, as sun on a housing does, is
 
 
 def faults_of(store: Store, asked: OfPeriod, say: Say) -> list[Finding]:
-    """Earliest first, and cut to the period. Hours that the operator has excluded or restored are not listed."""
+    """List them earliest first, cut to the period. Hours that the operator has excluded or restored are not listed."""
     period, of_sensor = examined(store, asked.period(store), say), defaultdict(list)
     newest_ms = within_record(store, None).end_ms
     for quantity in quantities_in(store, period):
@@ -39,7 +39,7 @@ def faults_of(store: Store, asked: OfPeriod, say: Say) -> list[Finding]:
 
 
 def _findings(hourly: Hourly, newest_ms: int) -> Iterator[Finding]:
-    """Of one kind of sensor, whose quantities fail together."""
+    """`hourly` holds one kind of sensor, whose quantities fail together."""
     flag = np.where(hourly.confirmed, Kind.UNCONFIRMED, hourly.flag)
     names, first = hourly.raw.quantities, hourly.span[0]
     outdoors = hourly.clean.values[..., ~hourly.raw.sites.indoor].astype(np.float32)

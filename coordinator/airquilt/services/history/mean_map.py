@@ -181,7 +181,7 @@ def map_of(
 
 
 def _grid(store: Store, period: Period, cell_m: float | None) -> Grid:
-    """Around every site that reported then, so that the maps of all quantities share it."""
+    """The grid lies around every site that reported then, so that the maps of all quantities share it."""
     reporting = hours.deployments_between(store, period.days)
     sites = {d.site.name: d.site for d in network.deployments(store) if d.id in reporting}
     return grid_for(Cube([], [], hours.as_sites([*sites.values()]), np.empty((0, 0, len(sites)))), cell_m)

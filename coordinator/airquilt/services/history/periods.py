@@ -10,7 +10,7 @@ USUAL_DAYS = 30
 
 
 def record(store: Store) -> Period | None:
-    """From the first day with hourly values, strays aside, to the newest hour that analysis takes."""
+    """The record runs from the first day with hourly values, strays aside, to the newest analysable hour."""
     if (span := hours.span(store)) is None or (last := hours.last_hour(store, before_ms=now_ms())) is None:
         return None
     return Period.of_hours(24 * hours.first_day_of_record(store, span[0], last // 24), last)

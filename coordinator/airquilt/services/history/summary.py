@@ -133,7 +133,7 @@ def summary_of(store: Store, loaded: Loaded, sites: Sequence[str] = ()) -> Summa
 
 
 def _rose(store: Store, period: Period, values: Floats, quantity: str) -> tuple[str, list[RoseSector]]:
-    """From whichever source has the wind of more hours."""
+    """The rose is drawn from whichever source has the wind of more hours."""
     vanes = query(store, period, None, ["wind_speed", "wind_direction"]).in_use
     vanes = vanes.select(sites=~vanes.sites.indoor)
     winds = {

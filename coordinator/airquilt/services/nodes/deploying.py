@@ -31,7 +31,7 @@ def enrol(store: Store, asked: Enrolment, *, now_ms: int) -> Node:
 
 
 def enrol_sites(store: Store, asked: Arrival, *, sites: Sequence[Site], now_ms: int) -> list[Node]:
-    """A node for each site of a file, named like it. All are enrolled, or none."""
+    """Enrol a node for each site of a file, named like it. All are enrolled, or none."""
     # A file with no such column does not say that a stored site is outdoors.
     places = [replace(site, indoor=site.indoor or _as_known(store, site.name).indoor) for site in sites]
     return _enrol(store, [(site.name, site) for site in places], asked, now_ms)
@@ -51,7 +51,7 @@ def _enrol(store: Store, wanted: Sequence[tuple[str, Site]], asked: Arrival, now
 
 
 def move(store: Store, asked: Move, *, now_ms: int) -> Change:
-    """To the site that is named, or else to a new one."""
+    """Move a node to the site that is named, or else to a new one."""
     if asked.site is None and asked.lat is None:
         raise InputError("say where to, with a position or the name of a site")
     name, at_ms = asked.node, time_ms(store, asked.at, now_ms)
@@ -138,7 +138,7 @@ def use_channel(store: Store, name: str, quantity: str, channel: str, *, now_ms:
 
 
 def correct_site(store: Store, asked: SiteChange, *, now_ms: int) -> Change:
-    """For all of its history. `reference` is said of the instrument that is there."""
+    """Correct a site for all of its history. `reference` is said of the instrument that is there."""
     with store.writing():
         site = asked.over(known := network.get_site(store, asked.site))
         there = [node.name for node in network.last_there(store, site.name)]
@@ -166,7 +166,7 @@ class ChangeRow(TypedDict):
 
 
 def change_rows(store: Store, node: str | None = None) -> list[ChangeRow]:
-    """Those that can be undone, newest first."""
+    """List the changes that can be undone, newest first."""
     name = node and network.get_node(store, node).name
     return list(map(change_row, changes.listing(store, name)))
 
@@ -176,7 +176,7 @@ def change_row(change: Change) -> ChangeRow:
 
 
 def _as_known(store: Store, name: str) -> Site:
-    """With only what a request need not repeat."""
+    """Return the site with only what a request need not repeat."""
     known = network.find_site(store, name)
     return Site(network.clean_name(name), indoor=bool(known and known.indoor))
 

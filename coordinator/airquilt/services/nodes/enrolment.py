@@ -42,7 +42,7 @@ def broker_for_nodes(store: Store) -> NodesBroker:
 
 
 def node_settings(store: Store, node: Node) -> dict[str, object]:
-    """What the node's file says."""
+    """Return what the node's file says."""
     if node.source == "device":
         raise InputError(f"{node.name} is a device, which takes no file; see its setup instead")
     if not node.address or not node.key:
@@ -75,7 +75,7 @@ def enrol_all(
     now_ms: int,
     boards: Sequence[Mapping[str, str]] = (),
 ) -> list[Node]:
-    """A node for each site, named like it; all of them or none."""
+    """Enrol a node for each site, named like it, and ask no questions. Simulators use this."""
     with store.writing():
         return [
             network.enrol(store, site.name, site, since_ms=since_ms, now_ms=now_ms, boards=boards)

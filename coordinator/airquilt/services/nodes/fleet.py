@@ -76,7 +76,7 @@ def node_rows(
     among: Sequence[str] | None = None,
     latest: bool = True,
 ) -> list[NodeRow]:
-    """Every node, or those that are named, as `airquilt node list` and the API give it.
+    """List every node, or those that are named, as `airquilt node list` and the API give them.
 
     The `latest` values take most of the time, so a caller that shows none can leave them empty.
     """

@@ -39,7 +39,7 @@ Values = dict[str, Value]  # By quantity.
 
 
 def latest_values(store: Store, members: Sequence[Member]) -> dict[int, Values]:
-    """By node. Nodes with the same quantities from the same hours are worked out together."""
+    """Return the values by node. Nodes with the same quantities from the same hours are worked out together."""
     days = {each.latest_ms // DAY_MS for m in members for each in m.channels if each.latest_ms is not None}
     overlay, examined = Overlay(store, {m.node.id for m in members}, days), flags.examined_hour(store)
     chosen, reference_c = channels.chosen(store), load_settings(store).aqi.reference_c
@@ -65,7 +65,7 @@ def latest_values(store: Store, members: Sequence[Member]) -> dict[int, Values]:
 def _as_read(
     member: Member, chosen: dict[tuple[int, str], int], reference_c: float
 ) -> dict[str, dict[Channel, Value]]:
-    """By quantity, and then by channel in order of precedence."""
+    """Return the raw values by quantity, and then by channel in order of precedence."""
     newest_ms = max((each.latest_ms for each in member.channels if each.latest_ms is not None), default=0)
     raw: defaultdict[str, dict[Channel, Value]] = defaultdict(dict)
     for channel in member.channels:

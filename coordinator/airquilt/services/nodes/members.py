@@ -63,7 +63,7 @@ def hearing(node: Entry, pace: Pace | None, feed: FeedKind | None, least_ms: flo
 def members(
     store: Store, *, now_ms: int, name: str | None = None, among: Sequence[str] | None = None
 ) -> list[Member]:
-    """All by name, or the one of this `name`, or those `among` a few names."""
+    """List all the nodes by name, or the one of this `name`, or those `among` a few names."""
     among = [name] if name else among
     pulses: dict[int, Pulse] = {}
     latest: dict[int, list[Channel]] = {}

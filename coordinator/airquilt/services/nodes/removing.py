@@ -11,7 +11,7 @@ from airquilt.store.compaction import compact
 
 
 def remove_node(store: Store, asked: Removal, *, now_ms: int) -> int:
-    """Returns how many readings went."""
+    """Return how many readings went."""
     node = network.get_node(store, asked.node)
     if asked.confirm:
         removed = removal.remove(store, node.name, lambda: close_alerts_of(store, node.name, now_ms=now_ms))

@@ -91,7 +91,7 @@ def node_record(store: Store, name: str, *, now_ms: int) -> NodeRecord:
 
 
 def _last_hour(store: Store, deployments: list[Deployment], hour: int) -> dict[str, Reading]:
-    """Stands in for the latest values of a node whose readings all came from files."""
+    """The last hour stands in for the latest values of a node whose readings all came from files."""
     hourly = query(store, Period.of_hours(hour, hour), deployments, everything=True)
     cube, units = hourly.corrected, hours.units(store, hour // 24, hour // 24)
     return {
@@ -108,7 +108,7 @@ def _last_hour(store: Store, deployments: list[Deployment], hour: int) -> dict[s
 def node_series(
     store: Store, name: str, quantity: str, from_ms: int | None, to_ms: int | None, *, now_ms: int
 ) -> NodeSeries:
-    """By default, the week up to the node's newest hour. Neighbours show only their values in use."""
+    """The period is by default the week up to the node's newest hour. Neighbours show only their values in use."""
     node, standard = network.get_node(store, name), load_settings(store).aqi
     newest = (glance.hours_of(store, node.id) or (0, now_ms // HOUR_MS))[1]
     last = newest if to_ms is None else (to_ms - 1) // HOUR_MS
@@ -150,7 +150,7 @@ def node_series(
 
 
 def _nearest(home: Deployment, others: list[Deployment]) -> dict[int, int | None]:
-    """The distance in metres by deployment, nearest first. Those with no known distance come last."""
+    """Return the distance in metres by deployment, nearest first. Those with no known distance come last."""
     others = [d for d in others if d.site.indoor == home.site.indoor]
     points = points_km(*np.array([(d.site.lat, d.site.lon) for d in (home, *others)], dtype=np.float64).T)
     away_m = 1000 * np.linalg.norm(points[1:] - points[0], axis=1)
@@ -159,7 +159,7 @@ def _nearest(home: Deployment, others: list[Deployment]) -> dict[int, int | None
 
 
 def _values(cube: Cube, quantity: str, standard: Standard) -> Floats:
-    """As (hour, site)."""
+    """Return a quantity or the AQI as (hour, site)."""
     if quantity == AQI and (pollutants := [q for q in cube.quantities if q in standard.pollutants]):
         return live_index({q: cube.series(q) for q in pollutants}, standard.name).index
     if quantity in cube.quantities:

@@ -71,7 +71,7 @@ def add_user(store: Store, asked: UserWithRole, page_url: str, *, now_ms: int) -
 
 
 def invite(store: Store, asked: OneUser, page_url: str, *, now_ms: int) -> Invitation:
-    """For a lost link or a forgotten password. The old password works until the new link is used."""
+    """Invite a user who has lost their link or their password. The old password works until the new link is used."""
     with store.writing():
         user = users.get(store, asked.name)
         activity.note(store, f"Made a new invitation for {user.name}.")

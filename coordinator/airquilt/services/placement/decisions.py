@@ -122,7 +122,9 @@ def decide(store: Store, asked: Decide, *, now_ms: int) -> Decision:
         save_decisions(store, [*decisions, decision])
         if asked.state == "installed" or asked.site == pick["site"]:
             advice = _without(advice, pick["site"])
-        results.add_advice(store, _without_alternative(advice, asked.site), now_ms=now_ms)
+        for each in advice.get("details", {}).values():
+            each["alternatives"] = [other for other in each["alternatives"] if other["site"] != asked.site]
+        results.add_advice(store, advice, now_ms=now_ms)
         changed(store)
         activity.note(store, f"Marked the advised site {asked.site} as {asked.state}. {asked.note}".strip())
         return decision
@@ -215,13 +217,4 @@ def _without(advice: Placement, site: str) -> Placement:
             for rank, (pick, total) in enumerate(zip(kept, totals, strict=True), 1)
         ],
         "details": {name: each for name, each in advice.get("details", {}).items() if name != site},
-    }
-
-
-def _without_alternative(advice: Placement, site: str) -> Placement:
-    return advice | {
-        "details": {
-            name: each | {"alternatives": [other for other in each["alternatives"] if other["site"] != site]}
-            for name, each in advice.get("details", {}).items()
-        }
     }

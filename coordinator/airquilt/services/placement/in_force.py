@@ -25,7 +25,7 @@ def advice_in_force(store: Store) -> Placement | None:
 
 
 def _stands(store: Store, draft: Draft) -> bool:
-    """Whether the advice in force says as much already. One with no notes is left over from a decision."""
+    """Say whether the advice in force says as much already. One with no notes is left over from a decision."""
 
     def places(sites: Sequence[AdvisedSite], moves: Sequence[AdvisedMove]) -> tuple[object, ...]:
         return {(s["site"], s["lat"], s["lon"]) for s in sites}, {(m["node"], m["site"]) for m in moves}

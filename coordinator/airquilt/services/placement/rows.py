@@ -40,7 +40,7 @@ class _MoveRow(AdviceRow, From):
 
 
 def advice_rows(advice: Placement) -> list[AdviceRow]:
-    """New sites, best first, then moves."""
+    """List the new sites, best first, and then the moves."""
     sites: list[AdviceRow] = [
         {"action": "add", "node": None, **site, **_figures(advice, site["site"])} for site in advice["sites"]
     ]

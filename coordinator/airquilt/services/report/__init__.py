@@ -50,7 +50,7 @@ def write_report(store: Store, asked: ReportRequest, say: Say, areas: Sequence[A
     findings, sections = _air(store, [s for s in subjects if s.is_air], areas, ground, say)
     for subject in subjects:
         if not subject.is_air:
-            found, section = surroundings.TELLERS.get(subject.quantity, surroundings.tell_other)(subject)
+            found, section = surroundings.PARTS.get(subject.quantity, surroundings.other_part)(subject)
             findings, sections = findings + found, [*sections, section]
     sources = [f"{credit['text']} ({credit['link']})" for credit in credits(store)]
     sources += [land_use.credit] if land_use else []

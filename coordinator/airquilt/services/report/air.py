@@ -50,12 +50,12 @@ WHO, CLEARLY_ABOVE = LIMIT_SETS["who-2021"], 1.1
 
 
 def above_this_year(subject: Subject, limit: Limit) -> int:
-    """The sites that were above a limit which only three years can settle."""
+    """Count the sites that were above a limit which only three years can settle."""
     return sum(row.note.endswith(ALONE_ABOVE) for row in subject.rows[judged_statistic(limit)].values())
 
 
 def terms(subject: Subject, limit: Limit) -> str:
-    """Such as "50 µg/m³, except on 35 days a year"."""
+    """Write a limit like "50 µg/m³, except on 35 days a year"."""
     if limit.averaging in ("year", "season"):
         return level(limit.level, limit.unit)
     allowed = subject.scope.limits.allowance(limit)
@@ -103,7 +103,7 @@ def _extremes(subject: Subject, limit: Limit | None) -> str:
 
 
 def pollutant_findings(subjects: Sequence[Subject]) -> Iterator[Finding]:
-    """One for each pollutant that broke a limit, the most widespread first, and one for each kind of the rest."""
+    """Each pollutant that broke a limit gets a finding, the most widespread first. The rest follow by kind."""
     clean, open_questions = [], []
     for subject in sorted(
         subjects,

@@ -71,7 +71,7 @@ METHODS = {
 
 
 def caution(subjects: Sequence[Subject]) -> str:
-    """What a reader of the first page alone must know."""
+    """Say what a reader of the first page alone must know."""
     low_cost = [subject for subject in subjects if not subject.sites.reference.all()]
     if not low_cost:
         return ""

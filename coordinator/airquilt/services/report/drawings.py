@@ -22,7 +22,7 @@ CYCLES = {
 
 
 def shortlist(marks: Sequence[Mark]) -> tuple[list[Mark], str]:
-    """From the highest, and what to say if some had to go."""
+    """Return the highest marks, and what to say if some had to go."""
     marks = sorted(marks, key=lambda mark: -mark.value)
     note = f" These are the highest {MOST_RANKED} of {len(marks):,}." * (len(marks) > MOST_RANKED)
     return marks[:MOST_RANKED], note
@@ -80,7 +80,7 @@ def area_map(subject: Subject, ground: Ground, places: Sequence[Area]) -> list[D
 
 
 def day_by_day(subject: Subject) -> list[Drawing]:
-    """Against a limit for days if there is one, and otherwise as a calendar."""
+    """Draw the days against a daily limit if there is one, and otherwise as a calendar."""
     unit, limit = unit_of(subject.unit), subject.day_limit
     if limit and subject.daily is not None and np.isfinite(subject.daily).any():
         noun, what = subject.scope.limits.noun, "mean" if limit.averaging == "day" else "highest 8-hour mean"
@@ -101,7 +101,7 @@ def day_by_day(subject: Subject) -> list[Drawing]:
 
 
 def cycles(subject: Subject, names: Sequence[str], share: str = "third") -> list[Drawing]:
-    """All on one scale, so that a small swing looks small."""
+    """Draw them all on one scale, so that a small swing looks small."""
     if subject.summary is None:
         return []
     found = {name: subject.summary.cycles[name] for name in names}

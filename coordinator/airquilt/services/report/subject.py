@@ -60,7 +60,7 @@ class Subject:
         self.map: MeanMap | None = None
 
     def values(self, statistic: str) -> dict[str, float]:
-        """By site, from the highest."""
+        """Return a statistic by site, from the highest."""
         known = {name: row.value for name, row in self.rows[statistic].items() if row.value is not None}
         return dict(sorted(known.items(), key=lambda item: -item[1]))
 
@@ -99,7 +99,7 @@ class Subject:
         return amount(None if value is None else float(value), self.unit)
 
     def spread(self, statistic: str) -> str:
-        """Such as "from 23 µg/m³ at A to 51 µg/m³ at B"."""
+        """Write a range like "from 23 µg/m³ at A to 51 µg/m³ at B"."""
         (top, most), *rest = self.comparable(statistic).items()
         if not rest:
             return f"{self.amount(most)} at {site(top)}"

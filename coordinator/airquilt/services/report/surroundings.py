@@ -1,6 +1,6 @@
 """What the report says of noise, heat and light."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import median
 
 from airquilt.analysis.statistics.noise import GUIDELINES
@@ -12,7 +12,7 @@ from airquilt.services.report.air import verdict_cells
 from airquilt.services.report.subject import Subject, share_of_sites, site
 
 NOISE = {"lden": "Day, evening and night (Lden)", "lnight": "Night (Lnight)"}
-Told = tuple[list[Finding], Section]
+Part = tuple[list[Finding], Section]  # What goes on the first page, and the section behind it.
 
 
 def _noise_finding(noise: Subject, statistic: str) -> Finding:
@@ -36,7 +36,7 @@ def _noise_finding(noise: Subject, statistic: str) -> Finding:
     )
 
 
-def tell_noise(noise: Subject) -> Told:
+def noise_part(noise: Subject) -> Part:
     findings = [_noise_finding(noise, statistic) for statistic in NOISE if noise.comparable(statistic)]
     charts = [
         chart
@@ -63,7 +63,7 @@ def noise_overview(noise: Subject) -> Iterator[list[str | Cell]]:
         ]
 
 
-def tell_heat(heat: Subject) -> Told:
+def heat_part(heat: Subject) -> Part:
     sentences, findings = [], []
     if nights := heat.comparable("tropical_nights"):
         name, most = next(iter(nights.items()))
@@ -112,7 +112,7 @@ def tell_heat(heat: Subject) -> Told:
     return findings, Section("Heat", sentences, drawings.day_by_day(heat) + charts, about=about)
 
 
-def tell_light(light: Subject) -> Told:
+def light_part(light: Subject) -> Part:
     about = "A full moon gives about 0.2 lux, and a lit street 5 to 30. What a sensor reads depends on where it faces."
     if not (nights := light.comparable("night_median")):
         return [], Section(
@@ -129,13 +129,9 @@ def tell_light(light: Subject) -> Told:
     return [finding], Section("Light at night", [" ".join(finding)], charts, about=about)
 
 
-def tell_other(subject: Subject) -> Told:
+def other_part(subject: Subject) -> Part:
     sentence = f"The mean {subject.name} was {subject.spread('mean')}."
     return [], Section(subject.name.capitalize(), [sentence], drawings.day_by_day(subject))
 
 
-TELLERS: dict[str, Callable[[Subject], Told]] = {
-    "noise": tell_noise,
-    "temperature": tell_heat,
-    "light": tell_light,
-}
+PARTS = {"noise": noise_part, "temperature": heat_part, "light": light_part}

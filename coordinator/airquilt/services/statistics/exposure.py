@@ -163,7 +163,7 @@ def rank_areas(store: Store, scope: Scope, areas: Sequence[Area], found: MeanMap
 
 
 def _errors(store: Store, found: MeanMap) -> Floats:
-    """How the map's cells err together, as (draw, cell). Only sites with a long record count as known."""
+    """Draw how the map's cells err together, as (draw, cell). Only sites with a long record count as known."""
     values, errors = found.mean.bands.mean, np.zeros((DRAWS, len(found.grid)))
     mapped = np.flatnonzero(np.isfinite(values))
     sites = [(s.lat, s.lon, s.capture) for s in found.sites if not s.indoor and s.lat is not None]
@@ -177,7 +177,7 @@ def _errors(store: Store, found: MeanMap) -> Floats:
 
 
 def _shares(areas: Sequence[Area], found: MeanMap) -> tuple["csr_array[np.float64]", Floats]:
-    """Each area's weight in each cell, and its people. A place takes the value of its cell."""
+    """Return each area's weight in each cell, and its people. A place takes the value of its cell."""
     grid, people = found.grid, np.array([np.nan if a.population is None else a.population for a in areas])
     districts, places = (
         [at for at, a in enumerate(areas) if a.kind == kind] for kind in ("district", "place")

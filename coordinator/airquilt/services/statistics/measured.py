@@ -44,7 +44,7 @@ class Measured(NamedTuple):
         return Record(np.where(self.unconfirmed[sites], np.nan, self.record.padded[sites]), self.record.span)
 
     def aligned(self, sites: Sites) -> "Measured":
-        """For these sites, whether or not they measured it."""
+        """Return a row for each of these sites, whether or not it measured the quantity."""
         row_of = {name: row for row, name in enumerate(self.sites.ids)}
         rows = np.array([row_of.get(name, -1) for name in sites.ids], np.int64)
 
@@ -58,7 +58,7 @@ class Measured(NamedTuple):
 
 
 def load_measured(store: Store, span: Span, quantity: str, limits: LimitSet) -> Measured:
-    """For the sites that have a reading in the span, by name.
+    """Load the sites that have a reading in the span, in the order of their names.
 
     A site's daily readings count where it has no hourly ones, or where only they are a reference's.
     """

@@ -58,7 +58,7 @@ class Scope(NamedTuple):
 
 
 def scope_of(store: Store, asked: AgainstLimits, say: Say) -> Scope:
-    """By default, the latest calendar year. Its flags are brought up to date."""
+    """The period is by default the latest calendar year. Its flags are brought up to date."""
     compact(store)
     period, zone = asked.period(store), load_settings(store).timezone
     held = _held(store, period)
@@ -82,7 +82,7 @@ def scope_of(store: Store, asked: AgainstLimits, say: Say) -> Scope:
 
 
 def _held(store: Store, period: Period | None) -> Period:
-    """From the period's first reading to its last. With no period, hourly ones decide if there are any."""
+    """It runs from the period's first reading to its last. With no period, any hourly ones decide."""
     sampled = daily.extent(store, period or Period())
     try:
         held = within_record(store, period or Period())

@@ -85,7 +85,7 @@ def assess(store: Store, scope: Scope, asked: Assessment, say: Say) -> Iterator[
 def _method(
     store: Store, scope: Scope, measured: Measured, say: Say
 ) -> Callable[[Record, Ints], list[Figure]]:
-    """What gives the quantity's figures from a record of some of the sites."""
+    """Return the function that gives the quantity's figures from a record of some of the sites."""
     quantity, sites, limits = measured.quantity, measured.sites, scope.limits
     if quantity in POLLUTANTS:
         years = earlier_years(
@@ -121,7 +121,7 @@ def _row_of(measured: Measured, site: str | None) -> int | None:
 
 
 def _estimated_means(measured: Measured, scope: Scope) -> list[Figure]:
-    """For a patchy record, the mean that it would have had. It never has a verdict."""
+    """Estimate the mean that a patchy record would have had. It never has a verdict."""
     span, counts = scope.span, measured.record.counts.sum(axis=1)
     share = counts / (span.stop - span.first)
     patchy = (share >= PATCHY[0]) & (share < PATCHY[1]) & (counts >= FEWEST_HOURS_TO_ESTIMATE)
