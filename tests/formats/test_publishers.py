@@ -127,8 +127,9 @@ def test_purpleair_counters_are_channels_and_their_mean_makes_the_cube(write):
     assert cube.values[0, cube.quantities.index("temperature"), 0] == pytest.approx(10)
 
 
-def test_what_may_be_fahrenheit_is_not_guessed(write):
-    path = write("time_stamp,temperature\n1700000000,50\n1700000600,51\n")
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_what_may_be_fahrenheit_is_not_guessed(write, end):
+    path = write("time_stamp,temperature\n1700000000,50\n1700000600,51\n".replace("\n", end))
     with pytest.raises(InputError, match="`units` temperature="):
         cells(path, station="a")
     assert {key[4] for key in cells(path, station="a", units={"temperature": "F"})} == {F}

@@ -43,6 +43,7 @@ SAME_AS_CLEAN = {
     "spellings": CLEAN.replace("station,lat,lon", "Name,Latitude (°),LNG").replace("pop", "Pop"),
     "words": CLEAN.replace(",1,0,", ",Yes,no,").replace(",0,1,", ",,TRUE,").replace(",,,", ",n/a,NA,"),
     "angles": CLEAN.replace("40.425,-3.75", "40°25'30\"N,3°45'W"),
+    "full-width digits": CLEAN.replace("40.425", "".join(chr(ord(char) + 0xFEE0) for char in "40.425")),
     "east of 180": CLEAN.replace("-3.75", "356.25"),
     "repeated row": CLEAN + CLEAN.splitlines()[1],
     "decomposed accent": CLEAN.replace("é", "e\u0301\u200b"),

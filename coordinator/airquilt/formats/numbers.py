@@ -57,10 +57,15 @@ def unit_after(cell: str) -> str:
     return found[2] if (found := _UNIT_AFTER.fullmatch(cell.strip())) else ""
 
 
+def in_ascii(cell: str) -> str:
+    """With plain digits, signs and spaces, and without a spreadsheet's apostrophe."""
+    text = cell.strip().translate(_AS_ASCII).removeprefix("'")
+    return "".join(" " if unicodedata.category(char) == "Zs" else char for char in text)
+
+
 def _readings_of(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes sense of it."""
-    text = cell.strip().translate(_AS_ASCII).removeprefix("'")
-    text = "".join(" " if unicodedata.category(char) == "Zs" else char for char in text)
+    text = in_ascii(cell)
     return {
         mark: float(re.sub(f"[{group} '’]", "", text).replace(",", "."))
         for mark, group in _OTHER.items()

@@ -7,7 +7,7 @@ import numpy as np
 
 from airquilt.analysis.model import Bools, Floats
 from airquilt.formats.cells import BadCell
-from airquilt.formats.numbers import is_missing
+from airquilt.formats.numbers import in_ascii, is_missing
 
 STRAY_DEGREES = 2.0
 
@@ -21,7 +21,7 @@ def degrees(cell: str, hemispheres: str) -> float:
     """Decimal degrees, or degrees, minutes and seconds, with a sign or a hemisphere."""
     if is_missing(cell):
         return np.nan
-    text = " ".join(cell.split()).upper().replace(",", ".").replace("−", "-").removeprefix("'")
+    text = " ".join(in_ascii(cell).split()).upper().replace(",", ".")
     if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(E[+-]?\d+)?", text):
         return float(text)
     found = _ANGLE.fullmatch(text)

@@ -97,7 +97,7 @@ class Table:
         self.short_row: tuple[int, str] | None = None  # The first that is in doubt, and why.
         lines = chain.from_iterable(self._short(iter(lines)))
         top = list(islice(lines, MAX_TITLE_LINES))
-        self.top = "".join(line[:TOP_CHARACTERS] for line in top)
+        self.top = "".join(line[:TOP_CHARACTERS].rstrip("\r\n").replace("\xa0", " ") + "\n" for line in top)
         too_wide = False
         best, self._above, self.separator = (0, 0), 0, ","
         self.headings: list[str] = []
