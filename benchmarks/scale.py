@@ -19,6 +19,7 @@ import json
 import math
 import pickle
 import shutil
+import subprocess
 import sys
 import tempfile
 import threading
@@ -119,6 +120,15 @@ began_s = time.process_time()
 {call}
 print(time.process_time() - began_s)
 """
+# Linux counts a parent's memory in its child's peak, so a small process stands between.
+MEASURED = """
+import os, resource, subprocess, sys
+code = subprocess.run(sys.argv[1:], stdout=open("printed", "w")).returncode
+os.replace("printed", "output")
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+sys.exit(code)
+"""
 ROUTES = (
     *("nodes", "nodes?limit=50&sort=state", "node/series?node={site}&quantity=no2", "alerts", "advice"),
     *("faults", "patterns", "map", "map.geojson?quantity=no2", "map?time={middle}", "forecasts"),
@@ -151,17 +161,13 @@ class Checkout:
         folder.mkdir()
 
     def run(self, *command: object) -> Cost:
-        """Its standard output is then the file `output`."""
-        script = '"$@" > printed 2> errors; code=$?; mv printed output; exit $code'
-        with psutil.Popen(["sh", "-c", script, "sh", *map(str, command)], **self.options) as shell:
-            before_s, peak = sum(os.times()[2:4]), 0.0
-            while shell.poll() is None:
-                with suppress(StopIteration, OSError, psutil.Error):  # One has just ended.
-                    peak = max([peak, *map(peak_mib, shell.children(recursive=True))])
-                time.sleep(0.05)
-        if shell.returncode:
-            raise Failed((self.folder / "errors").read_text()[-300:])
-        return Cost(sum(os.times()[2:4]) - before_s, peak)
+        """What it printed is then in the file `output`."""
+        done = subprocess.run(
+            [sys.executable, "-Sc", MEASURED, *command], capture_output=True, **self.options
+        )
+        if done.returncode:
+            raise Failed(done.stderr.decode()[-300:])
+        return Cost(*map(float, done.stdout.split()))
 
     def command(self, line: str) -> Cost:
         return self.run(AIRQUILT, *line.format(**self.words).split())
