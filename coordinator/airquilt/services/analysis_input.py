@@ -127,9 +127,11 @@ class AnalysisInput:
         return air, rests_on_unconfirmed(air.index, sound.index)
 
 
-def catch_up(store: Store, from_ms: int = ALWAYS_MS, to_ms: int = FOREVER_MS) -> None:
+def catch_up(
+    store: Store, from_ms: int = ALWAYS_MS, to_ms: int = FOREVER_MS, map_tasks: Mapper = map
+) -> None:
     """Bring the hourly means, and the flags of this period, up to date."""
-    _catch_up(store, range(from_ms // DAY_MS, to_ms // DAY_MS + 1), map)
+    _catch_up(store, range(from_ms // DAY_MS, to_ms // DAY_MS + 1), map_tasks)
 
 
 def _catch_up(store: Store, days: range, map_tasks: Mapper, learned: Learned | None = None) -> Hourly | None:

@@ -12,6 +12,7 @@ from airquilt.analysis.limits import LimitSet
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.stations import mappable, require_mappable
 from airquilt.core.basis import weakest
+from airquilt.core.executors import task_runner
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS
 from airquilt.formats.values import plain
@@ -23,7 +24,7 @@ from airquilt.services.analysis_input import catch_up
 from airquilt.services.history.answers import Say
 from airquilt.services.history.periods import within_record
 from airquilt.services.typed_times import network_zone
-from airquilt.store import Store, flags, hours, network, overlays
+from airquilt.store import Store, flags, glance, hours, network, overlays
 from airquilt.store.compaction import compact
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import QUANTITIES, units_of
@@ -80,10 +81,11 @@ def examined(store: Store, period: Period | None, say: Say) -> Period:
     compact(store)
     period = within_record(store, period)
     due = {day // WINDOW_DAYS: day for day in flags.unexamined(store) if day in period.days}
-    for done, day in enumerate(due.values()):
-        say(f"Looking for faults in these readings, which is done once: {done / len(due):.0%}.")
-        catch_up(store, day * DAY_MS, day * DAY_MS)
-    catch_up(store, period.start_ms, period.end_ms - 1)
+    with task_runner(glance.node_count(store)) as map_tasks:  # A pool starts only if there is a task.
+        for done, day in enumerate(due.values()):
+            say(f"Looking for faults in these readings, which is done once: {done / len(due):.0%}.")
+            catch_up(store, day * DAY_MS, day * DAY_MS, map_tasks)
+        catch_up(store, period.start_ms, period.end_ms - 1, map_tasks)
     return period
 
 
