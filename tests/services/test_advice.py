@@ -6,9 +6,8 @@ import shapely
 from shapely.geometry import mapping
 
 from airquilt.analysis.geometry import distances_km
-from airquilt.analysis.model import Cube, NotEnoughData, Sites
+from airquilt.analysis.model import Cube, NotEnoughData, Sites, joined
 from airquilt.analysis.placement import place
-from airquilt.analysis.placement.domain import joined
 from airquilt.analysis.placement.parameters import MAX_PICKS
 from airquilt.analysis.placement.reasons import percent
 from airquilt.core.areas import Area

@@ -7,8 +7,7 @@ import tifffile
 from airquilt.analysis.clusters import clusters
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.inference import infer
-from airquilt.analysis.model import Cube, Sites
-from airquilt.analysis.placement.domain import joined
+from airquilt.analysis.model import Cube, Sites, joined
 from airquilt.formats import binary
 from airquilt.services.analysis_input import load_analysis_input
 from airquilt.services.exports.maps import map_table

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from airquilt.analysis.aqinf.affinity import Affinity
 from airquilt.analysis.aqinf.bins import entropy_bits, entropy_slope, margins
@@ -138,5 +138,7 @@ def fit_to_held_out(history: History, features: Features, affinity: Affinity) ->
 
     bounds = [(0.0, _HIGHEST_RATE)] * len(start)
     options: Any = {"maxfun": MAX_STEPS, "ftol": 1e-4}
-    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    best = scipy.optimize.minimize(
+        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
     return np.sqrt(best.x * to_pi_squared)

@@ -8,8 +8,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
+import scipy
 
 from airquilt.analysis.aqinf.affinity import Affinity
 from airquilt.analysis.aqinf.history import History, Window
@@ -25,7 +24,9 @@ _OWN_STATION = 1e200  # Outweighs any other station, whatever the costs.
 
 def factorise(matrix: Matrix, *, keep_order: bool = False) -> Any:
     """The matrix is diagonally dominant, so it needs no pivoting."""
-    return splu(matrix.tocsc(), "NATURAL" if keep_order else "MMD_AT_PLUS_A", 0.0, relax=1, panel_size=1)
+    return scipy.sparse.linalg.splu(
+        matrix.tocsc(), "NATURAL" if keep_order else "MMD_AT_PLUS_A", 0.0, relax=1, panel_size=1
+    )
 
 
 class Weights:
@@ -77,7 +78,7 @@ class Graph:
     def laplacian(self) -> Matrix:
         nodes = np.arange(len(self._diagonal))
         cells = np.append(self._source, nodes), np.append(self._sink, nodes)
-        return sparse.csr_array((np.append(-self._weight, self._diagonal), cells))
+        return scipy.sparse.csr_array((np.append(-self._weight, self._diagonal), cells))
 
     def hour_block(self, position: int) -> Matrix:
         """Return the Laplacian among the places of one hour."""

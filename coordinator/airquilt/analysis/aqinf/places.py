@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from airquilt.analysis.aqinf.history import History, known_mean
 from airquilt.analysis.gaps import median
@@ -58,7 +58,7 @@ class Features:
         self.of_stations = [_scores(column, column) for column in known]
 
         points = np.unique(stations.km, axis=0)
-        gaps = np.asarray(KDTree(points).query(points, 2)[0])[:, 1]
+        gaps = np.asarray(scipy.spatial.KDTree(points).query(points, 2)[0])[:, 1]
         self._spacing_km = max(float(np.median(gaps)), 10 * SAME_PLACE_KM) if len(points) > 1 else 1.0
         self._radius_km = max(float(np.sqrt(points.var(axis=0).sum())), self._spacing_km)
 
@@ -83,7 +83,7 @@ class Features:
 def _nearby_pairs(points: Floats) -> Ints:
     """Return both directions between each place and its nearest few, as (2, pair)."""
     count = len(points)
-    nearest = KDTree(points).query(points, min(NEARBY_PLACES + 1, count))[1].reshape(count, -1)
+    nearest = scipy.spatial.KDTree(points).query(points, min(NEARBY_PLACES + 1, count))[1].reshape(count, -1)
     own, other = np.repeat(np.arange(count), nearest.shape[1]), nearest.ravel()
     pairs = np.stack(np.divmod(np.union1d(own * count + other, other * count + own), count))
     return pairs[:, pairs[0] != pairs[1]]

@@ -11,7 +11,7 @@ placebos costs O(days·sites). Source: Abadie, Diamond and Hainmueller, JASA 201
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from airquilt.analysis.faults.traits import traits_of
 from airquilt.analysis.gaps import ratio
@@ -139,7 +139,9 @@ def _placebo_margin(study: _Study, sites: Sites, controls: Ints, size: int) -> f
     effects = np.array([study.effect(group, np.setdiff1d(controls, group)) for group in groups])
     effects = effects[np.isfinite(effects)]
     freedom = max(len(effects) / size - 1, 1)
-    return float(stdtrit(freedom, 0.95) * np.sqrt(np.square(effects).sum() / max(len(effects), 1)))
+    return float(
+        scipy.special.stdtrit(freedom, 0.95) * np.sqrt(np.square(effects).sum() / max(len(effects), 1))
+    )
 
 
 def _daily_margin(departures: Floats, after: Bools) -> float:
@@ -149,4 +151,4 @@ def _daily_margin(departures: Floats, after: Bools) -> float:
         known = departures[side & np.isfinite(departures)]
         spells = np.array([part.mean() for part in np.array_split(known, max(len(known) // SPELL_DAYS, 2))])
         variance, freedom = variance + spells.var(ddof=1) / len(spells), freedom + len(spells) - 1
-    return float(stdtrit(freedom, 0.95) * np.sqrt(variance))
+    return float(scipy.special.stdtrit(freedom, 0.95) * np.sqrt(variance))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from airquilt.analysis.gaps import ratio
 from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, additive, restored, run_means
@@ -38,7 +38,9 @@ def _slot_means(values: Floats, slot: Ints, size: int, spell: Ints, quantity: st
     np.add.at(counts, (spell, slot), 1)
     mean, spells = ratio(totals.sum(axis=0), counts.sum(axis=0)), (counts > 0).sum(axis=0)
     scatter = np.square(totals - mean * counts).sum(axis=0) * ratio(spells.astype(float), spells - 1)
-    margin = stdtrit(np.maximum(spells - 1, 1), 0.95) * ratio(np.sqrt(scatter), counts.sum(axis=0))
+    margin = scipy.special.stdtrit(np.maximum(spells - 1, 1), 0.95) * ratio(
+        np.sqrt(scatter), counts.sum(axis=0)
+    )
     limits = (LEAST_ENERGY, np.inf) if quantity == "noise" else valid_range(quantity)
     low, high = (np.clip(end, *limits) for end in (mean - margin, mean + margin))
     return Estimate(*(restored(band, quantity) for band in (mean, np.minimum(low, mean), high)))

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from airquilt.analysis.cells import show_sensors
 from airquilt.analysis.history.averages import HOURS_FOR_A_DAY, run_means, time_mean
@@ -164,4 +164,4 @@ class _Summary(NamedTuple):
         for width in WIDTHS[::-1]:
             low, high = self.ends(tried, width)
             needed[~((actual < low) | (actual > high))] = width
-        return float(stdtrit(count, 0.95) * np.sqrt(np.mean(needed**2)))
+        return float(scipy.special.stdtrit(count, 0.95) * np.sqrt(np.mean(needed**2)))

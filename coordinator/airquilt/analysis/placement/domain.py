@@ -11,8 +11,7 @@ from scipy.spatial.distance import pdist
 from airquilt.analysis.clusters import nearest_cluster
 from airquilt.analysis.geometry import KM_PER_DEGREE, points_km
 from airquilt.analysis.kriging.kernel import SMALLEST_SIZE_KM
-from airquilt.analysis.model import Floats, Ints, Selection, Sites
-from airquilt.analysis.model import joined as joined
+from airquilt.analysis.model import Floats, Ints, Selection, Sites, joined
 from airquilt.analysis.placement import features
 from airquilt.analysis.placement.parameters import MAX_CANDIDATES, PARAMETERS
 from airquilt.analysis.placement.terms import Terms
