@@ -272,3 +272,25 @@ def test_any_cube_is_scored(shape, levels, live, first):
     assert_array_equal(np.isfinite(found.score), np.isfinite(values[first:]))
     assert_array_equal(found.flagged ^ found.unconfirmed, found.score > 0.5)
     assert all("nan" not in episode.evidence() for episode in episodes(cube, found))
+
+
+def moved_north(cube, sites, km):
+    lat = cube.sites.lat.copy()
+    lat[sites] += km / 111
+    return Cube(cube.times, cube.quantities, Sites(cube.sites.ids, lat, cube.sites.lon), cube.values)
+
+
+@pytest.mark.parametrize(("count", "km", "factor"), [(3, 250, 3), (5, 60, 3), (5, 250, 0.25)])
+def test_a_distant_town_is_judged_by_its_own_sensors(count, km, factor):
+    town = np.argsort(distances_km(healthy().sites, healthy().sites)[SITE])[:count]
+    cube = moved_north(altered(PM, slice(None), lambda x: factor * x, town)[0], town, km)
+    assert not examine(cube).kind.any()
+    assert_found(*altered(["temperature"], slice(-60, None), lambda x: x + 7, cube=cube), "offset")
+
+
+def test_only_a_site_outside_the_town_may_have_a_quarter_of_its_traffic_fumes():
+    cube, mask = altered(["no2"], slice(None), lambda x: x / 4)
+    assert examine(cube).flagged[mask].all()
+    assert not examine(moved_north(cube, [SITE], 20)).kind.any()
+    cube, mask = altered(["no2"], slice(None), lambda x: x / 12)
+    assert examine(moved_north(cube, [SITE], 20)).flagged[mask].all()

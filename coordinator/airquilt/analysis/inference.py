@@ -11,7 +11,7 @@ from airquilt.analysis.clusters import clusters, nearest_cluster
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.local import Surroundings, half_distance_km
-from airquilt.analysis.model import Bools, Cube, Estimate, Sites
+from airquilt.analysis.model import Bools, Cube, Estimate, Sites, joined
 from airquilt.analysis.stations import mappable, stations_of, usable, valid_range
 from airquilt_agent.protocol.errors import InputError
 
@@ -111,7 +111,12 @@ def _infer_in_cluster(
     anchors = np.flatnonzero(usable(cube, quantity) & np.isfinite(readings).any(axis=0))
     near = Surroundings(cube.sites.select(anchors), at, half_km)
     anchors = anchors[near.stations]
-    bands = estimator(stations, quantity, _joined(at, cube.sites.select(anchors)), first_hour=first_hour)
+    bands = estimator(
+        stations,
+        quantity,
+        joined([at, cube.sites.select(anchors).with_only(at.features)]),
+        first_hour=first_hour,
+    )
     estimate = Estimate(*(band[:, : len(at)] for band in bands))
     near.add_back(estimate, readings[:, anchors], Estimate(*(band[:, len(at) :] for band in bands)))
     for part in estimate:
@@ -126,17 +131,6 @@ def _sound(cube: Cube, unconfirmed: Bools) -> Cube:
             f"unconfirmed has shape {np.shape(unconfirmed)}; give the whole cube's, {cube.values.shape}"
         )
     return Cube(cube.times, cube.quantities, cube.sites, np.where(unconfirmed, np.nan, cube.values))
-
-
-def _joined(at: Sites, stations: Sites) -> Sites:
-    """The stations as further places, with just the features that the others have."""
-    unknown = np.full(len(stations), np.nan)
-    return Sites(
-        list(map(str, range(len(at) + len(stations)))),
-        np.r_[at.lat, stations.lat],
-        np.r_[at.lon, stations.lon],
-        {name: np.r_[column, stations.features.get(name, unknown)] for name, column in at.features.items()},
-    )
 
 
 def _located(at: Sites, stations: Sites) -> Sites:

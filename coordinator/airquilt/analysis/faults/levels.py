@@ -91,14 +91,19 @@ def _limit(window: Window, profile: Singles) -> Singles:
     middle = median(profile)
     variety = MEDIAN_TO_DEVIATION * window.consensus(np.abs(middle)[None])[0]
     limit = np.fmax(_widest(window, np.array([-1, 1])[:, None, None]), LEVELS.apart_deviations * variety)
-    dense = window.rows(*PARTICLES)[:, None] & (window.spacing_km < LEVELS.dense_km)
+    particles, spacing_km = window.rows(*PARTICLES)[:, None], window.spacing_km
+    dense = particles & (spacing_km < LEVELS.dense_km)
+    # Outside a town there is little traffic, but the particles are the whole region's.
+    outlying = (window.has_local_sources[:, None] & ~particles) & (
+        spacing_km > LEVELS.outlying * np.fmax(window.consensus(spacing_km[None])[0], LEVELS.town_km)
+    )
     least = np.fmax(LEVELS.dense_share * window.trait("apart"), LEVELS.dense_deviations * variety)
     shared = (
         window.corroborating[..., None]
         & (middle * middle[:, None] > LEVELS.shared_gap * middle[:, None] ** 2)
     ).any(axis=1)
     limit[0] = np.where(
-        shared & (middle < 0), LEVELS.clean_place * limit[0], np.where(dense, least, limit[0])
+        outlying | (shared & (middle < 0)), LEVELS.clean_place * limit[0], np.where(dense, least, limit[0])
     )
     limit[1, shared & (middle > 0)] = np.inf
     return np.asarray(limit, np.float32)

@@ -13,6 +13,9 @@ class Windows:
 
     neighbours: int = 10
     quorum: int = 3  # Fewer neighbours cannot outvote a site.
+    # Beyond a site's own town, neighbours are this far off, and this many times as far as those in it.
+    other_town_km: float = 10.0
+    other_town_ratio: float = 4.0
     min_hours: int = 48  # A series' habits are learned from two of each hour of the day at least.
     history_hours: int = 720
     live_history_hours: int = 432  # A live update learns it all again each hour, so this is less.
@@ -74,6 +77,9 @@ class Levels:
     # A second pollutant with this share of the gap shows that the place is the cause.
     shared_gap: float = 0.35
     clean_place: float = 1.5  # That widens the limit below by this factor, and lifts the one above.
+    # A site this many times as far from its neighbours as they are from theirs is a clean place for gases.
+    outlying: float = 2.0
+    town_km: float = 2.5  # Closer spacings count as this one, since so near there is no countryside.
     dense_km: float = 10.0  # With neighbours this near, no outdoor air has half of their particles for days.
     dense_share: float = 0.95
     dense_deviations: float = 2.0

@@ -120,7 +120,7 @@ class Window:
         km = np.where(pools[:, None], km, np.inf)
         order = np.argsort(km, axis=2, kind="stable")[..., : WINDOWS.neighbours]
         km = np.take_along_axis(km, order, axis=2)[pool_of].transpose(2, 0, 1)
-        order = order[pool_of].transpose(2, 0, 1)
+        km, order = _within_town(km), order[pool_of].transpose(2, 0, 1)
         return np.where(np.isfinite(km), order, -1), median(blanked(km, np.isinf(km)))
 
     def around(self, series: Singles, row: int, lacking: float = np.nan) -> Singles:
@@ -158,3 +158,16 @@ class Window:
         sums = np.empty(terms.shape, np.float32)
         np.matmul(terms.swapaxes(0, 1), self._links, out=sums.swapaxes(0, 1))
         return sums
+
+
+def _within_town(km: Singles) -> Singles:
+    """Rising distances, with infinity for those in another town, whose air says little of this one's.
+
+    Three sites make a town. They keep one neighbour from elsewhere, to settle what the other two disagree on.
+    """
+    last_own = np.roll(km, 1, axis=0)
+    elsewhere = (km > WINDOWS.other_town_km) & (km > WINDOWS.other_town_ratio * last_own)
+    elsewhere[: WINDOWS.quorum - 1] = False
+    elsewhere = np.logical_or.accumulate(elsewhere)
+    elsewhere[: WINDOWS.quorum] = False
+    return np.where(elsewhere, np.inf, km)
