@@ -4,7 +4,9 @@ import time
 
 import numpy as np
 import pytest
+import shapely
 
+from airquilt.core.areas import Area
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.intake.writer import Reading, write
 from airquilt.quality.verdicts import pass_verdict
@@ -12,8 +14,12 @@ from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.alerts.surges import Lookout
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.maps.view import map_hour, map_point, stored_layer
+from airquilt.services.public.choices import Showing, show_sensor
 from airquilt.services.settings import change_settings
 from airquilt.store import alerts, network
+from airquilt.store.areas import save_areas
+from airquilt.web.app import create_app
+from airquilt.web.public import cache
 from airquilt_agent.protocol.quantities import make_label
 from records import deliver, enrol
 
@@ -72,6 +78,31 @@ def test_a_fire_is_told_and_mapped_after_three_readings_and_is_over_a_quarter_of
     assert town.minutes(10, 10, 400, *[10] * 10)["c"].id == alert.id
     assert not town.minutes(10)
     assert town.map("pm25") == before
+
+
+def test_residents_see_a_fire_as_soon_as_the_operator_does(town, monkeypatch):
+    monkeypatch.setattr(cache, "RECHECK_S", 0)
+    change_settings(town.store, {"public_view": True})
+    save_areas(town.store, [Area("Centre", "district", shapely.Point(20, 50.02).buffer(0.015), 900)])
+    for node in "ac":
+        show_sensor(town.store, Showing(node=node, name=f"School {node}"))
+    cycle_if_due(town.store)
+    resident = create_app(town.store.folder).test_client()
+    before, hours = resident.get("/public/map.json").json, resident.get("/public/hours.csv").text
+
+    town.minutes(280, 320, 300)
+    now = resident.get("/public/map.json").json
+    district, far, near = now["named"]
+    assert (near["values"]["pm25"], near["unconfirmed"], far) == (300, True, before["named"][1])
+    assert near["index"] == now["index"][district["worst"]] > 300
+    assert district["unconfirmed"]
+    changed = [at for at, index in enumerate(now["index"]) if index != before["index"][at]]
+    assert changed == now["unconfirmed"]
+    assert len(changed) <= 6  # Four cells at most, the district and the sensor.
+    assert resident.get("/public/hours.csv").text == hours
+
+    town.minutes(*[10] * 16)
+    assert resident.get("/public/map.json").json == before
 
 
 @pytest.mark.parametrize(

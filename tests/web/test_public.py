@@ -21,10 +21,9 @@ from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.services.analysis_input import load_analysis_input
 from airquilt.services.maps import estimation
 from airquilt.services.public import places
-from airquilt.services.public.air import NOW, load_air
+from airquilt.services.public.air import NOW, PUBLIC_CELL_M, load_air
 from airquilt.services.public.choices import PNG_SIGNATURE, Showing, show_sensor
 from airquilt.services.public.making import publish
-from airquilt.services.public.snapping import PUBLIC_CELL_M
 from airquilt.services.public.streets import SKETCH_POINTS, sketch
 from airquilt.services.public.texts import FILES
 from airquilt.services.settings import change_settings

@@ -41,15 +41,19 @@ class Shown(NamedTuple):
     value: float  # In the layer's unit.
 
 
+def current_surges(store: Store, standard_name: str) -> list[Surge]:
+    """Mildest first."""
+    stored = results.load(store, Surges)
+    found = stored.found if stored and stored.standard == standard_name else []
+    return sorted((each for each in found if now_ms() - each.last_ms < GONE_MS), key=lambda each: each.aqi)
+
+
 def surges_on(store: Store, layer: Layer) -> list[Shown]:
     """Those that bear on this layer, mildest first."""
-    stored = results.load(store, Surges)
-    if not stored or stored.standard != layer.standard_name:
-        return []
     return [
         Shown(each, each.aqi if layer.name == AQI else each.value)
-        for each in sorted(stored.found, key=lambda each: each.aqi)
-        if layer.name in (AQI, each.quantity) and now_ms() - each.last_ms < GONE_MS
+        for each in current_surges(store, layer.standard_name)
+        if layer.name in (AQI, each.quantity)
     ]
 
 

@@ -15,6 +15,7 @@ from airquilt.store import Store, public_sensors, results
 from airquilt.store.public_sensors import PublicSensor
 from airquilt.store.results import Result
 
+PUBLIC_CELL_M = 500.0
 PAST_HOURS = 8 * 24  # Seven whole days before today, at any time of day.
 NOW = PAST_HOURS - 1  # The row of the newest measured hour.
 HEAT_INDEX = "heat_index"
@@ -49,6 +50,20 @@ class Places(Struct):
     def select(self, places: NDArray[np.intp]) -> "Places":
         values = {quantity: each[places] for quantity, each in self.values.items()}
         return Places(self.index[:, places], self.unconfirmed[:, places], self.dominant[places], values)
+
+
+def joined(*parts: Places) -> Places:
+    quantities = dict.fromkeys(quantity for part in parts for quantity in part.values)
+    values = {
+        quantity: np.concatenate([p.values.get(quantity, np.full(len(p.dominant), np.nan)) for p in parts])
+        for quantity in quantities
+    }
+    return Places(
+        np.hstack([part.index for part in parts]),
+        np.hstack([part.unconfirmed for part in parts]),
+        np.hstack([part.dominant for part in parts]),
+        values,
+    )
 
 
 class PublicAir(Result):

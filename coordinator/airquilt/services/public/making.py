@@ -10,7 +10,8 @@ from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.forecast_weather import NO_WEATHER, ForecastWeather
 from airquilt.services.public import places
-from airquilt.services.public.air import NOW, PublicAir
+from airquilt.services.public.air import NOW, PublicAir, joined
+from airquilt.services.public.districts import of_districts
 from airquilt.services.public.outlook import forecast_sites
 from airquilt.services.public.snapping import snapped_input
 from airquilt.store import Store, public_sensors, results
@@ -57,7 +58,7 @@ def _made(
             "waiting for readings of air, heat or noise from two outdoor sites with a position"
         )
     areas = [area for area in load_areas(store) if area.kind == "district"]
-    districts, of_districts = places.of_districts(areas, grid, cells)
+    districts, in_districts = of_districts(areas, grid, cells)
 
     now = now_ms()
     present = {d.node_id: d for d in inputs.deployments if d.start_ms <= now < d.end_ms and d.id in column_of}
@@ -77,7 +78,7 @@ def _made(
         grid,
         districts,
         sensors,
-        places.joined(cells, of_districts, of_sensors),
+        joined(cells, in_districts, of_sensors),
         headline,
         Basis.UNCORRECTED.word in inputs.count_bases(standard.pollutants, HISTORY_HOURS),
         [quantity for quantity in standard.pollutants if quantity in cells.values],

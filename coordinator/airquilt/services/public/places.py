@@ -1,37 +1,40 @@
 """The air of each cell, district and public sensor, and the one figure that stands for the town."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-import shapely
 
 from airquilt.analysis.aqi import Standard, live_index
 from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.aqi.coverage import completed
-from airquilt.analysis.exposure import cell_shares
 from airquilt.analysis.grid import Grid
 from airquilt.analysis.heat import heat_index
 from airquilt.analysis.inference import within_reach
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Estimate, Floats, NotEnoughData
-from airquilt.core.areas import Area
 from airquilt.core.executors import Mapper
 from airquilt.services.analysis_input import AnalysisInput
-from airquilt.services.maps.estimation import grid_for, make_maps
+from airquilt.services.maps.estimation import LARGE_NETWORK, grid_for, make_maps
 from airquilt.services.maps.layers import AQI, Layer
-from airquilt.services.public.air import HEAT_INDEX, NOW, PAST_HOURS, District, Headline, Places
+from airquilt.services.public.air import (
+    HEAT_INDEX,
+    NOW,
+    PAST_HOURS,
+    PUBLIC_CELL_M,
+    Headline,
+    Places,
+)
+from airquilt.services.public.districts import LEAST_MAPPED
 from airquilt.services.public.outlook import hours_ahead
-from airquilt.services.public.snapping import PUBLIC_CELL_M
 
 SURROUNDINGS = ("temperature", "humidity", "noise")
 REMAPPED_HOURS = 24  # A fault is often known only some hours after it began.
 OUTSKIRTS_M = 2000.0  # People live beyond the outermost sensors too.
 NOISE_REACH_KM = 1.0
-LEAST_MAPPED = 0.5  # Of a district's land, or of the town's people, for a figure to stand for them.
 
 
 def public_grid(cube: Cube) -> Grid:
@@ -102,7 +105,7 @@ def of_cells(
                 ahead=ahead,
                 snapped_m=PUBLIC_CELL_M,
                 map_tasks=map_tasks,
-                learned=None if hours == PAST_HOURS else learned.part(hours),
+                learned=learned.part(hours if len(inputs.cube.sites) <= LARGE_NETWORK else "all hours"),
             )
         return []
 
@@ -128,43 +131,12 @@ def of_cells(
     return found
 
 
-def of_districts(areas: Sequence[Area], grid: Grid, cells: Places) -> tuple[list[District], Places]:
-    """Each has the mean of its cells, and is unconfirmed when a cell of it is."""
-    if not areas:
-        return [], cells.select(np.arange(0))
-    shares = cell_shares(areas, grid)
-
-    def mean(values: Floats) -> Floats:
-        mapped = shares @ np.isfinite(values).T.astype(float)
-        return np.asarray(
-            shares @ np.nan_to_num(values).T / np.where(mapped >= LEAST_MAPPED, mapped, np.nan)
-        ).T
-
-    names, which = np.unique(cells.dominant, return_inverse=True)
-    led = shares @ (np.eye(len(names))[which] * (names != ""))
-    now, districts = np.nan_to_num(cells.index[NOW], nan=-1), []
-    for row, area in enumerate(areas):
-        own = shares.indices[shares.indptr[row] : shares.indptr[row + 1]]
-        worst = int(own[now[own].argmax()]) if (now[own] >= 0).any() else None
-        west, south, east, north = shapely.bounds(area.geometry).tolist()
-        lon, lat = shapely.get_coordinates(shapely.point_on_surface(area.geometry))[0].tolist()
-        districts.append(District(area.name, lat, lon, (south, west, north, east), worst))
-    return districts, Places(
-        np.floor(mean(cells.index.astype(float)) + 0.5).astype(np.float16),
-        (shares @ cells.unconfirmed.T.astype(float)).T > 0,
-        names[led.argmax(axis=1)],
-        {quantity: mean(values) for quantity, values in cells.values.items()},
-    )
-
-
 def of_sensors(
     inputs: AnalysisInput, columns: list[int], first_hours: list[int], ahead: dict[str, Estimate]
 ) -> Places:
     """Their own readings, from the hour in which each came to where it is public."""
     found, standard = _blank(inputs, len(columns)), inputs.settings.aqi
-    hours = np.arange(inputs.last + 1 - len(inputs.cube.times), inputs.last + 1)[
-        -PAST_HOURS - HISTORY_HOURS :
-    ]
+    hours = np.array(inputs.period.hours[-PAST_HOURS - HISTORY_HOURS :])
     there, series = hours[:, None] >= np.array(first_hours), {}
     shown = [q for q in inputs.cube.quantities if columns and q in (*standard.pollutants, *SURROUNDINGS)]
     for quantity in shown:
@@ -182,20 +154,6 @@ def of_sensors(
         found.dominant[:] = air.dominant[len(hours) - 1]
     _add_heat_index(found.values)
     return found
-
-
-def joined(*parts: Places) -> Places:
-    quantities = dict.fromkeys(quantity for part in parts for quantity in part.values)
-    values = {
-        quantity: np.concatenate([p.values.get(quantity, np.full(len(p.dominant), np.nan)) for p in parts])
-        for quantity in quantities
-    }
-    return Places(
-        np.hstack([part.index for part in parts]),
-        np.hstack([part.unconfirmed for part in parts]),
-        np.hstack([part.dominant for part in parts]),
-        values,
-    )
 
 
 def at_sensors(inputs: AnalysisInput, grid: Grid, cells: Places) -> Floats:

@@ -14,9 +14,8 @@ from airquilt.core.periods import Period
 from airquilt.quality.examination import first_day, stuck_beneath
 from airquilt.quality.query import query
 from airquilt.services.analysis_input import AnalysisInput
+from airquilt.services.public.air import PUBLIC_CELL_M
 from airquilt.store import Store
-
-PUBLIC_CELL_M = 500.0
 
 
 class Snapped(NamedTuple):
@@ -32,26 +31,27 @@ def snapped_input(
         raise NotEnoughData("waiting for readings from outdoor sites with a position")
     period = Period.of_hours(24 * first_day(inputs.last), inputs.last)
     hourly = query(store, period, outdoor, with_faults=False)
-    sites, nodes = hourly.clean.sites, [d.node_id for d in hourly.deployments]
+    sites, nodes = hourly.raw.sites, [d.node_id for d in hourly.deployments]
     # A node's deployments within one cell become one site, so that a move there leaves no trace.
     keys = np.column_stack([*snapped(sites.lat, sites.lon, PUBLIC_CELL_M), nodes, sites.reference])
     keys, first, column = np.unique(keys, axis=0, return_index=True, return_inverse=True)
 
     def merged(cells: NDArray[Any]) -> NDArray[Any]:
-        found = cells[..., first]
+        found = cells.take(first, axis=-1)
         for later in np.setdiff1d(np.arange(len(column)), first):
             found[..., column[later]] = np.fmax(found[..., column[later]], cells[..., later])
         return found
 
     coarse = Sites(list(map(str, range(len(keys)))), keys[:, 0], keys[:, 1], reference=keys[:, 3] > 0)
-    times, quantities = hourly.clean.times, hourly.clean.quantities
-    clean = Cube(times, quantities, coarse, merged(hourly.clean.values))
-    found = faults.examine_on(
-        clean, trusted=merged(hourly.trusted), map_tasks=map_tasks, learned=learned
-    ).kind[..., column]
-    found[stuck_beneath(hourly, map_tasks)] = faults.Kind.STUCK
+    times, quantities = hourly.raw.times, hourly.raw.quantities
+    with hourly.cleaned() as cube:
+        clean = Cube(times, quantities, coarse, merged(cube.values))
+    trusted = merged(hourly.trusted)
+    found = faults.examine_on(clean, trusted=trusted, map_tasks=map_tasks, learned=learned).kind[..., column]
+    del clean
+    found[stuck_beneath(hourly, map_tasks, learned)] = faults.Kind.STUCK
     hourly = hourly.with_faults(found)
-    in_use = Cube(times, quantities, coarse, merged(hourly.in_use.values))
+    in_use = Cube(times, quantities, coarse, merged(hourly.take_in_use().values))
     marks = merged(hourly.unconfirmed), merged(hourly.confirmed)
     return Snapped(
         AnalysisInput.of(inputs.settings, in_use, *marks, [], inputs.last, inputs.land_use),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from flask import current_app
 
 from airquilt.core.times import HOUR_MS, now_ms
+from airquilt.services.maps.surges import Surges
 from airquilt.services.public.air import PublicAir
 from airquilt.services.public.choices import LOGO_VERSION
 from airquilt.store import Store, results
@@ -70,8 +71,8 @@ class Cache:
         with self._checking:
             if self._edition is None or time.monotonic() - self._checked_s >= RECHECK_S:
                 opened, began_s = store(), time.monotonic()
-                made_ms, hour = results.made_ms(opened, PublicAir), now_ms() // HOUR_MS
-                state = opened.revision, opened.get(LOGO_VERSION), made_ms, hour
+                made_ms = [results.made_ms(opened, kind) for kind in (PublicAir, Surges)]
+                state = opened.revision, opened.get(LOGO_VERSION), made_ms, now_ms() // HOUR_MS
                 if self._edition is None or state != self._state:
                     self._edition, self._state = Edition(opened), state
                 self._checked_s = began_s

@@ -17,6 +17,7 @@ from airquilt.services.public import open_data, views
 from airquilt.services.public.air import PublicAir, load_air
 from airquilt.services.public.choices import LOGO
 from airquilt.services.public.streets import sketch
+from airquilt.services.public.surges import with_surges
 from airquilt.services.public.texts import language_names, texts_in
 from airquilt.services.public.warnings import public_warnings
 from airquilt.store import Store, results
@@ -46,6 +47,7 @@ class Contents:
         with store.snapshot():
             self.settings = load_settings(store).for_browser(is_admin=False)
             self.air, self.credits = load_air(store), credits(store)
+            self.latest = self.air and with_surges(store, self.air)
             self.warnings = public_warnings(store, self.settings, now_ms=now_ms())
             self.logo, self._streets = results.load_asset(store, LOGO), results.load_asset(store, STREETS)
 
@@ -88,7 +90,7 @@ def _page(template: str) -> Callable[[Contents, str], bytes]:
 def _of_air(view: Callable[[PublicAir], views.Summary]) -> Callable[[Contents, str], bytes]:
     def encode(contents: Contents, _language: str) -> bytes:
         standing = [warning for warning in contents.warnings if warning["standing"]]
-        shown = view(contents.air) if contents.air else {"time": None}
+        shown = view(contents.latest) if contents.latest else {"time": None}
         return msgspec.json.encode({**shown, "warnings": standing, "credit": contents.credit})
 
     return encode
