@@ -120,7 +120,8 @@ class Window:
         km = np.where(pools[:, None], km, np.inf)
         order = np.argsort(km, axis=2, kind="stable")[..., : WINDOWS.neighbours]
         km = np.take_along_axis(km, order, axis=2)[pool_of].transpose(2, 0, 1)
-        km, order = _within_town(km), order[pool_of].transpose(2, 0, 1)
+        order = order[pool_of].transpose(2, 0, 1)
+        km[_in_another_town(km)] = np.inf
         return np.where(np.isfinite(km), order, -1), median(blanked(km, np.isinf(km)))
 
     def around(self, series: Singles, row: int, lacking: float = np.nan) -> Singles:
@@ -160,8 +161,8 @@ class Window:
         return sums
 
 
-def _within_town(km: Singles) -> Singles:
-    """Rising distances, with infinity for those in another town, whose air says little of this one's.
+def _in_another_town(km: Singles) -> Bools:
+    """Which of these rising distances reach into another town, whose air says little of this one's.
 
     Three sites make a town. They keep one neighbour from elsewhere, to settle what the other two disagree on.
     """
@@ -170,4 +171,4 @@ def _within_town(km: Singles) -> Singles:
     elsewhere[: WINDOWS.quorum - 1] = False
     elsewhere = np.logical_or.accumulate(elsewhere)
     elsewhere[: WINDOWS.quorum] = False
-    return np.where(elsewhere, np.inf, km)
+    return np.asarray(elsewhere)

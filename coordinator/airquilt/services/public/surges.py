@@ -38,5 +38,5 @@ def _show(surge: Surge, places: Places, which: list[int]) -> None:
         if surge.quantity in places.values:
             places.values[surge.quantity][at] = np.fmax(places.values[surge.quantity][at], surge.value)
         if not places.index[NOW, at] >= surge.aqi:
-            places.index[NOW, at] = min(surge.aqi, np.finfo(np.float16).max)
+            places.index[NOW, at] = np.minimum(surge.aqi, np.finfo(np.float16).max)
             places.unconfirmed[NOW, at], places.dominant[at] = True, surge.quantity
