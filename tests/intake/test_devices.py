@@ -14,11 +14,14 @@ from airquilt.quality.query import query
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.services.cycle import cycle_if_due
 from airquilt.services.devices import brokers, enrolling, setup, traffic
+from airquilt.services.devices.listeners import remember_listeners
 from airquilt.services.devices.requests import Mapping, NewBroker, Rerouting
+from airquilt.services.nodes.enrolment import remember_broker
 from airquilt.services.nodes.fleet import node_rows
 from airquilt.services.nodes.members import members
 from airquilt.store import alerts, devices, glance, network, removal
 from airquilt.web.device_posts import Committer
+from airquilt_agent.protocol.connection import Broker
 from airquilt_agent.protocol.errors import InputError
 from airquilt_sim.city import City
 from airquilt_sim.devices.messages import FIRMWARE, Air
@@ -186,7 +189,7 @@ def test_a_login_publishes_for_its_one_node_and_each_mistake_is_told(bench, monk
         assert publish(known, "airgradient/readings/ab", local=local) == Verdict.FORBIDDEN
     assert publish({}, known["topic"]) == Verdict.FORBIDDEN
     assert sorted(refused("k")) == [
-        "it publishes on another topic than airgradient/readings/aa",
+        "it publishes on another topic than airgradient/readings/aa; check its id",
         "it publishes with no user name and password",
         "wrong password",
     ]
@@ -331,6 +334,20 @@ def test_a_serial_number_is_asked_for_and_can_be_given_later(bench):
             bench.add("b", kind, **given)
     assert [node.name for node in network.nodes(bench.store)] == ["a"]
     assert not devices.brokers(bench.store)
+
+
+def test_our_own_listener_is_not_taken_for_the_operators_broker_and_takes_any_topic(bench):
+    remember_broker(bench.store, Broker("air.example.org", 8883, tls=True, ca="a CA"), managed=True)
+    remember_listeners(bench.store, own=(ours := "mqtts://air.example.org:8884"))
+    script = bench.add("a", "json", broker=ours)
+    assert "--cafile ca.pem -q 1" in script["steps"][1]["code"]
+    plug = bench.add("b", "tasmota", broker=ours.replace("//", "//user:word@"), topic="shed/air")
+    assert "Topic: shed/air" in plug["steps"][0]["code"]
+    assert not devices.brokers(bench.store)
+    body = {"Time": "", "SDS0X1": {"PM2.5": 5}}
+    for device, verdict in (script, Verdict.FORBIDDEN), (plug, Verdict.TAKEN):
+        assert bench.publish("shed/air", body, login=Login(device["username"], device["password"])) == verdict
+    assert bench.values("b", "pm25") == [5]
 
 
 def test_a_webhook_whose_id_was_mistyped_says_why_nothing_arrives(bench):

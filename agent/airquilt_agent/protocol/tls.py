@@ -57,4 +57,7 @@ def remedy(error: ssl.SSLCertVerificationError, *, has_ca: bool) -> str:
         return "connect by the name that the certificate bears, which for our Mosquitto is its --public-host"
     if has_ca:
         return "the broker has another CA now; for a node, get its file again with `airquilt node file`"
-    return "add its CA to this machine's authorities; for the nodes' broker, `airquilt serve --broker-ca` takes it"
+    return (
+        "add its CA to this machine's authorities; for the nodes' broker, `airquilt serve --broker-ca` takes it, "
+        "and for that of devices, `airquilt device broker add --broker-ca`"
+    )

@@ -18,7 +18,7 @@ from airquilt.intake.devices.committer import Inbox
 from airquilt.intake.devices.logins import Verdict
 from airquilt.intake.devices.publications import Publication, Publications
 from airquilt.intake.devices.receiver import MAX_BODY_BYTES
-from airquilt.services.devices.setup import own_listener
+from airquilt.services.devices.listeners import listeners
 from airquilt.store import Store, devices
 from airquilt.store.database import STORAGE_ERRORS
 from airquilt.store.devices import LISTENING, OWN_BROKER
@@ -101,7 +101,7 @@ class _Links:
 
     def __init__(self, store: Store, own: Broker) -> None:
         self._store, self._publications = store, Publications(store)
-        self._own = {} if own_listener(store) else {OWN_BROKER: own}
+        self._own = {} if listeners(store)["own"] else {OWN_BROKER: own}
         self._inbox: Inbox[Publication, Verdict] = Inbox(Verdict.UNAVAILABLE)
         self._links: dict[int, _Link] = {}
         self._problems: dict[int, str] = {}

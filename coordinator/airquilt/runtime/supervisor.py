@@ -18,7 +18,7 @@ from typing import NamedTuple, Self
 from airquilt.core.processes import LOOPBACK, Child, stop_all
 from airquilt.core.times import now_ms
 from airquilt.intake.broker.mosquitto import LOOPBACK_NAMES, Mosquitto
-from airquilt.services.devices.setup import remember_listeners
+from airquilt.services.devices.listeners import remember_listeners
 from airquilt.services.nodes import enrolment
 from airquilt.store import Store, devices, tokens
 from airquilt.store.backup import SERVING_LOCK

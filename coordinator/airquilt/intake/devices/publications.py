@@ -88,7 +88,7 @@ class Publications:
         if sender and sender[0] == device.kind and kind.sender_is and self._learn_id(device, each, sender[1]):
             return Verdict.TAKEN
         if sender or not kind.also_publishes:
-            self._receiver.refuse(device, f"it publishes on another topic than {writable[0]}")
+            self._receiver.refuse(device, f"it publishes on another topic than {writable[0]}; check its id")
             self._offer(each)
         return Verdict.FORBIDDEN
 

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from airquilt.core.times import iso
 from airquilt.intake.devices import credentials
+from airquilt.services.devices.listeners import listeners
 from airquilt.services.devices.requests import NewBroker
 from airquilt.store import Store, activity, devices
 from airquilt.store.devices import OWN_BROKER, OperatorBroker
@@ -46,7 +47,9 @@ def address(broker: OperatorBroker) -> str:
 def remember(store: Store, url: str, ca: str | None, *, discover: bool, now_ms: int) -> int:
     """Its id. A broker that is known already keeps whatever is not given again."""
     given = Broker.parse(url, ca=ca)
-    if given.url == store.get("broker", {}).get("url") and not given.username:
+    # Before `serve` has run, the usual address may yet be that of a broker of the operator's.
+    ours = listeners(store).values() if (main := store.get("broker", {}).get("url")) else ()
+    if given.url in ours or (given.url == main and not given.username):
         return OWN_BROKER
     same = (b for b in devices.brokers(store) if b.url == given.url and given.username in (None, b.username))
     known = next(same, None) or OperatorBroker(

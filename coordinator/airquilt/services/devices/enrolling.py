@@ -72,7 +72,7 @@ def _route(store: Store, device: Device, asked: Route, now_ms: int) -> None:
     if asked.device_id:
         device = device._replace(sender=_checked_id(store, device, asked.device_id.strip()))
     if asked.topic:
-        device = device._replace(topic=_checked_topic(store, device, asked.topic.strip()))
+        device = device._replace(topic=_checked_topic(asked.topic.strip()))
     if device.broker != OWN_BROKER and kind.sender_is and not (device.sender or device.topic):
         raise InputError(f"on your broker, it is known by its {kind.sender_is}; give that as its device id")
     if topic := (device.sender or device.topic) and credentials.topic(device):
@@ -100,11 +100,7 @@ def _checked_id(store: Store, device: Device, sender: str) -> str:
     return sender
 
 
-def _checked_topic(store: Store, device: Device, topic: str) -> str:
-    if device.broker == OWN_BROKER and store.get("broker", {}).get("managed"):
-        raise InputError(
-            "on the coordinator's Mosquitto, topics are fixed; name your own broker, or leave the topic out"
-        )
+def _checked_topic(topic: str) -> str:
     levels = topic.split("/")
     if (
         not topic.isprintable()

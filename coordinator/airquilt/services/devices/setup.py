@@ -1,7 +1,7 @@
 """Where a device must send, with which secret, and exactly what to type into it."""
 
 import shlex
-from typing import NotRequired, TypedDict, Unpack
+from typing import NotRequired, TypedDict
 from urllib.parse import urlsplit
 
 from airquilt.intake.broker.mosquitto import LOOPBACK_NAMES
@@ -9,12 +9,12 @@ from airquilt.intake.devices import credentials
 from airquilt.intake.devices.kind import Kind, Step
 from airquilt.intake.devices.kinds import NAMES, kind_named
 from airquilt.services.devices.enrolling import get_device
+from airquilt.services.devices.listeners import listeners
 from airquilt.services.nodes.enrolment import broker_for_nodes
 from airquilt.store import Store, devices
 from airquilt.store.devices import OWN_BROKER, Device
 from airquilt_agent.protocol.errors import InputError
 
-LISTENERS = "device listeners"
 DEFAULT_PAGE = "http://127.0.0.1:8750"
 # Commands to copy, on the page too.
 HELP = {
@@ -22,6 +22,16 @@ HELP = {
     "http": "airquilt serve --plain-http HOST:PORT",
     "mqtt": "airquilt serve --plain-mqtt HOST:PORT",
 }
+UNTOLD_ID = {  # By how the device reaches us.
+    "webhook": "A webhook carries every device of its application, and this node takes the first that no other "
+    "node has. If there are several, give its {}.",
+    "login": "Write its {} in place of SERIAL. This node takes it from the first message, unless you give it first.",
+    "broker": "It chooses its own topic, so nothing is taken until you give its {}.",
+}
+OWN_TOPIC = Step(
+    "Give it this broker, login and topic.",
+    "Host: {host}\nPort: {port}\nUser: {username}\nPassword: {password}\nTopic: {topic}",
+)
 
 
 class SetupStep(TypedDict):
@@ -55,14 +65,6 @@ class KindRow(TypedDict):
     publishes: bool
 
 
-class Listeners(TypedDict, total=False):
-    """Their URLs, or None for one that is off. `own` is the embedded broker, or the listener with TLS."""
-
-    http: str | None
-    mqtt: str | None
-    own: str | None
-
-
 def kind_rows() -> list[KindRow]:
     return [
         {
@@ -74,18 +76,6 @@ def kind_rows() -> list[KindRow]:
         }
         for name, k in zip(NAMES, map(kind_named, NAMES), strict=True)
     ]
-
-
-def remember_listeners(store: Store, **known: Unpack[Listeners]) -> None:
-    """What is left out stays, since another `serve` with other roles may have said it."""
-    with store.writing():
-        store.put(LISTENERS, store.get(LISTENERS, {}) | known)
-
-
-def own_listener(store: Store) -> str | None:
-    """Return where devices publish by default, or None if the network runs on a broker of the operator's."""
-    url: str | None = store.get(LISTENERS, {}).get("own", broker_for_nodes(store)["url"])
-    return url
 
 
 def setup(store: Store, name: str) -> Setup:
@@ -105,22 +95,17 @@ def setup(store: Store, name: str) -> Setup:
     if kind.publish_steps:
         _publishing(store, found, device, kind)
     if kind.sender_is and not device.sender:
-        if kind.sender_at:
-            why = (
-                "A webhook carries every device of its application, and this node takes the first that no "
-                "other node has. If there are several,"
-            )
-        elif "password" in found:
-            why = f"Write its {kind.sender_is} in place of SERIAL. The first message tells it, or you can"
-        else:
-            why = "It chooses its own topic, so nothing is taken until you"
-        command = f"airquilt device set {shlex.quote(device.name)} --device-id ID"
-        _caution(found, f"{why} give its {kind.sender_is}.", command)
+        why = UNTOLD_ID["webhook" if kind.sender_at else "login" if "password" in found else "broker"]
+        _caution(
+            found,
+            why.format(kind.sender_is),
+            f"airquilt device set {shlex.quote(device.name)} --device-id ID",
+        )
     return found
 
 
 def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:
-    page, plain = store.get("page", DEFAULT_PAGE), store.get(LISTENERS, {}).get("http")
+    page, plain = store.get("page", DEFAULT_PAGE), listeners(store)["http"]
     secure = page.startswith("https:")
     found["url"] = (page if not plain or (secure and kind.tls) else plain) + credentials.post_path(device)
     if kind.secret == "password":
@@ -136,19 +121,21 @@ def _posting(store: Store, found: Setup, device: Device, kind: Kind) -> None:
 
 
 def _publishing(store: Store, found: Setup, device: Device, kind: Kind) -> None:
-    main, own, plain = broker_for_nodes(store), own_listener(store), store.get(LISTENERS, {}).get("mqtt")
+    main, own, plain = broker_for_nodes(store), listeners(store)["own"], listeners(store)["mqtt"]
     usual = own or main["url"]
     url = usual if not plain or (usual.startswith("mqtts:") and kind.tls) else plain
-    if url not in (own, plain) or device.topic or not credentials.topic(device):
+    if url not in (own, plain) or not credentials.topic(device):
         _publishing_there(found, device, kind, url)
         return
     found["broker"], found["topic"] = url, _shown_topic(device)
     if kind.secret == "password":
         found["username"], found["password"] = device.address, credentials.password(device)
-    _add_steps(found, kind.publish_steps, device, url)
+    _add_steps(found, (OWN_TOPIC,) if device.topic else kind.publish_steps, device, url)
     if url.startswith("mqtts:") and (ca := main["ca"]):
         found["ca"] = ca
-        found["steps"].append({"text": "Have it trust this certificate authority.", "code": ca.strip()})
+        found["steps"].append(
+            {"text": "Save this certificate authority as ca.pem, and have it trust that.", "code": ca.strip()}
+        )
     if url.startswith("mqtts:") and not kind.tls:
         _caution(
             found,
@@ -176,18 +163,17 @@ def _shown_topic(device: Device) -> str:
 
 
 def _add_steps(found: Setup, steps: tuple[Step, ...], device: Device, url: str, **login: str) -> None:
-    parts = urlsplit(url)
+    parts, awaits_id = urlsplit(url), kind_named(device.kind).sender_is and not device.sender
     login = {"username": device.address, "password": credentials.password(device)} | login
     known = login | {
         "url": url,
         "login_url": url.replace("//", "//{username}:{password}@".format(**login)),
         "https": "ticked" if parts.scheme == "https" else "not ticked",
+        "cafile": " --cafile ca.pem" * (parts.scheme == "mqtts"),
         "host": parts.hostname,
         "port": parts.port or (443 if parts.scheme == "https" else 80),
         "path": parts.path,
-        "sender": "SERIAL"
-        if kind_named(device.kind).sender_is and not device.sender
-        else credentials.sender(device),
+        "sender": "SERIAL" if awaits_id else credentials.sender(device),
         "topic": credentials.topic(device),
     }
     found["steps"] += [{"text": step.text, "code": step.code.format_map(known)} for step in steps]

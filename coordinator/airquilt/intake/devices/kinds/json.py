@@ -45,5 +45,7 @@ POST = Step(
     "Post an object of numbers. A list of such objects needs a `time` in each.",
     f"curl -u {{username}}:{{password}} -d {EXAMPLE} {{url}}",
 )
-PUBLISH = Step("Or publish the same.", f"mosquitto_pub -L {{login_url}}/{{topic}} -m {EXAMPLE}")
+PUBLISH = Step(
+    "Or publish the same.", f"mosquitto_pub -L {{login_url}}/{{topic}}{{cafile}} -q 1 -m {EXAMPLE}"
+)
 KIND = Kind("Plain JSON", read, 3600, (POST,), (PUBLISH,), topic="devices/{sender}", tls=True, mapped=True)
