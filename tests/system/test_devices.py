@@ -225,3 +225,13 @@ def test_the_operators_broker_offers_devices_and_keeps_qos_1_through_a_kill(rig,
         wait_for(lambda: devices.brokers(store)[0].problem)
     assert [float(row["value"]) for row in rig.readings()] == [17, 18]
     assert "hunter2" not in serve.output() + restarted.output() + rig.cli("device", "broker", "list")
+
+
+def test_devices_are_heard_where_the_whole_network_runs_on_the_operators_broker(rig, program):
+    rig.mosquitto(program("mosquitto"))
+    serve = rig.serve("--broker", rig.broker_url)
+    setup = add(rig, "script", "json")
+    assert setup["broker"] == rig.broker_url
+    wait_for(lambda: serve.output().count("connected to") == 3)  # Ingest, watch, and the link for devices.
+    single(setup["topic"], '{"pm25": 1}', qos=1, hostname="127.0.0.1", port=rig.mqtt_port)
+    wait_for(lambda: pm25(rig) == {"script": 1}, every=0.3)

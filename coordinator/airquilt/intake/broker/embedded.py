@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import threading
 from contextlib import ExitStack, closing
 from functools import cached_property, partial
@@ -70,4 +71,5 @@ def run_embedded(stop: threading.Event, folder: Path, port: int) -> None:
         await asyncio.to_thread(stop.wait)
 
     with ExitStack() as resources:
-        asyncio.new_event_loop().run_until_complete(serve())  # `asyncio.run` would wait for every client.
+        asyncio.new_event_loop().run_until_complete(serve())
+    os._exit(0)  # Nothing is left to store, and a shutdown would wait for every client.

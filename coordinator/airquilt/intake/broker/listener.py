@@ -4,6 +4,7 @@ A broker acknowledges first and delivers later, so a kill in between would lose 
 """
 
 import asyncio
+import os
 import ssl
 import threading
 from asyncio import sslproto
@@ -45,7 +46,8 @@ def run_listener(stop: threading.Event, folder: Path, host: str, port: int, keys
         await asyncio.to_thread(stop.wait)
 
     with closing(DeviceIntake(folder)) as intake:
-        asyncio.new_event_loop().run_until_complete(serve())  # `asyncio.run` would wait for every client.
+        asyncio.new_event_loop().run_until_complete(serve())
+    os._exit(0)  # Nothing is left to store, and a shutdown would wait for every client.
 
 
 async def _converse(
