@@ -229,9 +229,10 @@ def test_the_operators_broker_offers_devices_and_keeps_qos_1_through_a_kill(rig,
 
 def test_devices_are_heard_where_the_whole_network_runs_on_the_operators_broker(rig, program):
     rig.mosquitto(program("mosquitto"))
-    serve = rig.serve("--broker", rig.broker_url)
+    rig.serve("--broker", rig.broker_url)
     setup = add(rig, "script", "json")
     assert setup["broker"] == rig.broker_url
-    wait_for(lambda: serve.output().count("connected to") == 3)  # Ingest, watch, and the link for devices.
+    with Store(rig.data) as store:
+        wait_for(lambda: store.get(devices.LISTENING))
     single(setup["topic"], '{"pm25": 1}', qos=1, hostname="127.0.0.1", port=rig.mqtt_port)
     wait_for(lambda: pm25(rig) == {"script": 1}, every=0.3)

@@ -107,6 +107,7 @@ class _Links:
         self._problems: dict[int, str] = {}
         with store.writing():
             store.put("device listener", client_id := store.get("device listener") or secrets.token_hex(6))
+        if not self._own:
             store.put(LISTENING, now_ms())
         self._client_id = f"airquilt-{client_id}"
 
