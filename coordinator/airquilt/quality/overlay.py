@@ -81,7 +81,7 @@ class Overlay:
         quantities: Sequence[str] | None = None,
     ) -> None:
         self.automatic = Automatic(store, days, quantities)
-        channels = [each for each in channel_models(store) if nodes is None or each.node in nodes]
+        channels = channel_models(store, nodes)
         self.models = {channel.id: channel.model for channel in channels}
         self._models_of: defaultdict[int | None, set[str]] = defaultdict(set, {None: {*self.models.values()}})
         for channel in channels:

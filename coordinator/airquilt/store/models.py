@@ -1,6 +1,6 @@
 """Each channel's sensor model."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, select
@@ -10,6 +10,8 @@ from airquilt.store.database import Store
 from airquilt.store.schema.network import channels
 from airquilt.store.staleness import changed
 
+MOST_NAMED = 1000  # With more nodes than this, it is quicker to load all than to name each.
+
 
 class ChannelModel(NamedTuple):
     id: int
@@ -18,8 +20,11 @@ class ChannelModel(NamedTuple):
     model: str
 
 
-def channel_models(store: Store, node: int | None = None) -> list[ChannelModel]:
-    return _load(store, channels.c.node.is_not(None) if node is None else channels.c.node == node)
+def channel_models(store: Store, nodes: Set[int] | None = None) -> list[ChannelModel]:
+    """Of these nodes, or of all."""
+    few = nodes is not None and len(nodes) <= MOST_NAMED
+    found = _load(store, channels.c.node.in_(nodes or ()) if few else channels.c.node.is_not(None))
+    return [each for each in found if nodes is None or each.node in nodes]
 
 
 def _load(store: Store, chosen: ColumnElement[bool]) -> list[ChannelModel]:

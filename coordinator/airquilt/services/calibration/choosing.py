@@ -33,7 +33,7 @@ def change_model(store: Store, asked: ModelChange) -> list[str]:
 
 
 def _channels(store: Store, node: Node, asked: ModelChange) -> list[ChannelModel]:
-    own = channel_models(store, node.id)
+    own = channel_models(store, {node.id})
     if not own:
         raise InputError(f"{node.name} has no readings yet; name its sensor model once it has")
     chosen = [each for each in own if asked.channel in (None, each.name)]
