@@ -13,17 +13,10 @@ from airquilt.intake import files
 from airquilt.services import exports
 from airquilt.services.requests import Ask, Name
 from airquilt.web.api.answers import finish
+from airquilt.web.api.downloads import ANY_FORMAT, AnyDownload, as_binary_download, as_download
 from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.routes import Routes
-from airquilt.web.api.uploads import (
-    ANY_RESPONSES,
-    AnyDownload,
-    OneFile,
-    as_binary_download,
-    as_download,
-    saved,
-    upload_folder,
-)
+from airquilt.web.api.uploads import OneFile, saved, upload_folder
 from airquilt.web.context import MAX_UPLOAD_BYTES, store
 from airquilt.web.jobs import work
 from airquilt_agent.protocol.errors import InputError
@@ -97,9 +90,8 @@ def allow_large_files() -> None:
         request.max_content_length = MAX_UPLOAD_BYTES
 
 
-@blueprint.get("/export/<table>", role="viewer")
+@blueprint.get("/export/<table>", role="viewer", gives=ANY_FORMAT)
 @blueprint.input(Which, location="path")
-@blueprint.doc(responses=ANY_RESPONSES)
 def export(table: str, path_data: Which, asked: Export) -> Response:
     """Stream a table: readings, hourly, map, forecast, advice or alerts.
 

@@ -20,16 +20,15 @@ from airquilt.services.maps.view import MapHour, MapPoint, map_hour, map_point, 
 from airquilt.services.requests import Ask, Latitude, Longitude, Quantity, Time
 from airquilt.store import results
 from airquilt.store.readings import Selection
-from airquilt.web.api import responses
 from airquilt.web.api.answers import answer_to, answered
+from airquilt.web.api.downloads import ANY_FORMAT, AnyDownload, as_binary_download, as_download
+from airquilt.web.api.responses import MEDIA_TYPES
 from airquilt.web.api.routes import Routes
-from airquilt.web.api.uploads import ANY_RESPONSES, AnyDownload, as_binary_download, as_download
 from airquilt.web.context import store, streamed, zone
 
-GEOJSON = "application/geo+json"
+GEOJSON = MEDIA_TYPES["geojson"]
 
 blueprint = Routes("maps", __name__)
-gives_geojson = blueprint.doc(responses=responses.file_of(GEOJSON))
 
 
 class Layer(Ask):
@@ -53,8 +52,7 @@ class PeriodDownload(MeanMapRequest, AnyDownload):
     pass
 
 
-@blueprint.get("/map.geojson", role="viewer")
-@gives_geojson
+@blueprint.get("/map.geojson", role="viewer", gives=["geojson"])
 def get_geojson(asked: Layer) -> Response:
     """The newest hour, a polygon for each cell. While there is no map it is empty, and has `waiting`."""
     try:
@@ -101,8 +99,7 @@ def get_period(asked: MeanMapRequest) -> MeanMap:
     return answer_to(mean_map, asked)
 
 
-@blueprint.get("/map/period/file", role="viewer")
-@blueprint.doc(responses=ANY_RESPONSES)
+@blueprint.get("/map/period/file", role="viewer", gives=ANY_FORMAT)
 def download_period(asked: PeriodDownload) -> Response:
     """The same as a table of cells, a GeoTIFF or NetCDF."""
     table, style = exports.credited(store(), mean_map_table([answer_to(mean_map, asked)])), asked.format
@@ -111,8 +108,7 @@ def download_period(asked: PeriodDownload) -> Response:
     return as_download(table, "mean-map", style)
 
 
-@blueprint.get("/streets.geojson", role="viewer")
-@gives_geojson
+@blueprint.get("/streets.geojson", role="viewer", gives=["geojson"])
 def get_streets() -> Response:
     """The street map, with its `credit`. It is empty until land use has been given."""
     content = results.load_asset(store(), STREETS)

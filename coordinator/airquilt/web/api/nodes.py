@@ -1,9 +1,8 @@
 """Nodes and sites."""
 
-import io
 from typing import Annotated, Literal
 
-from flask import Response, jsonify, send_file
+from flask import Response, jsonify
 from pydantic import Field
 
 from airquilt.core.times import now_ms
@@ -19,7 +18,7 @@ from airquilt.services.requests import Ask, Between, Confirmable, Name, Note, On
 from airquilt.services.typed_times import time_ms
 from airquilt.store import changes, health, network, renaming
 from airquilt.store.compaction import compact_if_possible
-from airquilt.web.api import responses
+from airquilt.web.api.downloads import as_file
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
@@ -107,16 +106,10 @@ def change_node(asked: NodeChange) -> NodeRecord:
     return _record(asked.name or name)
 
 
-@blueprint.get("/node/file", role="admin")
-@blueprint.doc(responses=responses.file_of("application/toml"))
+@blueprint.get("/node/file", role="admin", gives=["toml"])
 def get_file(asked: OneNode) -> Response:
     """The node's TOML file, which holds its key."""
-    content = node_file(store(), network.get_node(store(), asked.node)).encode()
-    response = send_file(
-        io.BytesIO(content), "application/toml", as_attachment=True, download_name="node.toml"
-    )
-    response.headers["Cache-Control"] = "no-store"
-    return response
+    return as_file(node_file(store(), network.get_node(store(), asked.node)), "node.toml")
 
 
 @blueprint.get("/node/series", role="viewer")

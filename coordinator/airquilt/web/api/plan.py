@@ -7,7 +7,7 @@ from flask import Response
 
 from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
-from airquilt.formats.export import Table, point
+from airquilt.formats.export import WRITERS, Table, point
 from airquilt.formats.sites import read_area, read_sites
 from airquilt.services.placement import decisions, trial
 from airquilt.services.placement.follow_up import DecisionRow, decision_row, decision_rows
@@ -19,15 +19,13 @@ from airquilt.store import jobs, results
 from airquilt.store.network import NotFound
 from airquilt.store.results import Placement
 from airquilt.store.settings import checked
-from airquilt.web.api import responses
+from airquilt.web.api.downloads import Download, as_download, as_file
 from airquilt.web.api.jobs import Started, started
 from airquilt.web.api.routes import Routes
-from airquilt.web.api.uploads import TABLE_RESPONSES, Download, OneFile, as_download, saved, upload_folder
+from airquilt.web.api.uploads import OneFile, saved, upload_folder
 from airquilt.web.context import store
 
 blueprint = Routes("plan", __name__)
-
-SHEET_TYPES = {"html": "text/html", "gpx": "application/gpx+xml"}
 
 
 class AdviceInForce(AdviceRow):
@@ -71,12 +69,10 @@ def undo_decision(asked: decisions.OneSite) -> None:
     decisions.undo(store(), asked)
 
 
-@blueprint.get("/advice/sheet", role="viewer")
-@blueprint.doc(responses=responses.file_of(*SHEET_TYPES.values()))
+@blueprint.get("/advice/sheet", role="viewer", gives=["html", "gpx"])
 def installer_sheet(asked: AskForInstaller) -> Response:
     """The advice in force for an installer, as a page to print or as GPX waypoints."""
-    headers = {"Content-Disposition": f"attachment; filename=airquilt-sites.{asked.format}"}
-    return Response(for_installer(store(), asked), mimetype=SHEET_TYPES[asked.format], headers=headers)
+    return as_file(for_installer(store(), asked), f"airquilt-sites.{asked.format}")
 
 
 @blueprint.get("/plan", role="viewer")
@@ -98,8 +94,7 @@ def adopt_trial(number: int) -> list[AdviceInForce]:
     return list_advice()
 
 
-@blueprint.get("/plan/trials/<int:number>/advice", role="viewer")
-@blueprint.doc(responses=TABLE_RESPONSES)
+@blueprint.get("/plan/trials/<int:number>/advice", role="viewer", gives=WRITERS)
 def export_trial(number: int, asked: Download) -> Response:
     """A finished trial's advice, as a file."""
     table = Table.of(columns_of(AdviceRow), advice_rows(_trial(number)[1]), point)

@@ -11,8 +11,17 @@ import msgspec
 from flask import Flask, Response
 
 from airquilt.core.times import iso
+from airquilt.formats.binary import FORMATS
 
 SCHEMAS = "#/components/schemas"
+MEDIA_TYPES = {name: each.media_type for name, each in FORMATS.items()} | {
+    "csv": "text/csv",
+    "json": "application/json",
+    "geojson": "application/geo+json",
+    "gpx": "application/gpx+xml",
+    "html": "text/html",
+    "toml": "application/toml",
+}
 ERROR_SCHEMA = {
     "type": "object",
     "properties": {
@@ -25,10 +34,6 @@ REFUSAL = {
     "description": "Refused, with the reason",
     "content": {"application/json": {"schema": ERROR_SCHEMA}},
 }
-
-
-def file_of(*media_types: str) -> Any:
-    return {200: {"description": "The file", "content": {media: {} for media in media_types}}}
 
 
 def as_shown(found: msgspec.Struct) -> dict[str, object]:

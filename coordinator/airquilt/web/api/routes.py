@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from werkzeug import Response
 
 from airquilt.core.times import now_ms
+from airquilt.web.api.responses import MEDIA_TYPES
 from airquilt.web.context import store
 
 View = Callable[..., Any]
@@ -22,11 +23,12 @@ class Routes(APIBlueprint):
 
     A view's `asked` is read from the query of a GET, from a form if it has a file, or else from the JSON body.
     It is given the `store` and `now_ms` if it has those parameters, so a service can be a view as it is.
-    What it returns goes out as JSON, and None as 204.
+    What it returns goes out as JSON, and None as 204. A view that returns a file names the formats that it `gives`.
     """
 
     def route(self, rule: str, **options: Any) -> Callable[[T_route], T_route]:
         role, in_query = options.pop("role", None), options.pop("in_query", options["methods"] == ["GET"])
+        content: Any = {MEDIA_TYPES[name]: {} for name in options.pop("gives", ())}
         register = super().route(rule, **options)
 
         def described(work: T_route) -> T_route:
@@ -41,6 +43,8 @@ class Routes(APIBlueprint):
                 return answer if isinstance(answer, Response | tuple | str | None) else jsonify(answer)
 
             vars(view)["role"] = role
+            if content:
+                self.doc(responses={200: {"description": "The file", "content": content}})(view)
             full: View = self.output({}, status_code=204)(view) if hints["return"] is None else view
             register(self._reading(hints["asked"], full, in_query) if "asked" in hints else full)
             return work

@@ -15,10 +15,10 @@ from airquilt.services.statistics.exposure import Exposures, area_exposures
 from airquilt.services.statistics.gaps import Filled, fill_gaps, filled_table
 from airquilt.services.statistics.rows import statistics_table
 from airquilt.services.statistics.sites import Statistics, site_statistics
-from airquilt.web.api import responses
 from airquilt.web.api.answers import answer_to
+from airquilt.web.api.downloads import as_download, as_file
 from airquilt.web.api.routes import Routes
-from airquilt.web.api.uploads import as_download, saved, upload_folder
+from airquilt.web.api.uploads import saved, upload_folder
 from airquilt.web.context import store
 
 blueprint = Routes("statistics", __name__)
@@ -60,16 +60,11 @@ def get_filled(asked: GapsQuery) -> Annotated[Response, Filled]:
     return as_download(filled_table(found), "filled", "csv") if asked.format == "csv" else jsonify(found)
 
 
-@blueprint.get("/report", role="viewer")
-@blueprint.doc(responses=responses.file_of("text/html", "application/json"))
+@blueprint.get("/report", role="viewer", gives=["html", "json"])
 def get_report(asked: ReportQuery) -> Response:
     """The period's report, as one HTML file. Default: the latest calendar year."""
     found = answer_to(write_report, asked)
-    if asked.format == "json":
-        return jsonify(found)
-    response = Response(found.html, mimetype="text/html")
-    response.headers["Content-Disposition"] = f"attachment; filename={found.file_name}"
-    return response
+    return jsonify(found) if asked.format == "json" else as_file(found.html, found.file_name)
 
 
 @blueprint.get("/areas", role="viewer")
