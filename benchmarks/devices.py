@@ -35,7 +35,7 @@ from airquilt_sim.devices.messages import FIRMWARE, Air
 
 DEVICES, RATE, SENDERS = 1000, 500, 64
 READINGS_PER_POST = 2  # One for each chip.
-OVERVIEW = ("status", "nodes?latest=false", "alerts?state=open", "advice", "map")
+OVERVIEW = ("status", "nodes/brief", "alerts?state=open", "advice", "map")
 
 
 def collector(port: int, path: str) -> None:

@@ -62,7 +62,7 @@ from airquilt_sim.feeds.replies import TOWN
 from airquilt_sim.feeds.server import StandIn
 from airquilt_sim.feeds.world import World
 
-OVERVIEW = ("status", "nodes?latest=false", "alerts?state=open", "advice", "map", "streets.geojson")
+OVERVIEW = ("status", "nodes/brief", "alerts?state=open", "advice", "map", "streets.geojson")
 PAGE_EVERY_S = 20  # As the page refreshes itself.
 PATIENCE_S = 60
 DEVICE_EVERY, DEVICE_PACE_S = 5, 145

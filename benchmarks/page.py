@@ -56,7 +56,7 @@ def views(deployment: network.Deployment) -> dict[str, list[str]]:
         "overview": [nodes, "alerts?state=open", "advice", "map", "streets.geojson"],
         "the slider": [f"map?quantity=no2&time={iso(now_ms() + DAY_MS // 2)}"],
         "a click": [f"map/point?lat={deployment.site.lat}&lon={deployment.site.lon}"],
-        "nodes": [*(f"nodes?latest=false&sort=state&limit={limit}" for limit in (1, 50)), "alerts"],
+        "nodes": ["status", "nodes?latest=false&sort=state&limit=50", "alerts"],
         "a node": [
             *(f"{path}?{node}" for path in ("node", "alerts", "verdicts", "calibrations")),
             f"{series}&from={iso(now_ms() - 30 * DAY_MS)}",

@@ -46,7 +46,7 @@ FIRST_VISIT = [
     *(f"/public/static/{file}" for file in sorted(STATIC_FILES) if "widget" not in file),
 ]
 OVERVIEW = [
-    f"/api/v1/{path}" for path in ("status", "nodes?latest=false", "alerts?state=open", "advice", "map")
+    f"/api/v1/{path}" for path in ("status", "nodes/brief", "alerts?state=open", "advice", "map")
 ]
 
 

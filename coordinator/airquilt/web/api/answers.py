@@ -32,7 +32,7 @@ def answered(service: Service[Request, Found], asked: Request, *, as_is: bool) -
         return found
     work = partial(work_out, service=service, request=asked)
     if "respond-async" in request.headers.get("Prefer", ""):
-        abort(make_response(started("history", work)))
+        abort(make_response(started("history", work, "Reading the period")))
     finish("history", work)
     if (found := recall(store(), service, asked, as_is=True)) is None:
         raise jobs.Busy("newer answers have taken this one's place already; ask again")

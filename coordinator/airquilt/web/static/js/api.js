@@ -22,7 +22,7 @@ async function exchange(method, address, body, signal, moreHeaders = {}) {
   if (!response.ok) {
     throw Object.assign(new Error(answer?.error ?? `The coordinator answered ${response.status}.`), { status: response.status, confirm: answer?.confirm });
   }
-  return [answer, response.headers];
+  return [answer, response];
 }
 
 export const call = async (...given) => (await exchange(...given))[0];
@@ -39,7 +39,7 @@ async function change(method, path, body, values, { stop, headers } = {}) {
 export const get = (path, values) => call("GET", url(path, values), undefined, visitSignal());
 /** Some of a long list, and how long that is. */
 export async function getSome(path, values) {
-  const [rows, headers] = await exchange("GET", url(path, values), undefined, visitSignal());
+  const [rows, { headers }] = await exchange("GET", url(path, values), undefined, visitSignal());
   return { rows, total: Number(headers.get("X-Total-Count")) };
 }
 
@@ -62,6 +62,14 @@ export function upload(path, values, { stop, ticket } = {}) {
   return change("POST", path, body, {}, { stop, headers: ticket && { "X-Job-Ticket": ticket } });
 }
 
-export function download(path, values) {
-  Object.assign(document.createElement("a"), { href: url(path, values), download: "" }).click();
+const save = (href, name) => Object.assign(document.createElement("a"), { href, download: name }).click();
+
+/** For a file that is made whole before its first byte, and may yet be refused, so that the page waits for it. */
+export async function downloadOnceMade(path, values) {
+  const [, response] = await exchange("GET", url(path, values), undefined, visitSignal());
+  const href = URL.createObjectURL(await response.blob());
+  save(href, response.headers.get("Content-Disposition").split("filename=")[1]);
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+export const download = (path, values) => save(url(path, values), "");

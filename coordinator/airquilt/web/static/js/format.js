@@ -15,6 +15,11 @@ const NAMES = {
   aqi: "AQI", pm1: "PM1", pm25: "PM2.5", pm10: "PM10", no2: "NO₂", o3: "O₃", so2: "SO₂", co: "CO", co2: "CO₂",
 };
 const UNITS = { "ug/m3": "µg/m³", "mg/m3": "mg/m³" };
+// Made once, since a map labels thousands of nodes at each step.
+const DECIMALS = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
+
+export const LIMITS = [["who-2021", "WHO 2021"], ["eu-2008", "EU 2008"], ["eu-2030", "EU 2030"], ["us-2024", "US 2024"]];
+export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
 export let zone;
 let formats;
@@ -68,7 +73,7 @@ export function number(value) {
   if (value == null || Number.isNaN(value)) return "–";
   const size = Math.abs(value);
   if (size >= 1e9) return value.toExponential(1);
-  return value.toLocaleString("en", { maximumFractionDigits: size >= 100 ? 0 : size >= 1 ? 1 : 3 });
+  return DECIMALS[size >= 100 ? 0 : size >= 1 ? 1 : 3].format(value);
 }
 
 export const unit = (text) => UNITS[text] ?? text ?? "";

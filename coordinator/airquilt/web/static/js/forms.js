@@ -1,7 +1,7 @@
 // Forms and dialogs. A refusal shows beside the form, which keeps what was typed.
 
 import { fill, h } from "./dom.js";
-import { inputTime } from "./format.js";
+import { inOrder, inputTime, quantityName } from "./format.js";
 import { sentence } from "./messages.js";
 import { button, notice } from "./ui.js";
 import { onLeave } from "./visit.js";
@@ -19,6 +19,11 @@ export const check = (label, name, checked) => h("label.check", text(name, { typ
 /** `choices` are [value, label]. */
 export function select(name, choices, value, more = {}) {
   return h("select", { name, value, ...more }, choices.map(([value, label]) => h("option", { value }, label)));
+}
+
+export function quantitySelect(quantities, chosen, onchoose) {
+  const choices = inOrder(quantities).map((name) => [name, quantityName(name)]);
+  return select("quantity", choices, chosen, { ariaLabel: "Quantity", onchange: ({ target }) => onchoose(target.value) });
 }
 
 /** A text field that suggests from `names`, of which there may be thousands. */

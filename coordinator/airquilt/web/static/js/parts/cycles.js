@@ -5,8 +5,8 @@ import { calendar } from "../charts/calendar.js";
 import { INK, plot } from "../charts/plot.js";
 import { rose } from "../charts/rose.js";
 import { fill, h } from "../dom.js";
-import { amount, inOrder, percent, quantityName, unit } from "../format.js";
-import { select, suggesting } from "../forms.js";
+import { WEEKDAYS, amount, percent, quantityName, unit } from "../format.js";
+import { quantitySelect, suggesting } from "../forms.js";
 import { legend } from "../map/legend.js";
 import { askedPeriod } from "../period.js";
 import { spanScale, valueScale } from "../scales.js";
@@ -16,7 +16,7 @@ import { basisNote, episodesCard } from "./period_cards.js";
 
 const CYCLES = [
   ["hour", "Through the day", "Hour"],
-  ["weekday", "Through the week", "Weekday", ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]],
+  ["weekday", "Through the week", "Weekday", WEEKDAYS],
   ["month", "Through the year", "Month", ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]],
 ];
 
@@ -36,9 +36,7 @@ export async function cyclesPart(place, { quantity, site }) {
       "section.card",
       h(".row.spread", h("h2", `${name}, ${unit(found.unit)}`), h(
         ".row",
-        select("quantity", inOrder(found.quantities).map((each) => [each, quantityName(each)]), found.quantity, {
-          ariaLabel: "Quantity", onchange: ({ target }) => choose({ quantity: target.value }),
-        }),
+        quantitySelect(found.quantities, found.quantity, (each) => choose({ quantity: each })),
         suggesting("site", [...new Set(found.sites.map((each) => each.site))], {
           value: site ?? "", placeholder: "All outdoor sites", ariaLabel: "Site", onchange: ({ target }) => choose({ site: target.value }),
         }),

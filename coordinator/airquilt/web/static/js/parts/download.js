@@ -1,12 +1,11 @@
 // Downloads a table, in a format that suits it.
 
-import { download, post, url } from "../api.js";
+import { download, downloadOnceMade, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { check, field, form, select, suggesting, text, time } from "../forms.js";
 import { follow } from "../jobs.js";
 import { status } from "../status.js";
 import { card, quiet } from "../ui.js";
-import { visitSignal } from "../visit.js";
 
 const TABLES = [
   ["hourly", "Hourly values"], ["readings", "Readings, as stored"], ["map", "Maps"],
@@ -39,18 +38,6 @@ export function downloadCard(sites) {
     await follow(progress, post(path, {}, values));
     if (STREAMED.some(([name]) => name === values.format)) return download(path, { ...values, as_is: true });
     fill(progress, h(".working", h("span", { role: "status" }, "Writing the file.")));
-    return save(url(path, { ...values, as_is: true })).finally(() => fill(progress));
+    return downloadOnceMade(path, { ...values, as_is: true }).finally(() => fill(progress));
   }), progress, status.credits?.length > 0 && quiet(`If you pass it on, credit: ${status.credits.map(({ text }) => text).join("; ")}.`));
-}
-
-/** Such a file is made whole before its first byte, and may yet be refused, so the page waits for it. */
-async function save(address) {
-  const signal = visitSignal();
-  const response = await fetch(address, { signal }).catch((error) => {
-    throw signal.aborted ? error : new Error("The coordinator does not answer.");
-  });
-  if (!response.ok) throw new Error((await response.json().catch(() => null))?.error ?? `The coordinator answered ${response.status}.`);
-  const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: response.headers.get("Content-Disposition").split("filename=")[1] }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -3,8 +3,8 @@
 import { answerOrWhyNot } from "../answers.js";
 import { url } from "../api.js";
 import { fill, h } from "../dom.js";
-import { amount, count, inOrder, iso, ms, number, percent, position, quantityName, unit } from "../format.js";
-import { select } from "../forms.js";
+import { LIMITS, amount, count, iso, ms, number, percent, position, quantityName, unit } from "../format.js";
+import { quantitySelect, select } from "../forms.js";
 import { cellAt, cellLayer } from "../map/cells.js";
 import { key, legend } from "../map/legend.js";
 import { networkMap, onPick, pin, showAll } from "../map/network.js";
@@ -18,7 +18,6 @@ import { comparable, episodesCard, meanCard } from "./period_cards.js";
 import { player } from "./player.js";
 
 const SHOWS = [["mean", "Mean"], ["days", "Days over"], ["hours", "Hour by hour"]];
-const LIMITS = [["who-2021", "WHO 2021"], ["eu-2008", "EU 2008"], ["eu-2030", "EU 2030"], ["us-2024", "US 2024"]];
 const FILES = [["geotiff", "GeoTIFF"], ["netcdf", "NetCDF"], ["geojson", "GeoJSON"], ["xlsx", "Excel"]];
 const HAS_LIMITS = ["pm25", "pm10", "no2", "o3", "so2", "co"];
 
@@ -65,12 +64,10 @@ export async function periodOverview(root, asked) {
   const history = await answerOrWhyNot(progress, "history", { ...askedPeriod(), quantity: measured });
   if (!history) return fill(head, measured && button("Another quantity", () => choose({ quantity: undefined })));
   view.quantity ??= history.quantity;
-  const quantities = inOrder([...(show === "hours" ? ["aqi"] : []), ...history.quantities]);
+  const quantities = [...(show === "hours" ? ["aqi"] : []), ...history.quantities];
   fill(
     head,
-    select("quantity", quantities.map((name) => [name, quantityName(name)]), view.quantity, {
-      ariaLabel: "Quantity", onchange: ({ target }) => choose({ quantity: target.value, limit: undefined, at: asked.at }),
-    }),
+    quantitySelect(quantities, view.quantity, (quantity) => choose({ quantity, limit: undefined, at: asked.at })),
     segments("What to map", SHOWS, show, (chosen) => choose({ show: chosen })),
     segments("What to show", [[false, "Estimate"], [true, "Uncertainty"]], false, (chosen) => {
       doubt = chosen;

@@ -3,13 +3,12 @@
 import { answerOrWhyNot } from "../answers.js";
 import { INK, WASH, plot } from "../charts/plot.js";
 import { fill, h } from "../dom.js";
-import { DAY, HOUR, amount, capital, count, inOrder, iso, ms, number, percent, period, quantityName, unit, when } from "../format.js";
+import { DAY, HOUR, WEEKDAYS, amount, capital, count, inOrder, iso, ms, number, percent, period, quantityName, unit, when } from "../format.js";
 import { askedPeriod } from "../period.js";
 import { bars, button, card, chooser, more, nodeLink, quiet, segments } from "../ui.js";
 import { address, go } from "../visit.js";
 import { peakLink, playLink } from "./period_cards.js";
 
-const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const STATISTICS = {
   level: ["How far the whole network's air is above its usual level", "Multiple of the limit"],
   t2: ["How far each hour is from its usual pattern", "T²"],

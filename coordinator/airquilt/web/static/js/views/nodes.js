@@ -3,14 +3,14 @@
 import { answerOrWhyNot } from "../answers.js";
 import { allNodes, get, getSome } from "../api.js";
 import { fill, h } from "../dom.js";
-import { ago, capital, count, inOrder, ms, number, percent, quantityName, unit } from "../format.js";
-import { select, text } from "../forms.js";
+import { ago, capital, count, number, percent, unit } from "../format.js";
+import { quantitySelect, select, text } from "../forms.js";
 import { basisNote, comparable } from "../parts/period_cards.js";
 import { welcome } from "../parts/welcome.js";
 import { alertTitle, clockState, lacksBadge, stateBadge, unconfirmedBadge } from "../parts/words.js";
 import { askedPeriod, periodControl, periodName } from "../period.js";
 import { airScale } from "../scales.js";
-import { may, status } from "../status.js";
+import { may, refreshStatus, status } from "../status.js";
 import { badge, button, chip, heading, nodeLink, quiet, refill, table } from "../ui.js";
 import { every, go, latestOnly, link, remember } from "../visit.js";
 
@@ -76,11 +76,11 @@ function columnsFor(live, scale) {
 }
 
 export default async function nodesPage(root, asked) {
-  const first = await getSome("nodes", { latest: false, limit: 1, sort: "state" });
-  if (!first.total) return fill(root, heading("Nodes"), welcome("There are no nodes yet"));
+  await refreshStatus(); // It has the number of nodes.
+  if (!status.nodes) return fill(root, heading("Nodes"), welcome("There are no nodes yet"));
   const view = { search: asked.search ?? "", state: STATES.includes(asked.state) ? asked.state : "", sort: "State", reversed: false, page: 0 };
   const [results, quantityPlace] = [h(".stack.tight"), h(".row")];
-  let [history, all, live] = [null, null, first.rows[0].state !== "imported"];
+  let [history, all, live] = [null, null, false];
   const columns = () => (history ? periodColumns(history) : columnsFor(live, airScale(status.standard)));
   const load = latestOnly(() => {
     const order = columns().find(([title]) => title === view.sort)[3];
@@ -110,7 +110,7 @@ export default async function nodesPage(root, asked) {
 
   fill(
     root,
-    heading("Nodes", count(first.total, "node"), periodControl(), h("a.button", { href: link("faults") }, "Faults"), may("admin") && h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
+    heading("Nodes", count(status.nodes, "node"), periodControl(), h("a.button", { href: link("faults") }, "Faults"), may("admin") && h("a.button.primary", { href: link("enrol") }, "Enrol a node")),
     h("section.card", h(
       ".row",
       text("search", { type: "search", value: view.search, placeholder: "Name, site or note", ariaLabel: "Search", oninput: ({ target }) => change({ search: target.value }) }),
@@ -124,9 +124,8 @@ export default async function nodesPage(root, asked) {
     if (!(history = await answerOrWhyNot(results, "history", { ...askedPeriod(), quantity: asked.quantity }))) return null;
     all = await allNodes();
     view.sort = periodColumns(history)[1][0];
-    fill(quantityPlace, select("quantity", inOrder(history.quantities).map((name) => [name, quantityName(name)]), history.quantity, {
-      ariaLabel: "Quantity", onchange: ({ target }) => go("nodes", { search: view.search, state: view.state, quantity: target.value }),
-    }), basisNote(history));
+    const choose = (quantity) => go("nodes", { search: view.search, state: view.state, quantity });
+    fill(quantityPlace, quantitySelect(history.quantities, history.quantity, choose), basisNote(history));
   }
   await load();
   every(REFRESH_S, load);

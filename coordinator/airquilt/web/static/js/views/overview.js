@@ -4,7 +4,7 @@ import { answerOrWhyNot } from "../answers.js";
 import { allNodes, get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { HOUR, amount, inOrder, iso, ms, quantityName, unit } from "../format.js";
-import { select } from "../forms.js";
+import { quantitySelect } from "../forms.js";
 import { cellLayer } from "../map/cells.js";
 import { key, legend } from "../map/legend.js";
 import { networkMap, onPick, pin, showAll } from "../map/network.js";
@@ -59,9 +59,7 @@ export default async function overview(root, asked) {
   const slider = timeline((time) => change({ time }));
   const head = view.quantity
     ? [
-      select("quantity", quantities.map((name) => [name, quantityName(name)]), view.quantity, {
-        ariaLabel: "Quantity", onchange: ({ target }) => change({ quantity: target.value }),
-      }),
+      quantitySelect(quantities, view.quantity, (quantity) => change({ quantity })),
       segments("What to show", [[false, "Estimate"], [true, "Uncertainty"]], view.doubt, (doubt) => change({ doubt })),
       h("p.quiet.wide-only", "Click anywhere for the estimate there."),
     ]

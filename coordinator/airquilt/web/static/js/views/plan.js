@@ -2,7 +2,7 @@
 
 import { allNodes, get, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { inOrder, quantityName } from "../format.js";
+import { LIMITS, inOrder, quantityName } from "../format.js";
 import { check, field, form, numeric, select, text, valuesOf } from "../forms.js";
 import { follow, resume } from "../jobs.js";
 import { cellLayer } from "../map/cells.js";
@@ -18,10 +18,7 @@ import { every, onLeave, redraw } from "../visit.js";
 
 const REFRESH_S = 5;
 const MAX_PICKS = 500;
-const LIMITS = [
-  ["", "The strictest that most stations keep"], ["who-2021", "WHO 2021"], ["eu-2030", "EU from 2030"], ["eu-2008", "EU 2008"], ["us-2024", "US 2024"],
-  ["own", "A mean of my own"],
-];
+const YEARLY_LIMITS = [["", "The strictest that most stations keep"], ...LIMITS, ["own", "A mean of my own"]];
 
 // The terms and results of the last visit, so that going to enrol a node and back loses nothing.
 let draft = {};
@@ -157,7 +154,7 @@ function termsOf({ count, goal, method, quantity, limits, mean, budget, site_cos
 function goalFields(plan, comparing) {
   const own = typeof plan.limit === "number";
   const goal = select("goal", Object.entries(GOALS).map(([value, { name }]) => [value, name]), plan.goal, { onchange: () => show() });
-  const limits = select("limits", LIMITS, own ? "own" : plan.limit ?? "", { onchange: () => show() });
+  const limits = select("limits", YEARLY_LIMITS, own ? "own" : plan.limit ?? "", { onchange: () => show() });
   const mean = numeric("mean", { value: own ? plan.limit : "", min: 0 });
   const [limitField, meanField] = [field("Yearly limits", limits), field("Long-term mean", mean, "In µg/m³, for one pollutant.")];
   function show() {

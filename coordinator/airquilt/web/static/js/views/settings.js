@@ -2,7 +2,7 @@
 
 import { call, get, patch, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { knowsZone } from "../format.js";
+import { LIMITS, knowsZone } from "../format.js";
 import { check, dialog, field, form, numeric, select, suggesting, text } from "../forms.js";
 import { sentence } from "../messages.js";
 import { accessCards } from "../parts/access.js";
@@ -12,7 +12,6 @@ import { may, status } from "../status.js";
 import { button, card, confirming, heading, notice, quiet, toast } from "../ui.js";
 import { every } from "../visit.js";
 
-const WARNING_LIMITS = [["eu-2030", "EU 2030"], ["eu-2008", "EU 2008"], ["us-2024", "US 2024"], ["who-2021", "WHO 2021"], ["off", "Never"]];
 const LINK_EVERY_S = 3;
 
 /** A card redraws only its own parts, so that what is typed in the others stays. */
@@ -38,7 +37,7 @@ async function networkCards() {
       h(
         ".fields.two",
         field("When the AQI is worse than", aqiAlert),
-        field("When tomorrow will probably be over a daily limit of", select("warning_limits", WARNING_LIMITS, values.warning_limits)),
+        field("When tomorrow will probably be over a daily limit of", select("warning_limits", [...LIMITS, ["off", "Never"]], values.warning_limits)),
         field("When a node is silent for, minutes", numeric("silent_minutes", { value: values.silent_minutes, min: 2, required: true })),
       ),
       field("When a site is past a threshold", text("thresholds", { value: values.thresholds, placeholder: "noise above 70, temperature below 0" }),

@@ -3,6 +3,7 @@
 import { answerOrWhyNot } from "../answers.js";
 import { download } from "../api.js";
 import { fill, h } from "../dom.js";
+import { LIMITS } from "../format.js";
 import { select, text } from "../forms.js";
 import { areasPart } from "../parts/areas.js";
 import { sitesPart } from "../parts/site_statistics.js";
@@ -11,7 +12,6 @@ import { onNewCycle, status, waitingFor } from "../status.js";
 import { button, empty, heading, segments, toast } from "../ui.js";
 import { go, redraw, remember } from "../visit.js";
 
-const LIMITS = [["who-2021", "WHO 2021"], ["eu-2008", "EU 2008"], ["eu-2030", "EU from 2030"], ["us-2024", "US 2024"]];
 const PARTS = { sites: ["Sites", sitesPart], areas: ["Districts and places", areasPart] };
 
 export default async function statistics(root, asked) {
