@@ -37,15 +37,7 @@ from typing import Any
 import numpy as np
 import psutil
 from devices import ask, posts
-from measuring import (
-    city_store,
-    free_port,
-    listens,
-    minute_values,
-    sealed_batch,
-    started,
-    wait_for,
-)
+from measuring import city_store, free_port, listens, minute_values, sealed_batch, started, wait_for
 
 from airquilt.core.executors import task_runner
 from airquilt.core.times import iso, now_ms

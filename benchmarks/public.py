@@ -45,9 +45,7 @@ FIRST_VISIT = [
     *(f"/public/{name}" for name in ("map.json", "sketch.geojson", "week.json")),
     *(f"/public/static/{file}" for file in sorted(STATIC_FILES) if "widget" not in file),
 ]
-OVERVIEW = [
-    f"/api/v1/{path}" for path in ("status", "nodes/brief", "alerts?state=open", "advice", "map")
-]
+OVERVIEW = [f"/api/v1/{path}" for path in ("status", "nodes/brief", "alerts?state=open", "advice", "map")]
 
 
 def get(connection: HTTPConnection, path: str, token: str = "") -> bytes:

@@ -10,6 +10,7 @@ from flask import jsonify, request
 from flask.sansio.scaffold import T_route
 from pydantic import BaseModel
 from werkzeug import Response
+from werkzeug.datastructures import FileStorage
 
 from airquilt.core.times import now_ms
 from airquilt.web.api.responses import MEDIA_TYPES
@@ -28,7 +29,7 @@ class Routes(APIBlueprint):
 
     def route(self, rule: str, **options: Any) -> Callable[[T_route], T_route]:
         role, in_query = options.pop("role", None), options.pop("in_query", options["methods"] == ["GET"])
-        content: Any = {MEDIA_TYPES[name]: {} for name in options.pop("gives", ())}
+        content: dict[str, Any] = {MEDIA_TYPES[name]: {} for name in options.pop("gives", ())}
         register = super().route(rule, **options)
 
         def described(work: T_route) -> T_route:
@@ -44,7 +45,8 @@ class Routes(APIBlueprint):
 
             vars(view)["role"] = role
             if content:
-                self.doc(responses={200: {"description": "The file", "content": content}})(view)
+                file: Any = {200: {"description": "The file", "content": content}}
+                self.doc(responses=file)(view)
             full: View = self.output({}, status_code=204)(view) if hints["return"] is None else view
             register(self._reading(hints["asked"], full, in_query) if "asked" in hints else full)
             return work
@@ -54,7 +56,7 @@ class Routes(APIBlueprint):
     def _reading(self, model: type[BaseModel], view: View, in_query: bool) -> View:
         kinds = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
         if not in_query:
-            has_file = any(UploadFile in (kind, *get_args(kind)) for kind in kinds.values())
+            has_file = any(kind is FileStorage or UploadFile in get_args(kind) for kind in kinds.values())
             return self.input(model, location="files" if has_file else "json", arg_name="asked")(view)
         repeated = {name for name, kind in kinds.items() if get_origin(kind) in (list, tuple)}
         checked = self.input(model, location="query", arg_name="asked")(view)
