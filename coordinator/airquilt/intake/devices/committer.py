@@ -98,12 +98,13 @@ class Committer(Inbox[Message, Answer]):
         return answer
 
     def _keep_committing(self) -> None:
-        handle, idle = None, 0
+        store, handle, idle = None, None, 0
         with ExitStack() as stack:
             while True:
                 group = self.group()
                 try:
-                    handle = handle or self._handler_for(stack.enter_context(Store(self._folder)))
+                    store = store or stack.enter_context(Store(self._folder))
+                    handle = handle or self._handler_for(store)
                     answers = handle(group)
                 except Exception as error:  # Whatever it is, each sender must get an answer.
                     if group:
