@@ -81,20 +81,16 @@ def _limit(_context: click.Context, _option: click.Parameter, text: str | None) 
 @format_option("table", "csv", "json", "geojson")
 def place(data: Path, fresh: bool, save: bool, style: str, **terms: Any) -> None:
     """Rank sites for new sensors, and name nodes that would do more elsewhere."""
-    from airquilt.analysis.placement.parameters import MAX_PICKS
     from airquilt.formats.sites import read_area, read_sites
     from airquilt.services.placement.in_force import adopt, take_stock
-    from airquilt.services.placement.plan import Outline, Plan, as_places, load_plan
+    from airquilt.services.placement.plan import Outline, Plan, as_places, implied_by, load_plan
     from airquilt.services.placement.planning_input import recent_input
     from airquilt.services.placement.trial import draft_of
     from airquilt.store.settings import checked
 
     notes: list[str] = []
     given = {name: value for name, value in terms.items() if value not in (None, ())}
-    if "budget" in given:
-        given.setdefault("count", MAX_PICKS)
-    if "limit" in given:
-        given.setdefault("goal", "limit")
+    given |= implied_by(given)
     if "area" in given:
         given["area"] = Outline.of(read_area(given["area"]))
     for name in ("candidates", "targets"):

@@ -41,6 +41,7 @@ class AreaRemoval(Confirmable):
 
 
 def area_rows(store: Store) -> list[AreaRow]:
+    """The districts and places."""
     return [
         {"name": area.name, "kind": area.kind, "category": area.category, "population": area.population}
         for area in load_areas(store)

@@ -63,3 +63,7 @@ class OneNode(Ask):
     """A name may hold any character, so it goes in the query or the body, and never in the path."""
 
     node: Name
+
+
+class OfNode(Ask):
+    node: Name | None = Field(default=None, description="Default: all nodes.")

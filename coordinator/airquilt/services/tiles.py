@@ -22,5 +22,6 @@ def offered_url() -> str:
 
 
 def use_openstreetmap(store: Store) -> Tiles:
+    """Draw maps on OpenStreetMap's tiles. Its servers then learn which areas each browser looks at."""
     change_settings(store, {**(tiles := Tiles(tile_url=offered_url(), tile_credit=CREDIT))})
     return tiles

@@ -8,16 +8,12 @@ from pydantic import Field
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, HOUR_MS
 from airquilt.quality.verdicts import VerdictRow, answer_alert, pass_verdict, verdict_rows
 from airquilt.services.alerts.conditions import describe
-from airquilt.services.requests import Ask, Name, Note, OneNode, OptionalTime, Quantities, Time
+from airquilt.services.requests import Ask, Note, OfNode, OneNode, OptionalTime, Quantities, Time
 from airquilt.services.typed_times import time_ms
 from airquilt.store import Store, alerts
 from airquilt.store.alerts import AlertRow, AlertState
 
 MAX_CLOSED = 500
-
-
-class OfNode(Ask):
-    node: Name | None = None
 
 
 class AlertQuery(OfNode):
@@ -42,6 +38,7 @@ class Judgement(OneNode):
 
 
 def alert_rows(store: Store, asked: AlertQuery, *, now_ms: int) -> list[AlertRow]:
+    """The alerts whose cause is still there, bad air first and then by age, and then the last that closed."""
     found = alerts.open_alerts(store)
     found += alerts.closed_alerts(store, since_ms=ALWAYS_MS, limit=asked.closed, node=asked.node)
     rows = (describe(alert, now_ms) for alert in found if asked.node in (None, alert.node))
@@ -49,11 +46,13 @@ def alert_rows(store: Store, asked: AlertQuery, *, now_ms: int) -> list[AlertRow
 
 
 def snooze(store: Store, number: int, asked: Snooze, *, now_ms: int) -> AlertRow:
+    """Hear nothing of this node and cause for a while."""
     alerts.snooze(store, number, until_ms=now_ms + int(asked.hours * HOUR_MS))
     return describe(alerts.get_alert(store, number), now_ms)
 
 
 def answer(store: Store, number: int, asked: Answer) -> list[VerdictRow]:
+    """Say whether the readings behind an `unconfirmed` or a `fault` alert are real. It holds until they recover."""
     return _rows(store, answer_alert(store, number, real=asked.answer == "real", note=asked.note))
 
 

@@ -45,6 +45,7 @@ class _Recent(NamedTuple):
 
 
 def apply_by_hand(store: Store, asked: ByHand) -> Applied:
+    """Apply a gain and an offset."""
     signal = None if asked.signal == asked.quantity else asked.signal
     if asked.gain < 0 and not signal:
         raise InputError(
@@ -55,6 +56,7 @@ def apply_by_hand(store: Store, asked: ByHand) -> Applied:
 
 
 def apply_formula(store: Store, asked: Dated) -> Applied:
+    """Apply the US EPA's formula for a Plantower's PM2.5."""
     return apply_correction(store, asked, PlantowerHumidity(), time_ms(store, asked.since, ALWAYS_MS))
 
 

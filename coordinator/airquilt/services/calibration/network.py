@@ -72,6 +72,7 @@ class NetworkCorrection(TypedDict):
 
 
 def network_correction(store: Store) -> NetworkCorrection:
+    """Each sensor model against the references, before and after its correction, and the nodes that have drifted."""
     report, settings = results.load(store, CorrectionReport), load_settings(store)
     factors: defaultdict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for day, quantity, model, factor in corrections.factors(store):

@@ -66,6 +66,7 @@ def add_broker(store: Store, asked: NewBroker, *, now_ms: int) -> None:
 
 
 def remove_broker(store: Store, number: int) -> None:
+    """Leave a broker that no node is heard on."""
     with store.writing():
         if not (url := next((broker.url for broker in devices.brokers(store) if broker.id == number), None)):
             raise NotFound(f"there is no broker {number}")
@@ -78,6 +79,7 @@ def remove_broker(store: Store, number: int) -> None:
 
 
 def broker_rows(store: Store) -> list[BrokerRow]:
+    """Your own brokers that devices are heard on, without their passwords."""
     used = [device.broker for device in devices.listing(store)]
     return [
         {
@@ -93,7 +95,10 @@ def broker_rows(store: Store) -> list[BrokerRow]:
 
 
 def offers(store: Store, *, now_ms: int) -> list[Offer]:
-    """Those that are not enrolled. One that has said what it measures is offered only if we know some of that."""
+    """Devices that have announced themselves or been overheard, and are not enrolled.
+
+    One that has said what it measures is offered only if airquilt knows some of that.
+    """
     enrolled = {(device.broker, device.kind, credentials.sender(device)) for device in devices.listing(store)}
     addresses = {broker.id: address(broker) for broker in devices.brokers(store)}
     sensors = defaultdict(list)

@@ -66,6 +66,7 @@ class KindRow(TypedDict):
 
 
 def kind_rows() -> list[KindRow]:
+    """The kinds of device that can be enrolled."""
     return [
         {
             "kind": name,

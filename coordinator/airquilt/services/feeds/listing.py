@@ -68,7 +68,7 @@ def credits(store: Store) -> list[Credit]:
 
 
 def feed_rows(store: Store, now_ms: int) -> list[FeedRow]:
-    """Of every kind, added or not."""
+    """Every kind of feed, with its credit and terms, and how it is doing if it is added."""
     added, rows = feeds.subscriptions(store), []
     for kind, feed in FEEDS.items():
         row = FeedRow(*(getattr(feed, name) for name in Service.__struct_fields__))

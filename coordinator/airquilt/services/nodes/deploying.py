@@ -12,9 +12,9 @@ from typing import TypedDict
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import ALWAYS_MS, FOREVER_MS, FUTURE_SLACK_MS, duration, iso, local
 from airquilt.intake.devices.kinds import kind_named
-from airquilt.services.nodes.requests import Arrival, Enrolment, Move, Redating, SiteChange, Swap
+from airquilt.services.nodes.requests import Arrival, Enrolment, Move, NodeChange, Redating, SiteChange, Swap
 from airquilt.services.typed_times import network_zone, time_ms
-from airquilt.store import Store, changes, clock, deployments, devices, glance, health, network
+from airquilt.store import Store, changes, clock, deployments, devices, glance, health, network, renaming
 from airquilt.store.changes import Change
 from airquilt.store.network import Node, Site
 from airquilt_agent.protocol.console import board_table
@@ -163,6 +163,27 @@ class ChangeRow(TypedDict):
     number: int | None
     made: str
     summary: str
+
+
+def change_node(store: Store, asked: NodeChange, *, now_ms: int) -> None:
+    """Change the fields that are given: all of them or none."""
+    name, given = asked.node, asked.model_fields_set
+    with store.writing():
+        if "note" in given:
+            network.set_note(store, name, asked.note)
+        if "interval_s" in given:
+            network.command_interval(store, name, asked.interval_s, now_ms=now_ms)
+        if asked.since:
+            start(store, name, since_ms=time_ms(store, asked.since, 0), now_ms=now_ms)
+        for quantity, channel in asked.channels.items():
+            use_channel(store, name, quantity, channel, now_ms=now_ms)
+        if asked.reference is not None:
+            set_reference(store, name, asked.reference, now_ms=now_ms)
+        if place := asked.place:
+            place.confirm |= asked.confirm
+            correct_site(store, place, now_ms=now_ms)
+        if asked.name:
+            renaming.rename(store, name, asked.name)
 
 
 def change_rows(store: Store, node: str | None = None) -> list[ChangeRow]:

@@ -10,8 +10,10 @@ from airquilt.services.requests import (
     Latitude,
     Longitude,
     Name,
+    Note,
     OneNode,
     OptionalTime,
+    Quantity,
     Time,
 )
 from airquilt.store.network import Site
@@ -63,3 +65,15 @@ class Removal(OneNode, Confirmable):
 
 class SiteChange(Place, Confirmable):
     site: Name
+
+
+class NodeChange(OneNode, Confirmable):
+    name: Name | None = Field(default=None, description="A new name.")
+    reference: bool | None = Field(default=None, description=REFERENCE)
+    place: SiteChange | None = Field(default=None, description="A site to correct, as by PATCH /site.")
+    note: Note = ""
+    interval_s: float | None = Field(default=None, description="Null returns the node to its own interval.")
+    since: Time | None = Field(default=None, description="Another start for its first deployment.")
+    channels: dict[Quantity, Name] = Field(
+        default={}, max_length=64, description="The channel for a quantity."
+    )

@@ -43,6 +43,7 @@ class Invitation(TypedDict):
 
 
 def user_rows(store: Store, *, now_ms: int) -> list[UserRow]:
+    """Every user, with their role and the alerts that they have chosen."""
     invited = {t.owner: t.expires_ms for t in tokens.listing(store, now_ms=now_ms) if t.kind == "invitation"}
     return [
         {
@@ -86,7 +87,7 @@ def _invitation(store: Store, user: User, page_url: str, now_ms: int) -> Invitat
 
 
 def set_role(store: Store, asked: UserWithRole) -> None:
-    """It holds at once, for their open sessions and their tokens too."""
+    """Give a user another role. It holds at once, for their open sessions and their tokens too."""
     with store.writing():
         if (user := users.get(store, asked.name)).role != asked.role:
             users.change(store, user, role=asked.role)
@@ -94,6 +95,7 @@ def set_role(store: Store, asked: UserWithRole) -> None:
 
 
 def remove_user(store: Store, asked: UserRemoval, *, now_ms: int) -> None:
+    """Remove a user, with their sessions and tokens. It always needs `confirm`."""
     with store.writing():
         user = users.get(store, asked.name)
         if not asked.confirm:

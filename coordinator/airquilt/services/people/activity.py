@@ -23,6 +23,7 @@ class ActivityRow(TypedDict):
 
 
 def activity_rows(store: Store, asked: ActivityQuery) -> list[ActivityRow]:
+    """Who changed what and when, newest first."""
     return [
         {"id": entry.id, "time": iso(entry.made_ms), "author": entry.author, "summary": entry.summary}
         for entry in activity.listing(store, containing=asked.search, before=asked.before, limit=asked.limit)

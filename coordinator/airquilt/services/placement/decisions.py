@@ -131,7 +131,7 @@ def decide(store: Store, asked: Decide, *, now_ms: int) -> Decision:
 
 
 def undo(store: Store, asked: OneSite) -> None:
-    """Forget a decision, so that its site can be advised again."""
+    """Forget that a site was installed or rejected, so that it can be advised again."""
     with store.writing():
         decisions = load_decisions(store)
         if (decision := next((each for each in decisions if each.site == asked.site), None)) is None:

@@ -96,6 +96,14 @@ class Plan(Ask):
         return self.weight or (POPULATION if self.goal == "exposure" else "")
 
 
+def implied_by(given: Mapping[str, object]) -> dict[str, object]:
+    """Unless they say otherwise, terms with a budget are for all that it buys, and those with a limit for that goal."""
+    implied = {"budget": ("count", MAX_PICKS), "limit": ("goal", "limit")}
+    return dict(
+        term for name, term in implied.items() if given.get(name) is not None and term[0] not in given
+    )
+
+
 def as_places(sites: Sites, source: str) -> list[Place]:
     """Convert candidates or targets from a file to the form that a plan takes."""
     if not sites.located.all():
@@ -113,6 +121,7 @@ def is_saved(store: Store) -> bool:
 
 
 def load_plan(store: Store) -> Plan:
+    """The saved plan, which every cycle advises by."""
     return checked(Plan, store.get(PLAN, {}))
 
 

@@ -36,6 +36,7 @@ def public_rows(store: Store) -> list[PublicRow]:
 
 
 def show_sensor(store: Store, asked: Showing) -> PublicRow:
+    """Publish a node's position and readings, for as long as it stays where it is."""
     node, now = network.get_node(store, asked.node), now_ms()
     site = next((d.site for d in network.deployments(store, node.id) if d.start_ms <= now < d.end_ms), None)
     if site is None or site.lat is None or site.lon is None or site.indoor:
@@ -52,6 +53,7 @@ def show_sensor(store: Store, asked: Showing) -> PublicRow:
 
 
 def hide_sensor(store: Store, asked: OneNode) -> None:
+    """Make a node private again."""
     with store.writing():
         public_sensors.unmark(store, (node := network.get_node(store, asked.node)).id)
         activity.note(store, f"Made {node.name} private.")

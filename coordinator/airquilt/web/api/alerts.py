@@ -5,20 +5,17 @@ from airquilt.quality.verdicts import VerdictRow, verdict_rows
 from airquilt.services.air_warnings import WarningRecord, warning_record
 from airquilt.services.alerts import handling
 from airquilt.services.alerts.conditions import describe
-from airquilt.services.alerts.handling import AlertQuery, Answer, Judgement, OfNode, Snooze
-from airquilt.services.requests import During
+from airquilt.services.alerts.handling import Judgement
+from airquilt.services.requests import During, OfNode
 from airquilt.store import alerts, overlays
 from airquilt.store.alerts import AlertRow
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
 blueprint = Routes("alerts", __name__)
-
-
-@blueprint.get("/alerts", role="viewer")
-def list_alerts(asked: AlertQuery) -> list[AlertRow]:
-    """Those whose cause is still there, bad air first and then by age, and then the last that closed."""
-    return handling.alert_rows(store(), asked, now_ms=now_ms())
+blueprint.get("/alerts", role="viewer")(handling.alert_rows)
+blueprint.post("/alerts/<int:number>/snooze", role="editor")(handling.snooze)
+blueprint.post("/alerts/<int:number>/answer", role="editor")(handling.answer)
 
 
 @blueprint.post("/alerts/<int:number>/acknowledge", role="editor")
@@ -33,18 +30,6 @@ def unacknowledge(number: int) -> AlertRow:
     """Take an acknowledgement back, so that the alert is open again."""
     alerts.unacknowledge(store(), number)
     return describe(alerts.get_alert(store(), number), now_ms())
-
-
-@blueprint.post("/alerts/<int:number>/snooze", role="editor")
-def snooze(number: int, asked: Snooze) -> AlertRow:
-    """Hear nothing of this node and cause for a while."""
-    return handling.snooze(store(), number, asked, now_ms=now_ms())
-
-
-@blueprint.post("/alerts/<int:number>/answer", role="editor")
-def answer(number: int, asked: Answer) -> list[VerdictRow]:
-    """Say whether the readings behind an `unconfirmed` or a `fault` alert are real. It holds until they recover."""
-    return handling.answer(store(), number, asked)
 
 
 @blueprint.get("/warnings", role="viewer")

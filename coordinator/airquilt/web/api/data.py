@@ -22,6 +22,7 @@ from airquilt.web.jobs import work
 from airquilt_agent.protocol.errors import InputError
 
 blueprint = Routes("data", __name__)
+blueprint.get("/imports", role="viewer")(files.import_rows)
 
 
 class Which(Ask):
@@ -115,12 +116,6 @@ def export(table: str, path_data: Which, asked: Export) -> Response:
 def prepare_export(table: str, path_data: Which, asked: Export) -> Started[None]:
     """Bring a table up to date as a job, to be fetched `as_is`. The job fails, saying why, if no row matches."""
     return started("export", partial(work.prepare_export, what=table, asked=asked.for_job(), must_match=True))
-
-
-@blueprint.get("/imports", role="viewer")
-def list_imports() -> list[files.ListedImport]:
-    """The imports that stand, newest first."""
-    return files.import_rows(store())
 
 
 @blueprint.post("/imports", role="admin")

@@ -10,6 +10,10 @@ from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
 blueprint = Routes("devices", __name__)
+blueprint.get("/devices/kinds", role="viewer")(setup.kind_rows)
+blueprint.get("/devices/offers", role="admin")(brokers.offers)
+blueprint.get("/devices/brokers", role="admin")(brokers.broker_rows)
+blueprint.delete("/devices/brokers/<int:number>", role="admin")(brokers.remove_broker)
 
 
 @blueprint.get("/device", role="viewer")
@@ -40,32 +44,8 @@ def map_device_fields(asked: Mapping) -> traffic.DeviceRecord:
     return traffic.device_record(store(), asked.node)
 
 
-@blueprint.get("/devices/kinds", role="viewer")
-def list_device_kinds() -> list[setup.KindRow]:
-    """The kinds of device that can be enrolled."""
-    return setup.kind_rows()
-
-
-@blueprint.get("/devices/offers", role="admin")
-def list_device_offers() -> list[brokers.Offer]:
-    """Devices that have announced themselves or been overheard, and are not enrolled."""
-    return brokers.offers(store(), now_ms=now_ms())
-
-
-@blueprint.get("/devices/brokers", role="admin")
-def list_device_brokers() -> list[brokers.BrokerRow]:
-    """Your own brokers that devices are heard on, without their passwords."""
-    return brokers.broker_rows(store())
-
-
 @blueprint.post("/devices/brokers", role="admin")
 def add_device_broker(asked: NewBroker) -> list[brokers.BrokerRow]:
     """Look for devices on a broker of your own. Nothing is published there."""
     brokers.add_broker(store(), asked, now_ms=now_ms())
     return brokers.broker_rows(store())
-
-
-@blueprint.delete("/devices/brokers/<int:number>", role="admin")
-def remove_device_broker(number: int) -> None:
-    """Leave a broker that no node is heard on."""
-    brokers.remove_broker(store(), number)

@@ -5,22 +5,17 @@ from typing import TypedDict
 from airquilt.core.times import now_ms
 from airquilt.intake.feeds import towns
 from airquilt.services.feeds import adding
-from airquilt.services.feeds.listing import FeedRow, feed_rows
+from airquilt.services.feeds.listing import feed_rows
 from airquilt.services.feeds.requests import FeedRemoval, FeedRequest, TownSearch
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
 blueprint = Routes("feeds", __name__)
+blueprint.get("/feeds", role="viewer")(feed_rows)
 
 
 class RemovedFeed(TypedDict):
     nodes: int
-
-
-@blueprint.get("/feeds", role="viewer")
-def list_feeds() -> list[FeedRow]:
-    """Every kind of feed, with its credit and terms, and how it is doing if it is added."""
-    return feed_rows(store(), now_ms())
 
 
 @blueprint.post("/feeds/towns", role="admin")

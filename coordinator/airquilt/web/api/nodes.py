@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 from flask import Response, jsonify
-from pydantic import Field
 
 from airquilt.core.times import now_ms
 from airquilt.services.devices import enrolling
@@ -12,33 +11,18 @@ from airquilt.services.nodes import deploying, listing
 from airquilt.services.nodes.enrolment import node_file
 from airquilt.services.nodes.fleet import NodeRow
 from airquilt.services.nodes.removing import remove_node
-from airquilt.services.nodes.requests import REFERENCE, Move, Redating, Removal, SiteChange, Swap
+from airquilt.services.nodes.requests import Move, NodeChange, Redating, Removal, SiteChange, Swap
 from airquilt.services.nodes.view import NodeRecord, NodeSeries, node_record, node_series
-from airquilt.services.requests import Ask, Between, Confirmable, Name, Note, OneNode, Quantity, Time
+from airquilt.services.requests import Between, OfNode, OneNode, Quantity
 from airquilt.services.typed_times import time_ms
-from airquilt.store import changes, health, network, renaming
+from airquilt.store import changes, health, network
 from airquilt.store.compaction import compact_if_possible
 from airquilt.web.api.downloads import as_file
 from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
 blueprint = Routes("nodes", __name__)
-
-
-class ChangeQuery(Ask):
-    node: Name | None = None
-
-
-class NodeChange(OneNode, Confirmable):
-    name: Name | None = Field(default=None, description="A new name.")
-    reference: bool | None = Field(default=None, description=REFERENCE)
-    place: SiteChange | None = Field(default=None, description="A site to correct, as by PATCH /site.")
-    note: Note = ""
-    interval_s: float | None = Field(default=None, description="Null returns the node to its own interval.")
-    since: Time | None = Field(default=None, description="Another start for its first deployment.")
-    channels: dict[Quantity, Name] = Field(
-        default={}, max_length=64, description="The channel for a quantity."
-    )
+blueprint.get("/nodes/brief", role="viewer")(listing.brief_nodes)
 
 
 class SeriesQuery(OneNode, Between):
@@ -66,9 +50,6 @@ def list_nodes(asked: listing.Listing) -> Annotated[Response, list[NodeRow]]:
     return response
 
 
-blueprint.get("/nodes/brief", role="viewer")(listing.brief_nodes)
-
-
 @blueprint.post("/nodes", role="admin")
 def enrol(asked: NewNode) -> tuple[NodeRecord, Literal[201]]:
     """Enrol a node. Next, fetch an agent's file or a device's setup."""
@@ -84,26 +65,10 @@ def get_node(asked: OneNode) -> NodeRecord:
 @blueprint.patch("/node", role="admin")
 def change_node(asked: NodeChange) -> NodeRecord:
     """Change the fields that are given: all of them or none."""
-    name, given = asked.node, asked.model_fields_set
-    with store().writing():
-        if "note" in given:
-            network.set_note(store(), name, asked.note)
-        if "interval_s" in given:
-            network.command_interval(store(), name, asked.interval_s, now_ms=now_ms())
-        if asked.since:
-            deploying.start(store(), name, since_ms=time_ms(store(), asked.since, 0), now_ms=now_ms())
-        for quantity, channel in asked.channels.items():
-            deploying.use_channel(store(), name, quantity, channel, now_ms=now_ms())
-        if asked.reference is not None:
-            deploying.set_reference(store(), name, asked.reference, now_ms=now_ms())
-        if place := asked.place:
-            place.confirm |= asked.confirm
-            deploying.correct_site(store(), place, now_ms=now_ms())
-        if asked.name:
-            renaming.rename(store(), name, asked.name)
+    deploying.change_node(store(), asked, now_ms=now_ms())
     if asked.since:
         compact_if_possible(store())
-    return _record(asked.name or name)
+    return _record(asked.name or asked.node)
 
 
 @blueprint.get("/node/file", role="admin", gives=["toml"])
@@ -177,7 +142,7 @@ def change_site(asked: SiteChange) -> network.Site:
 
 
 @blueprint.get("/changes", role="viewer")
-def list_changes(asked: ChangeQuery) -> list[deploying.ChangeRow]:
+def list_changes(asked: OfNode) -> list[deploying.ChangeRow]:
     """The moves, swaps and corrections that can be undone, newest first."""
     return deploying.change_rows(store(), asked.node)
 

@@ -14,7 +14,7 @@ from airquilt.services.alerts.subscriptions import (
     subscription_of,
 )
 from airquilt.services.people import accounts, passwords
-from airquilt.services.people.activity import ActivityQuery, ActivityRow, activity_rows
+from airquilt.services.people.activity import activity_rows
 from airquilt.store import users
 from airquilt.store.network import NotFound
 from airquilt.web import access
@@ -22,18 +22,16 @@ from airquilt.web.api.routes import Routes
 from airquilt.web.context import store
 
 blueprint = Routes("people", __name__)
+blueprint.get("/users", role="admin")(accounts.user_rows)
+blueprint.post("/user/role", role="admin")(accounts.set_role)
+blueprint.post("/user/remove", role="admin")(accounts.remove_user)
+blueprint.get("/activity", role="viewer")(activity_rows)
 
 
 def _me() -> str:
     if not g.token.person:
         raise NotFound("a link or a token has no account; log in with a user's name and password")
     return str(g.token.person)
-
-
-@blueprint.get("/users", role="admin")
-def list_users() -> list[accounts.UserRow]:
-    """Every user, with their role and the alerts that they have chosen."""
-    return accounts.user_rows(store(), now_ms=now_ms())
 
 
 @blueprint.post("/users", role="admin")
@@ -48,22 +46,10 @@ def invite_user(asked: accounts.OneUser) -> accounts.Invitation:
     return accounts.invite(store(), asked, access.page_url(), now_ms=now_ms())
 
 
-@blueprint.post("/user/role", role="admin")
-def set_users_role(asked: accounts.UserWithRole) -> None:
-    """Give a user another role, from their next request on."""
-    accounts.set_role(store(), asked)
-
-
 @blueprint.post("/user/alerts", role="admin")
 def choose_users_alerts(asked: UsersAlertChoice) -> Subscription:
     """Choose which alerts reach a user, and where."""
     return choose_alerts(store(), asked.name, asked, any_url=True, now_ms=now_ms())
-
-
-@blueprint.post("/user/remove", role="admin")
-def remove_user(asked: accounts.UserRemoval) -> None:
-    """Remove a user, with their sessions and tokens. It always needs `confirm`."""
-    accounts.remove_user(store(), asked, now_ms=now_ms())
 
 
 @blueprint.get("/me/alerts", role="viewer")
@@ -89,9 +75,3 @@ def change_my_password(asked: passwords.PasswordChange) -> None:
     """Change your password. All of your sessions end, and the answer's cookie opens a new one."""
     session = passwords.change_password(store(), _me(), asked, now_ms=now_ms())
     after_this_request(lambda response: access.with_session(response, session))
-
-
-@blueprint.get("/activity", role="viewer")
-def list_activity(asked: ActivityQuery) -> list[ActivityRow]:
-    """Who changed what and when, newest first."""
-    return activity_rows(store(), asked)

@@ -13,7 +13,7 @@ from airquilt.services.placement import decisions, trial
 from airquilt.services.placement.follow_up import DecisionRow, decision_row, decision_rows
 from airquilt.services.placement.in_force import adopt, advice_in_force
 from airquilt.services.placement.installer import AskForInstaller, for_installer
-from airquilt.services.placement.plan import Outline, Place, Plan, as_places, load_plan
+from airquilt.services.placement.plan import Outline, Place, Plan, as_places, implied_by, load_plan
 from airquilt.services.placement.rows import AdviceRow, advice_rows
 from airquilt.store import jobs, results
 from airquilt.store.network import NotFound
@@ -26,6 +26,8 @@ from airquilt.web.api.uploads import OneFile, saved, upload_folder
 from airquilt.web.context import store
 
 blueprint = Routes("plan", __name__)
+blueprint.post("/advice/decisions/undo", role="editor")(decisions.undo)
+blueprint.get("/plan", role="viewer")(load_plan)
 
 
 class AdviceInForce(AdviceRow):
@@ -63,28 +65,17 @@ def decide_on_site(asked: decisions.Decide) -> DecisionRow:
     return decision_row(decisions.decide(store(), asked, now_ms=now_ms()))
 
 
-@blueprint.post("/advice/decisions/undo", role="editor")
-def undo_decision(asked: decisions.OneSite) -> None:
-    """Forget that a site was installed or rejected."""
-    decisions.undo(store(), asked)
-
-
 @blueprint.get("/advice/sheet", role="viewer", gives=["html", "gpx"])
 def installer_sheet(asked: AskForInstaller) -> Response:
     """The advice in force for an installer, as a page to print or as GPX waypoints."""
     return as_file(for_installer(store(), asked), f"airquilt-sites.{asked.format}")
 
 
-@blueprint.get("/plan", role="viewer")
-def get_plan() -> Plan:
-    """The saved plan, which every cycle advises by."""
-    return load_plan(store())
-
-
 @blueprint.post("/plan/trials", role="editor")
 def try_plan(asked: Plan) -> Started[trial.PlanTrial]:
     """Rank sites by a plan, without saving it."""
-    return started("plan", partial(trial.try_plan, plan=asked))
+    plan = asked.model_copy(update=implied_by(asked.model_dump(exclude_unset=True)))
+    return started("plan", partial(trial.try_plan, plan=plan))
 
 
 @blueprint.post("/plan/trials/<int:number>/adopt", role="editor")

@@ -5,13 +5,15 @@ from typing import TypedDict
 from airquilt.services import tiles
 from airquilt.services.public import choices
 from airquilt.services.public.texts import language_names
-from airquilt.services.requests import OneNode
 from airquilt.store import results
 from airquilt.web.api.routes import Routes
 from airquilt.web.api.uploads import OneFile
 from airquilt.web.context import store
 
 blueprint = Routes("publishing", __name__)
+blueprint.post("/public/show", role="admin")(choices.show_sensor)
+blueprint.post("/public/hide", role="admin")(choices.hide_sensor)
+blueprint.post("/tiles/openstreetmap", role="admin")(tiles.use_openstreetmap)
 
 
 class Published(TypedDict):
@@ -30,18 +32,6 @@ def get_published() -> Published:
     )
 
 
-@blueprint.post("/public/show", role="admin")
-def show_sensor(asked: choices.Showing) -> choices.PublicRow:
-    """Publish a node's position and readings, for as long as it stays where it is."""
-    return choices.show_sensor(store(), asked)
-
-
-@blueprint.post("/public/hide", role="admin")
-def hide_sensor(asked: OneNode) -> None:
-    """Make a node private again."""
-    choices.hide_sensor(store(), asked)
-
-
 @blueprint.post("/public/logo", role="admin")
 def set_logo(asked: OneFile) -> None:
     """A PNG of at most 40 kB."""
@@ -52,9 +42,3 @@ def set_logo(asked: OneFile) -> None:
 def remove_logo() -> None:
     """Show the network's name alone."""
     choices.set_logo(store(), None)
-
-
-@blueprint.post("/tiles/openstreetmap", role="admin")
-def use_openstreetmap() -> tiles.Tiles:
-    """Draw maps on OpenStreetMap's tiles. Its servers then learn which areas each browser looks at."""
-    return tiles.use_openstreetmap(store())

@@ -22,6 +22,7 @@ from airquilt.web.api.uploads import saved, upload_folder
 from airquilt.web.context import store
 
 blueprint = Routes("statistics", __name__)
+blueprint.get("/areas", role="viewer")(areas.area_rows)
 
 
 class StatisticsQuery(StatisticsRequest):
@@ -65,12 +66,6 @@ def get_report(asked: ReportQuery) -> Response:
     """The period's report, as one HTML file. Default: the latest calendar year."""
     found = answer_to(write_report, asked)
     return jsonify(found) if asked.format == "json" else as_file(found.html, found.file_name)
-
-
-@blueprint.get("/areas", role="viewer")
-def list_areas() -> list[areas.AreaRow]:
-    """The districts and places."""
-    return areas.area_rows(store())
 
 
 @blueprint.post("/areas", role="editor")
