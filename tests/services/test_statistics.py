@@ -16,7 +16,8 @@ from airquilt.cli.main import airquilt
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, iso
 from airquilt.services.history.mean_map import mean_map
-from airquilt.services.history.requests import MeanMapRequest, ReportRequest, StatisticsRequest
+from airquilt.services.history.requests import MeanMapRequest, ReportRequest, SeriesRequest, StatisticsRequest
+from airquilt.services.history.summary import summarise
 from airquilt.services.report import write_report
 from airquilt.services.settings import change_settings
 from airquilt.services.statistics.sites import site_statistics
@@ -390,3 +391,19 @@ def test_a_map_counts_ozone_by_each_day_s_highest_8_hours(tmp_path, limits, days
 def test_the_hour_after_midnight_in_summer_is_not_taken_for_the_next():
     period = Period.of_hours(START + 170 * 24 - 2, START + 170 * 24 - 2)
     assert Span.of(period, "Europe/Warsaw").period == period
+
+
+def test_a_summary_has_the_basis_of_the_sites_that_it_is_about(store):
+    network.enrol(store, "station", network.Site("station", 50, 20, reference=True), since_ms=0, now_ms=0)
+    enrol(store, "cheap", 52, 20)
+    for name in ("station", "cheap"):
+        deliver(store, name, {"pm10": [20, 22, 21], "noise": [50, 52, 51]})
+
+    def bases(quantity):
+        choices = ([], ["station"], ["cheap"])
+        return [
+            summarise(store, SeriesRequest(quantity=quantity, site=sites), print).basis for sites in choices
+        ]
+
+    assert bases("pm10") == ["uncorrected", "reference", "uncorrected"]
+    assert bases("noise") == ["", "reference", ""]

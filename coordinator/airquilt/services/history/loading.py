@@ -11,7 +11,7 @@ from airquilt.analysis.history.period_map import is_raised
 from airquilt.analysis.limits import LimitSet
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.stations import mappable, require_mappable
-from airquilt.core.basis import weakest
+from airquilt.core.basis import BASES
 from airquilt.core.executors import task_runner
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS
@@ -77,7 +77,7 @@ class Loaded(NamedTuple):
 
 
 def examined(store: Store, period: Period | None, say: Say) -> Period:
-    """The part of `period` that has readings, once their flags are up to date."""
+    """Bring the period's flags up to date, and return the part of it that has readings."""
     compact(store)
     period = within_record(store, period)
     due = {day // WINDOW_DAYS: day for day in flags.unexamined(store) if day in period.days}
@@ -90,7 +90,7 @@ def examined(store: Store, period: Period | None, say: Say) -> Period:
 
 
 def quantities_in(store: Store, period: Period) -> list[str]:
-    """Pollutants first. A calibration may make one from a raw signal."""
+    """List the period's quantities, pollutants first. A calibration may make one from a raw signal."""
     found = hours.quantities_between(store, period.days) | {c.quantity for c in overlays.calibrations(store)}
     return [name for name in dict.fromkeys([*USUAL_FIRST, *QUANTITIES]) if name in found]
 
@@ -98,7 +98,7 @@ def quantities_in(store: Store, period: Period) -> list[str]:
 def load_period(
     store: Store, period: Period | None, quantity: str | None, say: Say, limits: LimitSet | None = None
 ) -> Loaded:
-    """By default, of the first pollutant that the period has. With `limits`, hours count as those want."""
+    """Load one quantity, by default the first pollutant. With `limits`, hours count as those want."""
     if quantity == "aqi":
         raise InputError("an AQI is made for one hour, and is not averaged; choose a pollutant")
     if quantity:
@@ -111,7 +111,6 @@ def load_period(
         if limits:
             hourly.corrected.values[limits.too_short(name, hourly.measured_percent)] = np.nan
         if np.isfinite(hourly.corrected.values).any():
-            bases = np.flatnonzero(np.bincount(hourly.basis[~left_out(hourly.flag)])).tolist()
             about = About(
                 quantity=name,
                 unit=units_of(name)[0],
@@ -119,7 +118,7 @@ def load_period(
                 end_ms=period.end_ms,
                 timezone=network_zone(store),
                 quantities=held,
-                basis=weakest(bases).word,
+                basis=basis_of(hourly),
             )
             return Loaded(about, hourly)
     others = ", ".join(name for name in held if name != quantity)
@@ -128,8 +127,15 @@ def load_period(
     )
 
 
+def basis_of(hourly: Hourly, columns: list[int] | slice = slice(None)) -> str:
+    """Name the weakest basis of the values in use. A low-cost sensor's noise has none, even beside a reference's."""
+    in_use = np.isfinite(hourly.corrected.values[..., columns]) & ~left_out(hourly.flag[..., columns])
+    codes = hourly.basis[..., columns][in_use]
+    return BASES[codes.min()] if len(codes) else ""
+
+
 def chosen_columns(store: Store, hourly: Hourly, names: Sequence[str]) -> list[int]:
-    """Those at the named sites. A name that no site has stands for a node."""
+    """Return the columns at the named sites. A name that no site has stands for a node."""
     columns = []
     for name in names:
         site = network.find_site(store, name)
@@ -146,7 +152,7 @@ def chosen_columns(store: Store, hourly: Hourly, names: Sequence[str]) -> list[i
 
 
 def site_summaries(hourly: Hourly) -> list[SiteSummary]:
-    """Of the first quantity, for each deployment that has a reading."""
+    """Summarise the first quantity for each deployment that has a reading."""
     quantity = hourly.raw.quantities[0]
     values = hourly.in_use.series(quantity)
     means, peaks = time_mean(values, quantity), np.fmax.reduce(values)

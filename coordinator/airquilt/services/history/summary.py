@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from airquilt.analysis.history import roses
 from airquilt.analysis.history.averages import network_mean, time_mean
@@ -22,6 +22,7 @@ from airquilt.services.history.loading import (
     About,
     Loaded,
     SiteSummary,
+    basis_of,
     chosen_columns,
     load_period,
     site_summaries,
@@ -103,7 +104,7 @@ def summary_of(store: Store, loaded: Loaded, sites: Sequence[str] = ()) -> Summa
     days, means = daily_means(values, local, quantity)
     wind, rose = _rose(store, loaded.period, values, quantity)
     return Summary(
-        **asdict(loaded.about),
+        **asdict(replace(loaded.about, basis=basis_of(hourly, columns))),
         mean=plain(float(time_mean(values, quantity)), 4),
         hours=int(np.isfinite(values).sum()),
         cycles={
