@@ -35,7 +35,7 @@ for point in entry_points(group="airquilt.commands"):
 def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # On arrays this small, more threads only slow numpy down.
     # Searching the libraries for garbage, as they load and again at the end, would add a third to a short command.
-    gc.set_threshold(10_000)
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Node files and exports are UTF-8, whatever the locale.

@@ -87,10 +87,15 @@ def joined(parts: Sequence[Readings], labels: tuple[Label, ...]) -> Readings:
 
 def _decimals(columns: Floats) -> Ints:
     """For each of (column, row), the fewest decimals that hold all its values, or RAW_BITS."""
+    decimals, left = np.full(len(columns), RAW_BITS), np.arange(len(columns))
     with np.errstate(over="ignore"):
-        wholes = np.rint(columns * _SCALES[:, None, None])
-    fits = ((wholes / _SCALES[:, None, None] == columns) & (np.abs(wholes) < MAX_WHOLE)).all(axis=2)
-    return np.where(fits.any(axis=0), fits.argmax(axis=0), RAW_BITS)
+        for count, scale in enumerate(_SCALES):
+            wholes = np.rint(columns * scale)
+            fits = ((wholes / scale == columns) & (np.abs(wholes) < MAX_WHOLE)).all(axis=1)
+            decimals[left[fits]], left, columns = count, left[~fits], columns[~fits]
+            if not len(left):
+                break
+    return decimals
 
 
 def portions(counts: Sequence[int], most: int | None = None) -> Iterator[slice]:

@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
@@ -91,6 +92,11 @@ def _open(folder: Path, url: str | None, create: bool) -> Backend:
     return backend
 
 
+@cache
+def _adding(table: Table) -> Executable:
+    return table.insert().returning(table.c.id)
+
+
 class Store:
     """Use each Store from one thread at a time. `database` is a PostgreSQL URL, in place of the folder's own."""
 
@@ -166,14 +172,16 @@ class Store:
     def writes_in_parallel(self) -> bool:
         return not isinstance(self.backend, SQLite)
 
-    def run(self, statement: Executable) -> CursorResult[*tuple[Any, ...]]:
+    def run(
+        self, statement: Executable, values: Mapping[str, Any] | None = None
+    ) -> CursorResult[*tuple[Any, ...]]:
         """Run a Core statement. One that writes has a transaction to itself, unless one is open."""
         if statement.is_dml and not self.backend.in_transaction:
             with self.writing():
-                result = self.run(statement)  # SQLite cannot commit while rows are left to fetch.
+                result = self.run(statement, values)  # SQLite cannot commit while rows are left to fetch.
                 return cast(CursorResult[Any], result.freeze()()) if result.returns_rows else result
         with self.backend.core() as connection:
-            return connection.execute(statement)
+            return connection.execute(statement, values)
 
     def records(self, record: Callable[..., R], query: Executable) -> list[R]:
         """Load each row into a record, whose fields are in the order of the query's columns."""
@@ -198,7 +206,7 @@ class Store:
 
     def add(self, table: Table, **values: Any) -> int:
         """Add a row, and return its id."""
-        return int(self.run(table.insert().values(values).returning(table.c.id)).scalar_one())
+        return int(self.run(_adding(table), values).scalar_one())
 
     def update(self, table: Table, *rows: Mapping[str, Any], keys: Sequence[str] = ("id",)) -> None:
         """Each row gives the `keys` of stored ones, and new values for their other columns."""

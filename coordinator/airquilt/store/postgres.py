@@ -18,7 +18,7 @@ from sqlalchemy import Connection, Engine
 
 from airquilt.store.backend import Cursor, Row, ServerError, Unavailable, engine_for
 from airquilt.store.schema.columns import storable
-from airquilt.store.schema.readings import partition
+from airquilt.store.schema.readings import blocks, partition
 from airquilt_agent.protocol.errors import InputError
 
 GUARD_EVERY_S = 0.25
@@ -42,6 +42,11 @@ BEGIN_WRITING = (
     # The planner mostly sees our queues empty, and would then scan one for each row that is added to it.
     "SET LOCAL enable_seqscan = off"
 )
+
+# Declared with the table, these would make every command on SQLite load SQLAlchemy's PostgreSQL dialect.
+blocks.dialect_kwargs["postgresql_partition_by"] = "RANGE (day)"
+for index in blocks.indexes:
+    index.dialect_kwargs["postgresql_where"] = index.dialect_kwargs.get("sqlite_where")
 
 
 def _parse(url: str) -> dict[str, Any]:

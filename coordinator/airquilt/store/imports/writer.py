@@ -15,9 +15,9 @@ from sqlalchemy import (
 from airquilt.core.questions import Question, Refusal
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, FUTURE_SLACK_MS
 from airquilt.formats.chunks import GAP, UNDATED, Chunk
-from airquilt.store import checksums, clock, network
-from airquilt.store.block_rows import STORED_COLUMNS, blocks_on
-from airquilt.store.blocks import START, Readings, joined, pack_all, split_by_day, write_labels
+from airquilt.store import clock, network
+from airquilt.store.block_rows import STORED_COLUMNS, blocks_on, stored_cells
+from airquilt.store.blocks import START, Readings, joined, split_by_day
 from airquilt.store.compaction import compact
 from airquilt.store.damage import Block
 from airquilt.store.database import Store
@@ -33,7 +33,7 @@ from airquilt.store.schema.readings import imports
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label
 
-BLOCKS_PER_COMMIT = 500
+BLOCKS_PER_COMMIT, VALUES_PER_COMMIT = 500, 500_000
 
 _Source = tuple[str, str]  # A node's name and its channel's.
 
@@ -89,8 +89,8 @@ class _Import:
         self._origins = Origins(store)
         self._stations: dict[str, Station] = {}
         self._channels: dict[_Source, int] = {}  # Those that have saved blocks of this import.
-        self._blocks: list[tuple[_Source, tuple[int, int, str, int, bytes]]] = []
-        self._unsaved: set[_Source] = set()
+        self._unsaved: dict[_Source, list[Block]] = {}  # They have no id or channel yet.
+        self._unsaved_blocks = self._unsaved_values = 0
         self._covered: dict[_Source, tuple[int, int]] = {}
         self._thinned = 0  # Values that a stored hourly mean stands for.
         self._repeats: set[int] = set()  # Earlier imports that hold values of this file too.
@@ -184,25 +184,29 @@ class _Import:
     def _add(self, source: _Source, readings: Readings, dated: int) -> None:
         counts = np.isfinite(readings.values).sum(axis=0)
         readings = joined([readings], tuple(compress(readings.labels, counts)))
-        count, text = int(counts.sum()), write_labels(readings.labels)
+        count = int(counts.sum())
         self._result.added += count
         self._result.undated += 0 if dated else count
-        days = [*split_by_day([readings.table], [0])]
-        for (_, day, table), packed in zip(days, pack_all([table for _, _, table in days]), strict=True):
-            self._blocks.append((source, (day, dated, text, len(table), packed)))
-            self._unsaved.add(source)
-            if len(self._blocks) >= BLOCKS_PER_COMMIT:
+        for _, day, table in split_by_day([readings.table], [0]):
+            self._unsaved.setdefault(source, []).append(
+                Block(0, 0, day, dated, Readings(readings.labels, table))
+            )
+            self._unsaved_blocks += 1
+            self._unsaved_values += table.size
+            if self._unsaved_blocks >= BLOCKS_PER_COMMIT or self._unsaved_values >= VALUES_PER_COMMIT:
                 self._commit()
 
     def _commit(self) -> None:
         with self._store.writing():
-            for source in dict.fromkeys(source for source, _ in self._blocks):
+            for source in self._unsaved:
                 self._channels[source] = self._channel(source) or self._store.add(channels, name=source[1])
-            rows = [(self._channels[source], *block) for source, block in self._blocks]
-            checked = [(*row, checksums.of_block(*row[:4]), self._id) for row in rows]
-            self._store.load("blocks", f"{STORED_COLUMNS}, import", checked)
-        self._blocks.clear()
-        self._unsaved.clear()
+        blocks = [
+            Block(0, self._channels[source], *b[2:]) for source, own in self._unsaved.items() for b in own
+        ]
+        rows = [(*cells, self._id) for cells in stored_cells(blocks)]  # Ingest need not wait for the packing.
+        with self._store.writing():
+            self._store.load("blocks", f"{STORED_COLUMNS}, import", rows)
+        self._unsaved, self._unsaved_blocks, self._unsaved_values = {}, 0, 0
 
     def finish(self, listed: Mapping[str, Site], layouts: dict[str, str], *, preview: bool) -> Imported:
         store, result = self._store, self._result

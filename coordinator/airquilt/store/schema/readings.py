@@ -51,14 +51,13 @@ blocks = table(  # Readings of one channel, UTC day and set of labels.
     PrimaryKeyConstraint("id").ddl_if(dialect="sqlite"),
     Index("blocks_of_channel", "channel", "day", "last_hour", "checksum"),
     *(
-        Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+        Index(name, *columns, sqlite_where=text(where))
         for name, *columns, where in (
             ("blocks_of_import", "import", "import IS NOT NULL"),
             ("imported_blocks", "channel", "day", "import IS NOT NULL"),
             ("slices", "day", "channel", "last_hour < 24"),
         )
     ),
-    postgresql_partition_by="RANGE (day)",
     info={
         "postgresql": (
             "ALTER TABLE blocks ADD PRIMARY KEY (id, day)",
