@@ -114,7 +114,7 @@ _MEMORY = msgspec.json.Decoder(Memory)
 
 
 def listing(store: Store) -> list[Device]:
-    return [*map(Device._make, store.run(_DEVICES.order_by(nodes.c.id)))]
+    return store.records(Device, _DEVICES.order_by(nodes.c.id))
 
 
 def find(store: Store, node: int) -> Device | None:
@@ -125,7 +125,7 @@ def find(store: Store, node: int) -> Device | None:
 def add(store: Store, node: int, kind: str, *, pace_ms: int) -> None:
     """Make a device of a node that has just been enrolled."""
     with store.writing():
-        store.run(update(nodes).where(nodes.c.id == node).values(source="device"))
+        store.update(nodes, {"id": node, "source": "device"})
         store.run(store.insert(devices).values(node=node, kind=kind, pace_ms=pace_ms))
         store.count_up("directory")
 
@@ -149,18 +149,8 @@ def take_sender(store: Store, device: Device, sender: str) -> bool:
 
 def traffic(store: Store, ids: Collection[int], *, revoked: bool = True) -> dict[int, Traffic]:
     query = _TRAFFIC if revoked else _TRAFFIC.where(nodes.c.key.is_not(None))
-    return {
-        row.node: Traffic(
-            row.sender,
-            row.heard_ms,
-            row.pace_ms,
-            row.messages,
-            row.unreadable,
-            row.last_body,
-            _memory(row.memory),
-        )
-        for row in store.run(query.params(nodes=[*ids]))
-    }
+    rows = store.run(query, {"nodes": [*ids]})
+    return {row.node: Traffic(*(*row[1:-1], _memory(row.memory))) for row in rows}
 
 
 def _memory(text: str) -> Memory:
@@ -197,7 +187,7 @@ def last_heard_ms(store: Store, broker: int) -> int:
 def kept(store: Store, node: int, *, limit: int) -> list[Kept]:
     """Messages that could not be read, newest first."""
     query = select(*set_aside.c[Kept._fields]).where(set_aside.c.node == node).order_by(set_aside.c.id.desc())
-    return [*map(Kept._make, store.run(query.limit(limit)))]
+    return store.records(Kept, query.limit(limit))
 
 
 def trim_kept(store: Store, node: int) -> None:
@@ -207,20 +197,17 @@ def trim_kept(store: Store, node: int) -> None:
 
 
 def brokers(store: Store) -> list[OperatorBroker]:
-    return [*map(OperatorBroker._make, store.run(select(device_brokers).order_by(device_brokers.c.id)))]
+    return store.records(OperatorBroker, select(device_brokers).order_by(device_brokers.c.id))
 
 
 def save_broker(store: Store, broker: OperatorBroker) -> int:
     """One whose id is 0 is new."""
     values = {name: value for name, value in broker._asdict().items() if name != "id"}
-    statement = (
-        update(device_brokers).where(device_brokers.c.id == broker.id)
-        if broker.id
-        else store.insert(device_brokers)
-    )
     with store.writing():
         store.count_up("directory")
-        return int(store.run(statement.values(values).returning(device_brokers.c.id)).scalar_one())
+        if broker.id:
+            store.update(device_brokers, broker._asdict())
+        return broker.id or store.add(device_brokers, **values)
 
 
 def report_link(store: Store, broker: int, problem: str, *, now_ms: int) -> None:
@@ -239,7 +226,7 @@ def remove_broker(store: Store, broker: int) -> None:
 
 
 def announcements(store: Store) -> list[Announced]:
-    return [*map(Announced._make, store.run(select(announced).order_by(*announced.primary_key)))]
+    return store.records(Announced, select(announced).order_by(*announced.primary_key))
 
 
 def announce(store: Store, origins: Iterable[tuple[int, str]], sensors: Sequence[Announced]) -> None:

@@ -73,18 +73,13 @@ def unsubscribe(store: Store, kind: FeedKind) -> None:
     """Its nodes stay, and so do their stations, for the credit that those ask for."""
     with store.writing():
         store.run(feeds.delete().where(feeds.c.kind == kind))
-        own, linked = (
-            feed_stations.c.feed == kind,
-            select(feed_nodes.c.station).where(feed_nodes.c.feed == kind),
-        )
+        own, linked = feed_stations.c.feed == kind, select(feed_nodes.c.station).filter_by(feed=kind)
         store.run(feed_stations.delete().where(own, feed_stations.c.station.not_in(linked)))
         store.run(feed_stations.update().where(own).values(listed_ms=0, filled={}))
 
 
 def stations(store: Store, kind: FeedKind) -> dict[str, Followed]:
-    rows = store.run(
-        select(feed_stations).where(feed_stations.c.feed == kind).order_by(feed_stations.c.station)
-    )
+    rows = store.run(select(feed_stations).filter_by(feed=kind).order_by(feed_stations.c.station))
     return {
         row.station: Followed(
             convert(row.details, Station),
@@ -130,9 +125,9 @@ def polled_nodes(store: Store) -> dict[int, FeedKind]:
 def link(store: Store, kind: FeedKind, station: str, node: int) -> None:
     with store.writing():
         store.upsert(feed_nodes, {"feed": kind, "station": station, "node": node})
-        store.run(nodes.update().where(nodes.c.id == node).values(source="feed"))
+        store.update(nodes, {"id": node, "source": "feed"})
 
 
 def kinds_in_use(store: Store) -> set[FeedKind]:
     """Those that are polled, or whose nodes are still here."""
-    return {kind for (kind,) in store.run(select(feeds.c.kind).union(select(feed_nodes.c.feed)))}
+    return {*store.scalars(select(feeds.c.kind).union(select(feed_nodes.c.feed)))}

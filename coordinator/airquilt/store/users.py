@@ -31,7 +31,7 @@ class User(NamedTuple):
 
 
 def listing(store: Store) -> list[User]:
-    return list(map(User._make, store.run(select(*users.c[User._fields]).order_by(users.c.name))))
+    return store.records(User, select(*users.c[User._fields]).order_by(users.c.name))
 
 
 def find(store: Store, name: str) -> User | None:
@@ -51,7 +51,7 @@ def add(store: Store, name: str, role: Role, *, now_ms: int) -> User:
 
 
 def change(store: Store, user: User, **values: object) -> None:
-    store.run(users.update().filter_by(id=user.id).values(values))
+    store.update(users, {"id": user.id, **values})
 
 
 def remove(store: Store, user: User) -> None:
@@ -68,9 +68,7 @@ def _key(name: str) -> bytes:
 def guess_times(store: Store, name: str, *, since_ms: int, now_ms: int) -> list[int]:
     """Oldest first. Those before `since_ms` are forgotten, as are any that a wrong clock put in the future."""
     store.run(guesses.delete().where(~guesses.c.made_ms.between(since_ms, 2 * now_ms - since_ms)))
-    return list(
-        store.run(select(guesses.c.made_ms).filter_by(name_hash=_key(name)).order_by("made_ms")).scalars()
-    )
+    return store.scalars(select(guesses.c.made_ms).filter_by(name_hash=_key(name)).order_by("made_ms"))
 
 
 def add_guess(store: Store, name: str, *, now_ms: int) -> None:
