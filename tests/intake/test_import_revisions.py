@@ -24,7 +24,7 @@ def write(tmp_path):
 
 
 def stored(store, kind="readings"):
-    exports.prepare(store, kind, Selection(), lambda _: None)
+    exports.prepare(store, kind, exports.ExportRequest(), lambda _: None)
     table = exports.export(store, kind, Selection())
     names = ("quantity", "time", "value" if kind == "readings" else "raw")
     rows = (

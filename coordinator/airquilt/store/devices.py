@@ -149,8 +149,8 @@ def take_sender(store: Store, device: Device, sender: str) -> bool:
 
 def traffic(store: Store, ids: Collection[int], *, revoked: bool = True) -> dict[int, Traffic]:
     query = _TRAFFIC if revoked else _TRAFFIC.where(nodes.c.key.is_not(None))
-    rows = store.run(query, {"nodes": [*ids]})
-    return {row.node: Traffic(*(*row[1:-1], _memory(row.memory))) for row in rows}
+    rows = (row._asdict() for row in store.run(query, {"nodes": [*ids]}))
+    return {row.pop("node"): Traffic(**row | {"memory": _memory(row["memory"])}) for row in rows}
 
 
 def _memory(text: str) -> Memory:
