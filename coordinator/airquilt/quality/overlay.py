@@ -21,9 +21,6 @@ from airquilt.core.sensor_models import is_corrected_by_maker
 from airquilt.core.times import FOREVER_MS, HOUR_MS
 from airquilt.quality.automatic import Automatic, Values
 from airquilt.quality.instruments import Instruments
-from airquilt.quality.stored_flags import TwinFailures as TwinFailures
-from airquilt.quality.stored_flags import failed_twins as failed_twins
-from airquilt.quality.stored_flags import found_faults as found_faults
 from airquilt.store import Store, health, overlays
 from airquilt.store.models import channel_models
 from airquilt_agent.protocol.quantities import POLLUTANTS

@@ -19,7 +19,7 @@ from airquilt.store.settings import load_settings
 from airquilt_agent.protocol.errors import InputError
 
 MAX_HOURS = 24 * 366 * 50  # A longer period is an open end or a mistyped year, and would fill the memory.
-PIECE_VALUES = 1_500_000  # Of one piece of a long period: a quantity of 1,000 nodes for two months.
+PIECE_VALUES = 2_200_000  # In one piece of a long period: three months of one quantity at 1,000 nodes.
 
 
 def query(
@@ -52,7 +52,7 @@ def values_in_use(
         return query(store, period, sites, quantities).take_in_use()
     with store.snapshot():
         asked, hours, pieces = _Query(store, period, sites, quantities, None), period.hours, []
-        width = len(quantities) * (len(sites) if sites else glance.node_count(store))
+        width = len({*quantities, *asked.inputs}) * (len(sites) if sites else glance.node_count(store))
         days = max(PIECE_VALUES // (24 * max(width, 1)), 1)
         for day in period.days[::days]:
             piece = Period.of_hours(max(24 * day, hours.start), min(24 * (day + days), hours.stop) - 1)
@@ -94,13 +94,12 @@ class _Query:
         self._store, self._quantities = store, quantities
         self._overlay = Overlay(store, nodes, period.days, quantities)
         reference_c = reference_c or load_settings(store).aqi.reference_c
+        self.inputs = self._overlay.needs(quantities=quantities)  # What their corrections need.
         self.means = MeansLoader(store, deployments, reference_c, self._overlay.unpaired)
 
     def read(self, period: Period, *, everything: bool = False, with_faults: bool = True) -> Hourly:
         store, quantities, overlay = self._store, self._quantities, self._overlay
-        means = self.means.load(
-            period, quantities, overlay.needs(quantities=quantities), everything=everything
-        )
+        means = self.means.load(period, quantities, self.inputs, everything=everything)
         cube = means.cube
         unexamined = np.isin(np.array(period.hours) // 24, list(flags.unexamined(store))) & with_faults
         if with_faults:

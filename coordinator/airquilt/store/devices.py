@@ -150,7 +150,8 @@ def take_sender(store: Store, device: Device, sender: str) -> bool:
 def traffic(store: Store, ids: Collection[int], *, revoked: bool = True) -> dict[int, Traffic]:
     query = _TRAFFIC if revoked else _TRAFFIC.where(nodes.c.key.is_not(None))
     rows = (row._asdict() for row in store.run(query, {"nodes": [*ids]}))
-    return {row.pop("node"): Traffic(**row | {"memory": _memory(row["memory"])}) for row in rows}
+    found = ((row.pop("node"), row.pop("memory"), row) for row in rows)
+    return {node: Traffic(**cells, memory=_memory(memory)) for node, memory, cells in found}
 
 
 def _memory(text: str) -> Memory:
