@@ -59,6 +59,11 @@ def test_a_plan_maps_less_uncertainty_where_its_sensors_go(api, store):
     api.post(f"plan/trials/{jobs.add(store, 'plan', now_ms=now_ms())}/adopt", status=404)
 
 
+def test_a_budget_buys_all_that_it_can_as_it_does_by_the_command(api):
+    terms = {"budget": 700, "site_cost": 100, "quantities": ["pm25"], "moves": 0}
+    assert len(api.finished(api.post("plan/trials", terms))["result"]["advice"]["sites"]) == 7
+
+
 def test_an_uploaded_extract_becomes_the_street_map(tmp_path, api, shared):
     with Store(tmp_path / "empty", create=True) as empty:
         fresh = type(api)(create_app(empty.folder), tokens.issue(empty, "api", now_ms=now_ms()))

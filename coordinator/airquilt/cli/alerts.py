@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from airquilt.cli.commands import airquilt, period_options, quantities_option
-from airquilt.cli.terminal import say, show_rows
+from airquilt.cli.terminal import asking, say, show_rows
 from airquilt.core.rows import columns_of
 from airquilt.core.times import now_ms
 
@@ -20,9 +20,9 @@ COLUMNS = ("id", "state", "cause", "node", "since", "opened", "updated", "closed
 def alerts(store: "Store", everything: bool, style: str) -> None:
     """Show what needs attention."""
     from airquilt.services.alerts.conditions import with_clues
-    from airquilt.services.alerts.handling import MAX_CLOSED, AlertQuery, alert_rows
+    from airquilt.services.alerts.handling import MAX_CLOSED, alert_rows
 
-    rows = alert_rows(store, AlertQuery(closed=MAX_CLOSED if everything else 0), now_ms=now_ms())
+    rows = asking(alert_rows, store, closed=MAX_CLOSED if everything else 0)
     show_rows(
         COLUMNS,
         [row | {"message": with_clues(row)} for row in rows],
@@ -53,7 +53,7 @@ def snooze(store: "Store", number: int, hours: int) -> None:
     """Hear nothing of this node and cause for a while."""
     from airquilt.services.alerts import handling
 
-    until = handling.snooze(store, number, handling.Snooze(hours=hours), now_ms=now_ms())["snoozed_until"]
+    until = asking(handling.snooze, store, number=number, hours=hours)["snoozed_until"]
     say(f"Alert {number} is snoozed until {until}." if until else f"Alert {number} is not snoozed.")
 
 
@@ -61,11 +61,11 @@ def snooze(store: "Store", number: int, hours: int) -> None:
 @click.argument("number", type=int)
 @click.argument("answer", type=click.Choice(["real", "fault"]))
 @click.option("--note", default="", help="Why.")
-def answer(store: "Store", number: int, **options: Any) -> None:
+def answer(store: "Store", **options: Any) -> None:
     """Say whether an alert's readings are real air or a fault, until they recover."""
     from airquilt.services.alerts import handling
 
-    ruling, *_ = handling.answer(store, number, handling.Answer.model_construct(**options))
+    ruling, *_ = asking(handling.answer, store, **options)
     say(f"Your answer is in force; `airquilt verdicts --undo {ruling['id']}` takes it back.")
 
 
@@ -77,9 +77,9 @@ def _add_verdict_command(name: str, summary: str, *, good: bool) -> None:
     @quantities_option()
     @click.option("--note", default="", help="Why.")
     def command(store: "Store", **options: Any) -> None:
-        from airquilt.services.alerts.handling import Judgement, judge
+        from airquilt.services.alerts.handling import judge
 
-        for row in judge(store, Judgement.model_construct(**options), good=good):
+        for row in asking(judge, store, good=good, **options):
             say(f"Verdict {row['id']} is in force; `airquilt verdicts --undo {row['id']}` takes it back.")
 
 

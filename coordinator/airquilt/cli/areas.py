@@ -7,7 +7,7 @@ import click
 
 from airquilt.cli.commands import airquilt, existing_file
 from airquilt.cli.statistics import limits_options
-from airquilt.cli.terminal import confirming, progress, say, show_rows
+from airquilt.cli.terminal import asking, say, show_rows
 
 if TYPE_CHECKING:
     from airquilt.store import Store
@@ -45,12 +45,9 @@ def list_areas(store: "Store", style: str) -> None:
 @click.option("--all", "everything", is_flag=True, help="Remove every district and place.")
 def remove(store: "Store", names: tuple[str, ...], everything: bool, yes: bool) -> None:
     """Remove districts and places by name."""
-    from airquilt.services.areas import AreaRemoval, remove_areas
+    from airquilt.services.areas import remove_areas
 
-    asked = AreaRemoval.model_construct(names=list(names), everything=everything)
-    count = confirming(
-        lambda confirmed: remove_areas(store, asked.model_copy(update={"confirm": confirmed})), yes=yes
-    )
+    count = asking(remove_areas, store, yes=yes, names=list(names), everything=everything)
     say(f"Removed {count:,}.")
 
 
@@ -62,11 +59,9 @@ def remove(store: "Store", names: tuple[str, ...], everything: bool, yes: bool) 
 def rank(store: "Store", by: str, style: str, **options: Any) -> None:
     """Rank them by the mean that their people breathed, with 90% intervals. Default: the latest year."""
     from airquilt.formats.wording import figure
-    from airquilt.services.history.requests import AgainstLimits
     from airquilt.services.statistics.exposure import area_exposures
 
-    with progress() as doing:
-        found = area_exposures(store, AgainstLimits.model_construct(**options), doing)
+    found = asking(area_exposures, store, **options)
     rows = []
     for ranking in found.rankings:
         if by == "people":

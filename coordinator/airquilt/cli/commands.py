@@ -8,19 +8,15 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from airquilt.cli.stores import Callback, data_option, with_store
-from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
 from airquilt.core.periods import FIRST_YEAR, LAST_YEAR
 from airquilt_agent.protocol.console import PlainErrors
 from airquilt_agent.protocol.version import __version__
-
-if TYPE_CHECKING:
-    pass
 
 Decorator = Callable[[Callback], Callback]
 
@@ -57,17 +53,11 @@ period_options = together(
 _names_option = partial(click.option, multiple=True, metavar="NAME", help="Default: all.")
 quantities_option = partial(_names_option, "--quantity", "quantities", callback=_quantities)
 sites_option = partial(_names_option, "--site", "--station", "sites")
+quantity_option = _names_option("--quantity", callback=_one_quantity, help="Default: the first pollutant.")
 
 SHARED: dict[str, Decorator] = {
     "data": data_option,
     "store": with_store,
-    "limits": click.option(
-        "--limits",
-        type=click.Choice(get_args(LimitsName)),
-        default=DEFAULT_LIMITS,
-        help=f"What to judge by. Default: {DEFAULT_LIMITS}.",
-    ),
-    "quantity": _names_option("--quantity", callback=_one_quantity, help="Default: the first pollutant."),
     "quantities": quantities_option(),
     "sites": sites_option(),
     "style": format_option("table", "csv", "json"),

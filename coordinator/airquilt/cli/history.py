@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from airquilt.cli.commands import SHARED, airquilt, period_options, sites_option, together
-from airquilt.cli.terminal import as_row, progress, say, show_rows
+from airquilt.cli.commands import airquilt, period_options, quantity_option, sites_option, together
+from airquilt.cli.terminal import as_row, asking, say, show_rows
 from airquilt.core.times import iso, local
 
 if TYPE_CHECKING:
@@ -30,16 +30,13 @@ def heading(about: "About") -> str:
 
 
 def _summary(store: "Store", **options: Any) -> "Summary":
-    from airquilt.services.history.requests import SeriesRequest
     from airquilt.services.history.summary import summarise
 
-    with progress() as saying:
-        summary = summarise(store, SeriesRequest.model_construct(**options), saying)
-    say(heading(summary))
+    say(heading(summary := asking(summarise, store, **options)))
     return summary
 
 
-summary_options = together(period_options, SHARED["quantity"], sites_option(help="Default: all outdoors."))
+summary_options = together(period_options, quantity_option, sites_option(help="Default: all outdoors."))
 
 
 @airquilt.command()
@@ -102,15 +99,12 @@ def rose(store: "Store", style: str, **options: Any) -> None:
 @click.option("--date", required=True, metavar="DAY", help="The first day after the change.")
 @sites_option(required=True, help="Where it was made.")
 @period_options
-@SHARED["quantity"]
+@quantity_option
 def change(store: "Store", style: str, **options: Any) -> None:
     """Compare before and after a date, with the rest of the network as the control."""
     from airquilt.services.history.comparison import FIGURES, compare_periods
-    from airquilt.services.history.requests import ComparisonRequest
 
-    with progress() as saying:
-        found = compare_periods(store, ComparisonRequest.model_construct(**options), saying)
-    say(heading(found))
+    say(heading(found := asking(compare_periods, store, **options)))
     show_rows(("quantity", *FIGURES, "unit", "controls", "outcome"), [as_row(found)], style, brief=FIGURES)
     say(found.sentence)
     if found.too_short:

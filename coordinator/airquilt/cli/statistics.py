@@ -2,20 +2,21 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from airquilt.cli.commands import (
-    SHARED,
     airquilt,
     existing_file,
     period_options,
     quantities_option,
+    quantity_option,
     sites_option,
     together,
 )
-from airquilt.cli.terminal import progress, say, show, show_rows
+from airquilt.cli.terminal import asking, say, show, show_rows
+from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
 
 if TYPE_CHECKING:
     from airquilt.core.areas import Area
@@ -42,7 +43,16 @@ def _read_areas(
     return tuple(areas)
 
 
-limits_options = together(period_options, SHARED["limits"], quantities_option())
+limits_options = together(
+    period_options,
+    click.option(
+        "--limits",
+        type=click.Choice(get_args(LimitsName)),
+        default=DEFAULT_LIMITS,
+        help=f"What to judge by. Default: {DEFAULT_LIMITS}.",
+    ),
+    quantities_option(),
+)
 subject_options = together(
     limits_options,
     click.option(
@@ -62,23 +72,17 @@ subject_options = together(
 def stats(store: "Store", areas: "tuple[Area, ...] | None", style: str, **options: Any) -> None:
     """Hold each site's year against the limits. Default: the latest calendar year."""
     from airquilt.services.exports import credited
-    from airquilt.services.history.requests import StatisticsRequest
     from airquilt.services.statistics.rows import statistics_table
     from airquilt.services.statistics.sites import site_statistics
     from airquilt.store.areas import area_names
 
-    asked, sites = StatisticsRequest.model_construct(**options), options["sites"]
-    with progress() as doing:
-        found = site_statistics(store, asked, doing)
-        rows, notes = found.rows, []
-        if areas or (area_names(store) and not sites):
-            from airquilt.services.statistics.exposure import area_exposures, exposure_rows
+    found, sites = asking(site_statistics, store, **options), options["sites"]
+    rows, notes = found.rows, []
+    if areas or (area_names(store) and not sites):
+        from airquilt.services.statistics.exposure import area_exposures, exposure_rows
 
-            ranked = area_exposures(store, asked, doing, areas)
-            rows, notes = (
-                rows + [row for each in ranked.rankings for row in exposure_rows(each)],
-                ranked.notes,
-            )
+        ranked = asking(area_exposures, store, areas=areas, **options)
+        rows, notes = rows + [row for each in ranked.rankings for row in exposure_rows(each)], ranked.notes
     say(f"{found.period}, by standard time in {found.timezone}, against {found.limits_title}.")
     if style == "table":
         _show_for_people([row for row in rows if sites or row.statistic in HEADLINES or row.verdict])
@@ -111,42 +115,34 @@ def _show_for_people(rows: "list[StatisticRow]") -> None:
 @airquilt.command()
 @subject_options
 @click.option("--place", metavar="NAME", help="The city's name, for the title.")
-def report(store: "Store", areas: "tuple[Area, ...] | None", **options: Any) -> None:
+def report(store: "Store", **options: Any) -> None:
     """Write a year's report as one HTML file, to standard output."""
     if sys.stdout.isatty():
         raise click.UsageError("the report is a web page; send it to a file, by adding > report.html")
-    from airquilt.services.history.requests import ReportRequest
     from airquilt.services.report import write_report
 
-    with progress() as doing:
-        found = write_report(store, ReportRequest.model_construct(**options), doing, areas)
+    found = asking(write_report, store, **options)
     sys.stdout.write(found.html)
     say(*found.notes)
 
 
 @airquilt.command()
 @period_options
-@SHARED["quantity"]
+@quantity_option
 @sites_option()
 def fill(store: "Store", style: str, **options: Any) -> None:
     """Estimate the hours that sites missed, with 90% intervals. Default: the last 30 days."""
     from airquilt.services.exports import credited
-    from airquilt.services.history.requests import SeriesRequest
     from airquilt.services.statistics.gaps import fill_gaps, filled_table
 
-    with progress() as doing:
-        found = fill_gaps(store, SeriesRequest.model_construct(**options), doing)
+    found = asking(fill_gaps, store, **options)
     if style != "table":
         show(credited(store, filled_table(found)), style)
         return
-    rows = [
-        {"station": each.site, "node": each.node, "quantity": found.quantity}
-        | {
-            "measured hours": len(each.value) - each.value.count(None) - estimated,
-            "estimated hours": estimated,
-        }
-        for each in found.series
-        for estimated in [len(each.low) - each.low.count(None)]
-    ]
+    rows = []
+    for each in found.series:
+        known, estimated = (len(values) - values.count(None) for values in (each.value, each.low))
+        hours = {"measured hours": known - estimated, "estimated hours": estimated}
+        rows.append({"station": each.site, "node": each.node, "quantity": found.quantity} | hours)
     show_rows(("station", "node", "quantity", "measured hours", "estimated hours"), rows, style)
     say("For every hour, add --format csv. Nothing was stored.")

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from inspect import signature
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -79,15 +79,16 @@ def asking(service: Callable[..., Result], store: "Store", /, *, yes: bool = Fal
     """Run a service, and confirm what it asks about. Click has checked the types of the `options` already.
 
     Those that the service has a parameter for are passed as they are. The others make up its request, `asked`.
+    It is also given `now_ms`, and `say` for its progress, if it takes those.
     """
     wanted = signature(service).parameters
     given = {name: value for name, value in options.items() if value is not None and name not in wanted}
 
     def run(confirmed: bool) -> Result:
-        own = {name: value for name, value in (options | {"now_ms": now_ms()}).items() if name in wanted}
-        return service(
-            store, asked=wanted["asked"].annotation.model_construct(confirm=confirmed, **given), **own
-        )
+        asked = wanted["asked"].annotation.model_construct(confirm=confirmed, **given)
+        with progress() if "say" in wanted else nullcontext() as saying:
+            offered = options | {"asked": asked, "now_ms": now_ms(), "say": saying}
+            return service(store, **{name: offered[name] for name in offered.keys() & wanted.keys()})
 
     return confirming(run, yes=yes)
 

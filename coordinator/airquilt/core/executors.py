@@ -25,15 +25,19 @@ Mapper = Callable[..., Iterator[Any]]
 @contextmanager
 def task_runner(nodes: int, dask: str | None = None) -> Iterator[Mapper]:
     """A function like `map`."""
-    workers = min(
-        os.cpu_count() or 1, MAX_WORKERS
-    )  # They inherit a niceness that lets ingest and the page go first.
+    # They inherit a niceness that lets ingest and the page go first.
+    workers = min(os.cpu_count() or 1, MAX_WORKERS)
     if dask:
         with _Cluster(dask) as cluster:
             yield cluster.map
     elif nodes >= POOL_FROM_NODES and workers > 1:
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
-            yield pool.map
+            try:
+                yield pool.map
+            except KeyboardInterrupt:  # The pool would finish its tasks first.
+                for worker in multiprocessing.active_children():
+                    worker.terminate()
+                raise
     else:
         yield map
 
