@@ -14,7 +14,7 @@ from airquilt.analysis.model import Cube, NotEnoughData, Sites, joined
 from airquilt.analysis.placement import METHODS, confidence, moves, place
 from airquilt.analysis.placement.design import error_left
 from airquilt.analysis.placement.domain import Targets
-from airquilt.analysis.placement.parameters import SOURCE_SILLS
+from airquilt.analysis.placement.parameters import PARAMETERS, SOURCE_SILLS
 from airquilt.analysis.placement.posterior import Assumptions, TilePosterior
 from airquilt.analysis.placement.realised import realised_gain
 from airquilt.analysis.placement.selection import Selection
@@ -405,3 +405,11 @@ def test_the_stated_gain_is_within_a_third_of_what_follows(cities, quantity):
         stated.append(sum(pick.gain for pick in picks))
         real.append(1 - after / before)
     assert np.mean(stated) == pytest.approx(np.mean(real), rel=1 / 3)
+
+
+def test_every_pick_holds_in_a_trial_of_the_very_record_that_chose_it(monkeypatch):
+    monkeypatch.setattr(confidence, "_trials", lambda cube: [(cube, PARAMETERS.prior)])
+    rng = np.random.default_rng(3)
+    cube, targets = network(rng.uniform(-15, 15, (60, 2))), sites_at(rng.uniform(-15, 15, (1100, 2)), "t")
+    found = Selection(cube, "pm25", sites_at(rng.uniform(-15, 15, (80, 2)), "c"), 30, Terms(targets=targets))
+    assert confidence.confidence(found) == [1] * 30

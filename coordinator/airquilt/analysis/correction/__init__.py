@@ -1,4 +1,4 @@
-"""A network corrects itself against its reference stations, with no co-location. See docs/correction.md.
+"""A network corrects itself against its reference stations, with no co-location. See docs/correction-model.md.
 
 1. `comparison`: what the sensors of one model say around each reference.
 2. `response`: one robust regression of the references on that, and on the weather.

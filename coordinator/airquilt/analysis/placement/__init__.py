@@ -1,4 +1,4 @@
-"""Placement advises where new sensors go, and which would do more elsewhere. See docs/placement.md.
+"""Placement advises where new sensors go, and which would do more elsewhere. See docs/placement-model.md.
 
 The default, `gem-kriging`, greedily minimises the weighted kriging variance of the targets t. With K the
 posterior covariance, it adds the candidate c of the highest Σ w[t]·K(t, c)² / (K(c, c) + nugget), updates K

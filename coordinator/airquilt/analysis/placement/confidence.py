@@ -56,15 +56,8 @@ def confidence(selection: Selection) -> list[float] | None:
     offer = Offer(main.candidates.select(rivals), selection.offer.costs[rivals], [])
     held = []
     for cube, prior in _trials(main.cube):
-        design = Design(
-            cube,
-            list(main.models),
-            offer,
-            main.targets,
-            _terms_in(cube, main),
-            prior=prior,
-            most_targets=len(spread) + 200,
-        )
+        # With fewer targets than the plan had, the luck of their draw would decide which picks hold.
+        design = Design(cube, list(main.models), offer, main.targets, _terms_in(cube, main), prior=prior)
         try:
             goal = type(selection.goal)(design)
         except NotEnoughData:
