@@ -38,7 +38,7 @@ class WarningRow(TypedDict):
     limits: str
     limit: float | None
     expected: float | None
-    chance: float | None
+    chance: float
     warned: bool
     measured: float | None
     outcome: Outcome
@@ -138,7 +138,7 @@ def _described(said: DayOutlook, zone: str) -> WarningRow:
         "limits": said.limits,
         "limit": plain(said.limit, 3),
         "expected": plain(said.expected, 3),
-        "chance": plain(said.chance, 2),
+        "chance": round(said.chance, 2),
         "warned": said.warned,
         "measured": None if said.measured is None else plain(said.measured, 3),
         "outcome": outcome,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from airquilt.analysis.faults.findings import UNCONFIRMED
 from airquilt.core.basis import Basis
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, local
-from airquilt.formats.wording import count
+from airquilt.formats.wording import count, listed, name_of
 from airquilt.quality import verdicts
 from airquilt.quality.verdicts import Episode, Faults
 from airquilt.services.alerts.conditions import (
@@ -134,7 +134,7 @@ def bad_air(store: Store, settings: Settings, standing: Standing, now_ms: int) -
         message = (
             f"The air is worse than {settings.aqi.categories[settings.alert_above].name} at {len(bad)} of "
             f"{among} sites. The worst is {worst.site}, with AQI {worst.aqi} ({worst.category})"
-            f"{worst.dominant and ' from '}{worst.dominant}."
+            f"{worst.dominant and ' from '}{listed([name_of(each) for each in worst.dominant.split('+')])}."
             f"{' That reading is unconfirmed.' if worst.unconfirmed else ''}"
             f"{' That sensor is uncorrected.' if worst.basis == Basis.UNCORRECTED.word else ''}"
         )
@@ -153,8 +153,8 @@ def unusual_events(store: Store, settings: Settings, now_ms: int) -> tuple[int, 
     unusual = sorted((e for e in found.events if e.statistic != "level"), key=lambda e: e.start_ms)
     for event in unusual:
         shares = [
-            ", ".join(f"{name} ({share:.0%})" for name, share in list(each.items())[:3])
-            for each in (event.quantities, event.sites)
+            ", ".join(f"{named(name)} ({share:.0%})" for name, share in list(each.items())[:3])
+            for each, named in ((event.quantities, name_of), (event.sites, str))
         ]
         message = (
             f"{count(event.hours, 'unusual hour')} from "

@@ -15,6 +15,7 @@ from airquilt.analysis.kriging.solving import TINY
 from airquilt.analysis.model import Cube, Floats, Ints
 from airquilt.analysis.placement.reasons import percent, quantity_name
 from airquilt.analysis.stations import usable
+from airquilt.formats.wording import listed
 from airquilt.services.placement.planning_input import PlanningInput
 from airquilt.store.results import AdvisedPlace, AdvisedSite
 from airquilt_agent.protocol.quantities import POLLUTANTS
@@ -31,7 +32,7 @@ def colocation(inputs: PlanningInput, last: AdvisedSite) -> AdvisedPlace | None:
     if gains.max(initial=0) <= last["gain"]:
         return None
     best = int(gains.argmax())
-    names = " and ".join(quantity_name(name) for name, each in by_quantity.items() if each[best])
+    names = listed([quantity_name(name) for name, each in by_quantity.items() if each[best]])
     reason = (
         f"One sensor beside this reference station would let it correct the others' {names}. That might cut the "
         f"error by {percent(gains[best], 0)}, where site {last['rank']} cuts it by {percent(last['gain'])}. "
