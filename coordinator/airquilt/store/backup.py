@@ -6,8 +6,9 @@ from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from sqlalchemy import Table
+from sqlalchemy import Select, Table, exists, func, select
 
 from airquilt.store.backend import Backend
 from airquilt.store.database import Store, open_postgres, remember_database
@@ -57,7 +58,7 @@ def move_store(folder: Path, url: str) -> dict[str, int]:
         stack.enter_context(store.writing())  # Only so that nothing else writes.
         with target.transaction(None):
             # A move that was cut off just after its commit has left a true copy, which need only be verified.
-            used = any(target.sql.execute(f"SELECT 1 FROM {t.name} LIMIT 1").fetchone() for t in tables())
+            used = any(_scalar(target, select(exists().select_from(table))) for table in tables())
             if not used:
                 _copy(store.backend, target)
             counts = {}
@@ -80,9 +81,14 @@ def _copy(source: Backend, target: Backend) -> None:
             target.load(table.name, _columns(table), piece)
             target.flush()
         if table.autoincrement_column is not None:
-            (last,) = source.sql.execute(f"SELECT coalesce(max(id), 0) FROM {table.name}").fetchone()
+            last = _scalar(source, select(func.max(table.c.id))) or 0
             if last := max(last, source.last_id(table.name) if table.kwargs["sqlite_autoincrement"] else 0):
                 target.set_last_id(table.name, last)
+
+
+def _scalar(backend: Backend, query: Select[Any]) -> Any:
+    with backend.core() as connection:
+        return connection.scalar(query)
 
 
 def _columns(table: Table) -> str:

@@ -11,8 +11,9 @@ from sqlalchemy import (
 
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS
 from airquilt.store import network
-from airquilt.store.blocks import START, Readings, portions
-from airquilt.store.damage import BLOCK_COLUMNS, Block, sound_blocks
+from airquilt.store.block_rows import blocks_on
+from airquilt.store.blocks import START, Readings
+from airquilt.store.damage import Block
 from airquilt.store.database import Store
 from airquilt.store.network import Deployment
 from airquilt.store.repeats import waiting
@@ -70,11 +71,8 @@ def _blocks(store: Store, channel: int, selection: Selection, uncompacted: _Days
     query = "SELECT DISTINCT day FROM blocks WHERE channel = ? AND day BETWEEN ? AND ?"
     span = channel, selection.from_ms // DAY_MS, selection.to_ms // DAY_MS
     days = {day for (day,) in store.sql.execute(query, span)}
-    query = f"SELECT {BLOCK_COLUMNS} FROM visible_blocks WHERE channel = ? AND day = ? ORDER BY id"
     for day in sorted(days | uncompacted.keys()):
-        rows = store.sql.execute(query, (channel, day)).fetchall()
-        for some in portions([row[5] for row in rows]):
-            yield from sound_blocks(store, rows[some])
+        yield from blocks_on(store, [(channel, day)])
         yield from uncompacted.get(day, ())
 
 
