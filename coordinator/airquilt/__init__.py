@@ -40,34 +40,27 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `airquilt --help` is quick and works without numpy.
-_HOMES = {
-    "Cube": "analysis.model",
-    "NotEnoughData": "analysis.model",
-    "Series": "analysis.entity_knn",
-    "Sites": "analysis.model",
-    "backtest": "analysis.forecasting",
-    "compare": "analysis.entity_knn",
-    "correct": "analysis.correction",
-    "detect": "analysis.detection",
-    "extrapolate": "analysis.entity_knn",
-    "fill": "analysis.filling",
-    "forecast": "analysis.forecasting",
-    "infer": "analysis.inference",
-    "place": "analysis.placement",
-    "read_cube": "formats.cube",
-    "select_features": "analysis.entity_knn",
-    "sub_index": "analysis.aqi",
-    "trends": "analysis.entity_knn",
-    "unusual_hours": "analysis.outliers",
+_NAMES_IN = {
+    "analysis.aqi": ["sub_index"],
+    "analysis.correction": ["correct"],
+    "analysis.detection": ["detect"],
+    "analysis.entity_knn": ["Series", "compare", "extrapolate", "select_features", "trends"],
+    "analysis.filling": ["fill"],
+    "analysis.forecasting": ["backtest", "forecast"],
+    "analysis.inference": ["infer"],
+    "analysis.model": ["Cube", "NotEnoughData", "Sites"],
+    "analysis.outliers": ["unusual_hours"],
+    "analysis.placement": ["place"],
+    "formats.cube": ["read_cube"],
+    "services.reader": ["open"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "open":
-        return import_module("airquilt.services.reader").Reader
-    if name not in _HOMES:
-        raise AttributeError(f"module 'airquilt' has no attribute '{name}'")
-    return getattr(import_module(f"airquilt.{_HOMES[name]}"), name)
+    for module, names in _NAMES_IN.items():
+        if name in names:
+            return getattr(import_module(f"airquilt.{module}"), "Reader" if name == "open" else name)
+    raise AttributeError(f"module 'airquilt' has no attribute '{name}'")
 
 
 def __dir__() -> list[str]:

@@ -83,7 +83,7 @@ def test_the_street_map_follows_the_streets(origin):
     assert shapely.distance(drawn, shapely.points(lon.ravel() % 360, lat.ravel())).max() < 1e-4
 
 
-def test_a_small_map_keeps_major_roads_or_a_part_of_town():
+def test_a_small_map_keeps_major_roads():
     land = town()[0]
     whole, small = (
         points_by_class(land.streets_geojson()),
@@ -91,9 +91,6 @@ def test_a_small_map_keeps_major_roads_or_a_part_of_town():
     )
     assert small["motorway"] == whole["motorway"]
     assert 90 < sum(small.values()) <= 100
-    corner = points_by_class(land.streets_geojson(Bounds(11, 48, 11.01, 48.01)))
-    assert 0 < sum(corner.values()) < sum(whole.values()) / 2
-    assert land.streets_geojson(Bounds(0, 0, 1, 1))["features"] == []
 
 
 def test_land_use_survives_as_bytes():

@@ -1,4 +1,5 @@
 import json
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airquilt.formats.sites import parse_area, parse_sites, read_area, read_sites
+from airquilt.formats.geojson import parse_area
+from airquilt.formats.sites import read_area, read_sites
 from airquilt_agent.protocol.errors import InputError
 
 CLEAN = """station,lat,lon,reference,indoor,population
@@ -15,6 +17,13 @@ Café,40.5,-3.625,0,1,830.5
 Shed,,,0,0,
 """
 SQUARE = [[0, 0], [2, 0], [2, 2], [0, 2], [0, 0]]
+
+
+def parse_sites(content, name="sites", **options):
+    with NamedTemporaryFile("w", prefix=name, encoding="utf-8", newline="") as file:
+        file.write(content if isinstance(content, str) else json.dumps(content))
+        file.flush()
+        return read_sites(file.name, **options)
 
 
 def point(position, **properties):

@@ -100,16 +100,16 @@ class LandUse:
         pois = points_km(self.pois[:, 1], self.pois[:, 0])
         return KDTree(self.pieces.middle, balanced_tree=False), KDTree(pois, balanced_tree=False)
 
-    def features(self, lat: ArrayLike, lon: ArrayLike, radius_km: float = RADIUS_KM) -> dict[str, Floats]:
-        """Kilometres of street by class, and points of interest by kind, within `radius_km` of each place.
+    def features(self, lat: ArrayLike, lon: ArrayLike) -> dict[str, Floats]:
+        """Kilometres of street by class, and points of interest by kind, within RADIUS_KM of each place.
 
         NaN where a place has no position or lies outside what was mapped.
         """
         lat, lon = np.asarray(lat, dtype=np.float64).ravel(), np.asarray(lon, dtype=np.float64).ravel()
         table = np.full((len(FEATURES), len(lat)), np.nan)
         for rows, places in self._covered(lat, lon):
-            table[: len(ROAD_CLASSES), rows] = self._road_km(places, radius_km)
-            near = places.sparse_distance_matrix(self._trees[1], radius_km, output_type="ndarray")
+            table[: len(ROAD_CLASSES), rows] = self._road_km(places)
+            near = places.sparse_distance_matrix(self._trees[1], RADIUS_KM, output_type="ndarray")
             table[len(ROAD_CLASSES) :, rows] = _tally(
                 self.poi_kind[near["j"]], len(POI_KINDS), near["i"], places.n
             )
@@ -124,29 +124,29 @@ class LandUse:
         for start in range(0, len(rows), BATCH):
             yield rows[start : start + BATCH], KDTree(points[start : start + BATCH])
 
-    def _road_km(self, places: KDTree, radius_km: float) -> Floats:
+    def _road_km(self, places: KDTree) -> Floats:
         pieces = self.pieces
-        near = places.sparse_distance_matrix(self._trees[0], radius_km + PIECE_KM / 2, output_type="ndarray")
+        near = places.sparse_distance_matrix(self._trees[0], RADIUS_KM + PIECE_KM / 2, output_type="ndarray")
         place, piece, distance = near["i"], near["j"], near["v"]
         inside = pieces.length_km[piece]
         # A piece that may cross the circle counts for the part of the chord that it covers.
-        cut = np.flatnonzero(np.abs(distance - radius_km) < inside / 2)
-        inside = np.where(distance < radius_km, inside, 0.0)
+        cut = np.flatnonzero(np.abs(distance - RADIUS_KM) < inside / 2)
+        inside = np.where(distance < RADIUS_KM, inside, 0.0)
         place_cut, piece_cut = place[cut], piece[cut]
         offset = places.data[place_cut] - pieces.middle[piece_cut]
         foot = np.einsum("ij,ij->i", offset, pieces.heading[piece_cut])
-        reach = np.sqrt(np.maximum(radius_km**2 - distance[cut] ** 2 + foot**2, 0))
+        reach = np.sqrt(np.maximum(RADIUS_KM**2 - distance[cut] ** 2 + foot**2, 0))
         half = pieces.length_km[piece_cut] / 2
         inside[cut] = np.clip(foot + reach, -half, half) - np.clip(foot - reach, -half, half)
         return _tally(pieces.road_class[piece], len(ROAD_CLASSES), place, places.n, inside)
 
-    def streets_geojson(self, within: Bounds | None = None, max_points: int = 60_000) -> dict[str, Any]:
+    def streets_geojson(self, max_points: int = 60_000) -> dict[str, Any]:
         """A street map of at most `max_points` points, about 20 bytes each as JSON.
 
         It has one MultiLineString for each class, with the property `class`, major roads first. Where not all
         fit, minor classes give way, and within a class the streets far from the middle.
         """
-        west, south, east, north = within or self.bounds
+        west, south, east, north = self.bounds
         width = east - west + 360 * (east < west)
         centre = np.array([west + width / 2, (south + north) / 2])
         scale = KM_PER_DEGREE * np.array([np.cos(np.radians(centre[1])), 1])
@@ -154,12 +154,9 @@ class LandUse:
         flat = ((self.vertices - centre + 180) % 360 - 180) * scale
         tolerance_km = max(0.002, float(np.hypot(*(scale * (width, north - south)))) / 5000)
         street = self._street_of_vertex
-        shown = np.zeros(len(self.ends), dtype=bool)
-        inside = within.contain(self.vertices[:, 1], self.vertices[:, 0]) if within else slice(None)
-        shown[street[inside]] = True
         features = []
         for number, name in enumerate(ROAD_CLASSES):
-            chosen = (shown & (self.road_class == number))[street]
+            chosen = (self.road_class == number)[street]
             if not chosen.any():
                 continue
             lines, whole = _fit_lines(flat[chosen], street[chosen], tolerance_km, max_points)

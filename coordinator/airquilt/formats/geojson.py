@@ -59,7 +59,7 @@ def _is_position(key: str) -> bool:
     return squashed(bare(key)) in _POSITION_KEYS
 
 
-def point_columns(content: str | Json, name: str) -> dict[str, list[str]]:
+def point_columns(content: str, name: str) -> dict[str, list[str]]:
     """Points as columns of text: `lat`, `lon` and their properties."""
     rows = []
     for number, (geometry, properties) in enumerate(_features(content, name), 1):
@@ -93,7 +93,7 @@ def parse_area(content: str | Json, name: str = "the area") -> Area:
     return area
 
 
-def shapes(content: str | Json, name: str) -> list[tuple[shapely.Geometry, Json]]:
+def shapes(content: str, name: str) -> list[tuple[shapely.Geometry, Json]]:
     """Each feature's point or outline, with its properties. Any other feature has an empty shape."""
     return [
         (_point(geometry, name) if geometry["type"] == "Point" else _outline(geometry, name), properties)

@@ -2,10 +2,10 @@
 
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from airquilt.formats import geojson
 from airquilt.formats.aliases import bare, squashed
 from airquilt.formats.cells import BadCell, located
 from airquilt.formats.export import unguarded
-from airquilt.formats.geojson import parse_area
 from airquilt.formats.limits import check_site_count
 from airquilt.formats.names import LATITUDES, LONGITUDES, clean_id
 from airquilt.formats.numbers import Numbers, is_missing
@@ -22,8 +21,6 @@ from airquilt.formats.positions import degrees, first_mistake
 from airquilt.formats.sources import FilePath, Sheet, is_text, open_sheets
 from airquilt.formats.table import SUMMARIES, Table, tables
 from airquilt_agent.protocol.errors import InputError
-
-__all__ = ["parse_area", "parse_sites", "read_area", "read_points", "read_sites", "read_text"]
 
 MAX_CHARACTERS = 100_000_000
 TOP_LINES = 10  # GeoJSON starts within these.
@@ -48,7 +45,7 @@ def read_sites(
             top = [*islice(sheets[0].lines, TOP_LINES)]
             sheets = [sheets[0]._replace(lines=chain(top, sheets[0].lines))]
             if "".join(top).lstrip().startswith("{"):
-                return parse_sites(_joined(sheets, path), Path(path).name, decimal=decimal, notes=notes)
+                return _from_geojson(_joined(sheets, path), Path(path).name, decimal, notes)
         found = [
             _from_table(table, decimal, notes) for _, table in tables(sheets, _find_headings, WANTED, notes)
         ]
@@ -80,7 +77,7 @@ def read_points(path: FilePath, notes: list[str]) -> list[tuple[float, float, di
 
 def read_area(path: FilePath) -> geojson.Area:
     """Read the polygons of a GeoJSON file as one shape, in longitude and latitude."""
-    return parse_area(read_text(path), Path(path).name)
+    return geojson.parse_area(read_text(path), Path(path).name)
 
 
 def read_text(path: FilePath) -> str:
@@ -99,19 +96,7 @@ def _joined(sheets: list[Sheet], path: FilePath) -> str:
     return text.getvalue()
 
 
-def parse_sites(
-    content: str | Mapping[str, Any],
-    name: str = "the list of sites",
-    *,
-    decimal: str | None = None,
-    notes: list[str] | None = None,
-) -> Sites:
-    """Like `read_sites`, from the text of a CSV or GeoJSON file, or from loaded GeoJSON."""
-    notes = [] if notes is None else notes
-    if isinstance(content, str) and not (content := content.removeprefix("\ufeff")).lstrip().startswith("{"):
-        return _from_table(
-            Table(io.StringIO(content, newline=""), name, _find_headings, WANTED), decimal, notes
-        )
+def _from_geojson(content: str, name: str, decimal: str | None, notes: list[str]) -> Sites:
     points = geojson.point_columns(content, name)
     lines, headings = list(range(1, len(points["lat"]) + 1)), list(points)
     if (station := _keys(headings)[0]) is not None:  # Map data often names only some of its points.

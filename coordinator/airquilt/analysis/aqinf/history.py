@@ -35,9 +35,9 @@ def evenly(items: Ints, count: int) -> Ints:
     return items[chosen]
 
 
-def known_mean(values: Floats, axis: int | None = None) -> Floats:
+def known_mean(values: Floats) -> Floats:
     """Return the mean without NaN, or 0 where nothing is known."""
-    return np.asarray(np.nansum(values, axis) / np.maximum(np.isfinite(values).sum(axis), 1))
+    return np.asarray(np.nansum(values) / np.maximum(np.isfinite(values).sum(), 1))
 
 
 def _weather(cube: Cube, quantity: str) -> list[Floats]:

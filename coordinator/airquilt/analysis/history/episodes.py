@@ -9,7 +9,7 @@ from airquilt.analysis.history.averages import additive, network_mean, restored,
 from airquilt.analysis.model import Floats, Ints
 
 WINDOW_HOURS = 24
-WORST_SHARE = 0.1
+WORST_SHARE, MOST_EPISODES = 0.1, 10
 BRIDGE_HOURS = 12  # Smog that thins for an afternoon is still one episode.
 
 
@@ -25,7 +25,7 @@ class Episode(NamedTuple):
     worst_site_mean: float
 
 
-def worst_episodes(series: Floats, quantity: str, *, most: int = 10) -> list[Episode]:
+def worst_episodes(series: Floats, quantity: str) -> list[Episode]:
     """From (time, site), the spells whose running 24-hour mean is in the period's top tenth.
 
     They are ranked by their excess over that level, summed over their hours, so both height and length count.
@@ -36,7 +36,7 @@ def worst_episodes(series: Floats, quantity: str, *, most: int = 10) -> list[Epi
         return []
     excess = np.nan_to_num(running - np.nanquantile(running, 1 - WORST_SHARE))
     runs = sorted(runs_of(np.flatnonzero(excess > 0), BRIDGE_HOURS), key=lambda run: -excess[run].sum())
-    return [_episode(series, network, quantity, run) for run in runs[:most]]
+    return [_episode(series, network, quantity, run) for run in runs[:MOST_EPISODES]]
 
 
 def running_mean(values: Floats, quantity: str) -> Floats:

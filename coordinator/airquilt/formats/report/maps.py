@@ -27,7 +27,7 @@ class Pin(NamedTuple):
     is_place: bool = False
 
 
-class Ground(NamedTuple):
+class Basemap(NamedTuple):
     """What is drawn over the values, for the reader to find their way by."""
 
     districts: Sequence[tuple[str, shapely.Geometry]] = ()
@@ -52,18 +52,18 @@ class _Sheet(NamedTuple):
 
 
 def value_map(
-    grid: Grid, values: Floats, unit: str, pins: Sequence[Pin], ground: Ground, share: str
+    grid: Grid, values: Floats, unit: str, pins: Sequence[Pin], basemap: Basemap, share: str
 ) -> Markup:
     """`values` has one for each cell, or NaN. Pins come in the order in which they deserve a label."""
     known = np.append(values, [pin.value for pin in pins])
     edges = svg.round_steps(np.nanmin(known), np.nanmax(known), len(svg.SHADES))
     return Markup().join(
-        _part_map(part, values[cells], edges, unit, pins, ground, share) for part, cells in grid.parts()
+        _part_map(part, values[cells], edges, unit, pins, basemap, share) for part, cells in grid.parts()
     )
 
 
 def _part_map(
-    grid: Grid, values: Floats, edges: Floats, unit: str, pins: Sequence[Pin], ground: Ground, share: str
+    grid: Grid, values: Floats, edges: Floats, unit: str, pins: Sequence[Pin], basemap: Basemap, share: str
 ) -> Markup:
     width = svg.WIDTHS[share]
     sheet = _Sheet(grid, min(width / grid.columns, TALLEST[share] / grid.rows))
@@ -72,8 +72,8 @@ def _part_map(
         element("rect", width=right, height=bottom, fill="#f1f3f2"),
         *_cells(sheet, svg.shade_of(values, edges)),
     ]
-    boundaries = [shapely.boundary(outline) for _, outline in ground.districts]
-    for shapes, opacity in ((ground.streets, 0.3), (boundaries, 0.6)):
+    boundaries = [shapely.boundary(outline) for _, outline in basemap.districts]
+    for shapes, opacity in ((basemap.streets, 0.3), (boundaries, 0.6)):
         if len(shapes):
             path = sheet.outlines(shapes)
             parts.append(element("path", d=path, fill="none", stroke=INK, stroke_width=0.6, opacity=opacity))
@@ -89,7 +89,7 @@ def _part_map(
             size, fill = (radius, colour) if colour else (1.8, "#fff")
             parts.append(element("circle", cx=x, cy=y, r=size, fill=fill, stroke=INK, stroke_width=0.9))
         labels.append((pin.name, x, y - 7))
-    for name, outline in ground.districts:
+    for name, outline in basemap.districts:
         x, y = sheet.place(shapely.get_coordinates(shapely.point_on_surface(outline)))[0]
         labels.append((name, x, y))
     parts += [*_labels(labels, right, bottom), *_scale_bar(sheet, right, bottom)]

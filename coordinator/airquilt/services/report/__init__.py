@@ -11,7 +11,7 @@ from airquilt.analysis.landuse import LandUse
 from airquilt.analysis.model import NotEnoughData
 from airquilt.core.areas import Area
 from airquilt.formats.report import Document, Finding, Listing, Section, render
-from airquilt.formats.report.maps import Ground
+from airquilt.formats.report.maps import Basemap
 from airquilt.formats.wording import capital, count, listed
 from airquilt.services.feeds.listing import credits
 from airquilt.services.history.answers import Say
@@ -46,8 +46,8 @@ def write_report(store: Store, asked: ReportRequest, say: Say, areas: Sequence[A
     """`areas` take the place of the stored ones."""
     scope, land_use = scope_of(store, asked, say), load_land_use(store)
     areas = load_areas(store) if areas is None else areas
-    subjects, ground = _subjects(store, scope, asked, say), _ground(areas, land_use)
-    findings, sections = _air(store, [s for s in subjects if s.is_air], areas, ground, say)
+    subjects, basemap = _subjects(store, scope, asked, say), _basemap(areas, land_use)
+    findings, sections = _air(store, [s for s in subjects if s.is_air], areas, basemap, say)
     for subject in subjects:
         if not subject.is_air:
             found, section = surroundings.PARTS.get(subject.quantity, surroundings.other_part)(subject)
@@ -95,14 +95,14 @@ def _subjects(store: Store, scope: Scope, asked: ReportRequest, say: Say) -> lis
     return subjects
 
 
-def _ground(areas: Sequence[Area], land_use: LandUse | None) -> Ground:
+def _basemap(areas: Sequence[Area], land_use: LandUse | None) -> Basemap:
     streets = land_use.streets_geojson(max_points=STREET_POINTS)["features"] if land_use else []
     districts = [(area.name, area.geometry) for area in areas if area.kind == "district"]
-    return Ground(districts, [shape(street["geometry"]) for street in streets])
+    return Basemap(districts, [shape(street["geometry"]) for street in streets])
 
 
 def _air(
-    store: Store, pollutants: list[Subject], areas: Sequence[Area], ground: Ground, say: Say
+    store: Store, pollutants: list[Subject], areas: Sequence[Area], basemap: Basemap, say: Say
 ) -> tuple[list[Finding], list[Section]]:
     """The pollutants that broke a limit lead."""
     pollutants = sorted(pollutants, key=lambda subject: not subject.exceeded)
@@ -121,10 +121,10 @@ def _air(
         findings += air.episode_finding(pollutants[0])
     sentences = {quantity: each.sentence for quantity, each in changes.items()}
     sections = [
-        air.pollutant_section(s, ground, sentences.get(s.quantity, ""), in_full=_in_full(s))
+        air.pollutant_section(s, basemap, sentences.get(s.quantity, ""), in_full=_in_full(s))
         for s in pollutants
     ]
-    return findings, sections + ([people.people_section(rankings, ground, areas)] if rankings else [])
+    return findings, sections + ([people.people_section(rankings, basemap, areas)] if rankings else [])
 
 
 def _title(scope: Scope, subjects: Sequence[Subject], place: str | None) -> str:

@@ -12,7 +12,7 @@ from airquilt.analysis.statistics.air import judged_statistic
 from airquilt.analysis.statistics.verdicts import ALONE_ABOVE
 from airquilt.core.times import local_date
 from airquilt.formats.report import Cell, Finding, Listing, Section
-from airquilt.formats.report.maps import Ground
+from airquilt.formats.report.maps import Basemap
 from airquilt.formats.wording import capital, count, level, listed
 from airquilt.services.history.summary import WorstEpisode
 from airquilt.services.report import drawings
@@ -205,7 +205,7 @@ def _rhythm(subject: Subject) -> str:
     return " ".join(sentences)
 
 
-def pollutant_section(subject: Subject, ground: Ground, change: str, *, in_full: bool) -> Section:
+def pollutant_section(subject: Subject, basemap: Basemap, change: str, *, in_full: bool) -> Section:
     """A pollutant that is of no concern gets only its sentences."""
     title, about = ABOUT[subject.quantity]
     paragraphs = [f"{_outcome(subject, limit)} {_extremes(subject, limit)}" for limit in subject.limits]
@@ -218,7 +218,7 @@ def pollutant_section(subject: Subject, ground: Ground, change: str, *, in_full:
         return section
     section.drawings = [
         *drawings.day_by_day(subject),
-        *drawings.mean_map(subject, ground),
+        *drawings.mean_map(subject, basemap),
         *drawings.site_ranking(subject, "mean", "The mean at each site", subject.threshold(subject.annual)),
         *drawings.cycles(subject, [*drawings.CYCLES]),
         *drawings.rose(subject),

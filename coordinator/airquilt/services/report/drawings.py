@@ -8,7 +8,7 @@ from airquilt.analysis.model import Estimate
 from airquilt.core.areas import Area
 from airquilt.formats.report import Drawing, charts, maps
 from airquilt.formats.report.charts import Mark, Threshold
-from airquilt.formats.report.maps import Ground, Pin
+from airquilt.formats.report.maps import Basemap, Pin
 from airquilt.formats.wording import unit_of
 from airquilt.services.report.subject import Subject
 
@@ -48,7 +48,7 @@ def site_ranking(
     return [Drawing(title, chart, caption * bool(estimates) + note, "half")]
 
 
-def mean_map(subject: Subject, ground: Ground) -> list[Drawing]:
+def mean_map(subject: Subject, basemap: Basemap) -> list[Drawing]:
     if (found := subject.map) is None:
         return []
     means, sites = subject.comparable("mean"), subject.sites
@@ -63,17 +63,17 @@ def mean_map(subject: Subject, ground: Ground) -> list[Drawing]:
         f"is an estimate, typically good to ±\N{NO-BREAK SPACE}{subject.amount(np.nanmedian(high - low) / 2)} (90%). "
         "It cannot show a busy street that has no sensor."
     )
-    unnamed = ground._replace(districts=[("", outline) for _, outline in ground.districts])
+    unnamed = basemap._replace(districts=[("", outline) for _, outline in basemap.districts])
     drawn = maps.value_map(found.grid, value, unit_of(subject.unit), pins, unnamed, "half")
     return [Drawing("The mean across the city", drawn, caption, "half")]
 
 
-def area_map(subject: Subject, ground: Ground, places: Sequence[Area]) -> list[Drawing]:
+def area_map(subject: Subject, basemap: Basemap, places: Sequence[Area]) -> list[Drawing]:
     if (found := subject.map) is None:
         return []
     pins = [Pin("", *place.position, is_place=True) for place in places]
     drawn = maps.value_map(
-        found.grid, subject.factor * found.mean.bands.mean, unit_of(subject.unit), pins, ground, "full"
+        found.grid, subject.factor * found.mean.bands.mean, unit_of(subject.unit), pins, basemap, "full"
     )
     caption = "Squares are places. " * bool(places) + "Grey land is too far from any sensor to be estimated."
     return [Drawing(f"Mean {subject.name} where people live", drawn, caption)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from airquilt.core.areas import Area
 from airquilt.formats.report import Cell, Drawing, Finding, Listing, Section, charts
 from airquilt.formats.report.charts import Mark
-from airquilt.formats.report.maps import Ground
+from airquilt.formats.report.maps import Basemap
 from airquilt.formats.wording import capital, figure, level, unit_of
 from airquilt.services.report import drawings
 from airquilt.services.report.subject import Subject, share_of_sites
@@ -133,7 +133,7 @@ def _chart(subject: Subject, ranking: Ranking) -> Iterator[Drawing]:
 
 
 def people_section(
-    rankings: Sequence[tuple[Subject, Ranking]], ground: Ground, areas: Sequence[Area]
+    rankings: Sequence[tuple[Subject, Ranking]], basemap: Basemap, areas: Sequence[Area]
 ) -> Section:
     """The first ranking is of the pollutant that matters most."""
     return Section(
@@ -141,7 +141,7 @@ def people_section(
         [" ".join(finding) for each in rankings for finding in people_findings(*each)],
         [
             *(chart for each in rankings for chart in _chart(*each)),
-            *drawings.area_map(rankings[0][0], ground, [area for area in areas if area.kind == "place"]),
+            *drawings.area_map(rankings[0][0], basemap, [area for area in areas if area.kind == "place"]),
         ],
         [table for kind in ("district", "place") for each in rankings for table in _listing(*each, kind)],
         about="These figures are estimated from the map, with each district's residents spread evenly over it. "
