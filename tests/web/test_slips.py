@@ -135,3 +135,11 @@ def test_a_nodes_chart_is_whole_at_once_after_a_move_and_its_undo(api, first):
     assert chart() == before
     api("DELETE", f"changes/{moved['change']['number']}")
     assert chart() == before
+
+
+def test_the_same_move_twice_makes_no_second_site(api, first):
+    move = {"node": first["name"], "lat": first["lat"] + 0.01, "lon": first["lon"]}
+    api("POST", "node/move", move)
+    sites = api.get("sites")
+    assert "at that position already" in api("POST", "node/move", move, status=400)["error"]
+    assert api.get("sites") == sites

@@ -59,6 +59,11 @@ def move(store: Store, asked: Move, *, now_ms: int) -> Change:
         node = network.get_node(store, name)
         site = _as_known(store, asked.site or network.free_site_name(store, node))
         where = asked.over(replace(site, reference=node.reference))
+        for here in (d.site for d in network.deployments(store, node.id) if d.start_ms <= at_ms < d.end_ms):
+            if not asked.site and (where.lat, where.lon, where.indoor) == (here.lat, here.lon, here.indoor):
+                raise InputError(
+                    f"{node.name} is at that position already, at {here.name}, so it has not moved"
+                )
         doubts = [*_site_doubts(store, [where]), *_time_doubts(store, at_ms, now_ms)]
         stored = network.move(store, name, where, at_ms=at_ms, named=True)
         network.save_place(store, replace(stored, indoor=where.indoor))
