@@ -51,12 +51,8 @@ def stated_model(text: str) -> str:
     return name
 
 
-def corrected_by_maker(product: str) -> str:
-    """The model of the values that a product's maker has corrected. They take no formula again."""
-    return model_name(product) + _CORRECTED
-
-
 def is_corrected_by_maker(model: str) -> bool:
+    """Values that a product's maker has corrected take no formula again."""
     return model.endswith(_CORRECTED)
 
 
