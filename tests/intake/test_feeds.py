@@ -171,6 +171,21 @@ def test_sensor_community_loses_and_doubles_nothing_over_an_outage_and_a_restart
     assert len(bench.asked(".csv")) == 4 * 2
 
 
+def test_an_archive_file_that_is_late_is_asked_for_again_but_not_for_ever(bench):
+    bench.add("sensor-community", days=5)
+    bench.stand_in.faults["sensor-community"] = {"empty"}
+    bench.run(minutes=5)
+    day = bench.now // DAY_MS
+    bench.stand_in.faults["sensor-community"] = set()
+    bench.stand_in.asked.clear()
+    bench.run(minutes=5)
+    assert not bench.asked(".csv")
+    bench.now += 6 * HOUR_MS
+    bench.run()
+    assert len(bench.asked(".csv")) == 3 * 4 * 2
+    assert np.isfinite(bench.stored(Period.of_days(day - 3, day - 1)).values).all()
+
+
 def test_history_begins_with_the_sensors_nearest_to_a_reference(bench, monkeypatch):
     monkeypatch.setattr(stations, "FIRST_FILLED", 1)
     near = bench.world.instruments["sensor-community"][2]

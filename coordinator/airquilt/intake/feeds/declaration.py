@@ -35,13 +35,17 @@ Found = Station | Measured | WeatherValue
 
 
 class History(NamedTuple):
-    """`fetch` gets whole `step_ms`, at most `span_ms` at once, and none before it has been over for `lag_ms`."""
+    """`fetch` gets whole `step_ms`, at most `span_ms` at once, and none before it has been over for `lag_ms`.
+
+    Until a period has been over for `late_ms`, an empty reply may mean that it is not published yet.
+    """
 
     fetch: Callable[[Client, Station, Sensor, Period], Iterable[Found]]
     usual_days: int
     span_ms: int
     step_ms: int = HOUR_MS
     lag_ms: int = 0
+    late_ms: int = 0
 
 
 class Latest(NamedTuple):

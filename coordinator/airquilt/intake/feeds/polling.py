@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 FIRST_RETRY_MS, LAST_RETRY_MS = 15_000, 30 * MINUTE_MS
 FAILURES_TO_PAUSE = 3  # Fewer in a row may be one sensor's trouble, which must not hold up the others.
 MAX_GAPS = 1000
+ASK_AGAIN_MS = 6 * HOUR_MS  # For history that may be late.
 
 
 class Superseded(InputError):
@@ -45,6 +46,7 @@ class Poller:
         self._settings, self.status = subscription.settings, subscription.status
         self._pieces: list[_Piece] | None = None  # The next is last.
         self._failed: Counter[Sensor] = Counter()
+        self._awaited: dict[_Piece, int] = {}  # When to ask again.
         self._poll_failures = self._history_failures = self._history_due_ms = 0
         self._reread_day = 0
 
@@ -125,7 +127,8 @@ class Poller:
             station, sensor, period = piece
             return -self._failed[sensor], station.id in first, period.end_ms, sensor in unfinished
 
-        self._pieces = sorted(pieces, key=urgency)
+        self._awaited = {piece: due_ms for piece, due_ms in self._awaited.items() if now_ms < due_ms}
+        self._pieces = sorted((piece for piece in pieces if piece not in self._awaited), key=urgency)
 
     def _missing(self, each: Followed, sensor: Sensor, again_ms: int, now_ms: int) -> Iterator[Period]:
         history = self._feed.history
@@ -145,7 +148,7 @@ class Poller:
         feed, status = self._feed, self.status
         try:
             self._check_points_for_history(now_ms)
-            self._keep(feed.history.fetch(self._client, *piece), now_ms)
+            found = self._keep(feed.history.fetch(self._client, *piece), now_ms)
         except FeedError as error:
             self._failed[piece.sensor] += 1
             self._history_failures += 1
@@ -159,9 +162,12 @@ class Poller:
                 self._note_failure(error, now_ms)
         else:
             self._history_failures, self._failed[piece.sensor], status.history_problem = 0, 0, ""
-            with self._store.writing():
-                self._check_current()
-                feeds.mark_filled(self._store, feed.kind, piece.station.id, piece.sensor.id, piece.period)
+            if found or now_ms >= piece.period.end_ms + feed.history.late_ms:
+                with self._store.writing():
+                    self._check_current()
+                    feeds.mark_filled(self._store, feed.kind, piece.station.id, piece.sensor.id, piece.period)
+            else:
+                self._awaited[piece] = now_ms + ASK_AGAIN_MS
             if not feed.latest:
                 self._note_success(now_ms)
         finally:

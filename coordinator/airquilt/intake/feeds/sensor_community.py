@@ -132,6 +132,8 @@ FEED = Feed(
     quiet_ms=HOUR_MS,
     stations=lambda client, area: [found for found in latest(client, area) if isinstance(found, Station)],
     latest=Latest(latest, lambda at_ms: Period(at_ms - 5 * MINUTE_MS, at_ms)),
-    # A day's files are written during the next morning.
-    history=History(archived, usual_days=7, span_ms=DAY_MS, step_ms=DAY_MS, lag_ms=10 * HOUR_MS),
+    # A day's files are written during the next morning, unless the service is behind.
+    history=History(
+        archived, usual_days=7, span_ms=DAY_MS, step_ms=DAY_MS, lag_ms=10 * HOUR_MS, late_ms=3 * DAY_MS
+    ),
 )
