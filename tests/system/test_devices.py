@@ -3,6 +3,7 @@
 import getpass
 import json
 import re
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -104,12 +105,14 @@ def test_devices_write_only_their_own_topics_and_the_plain_listeners_reach_nothi
     agent = rig.rows("node", "add", "agent", "--lat", 50, "--lon", 20)
     for kind in "tasmota", "smartcitizen", "json", "airrohr":
         add(rig, kind, kind)
-    rig.serve("--broker", "mosquitto", *plain)
+    rig.enter_context(socket.create_server(("127.0.0.1", rig.mqtt_port + 1)))  # Another program's.
+    serve = rig.serve("--broker", "mosquitto", *plain)
+    assert f"cannot listen on port {rig.mqtt_port + 1} " in serve.output()
     agent, tasmota, kit, script, rohr = (
         rig.rows("node", "file", name) for name in ("agent", "tasmota", "smartcitizen", "json", "airrohr")
     )
     assert tasmota["broker"] == f"mqtt://127.0.0.1:{mqtt}"
-    assert script["broker"] == f"mqtts://localhost:{rig.mqtt_port + 1}"
+    assert f"devices with TLS publish to {script['broker']}" in serve.output()
     assert rohr["url"].startswith(f"http://127.0.0.1:{http}/in/")
     assert post(rohr, Sent(b'{"sensordatavalues": [{"value_type": "SDS_P2", "value": "3"}]}')) == ""
     token = {"Authorization": f"Bearer {rig.cli('token').strip()}"}

@@ -11,7 +11,7 @@ import time
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
-from itertools import count
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -20,7 +20,7 @@ from airquilt.core.times import now_ms
 from airquilt.intake.broker.mosquitto import LOOPBACK_NAMES, Mosquitto
 from airquilt.services.devices.listeners import remember_listeners
 from airquilt.services.nodes import enrolment
-from airquilt.store import Store, devices, tokens
+from airquilt.store import Store, tokens
 from airquilt.store.backup import SERVING_LOCK
 from airquilt.store.database import STORAGE_ERRORS, check_room, remember_database
 from airquilt.store.vitals import Vitals
@@ -80,12 +80,12 @@ class Options:
     device_port: int | None = None
 
 
-def claim_port(port: int, option: str) -> int:
-    """Check that a loopback port is free, or for 0 find one that is."""
+def claim_port(port: int, option: str, host: str = LOOPBACK) -> int:
+    """Check that a port is free, or for 0 find one that is."""
     deadline_s = time.monotonic() + PORT_PATIENCE_S
     while True:
         try:
-            with socket.create_server((LOOPBACK, port)) as probe:
+            with socket.create_server((host, port)) as probe:
                 return int(probe.getsockname()[1])
         except OSError as error:
             if time.monotonic() > deadline_s:
@@ -191,19 +191,18 @@ class Coordinator:
         self._run_broker(at.port, "listener:run_listener", self._store.folder, host, at.port, keys)
 
     def _device_port(self, mqtt_port: int) -> int:
-        """By default it is the next after Mosquitto's. Where no device needs that one, any will do."""
+        """By default it is the first free one after Mosquitto's, since agents must not wait for it."""
         options = self._options
         if options.device_port is not None:
             return claim_port(options.device_port, "--device-port")
         ours = {options.port, *(plain.port for plain in (options.plain_http, options.plain_mqtt) if plain)}
-        try:
-            return claim_port(
-                next(port for port in count(mqtt_port + 1) if port not in ours), "--device-port"
-            )
-        except InputError:
-            if devices.listing(self._store):
-                raise
-            return claim_port(0, "--device-port")
+        host = LOOPBACK if (options.public_host or LOOPBACK) in LOOPBACK_NAMES else ""
+        for port in filterfalse(ours.__contains__, range(mqtt_port + 1, 2**16)):
+            try:
+                return claim_port(port, "--device-port", host)
+            except InputError as error:
+                log.warning("%s. Until then, devices with TLS must use the next one.", error)
+        return claim_port(0, "--device-port")
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
@@ -251,7 +250,7 @@ class Coordinator:
             self._run_broker(broker.port, "mosquitto:become_mosquitto", mosquitto.program, mosquitto.folder)
             listener = Address(for_nodes.host, self._device_port(broker.port))
             self._listen_for_devices(listener, mosquitto.folder)
-            for_devices = listener.url("mqtts")
+            log.info("devices with TLS publish to %s", for_devices := listener.url("mqtts"))
         else:
             broker = Broker.parse(options.broker, ca=options.broker_ca)
             for_nodes = replace(broker, username=None, password=None)  # The coordinator's login is its own.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from airquilt.core.times import DAY_MS, FOREVER_MS, duration, iso, local
 from airquilt.services.alerts.conditions import MANY_NODES, Condition, Standing
 from airquilt.services.alerts.destinations import way_to
-from airquilt.services.devices.alerts import broker_troubles, failed_sensors
+from airquilt.services.devices.alerts import broker_troubles, failed_sensors, silence_remedies
 from airquilt.services.nodes.members import Member
 from airquilt.store import Store, alerts, clock, health, results
 from airquilt.store.results import CycleReport
@@ -36,7 +36,7 @@ def _margin(standing: Standing, cause: str, node: str) -> int:
 
 
 def silences(
-    members: list[Member], settings: Settings, standing: Standing, now_ms: int
+    store: Store, members: list[Member], settings: Settings, standing: Standing, now_ms: int
 ) -> Iterator[Condition]:
     """When most of the network falls silent together, the nodes are not at fault, and it is one alert."""
     already = {node for cause, node in standing if cause == "silent"}
@@ -48,6 +48,7 @@ def silences(
         and (member.audible_ms < now_ms - member.patience_ms or member.node.name in already)
     ]
     silent = {member.node.name: member.heard_ms or 0 for member in expected if member.state == "silent"}
+    remedies = silence_remedies(store) if silent else {}
     # Heartbeats are out of step, so nodes that were cut off together turn silent over a minute.
     others = [(m.heard_ms or 0, m.patience_ms) for m in expected if m.node.name not in already]
     quiet = [heard_ms for heard_ms, patience_ms in others if heard_ms <= now_ms - patience_ms / 2]
@@ -57,11 +58,12 @@ def silences(
             f"{len(quiet)} of {len(expected)} nodes have been silent since {local(since_ms, settings.timezone)} "
             "or earlier. Check that the broker can be reached from outside."
         )
+        message += next((remedies[name] for name in silent if name in remedies), "")
         yield Condition("outage", "", message, since_ms)
         silent = {name: heard_ms for name, heard_ms in silent.items() if name in already}
     for name, heard_ms in silent.items():
         message = f"Silent since {local(heard_ms, settings.timezone)}. Check its power and its network."
-        yield Condition("silent", name, message, heard_ms)
+        yield Condition("silent", name, message + remedies.get(name, ""), heard_ms)
 
 
 def node_troubles(members: list[Member], standing: Standing, now_ms: int) -> Iterator[Condition]:

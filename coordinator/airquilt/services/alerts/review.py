@@ -53,7 +53,7 @@ def review(store: Store, broker: BrokerState, *, now_ms: int) -> None:
         *bad_air_tomorrow(store, settings, now_ms),
         *(event for event, ongoing in events if ongoing),
     ]
-    silent = list(equipment.silences(fleet, settings, standing, now_ms))
+    silent = list(equipment.silences(store, fleet, settings, standing, now_ms))
     # After a broker's failure or an outage nodes come back one by one, so none is blamed until all have had time.
     lately_ms = now_ms - round(60_000 * settings.silent_minutes)
     if (

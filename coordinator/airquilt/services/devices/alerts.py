@@ -1,10 +1,13 @@
 """What is wrong with devices, which send no heartbeat to say so themselves."""
 
 from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 from airquilt.core.times import DAY_MS, HOUR_MS, local
+from airquilt.intake.devices import credentials
 from airquilt.services.alerts.conditions import Condition
 from airquilt.services.devices.brokers import UNTRIED
+from airquilt.services.devices.listeners import listeners
 from airquilt.services.nodes.members import Member
 from airquilt.store import Store, devices
 from airquilt.store.settings import Settings
@@ -35,6 +38,18 @@ def failed_sensors(members: list[Member], settings: Settings) -> Iterator[Condit
             yield Condition(
                 "board", member.node.name, " ".join([*said, "The device still sends."]), min(failed.values())
             )
+
+
+def silence_remedies(store: Store) -> dict[str, str]:
+    """By node. Mosquitto turns a device away without telling us, so one that is on its port is only silent."""
+    own = urlsplit(listeners(store)["own"] or "")
+    if own.scheme != "mqtts":
+        return {}
+    return {
+        device.name: f" A device that publishes with TLS must use port {own.port}, not the agents' port."
+        for device in devices.listing(store)
+        if device.broker == devices.OWN_BROKER and credentials.writable(device)
+    }
 
 
 def broker_troubles(store: Store, now_ms: int) -> Iterator[Condition]:
