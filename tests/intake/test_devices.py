@@ -210,7 +210,10 @@ def test_a_login_publishes_for_its_one_node_and_each_mistake_is_told(bench, monk
     ]
 
     plug = bench.add("plug", "tasmota")
-    assert publish(plug, "tasmota/discovery/1/config") == Verdict.FORBIDDEN
+    assert publish(plug, "tasmota/discovery/1/config") == Verdict.IGNORED
+    assert publish(first, "mistyped", local=True) == Verdict.FORBIDDEN
+    assert publish(second | {"username": "mistyped"}, "") == Verdict.UNKNOWN
+    assert f"wrong user name or address; its own is {second['username']}" in refused("2")
     assert publish({"username": "nobody"}, plug["topic"]) == Verdict.UNKNOWN
     assert publish(bench.add("rohr", "airrohr"), "") == Verdict.UNKNOWN
     assert publish(known, known["topic"], bytes(300_000)) == Verdict.OVER_LIMIT
@@ -348,6 +351,13 @@ def test_our_own_listener_is_not_taken_for_the_operators_broker_and_takes_any_to
     for device, verdict in (script, Verdict.FORBIDDEN), (plug, Verdict.TAKEN):
         assert bench.publish("shed/air", body, login=Login(device["username"], device["password"])) == verdict
     assert bench.values("b", "pm25") == [5]
+    other = bench.add("c", "tasmota")
+    for local in False, True:
+        login = Login(other["username"], other["password"], local)
+        assert bench.publish("shed/air", body, login=login) == Verdict.FORBIDDEN
+    bench.store.put(devices.LISTENING, bench.time_ms)
+    bench.time_ms += HOUR_MS
+    assert "must use port 8884" in open_alerts(bench)["silent", "b"]
 
 
 def test_a_webhook_whose_id_was_mistyped_says_why_nothing_arrives(bench):

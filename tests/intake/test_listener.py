@@ -2,7 +2,8 @@
 
 import queue
 import socket
-from contextlib import closing, contextmanager, suppress
+import ssl
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,7 @@ from paho.mqtt.properties import Properties
 
 from airquilt.core.processes import Child, stop_all
 from airquilt.intake.broker import packets
+from airquilt.intake.broker.certificates import new_authority, new_server
 from airquilt.store import network
 from device_bench import Bench
 from rig import free_port, listens, wait_for
@@ -74,8 +76,14 @@ def test_it_serves_what_firmware_does_and_acknowledges_only_what_is_stored(store
                 assert client.next() == "Success"
                 assert bench.values(name, "pm25") == [1, 2][:qos]
             assert not bench.record(name)["refused"]
+            with connected(port, setup, protocol) as astray:
+                astray.publish("another/sensor/x/state", "4")
+                astray.publish(state, "3", qos=1)
+                assert [astray.next(), astray.next(), astray.next()] == ["Success"] * 3
+                astray.publish("another/sensor/x/state", "4", qos=1)
+                assert astray.next() == ("Not authorized" if five else "gone")
             network.revoke(store, name)
-            client.publish(state, "3", qos=1)
+            client.publish(state, "4", qos=1)
             assert client.next() == "gone"
         with connected(port, setup, protocol) as client:
             assert client.next() == "Not authorized"
@@ -102,6 +110,49 @@ def test_it_serves_what_firmware_does_and_acknowledges_only_what_is_stored(store
         ):
             link.sendall(sent)
             assert replies.read() == answer
+
+
+def packet(header, *fields):
+    body = b"".join(
+        len(field).to_bytes(2) + field.encode() if isinstance(field, str) else field for field in fields
+    )
+    return bytes([header, len(body) & 0x7F | 0x80, len(body) >> 7]) + body
+
+
+def test_a_client_that_leaves_at_once_loses_nothing_and_one_that_never_reads_is_dropped(store, tmp_path):
+    bench, authority = Bench(store), new_authority()
+    server, setup = new_server(authority, ["127.0.0.1"]), bench.add("a", "json")
+    (tmp_path / "server.pem").write_text(server.certificate)
+    (tmp_path / "server.key").write_text(server.key)
+    target, secure, plain = "airquilt.intake.broker.listener:run_listener", free_port(), free_port()
+    children = [Child(target, store.folder, "127.0.0.1", *at) for at in ((secure, tmp_path), (plain,))]
+
+    def connect(keepalive_s):
+        return packet(
+            0x10, "MQTT", bytes([4, 0xC2, 0, keepalive_s]), "a", setup["username"], setup["password"]
+        )
+
+    with ExitStack() as stack:
+        stack.callback(stop_all, children)
+        wait_for(lambda: listens(secure) and listens(plain))
+        tls = ssl.create_default_context(cadata=authority.certificate)
+        with tls.wrap_socket(
+            socket.create_connection(("127.0.0.1", secure), 60), server_hostname="127.0.0.1"
+        ) as link:
+            link.sendall(connect(60))
+            assert link.recv(4) == b"\x20\x02\x00\x00"
+            for at in range(1000):  # More than the listener buffers.
+                reading = f'{{"time": {1_750_000_000 + at}, "pm25": 1}}'.ljust(300)
+                link.sendall(packet(0x30, setup["topic"], reading.encode()))
+        wait_for(lambda: bench.record("a")["messages"] == 1000)
+
+        link = stack.enter_context(socket.socket())
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 256)  # So that the kernel holds little.
+        link.connect(("127.0.0.1", plain))
+        link.settimeout(60)
+        with pytest.raises(ConnectionError):
+            link.sendall(connect(1) + 2000 * packet(0x82, bytes(2 + 3 * 5000)))  # Subscriptions.
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

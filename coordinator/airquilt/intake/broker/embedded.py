@@ -47,7 +47,7 @@ class _Broker(Broker):  # type: ignore[misc]
     async def _commit_first(self, handler: Any, acknowledge_and_deliver: Any, packet: Any) -> None:
         if packet.topic_name and not packet.topic_name.startswith(OUR_TOPICS):
             verdict = self._intake.submit(_login(handler.session), packet.topic_name, bytes(packet.data))
-            if packet.qos and not (await verdict).is_final:
+            if packet.qos and not (await verdict).is_acknowledged:
                 await handler.writer.close()
                 return
         await acknowledge_and_deliver(packet)

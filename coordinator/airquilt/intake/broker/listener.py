@@ -8,7 +8,7 @@ import os
 import ssl
 import threading
 from asyncio import sslproto
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -53,7 +53,8 @@ def run_listener(stop: threading.Event, folder: Path, host: str, port: int, keys
 async def _converse(
     intake: DeviceIntake, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, *, anonymous: bool
 ) -> None:
-    with closing(writer), suppress(Malformed, EOFError, OSError):
+    with ExitStack() as stack, suppress(Malformed, EOFError, OSError):
+        stack.callback(writer.transport.abort)  # Closing would wait for ever for a client that never reads.
         async with asyncio.timeout(CONNECT_PATIENCE_S):
             connect = packets.read_connect(*await _next_packet(reader, MAX_HEADER_BYTES))
             login = Login(connect.username, connect.password)
@@ -73,25 +74,33 @@ async def _take_messages(
     connect: packets.Connect,
     login: Login,
 ) -> None:
+    """It reads on after the client has left, since one at QoS 0 waits for no answer."""
     room = asyncio.Semaphore(MAX_UNANSWERED)
 
-    def answer(publish: packets.Publish, verdict: asyncio.Future[Verdict]) -> None:
-        room.release()
-        if not verdict.result().is_final:
-            writer.close()
-        elif not writer.is_closing():
-            writer.write(packets.acknowledgement(publish, _reason(verdict.result()), connect.version))
+    def send(packet: bytes) -> None:
+        if not writer.is_closing():
+            writer.write(packet)
 
-    while not writer.is_closing():
+    def answer(publish: packets.Publish, decided: asyncio.Future[Verdict]) -> None:
+        room.release()
+        verdict = decided.result()
+        reads_as_success = publish.qos and connect.version != packets.MQTT_5
+        if verdict.is_acknowledged or (verdict == Verdict.FORBIDDEN and not reads_as_success):
+            send(packets.acknowledgement(publish, _reason(verdict), connect.version))
+        else:
+            writer.transport.abort()
+
+    while True:
         async with asyncio.timeout(1.5 * (connect.keepalive_s or MAX_KEEPALIVE_S)):
-            await writer.drain()
+            if not writer.is_closing():
+                await writer.drain()
             header, body = await _next_packet(reader, MAX_HEADER_BYTES + MAX_BODY_BYTES)
         if header >> 4 == packets.Type.PUBLISH:
             publish = packets.read_publish(header, body, connect.version)
             intake.submit(login, publish.topic, publish.body).add_done_callback(partial(answer, publish))
             await room.acquire()
         elif reply := packets.reply(header, body, connect.version):
-            writer.write(reply)
+            send(reply)
         else:
             return
 

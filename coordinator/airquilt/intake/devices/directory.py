@@ -40,6 +40,7 @@ class Directory:
         self._version: int | None = None
         self._announced: dict[Origin, list[Announced]] = {}
         self.by_address: dict[str, Device] = {}
+        self.by_password: dict[str, Device] = {}
         self.refresh()
 
     def refresh(self) -> bool:
@@ -48,6 +49,7 @@ class Directory:
             return False
         self.by_address = {device.address: device for device in devices.listing(self._store)}
         self._devices = [device for device in self.by_address.values() if device.key]
+        self.by_password = {credentials.password(device): device for device in self._devices}
         self._by_sender = {(d.broker, d.kind, credentials.sender(d)): d for d in self._devices}
         self._elsewhere = [device for device in self._devices if device.topic]
         self._announced = {}

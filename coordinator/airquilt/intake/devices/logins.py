@@ -14,12 +14,13 @@ class Login(NamedTuple):
 
 class Verdict(Enum):
     TAKEN = auto()
+    IGNORED = auto()  # It is no reading, but one of the other things that its firmware publishes.
     FORBIDDEN = auto()  # The topic is not this client's.
     UNKNOWN = auto()  # The login is wrong, or has been revoked.
     OVER_LIMIT = auto()
     UNAVAILABLE = auto()
 
     @property
-    def is_final(self) -> bool:
-        """Whether to acknowledge it. Otherwise the connection ends, so that the device keeps the message."""
-        return self in (Verdict.TAKEN, Verdict.FORBIDDEN)
+    def is_acknowledged(self) -> bool:
+        """Whether the device may take it as delivered. Otherwise it is to keep the message."""
+        return self in (Verdict.TAKEN, Verdict.IGNORED)

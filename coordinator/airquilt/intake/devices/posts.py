@@ -5,11 +5,12 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from airquilt.intake.devices import receiver
+from airquilt.intake.devices.directory import Directory
 from airquilt.intake.devices.kind import Message
 from airquilt.intake.devices.kinds import kind_named
 from airquilt.intake.devices.pace import RateLimit
 from airquilt.intake.devices.receiver import MAX_BODY_BYTES, Delivery, Outcome, Receiver
-from airquilt.store import Store, devices, network
+from airquilt.store import Store
 from airquilt.store.devices import Device
 from airquilt.store.settings import load_settings
 
@@ -37,21 +38,16 @@ TOO_MANY = Answer(HTTPStatus.TOO_MANY_REQUESTS, error=f"a device may post {POSTS
 
 class Posts:
     def __init__(self, store: Store) -> None:
-        self._store, self._receiver = store, Receiver(store)
+        self._store, self._receiver, self._directory = store, Receiver(store), Directory(store)
         self._limit = RateLimit(POSTS_PER_S, BURST)
-        self._version: int | None = None
-        self._devices: dict[str, Device] = {}
 
     def handle(self, posts: Sequence[Post]) -> list[Answer]:
         """If it raises, nothing is stored. Call it now and then, even with none."""
-        store = self._store
-        if posts and (version := network.directory_version(store)) != self._version:
-            self._devices = {device.address: device for device in devices.listing(store)}
-            self._version = version
-        zone = load_settings(store).timezone if posts else ""
+        self._directory.refresh()
+        zone, known = load_settings(self._store).timezone if posts else "", self._directory.by_address
         answers = [self._refusal(post) for post in posts]
         deliveries = {
-            at: Delivery(self._devices[post.address], Message(post.body, "", post.event, zone), post.heard_ms)
+            at: Delivery(known[post.address], Message(post.body, "", post.event, zone), post.heard_ms)
             for at, post in enumerate(posts)
             if not answers[at]
         }
@@ -60,8 +56,7 @@ class Posts:
         return [answer or UNKNOWN for answer in answers]
 
     def _refusal(self, post: Post) -> Answer | None:
-        device = self._devices.get(post.address)
-        if not device or not self._receiver.authenticate(device, post.secret):
+        if not (device := self._receiver.authenticate(self._directory, post.address, post.secret)):
             return UNKNOWN
         if len(post.body) > MAX_BODY_BYTES:
             self._receiver.refuse(device, TOO_LARGE.error)

@@ -64,11 +64,11 @@ class Publications:
         return verdicts
 
     def _admit(self, each: Publication, login: Login) -> Verdict:
-        if not (device := self.directory.by_address.get(login.address)):
-            return (
-                Verdict.TAKEN if login.local else Verdict.UNKNOWN if login.address else self._admit_kit(each)
-            )
-        if not self._receiver.authenticate(device, login.secret):
+        if login.local and login.address not in self.directory.by_address:
+            return Verdict.TAKEN
+        if not login.address:
+            return self._admit_kit(each)
+        if not (device := self._receiver.authenticate(self.directory, login.address, login.secret)):
             return Verdict.UNKNOWN
         if device.broker != OWN_BROKER or not (writable := credentials.writable(device)):
             if login.local:
@@ -83,13 +83,12 @@ class Publications:
         if not each.topic or any(topic_matches_sub(own, each.topic) for own in writable):
             return Verdict.TAKEN
         kind, sender = kind_named(device.kind), usual_sender(each.topic)
-        if not sender and login.local:
-            return Verdict.TAKEN
         if sender and sender[0] == device.kind and kind.sender_is and self._learn_id(device, each, sender[1]):
             return Verdict.TAKEN
-        if sender or not kind.also_publishes:
-            self._receiver.refuse(device, f"it publishes on another topic than {writable[0]}; check its id")
-            self._offer(each)
+        if kind.also_publishes and not sender and not self.directory.owners(each.broker, each.topic):
+            return Verdict.IGNORED
+        self._receiver.refuse(device, f"it publishes on another topic than {writable[0]}; check its id")
+        self._offer(each)
         return Verdict.FORBIDDEN
 
     def _admit_kit(self, each: Publication) -> Verdict:

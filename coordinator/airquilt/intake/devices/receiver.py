@@ -1,6 +1,5 @@
 """Reads and commits the messages of devices that have been let in. It owns no socket."""
 
-import hmac
 import math
 import time
 import zlib
@@ -13,7 +12,8 @@ from typing import NamedTuple
 
 from airquilt.core.times import DAY_MS, FUTURE_SLACK_MS
 from airquilt.formats.plausibility import is_failed_read
-from airquilt.intake.devices import credentials, discovery, fields, pace
+from airquilt.intake.devices import discovery, fields, pace
+from airquilt.intake.devices.directory import Directory
 from airquilt.intake.devices.kind import Kind, Message, Unreadable, Value, document
 from airquilt.intake.devices.kinds import kind_named
 from airquilt.intake.writer import Reading, write
@@ -59,11 +59,16 @@ class Receiver:
     def refuse(self, device: Device, reason: str) -> None:
         self._refusals[device.name, reason] += 1
 
-    def authenticate(self, device: Device, secret: str) -> bool:
-        if device.key and hmac.compare_digest(secret.encode(), credentials.password(device).encode()):
-            return True
-        self.refuse(device, "wrong password" if device.key else "revoked key")
-        return False
+    def authenticate(self, directory: Directory, address: str, secret: str) -> Device | None:
+        """If only one of the two is right, that tells which device was mistyped."""
+        named, holder = directory.by_address.get(address), directory.by_password.get(secret)
+        if named == holder:
+            return named
+        if named:
+            self.refuse(named, "wrong password" if named.key else "revoked key")
+        elif holder:
+            self.refuse(holder, f"wrong user name or address; its own is {holder.address}")
+        return None
 
     def overhear(self, broker: int, kind: str, sender: str, heard_ms: int) -> None:
         """Offer a device that no node stands for."""
