@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airquilt.analysis.evaluation import evaluate
-from airquilt.analysis.inference import METHODS, infer, mappable, within_reach
+from airquilt.analysis.inference import METHODS, infer, within_reach
 from airquilt.analysis.kriging import solving
 from airquilt.analysis.model import Cube, Estimate, NotEnoughData, Sites
+from airquilt.analysis.stations import mappable
 from airquilt_agent.protocol.errors import InputError
 
 OURS = ("kriging", "idw")

@@ -5,7 +5,7 @@ from airquilt.core.times import HOUR_MS, now_ms, parse_time
 from airquilt.services import air_warnings
 from airquilt.services.analysis_input import load_analysis_input
 from airquilt.services.forecast_weather import load_weather
-from airquilt.services.forecasts import _tomorrow, make_forecasts
+from airquilt.services.forecasts import make_forecasts, tomorrow
 from airquilt.services.settings import change_settings
 from airquilt.store import weather
 from airquilt.store.settings import load_settings
@@ -94,5 +94,5 @@ def test_a_warning_from_reference_stations_is_not_called_uncorrected(store):
     ],
 )
 def test_tomorrow_is_the_local_day(origin, start, hours):
-    day = _tomorrow(parse_time(f"2026-{origin}", "UTC") // HOUR_MS, "Europe/Warsaw")
+    day = tomorrow(parse_time(f"2026-{origin}", "UTC") // HOUR_MS, "Europe/Warsaw")
     assert (day.start_ms, len(day.hours)) == (parse_time(f"2026-{start}", "UTC"), hours)

@@ -1,5 +1,7 @@
 """Stations fall into clusters, such as separate towns, that are mapped and planned apart."""
 
+import math
+
 import numpy as np
 import scipy
 
@@ -41,6 +43,16 @@ def nearest_cluster(stations: Sites, places: Sites) -> Ints:
     number = np.repeat(np.arange(len(found)), list(map(len, found)))
     tree = scipy.spatial.KDTree(stations.km[np.concatenate(found)])
     return np.asarray(number[tree.query(places.km)[1]])
+
+
+def compact_groups(km: Floats, rows: Ints, most: int) -> list[Ints]:
+    """Cut the points `km[rows]` across their longest side until no group has more than `most`."""
+    groups = math.ceil(len(rows) / most)
+    if groups <= 1:
+        return [rows]
+    rows = rows[np.argsort(km[rows, np.ptp(km[rows], axis=0).argmax()], kind="stable")]
+    cut = len(rows) * (groups // 2) // groups
+    return compact_groups(km, rows[:cut], most) + compact_groups(km, rows[cut:], most)
 
 
 def _spots(stations: Sites) -> tuple[Floats, Ints]:

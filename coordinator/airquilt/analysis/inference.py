@@ -12,10 +12,8 @@ from airquilt.analysis.geometry import points_km
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.local import Surroundings, half_distance_km
 from airquilt.analysis.model import Bools, Cube, Estimate, Sites, joined
-from airquilt.analysis.stations import mappable, stations_of, usable, valid_range
+from airquilt.analysis.stations import stations_of, usable, valid_range
 from airquilt_agent.protocol.errors import InputError
-
-__all__ = ["METHODS", "fitted_half_km", "infer", "mappable", "within_reach"]
 
 REACH_KM = (3.0, 25.0)  # The least and the most that a map reaches from a station by default.
 

@@ -169,6 +169,11 @@ class Cube:
             self.times[hours], self.quantities, self.sites.select(sites), self.values[hours][..., sites]
         )
 
+    def only(self, quantities: Collection[str]) -> "Cube":
+        """With those of these quantities that it has, in its own order."""
+        rows = [row for row, quantity in enumerate(self.quantities) if quantity in quantities]
+        return Cube(self.times, [self.quantities[row] for row in rows], self.sites, self.values[:, rows])
+
     def to_pandas(self) -> Any:
         """A DataFrame with a column for each quantity, indexed by `time` in UTC and by `site`."""
         pandas = _extra("pandas")

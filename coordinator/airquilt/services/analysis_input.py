@@ -1,7 +1,7 @@
 """What every analysis starts from: the recent weeks as a clean cube, and the land that it lies on."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -81,6 +81,9 @@ class AnalysisInput:
     def period(self) -> Period:
         return Period.of_hours(self.last + 1 - len(self.cube.times), self.last)
 
+    def only(self, quantities: Collection[str]) -> Self:
+        return replace(self, cube=self.cube.only(quantities))
+
     def in_use(self, quantity: str) -> Floats:
         """One quantity as (time, site), with its unconfirmed values."""
         series = self.cube.series(quantity)
@@ -111,10 +114,18 @@ class AnalysisInput:
         return np.asarray(codes.min(axis=0, where=codes > 0, initial=max(Basis)) * codes.any(axis=0))
 
     def count_bases(self, quantities: Collection[str], hours: int) -> dict[str, int]:
-        """How many of a map's stations have each basis, from the weakest."""
-        sites = self.cube.sites
-        counts = np.bincount(self.site_basis(quantities, hours)[sites.located & ~sites.indoor])
-        return {BASES[code]: count for code, count in enumerate(counts.tolist()) if code and count}
+        """How many of a map's stations have each basis, from the weakest. None has, if some have no basis."""
+        codes, on_map = self.site_basis(quantities, hours), self.cube.sites.on_map
+        reporting = np.isfinite(self.cube.select(hours=slice(-hours, None)).only(quantities).values).any(
+            axis=(0, 1)
+        )
+        if (on_map & reporting & (codes == Basis.NONE)).any():
+            return {}
+        return {
+            BASES[code]: count
+            for code, count in enumerate(np.bincount(codes[on_map]).tolist())
+            if code and count
+        }
 
     def site_index(self, hours: int) -> tuple[AirIndex, Bools]:
         """The AQI of the last `hours` and some before, and where unconfirmed values raise it or make it up."""

@@ -150,7 +150,7 @@ class Cycle:
                 self.report.revision,
                 weather,
                 map_tasks,
-                models.part("public") if self._learned is not None else None,
+                self._learned and models.part("public"),
             )
         with self._part("skill", Skill):
             scored = partial(forecasts.skill_rows, inputs, weather=weather)
@@ -173,7 +173,7 @@ class Cycle:
     def _trends(self) -> None:
         """Examining years of imported days here would hold up the next hour, so that is done between cycles."""
         days, standard = _days_to_examine(self._store, self.report), load_settings(self._store).standard
-        kept = Learned() if self._learned is None else self._learned.part("trends")
+        kept = (self._learned or Learned()).part("trends")
         kept.renew(days, standard, (self.report.hour_ms or 0) // DAY_MS)
         if days:
             self.report.days_to_examine = days

@@ -8,8 +8,8 @@ import numpy as np
 
 from airquilt.analysis.forecasting import learn_weather
 from airquilt.analysis.forecasting.weather import NO_MODEL, Weather, WeatherModel
-from airquilt.analysis.inference import mappable
 from airquilt.analysis.model import NotEnoughData
+from airquilt.analysis.stations import mappable
 from airquilt.core.periods import Period
 from airquilt.quality.query import query
 from airquilt.services.analysis_input import AnalysisInput

@@ -61,7 +61,7 @@ def make_forecasts(
         settings=inputs.settings,
         origin=inputs.last,
     )
-    alone = (Cube(cube.times, [quantity], cube.sites, cube.series(quantity)[:, None]) for quantity in wanted)
+    alone = (cube.only([quantity]) for quantity in wanted)
     learned = learned or Learned()
     outcomes = dict(zip(wanted, learned.map(map_tasks, attempt, wanted, alone), strict=True))
     made = {quantity: each for quantity, each in outcomes.items() if not isinstance(each, NotEnoughData)}
@@ -136,7 +136,7 @@ def _attempt(
 ) -> tuple[Forecast, DayAhead | None] | NotEnoughData:
     """Forecast the cube's one quantity. The horizons begin with `HORIZONS`."""
     (quantity,), limits = cube.quantities, LIMIT_SETS.get(settings.warning_limits)
-    limit, day = limits.limit(quantity, "day") if limits else None, _tomorrow(origin, settings.timezone)
+    limit, day = limits.limit(quantity, "day") if limits else None, tomorrow(origin, settings.timezone)
     hours = range(day.start_ms // HOUR_MS - origin, day.end_ms // HOUR_MS - origin)
     horizons = sorted({*HORIZONS, *(sampled(hours) if limit else ())})
     try:
@@ -161,7 +161,7 @@ def _attempt(
     return fit.forecast(), None
 
 
-def _tomorrow(origin: int, zone: str) -> Period:
+def tomorrow(origin: int, zone: str) -> Period:
     """The local day after the one that is running when hour `origin` ends."""
     today = local_date((origin + 1) * HOUR_MS, zone)
     return Period(*(parse_time((today + timedelta(days)).isoformat(), zone) for days in (1, 2)))

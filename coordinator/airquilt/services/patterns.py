@@ -15,6 +15,7 @@ from airquilt.analysis.outliers.departures import Departure, departures
 from airquilt.analysis.outliers.levels import level_events, level_ratios, typical_site
 from airquilt.core.times import to_ms
 from airquilt.formats.values import plain, plain_list
+from airquilt.formats.wording import listed
 from airquilt.services.results import (
     ControlChart,
     DailyPattern,
@@ -142,8 +143,7 @@ def _season(member: Bools, local: LocalHours) -> str:
 
     parts = []
     if len(np.unique(local.month)) >= MONTHS_FOR_SEASONS and (months := slots(local.month)):
-        *most, last = (calendar.month_name[month + 1] for month in months)
-        parts.append(f"in {', '.join(most)}{' and ' * bool(most)}{last}")
+        parts.append(f"in {listed([calendar.month_name[month + 1] for month in months])}")
     weekend = local.weekday >= 5
     if len(np.unique(local.day[member] // 7)) >= WEEKS_FOR_WEEKDAYS and weekend.any():
         if weekend[member].mean() > 0.7:

@@ -8,8 +8,8 @@ import numpy as np
 
 from airquilt.analysis import entity_knn
 from airquilt.analysis.entity_knn import Series
-from airquilt.analysis.inference import mappable
 from airquilt.analysis.model import Floats, Ints, Sites
+from airquilt.analysis.stations import mappable
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, now_ms
 from airquilt.formats.values import plain

@@ -1,21 +1,21 @@
 """Examining a cube, a group of sites at a time."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from airquilt.analysis.faults.checks import check
 from airquilt.analysis.faults.findings import CERTAIN, Examination, Kind, Kinds, Marks
-from airquilt.analysis.faults.groups import Group, Period, groups, periods
+from airquilt.analysis.faults.groups import Group, Stretch, groups, stretches
 from airquilt.analysis.faults.series import Singles
 from airquilt.analysis.faults.traits import is_examined
 from airquilt.analysis.faults.window import Window
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints
+from airquilt.core.executors import Mapper
 from airquilt_agent.protocol.errors import InputError
 
 LARGEST = 1e12  # Far beyond any reading, yet its square fits in single precision.
@@ -28,7 +28,6 @@ class Task(NamedTuple):
 
 
 Result = tuple[Singles, Kinds, Singles]  # Log odds, kinds and expected values.
-MapTasks = Callable[..., Iterable[Any]]
 
 
 def examine(
@@ -38,7 +37,7 @@ def examine(
     live: bool = False,
     trusted: Bools | None = None,
     gain: Floats | None = None,
-    map_tasks: MapTasks = map,
+    map_tasks: Mapper = map,
 ) -> Examination:
     """Judge every value from `since` on. With `live`, no result depends on a later hour.
 
@@ -68,7 +67,7 @@ def mark(
     learned: Learned,
     trusted: Bools | None,
     gain: Floats | None,
-    map_tasks: MapTasks = map,
+    map_tasks: Mapper = map,
     *,
     first: int = 0,
     live: bool = False,
@@ -79,11 +78,11 @@ def mark(
     gain = np.ones(cube.values.shape[1:]) if gain is None else gain
     found = Marks.none(cube.values[first:].shape)
     rows = np.flatnonzero([is_examined(quantity) for quantity in cube.quantities])
-    for number, period in enumerate(periods(len(cube.times), first, live=live) if len(rows) else ()):
+    for number, stretch in enumerate(stretches(len(cube.times), first, live=live) if len(rows) else ()):
         kept = learned.part(number)
-        parts = kept.once("groups", partial(_groups, cube, rows, period))
-        tasks = (_task(cube, trusted, gain, rows, period, group) for group in parts)
-        hours = slice(period.judged.start - first, period.judged.stop - first)
+        parts = kept.once("groups", partial(_groups, cube, rows, stretch))
+        tasks = (_task(cube, trusted, gain, rows, stretch, group) for group in parts)
+        hours = slice(stretch.judged.start - first, stretch.judged.stop - first)
         for group, result in zip(parts, kept.map(map_tasks, _run, range(len(parts)), tasks), strict=True):
             cells = hours, rows[:, None], group.members
             their_odds, found.kind[cells], found.expected[cells] = result
@@ -92,24 +91,24 @@ def mark(
     return found
 
 
-def _groups(cube: Cube, rows: Ints, period: Period) -> list[Group]:
-    return list(groups(cube.sites, ~np.isnan(cube.values[period.seen][period.past])[:, rows]))
+def _groups(cube: Cube, rows: Ints, stretch: Stretch) -> list[Group]:
+    return list(groups(cube.sites, ~np.isnan(cube.values[stretch.seen][stretch.past])[:, rows]))
 
 
-def _task(cube: Cube, trusted: Bools, gain: Floats, rows: Ints, period: Period, group: Group) -> Task:
+def _task(cube: Cube, trusted: Bools, gain: Floats, rows: Ints, stretch: Stretch, group: Group) -> Task:
     columns = np.r_[group.members, group.border]
-    cells = (period.seen, rows[:, None], columns)
+    cells = (stretch.seen, rows[:, None], columns)
     window = Window(
         values=np.ascontiguousarray(cube.values[cells].clip(-LARGEST, LARGEST), np.float32),
-        times=cube.times[period.seen],
+        times=cube.times[stretch.seen],
         trusted=np.ascontiguousarray(trusted[cells]),
         quantities=[cube.quantities[row] for row in rows],
         sites=cube.sites.select(columns),
         gain=gain[cells[1:]].astype(np.float32),
-        past=period.past,
-        live=period.live,
+        past=stretch.past,
+        live=stretch.live,
     )
-    hours = slice(period.judged.start - period.seen.start, period.judged.stop - period.seen.start)
+    hours = slice(stretch.judged.start - stretch.seen.start, stretch.judged.stop - stretch.seen.start)
     return Task(window, hours, slice(len(group.members)))
 
 

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from airquilt.analysis.clusters import compact_groups
 from airquilt.analysis.faults.parameters import WINDOWS
 from airquilt.analysis.geometry import points_km
-from airquilt.analysis.model import Bools, Floats, Ints, Sites
+from airquilt.analysis.model import Bools, Ints, Sites
 
 GROUP_SITES = 256  # Smaller groups spend more on their borders, and larger ones on memory.
 
 
-class Period(NamedTuple):
+class Stretch(NamedTuple):
     judged: slice  # Hours of the cube.
     seen: slice
     past: slice  # Of the hours seen, those to learn from.
@@ -26,19 +27,19 @@ class Group(NamedTuple):
     border: Ints  # Sites outside the group that its members need as neighbours.
 
 
-def periods(hours: int, first: int, *, live: bool) -> Iterator[Period]:
+def stretches(hours: int, first: int, *, live: bool) -> Iterator[Stretch]:
     """Cover the hours from `first` on."""
     if live:
         while first < hours:
             start = max(0, first - WINDOWS.live_history_hours)
             stop = min(hours, first + int(np.clip(first // 4, *WINDOWS.refit_hours)))
-            yield Period(slice(first, stop), slice(start, stop), slice(first - start), live)
+            yield Stretch(slice(first, stop), slice(start, stop), slice(first - start), live)
             first = stop
     else:
         count = -((first - hours) // WINDOWS.longest_hours)
         for begin, end in pairwise(np.linspace(first, hours, count + 1).astype(int).tolist()):
             start, stop = max(0, begin - WINDOWS.history_hours), min(hours, end + WINDOWS.hindsight_hours)
-            yield Period(slice(begin, end), slice(start, stop), slice(None), live)
+            yield Stretch(slice(begin, end), slice(start, stop), slice(None), live)
 
 
 def groups(sites: Sites, present: Bools) -> Iterator[Group]:
@@ -48,18 +49,9 @@ def groups(sites: Sites, present: Bools) -> Iterator[Group]:
     useful = (present.sum(axis=0) >= WINDOWS.min_hours) & ~sites.indoor
     pools = [np.flatnonzero(measuring) for measuring in np.unique(useful, axis=0) if measuring.any()]
     trees = [scipy.spatial.KDTree(points[pool]) for pool in pools]
-    for members in _halved(points, np.arange(len(sites))):
+    for members in compact_groups(points, np.arange(len(sites)), GROUP_SITES) if len(sites) else ():
         border: set[int] = set()
         for pool, tree in zip(pools, trees, strict=True):
             _, near = tree.query(points[members], min(WINDOWS.neighbours + 1, len(pool)))
             border.update(pool[np.unique(near)].tolist())
         yield Group(members, np.array(sorted(border.difference(members.tolist())), dtype=np.int64))
-
-
-def _halved(points: Floats, members: Ints) -> Iterator[Ints]:
-    if len(members) > GROUP_SITES:
-        widest = np.ptp(points[members], axis=0).argmax()
-        for half in np.array_split(members[np.argsort(points[members, widest], kind="stable")], 2):
-            yield from _halved(points, half)
-    elif len(members):
-        yield members

@@ -87,9 +87,9 @@ def _within(marked: Bools, hours: int) -> Bools:
 def _batches(marked: Bools) -> Iterator[tuple[Ints, Ints]]:
     """Indices into (time, series) that put each series' marked hours first. Like lengths go together."""
     lengths = marked.sum(axis=0)
-    channels = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-    for start in range(0, len(channels), BATCH):
-        batch = channels[start : start + BATCH]
+    series = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    for start in range(0, len(series), BATCH):
+        batch = series[start : start + BATCH]
         yield np.argsort(~marked[:, batch], axis=0, kind="stable")[: lengths[batch[0]]], batch
 
 
@@ -148,9 +148,9 @@ def _rescale(healthy: Singles, unwell: Singles) -> None:
 
 def _forward(likelihoods: _Likelihoods, states: States) -> tuple[Singles, Singles]:
     """Chances given the hours so far: of health, (time, series), and of the rest, (time, state, series)."""
-    hours, channels = likelihoods.healthy.shape
-    healthy = np.ones((hours + 1, channels), np.float32)
-    unwell = np.zeros((hours + 1, len(states.onset), channels), np.float32)
+    hours, series = likelihoods.healthy.shape
+    healthy = np.ones((hours + 1, series), np.float32)
+    unwell = np.zeros((hours + 1, len(states.onset), series), np.float32)
     for hour in range(hours):
         staying, beginning, ending = likelihoods.of_moves(hour)
         was_healthy, was_unwell = healthy[hour], unwell[hour]

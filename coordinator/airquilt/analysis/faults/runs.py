@@ -1,4 +1,4 @@
-"""Statistics over runs of hours in one channel."""
+"""Statistics over runs of hours in one series."""
 
 import numpy as np
 
@@ -14,13 +14,13 @@ class Runs:
     """
 
     def __init__(self, marked: Bools, breaks: Bools, *, live: bool) -> None:
-        channels = np.flatnonzero(marked.any(axis=0))  # Usually few.
-        marks, ends = (each.reshape(len(each), -1)[:, channels].T for each in (marked, breaks))
-        channel, self.hour = np.nonzero(marks)
-        self.row, self.column = np.divmod(channels[channel], marked.shape[2])
+        marked_series = np.flatnonzero(marked.any(axis=0))  # Usually few.
+        marks, ends = (each.reshape(len(each), -1)[:, marked_series].T for each in (marked, breaks))
+        series, self.hour = np.nonzero(marks)
+        self.row, self.column = np.divmod(marked_series[series], marked.shape[2])
         self.cells = (self.hour, self.row, self.column)
-        stretch = ends.cumsum(axis=1, dtype=np.int32)[channel, self.hour]
-        starts = np.diff([channel, stretch], prepend=-1).any(axis=0)
+        stretch = ends.cumsum(axis=1, dtype=np.int32)[series, self.hour]
+        starts = np.diff([series, stretch], prepend=-1).any(axis=0)
         run, firsts = starts.cumsum() - 1, np.flatnonzero(starts)
         self._first = firsts[run]
         self._stop = np.arange(len(run)) + 1 if live else np.r_[firsts[1:], len(run)][run]

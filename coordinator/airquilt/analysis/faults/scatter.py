@@ -37,12 +37,12 @@ def departures(
     middle = window.learn("usual jump", lambda: median(blanked(jump, suspect)[window.past]))
     usual_jump = RESIDUALS.mean_to_median * filled(middle, 1) + 0.01
     calm_step = size * usual_jump
-    unrest = _unrest(window, jump / usual_jump, np.abs(change(expected)) / calm_step, suspect)
-    unrest *= 1 + RESIDUALS.novice_hours / (hours_known + 1)
+    volatility = _volatility(window, jump / usual_jump, np.abs(change(expected)) / calm_step, suspect)
+    volatility *= 1 + RESIDUALS.novice_hours / (hours_known + 1)
     least = np.maximum(
         RESIDUALS.least_spreads, RESIDUALS.least_slights * window.trait("slight") / scale.spread
     )
-    step = np.sqrt(np.square(calm_step * unrest) + np.square(least))
+    step = np.sqrt(np.square(calm_step * volatility) + np.square(least))
     reach = step / np.sqrt(1 - memory**2)
 
     after_gap = np.isnan(jump)
@@ -74,7 +74,7 @@ def _usual_size(window: Window, scale: Scale, actual: Singles, expected: Singles
     return np.asarray(size)
 
 
-def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Singles:
+def _volatility(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Singles:
     """The jump to expect, from how much all else is jumping. This is why fireworks blame no sensor.
 
     `jump` and `pace`, the prediction's own change, are in usual jumps.
@@ -92,13 +92,13 @@ def _unrest(window: Window, jump: Singles, pace: Singles, suspect: Bools) -> Sin
     ]
     target = blanked(jump, suspect)
     weight = present(target) / (1 + around + mates)
-    unrest = np.empty_like(jump)
+    volatility = np.empty_like(jump)
     for row in range(jump.shape[1]):
         design = np.stack([sign[:, row] for sign in signs])
         past = design[:, window.past], filled(target[window.past, row]), weight[window.past, row]
-        shares = window.learn("unrest", partial(_blend, *past))
-        unrest[:, row] = np.tensordot(shares, design, 1)
-    return unrest
+        shares = window.learn("volatility", partial(_blend, *past))
+        volatility[:, row] = np.tensordot(shares, design, 1)
+    return volatility
 
 
 def _mean_of_neighbours(window: Window, values: Singles) -> Singles:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airquilt.analysis.faults.examination import MapTasks, mark
+from airquilt.analysis.faults.examination import mark
 from airquilt.analysis.faults.findings import SELF_EVIDENT, Kind, Kinds, Marks
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints
+from airquilt.core.executors import Mapper
 
 YOUNG_HOURS = 14 * 24  # A shorter record still learns much from each hour.
 # Both count whole days before the one in which the whole cube ended.
@@ -31,7 +32,7 @@ def examine_on(
     *,
     trusted: Bools | None = None,
     gain: Floats | None = None,
-    map_tasks: MapTasks = map,
+    map_tasks: Mapper = map,
     learned: Learned | None = None,
 ) -> Marks:
     """As `examine`, for a cube that grows by the hour. Most times only its last days are judged again.

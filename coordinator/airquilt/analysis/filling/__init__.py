@@ -16,11 +16,11 @@ import numpy as np
 from scipy.ndimage import distance_transform_cdt
 from scipy.spatial.distance import cdist
 
+from airquilt.analysis.clusters import compact_groups
 from airquilt.analysis.filling.features import describe_gaps, nearest_readings
 from airquilt.analysis.filling.regression import Regression
 from airquilt.analysis.filling.rehearsal import REHEARSALS, learn
 from airquilt.analysis.filling.scale import Reals, RootScale
-from airquilt.analysis.kriging.tiles import compact_groups
 from airquilt.analysis.model import Bools, Cube, Estimate, Floats, Ints, NotEnoughData
 from airquilt.analysis.stations import mappable
 from airquilt_agent.protocol.errors import InputError

@@ -39,9 +39,9 @@ def _misses(stations: Points, values: Floats, places: Points, chance: np.random.
     ensemble = Ensemble(kernels, stations, (values - values.mean())[None])
     chosen = chance.choice(len(kernels.weights), DRAWS, p=softmax(ensemble.log_likelihood[0]))
     weights, nugget = kernels.weights[chosen], kernels.nugget[chosen, :1]
-    # 1 / (1 + 2·d² / r²) is a mixture of Gaussian kernels, whose sharpness is exponentially distributed.
-    sharpness = np.sqrt(4 * chance.exponential(size=(len(RANGES), WAVES))) / RANGES[:, None]
-    frequencies = sharpness.ravel() * chance.normal(size=(3, sharpness.size))
+    # 1 / (1 + 2·d² / r²) is a mixture of Gaussian kernels, whose squared wavenumber is exponentially distributed.
+    wavenumbers = np.sqrt(4 * chance.exponential(size=(len(RANGES), WAVES))) / RANGES[:, None]
+    frequencies = wavenumbers.ravel() * chance.normal(size=(3, wavenumbers.size))
     of_waves = (weights[:, BY_RANGE] / WAVES).repeat(WAVES, axis=1)
     variances = np.hstack([of_waves, of_waves, weights[:, LINEAR]])
     amplitudes = np.sqrt(variances) * chance.normal(size=variances.shape)

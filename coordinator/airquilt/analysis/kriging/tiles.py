@@ -3,13 +3,12 @@
 No tile spans two clusters of stations, since one town's air says nothing of the pattern in another.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from airquilt.analysis.clusters import clusters
+from airquilt.analysis.clusters import clusters, compact_groups
 from airquilt.analysis.geometry import points_km
 from airquilt.analysis.model import Floats, Ints, Sites
 
@@ -48,13 +47,3 @@ def _tiles(km: Floats, cluster: Ints) -> list[Tile]:
         in_turn = np.append(core, cluster[tree.query(km[core], TILE_STATIONS)[1]].T)
         tiles.append(Tile(core, in_turn[np.sort(np.unique(in_turn, return_index=True)[1])[:TILE_STATIONS]]))
     return tiles
-
-
-def compact_groups(km: Floats, rows: Ints, most: int) -> list[Ints]:
-    """Cut the points `km[rows]` across their longest side until no group has more than `most`."""
-    groups = math.ceil(len(rows) / most)
-    if groups <= 1:
-        return [rows]
-    rows = rows[np.argsort(km[rows, np.ptp(km[rows], axis=0).argmax()], kind="stable")]
-    cut = len(rows) * (groups // 2) // groups
-    return compact_groups(km, rows[:cut], most) + compact_groups(km, rows[cut:], most)

@@ -11,7 +11,7 @@ import numpy as np
 from tensorly import unfold
 from tensorly.tenalg import multi_mode_dot, svd_interface
 
-from airquilt.analysis.outliers.scaling import Singles
+from airquilt.analysis.faults.series import Singles
 
 ENERGY = 0.99  # Each mode keeps the fewest components that hold this share of its energy,
 MAX_RANK = 16  # up to this many,
@@ -47,8 +47,8 @@ METHODS: dict[str, Callable[[Singles], Factors]] = {"hosvd": hosvd, "mpca": mpca
 
 
 def _most_time_factors(tensor: Singles) -> int:
-    channels = int(tensor.any(axis=0).sum())
-    return min(len(tensor) // HOURS_PER_COMPONENT, channels // 2)
+    series = int(tensor.any(axis=0).sum())
+    return min(len(tensor) // HOURS_PER_COMPONENT, series // 2)
 
 
 def _leading(matrix: Singles, most: int) -> Singles:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from airquilt.analysis.faults.series import Singles, filled
 from airquilt.analysis.model import Cube, Ints, NotEnoughData, Times
 from airquilt.analysis.outliers.clusters import Clusters, fit_clusters
 from airquilt.analysis.outliers.factors import METHODS
-from airquilt.analysis.outliers.scaling import Scaling, Singles, filled, fit_scaling
+from airquilt.analysis.outliers.scaling import Scaling, fit_scaling
 from airquilt.analysis.outliers.subspace import Noise, Subspace, fit_noise, fit_subspace, hour_blocks
 from airquilt_agent.protocol.errors import InputError
 

@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from airquilt.analysis.faults.series import Singles, filled
 from airquilt.analysis.gaps import median, quantiles, spread_between
 from airquilt.analysis.model import Bools, Floats
 from airquilt_agent.protocol.quantities import POLLUTANTS
-
-# Standardised values need few digits, and single precision halves the time and memory.
-Singles = NDArray[np.float32]
 
 HEAVY_TAILED = (*POLLUTANTS, "light", "wind_speed")
 LEAST_READINGS = 12  # With fewer, a series has no usual level to depart from.
@@ -32,10 +29,6 @@ def level_and_size(residual: Singles) -> tuple[Singles, Singles]:
     return filled(level), np.maximum(filled(size, 1.0), LEAST_NOISE)
 
 
-def filled(values: Singles, filler: Singles | float = 0.0) -> Singles:
-    return np.where(np.isnan(values), filler, values)
-
-
 @dataclass(frozen=True)
 class Scaling:
     quantities: list[str]
@@ -51,9 +44,8 @@ class Scaling:
         """Standardise (time, quantity, site). Series that are not usable become NaN."""
         scaled = np.empty(values.shape, dtype=np.float32)
         for row, (quantity, pivot) in enumerate(zip(self.quantities, self.pivots, strict=True)):
-            scaled[:, row] = (_straighten(values[:, row], quantity, pivot) - self.centre[row]) / self.spread[
-                row
-            ]
+            straight = _straighten(values[:, row], quantity, pivot)
+            scaled[:, row] = (straight - self.centre[row]) / self.spread[row]
         return np.clip(scaled, -FARTHEST, FARTHEST, out=scaled)
 
 

@@ -7,17 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from airquilt.analysis.blocks import blocks
+from airquilt.analysis.faults.series import Singles, filled
 from airquilt.analysis.gaps import median
 from airquilt.analysis.model import Floats, Ints
 from airquilt.analysis.outliers.factors import Factors
-from airquilt.analysis.outliers.scaling import (
-    LEAST_NOISE,
-    SUSPECT,
-    Singles,
-    filled,
-    level_and_size,
-    normal_size,
-)
+from airquilt.analysis.outliers.scaling import LEAST_NOISE, SUSPECT, level_and_size, normal_size
 
 ROUNDS = 2  # Of filling gaps and suspect cells from the last fit.
 FIT_BOUND = 4.0  # In spreads; keeps a short network-wide extreme from claiming components.

@@ -11,11 +11,11 @@ from airquilt.analysis.aqi.averages import HISTORY_HOURS
 from airquilt.analysis.aqi.coverage import falsely_reassuring
 from airquilt.analysis.cells import show_sensors
 from airquilt.analysis.grid import Grid, holding
-from airquilt.analysis.inference import fitted_half_km, infer, mappable, within_reach
+from airquilt.analysis.inference import fitted_half_km, infer, within_reach
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.local import reached
 from airquilt.analysis.model import HOUR, Bools, Cube, Estimate, Floats, Ints, NotEnoughData, Sites
-from airquilt.analysis.stations import require_mappable, usable, valid_range
+from airquilt.analysis.stations import mappable, require_mappable, usable, valid_range
 from airquilt.core.executors import Mapper
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.land_use import with_land_use

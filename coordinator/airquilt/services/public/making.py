@@ -50,7 +50,7 @@ def _made(
     snapped, column_of = snapped_input(store, inputs, map_tasks, learned)
     standard, kept = inputs.settings.aqi, learned or Learned()
     grid = places.public_grid(snapped.cube)
-    ahead = forecast_sites(places.only(snapped, standard.pollutants), weather, kept.part("outlook"))
+    ahead = forecast_sites(snapped.only(standard.pollutants), weather, kept.part("outlook"))
     earlier = (before.last, before.places) if before and before.grid == grid else None
     cells = places.of_cells(snapped, grid, ahead, earlier, kept.part("cells"), map_tasks)
     if not cells.values:

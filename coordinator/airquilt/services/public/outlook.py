@@ -1,7 +1,6 @@
 """Forecasts to the end of tomorrow, from snapped positions."""
 
 from contextlib import suppress
-from datetime import timedelta
 
 import numpy as np
 import scipy
@@ -9,18 +8,16 @@ import scipy
 from airquilt.analysis.forecasting import Forecaster
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Estimate, NotEnoughData
-from airquilt.core.times import HOUR_MS, local_date, parse_time
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.services.forecast_weather import LEADS, ForecastWeather
+from airquilt.services.forecasts import tomorrow
 
 HORIZONS = range(1, LEADS + 1, 3)  # The site shows no finer steps.
 MOST_SITES = 100  # Enough for a smooth map of hours to come.
 
 
 def hours_ahead(inputs: AnalysisInput) -> int:
-    zone = inputs.settings.timezone
-    today = local_date((inputs.last + 1) * HOUR_MS, zone)
-    return parse_time((today + timedelta(2)).isoformat(), zone) // HOUR_MS - inputs.last - 1
+    return tomorrow(inputs.last, inputs.settings.timezone).hours[-1] - inputs.last
 
 
 def forecast_sites(inputs: AnalysisInput, weather: ForecastWeather, learned: Learned) -> dict[str, Estimate]:

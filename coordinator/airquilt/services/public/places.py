@@ -56,13 +56,6 @@ def public_grid(cube: Cube) -> Grid:
     return grid if towns_overlap else wider
 
 
-def only(inputs: AnalysisInput, quantities: Collection[str]) -> AnalysisInput:
-    cube = inputs.cube
-    rows = [row for row, quantity in enumerate(cube.quantities) if quantity in quantities]
-    names = [cube.quantities[row] for row in rows]
-    return replace(inputs, cube=Cube(cube.times, names, cube.sites, cube.values[:, rows]))
-
-
 def _blank(inputs: AnalysisInput, places: int) -> Places:
     shape = PAST_HOURS + hours_ahead(inputs), places
     return Places(
@@ -99,7 +92,7 @@ def of_cells(
     ) -> list[Layer]:
         with suppress(NotEnoughData):
             return make_maps(
-                only(inputs, quantities),
+                inputs.only(quantities),
                 grid=grid,
                 hours=hours,
                 ahead=ahead,
