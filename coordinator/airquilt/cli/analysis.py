@@ -97,12 +97,12 @@ def forecast(
     style: str,
 ) -> None:
     """Forecast each site 1 to 24 hours ahead, with 90% intervals."""
-    from airquilt.services.exports.results import forecast_rows
+    from airquilt.formats.wording import listed, name_of
     from airquilt.services.freshness import current
+    from airquilt.services.maps.forecast_rows import forecast_rows
     from airquilt.services.maps.layers import SiteForecasts
     from airquilt.services.results import SkillRow
     from airquilt.store.network import get_site
-    from airquilt.store.readings import Selection
 
     names = [get_site(store, name).name for name in sites]
     found = None if at or skill else current(store, SiteForecasts).get("")
@@ -118,13 +118,14 @@ def forecast(
             show_rows(SkillRow, [row for row in scores if row["site"] in wanted], style)
             return
         found = make_forecasts(inputs, quantities, method=method, weather=weather)
-    selection = Selection(sites=names, quantities=quantities)
     if style == "table" and not names:
         brief = "station", "quantity", "time", "horizon", "value", "low", "high", "unit", "basis"
-        show(forecast_rows(found, selection, BRIEF_HORIZONS), style, brief=brief)
+        show(forecast_rows(found, names, quantities, horizons=BRIEF_HORIZONS), style, brief=brief)
         say("For every hour, and the sites borrowed from, add --site NAME or --format csv.")
     else:
-        show(forecast_rows(found, selection), style)
+        show(forecast_rows(found, names, quantities), style)
+    if style == "table" and found.with_weather:
+        say(f"The weather forecast went into {listed([*map(name_of, found.with_weather)])}.")
 
 
 @airquilt.command()

@@ -1,18 +1,14 @@
 """Forecasts, advice and alerts as tables."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, TypedDict
-
-import numpy as np
-
 from airquilt.analysis.model import NotEnoughData
+from airquilt.core.periods import Period
 from airquilt.core.rows import columns_of
-from airquilt.core.times import HOUR_MS, iso, now_ms
+from airquilt.core.times import now_ms
 from airquilt.formats.export import Table, point
-from airquilt.formats.values import plain_list
 from airquilt.services.alerts.conditions import describe
 from airquilt.services.exports.measured import chosen_deployments, site_places
-from airquilt.services.maps.layers import SiteForecasts, load_forecasts
+from airquilt.services.maps.forecast_rows import forecast_rows
+from airquilt.services.maps.layers import load_forecasts
 from airquilt.services.placement.rows import AdviceRow, advice_rows
 from airquilt.store import Store, alerts, network, results
 from airquilt.store.readings import Selection
@@ -21,48 +17,14 @@ ALERT_COLUMNS = ("id", "state", "cause", "node", "site", "since", "opened", "clo
 MAX_ALERTS = 1_000_000
 
 
-class ForecastRow(TypedDict):
-    time: str
-    horizon: int
-    station: str
-    node: str
-    quantity: str
-    value: float | None
-    low: float | None
-    high: float | None
-    unit: str
-    borrowed_from: str
-    basis: str
-
-
-def forecast_rows(forecasts: SiteForecasts, selection: Selection, horizons: Sequence[int] = ()) -> Table:
-    def pieces() -> Iterator[list[list[Any]]]:
-        steps = np.arange(1, forecasts.mean.shape[0] + 1)
-        ms = (forecasts.origin + steps) * HOUR_MS
-        during = (selection.from_ms <= ms) & (ms < selection.to_ms) & np.isin(steps, horizons or steps)
-        times = [iso(time_ms) for time_ms in ms[during].tolist()]
-        known = np.asarray(np.isfinite(forecasts.mean).any(axis=0))
-        bands = np.array(forecasts.bands)[:, during]
-        for column, (site, node) in enumerate(zip(forecasts.sites, forecasts.nodes, strict=True)):
-            if site not in (selection.sites or [site]):
-                continue
-            for row, (quantity, unit) in enumerate(zip(forecasts.quantities, forecasts.units, strict=True)):
-                if quantity in (selection.quantities or [quantity]) and known[row, column]:
-                    numbers = map(plain_list, bands[..., row, column].tolist())
-                    lenders = "; ".join(forecasts.lenders(row, column))
-                    basis = forecasts.basis[quantity][column] if forecasts.basis else ""
-                    same = [[text] * len(times) for text in (site, node, quantity, unit, lenders, basis)]
-                    yield [times, steps[during].tolist(), *same[:3], *numbers, *same[3:]]
-
-    return Table(columns_of(ForecastRow), pieces())
-
-
 def forecast_table(store: Store, selection: Selection) -> Table:
-    if selection.sites:
-        selection = selection._replace(
-            sites={*selection.sites, *(d.site.name for d in chosen_deployments(store, selection))}
-        )
-    table = forecast_rows(load_forecasts(store), selection)
+    sites = (
+        {*selection.sites, *(d.site.name for d in chosen_deployments(store, selection))}
+        if selection.sites
+        else ()
+    )
+    period = Period(selection.from_ms, selection.to_ms)
+    table = forecast_rows(load_forecasts(store), sites, selection.quantities, period)
     table.place = site_places(store, "station")
     return table
 

@@ -10,15 +10,14 @@ from pydantic import Field
 from airquilt.analysis.model import NotEnoughData
 from airquilt.formats.export import as_json
 from airquilt.quality.verdicts import Finding, findings
-from airquilt.services.exports.results import ForecastRow, forecast_rows
 from airquilt.services.history.faults import faults_of
 from airquilt.services.history.requests import OfPeriod, PatternsRequest
 from airquilt.services.history.unusual import patterns_of
+from airquilt.services.maps.forecast_rows import ForecastRow, forecast_rows
 from airquilt.services.maps.layers import AQI, load_forecasts
 from airquilt.services.requests import Ask, Name, Quantities, Quantity
 from airquilt.services.results import Patterns, Skill, SkillRow, TrendRow, Trends
 from airquilt.store import results
-from airquilt.store.readings import Selection
 from airquilt.store.settings import load_settings
 from airquilt.web.api.answers import answer_to
 from airquilt.web.api.jobs import Started, started
@@ -57,9 +56,7 @@ def list_forecasts(asked: Narrowing) -> Annotated[Response, list[ForecastRow]]:
     sites, quantities = ([name] if name else [] for name in (asked.site, asked.quantity))
     if forecasts.standard != load_settings(store()).standard:  # Its AQI means nothing on today's scale.
         forecasts.mean[:, np.array(forecasts.quantities) == AQI] = np.nan
-    return streamed(
-        as_json(forecast_rows(forecasts, Selection(sites=sites, quantities=quantities))), "application/json"
-    )
+    return streamed(as_json(forecast_rows(forecasts, sites, quantities)), "application/json")
 
 
 @blueprint.get("/forecasts/skill", role="viewer")
