@@ -110,7 +110,7 @@ class Subspace:
 def fit_subspace(scaled: Singles, hour_of_day: Ints, decompose: Callable[[Singles], Factors]) -> Subspace:
     """Start from each quantity's median over the sites, so that no fault is in even the first fit."""
     expected = filled(median(scaled, axis=2))[..., None]
-    residual = scaled - expected
+    residual: Singles = scaled - expected
     usable = ~np.isnan(scaled).all(axis=0)
     for remaining in reversed(range(ROUNDS)):
         noise = fit_noise(residual, hour_of_day)
