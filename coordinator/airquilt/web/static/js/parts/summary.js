@@ -13,21 +13,24 @@ import { alertText, alertTitle, unconfirmedBadge } from "./words.js";
 const MOST_ALERTS = 4;
 const STALE = 3 * HOUR;
 
-/** The AQI map's values at the outdoor sites that report. */
+const medianAqi = (nodes) => median(nodes.map(({ aqi }) => aqi));
+const worstOf = (nodes) => nodes.reduce((most, node) => (node.aqi > most.aqi ? node : most));
+
+/** The outdoor nodes that report, each with the map's `aqi` at its place. */
 function mappedAt(nodes, air) {
   const reporting = nodes.filter((node) => node.lat != null && !node.indoor && (node.aqi != null || node.state === "online"));
-  return air ? reporting.map((node) => air.mean[cellAt(air.grid, node)]).filter((index) => index != null) : [];
+  return air ? reporting.map((node) => ({ ...node, aqi: air.mean[cellAt(air.grid, node)] })).filter(({ aqi }) => aqi != null) : [];
 }
 
 function mappedAirCard(mapped, air) {
-  const scale = airScale(air.standard);
-  const typical = median(mapped);
+  const [scale, typical, worst] = [airScale(air.standard), medianAqi(mapped), worstOf(mapped)];
+  const unconfirmed = air.unconfirmed_cells.includes(cellAt(air.grid, worst));
   return h(
     "section.card",
     h(".row.spread", h("h2", now() - ms(air.now) > STALE ? "The latest air" : "The air now"), quiet(when(air.now))),
     h(".lead", chip(typical, scale, "large"), h("div", h("strong", scale.bandOf(typical).label), quiet(`The map's median AQI at ${count(mapped.length, "site")}`))),
-    h("p", `Highest: ${Math.max(...mapped)}. `, air.basis === "uncorrected" && basisBadge("uncorrected")),
-    quiet("A site's own AQI leaves out a pollutant that it does not measure, or has too few recent hours of."),
+    h("p", `Highest: ${worst.aqi} at `, nodeLink(worst.name), ". ", unconfirmed && unconfirmedBadge(), " ", air.basis === "uncorrected" && basisBadge("uncorrected")),
+    quiet("The sites' own AQIs can be missing or lower, since they count only pollutants that a site has measured for long enough."),
   );
 }
 
@@ -35,14 +38,13 @@ function mappedAirCard(mapped, air) {
 export function airCard(nodes, air) {
   const outdoor = nodes.filter((node) => node.aqi != null && !node.indoor);
   const mapped = mappedAt(nodes, air);
-  const level = (indices) => airScale(air.standard).bandOf(median(indices)).high;
-  if (mapped.length && (2 * outdoor.length < mapped.length || level(mapped) > level(outdoor.map(({ aqi }) => aqi)))) return mappedAirCard(mapped, air);
+  const level = (sites) => airScale(air.standard).bandOf(medianAqi(sites)).high;
+  if (mapped.length && (2 * outdoor.length < mapped.length || level(mapped) > level(outdoor))) return mappedAirCard(mapped, air);
   if (!outdoor.length) {
     const reason = status.cycle?.hour && !status.cycle.outdated ? "No outdoor site has enough recent hours of a pollutant for an AQI." : waitingFor("sites");
     return card("The air now", quiet(reason));
   }
-  const [scale, typical] = [airScale(status.standard), median(outdoor.map(({ aqi }) => aqi))];
-  const worst = outdoor.reduce((most, node) => (node.aqi > most.aqi ? node : most));
+  const [scale, typical, worst] = [airScale(status.standard), medianAqi(outdoor), worstOf(outdoor)];
   const raw = outdoor.filter(({ aqi_basis: basis }) => basis === "uncorrected").length;
   const lacking = outdoor.filter(({ aqi_lacks: lacks }) => lacks.length);
   const age = now() - ms(worst.aqi_time);
