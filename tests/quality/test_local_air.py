@@ -24,6 +24,7 @@ from airquilt.services.maps.estimation import make_maps
 from airquilt.services.maps.layers import load_layer
 from airquilt.services.maps.view import map_hour, map_point
 from airquilt.services.nodes.fleet import node_rows
+from airquilt.services.nodes.requests import SeriesQuery
 from airquilt.services.nodes.view import node_series
 from airquilt.services.public.air import load_air
 from airquilt.services.public.views import public_map
@@ -82,7 +83,8 @@ def test_a_fire_is_in_the_index_the_alerts_and_every_map_with_its_mark(store, ho
     (node,) = node_rows(store, now_ms=now_ms(), name=NAME)
     assert (node["aqi"] > 200, node["aqi_unconfirmed"]) == (True, True)
     assert marks(store)[-hours - 1 :] == [""] + ["unconfirmed"] * hours
-    assert node_series(store, NAME, "aqi", None, None, now_ms=now_ms())["flags"][-1] == "unconfirmed"
+    series = node_series(store, SeriesQuery(node=NAME, quantity="aqi"), now_ms=now_ms())
+    assert series["flags"][-1] == "unconfirmed"
     found = standing(store)
     assert found.keys() == {"aqi", "unconfirmed"}
     assert "That reading is unconfirmed" in found["aqi"].message

@@ -36,7 +36,9 @@ def test_site_set_marks_the_one_instrument_there(rig, store):
     rig.cli("site", "set", "a", "--lat", 50.1, "--reference")
     assert references(store) == {("a", "a")}
     rig.cli("site", "set", "a", "--low-cost")
-    assert "node set NAME --reference" in rig.cli("site", "set", "a", "--reference", fails=True)
+    assert "which is the reference with `airquilt node set`" in rig.cli(
+        "site", "set", "a", "--reference", fails=True
+    )
     rig.cli("node", "set", "guest", "--reference")
     assert references(store) == {("guest", "a")}
 

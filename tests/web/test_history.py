@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import numpy as np
@@ -15,6 +16,7 @@ from click.testing import CliRunner
 
 import airquilt
 from airquilt.cli.main import airquilt as commands
+from airquilt.core import executors
 from airquilt.core.times import HOUR_MS, now_ms, parse_time
 from airquilt.quality.verdicts import pass_verdict
 from airquilt.services.cycle import cycle_if_due
@@ -23,6 +25,7 @@ from airquilt.services.history.requests import SeriesRequest
 from airquilt.services.history.summary import summarise
 from airquilt.services.settings import change_settings
 from airquilt.store import Store, flags
+from airquilt.store.staleness import changed
 from browsing import press, show
 from records import store_cube
 
@@ -212,6 +215,41 @@ def test_the_api_answers_an_old_hour_with_that_hour_or_not_at_all(api, run):
     assert point["mean"][point["times"].index(SMOG_PEAK)] > 180
     for time in ("2023-03-01", "2024-05-01"):
         assert "they run from" in api.get("map", time=time, status=409)["error"]
+
+
+@pytest.mark.parametrize("line", ["export map", "map --from 2024-04-10 --format csv", "stats --format csv"])
+def test_a_quantity_that_is_named_twice_counts_once(run, line):
+    def rows(names):
+        return [row for row in run(line, "--quantity", names).splitlines() if ",pm25," in row]
+
+    assert rows("pm25,PM2.5") == rows("pm25") != []
+
+
+def test_the_api_takes_a_quantity_once_and_fills_each_site(api):
+    assert api.get("export/map", quantity=["pm25", "PM2.5"], as_is=True) == api.get(
+        "export/map", quantity="pm25", as_is=True
+    )
+    filled = api.get("filled", site=["d", "f"], **{"from": "2024-04-10"})
+    assert [each["site"] for each in filled["series"]] == ["d", "f"]
+
+
+def test_an_export_runs_a_due_cycle_in_a_pool_and_gives_the_same_map(run, store, monkeypatch):
+    alone, pools = run("export map"), []
+    changed(store)
+    monkeypatch.setattr(executors, "POOL_FROM_NODES", 1)
+    monkeypatch.setattr(executors.os, "cpu_count", lambda: 2)
+
+    class Pool(ThreadPoolExecutor):  # Processes would take seconds to start.
+        def __init__(self, workers, *_):
+            super().__init__(workers)
+
+        def map(self, *task):
+            pools.append(self)
+            return super().map(*task)
+
+    monkeypatch.setattr(executors, "ProcessPoolExecutor", Pool)
+    assert run("export map").removeprefix("Running an analysis cycle first.\n") == alone
+    assert pools
 
 
 def test_an_answer_is_kept_until_the_readings_change(api, store):

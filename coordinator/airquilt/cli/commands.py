@@ -36,7 +36,8 @@ def _quantities(_context: click.Context, _option: click.Parameter, given: Sequen
     """The option may be repeated, or list several with commas, in any usual spelling."""
     from airquilt.services.requests import quantity_name
 
-    return tuple(quantity_name(name.strip()) for text in given for name in text.split(",") if name.strip())
+    names = (name.strip() for text in given for name in text.split(","))
+    return tuple(dict.fromkeys(quantity_name(name) for name in names if name))
 
 
 def _one_quantity(context: click.Context, option: click.Parameter, given: Sequence[str]) -> str | None:

@@ -1,7 +1,11 @@
 """What a value rests on."""
 
-from collections.abc import Iterable
 from enum import IntEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 class Basis(IntEnum):
@@ -22,6 +26,12 @@ class Basis(IntEnum):
 BASES = tuple(basis.word for basis in Basis)
 
 
-def weakest(codes: Iterable[int]) -> Basis:
-    """The basis of a mean, an index or a map that is made from values with these."""
-    return Basis(min(filter(None, codes), default=0))
+def weakest(
+    codes: "NDArray[np.int8]", counted: "NDArray[np.bool_]", axis: int | tuple[int, ...] | None = None
+) -> "NDArray[np.int8]":
+    """Return the basis of a mean, an index or a map that is made from the `counted` values along `axis`.
+
+    A missing value has the code `NONE`, but so has a low-cost sensor's noise, which no reference beside it improves.
+    """
+    found: NDArray[np.int8] = codes.min(axis, where=counted, initial=max(Basis)) * counted.any(axis)
+    return found

@@ -92,10 +92,10 @@ class _Cluster(ExitStack):
                     f"the Dask cluster at {self._address} has no workers; start some with `dask worker`"
                 )
             except ModuleNotFoundError:
-                self._problem = "--dask needs the cluster extra; run: pip install '.[coordinator,cluster]'"
+                self._problem = "Dask needs the cluster extra; run: pip install '.[coordinator,cluster]'"
             except Exception:  # Dask has no one kind of error for a scheduler that is wrong or gone.
                 self._problem = (
-                    f"the Dask cluster at {self._address} cannot be reached; start it, or correct --dask"
+                    f"the Dask cluster at {self._address} cannot be reached; start it, or correct that"
                 )
         raise InputError(self._problem)
 

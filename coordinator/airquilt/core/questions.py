@@ -26,6 +26,17 @@ class Question(NamedTuple):
         return f"{self.problem}{joint} pass {name(self.option)} {self.hint}"
 
 
+class OptionNeeded(InputError):
+    """The message ends with a remedy, which a command gives by its `option`."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+    def text(self, name: Callable[[str], str]) -> str:
+        return f"{self} with {name(self.option)}"
+
+
 class Refusal(InputError):
     """All that stops a file. `reading` says how the file was understood."""
 

@@ -175,7 +175,7 @@ def _rows(archive: zipfile.ZipFile, title: str, sheet: _Sheet, name: str) -> Ite
             yield row
 
 
-def _survey(archive: zipfile.ZipFile, name: str) -> dict[str, _Sheet]:
+def _worksheets(archive: zipfile.ZipFile, name: str) -> dict[str, _Sheet]:
     """Each worksheet by its title. Pictures and other parts that are never opened may be any size."""
     parts = {part.casefold(): part for part in archive.namelist()}
 
@@ -221,14 +221,14 @@ def open_workbook(
         if {part.compress_type for part in archive.infolist()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
             raise zipfile.BadZipFile  # The others cannot be unpacked a little at a time.
         check_packing(name, size, unpacked, REMEDY)
-        surveyed = _survey(archive, name)
-    total, done = sum(sheet.rows for sheet in surveyed.values()), 0
+        worksheets = _worksheets(archive, name)
+    total, done = sum(sheet.rows for sheet in worksheets.values()), 0
 
     def lines(own_title: str, title: str) -> Iterator[str]:
         nonlocal done
         texts = _Texts()
         with _reading(name):
-            for number, row in enumerate(_rows(archive, own_title, surveyed[own_title], name)):
+            for number, row in enumerate(_rows(archive, own_title, worksheets[own_title], name)):
                 cells = [*map(texts.__getitem__, row)]
                 if texts.longest * len(cells) > MAX_LINE and sum(map(len, cells)) > MAX_LINE:
                     raise InputError(
@@ -237,7 +237,7 @@ def open_workbook(
                 done += 1
                 yield ",".join(cells) + "\n"
 
-    titles = {one: name if len(surveyed) == 1 else f"{name}, sheet {one!r}" for one in surveyed}
+    titles = {one: name if len(worksheets) == 1 else f"{name}, sheet {one!r}" for one in worksheets}
     yield [(title, lines(one, title)) for one, title in titles.items()], lambda: done / max(total, done, 1)
 
 

@@ -1,4 +1,4 @@
-"""The rules that lay calibrations, flags and verdicts over values, whether hourly means or single readings.
+"""The rules that apply calibrations, flags and verdicts to values, whether hourly means or single readings.
 
 From the weakest: what examination found, an impossible value, a clone, and the operator's verdicts in their order.
 """

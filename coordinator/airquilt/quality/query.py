@@ -141,7 +141,7 @@ def _faults(marks: Marks, means: Means) -> Codes:
     for at in np.flatnonzero(~chosen & ~paired[marks.row, marks.column]):
         time, row, column = marks.time[at], marks.row[at], marks.column[at]
         chosen[at] = means.channels[column][means.source[time, row, column]] == marks.channel[at]
-    return marks.lay(shape, chosen)
+    return marks.as_array(shape, chosen)
 
 
 def _failures(store: Store, period: Period, marks: Marks, means: Means) -> list[Bools]:

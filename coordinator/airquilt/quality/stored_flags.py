@@ -30,7 +30,7 @@ class Marks(NamedTuple):
         """The time, row, column and channel of each that says that a twin has failed."""
         return [*np.array(self[:4]).T[self.kind == Kind.TWIN].tolist()]
 
-    def lay(self, shape: tuple[int, ...], chosen: Bools) -> Kinds:
+    def as_array(self, shape: tuple[int, ...], chosen: Bools) -> Kinds:
         found = np.zeros(shape, np.int8)
         found[self.time[chosen], self.row[chosen], self.column[chosen]] = self.kind[chosen]
         return found
@@ -69,7 +69,7 @@ def found_faults(
     """
     marks = load_marks(store, first, last, quantities, deployments)
     chosen = marks.kind != Kind.TWIN if channel is None else marks.channel == channel
-    return marks.lay((last + 1 - first, len(quantities), len(deployments)), chosen)
+    return marks.as_array((last + 1 - first, len(quantities), len(deployments)), chosen)
 
 
 def failed_twins(store: Store, first: int, last: int, deployments: Collection[int]) -> TwinFailures:

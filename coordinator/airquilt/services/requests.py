@@ -24,7 +24,8 @@ Quantity = Annotated[
     Field(max_length=MAX_LABEL_LENGTH, pattern=PRINTABLE, examples=["pm25"]),
     AfterValidator(quantity_name),
 ]
-Quantities = Annotated[list[Quantity], Field(max_length=64)]
+EACH_ONCE = AfterValidator(lambda names: type(names)(dict.fromkeys(names)))
+Quantities = Annotated[list[Quantity], Field(max_length=64), EACH_ONCE]
 Time = Annotated[str, Field(max_length=64, examples=["2026-03-01T14:00Z"])]
 OptionalTime = Annotated[Time | None, AfterValidator(lambda text: text or None)]  # A form sends an empty one.
 Latitude = Annotated[float, Field(ge=-90, le=90)]

@@ -16,6 +16,7 @@ from sqlalchemy import ColumnElement, CursorResult, Executable, Table, bindparam
 from sqlalchemy.dialects import sqlite
 
 from airquilt.core.private_files import write_private
+from airquilt.core.questions import OptionNeeded
 from airquilt.store.backend import Backend, Row, ServerError, Sql, Unavailable, for_rows
 from airquilt.store.migrations import upgrade
 from airquilt.store.schema.running import settings
@@ -37,9 +38,10 @@ def check_room(folder: Path) -> None:
     folder = folder.absolute()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if shutil.disk_usage(nearest).free < FULL_DISK_BYTES:
-        raise InputError(
-            f"the disk that holds {folder} is full. Free 200 MB on it, but delete nothing in that folder; or move "
-            "the whole folder to a larger disk and name it with --data. Nodes keep their readings meanwhile"
+        raise OptionNeeded(
+            f"the disk that holds {folder} is full. Nodes keep their readings meanwhile. Free 200 MB on it, but "
+            "delete nothing in that folder; or move the whole folder to a larger disk and name it",
+            "data",
         )
 
 
@@ -61,9 +63,10 @@ def remember_database(folder: Path, url: str) -> None:
 
 def _open(folder: Path, url: str | None, create: bool) -> Backend:
     has_file, remembers = (folder / DATABASE_NAME).exists(), (folder / ADDRESS_NAME).exists()
-    unmoved = InputError(
+    unmoved = OptionNeeded(
         f"{folder} holds a SQLite store that is not in this PostgreSQL database; "
-        "take it there with `airquilt move-store`, or name another folder with --data"
+        "take it there with `airquilt move-store`, or name another folder",
+        "data",
     )
     if url and has_file and not remembers:
         raise unmoved
@@ -73,9 +76,10 @@ def _open(folder: Path, url: str | None, create: bool) -> Backend:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         backend = SQLite(folder)
     else:
-        raise InputError(
+        raise OptionNeeded(
             f"waiting for data, as {folder} holds none; "
-            "run `airquilt serve` or `airquilt import` there, or name another folder with --data"
+            "run `airquilt serve` or `airquilt import` there, or name another folder",
+            "data",
         )
     try:
         if not (version := backend.version()) and (url or remembers):

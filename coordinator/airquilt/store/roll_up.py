@@ -33,11 +33,11 @@ FEW_LABELS = 24
 NO_HOUR = 24  # The first stale hour of a day that has only new undated readings, which may be copies.
 
 _Day = tuple[int, int]  # A UTC day, and a channel.
-# By a stay's key: its first stale hour, and the stored labels and measured shares that hold before it.
+# By `_DeployedDay.key`: its first stale hour, and the stored labels and measured shares that hold before it.
 _Kept = dict[tuple[int, ...], tuple[int, str, bytes]]
 
 
-class _Stay(NamedTuple):
+class _DeployedDay(NamedTuple):
     """What one deployment has of a channel's day. `key` is the day, the channel and the deployment."""
 
     key: tuple[int, int, int]
@@ -119,7 +119,7 @@ def _earlier_hours(stored: list[Row], first_hours: dict[_Day, int]) -> Iterator[
 
 def _deployments(
     store: Store, first_hours: dict[_Day, int], earlier: list[Row]
-) -> dict[tuple[Label, ...], list[_Stay]]:
+) -> dict[tuple[Label, ...], list[_DeployedDay]]:
     parts = defaultdict(list)
     for key, readings in _earlier_hours(earlier, first_hours):
         parts[key].append(readings)
@@ -141,7 +141,7 @@ def _deployments(
         if from_ms > day * DAY_MS or to_ms < (day + 1) * DAY_MS:
             there = (from_ms <= readings.start_ms) & (readings.start_ms < to_ms)
             readings = Readings(readings.labels, readings.table[there])
-        deployments[readings.labels].append(_Stay((day, channel, deployment), readings.table))
+        deployments[readings.labels].append(_DeployedDay((day, channel, deployment), readings.table))
     return deployments
 
 
@@ -167,8 +167,10 @@ def _dense_parts(readings: Readings) -> Iterator[tuple[slice | Ints, slice]]:
         yield np.flatnonzero(np.isfinite(readings.values[:, first:stop]).any(axis=1)), slice(first, stop)
 
 
-def _means(labels: tuple[Label, ...], deployments: list[_Stay], kept: _Kept) -> tuple[list[Row], list[Row]]:
-    """Rows of `hours` and of `long_means`. Each stay is given a day of its own, so that one call averages all."""
+def _means(
+    labels: tuple[Label, ...], deployments: list[_DeployedDay], kept: _Kept
+) -> tuple[list[Row], list[Row]]:
+    """Rows of `hours` and of `long_means`. Each table is given a day of its own, so that one call averages all."""
     tables, text = [deployment.table for deployment in deployments], write_labels(labels)
     place, readings = (
         np.arange(len(deployments)).repeat([*map(len, tables)]),
@@ -188,9 +190,9 @@ def _means(labels: tuple[Label, ...], deployments: list[_Stay], kept: _Kept) -> 
         measured[hours // 24, hours % 24, columns] = measured_percent(*part)
         days[hours // 24, hours % 24, columns] = means
         np.bitwise_or.at(present, hours // 24, 1 << hours % 24)
-    for stay, of_day in zip(deployments, measured, strict=True):
-        if stay.key in kept:
-            _keep_shares(of_day, labels, *kept[stay.key])
+    for deployed, of_day in zip(deployments, measured, strict=True):
+        if deployed.key in kept:
+            _keep_shares(of_day, labels, *kept[deployed.key])
     partial = measured.min(axis=(1, 2), initial=WHOLE) < WHOLE
     hourly: list[Row] = [
         (

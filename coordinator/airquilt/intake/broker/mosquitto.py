@@ -22,6 +22,7 @@ from pathlib import Path
 
 from airquilt.core.private_files import write_private
 from airquilt.core.processes import LOOPBACK
+from airquilt.core.questions import OptionNeeded
 from airquilt.store import Store, network
 from airquilt_agent.protocol import topics
 from airquilt_agent.protocol.connection import Broker
@@ -133,9 +134,10 @@ def check_access(program: str, folder: Path) -> None:
     if b"not_a_setting" in said.stdout or b"Unable to open" not in said.stdout:
         return
     if not APPARMOR_PROFILE.exists():
-        raise InputError(
+        raise OptionNeeded(
             f"{program} is not allowed to read {folder}; allow that in whatever confines it, "
-            "or run a broker yourself and pass --broker URL"
+            "or run a broker yourself and give its URL",
+            "broker",
         )
     pattern = re.sub(r'[][{}*?^"\\]', r"\\\g<0>", str(folder.resolve()))
     rule = shlex.quote(f'"{pattern}/*" r,')
@@ -152,7 +154,10 @@ def _host_name(text: str) -> str:
     with suppress(UnicodeError):
         if re.fullmatch(r"[a-z0-9.-]+", name := text.encode("idna").decode().lower()):
             return name
-    raise InputError("--public-host takes only the name or address that nodes reach, such as air.example.org")
+    raise OptionNeeded(
+        f"'{text}' is no host name; give only the name or address that nodes reach (such as air.example.org)",
+        "public_host",
+    )
 
 
 @lru_cache(maxsize=100_000)

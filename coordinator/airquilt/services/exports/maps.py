@@ -116,6 +116,6 @@ def maps_table(store: Store, selection: Selection) -> Table:
         if not (hours := [hour for hour in held if selection.from_ms <= hour * HOUR_MS < selection.to_ms]):
             raise InputError(
                 f"the stored maps run from {iso(held[0] * HOUR_MS)} to {iso(held[-1] * HOUR_MS)}; "
-                "for an earlier hour or a period's mean, use the Overview or `airquilt map`"
+                "for an earlier hour or a period's mean, use `airquilt map`"
             )
     return map_table(layers, index, hours)

@@ -11,7 +11,7 @@ from airquilt.analysis.history.period_map import is_raised
 from airquilt.analysis.limits import LimitSet
 from airquilt.analysis.model import NotEnoughData
 from airquilt.analysis.stations import mappable, require_mappable
-from airquilt.core.basis import BASES
+from airquilt.core.basis import BASES, weakest
 from airquilt.core.executors import task_runner
 from airquilt.core.periods import Period
 from airquilt.core.times import DAY_MS
@@ -128,10 +128,9 @@ def load_period(
 
 
 def basis_of(hourly: Hourly, columns: list[int] | slice = slice(None)) -> str:
-    """Name the weakest basis of the values in use. A low-cost sensor's noise has none, even beside a reference's."""
+    """Name the weakest basis of the values in use."""
     in_use = np.isfinite(hourly.corrected.values[..., columns]) & ~left_out(hourly.flag[..., columns])
-    codes = hourly.basis[..., columns][in_use]
-    return BASES[codes.min()] if len(codes) else ""
+    return BASES[weakest(hourly.basis[..., columns], in_use)]
 
 
 def chosen_columns(store: Store, hourly: Hourly, names: Sequence[str]) -> list[int]:

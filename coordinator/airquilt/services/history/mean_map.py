@@ -102,7 +102,7 @@ def mean_maps(
         loaded = load_period(store, span.period, quantity, say, limits)
         return map_of(store, loaded, limits, say, asked.limit, method, cell_m)
 
-    maps = [mapped(quantity) for quantity in dict.fromkeys(quantities or [None])]
+    maps = [mapped(quantity) for quantity in quantities or [None]]
     for quantity in [] if quantities else maps[0].quantities:
         with suppress(NotEnoughData):
             if quantity != maps[0].quantity:

@@ -1,11 +1,11 @@
 """What can be asked about a period, by a command or through the API."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from airquilt.core.limit_names import DEFAULT_LIMITS, LimitsName
-from airquilt.services.requests import Ask, During, Name, Quantity, Time
+from airquilt.services.requests import EACH_ONCE, Ask, During, Name, Quantity, Time
 
 
 class Kept(Ask):
@@ -21,7 +21,9 @@ class OfQuantity(OfPeriod):
 
 
 class OfQuantities(OfPeriod):
-    quantities: tuple[Quantity, ...] = Field(default=(), alias="quantity", description="Default: all.")
+    quantities: Annotated[tuple[Quantity, ...], EACH_ONCE] = Field(
+        default=(), alias="quantity", description="Default: all."
+    )
 
 
 class AtSites(Ask):

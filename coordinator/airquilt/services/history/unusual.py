@@ -17,7 +17,7 @@ def patterns_of(store: Store, asked: PatternsRequest, say: Say) -> Patterns:
 
     period = examined(store, asked.period(store), say)
     say("Looking for patterns.")
-    hourly = query(store, period, None, [*dict.fromkeys(asked.quantities)] or None)
+    hourly = query(store, period, None, asked.quantities or None)
     cube, held = hourly.clean, quantities_in(store, period)
     present = np.isfinite(cube.values).any(axis=(0, 2))
     names = np.compress(present, cube.quantities).tolist()

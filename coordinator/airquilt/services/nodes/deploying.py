@@ -150,7 +150,7 @@ def correct_site(store: Store, asked: SiteChange, *, now_ms: int) -> Change:
         if site.reference > known.reference and len(there) > 1:
             raise InputError(
                 f"several nodes stand at {site.name} ({', '.join(there)}); "
-                "say which is the reference with `airquilt node set NAME --reference`"
+                "say which is the reference with `airquilt node set`"
             )
         if (site.lat, site.lon) != (known.lat, known.lon):
             _ask(_position_doubts(store, [site]), asked.confirm)

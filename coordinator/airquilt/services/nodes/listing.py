@@ -11,9 +11,9 @@ from airquilt.core.times import iso
 from airquilt.services.nodes.fleet import NodeRow, current_indices, node_rows
 from airquilt.services.nodes.members import Hearing, State, hearing
 from airquilt.services.requests import Ask
-from airquilt.store import Store, alerts, devices, feeds, results, roster
+from airquilt.store import Store, alerts, devices, feeds, node_index, results
 from airquilt.store.network import Source
-from airquilt.store.roster import Entry
+from airquilt.store.node_index import Entry
 from airquilt.store.settings import load_settings
 
 MOST_SHOWN = 200
@@ -63,7 +63,7 @@ class BriefNodes(Struct):
 def brief_nodes(store: Store, *, now_ms: int) -> BriefNodes:
     """Every node's place, state and AQI, as one list for each field. It is far quicker than their full rows."""
     with store.snapshot():
-        found = sorted(roster.entries(store, now_ms=now_ms), key=lambda each: each.name)
+        found = sorted(node_index.entries(store, now_ms=now_ms), key=lambda each: each.name)
         heard, indices = _hearings(store, found, now_ms), current_indices(store)
         advice = results.latest_advice(store)
     air = [indices.deployments.get(each.deployment or 0) if indices else None for each in found]
@@ -99,7 +99,7 @@ def list_nodes(store: Store, asked: Listing, *, now_ms: int) -> Page:
 
 
 def _matching(store: Store, asked: Listing, now_ms: int) -> list[str]:
-    found = roster.entries(store, now_ms=now_ms)
+    found = node_index.entries(store, now_ms=now_ms)
     for word in asked.search.casefold().split():
         found = [each for each in found if word in f"{each.name} {each.site or ''} {each.note}".casefold()]
     heard = _hearings(store, found, now_ms) if asked.state or asked.sort in ("state", "last_seen") else {}
@@ -141,7 +141,7 @@ def _order(store: Store, sort: Sort, heard: dict[int, Hearing]) -> Callable[[Ent
     if sort in ("backlog", "clock"):
         worst = {
             node: lag.backlog if sort == "backlog" else abs(lag.clock_error_s or 0)
-            for node, lag in roster.lags(store).items()
+            for node, lag in node_index.lags(store).items()
         }
         return lambda each: -worst.get(each.id, 0)
     return lambda each: _natural(getattr(each, sort) or "")

@@ -12,7 +12,7 @@ from airquilt.store.channels import Channel
 from airquilt.store.devices import Pace
 from airquilt.store.health import Pulse
 from airquilt.store.network import Deployment, Node
-from airquilt.store.roster import Entry
+from airquilt.store.node_index import Entry
 from airquilt.store.settings import load_settings
 
 # `waiting` has never been heard, `spare` is at no site, and `imported` is known only from files or a removed feed.

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from airquilt.services.requests import (
     Ask,
+    Between,
     Confirmable,
     Latitude,
     Longitude,
@@ -65,6 +66,10 @@ class Removal(OneNode, Confirmable):
 
 class SiteChange(Place, Confirmable):
     site: Name
+
+
+class SeriesQuery(OneNode, Between):
+    quantity: Quantity
 
 
 class NodeChange(OneNode, Confirmable):

@@ -20,6 +20,8 @@ from airquilt.quality.hourly import Hourly
 from airquilt.quality.query import query
 from airquilt.services.maps.layers import AQI
 from airquilt.services.nodes.fleet import NodeRow, Reading, node_rows
+from airquilt.services.nodes.requests import SeriesQuery
+from airquilt.services.typed_times import time_ms
 from airquilt.store import Store, glance, hours, network, overlays
 from airquilt.store.network import Deployment
 from airquilt.store.settings import load_settings
@@ -105,11 +107,10 @@ def _last_hour(store: Store, deployments: list[Deployment], hour: int) -> dict[s
     }
 
 
-def node_series(
-    store: Store, name: str, quantity: str, from_ms: int | None, to_ms: int | None, *, now_ms: int
-) -> NodeSeries:
-    """The period is by default the week up to the node's newest hour. Neighbours show only their values in use."""
-    node, standard = network.get_node(store, name), load_settings(store).aqi
+def node_series(store: Store, asked: SeriesQuery, *, now_ms: int) -> NodeSeries:
+    """A node's hours, raw and corrected, beside its neighbours' values in use. Default: its last week."""
+    node, standard, quantity = network.get_node(store, asked.node), load_settings(store).aqi, asked.quantity
+    from_ms, to_ms = time_ms(store, asked.start, None), time_ms(store, asked.end, None)
     newest = (glance.hours_of(store, node.id) or (0, now_ms // HOUR_MS))[1]
     last = newest if to_ms is None else (to_ms - 1) // HOUR_MS
     first = last + 1 - USUAL_HOURS if from_ms is None else from_ms // HOUR_MS
@@ -176,7 +177,8 @@ def _flags(hourly: Hourly, quantity: str, columns: list[int]) -> list[str]:
 
 def _bases(hourly: Hourly, quantities: Collection[str], columns: list[int]) -> list[str]:
     rows = [row for row, quantity in enumerate(hourly.raw.quantities) if quantity in quantities]
-    return [weakest(hour.ravel().tolist()).word for hour in hourly.basis[:, rows][..., columns]]
+    codes, values = (each[:, rows][..., columns] for each in (hourly.basis, hourly.corrected.values))
+    return [BASES[code] for code in weakest(codes, np.isfinite(values), axis=(1, 2))]
 
 
 def _index_flags(hourly: Hourly, index: Floats, standard: Standard, columns: list[int]) -> list[str]:

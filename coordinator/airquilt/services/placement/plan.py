@@ -12,7 +12,7 @@ from airquilt.analysis.placement.features import POPULATION
 from airquilt.analysis.placement.parameters import MAX_CANDIDATES, MAX_PICKS
 from airquilt.core.limit_names import LimitsName
 from airquilt.formats.geojson import parse_area
-from airquilt.services.requests import Ask, Latitude, Longitude, Quantity
+from airquilt.services.requests import EACH_ONCE, Ask, Latitude, Longitude, Quantity
 from airquilt.store import Store
 from airquilt.store.imports import as_site_list
 from airquilt.store.network import Site
@@ -62,7 +62,7 @@ class Plan(Ask):
         description="The best map, the best estimate of exposure, finding places over a limit, or fair cover.",
     )
     method: Literal["gem-kriging", "gem-aqinf"] = "gem-kriging"
-    quantities: list[Quantity] = Field(
+    quantities: Annotated[list[Quantity], EACH_ONCE] = Field(
         default=[], max_length=20, description="Default: the widely measured pollutants."
     )
     limit: LimitsName | Annotated[float, Field(gt=0)] | None = Field(

@@ -90,7 +90,7 @@ def area_exposures(
         raise NotEnoughData("waiting for districts or places; add a file of them first")
     scope, rankings, notes = scope_of(store, asked, say), [], []
     pollutants = [name for name in scope.quantities if name in POLLUTANTS]
-    for quantity in dict.fromkeys(asked.quantities or pollutants or scope.quantities[:1]):
+    for quantity in asked.quantities or pollutants or scope.quantities[:1]:
         try:
             found = map_of(store, scope.load(store, quantity, say), scope.limits, say)
             rankings.append(rank_areas(store, scope, areas, found))

@@ -65,7 +65,7 @@ def assess(store: Store, scope: Scope, asked: Assessment, say: Say) -> Iterator[
         )
     rural = asked.rural and network.get_site(store, asked.rural).name
     usual = [name for name in scope.quantities if name in USUAL] or list(filter(mappable, scope.quantities))
-    for quantity in dict.fromkeys(asked.quantities or usual):
+    for quantity in asked.quantities or usual:
         say(f"Working out the figures of {quantity}.")
         measured = load_measured(store, scope.span, quantity, scope.limits)
         if not len(measured.sites):

@@ -12,9 +12,8 @@ from airquilt.services.nodes.enrolment import node_file
 from airquilt.services.nodes.fleet import NodeRow
 from airquilt.services.nodes.removing import remove_node
 from airquilt.services.nodes.requests import Move, NodeChange, Redating, Removal, SiteChange, Swap
-from airquilt.services.nodes.view import NodeRecord, NodeSeries, node_record, node_series
-from airquilt.services.requests import Between, OfNode, OneNode, Quantity
-from airquilt.services.typed_times import time_ms
+from airquilt.services.nodes.view import NodeRecord, node_record, node_series
+from airquilt.services.requests import OfNode, OneNode
 from airquilt.store import changes, health, network
 from airquilt.store.compaction import compact_if_possible
 from airquilt.web.api.downloads import as_file
@@ -23,10 +22,7 @@ from airquilt.web.context import store
 
 blueprint = Routes("nodes", __name__)
 blueprint.get("/nodes/brief", role="viewer")(listing.brief_nodes)
-
-
-class SeriesQuery(OneNode, Between):
-    quantity: Quantity
+blueprint.get("/node/series", role="viewer")(node_series)
 
 
 class ChangedNode(NodeRecord):
@@ -75,13 +71,6 @@ def change_node(asked: NodeChange) -> NodeRecord:
 def get_file(asked: OneNode) -> Response:
     """The node's TOML file, which holds its key."""
     return as_file(node_file(store(), network.get_node(store(), asked.node)), "node.toml")
-
-
-@blueprint.get("/node/series", role="viewer")
-def get_series(asked: SeriesQuery) -> NodeSeries:
-    """A node's hours, raw and corrected, beside its neighbours'. Default: its last week."""
-    start_ms, end_ms = time_ms(store(), asked.start, None), time_ms(store(), asked.end, None)
-    return node_series(store(), asked.node, asked.quantity, start_ms, end_ms, now_ms=now_ms())
 
 
 @blueprint.post("/node/move", role="admin")

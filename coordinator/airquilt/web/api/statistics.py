@@ -34,7 +34,7 @@ class ReportQuery(ReportRequest):
 
 
 class GapsQuery(SeriesRequest):
-    sites: tuple[Name, ...] = Field(alias="site", min_length=1, max_length=1, description="A site or a node.")
+    sites: tuple[Name, ...] = Field(alias="site", min_length=1, description="Sites or nodes.")
     format: Literal["json", "csv"] = "json"
 
 
@@ -56,7 +56,7 @@ def get_statistics(asked: StatisticsQuery) -> Annotated[Response, Statistics]:
 
 @blueprint.get("/filled", role="viewer")
 def get_filled(asked: GapsQuery) -> Annotated[Response, Filled]:
-    """A site's hours, with estimates and 90% intervals where it has no value. Default: the last 30 days."""
+    """Each site's hours, with estimates and 90% intervals where it has no value. Default: the last 30 days."""
     found = answer_to(fill_gaps, asked)
     return as_download(filled_table(found), "filled", "csv") if asked.format == "csv" else jsonify(found)
 

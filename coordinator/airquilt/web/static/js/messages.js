@@ -9,7 +9,8 @@ const OPENINGS = new Set((
   + "only others say several that the there these this times too two unknown values waiting where write wrong"
 ).split(" "));
 const CONTROLS = [
-  [/; `airquilt [^`]*` (shows|lists) [^.]*|, or see `airquilt node file`|,? (which|as by) `airquilt serve`( runs)?| or `airquilt map`/g, ""],
+  [/; `airquilt [^`]*` (shows|lists) [^.]*|, or see `airquilt node file`|,? (which|as by) `airquilt serve`( runs)?/g, ""],
+  [/use `airquilt map`/g, "use the Overview"],
   [/`airquilt node use`/g, "Choose a board, on the node's page"],
   [/then run `airquilt node resolve`/g, "then press The clone is gone"],
   [/`airquilt node rekey`/g, "New key, on the node's page"],
