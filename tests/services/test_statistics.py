@@ -13,8 +13,10 @@ from click.testing import CliRunner
 from airquilt import Cube, Sites
 from airquilt.analysis.statistics.record import Span
 from airquilt.cli.main import airquilt
+from airquilt.core.basis import Basis
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, iso
+from airquilt.services.analysis_input import load_analysis_input
 from airquilt.services.history.mean_map import mean_map
 from airquilt.services.history.requests import MeanMapRequest, ReportRequest, SeriesRequest, StatisticsRequest
 from airquilt.services.history.summary import summarise
@@ -407,3 +409,18 @@ def test_a_summary_has_the_basis_of_the_sites_that_it_is_about(store):
 
     assert bases("pm10") == ["uncorrected", "reference", "uncorrected"]
     assert bases("noise") == ["", "reference", ""]
+
+
+def test_a_site_has_no_basis_while_any_of_its_values_has_none(store):
+    network.enrol(store, "station", network.Site("station", 50, 20, reference=True), since_ms=0, now_ms=0)
+    enrol(store, "cheap", 50.01, 20)
+    for name in ("station", "cheap"):
+        deliver(store, name, {"pm10": [20, 22, 21], "noise": [50, 52, 51]})
+    inputs = load_analysis_input(store)
+    assert inputs.count_bases(["pm10"], 3) == {"uncorrected": 1, "reference": 1}
+    assert inputs.count_bases(["noise"], 3) == {}
+
+    cheap = [each.node for each in inputs.deployments].index("cheap")
+    inputs.basis["noise"][-1, cheap] = Basis.CALIBRATED
+    assert inputs.site_basis(["noise"], 1)[cheap] == Basis.CALIBRATED
+    assert inputs.site_basis(["noise"], 3)[cheap] == Basis.NONE

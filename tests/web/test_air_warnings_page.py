@@ -1,7 +1,7 @@
 from airquilt.core.times import DAY_MS, now_ms
 from airquilt.services.alerts.review import BrokerState, review
 from airquilt.store import air_warnings
-from airquilt.store.air_warnings import DayOutlook
+from airquilt.store.air_warnings import DayForecast
 
 
 def test_the_page_and_the_api_give_tomorrow_and_the_record(store, api, page):
@@ -9,7 +9,7 @@ def test_the_page_and_the_api_give_tomorrow_and_the_record(store, api, page):
     for day, chance, measured in ((2, 0.8, None), (-1, 0.7, 41), (-2, 0.6, 20), (-3, 0.2, 30), (-4, 0.1, 9)):
         start_ms = today_ms + day * DAY_MS
         said = "EU 2030", 25, 40 * chance, chance, chance > 0.5, measured
-        air_warnings.save(store, DayOutlook(start_ms, "pm25", start_ms + DAY_MS, now_ms(), *said))
+        air_warnings.save(store, DayForecast(start_ms, "pm25", start_ms + DAY_MS, now_ms(), *said))
     review(store, BrokerState("", 0), now_ms=now_ms())
     first, *others = [day["outcome"] for day in api.get("warnings")["days"]]
     assert [first, *others[-4:]] == ["unknown", "hit", "false alarm", "missed", "quiet"]

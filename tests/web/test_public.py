@@ -28,7 +28,7 @@ from airquilt.services.public.streets import SKETCH_POINTS, sketch
 from airquilt.services.public.texts import FILES
 from airquilt.services.settings import change_settings
 from airquilt.store import Store, air_warnings, network
-from airquilt.store.air_warnings import DayOutlook
+from airquilt.store.air_warnings import DayForecast
 from airquilt.store.areas import save_areas
 from airquilt.web.app import create_app
 from airquilt.web.public import cache, documents
@@ -150,7 +150,7 @@ def test_the_headline_weighs_people_or_sensors_and_never_land():
 def test_the_feed_has_each_warning_once_and_no_figure_of_a_site(store, app, monkeypatch):
     monkeypatch.setattr(cache, "RECHECK_S", 0)
     start_ms = (now_ms() // DAY_MS + 3) * DAY_MS  # Past any warning that the town has of its own.
-    said = DayOutlook(start_ms, "pm25", start_ms + DAY_MS, now_ms(), "EU 2030", 25, 77.7, 0.8, warned=True)
+    said = DayForecast(start_ms, "pm25", start_ms + DAY_MS, now_ms(), "EU 2030", 25, 77.7, 0.8, warned=True)
 
     def entries(outlook):
         air_warnings.save(store, outlook)

@@ -15,7 +15,7 @@ from airquilt.formats.wording import listed, name_of
 from airquilt.services.alerts.conditions import Condition
 from airquilt.services.maps.layers import SiteForecasts
 from airquilt.store import Store, air_warnings
-from airquilt.store.air_warnings import DayOutlook
+from airquilt.store.air_warnings import DayForecast
 from airquilt.store.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def keep_record(store: Store, inputs: "AnalysisInput", forecasts: SiteForecasts,
             expected = _worst_tenth(ahead.mean[outdoor]) or 0
             worst = np.flatnonzero(outdoor & (ahead.chance >= chance))
             raw = any(forecasts.basis[ahead.quantity][site] == Basis.UNCORRECTED.word for site in worst)
-            updated[key] = DayOutlook(
+            updated[key] = DayForecast(
                 *key,
                 ahead.end_ms,
                 now_ms,
@@ -93,7 +93,7 @@ def _worst_tenth(by_site: Floats) -> float | None:
     return float(np.quantile(known, WORST_TENTH, method="higher")) if len(known) else None
 
 
-def standing_warnings(store: Store, *, now_ms: int) -> list[DayOutlook]:
+def standing_warnings(store: Store, *, now_ms: int) -> list[DayForecast]:
     """Those of today and tomorrow that have not been withdrawn."""
     if load_settings(store).warning_limits == "off":
         return []
@@ -126,7 +126,7 @@ def warning_record(store: Store, period: Period | None = None) -> WarningRecord:
     return {"days": days, "outcomes": dict(Counter(day["outcome"] for day in days))}
 
 
-def _described(said: DayOutlook, zone: str) -> WarningRow:
+def _described(said: DayForecast, zone: str) -> WarningRow:
     outcome: Outcome = "unknown"
     if said.measured is not None and said.measured > said.limit:
         outcome = "hit" if said.warned else "missed"

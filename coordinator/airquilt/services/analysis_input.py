@@ -11,7 +11,7 @@ from airquilt.analysis.aqi.live import AirIndex, live_index, rests_on_unconfirme
 from airquilt.analysis.landuse import LandUse
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, NotEnoughData
-from airquilt.core.basis import BASES, Basis
+from airquilt.core.basis import BASES, Basis, weakest
 from airquilt.core.executors import Mapper
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
@@ -109,9 +109,10 @@ class AnalysisInput:
 
     def site_basis(self, quantities: Collection[str], hours: int) -> Codes:
         """For each site, the weakest basis of these quantities in the last `hours`."""
-        recent = [self.basis[quantity][-hours:] for quantity in quantities if quantity in self.basis]
-        codes = np.vstack([np.zeros((1, len(self.cube.sites)), np.int8), *recent])
-        return np.asarray(codes.min(axis=0, where=codes > 0, initial=max(Basis)) * codes.any(axis=0))
+        if not (known := [quantity for quantity in quantities if quantity in self.basis]):
+            return np.zeros(len(self.cube.sites), np.int8)
+        codes = np.vstack([self.basis[quantity][-hours:] for quantity in known])
+        return weakest(codes, np.vstack([np.isfinite(self.in_use(q)[-hours:]) for q in known]), axis=0)
 
     def count_bases(self, quantities: Collection[str], hours: int) -> dict[str, int]:
         """How many of a map's stations have each basis, from the weakest. None has, if some have no basis."""

@@ -99,12 +99,12 @@ class Cycle:
 
     def run(self) -> None:
         inputs = None
-        with self._part("survey"):
+        with self._part("input"):
             inputs = load_analysis_input(self._store, map_tasks=self._map_tasks, learned=self._learned)
         if inputs:
             self.report.hour_ms = inputs.last * HOUR_MS
             self._analyse(inputs)
-        elif waiting := self.report.waiting.get("survey"):
+        elif waiting := self.report.waiting.get("input"):
             self.report.waiting = dict.fromkeys(PARTS, waiting)
             results.forget(self._store, *OF_THE_RECENT_WEEKS)
             with self._part("advice"):

@@ -9,7 +9,7 @@ from airquilt.store.database import Store
 from airquilt.store.schema.air_warnings import air_warnings
 
 
-class DayOutlook(NamedTuple):
+class DayForecast(NamedTuple):
     """One pollutant's mean on one local day, in µg/m³, as the worst tenth of the sites reach it.
 
     `limits` names the set that `limit` is from. `measured` is None until the day is over.
@@ -29,12 +29,12 @@ class DayOutlook(NamedTuple):
     uncorrected: bool = False
 
 
-def save(store: Store, *outlooks: DayOutlook) -> None:
-    store.upsert(air_warnings, *(outlook._asdict() for outlook in outlooks))
+def save(store: Store, *days: DayForecast) -> None:
+    store.upsert(air_warnings, *(day._asdict() for day in days))
 
 
-def load(store: Store, period: Period) -> list[DayOutlook]:
+def load(store: Store, period: Period) -> list[DayForecast]:
     """Those of the days that `period` touches, newest first."""
     touched = (air_warnings.c.end_ms > period.start_ms) & (air_warnings.c.start_ms < period.end_ms)
     query = select(air_warnings).where(touched).order_by(-air_warnings.c.start_ms, "quantity")
-    return store.records(DayOutlook, query)
+    return store.records(DayForecast, query)

@@ -1,4 +1,21 @@
-"""Which sensor is wrong, since when, and how. See docs/faults.md."""
+"""Finds which sensor is wrong, since when, and how. docs/faults.md describes it for operators.
+
+Rules first flag impossible values, flat lines and attenuated signals. Every other value is predicted, on an
+asinh scale, as
+
+    usual[hour of the day] + regional + local,
+
+where `regional` comes from the neighbours' anomalies and `local` from the site's other quantities. A hidden
+Markov model takes the departures from that as Student's t, and the score is its log odds
+
+    log P(faulty | all departures) − log P(healthy | all departures).
+
+A rise that nearby sensors share is treated as real. Sites are examined in groups of a bounded size, so the
+cost is linear in hours, quantities and sites.
+
+Source: the rules are the gross range, flat line and attenuated signal tests of IOOS's QARTOD, and the odds
+come from the forward-backward algorithm (Rabiner, 1989, doi:10.1109/5.18626). The rest is our own.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -148,7 +148,7 @@ def wrong_clock(store: Store) -> Condition | None:
         return None
     message = (
         f"The coordinator's clock is in doubt: {record.doubt}. Readings wait on their nodes, nothing is deleted, "
-        "and analysis and other alerts are paused. Set its clock or, if that is right, run `airquilt clock --accept`."
+        "and analysis and other alerts are paused. Set its clock or, if that is right, see `airquilt clock`."
     )
     return Condition("time", "", message, record.checked.wall_ms)
 
@@ -156,9 +156,7 @@ def wrong_clock(store: Store) -> Condition | None:
 def coordinator_troubles(store: Store, standing: Standing, now_ms: int) -> Iterator[Condition]:
     if doubts := clock.other_doubts(store):
         message = " ".join(f"The clock of {machine} is in doubt: {why}." for machine, why in doubts.items())
-        message += (
-            " It stores no readings. Set its clock or, if that is right, run `airquilt clock --accept` there."
-        )
+        message += " It stores no readings. Set its clock or, if that is right, see `airquilt clock` there."
         yield Condition("time", "", message, now_ms)
     if jobs := failing_jobs(store.folder):
         message = (

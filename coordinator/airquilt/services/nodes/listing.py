@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -120,6 +121,7 @@ def _hearings(store: Store, found: list[Entry], now_ms: int) -> dict[int, Hearin
     }
 
 
+@lru_cache(maxsize=2**15)
 def _natural(text: str) -> str:
     """Puts node 9 before node 10."""
     return _DIGITS.sub(lambda digits: digits[0].zfill(12), text.casefold())

@@ -177,7 +177,7 @@ def _flags(hourly: Hourly, quantity: str, columns: list[int]) -> list[str]:
 
 def _bases(hourly: Hourly, quantities: Collection[str], columns: list[int]) -> list[str]:
     rows = [row for row, quantity in enumerate(hourly.raw.quantities) if quantity in quantities]
-    codes, values = (each[:, rows][..., columns] for each in (hourly.basis, hourly.corrected.values))
+    codes, values = hourly.basis[:, rows][..., columns], hourly.corrected.values[:, rows][..., columns]
     return [BASES[code] for code in weakest(codes, np.isfinite(values), axis=(1, 2))]
 
 

@@ -12,7 +12,7 @@ from airquilt.services.forecast_weather import NO_WEATHER, ForecastWeather
 from airquilt.services.public import places
 from airquilt.services.public.air import NOW, PublicAir, joined
 from airquilt.services.public.districts import of_districts
-from airquilt.services.public.outlook import forecast_sites
+from airquilt.services.public.forecasts import forecast_sites
 from airquilt.services.public.snapping import snapped_input
 from airquilt.store import Store, public_sensors, results
 from airquilt.store.areas import load_areas
@@ -50,7 +50,7 @@ def _made(
     snapped, column_of = snapped_input(store, inputs, map_tasks, learned)
     standard, kept = inputs.settings.aqi, learned or Learned()
     grid = places.public_grid(snapped.cube)
-    ahead = forecast_sites(snapped.only(standard.pollutants), weather, kept.part("outlook"))
+    ahead = forecast_sites(snapped.only(standard.pollutants), weather, kept.part("forecasts"))
     earlier = (before.last, before.places) if before and before.grid == grid else None
     cells = places.of_cells(snapped, grid, ahead, earlier, kept.part("cells"), map_tasks)
     if not cells.values:

@@ -29,7 +29,7 @@ from airquilt.services.public.air import (
     Places,
 )
 from airquilt.services.public.districts import LEAST_MAPPED
-from airquilt.services.public.outlook import hours_ahead
+from airquilt.services.public.forecasts import hours_ahead
 
 SURROUNDINGS = ("temperature", "humidity", "noise")
 REMAPPED_HOURS = 24  # A fault is often known only some hours after it began.
@@ -63,7 +63,7 @@ def _blank(inputs: AnalysisInput, places: int) -> Places:
     )
 
 
-def _lay(places: Places, index: Floats, unconfirmed: Bools, now: int) -> None:
+def _fill_in(places: Places, index: Floats, unconfirmed: Bools, now: int) -> None:
     """Row `now` of the arrays is the newest measured hour."""
     given = slice(max(now - NOW, 0), None)
     rows = slice(max(NOW - now, 0), NOW - now + len(index))
@@ -105,13 +105,15 @@ def of_cells(
     found, pollutants = _blank(inputs, len(grid)), inputs.settings.aqi.pollutants
     if earlier and 0 <= (since := inputs.last - earlier[0]) <= REMAPPED_HOURS:
         measured = slice(PAST_HOURS), slice(len(grid))
-        _lay(found, earlier[1].index[measured].astype(float), earlier[1].unconfirmed[measured], NOW + since)
+        _fill_in(
+            found, earlier[1].index[measured].astype(float), earlier[1].unconfirmed[measured], NOW + since
+        )
     else:
         for layer in maps(pollutants, PAST_HOURS)[:1]:
-            _lay(found, layer.mean, layer.unconfirmed, layer.now)
+            _fill_in(found, layer.mean, layer.unconfirmed, layer.now)
     for layer in (*maps(pollutants, REMAPPED_HOURS, ahead), *maps(SURROUNDINGS, 1)):
         if layer.name == AQI:
-            _lay(found, layer.mean, layer.unconfirmed, layer.now)
+            _fill_in(found, layer.mean, layer.unconfirmed, layer.now)
             found.dominant[:] = layer.extra["dominant"]
         else:
             found.values[layer.name] = layer.mean[layer.now]
@@ -143,7 +145,7 @@ def of_sensors(
     if series:
         air = live_index(series, standard.name)
         unconfirmed = inputs.site_index(PAST_HOURS)[1][-len(hours) :, columns] & there
-        _lay(found, air.index, np.pad(unconfirmed, ((0, hours_ahead(inputs)), (0, 0))), len(hours) - 1)
+        _fill_in(found, air.index, np.pad(unconfirmed, ((0, hours_ahead(inputs)), (0, 0))), len(hours) - 1)
         found.dominant[:] = air.dominant[len(hours) - 1]
     _add_heat_index(found.values)
     return found
