@@ -1,6 +1,6 @@
 """Changing the settings, with a question first where that would delete readings."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from airquilt.core.confirmation import NeedsConfirmation
 from airquilt.core.times import DAY_MS, as_datetime, now_ms
@@ -14,10 +14,10 @@ from airquilt.store.staleness import changed
 from airquilt_agent.protocol.errors import InputError
 
 
-def change_settings(store: Store, changes: Values, *, confirmed: bool = False) -> Settings:
+def change_settings(store: Store, given: Mapping[str, object], *, confirmed: bool = False) -> Settings:
     """Only what the operator has set is stored, so that the rest follows later defaults."""
     before = load_settings(store)
-    changes = _without_hidden(changes, before)
+    changes = _without_hidden(given, before)
     if changes.get("home_assistant_broker"):
         changes.setdefault("home_assistant", True)
     if before.share_tile_key and changes.get("tile_url", before.tile_url) != before.tile_url:
@@ -67,9 +67,9 @@ def change_destinations(store: Store, *, add: Sequence[str], remove: Collection[
         return _save(store, {"notify": kept + added})
 
 
-def _without_hidden(changes: Values, before: Settings) -> Values:
+def _without_hidden(given: Mapping[str, object], before: Settings) -> Values:
     """A secret that is sent back as it was shown stays as it is."""
-    changes, shown = dict(changes), before.shown()
+    changes, shown = dict(given), before.shown()
     for name in ("notify", "home_assistant_broker", "tile_url"):
         if changes.get(name) == shown[name]:
             del changes[name]

@@ -1,7 +1,8 @@
 """What the operator has chosen for the network."""
 
 import re
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal, Self, TypeVar
 from urllib.parse import quote, urljoin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -22,7 +23,7 @@ TILE_KEY = re.compile(r"\?|[0-9A-Za-z]{20}|[0-9A-Fa-f-]{36}")  # A query, a long
 PRINTABLE = r"^[^\x00-\x1f]*$"
 HIDDEN = "…"  # Stands for a password or a token.
 
-Values = dict[str, Any]  # Some settings by name, before they have been checked together.
+Values = dict[str, object]  # Some settings by name, before they have been checked together.
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -184,7 +185,7 @@ def _broker(url: str) -> "Broker":
     return Broker.parse(url)
 
 
-def checked(model: type[Model], values: Values) -> Model:
+def checked(model: type[Model], values: Mapping[str, object]) -> Model:
     """Validate, with the first complaint as a plain sentence."""
     try:
         return model.model_validate(values)
@@ -205,5 +206,5 @@ def load_settings(store: Store) -> Settings:
 def stored_settings(store: Store) -> Values:
     values: Values = store.get("settings", {})
     if "timezone" in values:
-        values["timezone"] = usable_zone(values["timezone"])
+        values["timezone"] = usable_zone(str(values["timezone"]))
     return values
