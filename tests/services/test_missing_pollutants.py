@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from airquilt.analysis.aqi.coverage import falsely_reassuring
+from airquilt.analysis.aqi.standards import DEFAULT_STANDARD, standard_named
 from airquilt.analysis.model import HOUR, Cube, Sites
 from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.services.analysis_input import load_analysis_input
@@ -39,6 +41,13 @@ def test_cells_that_only_a_clean_pollutant_reaches_have_no_index(store):
     np.testing.assert_array_equal(np.isfinite(index.mean), particles)
     assert np.nanmin(index.mean) in UNHEALTHY
     assert set(index.extra["dominant"][~particles[-1]]) == {""}
+
+
+def test_a_pollutant_that_is_late_everywhere_takes_no_cell_off_the_map():
+    """As the NO2 of reference stations is, in the newest hours."""
+    index = np.array([[30.0, 80, 120]])
+    parts = {"pm25": index, "no2": np.full_like(index, np.nan)}
+    assert not falsely_reassuring(index, parts, standard_named(DEFAULT_STANDARD)).any()
 
 
 @pytest.mark.parametrize(("ring", "new", "counted"), [(0.02, False, 14), (0.02, True, 14), (0.055, False, 6)])

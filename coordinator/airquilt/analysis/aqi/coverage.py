@@ -22,7 +22,7 @@ def falsely_reassuring(index: Floats, by_pollutant: Mapping[str, Floats], standa
         if (lacking := np.isnan(sub_index) & np.isfinite(index) & (category < REASSURING)).any():
             with warnings.catch_warnings(action="ignore"):  # Some hours have no value at all.
                 typical = np.nanmedian(sub_index, axis=1, keepdims=True)
-            found |= lacking & (category < standard.category(typical))
+            found |= lacking & np.isfinite(typical) & (category < standard.category(typical))
     return found
 
 
