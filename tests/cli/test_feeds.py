@@ -66,8 +66,11 @@ def test_exports_carry_the_credit_even_once_the_feed_is_removed(rig, stand_in):
         csv_rows(download.text),
         rig.rows("export", "hourly"),
         csv_rows(rig.cli("stats", "--format", "csv")),
+        rig.rows("calendar"),
     ):
         assert [row["credit"] for row in rows if row["credit"]] == [rows[0]["credit"]] == [credit]
+    for command in "cycles", "episodes":
+        assert rig.cli(command, "--format", "csv").splitlines()[0].endswith(",credit")
     (exported := rig.folder / "air.csv").write_text(download.text)
     cli("import", exported, "--data", elsewhere := rig.folder / "elsewhere")
     imported = csv_rows(cli("export", "readings", "--as-is", "--data", elsewhere))

@@ -123,7 +123,7 @@ def forecast(
         show(forecast_rows(found, names, quantities, horizons=BRIEF_HORIZONS), style, brief=brief)
         say("For every hour, and the sites borrowed from, add --site NAME or --format csv.")
     else:
-        show(forecast_rows(found, names, quantities), style)
+        show(forecast_rows(found, names, quantities), style, credit=store)
     if style == "table" and found.with_weather:
         say(f"The weather forecast went into {listed([*map(name_of, found.with_weather)])}.")
 
@@ -142,7 +142,7 @@ def trends(store: "Store", quantities: tuple[str, ...], style: str) -> None:
     empty = f"Waiting for whole days of {', '.join(quantities) or 'readings'}."
     short = [row for row in rows if row["per_year"] is None]
     if style != "table":
-        show_rows(TrendRow, rows, style)
+        show_rows(TrendRow, rows, style, credit=store)
     elif len(short) < len(rows) or not rows:
         show_rows(brief, [row for row in rows if row["per_year"] is not None], style, empty=empty)
     if short:

@@ -78,7 +78,7 @@ def rank(store: "Store", by: str, style: str, **options: Any) -> None:
             row |= {"population": each.population, "limit": ranking.limit, "unit": ranking.unit}
             rows.append(row | {"rests_on": ranking.rests_on + " unconfirmed" * each.unconfirmed})
     say(f"{found.period}, against {found.limits_title}.")
-    show_rows(list(rows[0]) if rows else ["name"], rows, style)
+    show_rows(list(rows[0]) if rows else ["name"], rows, style, credit=store)
     say(*found.notes)
     if not all(ranking.is_annual for ranking in found.rankings):
         say("The readings do not cover a full year, so a mean above the annual limit is not yet a breach.")

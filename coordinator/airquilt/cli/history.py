@@ -52,7 +52,7 @@ def cycles(store: "Store", by: tuple[str, ...], style: str, **options: Any) -> N
         for slot, mean, low, high in zip(SLOTS[name], cycle.mean, cycle.low, cycle.high, strict=True)
         if mean is not None
     ]
-    show_rows(("by", "slot", "mean", "low", "high"), rows, style)
+    show_rows(("by", "slot", "mean", "low", "high"), rows, style, credit=store)
 
 
 @airquilt.command("calendar")
@@ -61,7 +61,7 @@ def calendar_command(store: "Store", style: str, **options: Any) -> None:
     """Show each day's mean."""
     summary = _summary(store, **options)
     if style != "table":
-        show_rows(("date", "mean"), [*map(as_row, summary.calendar)], style)
+        show_rows(("date", "mean"), [*map(as_row, summary.calendar)], style, credit=store)
         return
     months: dict[str, dict[str, str]] = {}
     for day in summary.calendar:
@@ -79,7 +79,7 @@ def episodes(store: "Store", style: str, **options: Any) -> None:
     rows = [as_row(episode, written) for episode in summary.episodes]
     columns = ("from", "to", "hours", "mean", "peak", "highest", "site", "site_mean", "site_unconfirmed")
     brief = [name for name in columns if name != "to" and any(row[name] for row in rows)]
-    show_rows(columns, rows, style, brief=brief, empty="No day of that period stands out.")
+    show_rows(columns, rows, style, brief=brief, empty="No day of that period stands out.", credit=store)
 
 
 @airquilt.command()
@@ -92,7 +92,7 @@ def rose(store: "Store", style: str, **options: Any) -> None:
             "that period has no wind to go by; import wind directions, or run `airquilt feed add open-meteo`"
         )
     say(f"The wind is that of {summary.wind}.")
-    show_rows(("direction", "share", "mean", "high_share"), [*map(as_row, summary.rose)], style)
+    show_rows(("direction", "share", "mean", "high_share"), [*map(as_row, summary.rose)], style, credit=store)
 
 
 @airquilt.command()
@@ -105,7 +105,13 @@ def change(store: "Store", style: str, **options: Any) -> None:
     from airquilt.services.history.comparison import FIGURES, compare_periods
 
     say(heading(found := asking(compare_periods, store, **options)))
-    show_rows(("quantity", *FIGURES, "unit", "controls", "outcome"), [as_row(found)], style, brief=FIGURES)
+    show_rows(
+        ("quantity", *FIGURES, "unit", "controls", "outcome"),
+        [as_row(found)],
+        style,
+        brief=FIGURES,
+        credit=store,
+    )
     say(found.sentence)
     if found.too_short:
         say(f"Left out, with under a week on one side of the date: {', '.join(found.too_short)}.")

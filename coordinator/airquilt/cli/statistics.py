@@ -71,7 +71,6 @@ subject_options = together(
 @sites_option()
 def stats(store: "Store", areas: "tuple[Area, ...] | None", style: str, **options: Any) -> None:
     """Hold each site's year against the limits. Default: the latest calendar year."""
-    from airquilt.services.exports import credited
     from airquilt.services.statistics.rows import statistics_table
     from airquilt.services.statistics.sites import site_statistics
     from airquilt.store.areas import area_names
@@ -88,7 +87,7 @@ def stats(store: "Store", areas: "tuple[Area, ...] | None", style: str, **option
         _show_for_people([row for row in rows if sites or row.statistic in HEADLINES or row.verdict])
         notes += [] if sites else ["For every figure, add --site NAME or --format csv."]
     else:
-        show(credited(store, statistics_table(rows)), style)
+        show(statistics_table(rows), style, credit=store)
     say(*notes)
 
 
@@ -132,12 +131,11 @@ def report(store: "Store", **options: Any) -> None:
 @sites_option()
 def fill(store: "Store", style: str, **options: Any) -> None:
     """Estimate the hours that sites missed, with 90% intervals. Default: the last 30 days."""
-    from airquilt.services.exports import credited
     from airquilt.services.statistics.gaps import fill_gaps, filled_table
 
     found = asking(fill_gaps, store, **options)
     if style != "table":
-        show(credited(store, filled_table(found)), style)
+        show(filled_table(found), style, credit=store)
         return
     rows = []
     for each in found.series:

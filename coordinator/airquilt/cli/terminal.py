@@ -94,10 +94,19 @@ def asking(service: Callable[..., Result], store: "Store", /, *, yes: bool = Fal
 
 
 def show(
-    table: Table, style: str, *, brief: Sequence[str] | None = None, empty: str = "Nothing to show."
+    table: Table,
+    style: str,
+    *,
+    brief: Sequence[str] | None = None,
+    empty: str = "Nothing to show.",
+    credit: "Store | None" = None,
 ) -> None:
-    """For people, only the `brief` columns are shown."""
+    """For people, only the `brief` columns are shown. Other styles name the feeds of the store to `credit`."""
     if style != "table":
+        if credit:
+            from airquilt.services.exports import credited
+
+            table = credited(credit, table)
         sys.stdout.writelines(WRITERS[style](table))
         return
     columns = brief or table.columns
