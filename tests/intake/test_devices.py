@@ -226,6 +226,8 @@ def test_a_login_publishes_for_its_one_node_and_each_mistake_is_told(bench, monk
     bench.publications = publications.Publications(bench.store)
     verdicts = [bench.publish(plug["topic"], {}, queued=queued) for queued in (False, False, True)]
     assert verdicts == [Verdict.TAKEN, Verdict.OVER_LIMIT, Verdict.TAKEN]
+    assert publish(plug, "tasmota/discovery/1/config") == Verdict.OVER_LIMIT
+    assert [publish(first, "airgradient/readings/cc") for _ in range(2)] == verdicts[:2]
 
 
 def test_a_secret_writes_its_one_node_within_limits(bench, monkeypatch):

@@ -24,7 +24,11 @@ MAX_KEEPALIVE_S = 7200  # For a client that states none.
 MAX_HEADER_BYTES = 2**14  # Of a connection's first packet, and of a message's topic and properties.
 MAX_UNANSWERED = 50  # A connection's messages share commits, up to so many. Then it is not read for a while.
 BACKLOG = 1024  # After a restart, all devices come back together.
-REASONS = {Verdict.TAKEN: Reason.SUCCESS, Verdict.UNAVAILABLE: Reason.UNAVAILABLE}
+REASONS = {
+    Verdict.TAKEN: Reason.SUCCESS,
+    Verdict.UNAVAILABLE: Reason.UNAVAILABLE,
+    Verdict.OVER_LIMIT: Reason.UNAVAILABLE,
+}
 
 
 class _TooLarge(Malformed):

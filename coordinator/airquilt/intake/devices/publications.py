@@ -52,7 +52,8 @@ class Publications:
             if each.body and not owners:
                 self._offer(each)
             for device, sensors in owners.items():
-                if self._is_over_limit(device, each):
+                counted = each.login and each.login.address == device.address
+                if not counted and self._is_over_limit(device, each):
                     verdicts[at] = Verdict.OVER_LIMIT
                 else:
                     message = Message(each.body, each.topic, zone=zone)
@@ -77,8 +78,7 @@ class Publications:
                 device, "it connects to the coordinator by MQTT, and was not enrolled for that"
             )
             return Verdict.UNKNOWN
-        if len(each.body) > MAX_BODY_BYTES:
-            self._receiver.refuse(device, TOO_LARGE)
+        if self._is_over_limit(device, each):
             return Verdict.OVER_LIMIT
         if not each.topic or any(topic_matches_sub(own, each.topic) for own in writable):
             return Verdict.TAKEN
