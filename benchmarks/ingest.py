@@ -4,6 +4,7 @@ Usage: uv run python benchmarks/ingest.py
 """
 
 import json
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -21,14 +22,15 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 
 from airquilt.core.processes import Child, stop_all
 from airquilt.core.times import DAY_MS, now_ms
+from airquilt.runtime.bulk_client import BulkConnection
 from airquilt.services.nodes.enrolment import enrol_all
 from airquilt.store import Store, arrivals, health
 from airquilt.store.arrivals import Arrival
 from airquilt.store.compaction import compact
 from airquilt.store.network import Node, Site
-from airquilt_agent.protocol.connection import Broker
+from airquilt_agent.protocol.connection import Broker, Connection
 
-READINGS, NODES = 100_000, 1000
+READINGS, NODES, TOPIC = 100_000, 1000, "up"
 # Readings in a message, nodes, and whether each message asks for a receipt.
 SHAPES = ((1, NODES, False), (1, 10_000, False), (1, 10_000, True), (100, NODES, True), (1000, 100, True))
 START_MS = now_ms() // DAY_MS * DAY_MS - 10 * DAY_MS
@@ -127,6 +129,21 @@ def theirs(folder: Path, port: int) -> tuple[float, float]:
         return cpu_s(peer) - before_s, (folder / "baseline.db").stat().st_size / READINGS
 
 
+def receiving_s(kind: type[Connection], port: int) -> float:
+    """The CPU that one kind of connection takes only to receive the messages. It is why ingest has its own."""
+    heard, message = [], (TOPIC, bytes(260))
+    with kind(Broker("127.0.0.1", port), "hearer", TOPIC, on_message=lambda *_: heard.append(None)) as hearer:
+        wait_for(lambda: hearer.ready)
+        sender = multiprocessing.get_context("spawn").Process(
+            target=publish, args=(port, [message] * READINGS, 0)
+        )
+        sender.start()
+        before_s = time.process_time()
+        wait_for(lambda: len(heard) == READINGS)
+        sender.join()
+        return time.process_time() - before_s
+
+
 def whole_days(folder: Path, nodes: int, days: int, every_minutes: int) -> tuple[float, float]:
     """Minute readings, each stored by itself, and compacted at intervals.
 
@@ -149,10 +166,13 @@ def whole_days(folder: Path, nodes: int, days: int, every_minutes: int) -> tuple
 def main(rounds: int = 5) -> None:
     """The median of several rounds, since the baseline's many system calls vary much in cost."""
     baselines_s, costs = [], {shape: [] for shape in SHAPES}
+    receiving = {Connection: [], BulkConnection: []}
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as name, mosquitto(folder := Path(name)) as port:
             spent_s, baseline_bytes = theirs(folder, port)
             baselines_s.append(spent_s)
+            for kind, each in receiving.items():
+                each.append(receiving_s(kind, port))
             for per_message, nodes, receipts in costs:
                 with Store(folder / f"{per_message}-{nodes}-{receipts}", create=True) as store:
                     costs[per_message, nodes, receipts].append(
@@ -160,11 +180,15 @@ def main(rounds: int = 5) -> None:
                     )
     baseline_s = median(baselines_s)
     print(f"Baseline: {baseline_s:.2f} CPU s ({min(baselines_s):.2f} to {max(baselines_s):.2f})")
+    print(
+        "Receiving alone, with stock paho and in bulk:", *(f"{median(s):.2f} s" for s in receiving.values())
+    )
     for (per_message, nodes, receipts), each in costs.items():
+        ratios = [cost.cpu_s / spent_s for cost, spent_s in zip(each, baselines_s, strict=True)]
         total_s, compact_s = median(cost.cpu_s for cost in each), median(cost.compact_s for cost in each)
         print(
             f"{per_message} a message, {nodes} nodes{', receipted' * receipts}: {total_s:.2f} s, of which compaction "
-            f"{compact_s:.2f} s; ratio {total_s / baseline_s:.3f}",
+            f"{compact_s:.2f} s; ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
             flush=True,
         )
     with tempfile.TemporaryDirectory() as name:
