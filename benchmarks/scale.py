@@ -223,13 +223,23 @@ def write_districts(folder: Path, city: City) -> None:
 
 
 def cost_to(server: psutil.Process, work: Callable[[], object]) -> Cost:
+    """A process that the server starts meanwhile, and keeps for a later job, is not counted: nobody waits for it."""
+    family = server, *server.children(recursive=True)
+
     def used_s() -> float:
         total = 0.0
-        for process in (server, *server.children(recursive=True)):
-            with suppress(psutil.Error):
+        for process in family:
+            with suppress(psutil.Error):  # Its parent has its time by now.
                 total += sum(process.cpu_times()[:4])
         return total
 
+    def is_idle() -> bool:
+        earlier_s = used_s()
+        time.sleep(0.2)
+        return used_s() - earlier_s < 0.015
+
+    with suppress(TimeoutError):
+        wait_for(is_idle, 10, every_s=0)
     before_s = used_s()
     work()
     return Cost(used_s() - before_s, peak_mib(server))
