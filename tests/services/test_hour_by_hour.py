@@ -13,10 +13,11 @@ from airquilt.core.times import HOUR_MS
 from airquilt.quality.query import query
 from airquilt.quality.verdicts import Faults, pass_verdict
 from airquilt.services import cycle
+from airquilt.services.analysis_input import catch_up
 from airquilt.services.maps.layers import Layer, SiteForecasts
-from airquilt.services.results import Patterns
-from airquilt.store import results
-from airquilt.store.results import CycleReport
+from airquilt.services.results import Patterns, Trends
+from airquilt.store import overlays, results
+from airquilt.store.results import CycleReport, Rest
 from airquilt.store.staleness import changed
 from airquilt_sim.city import City
 from records import START, store_cube
@@ -105,3 +106,39 @@ def test_cycles_hour_by_hour_agree_with_one_from_scratch(store, monkeypatch):
     pass_verdict(store, cube.sites.ids[9], ["no2"], start_ms, start_ms + 24 * HOUR_MS, good=False)
     run(hours, learned)
     assert len(advised) == 3
+
+
+def test_kept_fits_do_not_outlast_a_ruling_or_a_change_that_a_command_saw_first(store, monkeypatch):
+    def fitted_again():
+        advised.clear()
+        cycle.cycle_if_due(store, learned=learned)
+        assert results.load(store, CycleReport).error == ""
+        return bool(advised)
+
+    whole = town().only(["no2"]).select(sites=np.arange(40) < 8)
+    late = whole.select(hours=slice(48, 72))
+    late.values = late.values.copy()
+    whole.values[48:72] = np.nan
+    store_cube(store, whole)
+    advised, learned, now_ms = [], Learned(), (START + HOURS - 9) * HOUR_MS
+    monkeypatch.setattr(time, "time_ns", lambda: now_ms * 10**6)
+    monkeypatch.setattr(cycle, "KEEP_FROM_NODES", 5)
+    monkeypatch.setattr(cycle, "renew", lambda *_: advised.append(1))
+    assert fitted_again()
+    changed(store)
+    assert not fitted_again()
+
+    store_cube(store, late)
+    catch_up(store)
+    assert fitted_again()
+
+    # Examination does not see the answer to an alert. Trends are resting when it comes, and follow later.
+    report = results.load(store, CycleReport)
+    report.daily[Trends.kind] = Rest(report.daily[Trends.kind].day, now_ms + 1)
+    results.save(store, report)
+    ruled = whole.sites.ids[5], "no2", START * HOUR_MS, now_ms
+    overlays.add_verdict(store, *ruled, good=False, answers="unconfirmed", now_ms=now_ms)
+    assert fitted_again()
+    now_ms += HOUR_MS
+    assert not fitted_again()
+    assert results.made_ms(store, Trends) == now_ms

@@ -166,6 +166,8 @@ def test_the_feed_has_each_warning_once_and_no_figure_of_a_site(store, app, monk
     first = entries(said)[0]
     assert "fine particles (PM2.5)" in first["summary"]
     assert entries(said._replace(made_ms=now_ms() + HOUR_MS, chance=0.6))[0] == first
+    assert "Uncorrected" not in first["summary"]
+    assert "Uncorrected: some sensors" in entries(said._replace(uncorrected=True))[0]["summary"]
     assert "withdrawn" in entries(said._replace(chance=0.1))[0]["title"]
 
 

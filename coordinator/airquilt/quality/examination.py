@@ -46,9 +46,12 @@ def examine_recent(
     map_tasks: Mapper = map,
     learned: Learned | None = None,
 ) -> Hourly | None:
-    """Return what was examined: nothing, if this `revision` already has been, up to a finished hour `last`."""
+    """Return what was examined: nothing, if this `revision` already has been, up to a finished hour `last`.
+
+    What is `learned` must see every change, also one that a command has examined first.
+    """
     with store.lock("examine"):
-        if store.get("examined") == {"revision": revision, "hour": last}:
+        if learned is None and store.get("examined") == {"revision": revision, "hour": last}:
             return None
         days, finished = range(first_day(last), last // 24 + 1), last < now_ms() // HOUR_MS
         fits, found = _examine(store, days, 24 * days.start, last, map_tasks, learned)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
 
+from airquilt.analysis.limits import LIMIT_SETS
 from airquilt.analysis.model import Floats
 from airquilt.core.basis import Basis
 from airquilt.core.periods import ALWAYS, Period
-from airquilt.core.times import HOUR_MS, iso, local_date
+from airquilt.core.times import HOUR_MS, iso, local_date, parse_time
 from airquilt.formats.values import plain
 from airquilt.formats.wording import listed, name_of
 from airquilt.services.alerts.conditions import Condition
@@ -40,6 +41,7 @@ class WarningRow(TypedDict):
     expected: float | None
     chance: float
     warned: bool
+    uncorrected: bool
     measured: float | None
     outcome: Outcome
     made: str
@@ -58,6 +60,9 @@ def keep_record(store: Store, inputs: "AnalysisInput", forecasts: SiteForecasts,
     from airquilt.analysis.forecasting.exceedance import CAPTURE
 
     first_ms, end_ms = inputs.period
+    for said in air_warnings.load(store, Period(now_ms)):
+        if now_ms < said.start_ms and _is_superseded(said, inputs.settings):
+            air_warnings.forget(store, said)
     known = {(each.start_ms, each.quantity): each for each in air_warnings.load(store, Period(first_ms))}
     outdoor, updated = ~inputs.cube.sites.indoor, dict(known)
     for ahead in forecasts.tomorrow:
@@ -86,6 +91,13 @@ def keep_record(store: Store, inputs: "AnalysisInput", forecasts: SiteForecasts,
             means = np.nanmean(values[:, np.isfinite(values).mean(axis=0) >= CAPTURE], axis=0)
             updated[key] = said._replace(measured=_worst_tenth(means))
     air_warnings.save(store, *(each for key, each in updated.items() if each != known.get(key)))
+
+
+def _is_superseded(said: DayForecast, settings: Settings) -> bool:
+    """Whether it was made for other limits than the network's, or for a day of another time zone."""
+    limits, zone = LIMIT_SETS.get(settings.warning_limits), settings.timezone
+    midnight_ms = parse_time(local_date(said.start_ms, zone).isoformat(), zone)
+    return said.start_ms != midnight_ms or (limits is not None and said.limits != limits.short_title)
 
 
 def _worst_tenth(by_site: Floats) -> float | None:
@@ -126,9 +138,17 @@ def warning_record(store: Store, period: Period | None = None) -> WarningRecord:
     return {"days": days, "outcomes": dict(Counter(day["outcome"] for day in days))}
 
 
+def _edge(said: DayForecast) -> float:
+    """The law rounds a day's mean before it compares, and so do the chance and the statistics."""
+    rules = (
+        each.limit(said.quantity, "day") for each in LIMIT_SETS.values() if each.short_title == said.limits
+    )
+    return next((said.limit * rule.edge / rule.level for rule in rules if rule), said.limit)
+
+
 def _described(said: DayForecast, zone: str) -> WarningRow:
     outcome: Outcome = "unknown"
-    if said.measured is not None and said.measured > said.limit:
+    if said.measured is not None and said.measured > _edge(said):
         outcome = "hit" if said.warned else "missed"
     elif said.measured is not None:
         outcome = "false alarm" if said.warned else "quiet"
@@ -140,6 +160,7 @@ def _described(said: DayForecast, zone: str) -> WarningRow:
         "expected": plain(said.expected, 3),
         "chance": round(said.chance, 2),
         "warned": said.warned,
+        "uncorrected": said.uncorrected,
         "measured": None if said.measured is None else plain(said.measured, 3),
         "outcome": outcome,
         "made": iso(said.made_ms),

@@ -38,6 +38,7 @@ from airquilt.store.areas import load_areas
 from airquilt.store.network import Deployment
 from airquilt.store.results import CycleReport, Rest, Result
 from airquilt.store.settings import load_settings
+from airquilt.store.staleness import edits
 from airquilt_agent.protocol.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,8 @@ def _patterns(
 class Cycle:
     def __init__(self, store: Store, map_tasks: Mapper = map, learned: Learned | None = None) -> None:
         self._store, self._map_tasks = store, map_tasks
-        self._learned = learned if glance.node_count(store) >= KEEP_FROM_NODES else None
+        kept = learned and learned.renew(edits(store)).part("since the last edit")
+        self._learned = kept if glance.node_count(store) >= KEEP_FROM_NODES else None
         before = results.load(store, CycleReport)
         self.report = CycleReport(store.revision, now_ms(), daily=before.daily if before else {})
 
@@ -154,9 +156,7 @@ class Cycle:
             )
         with self._part("skill", Skill):
             scored = partial(forecasts.skill_rows, inputs, weather=weather)
-            models.once(
-                "skill", lambda: self._daily(Skill, lambda: Skill(forecasts.DEFAULT_METHOD, scored()))
-            )
+            self._daily(models, Skill, lambda: Skill(forecasts.DEFAULT_METHOD, scored()))
 
     def _models(self, inputs: AnalysisInput) -> Learned:
         """They last for the UTC day, unless examination has found its earlier hours changed."""
@@ -180,10 +180,12 @@ class Cycle:
             self.report.daily.pop(Trends.kind, None)
             self.report.waiting["trends"] = f"waiting for older days to be examined for faults ({days} to go)"
         else:
-            kept.once("made", lambda: self._daily(Trends, lambda: Trends(standard, trend_rows(self._store))))
+            self._daily(kept, Trends, lambda: Trends(standard, trend_rows(self._store)))
 
-    def _daily(self, made: type[Result], work: Callable[[], Result]) -> None:
-        """Done again when the analysed day changes, and in between as often as its cost allows."""
+    def _daily(self, kept: Learned, made: type[Result], work: Callable[[], Result]) -> None:
+        """Done again when the analysed day changes, and in between as its cost allows, unless it is `kept`."""
+        if kept.get(made.kind):
+            return
         day, last = (self.report.hour_ms or 0) // DAY_MS, self.report.daily.pop(made.kind, None)
         if not (
             last and last.day == day and now_ms() < last.again_ms and results.variants(self._store, made)
@@ -192,6 +194,7 @@ class Cycle:
             results.save(self._store, work())
             rest_s = REST_RATIO * max(time.process_time() - began_s - QUICK_S, 0)
             last = Rest(day, now_ms() + round(1000 * rest_s))
+            kept.keep(made.kind, True)
         self.report.daily[made.kind] = last
 
     @contextmanager

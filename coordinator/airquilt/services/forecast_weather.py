@@ -1,5 +1,6 @@
 """The weather forecasts that ours lean on, and what a year of the record has taught about them."""
 
+import json
 from collections import defaultdict
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from airquilt.quality.query import query
 from airquilt.services.analysis_input import AnalysisInput
 from airquilt.store import Store, results, weather
 from airquilt.store.results import Result
+from airquilt.store.staleness import edits
 
 LEADS = 49  # From just after midnight to the end of tomorrow, on which the clocks may go back.
 RECORD_DAYS = 400
@@ -22,11 +24,12 @@ RECORD_SITES = 50  # More do not change the city's mean.
 
 
 class WeatherModels(Result):
-    """By quantity, as learned on UTC `day`. Every hour's forecast of that day uses them."""
+    """By quantity, as learned by `hour`. Later hours of that UTC day use them, while their `basis` holds."""
 
     kind = "weather models"
-    day: int
     models: dict[str, WeatherModel]
+    hour: int = 0
+    basis: str = ""
 
 
 class ForecastWeather(NamedTuple):
@@ -46,13 +49,16 @@ NO_WEATHER = ForecastWeather({}, {})
 
 
 def load_weather(store: Store, inputs: AnalysisInput) -> ForecastWeather:
-    """What the weather does is learned once a day, and stored."""
+    """What the weather does is learned once a day, and again after an edit or when earlier forecasts arrive."""
     issued = weather.as_issued(store, inputs.period, LEADS)
     if not issued:
         return NO_WEATHER
     quantities, known = list(filter(mappable, inputs.cube.quantities)), results.load(store, WeatherModels)
-    if not known or (known.day, list(known.models)) != (inputs.last // 24, quantities):
-        results.save(store, known := WeatherModels(inputs.last // 24, _learn(store, inputs, quantities)))
+    day, standard = inputs.last // 24, inputs.settings.standard
+    record = inputs.period.start_ms, edits(store), weather.issues_before(store, 24 * day)
+    basis = json.dumps([day, quantities, standard, *record])
+    if not known or known.basis != basis or known.hour > inputs.last:
+        results.save(store, known := WeatherModels(_learn(store, inputs, quantities), inputs.last, basis))
     return ForecastWeather(issued, known.models)
 
 

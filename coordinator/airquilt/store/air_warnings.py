@@ -33,6 +33,10 @@ def save(store: Store, *days: DayForecast) -> None:
     store.upsert(air_warnings, *(day._asdict() for day in days))
 
 
+def forget(store: Store, day: DayForecast) -> None:
+    store.run(air_warnings.delete().filter_by(start_ms=day.start_ms, quantity=day.quantity))
+
+
 def load(store: Store, period: Period) -> list[DayForecast]:
     """Those of the days that `period` touches, newest first."""
     touched = (air_warnings.c.end_ms > period.start_ms) & (air_warnings.c.start_ms < period.end_ms)

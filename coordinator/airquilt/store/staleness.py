@@ -16,6 +16,8 @@ from airquilt.store.database import Store
 from airquilt.store.schema.columns import within
 from airquilt.store.schema.readings import hours, hours_of_node, stale
 
+EDITS = "edits"
+
 
 def readings_changed(store: Store, days: Collection[tuple[int, int]] | Select[int, int]) -> None:
     """The stored readings of these channels and days have changed, so their hourly means are worked out again."""
@@ -38,7 +40,19 @@ def changed(store: Store, node: int | None = None, period: Period = ALWAYS) -> N
                 select(hours.c.day).distinct().where(hours_of_node(node), within(hours.c.day, period.days))
             )
             days_changed(store, store.scalars(query))
+            store.count_up(EDITS)
         store.count_up("revision")
+
+
+def edited(store: Store) -> None:
+    """What was stored has been taken back or put right, so the fits that are kept for the day are made again."""
+    store.count_up(EDITS)
+    changed(store)
+
+
+def edits(store: Store) -> int:
+    """Rises with each call of `edited`, and of `changed` for a node. Arrivals leave it as it is."""
+    return int(store.get(EDITS, 0))
 
 
 def days_changed(store: Store, days: Collection[int]) -> None:

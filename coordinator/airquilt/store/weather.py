@@ -9,12 +9,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from airquilt.analysis.model import Floats
 from airquilt.core.periods import Period
+from airquilt.core.times import HOUR_MS, now_ms
 from airquilt.store.database import Store
 from airquilt.store.schema.weather import weather, weather_forecasts
+from airquilt.store.staleness import changed, edited
 
 NAMES = ("temperature", "humidity", "pressure", "wind_east", "wind_north", "boundary_layer_height")
 MAX_LEAD = 73  # In hours: three days, and the end of their last hour.
@@ -53,12 +55,19 @@ def save(store: Store, found: Iterable[WeatherValue]) -> None:
     with store.writing():
         store.upsert(weather, *rows)
         store.run_many(store.insert(weather_forecasts).on_conflict_do_nothing(), issues)
+        if any(issued < now_ms() // HOUR_MS for issued, _ in forecasts):
+            changed(store)  # An hour that may have been forecast from.
 
 
 def forget(store: Store) -> None:
     with store.writing():
         for table in (weather, weather_forecasts):
             store.run(table.delete())
+        edited(store)
+
+
+def issues_before(store: Store, hour: int) -> int:
+    return int(store.scalar(select(func.count()).where(weather_forecasts.c.issued < hour)))
 
 
 def _over_hour(at_start: Floats, at_end: Floats) -> Floats:

@@ -18,6 +18,7 @@ class PublicWarning(TypedDict):
     day: str
     pollutants: list[str]
     limits: str
+    uncorrected: bool
     standing: bool
     withdrawn: bool
     updated: str
@@ -37,6 +38,7 @@ def public_warnings(store: Store, settings: Settings, *, now_ms: int) -> list[Pu
                 day=local_date(start_ms, settings.timezone).isoformat(),
                 pollutants=[each.quantity for each in kept or given],
                 limits=given[0].limits,
+                uncorrected=any(each.uncorrected for each in kept or given),
                 standing=any(each in standing for each in given),
                 withdrawn=not kept,
                 updated=iso(start_ms - DAY_MS if kept else max(each.made_ms for each in given)),

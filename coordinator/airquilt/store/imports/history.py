@@ -22,7 +22,7 @@ from airquilt.store.schema.network import channels, chosen_channels, nodes
 from airquilt.store.schema.quality import flags, verdicts
 from airquilt.store.schema.readings import blocks, imports
 from airquilt.store.schema.running import jobs
-from airquilt.store.staleness import changed, readings_changed
+from airquilt.store.staleness import changed, edited, readings_changed
 from airquilt_agent.protocol.errors import InputError
 
 CHANNELS_PER_COMMIT = 500
@@ -96,6 +96,7 @@ def undo(store: Store, number: int, committing: Callable[[], None] = lambda: Non
             restore(store, number)
             store.run(jobs.delete().filter_by(kind="evaluate", state="done"))  # They judged what is now gone.
             mark_stale(store, number)
+            edited(store)
             store.run(flags.delete().where(tuple_(flags.c.channel, flags.c.day).in_(_days_of(number))))
             for before, after in entry.summary.sites:
                 _restore_site(store, before, after)

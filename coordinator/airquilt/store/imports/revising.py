@@ -14,7 +14,7 @@ from airquilt.store.damage import Block
 from airquilt.store.database import Store
 from airquilt.store.imports.known import pairs
 from airquilt.store.schema.revisions import superseded
-from airquilt.store.staleness import readings_changed
+from airquilt.store.staleness import edited, readings_changed
 from airquilt_agent.protocol.errors import InputError
 from airquilt_agent.protocol.quantities import Label, conversion
 
@@ -116,6 +116,7 @@ class Revision:
             rows = [(*cells, block.origin, number) for cells, block in zip(old, blocks, strict=True)]
             store.load("superseded", f"{STORED_COLUMNS}, origin, revision", rows)
             rewrite(store, [without(block, marked[block.id]) for block in blocks])
+            edited(store)
 
 
 def restore(store: Store, number: int) -> None:

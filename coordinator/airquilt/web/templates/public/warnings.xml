@@ -16,7 +16,7 @@
     <link href="{{ address }}?lang={{ language }}"/>
     <updated>{{ warning.updated }}</updated>
     {%- if not warning.withdrawn %}
-    <summary>{{ t.warning.text.format(pollutants=pollutants, limits=warning.limits) }}</summary>
+    <summary>{{ t.warning.text.format(pollutants=pollutants, limits=warning.limits) }}{{ " " ~ t.headline.uncorrected if warning.uncorrected }}</summary>
     {%- endif %}
   </entry>
   {%- endfor %}

@@ -9,7 +9,7 @@ const TONES = { hit: "good", "false alarm": "warn", missed: "bad" };
 
 const SAID = [
   ["Day", ({ day }) => day, "nowrap"],
-  ["Pollutant", ({ quantity }) => quantityName(quantity)],
+  ["Pollutant", ({ quantity, uncorrected }) => quantityName(quantity) + (uncorrected ? ", uncorrected" : "")],
   ["Chance", ({ chance, warned }) => (warned ? badge(percent(chance), "warn") : percent(chance)), "number"],
   ["Limit", ({ limit }) => amount(limit, "ug/m3"), "number"],
   ["Expected", ({ expected }) => amount(expected, "ug/m3"), "number"],

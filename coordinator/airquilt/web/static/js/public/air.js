@@ -40,7 +40,7 @@ function described(found) {
   return { ...found, ends, stale: Date.now() - ends > STALE_MS, scale: airScale(found.categories) };
 }
 
-function warning({ day, pollutants, limits }) {
+function warning({ day, pollutants, limits, uncorrected }) {
   const text = say(t.warning.text, { limits, pollutants: listed(pollutants.map(symbol)) });
-  return notice(h("strong", say(t.warning.title, { day: dayName(day, "long") }), "."), " ", h("span.detail", text));
+  return notice(h("strong", say(t.warning.title, { day: dayName(day, "long") }), "."), " ", h("span.detail", text, uncorrected && ` ${t.headline.uncorrected}`));
 }
