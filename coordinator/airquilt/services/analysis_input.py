@@ -13,6 +13,7 @@ from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Floats, Ints, NotEnoughData
 from airquilt.core.basis import BASES, Basis, weakest
 from airquilt.core.executors import Mapper
+from airquilt.core.memory import release_freed_memory
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, now_ms
 from airquilt.quality.examination import examine_older, examine_recent, first_day
@@ -182,6 +183,7 @@ def load_analysis_input(
         first = last + 1 - 24 * days
         first = max(first, 24 * hours.first_day_of_record(store, first // 24, last // 24))
     examined = _catch_up(store, range(first // 24, last // 24 + 1), map_tasks, learned)
+    release_freed_memory()
     settings, land_use = load_settings(store), load_land_use(store)
     if examined and examined.span == (first, last):
         hourly = examined.with_faults(stored_faults(store, Period.of_hours(first, last), examined.means))

@@ -11,6 +11,7 @@ from airquilt.analysis.model import Cube, NotEnoughData
 from airquilt.analysis.outliers import METHODS
 from airquilt.analysis.outliers.growth import since_growth
 from airquilt.core.executors import Mapper
+from airquilt.core.memory import release_freed_memory
 from airquilt.core.times import DAY_MS, HOUR_MS, now_ms
 from airquilt.quality.examination import older_days_due
 from airquilt.quality.verdicts import Faults
@@ -216,4 +217,5 @@ class Cycle:
                 exc_info=not isinstance(error, InputError),
             )
             self.report.error = self.report.error or f"{name}: {error or type(error).__name__}"
+        release_freed_memory()
         self.report.seconds[name] = round(time.monotonic() - began_s, 3)
