@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from msgspec import DecodeError, Struct
 from msgspec.json import Decoder, decode, encode
+from sqlalchemy import func, select
 
 from airquilt.core.sensor_models import model_name
 from airquilt.core.times import FOREVER_MS
@@ -21,6 +22,8 @@ from airquilt.store import checksums
 from airquilt.store.backend import Row
 from airquilt.store.database import Store
 from airquilt.store.models import note_models
+from airquilt.store.schema import delivery
+from airquilt.store.schema.readings import damaged
 from airquilt.store.staleness import days_changed
 from airquilt_agent.protocol import ranges
 from airquilt_agent.protocol.messages import Heartbeat
@@ -112,16 +115,18 @@ def save_streams(store: Store, streams: Iterable[Stream]) -> None:
 def recall(store: Store, nodes: Iterable[int]) -> None:
     """Count nothing of these nodes as held, so that they send all that they still have."""
     streams = _streams(store, f"SELECT {_STREAM_COLUMNS} FROM streams WHERE node IN (...)", zip(nodes))
-    store.sql.executemany(
-        "UPDATE streams SET held = '[]', held_copy = '[]', checksum = 0, recalled = ? WHERE id = ?",
-        [(encode(ranges.union(s.held, s.recalled)).decode(), s.id) for s in streams.values()],
+    recalled = [
+        {"id": stream.id, "recalled": encode(ranges.union(stream.held, stream.recalled)).decode()}
+        for stream in streams.values()
+    ]
+    store.update(
+        delivery.streams, *({"held": "[]", "held_copy": "[]", "checksum": 0} | row for row in recalled)
     )
 
 
 def damaged_days(store: Store, node: int) -> set[int]:
     """The UTC days for which a node's readings were recalled."""
-    query = "SELECT day FROM damaged WHERE node = ? AND source = 'node'"
-    return {day for (day,) in store.sql.execute(query, (node,))}
+    return {*store.scalars(select(damaged.c.day).where(damaged.c.node == node, damaged.c.source == "node"))}
 
 
 def add(store: Store, arrivals: Sequence[Arrival], *, now_ms: int) -> None:
@@ -210,7 +215,7 @@ class _Counts(Struct):
 
 
 def any_heard(store: Store) -> bool:
-    return store.sql.execute("SELECT 1 FROM heartbeats LIMIT 1").fetchone() is not None
+    return store.exists(delivery.heartbeats.c.node.is_not(None))
 
 
 def runs_heard(store: Store, keys: Iterable[StreamKey]) -> dict[StreamKey, tuple[int, int | None]]:
@@ -274,9 +279,9 @@ def _pulse(beat: Beat, last: _Pulse | None, now_ms: int) -> _Pulse:
 
 def open_clone_period(store: Store, node: int, *, start_ms: int, other_heard_ms: int) -> bool:
     """Returns whether that is news."""
-    query = "SELECT coalesce(max(end_ms), 0) FROM clones WHERE node = ?"
-    (resolved_ms,) = store.sql.execute(query, (node,)).fetchone()
+    clones = delivery.clones
+    resolved_ms = store.scalar(select(func.max(clones.c.end_ms)).where(clones.c.node == node)) or 0
     if other_heard_ms <= resolved_ms:
         return False
-    store.load("clones", "node, start_ms, end_ms", [(node, max(start_ms, resolved_ms), FOREVER_MS)])
+    store.add(clones, node=node, start_ms=max(start_ms, resolved_ms), end_ms=FOREVER_MS)
     return True

@@ -33,7 +33,7 @@ from airquilt.store.copies import remove_copies
 from airquilt.store.damage import BLOCK_COLUMNS, INBOX_COLUMNS, Inbound, sound_arrivals, sound_blocks
 from airquilt.store.database import STORAGE_ERRORS, Store
 from airquilt.store.roll_up import NO_HOUR, mark_new_hours, roll_up
-from airquilt.store.schema.readings import visible_blocks
+from airquilt.store.schema.readings import inbox, visible_blocks
 from airquilt.store.staleness import readings_changed
 
 log = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ def rebuild_hours(store: Store) -> None:
 
 
 def has_arrivals(store: Store) -> bool:
-    return store.sql.execute("SELECT 1 FROM inbox LIMIT 1").fetchone() is not None
+    return store.exists(inbox.c.id.is_not(None))
 
 
 def inbound_days(rows: Iterable[Inbound]) -> Iterator[tuple[_Kind, list[_Day]]]:
