@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from urllib.parse import quote, urljoin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -23,7 +23,7 @@ TILE_KEY = re.compile(r"\?|[0-9A-Za-z]{20}|[0-9A-Fa-f-]{36}")  # A query, a long
 PRINTABLE = r"^[^\x00-\x1f]*$"
 HIDDEN = "…"  # Stands for a password or a token.
 
-Values = dict[str, object]  # Some settings by name, before they have been checked together.
+Values = dict[str, Any]  # Some settings by name, before they have been checked together.
 Model = TypeVar("Model", bound=BaseModel)
 
 
