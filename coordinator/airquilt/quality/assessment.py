@@ -101,7 +101,8 @@ def _departed(hourly: Hourly, row: int, model: str, cells: Bools) -> Iterator[tu
     if not len(columns):
         return
     start = int(cells.any(axis=1).argmax())
-    raw = np.where(cells[start:, columns], hourly.raw.values[start:, row, columns], np.nan)
+    raw = hourly.raw.values[start:, row, columns]
+    raw[~cells[start:, columns]] = np.nan
     found = departures(raw, hourly.raw.sites.select(columns))
     for at in np.flatnonzero(found.apart | found.moved):
         node, quantity = hourly.deployments[columns[at]].node, hourly.raw.quantities[row]

@@ -9,6 +9,7 @@ from airquilt.analysis.faults.findings import Kind, Kinds
 from airquilt.analysis.learned import Learned
 from airquilt.analysis.model import Bools, Cube, Sites
 from airquilt.core.executors import Mapper
+from airquilt.core.memory import release_freed_memory
 from airquilt.core.periods import Period
 from airquilt.core.times import ALWAYS_MS, DAY_MS, FOREVER_MS, HOUR_MS, now_ms
 from airquilt.quality.assessment import correction_report
@@ -146,6 +147,7 @@ def _examine(
         found = faults.examine_on(
             cube, trusted=hourly.trusted, gain=gain, map_tasks=map_tasks, learned=learned
         )
+    release_freed_memory()
     stuck = stuck_beneath(hourly, map_tasks, learned)
     stuck[stuck] = np.isin(found.kind[stuck], (Kind.NONE, Kind.UNCONFIRMED))
     # The evidence names the number that it is stuck at.

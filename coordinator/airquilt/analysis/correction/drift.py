@@ -34,7 +34,8 @@ def departures(raw: Floats, sensors: Sites) -> Departures:
     if len(sensors) < FEWEST_SENSORS or np.isnan(days).all():
         unknown = np.full(len(sensors), np.nan)
         return Departures(unknown, unknown, np.isfinite(unknown), np.isfinite(unknown))
-    daily = np.where(np.isfinite(days).sum(axis=2) >= FEWEST_HOURS, median(days, axis=-1), np.nan).clip(0)
+    medians = [median(day, axis=-1) for day in days]  # All at once would need several copies of `raw`.
+    daily = np.where(np.isfinite(days).sum(axis=2) >= FEWEST_HOURS, medians, np.nan).clip(0)
     km, count = sensors.km, min(NEIGHBOURS + 1, len(sensors))
     nearest = np.asarray(scipy.spatial.KDTree(km).query(km, count)[1])
     others = np.where(nearest == np.arange(len(km))[:, None], np.nan, daily[:, nearest])
