@@ -150,6 +150,15 @@ def test_a_selection_outlasts_a_cycle_and_ends_with_the_readings(page, api, name
     assert api.get("node/series", node=names["first"], quantity="aqi")["flags"][-1] == "excluded"
 
 
+def test_the_slider_waits_for_its_hours(page):
+    slider = page.get_by_role("slider", name="Hour")
+    expect(slider).to_be_visible()
+    page.route(re.compile(r"/api/v1/map(\?|$)"), lambda _: None)  # It is never answered.
+    page.reload()
+    expect(page.locator(".timeline input")).to_be_attached()
+    assert slider.is_hidden()
+
+
 def test_a_reload_keeps_the_hour_and_the_zoom_and_a_place_names_its_pollutant(page):
     page.get_by_role("slider", name="Hour").press("End")
     expect(page.locator(".timeline output")).to_contain_text("Forecast")

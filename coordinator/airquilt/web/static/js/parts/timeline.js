@@ -14,13 +14,15 @@ export function timeline(onchange) {
   };
   const slider = h("input", { type: "range", min: 0, ariaLabel: "Hour", oninput });
   const [label, back] = [h("output"), button("Latest", () => onchange(null))];
+  const element = h(".timeline", label, slider, back);
+  element.style.visibility = "hidden"; // Until it knows its hours.
   const show = (hour) => {
-    span = hour;
+    [span, element.style.visibility] = [hour, ""];
     const ahead = hourAt(hour.time) - hourAt(hour.now);
     Object.assign(slider, { max: hourAt(hour.last), value: hourAt(hour.time), ariaValueText: when(hour.time) });
     slider.style.setProperty("--now", percent(hourAt(hour.now) / (hourAt(hour.last) || 1)));
     fill(label, `${when(hour.time)} `, ahead > 0 && badge("Forecast", "warn"));
     back.disabled = ahead === 0;
   };
-  return { element: h(".timeline", label, slider, back), show };
+  return { element, show };
 }
