@@ -150,6 +150,16 @@ def test_a_selection_outlasts_a_cycle_and_ends_with_the_readings(page, api, name
     assert api.get("node/series", node=names["first"], quantity="aqi")["flags"][-1] == "excluded"
 
 
+def test_a_tab_that_is_chosen_before_the_first_answer_opens_after_it(page):
+    held = []
+    page.route(re.compile("/api/v1/status"), lambda route: held.append(route))
+    page.reload()
+    page.evaluate("location.hash = '#/settings'")
+    page.wait_for_timeout(500)  # Time for a page that did not wait to fail.
+    page.unroute_all()
+    expect(page.get_by_label("A new user's name")).to_be_visible()
+
+
 def test_the_slider_waits_for_its_hours(page):
     slider = page.get_by_role("slider", name="Hour")
     expect(slider).to_be_visible()

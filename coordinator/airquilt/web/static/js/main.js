@@ -20,6 +20,7 @@ function carryPeriod() {
 }
 
 async function draw() {
+  if (!status) return; // Every page needs it, and its first answer draws the one that is named by then.
   beginVisit();
   const signal = visitSignal();
   const { pathname, searchParams } = address();
@@ -59,4 +60,4 @@ afterChange.push(refreshStatus);
 setInterval(() => document.hidden || (status ? refreshStatus() : location.reload()), STATUS_EVERY_MS);
 
 await refreshStatus();
-if (status) draw();
+draw();
